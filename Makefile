@@ -1,0 +1,52 @@
+IMAGE_REPOSITORY ?= localhost/op-injector
+VERSION ?= $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+NAMESPACE ?= op-injector
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+PROFILE ?= release
+BUILT := $(TARGET_DIR)/$(patsubst dev,debug,$(PROFILE))
+CHART := charts/op-injector
+# Only the last link differs from a usual build, so dependencies are compiled once.
+STATIC := -C target-feature=+crt-static
+
+.PHONY: demo test e2e lint bench rootfs image deploy config
+
+demo:
+	cargo build --locked --bin op-injector --example demo
+	$(TARGET_DIR)/debug/examples/demo $(TARGET_DIR)/debug/op-injector
+
+test:
+	cargo test --locked
+
+e2e:
+	$(MAKE) rootfs DEST=$(TARGET_DIR)/rootfs
+	tests/e2e/run $(TARGET_DIR)/rootfs $(ONLY)
+
+lint:
+	cargo fmt --check
+	rustfmt --check --edition 2024 fuzz/fuzz_targets/*.rs
+	cargo clippy --locked --all-targets --features e2e -- -D warnings
+	cargo deny --locked check licenses bans sources
+	helm lint --strict $(CHART)
+	shellcheck .ci/run config/generate tests/e2e/cluster tests/e2e/run
+	config/generate | diff -u config/install.yaml - || { echo "config/ is out of date: run 'make config'"; exit 1; }
+
+bench:
+	$(MAKE) rootfs DEST=$(TARGET_DIR)/rootfs
+	cargo bench --locked --bench admission -- $(abspath $(TARGET_DIR)/rootfs) $(ONLY)
+
+rootfs:
+	$(if $(DEST),,$(error usage: make rootfs DEST=dir))
+	cargo rustc --locked --profile $(PROFILE) --bin op-launch -- $(STATIC)
+	install -D $(BUILT)/op-launch "$(DEST)/op-launch"
+	cargo rustc --locked --profile $(PROFILE) --bin op-injector -- $(STATIC)
+	install -D $(BUILT)/op-injector "$(DEST)/op-injector"
+
+image:
+	docker build --tag $(IMAGE_REPOSITORY):$(VERSION) .
+
+deploy:
+	helm upgrade --install op-injector $(CHART) --namespace $(NAMESPACE) --create-namespace --wait \
+		--set injector.imageRepository=$(IMAGE_REPOSITORY) --set-string injector.version=$(VERSION)
+
+config:
+	config/generate >config/install.yaml

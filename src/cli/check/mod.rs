@@ -1,0 +1,108 @@
+//! `op-injector check`
+
+mod install;
+mod probe;
+mod report;
+mod subject;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::{Api, ListParams};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use install::Install;
+use report::Report;
+
+/// Tried in turn, as a quota or policy may refuse the test pod in some.
+const MOST_PROBES: usize = 5;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Explain this pod
+    pod: Option<String>,
+    /// Explain this namespace, and try the test pod there
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// The install's injector.applicationName [default: the only install]
+    #[arg(long)]
+    name: Option<String>,
+    /// Try the test pod in this namespace, whether or not it has opted in
+    #[arg(long, conflicts_with_all = ["namespace", "pod"], value_name = "NAMESPACE")]
+    probe_namespace: Option<String>,
+    /// The form of the output
+    #[arg(short, long, default_value = "text", value_name = "FORMAT")]
+    output: Format,
+    /// The kubeconfig file to use
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context to use
+    #[arg(long)]
+    context: Option<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let client = connect(&args).await.context("cannot reach a cluster; check your kubeconfig")?;
+    let mut report = Report::default();
+    install::check_old_injector(&client, &mut report).await;
+    if let Some(install) = install::check(&client, args.name.as_deref(), &mut report).await {
+        let subject = args.namespace.as_deref().or(args.pod.as_ref().map(|_| client.default_namespace()));
+        if let Some(name) = subject {
+            if let Some(namespace) = subject::namespace(&client, &install, name, &mut report).await {
+                if install.why_unserved(&namespace).is_none() {
+                    probe::check(&client, &install, std::slice::from_ref(&namespace), &mut report).await;
+                }
+                if let Some(pod) = &args.pod {
+                    subject::pod(&client, &install, &namespace, pod, &mut report).await;
+                }
+            }
+        } else if let Some(candidates) = report.read(
+            "dry-run",
+            "namespaces",
+            places_to_probe(&client, &install, args.probe_namespace.as_deref()).await,
+        ) {
+            probe::check(&client, &install, &candidates, &mut report).await;
+        }
+    }
+    super::print(&match args.output {
+        Format::Text => report.to_string(),
+        Format::Json => format!("{:#}\n", report.to_json()),
+    })?;
+    Ok(if report.has_fault() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+async fn connect(args: &Args) -> Result<kube::Client> {
+    let options = KubeConfigOptions { context: args.context.clone(), ..KubeConfigOptions::default() };
+    let mut config = match &args.kubeconfig {
+        Some(path) => kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+        None if args.context.is_some() => kube::Config::from_kubeconfig(&options).await?,
+        None => kube::Config::infer().await?,
+    };
+    config.connect_timeout = Some(Duration::from_secs(10));
+    config.read_timeout = Some(Duration::from_mins(1));
+    let client = kube::Client::try_from(config)?;
+    client.apiserver_version().await?;
+    Ok(client)
+}
+
+/// Served namespaces first. In one that is only selected, the webhook is at least called.
+async fn places_to_probe(client: &kube::Client, install: &Install, only: Option<&str>) -> kube::Result<Vec<Namespace>> {
+    let api: Api<Namespace> = Api::all(client.clone());
+    let mut namespaces = match only {
+        Some(name) => vec![api.get(name).await?],
+        None => api.list(&ListParams::default()).await?.items,
+    };
+    namespaces.retain(|namespace| namespace.metadata.deletion_timestamp.is_none() && install.selects(namespace));
+    namespaces.sort_by_key(|namespace| install.why_unserved(namespace).is_some());
+    namespaces.truncate(MOST_PROBES);
+    Ok(namespaces)
+}

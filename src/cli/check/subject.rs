@@ -1,0 +1,123 @@
+//! Explains why a namespace or a pod is or is not injected, and where its settings come from.
+
+use k8s_openapi::api::core::v1 as k8s;
+use kube::{Api, Client, ResourceExt};
+
+use super::install::{self, Install};
+use super::report::{Report, Status};
+use crate::cluster::scope;
+use crate::inject::pod::{Metadata, Pod};
+use crate::inject::settings::{INJECT, Setting, Sources};
+use crate::inject::{self, Warnings, options};
+
+pub async fn namespace(client: &Client, install: &Install, name: &str, report: &mut Report) -> Option<k8s::Namespace> {
+    let found = Api::<k8s::Namespace>::all(client.clone()).get(name).await;
+    let namespace = report.read("namespace", format_args!("namespace \"{name}\""), found)?;
+    match install.why_unserved(&namespace) {
+        Some(why) => report.add(Status::Fault, "namespace", why),
+        None => report.add(Status::Ok, "namespace", format_args!("namespace \"{name}\" is served")),
+    }
+    let (own, no_pod) = (scope::Namespace::from(namespace.metadata.clone()), Metadata::default());
+    for setting in Sources::new(&no_pod, &own.defaults, &install.defaults).for_container("") {
+        match options::check_default(setting) {
+            Ok(()) => report.add(Status::Info, "default", describe(&setting)),
+            Err(mistake) => report.add(Status::Fault, "default", mistake),
+        }
+    }
+    Some(namespace)
+}
+
+pub async fn pod(client: &Client, install: &Install, namespace: &k8s::Namespace, name: &str, report: &mut Report) {
+    let found = Api::<k8s::Pod>::namespaced(client.clone(), &namespace.name_any()).get(name).await;
+    let Some(found) = report.read("pod", format_args!("pod \"{name}\""), found) else { return };
+    let json = serde_json::to_string(&found).unwrap_or_default();
+    let Ok(pod) = serde_json::from_str::<Pod<'_>>(&json) else {
+        return report.add(Status::Fault, "pod", "the pod cannot be read");
+    };
+    let mut warnings = Warnings::default();
+    if inject::is_requested(&pod) {
+        if !install::matches(install.webhook.object_selector.as_ref(), found.labels()) {
+            report.add(Status::Fault, "pod", "its labels do not match webhook.objectSelector; change one or the other");
+        }
+        explain_containers(&pod, &namespace.metadata.clone().into(), install, &mut warnings, report);
+    } else {
+        report.add(
+            Status::Fault,
+            "pod",
+            format_args!("it names no container to inject; put the annotation {INJECT} on the pod or its template"),
+        );
+        inject::about_keys(&pod, &mut warnings);
+    }
+    for warning in warnings.lines() {
+        report.add(Status::Warning, "pod", warning);
+    }
+    for status in found.status.and_then(|status| status.init_container_statuses).into_iter().flatten() {
+        let is_ours =
+            pod.spec.init_containers.iter().any(|container| *container.name == status.name && container.is_helper());
+        if let Some(trouble) = trouble(&status).filter(|_| is_ours) {
+            report.add(
+                Status::Fault,
+                "container",
+                format_args!("init container \"{}\" fails: {}", status.name, trouble.trim()),
+            );
+        }
+    }
+}
+
+fn explain_containers(
+    pod: &Pod<'_>,
+    namespace: &scope::Namespace,
+    install: &Install,
+    warnings: &mut Warnings,
+    report: &mut Report,
+) {
+    let config =
+        inject::Config { defaults: install.defaults.clone(), init_uid: pod.fetch_uid(), ..inject::Config::default() };
+    let plan = match inject::plan(pod, &namespace.defaults, &config, warnings) {
+        Ok(plan) => plan,
+        Err(denial) => return report.add(Status::Fault, "pod", format_args!("it would be denied today: {denial}")),
+    };
+    if plan.targets.is_empty() {
+        report.add(Status::Fault, "pod", "inject matches none of its containers");
+    }
+    for (_, container) in pod.containers().filter(|(_, container)| !container.is_helper()) {
+        let name = &*container.name;
+        let Some(target) = plan.targets.iter().find(|target| *target.container.name == *name) else {
+            report.add(Status::Info, "container", format_args!("\"{name}\" is not injected: inject does not cover it"));
+            continue;
+        };
+        if target.was_injected() {
+            report.add(Status::Ok, "container", format_args!("\"{name}\" is injected in mode {}", target.mode));
+        } else {
+            let remedy = "only new pods are, so mend any fault above and create it again";
+            report.add(
+                Status::Fault,
+                "container",
+                format_args!("\"{name}\" asks for injection but was not injected; {remedy}"),
+            );
+        }
+        for setting in target.settings.iter().filter(|setting| setting.name != "status") {
+            report.add(Status::Info, "setting", format_args!("\"{name}\": {}", describe(setting)));
+        }
+    }
+}
+
+fn trouble(status: &k8s::ContainerStatus) -> Option<&str> {
+    let state = status.state.as_ref()?;
+    let ended = state.terminated.as_ref().or_else(|| status.last_state.as_ref()?.terminated.as_ref());
+    let failure =
+        ended.filter(|ended| ended.exit_code != 0).and_then(|ended| ended.message.as_ref().or(ended.reason.as_ref()));
+    failure.or_else(|| state.waiting.as_ref()?.message.as_ref()).map(String::as_str)
+}
+
+/// Reports get pasted into tickets, so env values, commands and templates are left out.
+fn describe(setting: &Setting<'_>) -> String {
+    let name = setting.name;
+    if setting.value.is_empty() {
+        format!("{name} is cancelled by {setting}")
+    } else if name == "command" || name.starts_with("env.") || name.starts_with("template.") {
+        format!("{name} comes from {setting}")
+    } else {
+        format!("{name} is {:?}, from {setting}", setting.value)
+    }
+}

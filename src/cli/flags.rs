@@ -1,0 +1,133 @@
+//! Flags that `serve` and `inject` share.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ResourceRequirements;
+use serde::de::DeserializeOwned;
+
+use crate::inject::settings::{Defaults, Source};
+use crate::inject::{self, options};
+use crate::registry::{self, HostPattern, Hosts, Mirror};
+
+const PULL_POLICIES: [&str; 3] = ["Always", "IfNotPresent", "Never"];
+pub const DEFAULTS_VARIABLE: &str = "OP_INJECTOR_DEFAULTS";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What is injected")]
+pub struct PodFlags {
+    /// A default setting, without the domain, such as mode=isolated. May be repeated
+    #[arg(long = "default", value_name = "SETTING=VALUE", value_parser = setting)]
+    single_defaults: Vec<(String, String)>,
+    /// Default settings as a JSON object of strings
+    #[arg(long, env = DEFAULTS_VARIABLE, value_name = "JSON", value_parser = json::<BTreeMap<String, String>>, hide_env_values = true)]
+    defaults: Option<BTreeMap<String, String>>,
+    /// The op image, without a tag
+    #[arg(
+        long,
+        env = "OP_INJECTOR_OP_IMAGE_REPOSITORY",
+        default_value = "docker.io/1password/op",
+        value_name = "NAME"
+    )]
+    op_image_repository: String,
+    /// Pull policy of the op image
+    #[arg(long, env = "OP_INJECTOR_OP_IMAGE_PULL_POLICY", default_value = "IfNotPresent", value_parser = PULL_POLICIES, value_name = "POLICY")]
+    op_image_pull_policy: String,
+    /// The image that holds op-launch, for modes isolated and files
+    #[arg(long, env = "OP_INJECTOR_INIT_IMAGE", default_value = concat!("localhost/op-injector:", env!("CARGO_PKG_VERSION")), value_name = "IMAGE")]
+    init_image: String,
+    /// Pull policy of that image
+    #[arg(long, env = "OP_INJECTOR_INIT_IMAGE_PULL_POLICY", default_value = "IfNotPresent", value_parser = PULL_POLICIES, value_name = "POLICY")]
+    init_image_pull_policy: String,
+    /// Pull secrets to add to injected pods
+    #[arg(long, env = "OP_INJECTOR_INIT_IMAGE_PULL_SECRETS", value_delimiter = ',', value_name = "NAMES")]
+    init_image_pull_secrets: Vec<String>,
+    /// The uid of our init containers, or "inherit"
+    #[arg(long, env = "OP_INJECTOR_INIT_RUN_AS_USER", default_value = "999", value_parser = uid, value_name = "UID")]
+    init_run_as_user: Uid,
+    /// Their resources, in place of a copy of the app's
+    #[arg(long, env = "OP_INJECTOR_INIT_RESOURCES", value_parser = json::<ResourceRequirements>, value_name = "JSON")]
+    init_resources: Option<ResourceRequirements>,
+    /// A config map in the pod's namespace with the CA of a private Connect server
+    #[arg(long, env = "OP_INJECTOR_INIT_CA_CONFIG_MAP", value_name = "NAME")]
+    init_ca_config_map: Option<String>,
+}
+
+#[derive(Clone)]
+struct Uid(Option<i64>);
+
+impl PodFlags {
+    pub fn into_config(mut self) -> anyhow::Result<inject::Config> {
+        let mut defaults = self.defaults.unwrap_or_default();
+        defaults.extend(self.single_defaults);
+        let defaults = Defaults::from_names(defaults);
+        defaults.settings(Source::Chart).try_for_each(options::check_default).map_err(anyhow::Error::msg)?;
+        self.init_image_pull_secrets.retain(|name| !name.is_empty());
+        Ok(inject::Config {
+            defaults,
+            op_repository: self.op_image_repository,
+            op_pull_policy: self.op_image_pull_policy,
+            init_image: self.init_image,
+            init_pull_policy: self.init_image_pull_policy,
+            init_pull_secrets: self.init_image_pull_secrets,
+            init_uid: self.init_run_as_user.0,
+            init_resources: self.init_resources,
+            ca_config_map: self.init_ca_config_map,
+        })
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Entrypoint look-ups")]
+pub struct RegistryFlags {
+    /// Ask this URL in place of a registry
+    #[arg(long, env = "OP_INJECTOR_REGISTRY_MIRROR", value_delimiter = ',', value_name = "HOST=URL")]
+    registry_mirror: Vec<Mirror>,
+    /// Speak plain HTTP to this registry
+    #[arg(long, env = "OP_INJECTOR_INSECURE_REGISTRY", value_delimiter = ',', value_name = "HOST")]
+    insecure_registry: Vec<HostPattern>,
+    /// Contact only these hosts [default: any but loopback and link-local ones]
+    #[arg(long, env = "OP_INJECTOR_ALLOWED_REGISTRY", value_delimiter = ',', value_name = "HOST")]
+    allowed_registry: Vec<HostPattern>,
+    /// More CA certificates to trust, in PEM
+    #[arg(long, env = "OP_INJECTOR_REGISTRY_CA_FILE", value_name = "FILE")]
+    registry_ca_file: Option<PathBuf>,
+    /// A Docker config.json with credentials or credential helpers [default for inject: your own]
+    #[arg(long, env = "OP_INJECTOR_DOCKER_CONFIG_FILE", value_name = "FILE")]
+    docker_config_file: Option<PathBuf>,
+    /// How long an entrypoint is used without asking the registry again
+    #[arg(long, env = "OP_INJECTOR_REGISTRY_CACHE_LIFETIME", default_value = "5m", value_parser = humantime::parse_duration, value_name = "DURATION")]
+    registry_cache_lifetime: Duration,
+}
+
+impl RegistryFlags {
+    pub fn into_config(self) -> registry::Config {
+        registry::Config {
+            hosts: Hosts {
+                mirrors: self.registry_mirror,
+                insecure: self.insecure_registry,
+                allowed: self.allowed_registry,
+            },
+            ca_file: self.registry_ca_file,
+            docker_config: self.docker_config_file,
+            cache_lifetime: self.registry_cache_lifetime,
+        }
+    }
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected SETTING=VALUE")
+}
+
+fn json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    serde_json::from_str(text)
+}
+
+fn uid(text: &str) -> Result<Uid, &'static str> {
+    match text.parse::<i32>() {
+        Ok(uid @ 1..) => Ok(Uid(Some(uid.into()))),
+        _ if text == "inherit" => Ok(Uid(None)),
+        _ => Err("expected a uid above 0, or \"inherit\""),
+    }
+}

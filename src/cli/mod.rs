@@ -1,0 +1,75 @@
+//! The command line: one module a subcommand.
+
+mod check;
+mod flags;
+mod inject;
+pub mod manifests;
+mod serve;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::server::logging;
+
+/// Gives Kubernetes pods their 1Password secrets.
+#[derive(Parser)]
+#[command(name = "op-injector", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the admission webhook
+    Serve(Box<serve::Args>),
+    /// Print manifests with their pods and pod templates injected
+    Inject(Box<inject::Args>),
+    /// Diagnose an install, a namespace or a pod
+    Check(check::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs `op-injector` with the process's arguments.
+#[must_use]
+pub fn main() -> ExitCode {
+    let outcome = run(Cli::parse().command);
+    logging::flush();
+    outcome.unwrap_or_else(|error| {
+        // A reader such as `head` has seen enough.
+        if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+            eprintln!("error: {error:#}");
+        }
+        ExitCode::FAILURE
+    })
+}
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    // Two workers answer far more than an API server asks, and one per core of a large node wastes memory.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .on_thread_park(logging::flush)
+        .enable_all()
+        .build()?;
+    let outcome = match command {
+        // On a worker, whose log lines are flushed when it rests.
+        Command::Serve(args) => runtime.block_on(runtime.spawn(serve::run(*args)))?,
+        Command::Inject(args) => runtime.block_on(inject::run(*args)),
+        Command::Check(args) => runtime.block_on(check::run(args)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "op-injector", &mut script);
+            print(&String::from_utf8(script)?).map(|()| ExitCode::SUCCESS)
+        }
+    };
+    // A stuck name look-up must not delay the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn print(text: &str) -> anyhow::Result<()> {
+    Ok(std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes())?)
+}

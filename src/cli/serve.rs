@@ -1,0 +1,190 @@
+//! `op-injector serve`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use clap::ArgAction;
+
+use super::flags::{PodFlags, RegistryFlags};
+use crate::cluster::namespaces::Namespaces;
+use crate::cluster::pull_secrets::PullSecrets;
+use crate::cluster::scope::Scope;
+use crate::metrics::Metrics;
+use crate::registry::Registry;
+use crate::server::admission::Admission;
+use crate::server::listener::Address;
+use crate::server::lookups::Lookups;
+use crate::server::{Server, logging};
+use crate::tls::authority::Authority;
+use crate::tls::clients::Acceptor;
+use crate::tls::{Serving, files, self_signed};
+
+pub const OPT_IN_VARIABLE: &str = "OP_INJECTOR_NAMESPACE_OPT_IN";
+pub const ALWAYS_VARIABLE: &str = "OP_INJECTOR_ALWAYS_NAMESPACES";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Need no cluster: use a throwaway certificate, and treat every namespace as opted in
+    #[arg(long, env = "OP_INJECTOR_STANDALONE")]
+    standalone: bool,
+    /// Where to serve HTTPS [default: :10250, or 127.0.0.1:8443 when standalone]
+    #[arg(long, env = "OP_INJECTOR_LISTEN", value_name = "ADDRESS")]
+    listen: Option<Address>,
+    /// Where to serve /healthz, /readyz and /metrics [default: :8080, or 127.0.0.1:8080 when standalone]
+    #[arg(long, env = "OP_INJECTOR_ADMIN_LISTEN", value_name = "ADDRESS")]
+    admin_listen: Option<Address>,
+    /// How long to go on serving after SIGTERM [default: 10s, or 0s when standalone]
+    #[arg(long, env = "OP_INJECTOR_SHUTDOWN_DELAY", value_parser = humantime::parse_duration, value_name = "DURATION")]
+    shutdown_delay: Option<Duration>,
+    /// The form of log lines
+    #[arg(long, env = "OP_INJECTOR_LOG_FORMAT", default_value = "json", value_name = "FORMAT")]
+    log_format: logging::Format,
+    /// error, warn, info or debug
+    #[arg(long, env = "OP_INJECTOR_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    log_level: tracing::Level,
+
+    /// Whether a namespace must opt in. With false, all are served but those marked disabled
+    #[arg(long, env = OPT_IN_VARIABLE, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
+    namespace_opt_in: bool,
+    /// Namespaces that need no opt-in
+    #[arg(long, env = ALWAYS_VARIABLE, value_delimiter = ',', value_name = "NAMES")]
+    always_namespaces: Vec<String>,
+    /// Namespaces whose pull secrets may be read
+    #[arg(long, env = "OP_INJECTOR_PULL_SECRET_NAMESPACES", value_delimiter = ',', value_name = "NAMES")]
+    pull_secret_namespaces: Vec<String>,
+    /// Read pull secrets in every namespace
+    #[arg(long, env = "OP_INJECTOR_PULL_SECRETS_EVERYWHERE")]
+    pull_secrets_everywhere: bool,
+
+    #[command(flatten)]
+    tls: TlsFlags,
+    #[command(flatten)]
+    pod: PodFlags,
+    #[command(flatten)]
+    registry: RegistryFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Certificates")]
+struct TlsFlags {
+    /// Serve this certificate chain, reloading it on change, and keep no CA
+    #[arg(long, env = "OP_INJECTOR_TLS_CERT_FILE", requires = "tls_key_file", value_name = "FILE")]
+    tls_cert_file: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, env = "OP_INJECTOR_TLS_KEY_FILE", requires = "tls_cert_file", value_name = "FILE")]
+    tls_key_file: Option<PathBuf>,
+    /// The name of the Service and the webhook configurations. The CA is kept in the Secret NAME-ca
+    #[arg(long, env = "OP_INJECTOR_NAME", default_value = "op-injector")]
+    name: String,
+    /// The life of each CA, from 1m to 20y
+    #[arg(long, env = "OP_INJECTOR_CA_LIFETIME", default_value = "8760h", value_parser = ca_lifetime, value_name = "DURATION")]
+    ca_lifetime: Duration,
+    /// Write the throwaway certificate's CA here, for clients to trust
+    #[arg(
+        long,
+        env = "OP_INJECTOR_WRITE_CA_FILE",
+        requires = "standalone",
+        conflicts_with = "tls_cert_file",
+        value_name = "FILE"
+    )]
+    write_ca_file: Option<PathBuf>,
+    /// Accept only clients with a certificate from this CA
+    #[arg(long, env = "OP_INJECTOR_CLIENT_CA_FILE", value_name = "FILE")]
+    client_ca_file: Option<PathBuf>,
+    /// Of those, accept only these common or DNS names
+    #[arg(
+        long,
+        env = "OP_INJECTOR_CLIENT_NAMES",
+        requires = "client_ca_file",
+        value_delimiter = ',',
+        value_name = "NAMES"
+    )]
+    client_names: Vec<String>,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    logging::init(args.log_format, args.log_level);
+    // Some runtimes start containers with a soft limit of 1024, below the limit on connections.
+    rlimit::increase_nofile_limit(16_384)?;
+    let config = args.pod.into_config()?;
+    let metrics = Arc::new(Metrics::default());
+    let registry = Registry::new(args.registry.into_config(), metrics.clone())?;
+
+    let (client, listen, admin_listen, delay) = if args.standalone {
+        (None, "127.0.0.1:8443", "127.0.0.1:8080", Duration::ZERO)
+    } else {
+        let client =
+            kube::Client::try_default().await.context("cannot find a cluster; pass --standalone to run without one")?;
+        (Some(client), ":10250", ":8080", Duration::from_secs(10))
+    };
+    let bind = |given: Option<Address>, default: &str| {
+        given.map_or_else(|| default.parse(), Ok).map_err(anyhow::Error::msg)?.bind()
+    };
+    let (listener, admin_listener) = (bind(args.listen, listen)?, bind(args.admin_listen, admin_listen)?);
+
+    let namespaces = client.clone().map(|client| Arc::new(Namespaces::new(client)));
+    if let Some(namespaces) = namespaces.clone() {
+        let metrics = metrics.clone();
+        tokio::spawn(async move { namespaces.watch(&metrics).await });
+    }
+    let serving = Arc::new(Serving::default());
+    let acceptor = start_tls(args.tls, client.clone(), &serving, &metrics)?;
+    let pull_secrets = client.map(|client| PullSecrets {
+        client,
+        all_namespaces: args.pull_secrets_everywhere,
+        namespaces: args.pull_secret_namespaces,
+    });
+    let scope = Scope { needs_opt_in: args.namespace_opt_in && !args.standalone, always: args.always_namespaces };
+    let admission =
+        Arc::new(Admission { config, scope, namespaces, lookups: Lookups { registry, pull_secrets }, metrics });
+
+    Server {
+        admission,
+        serving,
+        acceptor,
+        listener,
+        admin_listener,
+        shutdown_delay: args.shutdown_delay.unwrap_or(delay),
+    }
+    .run()
+    .await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn start_tls(
+    flags: TlsFlags,
+    client: Option<kube::Client>,
+    serving: &Arc<Serving>,
+    metrics: &Arc<Metrics>,
+) -> Result<Acceptor> {
+    if let Some((certificate, key)) = flags.tls_cert_file.zip(flags.tls_key_file) {
+        tokio::spawn(files::follow_pair(certificate, key, serving.clone(), metrics.clone())?);
+    } else if let Some(client) = client {
+        let config = self_signed::Config {
+            namespace: client.default_namespace().into(),
+            name: flags.name,
+            ca_lifetime: flags.ca_lifetime,
+        };
+        let (keeper, metrics) = (self_signed::Keeper::new(config, client, serving.clone()), metrics.clone());
+        tokio::spawn(async move { keeper.run(&metrics).await });
+    } else {
+        let now = SystemTime::now();
+        let authority = Authority::generate(now, flags.ca_lifetime)?;
+        serving.set(authority.issue(&["localhost", "127.0.0.1", "::1"].map(String::from), now, flags.ca_lifetime)?);
+        if let Some(path) = flags.write_ca_file {
+            std::fs::write(&path, authority.root.pem()).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+    }
+    Acceptor::new(serving.clone(), flags.client_ca_file, flags.client_names, metrics.clone())
+}
+
+fn ca_lifetime(text: &str) -> Result<Duration, &'static str> {
+    let accepted = Duration::from_mins(1)..=Duration::from_hours(20 * 366 * 24);
+    humantime::parse_duration(text)
+        .ok()
+        .filter(|lifetime| accepted.contains(lifetime))
+        .ok_or("expected a duration from 1m to 20y, such as 8760h")
+}

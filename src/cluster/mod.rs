@@ -1,0 +1,5 @@
+//! What is read from the API server.
+
+pub mod namespaces;
+pub mod pull_secrets;
+pub mod scope;

@@ -1,0 +1,179 @@
+//! Describes to `op-launch` how env values and arguments are built from `$(VAR)`.
+//!
+//! The description holds lengths and names only (see [`Layout`]), so no value or command
+//! reaches the patch.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use super::additions::is_credential;
+use super::env_list::{Entry, EnvList};
+use super::expansion::{self, Token};
+use super::layout::{LAYOUT_VARIABLE, LAYOUT_VERSION, Layout, Part, RESERVED_PREFIX, SCHEME};
+use super::message::{Denial, Reason};
+use super::options::LONGEST_VALUE;
+use super::patch::Patch;
+use super::targets::Target;
+
+/// `argv` is the app's own command line, before the kubelet expands it.
+pub fn describe<'a>(
+    target: &Target<'_>,
+    argv: &[Cow<'_, str>],
+    env: &mut EnvList<'a>,
+    patch: &mut Patch,
+) -> Result<(), Denial> {
+    let is_ours = |entry: &Entry<'_>| entry.name.starts_with(RESERVED_PREFIX);
+    // Credentials come and go between passes, so positions are counted without them.
+    let is_counted = |entry: &Entry<'_>| !is_ours(entry) && !is_credential(&entry.name);
+    let own: Vec<&Entry<'a>> = env.iter().filter(|entry| is_counted(entry)).collect();
+    let wanted = Composer::new(&own, &target.container.env_from).entries(argv).ok_or_else(|| {
+        let message = "its env and args use $(VAR) too often to describe in 120 KiB; use fewer";
+        Denial::about(&target.container.name, Reason::TooLarge, message)
+    })?;
+
+    let mut position = 0;
+    let present = env.iter().filter_map(|entry| {
+        position += usize::from(is_counted(entry));
+        is_ours(entry).then(|| (position, entry.identity()))
+    });
+    if present.eq(wanted.iter().map(|(position, entry)| (*position, entry.identity()))) {
+        return Ok(());
+    }
+    env.remove_where(is_ours, patch);
+    let mut indexes: Vec<usize> = (0..env.len()).filter(|index| is_counted(&env[*index])).collect();
+    indexes.push(env.len());
+    env.insert_each(wanted.into_iter().map(|(position, entry)| (indexes[position], entry)), patch);
+    Ok(())
+}
+
+/// What `$(NAME)` stands for at some point in `env`.
+#[derive(Default)]
+struct Definition {
+    may_hold_secret: bool,
+    /// A variable of the running container that is sure to hold the same text.
+    holder: Option<String>,
+    /// The parts of an entry that a later one of its name hides.
+    parts: Option<Vec<Part>>,
+}
+
+struct Composer<'e, 'a> {
+    env: &'e [&'e Entry<'a>],
+    env_from_prefixes: Vec<String>,
+    defined: HashMap<&'e str, Definition>,
+    layout: Layout,
+    /// Each with the number of the container's entries in front of it.
+    added: Vec<(usize, Entry<'static>)>,
+}
+
+impl<'e, 'a> Composer<'e, 'a> {
+    fn new(env: &'e [&'e Entry<'a>], env_from: &[&serde_json::value::RawValue]) -> Self {
+        #[derive(serde::Deserialize)]
+        struct EnvFrom {
+            prefix: Option<String>,
+        }
+        let prefix = |source: &&serde_json::value::RawValue| {
+            serde_json::from_str::<EnvFrom>(source.get()).ok().and_then(|source| source.prefix).unwrap_or_default()
+        };
+        let mut env_from_prefixes: Vec<String> = env_from.iter().map(prefix).collect();
+        // Only a prefix with unusual characters widens the set of possible names.
+        for prefix in &mut env_from_prefixes {
+            prefix.truncate(prefix.trim_end_matches(is_key_character).len());
+        }
+        env_from_prefixes.sort_unstable();
+        env_from_prefixes.dedup();
+        Self {
+            env,
+            env_from_prefixes,
+            defined: HashMap::new(),
+            layout: Layout { version: LAYOUT_VERSION, env: Vec::new(), args: Vec::new() },
+            added: Vec::new(),
+        }
+    }
+
+    /// The entries to add: captures, then the layout. `None` if the layout is too long.
+    fn entries(mut self, argv: &'e [Cow<'_, str>]) -> Option<Vec<(usize, Entry<'static>)>> {
+        let env = self.env;
+        let mut texts = env.iter().filter_map(|entry| entry.text()).chain(argv.iter().map(|word| &**word));
+        if !texts.any(|text| text.contains("$(")) {
+            return Some(Vec::new());
+        }
+        let last: HashMap<&str, usize> = env.iter().enumerate().map(|(index, entry)| (&*entry.name, index)).collect();
+        for (position, entry) in env.iter().enumerate() {
+            let mut parts = entry.text().and_then(|text| self.parts(text, position));
+            // An optional `valueFrom` may define nothing, and the image's `ENV` would then show through.
+            let holder = (entry.text().is_some() && last[&*entry.name] == position).then(|| entry.name.to_string());
+            if let Some(holder) = &holder {
+                self.layout.env.extend(parts.take().map(|parts| (holder.clone(), parts)));
+            }
+            let may_hold_secret = entry.text().is_none_or(|text| text.contains(SCHEME) || text.contains("$("));
+            self.defined.insert(&entry.name, Definition { may_hold_secret, holder, parts });
+        }
+        for (index, word) in argv.iter().enumerate() {
+            let parts = self.parts(word, env.len());
+            self.layout.args.extend(parts.map(|parts| (index, parts)));
+        }
+        if !self.layout.env.is_empty() || !self.layout.args.is_empty() {
+            let json = serde_json::to_string(&self.layout).ok().filter(|json| json.len() <= LONGEST_VALUE)?;
+            self.added.push((env.len(), Entry::literal(LAYOUT_VARIABLE, expansion::escape(&json).into_owned())));
+        }
+        Some(self.added)
+    }
+
+    /// `None` if no secret can be part of `text`.
+    fn parts(&mut self, text: &'e str, position: usize) -> Option<Vec<Part>> {
+        let may_hold_secret = |name: &str| match self.defined.get(name) {
+            Some(definition) => definition.may_hold_secret,
+            None => self.may_come_by_env_from(name),
+        };
+        if !expansion::variables(text).any(may_hold_secret) {
+            return None;
+        }
+        let mut parts = Vec::new();
+        for token in expansion::tokens(text) {
+            let length = match token {
+                Token::Literal(literal) => literal.len(),
+                Token::Variable(name) if self.may_be_defined(name) => {
+                    parts.push(Part::Variable(self.holder(name, position)));
+                    continue;
+                }
+                // Such as a shell's `$(date +%s)`, which the kubelet leaves as it is.
+                Token::Variable(name) => name.len() + "$()".len(),
+            };
+            match parts.last_mut() {
+                Some(Part::Literal(before)) => *before += length,
+                _ => parts.push(Part::Literal(length)),
+            }
+        }
+        Some(parts)
+    }
+
+    fn may_come_by_env_from(&self, name: &str) -> bool {
+        let prefix = name.trim_end_matches(is_key_character);
+        !name.is_empty() && self.env_from_prefixes.binary_search_by(|other| other.as_str().cmp(prefix)).is_ok()
+    }
+
+    /// Services define variables too, and their names cannot be known here.
+    fn may_be_defined(&self, name: &str) -> bool {
+        self.defined.contains_key(name)
+            || (!name.is_empty() && name.chars().all(is_key_character))
+            || self.may_come_by_env_from(name)
+    }
+
+    /// Where no variable is sure to hold what `$(name)` gives here, one is added to capture it.
+    fn holder(&mut self, name: &'e str, position: usize) -> String {
+        let may_hold_secret = self.may_come_by_env_from(name);
+        let definition = self.defined.entry(name).or_insert(Definition { may_hold_secret, ..Definition::default() });
+        let holder = definition.holder.get_or_insert_with(|| {
+            let capture = format!("{RESERVED_PREFIX}{}_{name}", self.added.len());
+            self.added.push((position, Entry::literal(capture.clone(), format!("$({name})"))));
+            self.layout.env.extend(definition.parts.take().map(|parts| (capture.clone(), parts)));
+            capture
+        });
+        holder.clone()
+    }
+}
+
+/// The characters of a `ConfigMap`'s or Secret's key.
+fn is_key_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "-_.".contains(c)
+}

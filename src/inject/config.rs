@@ -1,0 +1,20 @@
+//! What the administrator decides for the whole cluster.
+
+use k8s_openapi::api::core::v1::ResourceRequirements;
+
+use super::settings::Defaults;
+
+#[derive(Default)]
+pub struct Config {
+    pub defaults: Defaults,
+    pub op_repository: String,
+    pub op_pull_policy: String,
+    /// The image that holds `op-launch`.
+    pub init_image: String,
+    pub init_pull_policy: String,
+    pub init_pull_secrets: Vec<String>,
+    /// `None` leaves the uid to the pod, or to OpenShift.
+    pub init_uid: Option<i64>,
+    pub init_resources: Option<ResourceRequirements>,
+    pub ca_config_map: Option<String>,
+}

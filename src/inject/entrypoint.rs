@@ -1,0 +1,114 @@
+//! What stands in for the `command` of a container that has none.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Affinity;
+
+use super::expansion::escape;
+use super::message::{Denial, Quoted, Reason};
+use super::options::Mode;
+use super::pod::{Container, Pod};
+use super::targets::Target;
+
+const ARCHITECTURE: &str = "kubernetes.io/arch";
+
+/// An image's `ENTRYPOINT` and `CMD`.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Entrypoint {
+    pub entrypoint: Vec<String>,
+    pub cmd: Vec<String>,
+}
+
+/// By image: its entrypoint, or why there is none, in words for the pod's author.
+pub type Entrypoints = BTreeMap<String, Result<Arc<Entrypoint>, String>>;
+
+pub struct ImageQuery {
+    pub image: String,
+    /// Those that the pod can be scheduled on. Empty means any.
+    pub architectures: Vec<String>,
+    /// The kubelet will ask the registry, so a remembered answer will not do.
+    pub always_pulled: bool,
+}
+
+fn needs_lookup(target: &Target<'_>) -> bool {
+    target.mode != Mode::Files
+        && !target.is_wrapped
+        && target.container.command.is_empty()
+        && target.options.command.is_none()
+}
+
+fn image<'a>(container: &'a Container<'_>) -> &'a str {
+    container.image.as_deref().unwrap_or_default()
+}
+
+pub fn queries(pod: &Pod<'_>, targets: &[Target<'_>]) -> Vec<ImageQuery> {
+    let mut images: BTreeMap<&str, bool> = BTreeMap::new();
+    for target in targets.iter().filter(|target| needs_lookup(target)) {
+        let image = image(target.container);
+        // A pod template has not been through defaulting yet.
+        let by_default = || image.ends_with(":latest") || !image.rsplit('/').next().unwrap_or_default().contains(':');
+        *images.entry(image).or_default() |=
+            target.container.image_pull_policy.as_deref().map_or_else(by_default, |policy| policy == "Always");
+    }
+    if images.is_empty() {
+        return Vec::new();
+    }
+    let architectures = architectures(pod).unwrap_or_default();
+    let query = |(image, always_pulled): (&str, bool)| ImageQuery {
+        image: image.into(),
+        architectures: architectures.clone(),
+        always_pulled,
+    };
+    images.into_iter().map(query).collect()
+}
+
+fn architectures(pod: &Pod<'_>) -> Option<Vec<String>> {
+    let mut all = Vec::new();
+    if let Some(architecture) = pod.spec.node_selector.get(ARCHITECTURE) {
+        all.push(architecture.into());
+    } else {
+        let affinity: Affinity = serde_json::from_str(pod.spec.affinity?.get()).ok()?;
+        // Terms are alternatives: one that allows any architecture leaves no hint.
+        for term in affinity.node_affinity?.required_during_scheduling_ignored_during_execution?.node_selector_terms {
+            let rule =
+                term.match_expressions?.into_iter().find(|rule| rule.key == ARCHITECTURE && rule.operator == "In")?;
+            all.extend(rule.values?);
+        }
+    }
+    all.sort_unstable();
+    all.dedup();
+    // The hints become part of a cache key, which must stay small.
+    (all.len() <= 16 && all.iter().all(|name: &String| name.len() <= 63)).then_some(all)
+}
+
+/// The words that, followed by the container's `args`, are what the runtime would have run.
+pub fn stand_in<'a>(target: &'a Target<'a>, entrypoints: &'a Entrypoints) -> Result<Vec<Cow<'a, str>>, Denial> {
+    let container = target.container;
+    if !needs_lookup(target) {
+        return Ok(target.options.command.iter().flat_map(|(words, _)| words).map(Cow::from).collect());
+    }
+    let deny = |why: &str| {
+        let message = format_args!(
+            "it has no command, and the entrypoint of image {} is unknown: {why}. \
+             Or give it a command, or the annotation {}.operator.1password.io/command",
+            Quoted(image(container)),
+            &*container.name,
+        );
+        Denial::about(&container.name, Reason::Entrypoint, message)
+    };
+    let found = match entrypoints.get(image(container)) {
+        Some(Ok(found)) => found,
+        Some(Err(why)) => return Err(deny(why)),
+        None => return Err(deny("it was not looked up")),
+    };
+    // The runtime reads `ENTRYPOINT [""]` as none.
+    let entrypoint = if found.entrypoint == [""] { &[][..] } else { &found.entrypoint };
+    let cmd = if container.args.is_empty() { &found.cmd[..] } else { &[] };
+    if entrypoint.is_empty() && cmd.is_empty() && container.args.is_empty() {
+        return Err(deny("the image has neither ENTRYPOINT nor CMD; add one"));
+    }
+    // The kubelet expands a pod's command, but never an image's.
+    Ok(entrypoint.iter().chain(cmd).map(|word| escape(word)).collect())
+}

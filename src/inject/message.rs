@@ -1,0 +1,110 @@
+//! What the pod's author is told. Messages name keys, containers and variables, never values.
+
+use std::fmt::{self, Display};
+
+/// Why a pod is denied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    InvalidSetting,
+    Conflict,
+    Unsupported,
+    Entrypoint,
+    TooLarge,
+    Malformed,
+    NamespaceUnknown,
+}
+
+impl Reason {
+    /// As logs and metrics show it.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::InvalidSetting => "invalid_setting",
+            Self::Conflict => "conflict",
+            Self::Unsupported => "unsupported",
+            Self::Entrypoint => "entrypoint",
+            Self::TooLarge => "too_large",
+            Self::Malformed => "malformed",
+            Self::NamespaceUnknown => "namespace_unknown",
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Denial {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Denial {
+    pub fn new(reason: Reason, message: impl Display) -> Self {
+        Self { reason, message: one_line(message) }
+    }
+
+    pub fn about(container: &str, reason: Reason, message: impl Display) -> Self {
+        Self::new(reason, format_args!("container {}: {message}", Quoted(container)))
+    }
+}
+
+/// The API server drops what passes 4 KiB of warnings.
+const MOST_WARNINGS: usize = 24;
+const LONGEST_MESSAGE: usize = 1000;
+
+#[derive(Default)]
+pub struct Warnings(Vec<String>);
+
+impl Warnings {
+    pub fn add(&mut self, message: impl Display) {
+        match self.0.len() {
+            MOST_WARNINGS => self.0.push("more warnings are left out; fix these and try again".into()),
+            count if count > MOST_WARNINGS => {}
+            _ => {
+                let line = one_line(message);
+                if !self.0.contains(&line) {
+                    self.0.push(line);
+                }
+            }
+        }
+    }
+
+    pub fn about(&mut self, container: &str, message: impl Display) {
+        self.add(format_args!("container {}: {message}", Quoted(container)));
+    }
+
+    /// Lets callers stop looking for suggestions that would not be shown.
+    pub fn is_full(&self) -> bool {
+        self.0.len() > MOST_WARNINGS
+    }
+
+    pub fn lines(&self) -> &[String] {
+        &self.0
+    }
+}
+
+/// The API server discards a warning that holds a control character.
+fn one_line(message: impl Display) -> String {
+    let text = message.to_string();
+    text.chars().take(LONGEST_MESSAGE).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
+/// A name from the pod, in quotes and of bounded length.
+pub struct Quoted<'a>(pub &'a str);
+
+impl Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{:.160}\"", self.0)
+    }
+}
+
+/// The candidate that `typed` most likely stands for.
+pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let is_name = |text: &str| text.len() <= 63;
+    let typed = is_name(typed).then(|| typed.to_lowercase())?;
+    candidates
+        .into_iter()
+        .filter(|candidate| is_name(candidate))
+        .map(|candidate| (strsim::osa_distance(&typed, candidate), candidate))
+        .filter(|(distance, candidate)| *distance <= (candidate.len() / 3).clamp(1, 3))
+        .min()
+        .map(|(_, candidate)| candidate)
+}

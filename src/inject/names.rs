@@ -1,0 +1,38 @@
+//! The names and paths that appear in injected pods. All are part of the public contract.
+
+pub const BIN_VOLUME: &str = "op-bin";
+pub const BIN_DIR: &str = "/op/bin/";
+pub const STATE_VOLUME: &str = "op-state";
+pub const STATE_DIR: &str = "/op/state/";
+pub const SECRETS_DIR: &str = "/op/secrets/";
+pub const CA_VOLUME: &str = "op-ca";
+pub const CA_DIR: &str = "/op/ca/";
+
+pub const OP: &str = "/op/bin/op";
+pub const OP_LAUNCH: &str = "/op/bin/op-launch";
+
+pub const COPY_OP: &str = "copy-op-bin";
+pub const COPY_LAUNCH: &str = "copy-op-launch";
+pub const FETCH_PREFIX: &str = "op-fetch-";
+
+pub const CONFIG_DIR: &str = "OP_CONFIG_DIR";
+
+const LONGEST_NAME: usize = 63;
+
+pub fn fetch_container(container: &str) -> String {
+    fit(FETCH_PREFIX, container)
+}
+
+pub fn secrets_volume(container: &str) -> String {
+    fit("op-secrets-", container)
+}
+
+fn fit(prefix: &str, container: &str) -> String {
+    let name = [prefix, container].concat();
+    if name.len() <= LONGEST_NAME {
+        return name;
+    }
+    // FNV-1a, spelled out: stored pods carry these names, so the hash may never change.
+    let hash = container.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    format!("{}-{hash:08x}", &name[..name.floor_char_boundary(LONGEST_NAME - 9)])
+}

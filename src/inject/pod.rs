@@ -1,0 +1,321 @@
+//! A narrow, borrowed view of a pod. Fields that are not named here are never touched.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Deref;
+
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::names;
+
+/// A string that borrows from the review unless it holds escapes.
+#[derive(Deserialize, Default)]
+#[serde(transparent)]
+pub struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Deref for Text<'_> {
+    type Target = str;
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<'a> From<&'a str> for Text<'a> {
+    fn from(text: &'a str) -> Self {
+        Self(text.into())
+    }
+}
+
+/// A list that may be absent or null.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub struct List<T>(Option<Vec<T>>);
+
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> Deref for List<T> {
+    type Target = [T];
+    fn deref(&self) -> &[T] {
+        self.0.as_deref().unwrap_or_default()
+    }
+}
+
+/// A pod, or a workload's pod template.
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Pod<'a> {
+    #[serde(deserialize_with = "null_as_empty")]
+    pub metadata: Metadata<'a>,
+    #[serde(deserialize_with = "null_as_empty")]
+    pub spec: Spec<'a>,
+}
+
+fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Metadata<'a> {
+    pub name: Option<Text<'a>>,
+    pub generate_name: Option<Text<'a>>,
+    pub annotations: Keys<'a>,
+    pub labels: Keys<'a>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Spec<'a> {
+    pub containers: List<Container<'a>>,
+    pub init_containers: List<Container<'a>>,
+    pub volumes: List<Volume<'a>>,
+    pub image_pull_secrets: List<Named<'a>>,
+    pub security_context: Option<SecurityContext<'a>>,
+    pub resources: Option<Resources<'a>>,
+    pub os: Option<Named<'a>>,
+    pub node_selector: Keys<'a>,
+    pub affinity: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Container<'a> {
+    pub name: Text<'a>,
+    pub image: Option<Text<'a>>,
+    pub image_pull_policy: Option<Text<'a>>,
+    pub command: List<Text<'a>>,
+    pub args: List<Text<'a>>,
+    pub env: List<EnvVar<'a>>,
+    pub env_from: List<&'a RawValue>,
+    pub volume_mounts: List<VolumeMount<'a>>,
+    pub volume_devices: List<VolumeMount<'a>>,
+    pub resources: Option<Resources<'a>>,
+    pub security_context: Option<SecurityContext<'a>>,
+    liveness_probe: Option<Handler<'a>>,
+    readiness_probe: Option<Handler<'a>>,
+    startup_probe: Option<Handler<'a>>,
+    lifecycle: Option<Lifecycle<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct EnvVar<'a> {
+    pub name: Text<'a>,
+    value: Option<Text<'a>>,
+    pub value_from: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct VolumeMount<'a> {
+    pub name: Text<'a>,
+    #[serde(alias = "devicePath")]
+    pub mount_path: Text<'a>,
+    pub sub_path: Option<Text<'a>>,
+    pub sub_path_expr: Option<Text<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Volume<'a> {
+    pub name: Text<'a>,
+    pub empty_dir: Option<EmptyDir<'a>>,
+    pub config_map: Option<Named<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub struct EmptyDir<'a> {
+    pub medium: Option<Text<'a>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Named<'a> {
+    pub name: Text<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct SecurityContext<'a> {
+    pub run_as_user: Option<i64>,
+    pub run_as_group: Option<i64>,
+    pub fs_group: Option<i64>,
+    pub capabilities: Option<Capabilities<'a>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Capabilities<'a> {
+    pub add: List<Text<'a>>,
+    pub drop: List<Text<'a>>,
+}
+
+#[derive(Deserialize, Default, Clone, Copy)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub struct Resources<'a> {
+    pub limits: Option<Amounts<'a>>,
+    pub requests: Option<Amounts<'a>>,
+}
+
+/// Quantities stay raw: a manifest may write them as numbers or as strings.
+#[derive(Deserialize, Default, Clone, Copy)]
+#[serde(rename_all = "kebab-case", bound(deserialize = "'de: 'a"))]
+pub struct Amounts<'a> {
+    pub cpu: Option<&'a RawValue>,
+    pub memory: Option<&'a RawValue>,
+    pub ephemeral_storage: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Lifecycle<'a> {
+    post_start: Option<Handler<'a>>,
+    pre_stop: Option<Handler<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct Handler<'a> {
+    exec: Option<Exec<'a>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Exec<'a> {
+    command: List<Text<'a>>,
+}
+
+/// Where a container stands in the pod. Displays as a JSON Pointer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    Init(usize),
+    App(usize),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Init(index) => write!(f, "/spec/initContainers/{index}"),
+            Self::App(index) => write!(f, "/spec/containers/{index}"),
+        }
+    }
+}
+
+impl<'a> Pod<'a> {
+    /// Init containers, then the others.
+    pub fn containers(&self) -> impl Iterator<Item = (Place, &Container<'a>)> {
+        let init = self.spec.init_containers.iter().enumerate();
+        let apps = self.spec.containers.iter().enumerate();
+        init.map(|(index, container)| (Place::Init(index), container))
+            .chain(apps.map(|(index, container)| (Place::App(index), container)))
+    }
+
+    pub fn uid(&self) -> Option<i64> {
+        self.spec.security_context.as_ref()?.run_as_user
+    }
+
+    /// The uid that an earlier pass gave the fetch containers.
+    pub fn fetch_uid(&self) -> Option<i64> {
+        let fetch =
+            self.spec.init_containers.iter().find(|container| container.name.starts_with(names::FETCH_PREFIX))?;
+        self.uid_of(fetch)
+    }
+
+    pub fn uid_of(&self, container: &Container<'_>) -> Option<i64> {
+        let own = container.security_context.as_ref().and_then(|context| context.run_as_user);
+        own.or(self.uid())
+    }
+}
+
+impl<'a> Container<'a> {
+    /// `command`, then `args`.
+    pub fn argv(&self) -> impl Iterator<Item = &str> {
+        self.command.iter().chain(self.args.iter()).map(|word| &**word)
+    }
+
+    /// Exec probes and exec hooks, each with its field's path inside the container.
+    pub fn exec_handlers(&self) -> impl Iterator<Item = (&'static str, &[Text<'a>])> {
+        let hooks = self.lifecycle.as_ref();
+        [
+            ("livenessProbe", self.liveness_probe.as_ref()),
+            ("readinessProbe", self.readiness_probe.as_ref()),
+            ("startupProbe", self.startup_probe.as_ref()),
+            ("lifecycle/postStart", hooks.and_then(|hooks| hooks.post_start.as_ref())),
+            ("lifecycle/preStop", hooks.and_then(|hooks| hooks.pre_stop.as_ref())),
+        ]
+        .into_iter()
+        .filter_map(|(field, handler)| Some((field, &*handler?.exec.as_ref()?.command)))
+        .filter(|(_, command)| !command.is_empty())
+    }
+
+    /// Whether an earlier pass, or the old injector, added this container.
+    pub fn is_helper(&self) -> bool {
+        let name = &*self.name;
+        (name == names::COPY_OP || name == names::COPY_LAUNCH || name.starts_with(names::FETCH_PREFIX))
+            && self.argv().any(|word| word.contains("/op/bin"))
+    }
+}
+
+impl EnvVar<'_> {
+    pub fn value(&self) -> &str {
+        self.value.as_deref().unwrap_or_default()
+    }
+}
+
+/// The entries of a string map that can matter here. Others may be large, and are skipped.
+#[derive(Default)]
+pub struct Keys<'a> {
+    kept: Vec<(Text<'a>, Text<'a>)>,
+    pub has_any: bool,
+}
+
+impl Keys<'_> {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.kept.iter().map(|(key, value)| (&**key, &**value))
+    }
+
+    pub fn get(&self, wanted: &str) -> Option<&str> {
+        self.iter().find_map(|(key, value)| (key == wanted).then_some(value))
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Keys<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(KeysVisitor)
+    }
+}
+
+struct KeysVisitor;
+
+impl<'de> Visitor<'de> for KeysVisitor {
+    type Value = Keys<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map of strings")
+    }
+
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
+        Ok(Keys::default())
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
+        let mut keys = Keys::default();
+        while let Some(key) = map.next_key::<Text<'de>>()? {
+            keys.has_any = true;
+            if key.starts_with("kubernetes.io/") || super::settings::split_key(&key).is_some() {
+                let value: Option<Text<'de>> = map.next_value()?;
+                keys.kept.push((key, value.unwrap_or_default()));
+            } else {
+                map.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(keys)
+    }
+}

@@ -1,0 +1,57 @@
+//! The syntax of the names that settings refer to things by.
+
+use super::expansion::{self, Token};
+use super::layout::SCHEME;
+
+/// Whether `text` is `op://vault/item/[section/]field[?query]`. `$(VAR)` may stand in any part.
+pub fn is_well_formed(text: &str) -> bool {
+    let Some(rest) = text.strip_prefix(SCHEME) else {
+        return false;
+    };
+    let (path, query) = rest.split_once('?').unwrap_or((rest, "a=b"));
+    // `op` itself fills in `$VAR` and `${VAR}`.
+    let in_name = |c: char| c.is_alphanumeric() || "-_. $(){}".contains(c);
+    // A variable may hold several parts.
+    let fewest = if expansion::tokens(path).any(|token| matches!(token, Token::Variable(_))) { 1 } else { 3 };
+    (fewest..=4).contains(&path.split('/').count())
+        && path.split('/').all(|part| !part.trim().is_empty() && part.chars().all(in_name))
+        && query
+            .split('&')
+            .all(|pair| pair.split_once('=').is_some_and(|(key, value)| !key.is_empty() && !value.is_empty()))
+}
+
+/// Whether `text` was probably meant as a reference: `OP://…`, `op:/…`, or one in quotes.
+pub fn looks_intended(text: &str) -> bool {
+    let start = text.trim_start_matches([' ', '\n', '\t', '"', '\'']).get(..4);
+    start.is_some_and(|start| start.eq_ignore_ascii_case("op:/") || start.eq_ignore_ascii_case("op//"))
+}
+
+/// The text in front of each reference inside a longer value. `hadoop://` is none.
+pub fn embedded(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices(SCHEME)
+        .map(|(at, _)| &text[..at])
+        .filter(|before| before.chars().next_back().is_some_and(|c| !c.is_alphanumeric()))
+}
+
+pub fn is_image_tag(tag: &str) -> bool {
+    (1..=128).contains(&tag.len())
+        && !tag.starts_with(['.', '-'])
+        && tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+}
+
+pub fn is_digest(digest: &str) -> bool {
+    let is_hex = |hex: &str| hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+    matches!(digest.split_once(':'), Some((algorithm, hex))
+        if matches!((algorithm, hex.len()), ("sha256", 64) | ("sha512", 128)) && is_hex(hex))
+}
+
+/// A Kubernetes object's name, which is also safe in a URL's path.
+pub fn is_object_name(name: &str) -> bool {
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && !label.starts_with('-')
+            && !label.ends_with('-')
+            && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    };
+    name.len() <= 253 && name.split('.').all(is_label)
+}

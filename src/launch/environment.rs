@@ -1,0 +1,151 @@
+//! Finds the secrets in a container's environment and arguments. Fetch and exec read them alike.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
+use anyhow::{Context, Result, bail};
+
+use super::layout::{LAYOUT_VARIABLE, LAYOUT_VERSION, Layout, Part, SCHEME};
+
+pub type Variables = BTreeMap<Vec<u8>, Vec<u8>>;
+
+#[derive(Clone, Copy)]
+pub enum Piece<'a> {
+    Text(&'a [u8]),
+    Reference(&'a [u8]),
+}
+
+pub fn variables(all: impl Iterator<Item = (OsString, OsString)>) -> Variables {
+    all.map(|(name, value)| (name.into_vec(), value.into_vec())).collect()
+}
+
+pub fn label(name: &[u8]) -> String {
+    format!("variable {}", String::from_utf8_lossy(name))
+}
+
+pub struct Environment<'a> {
+    variables: &'a Variables,
+    args: Vec<(usize, Vec<Part>)>,
+    /// The variables that hold at least one reference.
+    pub secrets: BTreeMap<&'a [u8], Vec<Piece<'a>>>,
+}
+
+impl<'a> Environment<'a> {
+    pub fn read(variables: &'a Variables) -> Result<Self> {
+        let layout = match variables.get(LAYOUT_VARIABLE.as_bytes()) {
+            Some(json) => serde_json::from_slice::<Layout>(json)
+                .ok()
+                .filter(|layout| layout.version == LAYOUT_VERSION)
+                .with_context(|| format!("{LAYOUT_VARIABLE} is in a format that this op-launch does not know"))?,
+            None => Layout::default(),
+        };
+        let mut this = Self { variables, args: layout.args, secrets: BTreeMap::new() };
+        let composed: std::collections::BTreeSet<&[u8]> = layout.env.iter().map(|(name, _)| name.as_bytes()).collect();
+        for (name, text) in variables {
+            if !composed.contains(&name[..]) && name != LAYOUT_VARIABLE.as_bytes() {
+                this.keep(name, whole(text))?;
+            }
+        }
+        for (name, parts) in &layout.env {
+            if let Some((name, text)) = variables.get_key_value(name.as_bytes()) {
+                this.keep(name, this.value(text, parts))?;
+            }
+        }
+        Ok(this)
+    }
+
+    fn keep(&mut self, name: &'a [u8], pieces: Result<Vec<Piece<'a>>>) -> Result<()> {
+        let pieces = pieces.with_context(|| label(name))?;
+        if pieces.iter().any(|piece| matches!(piece, Piece::Reference(_))) {
+            self.secrets.insert(name, pieces);
+        }
+        Ok(())
+    }
+
+    fn value(&self, text: &'a [u8], parts: &[Part]) -> Result<Vec<Piece<'a>>> {
+        if !parts.iter().any(|part| matches!(part, Part::Variable(name) if self.secrets.contains_key(name.as_bytes())))
+        {
+            return whole(text);
+        }
+        let spans = self.cut(text, parts).context("it was changed after the pod was injected; create the pod again")?;
+        let mut pieces = Vec::new();
+        for span in spans {
+            match span {
+                Span::Plain(plain) if pieces.is_empty() && plain.starts_with(SCHEME.as_bytes()) => {
+                    bail!("a reference cannot be built from another secret")
+                }
+                Span::Plain(plain) => pieces.extend(embedded(plain)?),
+                Span::Secret(secret) => pieces.extend(secret),
+            }
+        }
+        Ok(pieces)
+    }
+
+    /// The arguments that hold a secret, by index. A probe's command line is not the one that
+    /// the layout describes, and its arguments do not match.
+    pub fn arguments<'s>(&'s self, argv: &'s [Vec<u8>]) -> impl Iterator<Item = (usize, Vec<Piece<'s>>)> {
+        self.args.iter().filter_map(|(index, parts)| {
+            let pieces = self.cut(argv.get(*index)?, parts)?.into_iter().flat_map(|span| match span {
+                Span::Plain(plain) => vec![Piece::Text(plain)],
+                Span::Secret(secret) => secret.to_vec(),
+            });
+            Some((*index, pieces.collect()))
+        })
+    }
+
+    /// Cuts `text` at the variables that hold secrets. `None` if `parts` do not describe it.
+    fn cut<'t>(&self, text: &'t [u8], parts: &[Part]) -> Option<Vec<Span<'t, '_, 'a>>> {
+        let mut spans = Vec::new();
+        let (mut plain_from, mut at) = (0, 0_usize);
+        for part in parts {
+            match part {
+                Part::Literal(length) => at = at.checked_add(*length)?,
+                Part::Variable(name) => {
+                    let value = self.variables.get(name.as_bytes())?;
+                    text.get(at..)?.starts_with(value).then_some(())?;
+                    if let Some(secret) = self.secrets.get(name.as_bytes()) {
+                        spans.extend([Span::Plain(&text[plain_from..at]), Span::Secret(secret)]);
+                        plain_from = at + value.len();
+                    }
+                    at += value.len();
+                }
+            }
+        }
+        spans.push(Span::Plain(&text[plain_from..]));
+        (at == text.len()).then_some(spans)
+    }
+}
+
+enum Span<'t, 's, 'a> {
+    Plain(&'t [u8]),
+    Secret(&'s [Piece<'a>]),
+}
+
+fn whole(text: &[u8]) -> Result<Vec<Piece<'_>>> {
+    if text.starts_with(SCHEME.as_bytes()) {
+        // A block scalar or a file leaves a line break at the end.
+        return Ok(vec![Piece::Reference(text.trim_ascii_end())]);
+    }
+    embedded(text)
+}
+
+/// Splits text at each `{{ op://… }}`. Other braces are plain text.
+fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>> {
+    let find = |haystack: &[u8], needle: &[u8; 2]| haystack.windows(2).position(|window| window == needle);
+    let mut pieces = Vec::new();
+    let (mut plain_from, mut at) = (0, 0);
+    while let Some(open) = find(&text[at..], b"{{").map(|offset| at + offset) {
+        let inside = &text[open + 2..];
+        at = open + 1;
+        if inside.trim_ascii_start().starts_with(SCHEME.as_bytes()) {
+            let length = find(inside, b"}}")
+                .context("a reference after {{ is not closed by }}, or is built from another secret")?;
+            pieces.extend([Piece::Text(&text[plain_from..open]), Piece::Reference(inside[..length].trim_ascii())]);
+            plain_from = open + length + 4;
+            at = plain_from;
+        }
+    }
+    pieces.push(Piece::Text(&text[plain_from..]));
+    Ok(pieces)
+}

@@ -1,0 +1,48 @@
+//! What the webhook and `op-launch` agree on. Both programs compile this file.
+//!
+//! The kubelet expands `$(A)` to A's reference, and the result is ambiguous:
+//! `op://v/i/f/data` may be a reference, or `$(A)/data`. A [`Layout`] says where each variable's
+//! text lies in an expanded value, so that `op-launch` can put the secret exactly there.
+
+use serde::{Deserialize, Serialize};
+
+pub const SCHEME: &str = "op://";
+
+pub const SERVICE_ACCOUNT_TOKEN: &str = "OP_SERVICE_ACCOUNT_TOKEN";
+pub const CONNECT_TOKEN: &str = "OP_CONNECT_TOKEN";
+pub const CONNECT_HOST: &str = "OP_CONNECT_HOST";
+
+/// Variables with this prefix are for `op-launch`, and never reach the app.
+pub const RESERVED_PREFIX: &str = "OP_LAUNCH_";
+pub const LAYOUT_VARIABLE: &str = "OP_LAUNCH_LAYOUT";
+pub const LAYOUT_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize, Default)]
+pub struct Layout {
+    pub version: u32,
+    /// By variable, each after those that it uses.
+    pub env: Vec<(String, Vec<Part>)>,
+    /// By index in the wrapped command line.
+    pub args: Vec<(usize, Vec<Part>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Part {
+    /// So many bytes of plain text.
+    Literal(usize),
+    /// The whole text of this variable.
+    Variable(String),
+}
+
+pub fn is_token(name: &str) -> bool {
+    name == SERVICE_ACCOUNT_TOKEN || name == CONNECT_TOKEN
+}
+
+/// The rule for a Secret's keys. Such a name stays in its folder, and leaves `..*` to `op-launch`.
+pub fn is_file_name(name: &str) -> bool {
+    (1..=253).contains(&name.len())
+        && name != "."
+        && !name.starts_with("..")
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+}

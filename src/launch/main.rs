@@ -1,0 +1,56 @@
+//! `op-launch` runs inside pods. It fetches secrets by calling `op` in the `op` image, and
+//! starts the app with them. It has no network code and starts no runtime.
+
+mod environment;
+mod exec;
+mod fetch;
+mod files;
+mod layout;
+mod op;
+mod saved;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+
+const SECRETS_DIR: &str = "/op/secrets";
+const USAGE: &str = "\
+usage: op-launch exec [--dir DIR] -- COMMAND [ARG]...
+       op-launch install DIR
+       op-launch fetch [--files-only] [--file-mode MODE] [--file NAME REFERENCE]...
+                       [--template NAME TEXT]... [--ca-dir DIR] [--dir DIR] [--op PROGRAM]";
+
+fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    run(&arguments).unwrap_or_else(|error| {
+        eprintln!("op-launch: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(arguments: &[OsString]) -> Result<ExitCode> {
+    let (command, rest) = arguments.split_first().context(USAGE)?;
+    match (command.to_str(), rest) {
+        (Some("exec"), [dashes, argv @ ..]) if dashes == "--" => return exec::run(Path::new(SECRETS_DIR), argv),
+        (Some("exec"), [flag, dir, dashes, argv @ ..]) if flag == "--dir" && dashes == "--" => {
+            return exec::run(Path::new(dir), argv);
+        }
+        (Some("install"), [dir]) => install(Path::new(dir))?,
+        (Some("fetch"), _) => fetch::run(&fetch::Request::parse(rest)?)?,
+        // `op run` calls this, as its child.
+        (Some("report"), [path]) => op::report(Path::new(path))?,
+        (Some("--version"), []) => println!("op-launch {}", env!("CARGO_PKG_VERSION")),
+        (Some("--help" | "-h"), []) => println!("{USAGE}"),
+        _ => bail!(USAGE),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn install(dir: &Path) -> Result<()> {
+    let draft = dir.join("..op-launch");
+    std::fs::copy(std::env::current_exe()?, &draft)
+        .with_context(|| format!("cannot copy itself to {}", dir.display()))?;
+    files::publish(&draft, &dir.join("op-launch"), 0o755)
+}

@@ -1,0 +1,88 @@
+//! Prometheus metrics. Every label value is a constant, so the number of series is fixed.
+
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+const BUCKETS: [f64; 11] = [0.0001, 0.000_25, 0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 5.0, 10.0];
+
+pub struct Metrics {
+    registry: Registry,
+    admissions: Family<Labels<3>, Counter>,
+    latency: Family<Labels<1>, Histogram>,
+    refusals: Family<Labels<1>, Counter>,
+    lookups: Family<Labels<1>, Counter>,
+    pub certificate_expiry: Gauge,
+    pub certificate_errors: Counter,
+    pub namespace_watch_healthy: Gauge,
+    pub namespaces: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut this = Self {
+            registry: Registry::with_prefix("op_injector"),
+            admissions: Family::default(),
+            latency: Family::new_with_constructor(|| Histogram::new(BUCKETS)),
+            refusals: Family::default(),
+            lookups: Family::default(),
+            certificate_expiry: Gauge::default(),
+            certificate_errors: Counter::default(),
+            namespace_watch_healthy: Gauge::default(),
+            namespaces: Gauge::default(),
+        };
+        let registry = &mut this.registry;
+        registry.register("admissions", "Reviews answered", this.admissions.clone());
+        registry.register(
+            "admission_duration_seconds",
+            "Time from a review's last byte to its answer",
+            this.latency.clone(),
+        );
+        registry.register("refusals", "Requests and connections refused without a review", this.refusals.clone());
+        registry.register("entrypoint_lookups", "Images whose entrypoint was needed", this.lookups.clone());
+        registry.register(
+            "certificate_expiry_timestamp_seconds",
+            "When the serving certificate expires",
+            this.certificate_expiry.clone(),
+        );
+        registry.register(
+            "certificate_errors",
+            "Failed attempts to load, renew or publish certificates",
+            this.certificate_errors.clone(),
+        );
+        registry.register(
+            "namespace_watch_healthy",
+            "1 while the namespace watch is current",
+            this.namespace_watch_healthy.clone(),
+        );
+        registry.register("namespaces", "Namespaces known from the watch", this.namespaces.clone());
+        this
+    }
+}
+
+impl Metrics {
+    pub fn admission(&self, webhook: &'static str, outcome: &'static str, reason: &'static str, took: Duration) {
+        self.admissions.get_or_create(&[("webhook", webhook), ("outcome", outcome), ("reason", reason)]).inc();
+        self.latency.get_or_create(&[("webhook", webhook)]).observe(took.as_secs_f64());
+    }
+
+    pub fn refusal(&self, reason: &'static str) {
+        self.refusals.get_or_create(&[("reason", reason)]).inc();
+    }
+
+    pub fn lookup(&self, result: &'static str) {
+        self.lookups.get_or_create(&[("result", result)]).inc();
+    }
+
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a String accepts every write");
+        text
+    }
+}

@@ -1,0 +1,64 @@
+//! Reads a request's body within limits of size, time and shared memory.
+
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::http::StatusCode;
+use http_body_util::BodyExt;
+
+use crate::budget::Share;
+
+/// The API server accepts objects of 3 MiB, and a review can hold one twice.
+const LARGEST: usize = 8 << 20;
+/// So much of each body is outside the shared budget, so large ones cannot crowd out usual pods.
+const ALLOWANCE: usize = 48 * 1024;
+const TIME: Duration = Duration::from_secs(10);
+
+/// A request that gets no review in answer.
+pub struct Refusal {
+    pub status: StatusCode,
+    /// A metric label.
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, reason: &'static str, message: impl Into<String>) -> Self {
+        Self { status, reason, message: message.into() }
+    }
+
+    pub fn busy() -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "busy", "too many requests or bytes are in flight; try again")
+    }
+}
+
+/// `share` grows as bytes arrive, so a client cannot hold the budget by merely announcing a size.
+pub async fn read(mut body: Body, share: &mut Share) -> Result<Bytes, Refusal> {
+    let too_large = || Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", "the body is larger than 8 MiB");
+    let announced =
+        usize::try_from(body.size_hint().lower()).ok().filter(|size| *size <= LARGEST).ok_or_else(too_large)?;
+    let reading = async {
+        let mut bytes = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "malformed", "the body broke off"))?;
+            let Ok(data) = frame.into_data() else { continue };
+            if bytes.is_empty() && data.len() == announced && announced <= ALLOWANCE {
+                return Ok(data);
+            }
+            let size = bytes.len() + data.len();
+            if size > LARGEST {
+                return Err(too_large());
+            }
+            if !share.grow_to(size.saturating_sub(ALLOWANCE)) {
+                return Err(Refusal::busy());
+            }
+            // Pages are not resident until written, and one allocation spares the copies of growing.
+            bytes.reserve(announced.saturating_sub(bytes.len()));
+            bytes.extend_from_slice(&data);
+        }
+        Ok(bytes.into())
+    };
+    let too_slow =
+        |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body did not arrive within 10 seconds");
+    tokio::time::timeout(TIME, reading).await.map_err(too_slow)?
+}

@@ -1,0 +1,77 @@
+//! The webhook server.
+
+mod admin;
+pub mod admission;
+mod body;
+mod connection;
+pub mod listener;
+pub mod logging;
+pub mod lookups;
+pub mod review;
+mod routes;
+mod shape;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+
+use crate::tls::Serving;
+use crate::tls::clients::Acceptor;
+use admission::Admission;
+
+/// The API server gives no webhook longer.
+const LONGEST_REVIEW: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Serving,
+    /// Still answering, but each answer closes its connection.
+    Draining,
+    Closing,
+}
+
+pub struct Server {
+    pub admission: Arc<Admission>,
+    pub serving: Arc<Serving>,
+    pub acceptor: Acceptor,
+    pub listener: TcpListener,
+    pub admin_listener: TcpListener,
+    pub shutdown_delay: Duration,
+}
+
+impl Server {
+    pub async fn run(self) -> Result<()> {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (phase, phases) = watch::channel(Phase::Serving);
+        let (_always, always_serving) = watch::channel(Phase::Serving);
+        let metrics = self.admission.metrics.clone();
+        tracing::info!(address = %self.listener.local_addr()?, admin_address = %self.admin_listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), "listening");
+
+        let admin = admin::router(self.admission.clone(), self.serving, phases.clone());
+        tokio::spawn(listener::serve(self.admin_listener, None, admin, always_serving, metrics.clone()));
+        let webhook = tokio::spawn(listener::serve(
+            self.listener,
+            Some(self.acceptor),
+            routes::router(self.admission),
+            phases,
+            metrics,
+        ));
+
+        let delay = tokio::select! {
+            _ = terminate.recv() => self.shutdown_delay,
+            _ = interrupt.recv() => Duration::ZERO,
+        };
+        // The API server goes on calling this replica until it has left the Service's endpoints.
+        tracing::info!(delay = %humantime::format_duration(delay), "draining");
+        phase.send_replace(Phase::Draining);
+        tokio::time::sleep(delay).await;
+        phase.send_replace(Phase::Closing);
+        let finished = tokio::time::timeout(LONGEST_REVIEW, webhook).await.is_ok();
+        tracing::info!(finished, "stopped");
+        Ok(())
+    }
+}
