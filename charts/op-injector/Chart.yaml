@@ -1,0 +1,7 @@
+apiVersion: v2
+name: op-injector
+description: A mutating admission webhook that gives pods their 1Password secrets
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.30.0-0"

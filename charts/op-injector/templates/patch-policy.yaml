@@ -1,0 +1,47 @@
+{{- if and (eq .Values.tls.mode "self") .Values.tls.restrictPatches }}
+{{- $name := include "op-injector.name" . }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "op-injector.clusterMetadata" . | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - operations: [UPDATE]
+        apiGroups: [admissionregistration.k8s.io]
+        apiVersions: ["*"]
+        resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  matchConditions:
+    - name: is-the-injector
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}'
+  {{- /* Fields are compared by key, so those of later Kubernetes versions are covered too. */}}
+  variables:
+    - name: now
+      expression: dyn(object.?webhooks.orValue([]))
+    - name: before
+      expression: dyn(oldObject.?webhooks.orValue([]))
+  validations:
+    - message: op-injector may change only caBundle
+      expression: >-
+        variables.now.map(hook, hook.name) == variables.before.map(hook, hook.name) &&
+        variables.now.all(now, variables.before.all(before, now.name != before.name || (
+        now.size() == before.size() &&
+        now.all(key, key == 'clientConfig' || (key in before && now[key] == before[key])) &&
+        now.clientConfig.?service == before.clientConfig.?service &&
+        now.clientConfig.?url == before.clientConfig.?url)))
+    - message: op-injector may change only caBundle
+      expression: >-
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?annotations == oldObject.metadata.?annotations &&
+        dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences &&
+        dyn(object.metadata).?finalizers == dyn(oldObject.metadata).?finalizers
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  {{- include "op-injector.clusterMetadata" . | nindent 2 }}
+spec:
+  policyName: {{ quote $name }}
+  validationActions: [Deny]
+{{- end }}

@@ -1,0 +1,13 @@
+{{- if has .Values.tls.mode (list "self" "helm") }}
+apiVersion: v1
+kind: Secret
+metadata:
+  namespace: {{ .Release.Namespace | quote }}
+  name: {{ include "op-injector.name" . }}-{{ eq .Values.tls.mode "self" | ternary "ca" "tls" }}
+  labels:
+    {{- include "op-injector.labels" . | nindent 4 }}
+{{- if eq .Values.tls.mode "helm" }}
+type: kubernetes.io/tls
+data: {{ include "op-injector.tlsData" . }}
+{{- end }}
+{{- end }}

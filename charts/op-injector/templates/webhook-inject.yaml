@@ -1,0 +1,19 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "op-injector.webhookMetadata" . | nindent 2 }}
+webhooks:
+  - name: inject.op-injector.internal
+    {{- include "op-injector.webhook" (list . "/inject") | nindent 4 }}
+    failurePolicy: {{ .Values.webhook.failurePolicy }}
+    timeoutSeconds: {{ int .Values.webhook.timeoutSeconds }}
+    reinvocationPolicy: {{ .Values.webhook.reinvocationPolicy }}
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+    matchConditions:
+      - name: asks-for-injection
+        expression: >-
+          {{- include "op-injector.hasInjectKey" . | nindent 10 }}
+      {{- with .Values.webhook.matchConditions }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}

@@ -1,0 +1,34 @@
+{{- if .Values.warnings.enabled }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "op-injector.webhookMetadata" . | nindent 2 }}
+webhooks:
+  - name: warn.op-injector.internal
+    {{- include "op-injector.webhook" (list . "/warn") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: {{ int .Values.warnings.timeoutSeconds }}
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+      - {operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets], scope: Namespaced}
+      - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], scope: Namespaced}
+    matchConditions:
+      - name: has-our-keys
+        expression: >-
+          [
+          object.metadata,
+          object.?spec.?template.?metadata.orValue({}),
+          object.?spec.?jobTemplate.?metadata.orValue({}),
+          object.?spec.?jobTemplate.?spec.?template.?metadata.orValue({})
+          ].exists(metadata,
+          metadata.?annotations.orValue({}).exists(key, key.contains('operator.1password.io/')) ||
+          metadata.?labels.orValue({}).exists(key, key.contains('operator.1password.io/')))
+      - name: has-a-reader
+        expression: >-
+          !has(object.metadata.deletionTimestamp) &&
+          !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
+      - name: unseen-by-the-injector
+        expression: >-
+          request.kind.kind != 'Pod' || !(
+          {{- include "op-injector.hasInjectKey" . | nindent 10 }})
+{{- end }}
