@@ -24,7 +24,7 @@ e2e:
 lint:
 	cargo fmt --check
 	rustfmt --check --edition 2024 fuzz/fuzz_targets/*.rs
-	cargo clippy --locked --all-targets --features e2e -- -D warnings
+	cargo clippy --locked --all-targets --test e2e -- -D warnings
 	cargo deny --locked check licenses bans sources
 	helm lint --strict $(CHART)
 	shellcheck .ci/run config/generate tests/e2e/cluster tests/e2e/run
@@ -36,7 +36,7 @@ bench:
 
 rootfs:
 	$(if $(DEST),,$(error usage: make rootfs DEST=dir))
-	cargo rustc --locked --profile $(PROFILE) --bin op-launch -- $(STATIC)
+	cargo rustc --locked --profile $(PROFILE) --bin op-launch -- $(STATIC) -C panic=abort
 	install -D $(BUILT)/op-launch "$(DEST)/op-launch"
 	cargo rustc --locked --profile $(PROFILE) --bin op-injector -- $(STATIC)
 	install -D $(BUILT)/op-injector "$(DEST)/op-injector"

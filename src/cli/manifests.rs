@@ -1,7 +1,8 @@
 //! Reads and writes manifests as kubectl understands them.
 
 use anyhow::{Result, anyhow};
-use serde_json::Value;
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
 
 /// Null documents, which hold only comments or nothing, are left out.
 pub fn parse(text: &str) -> Result<Vec<Value>> {
@@ -23,13 +24,71 @@ pub fn parse(text: &str) -> Result<Vec<Value>> {
         emit_comments: false,
         budget: serde_saphyr::budget! { max_documents: 100_000, max_nodes: 10_000_000, max_events: 20_000_000, max_depth: 128, enforce_alias_anchor_ratio: false },
     };
-    let mut documents: Vec<Value> =
-        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| anyhow!("{error}"))?;
-    documents.retain(|document| !document.is_null());
+    let mut documents = Vec::new();
+    for document in serde_saphyr::read_with_options::<_, Node>(&mut text.as_bytes(), options) {
+        let Node(document) = document.map_err(|error| anyhow!("document {}: {error}", documents.len() + 1))?;
+        documents.extend(Some(document).filter(|document| !document.is_null()));
+    }
     Ok(documents)
 }
 
 pub fn to_yaml(document: &Value) -> Result<String> {
     let options = serde_saphyr::ser_options! { compact_list_indent: true, min_fold_chars: usize::MAX, folded_wrap_chars: usize::MAX };
     Ok(serde_saphyr::to_string_with_options(document, options)?)
+}
+
+/// A YAML node as kubectl turns it into JSON: keys are read as scalars first, so `on:` is
+/// `"true"`, and a whole number is an integer however it was written.
+struct Node(Value);
+
+impl<'de> Deserialize<'de> for Node {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NodeVisitor).map(Self)
+    }
+}
+
+struct NodeVisitor;
+
+impl<'de> Visitor<'de> for NodeVisitor {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a value that JSON can hold")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(value.to_string().parse::<i64>().map_or(value.into(), Value::from))
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).map(|item| item.map(|Node(value)| value)).collect()
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let mut fields = Map::new();
+        while let Some((Node(key), Node(value))) = entries.next_entry()? {
+            fields.insert(key.as_str().map_or_else(|| key.to_string(), String::from), value);
+        }
+        Ok(fields.into())
+    }
 }

@@ -52,7 +52,7 @@ struct Definition {
     may_hold_secret: bool,
     /// A variable of the running container that is sure to hold the same text.
     holder: Option<String>,
-    /// The parts of an entry that a later one of its name hides.
+    /// Set if it is composed, perhaps of secrets.
     parts: Option<Vec<Part>>,
 }
 
@@ -99,12 +99,20 @@ impl<'e, 'a> Composer<'e, 'a> {
         }
         let last: HashMap<&str, usize> = env.iter().enumerate().map(|(index, entry)| (&*entry.name, index)).collect();
         for (position, entry) in env.iter().enumerate() {
-            let mut parts = entry.text().and_then(|text| self.parts(text, position));
-            // An optional `valueFrom` may define nothing, and the image's `ENV` would then show through.
-            let holder = (entry.text().is_some() && last[&*entry.name] == position).then(|| entry.name.to_string());
-            if let Some(holder) = &holder {
-                self.layout.env.extend(parts.take().map(|parts| (holder.clone(), parts)));
+            let parts = match entry.text() {
+                Some(text) => self.parts(text, position),
+                // An optional `valueFrom` may define nothing, and leave an earlier composition in force.
+                None if self.defined.get(&*entry.name).is_some_and(|earlier| earlier.parts.is_some()) => {
+                    Some(vec![Part::Variable(self.holder(&entry.name, position))])
+                }
+                None => None,
+            };
+            let is_last = last[&*entry.name] == position;
+            if is_last {
+                self.layout.env.extend(parts.clone().map(|parts| (entry.name.to_string(), parts)));
             }
+            // Behind such a `valueFrom`, the process may also see the image's `ENV`, which the kubelet does not.
+            let holder = (is_last && entry.text().is_some()).then(|| entry.name.to_string());
             let may_hold_secret = entry.text().is_none_or(|text| text.contains(SCHEME) || text.contains("$("));
             self.defined.insert(&entry.name, Definition { may_hold_secret, holder, parts });
         }
@@ -166,7 +174,7 @@ impl<'e, 'a> Composer<'e, 'a> {
         let holder = definition.holder.get_or_insert_with(|| {
             let capture = format!("{RESERVED_PREFIX}{}_{name}", self.added.len());
             self.added.push((position, Entry::literal(capture.clone(), format!("$({name})"))));
-            self.layout.env.extend(definition.parts.take().map(|parts| (capture.clone(), parts)));
+            self.layout.env.extend(definition.parts.clone().map(|parts| (capture.clone(), parts)));
             capture
         });
         holder.clone()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::layout::{LAYOUT_VARIABLE, LAYOUT_VERSION, Layout, Part, SCHEME};
 
@@ -68,7 +68,11 @@ impl<'a> Environment<'a> {
         {
             return whole(text);
         }
-        let spans = self.cut(text, parts).context("it was changed after the pod was injected; create the pod again")?;
+        let Some(spans) = self.cut(text, parts) else {
+            // One variable alone says only "the same as that, if equal". Nothing is ambiguous if it is not.
+            ensure!(parts.len() == 1, "it was changed after the pod was injected; create the pod again");
+            return whole(text);
+        };
         let mut pieces = Vec::new();
         for span in spans {
             match span {

@@ -26,7 +26,7 @@ pub struct Layout {
     pub args: Vec<(usize, Vec<Part>)>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, Clone)]
 #[serde(untagged)]
 pub enum Part {
     /// So many bytes of plain text.

@@ -26,6 +26,7 @@ impl Image {
             && is_image_tag(tag)
             && digest.is_none_or(is_digest)
             && host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.:[]".contains(&byte))
+            && url::Url::parse(&format!("https://{host}")).is_ok()
             && path.split('/').all(is_path_component);
         let host = canonical_host(&host.to_ascii_lowercase()).to_owned();
         let repository =

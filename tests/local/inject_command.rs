@@ -1,0 +1,137 @@
+//! `op-injector inject` on files as people save them.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{PROJECT, Ran, assert_mentions, injector, items, pod, run};
+
+const POD: &str = "\
+apiVersion: v1
+kind: Pod
+metadata:
+  name: web
+  annotations:
+    operator.1password.io/inject: app
+    operator.1password.io/service-account-secret: op
+spec:
+  zebra: first
+  containers:
+  - name: app
+    command: [/app]
+    args:
+    - |
+      two
+      lines
+";
+
+fn inject(flags: &[&str], input: impl AsRef<[u8]>) -> Ran {
+    run(injector().args(["inject", "--offline", "-f", "-"]).args(flags), input)
+}
+
+fn as_json(input: impl AsRef<[u8]>) -> Value {
+    serde_json::from_str(&inject(&["-o", "json"], input).ok()).unwrap()
+}
+
+#[test]
+fn files_as_people_save_them_give_the_same_result() {
+    let clean = inject(&[], POD).ok();
+    let utf16: Vec<u8> = format!("\u{feff}{POD}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for variant in [
+        POD.replace('\n', "\r\n").into_bytes(),
+        format!("\u{feff}{POD}").into(),
+        format!("---\n# Source: empty.yaml\n---\n{POD}--- # the end\n...\n").into(),
+        POD.replace("inject: app", "inject: &name app # comment").replace("- name: app", "- name: *name").into(),
+        POD.replace("  zebra: first", "  <<: {zebra: first}").into(),
+        format!("\u{feff}{:#}", crate::support::yaml(POD)).into(),
+        utf16,
+    ] {
+        assert_eq!(as_json(&variant), as_json(POD), "{}", String::from_utf8_lossy(&variant));
+    }
+    assert_eq!(inject(&[], &clean).ok(), clean);
+    assert!(clean.find("zebra") < clean.find("containers"), "key order is kept");
+}
+
+#[test]
+fn yaml_means_what_it_means_to_kubectl() {
+    let text = fs::read_to_string(format!("{PROJECT}/tests/scalars.yaml")).unwrap();
+    let read = as_json(&text);
+    assert_eq!(
+        read["plain"],
+        json!([292, true, false, true, true, 16, 1000, 1.5, null, "2026-01-01", "1:30", "1.2.3", "100m", "0x"])
+    );
+    assert_eq!(read["keys"], json!({"true": "a", "no": "b", "1": "c", "8": "d", "<<": "e"}));
+    assert_eq!(read["quoted"][0], "0444");
+    assert_eq!(as_json(inject(&[], &text).ok()), read, "what is printed reads back the same");
+}
+
+#[test]
+fn every_workload_kind_and_list_is_injected_and_the_rest_passes_through() {
+    let template = pod("inject: app, service-account-secret: op", "containers: [{name: app, command: [/app]}]");
+    let object =
+        |api_version: &str, kind: &str, spec: Value| json!({"apiVersion": api_version, "kind": kind, "spec": spec});
+    let inner = json!({"template": template});
+    let mut objects = ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"]
+        .map(|kind| object("apps/v1", kind, inner.clone()))
+        .to_vec();
+    objects.extend([
+        object("v1", "ReplicationController", inner.clone()),
+        object("batch/v1", "Job", inner.clone()),
+        object("batch/v1", "CronJob", json!({"jobTemplate": {"spec": inner}})),
+        json!({"apiVersion": "v1", "kind": "List", "items": [template]}),
+        json!({"apiVersion": "v1", "kind": "PodTemplate", "template": template}),
+    ]);
+    let others =
+        [object("example.com/v1", "Deployment", inner.clone()), object("example.com/v1", "AllowList", json!(1))];
+    let stream: String = objects.iter().chain(&others).map(Value::to_string).collect();
+    let printed = as_json(stream);
+    let (injected, rest) = items(&printed["items"]).split_at(objects.len());
+    assert!(injected.iter().all(|object| object.to_string().contains("copy-op-bin")));
+    assert_eq!(rest, others);
+}
+
+#[test]
+fn errors_name_the_file_the_document_and_the_field() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("app.yaml");
+    for (broken, parts) in [
+        (POD.replace("[/app]", "/app"), &["document 2 (Pod web)", "spec.containers[0].command"][..]),
+        (
+            POD.replace("secret: op", "secret: yes"),
+            &["document 2", "metadata.annotations.operator.1password.io/service-account-secret"],
+        ),
+        (POD.replace("secret: op", "secret: No Such"), &["document 2", "container \"app\"", "name/key"]),
+        (POD.replace("kind: Pod\n", ""), &["document 2", "kind is missing"]),
+        (POD.replace("[/app]", "[/app"), &["document 2", "line"]),
+    ] {
+        fs::write(&path, format!("{POD}---\n{broken}")).unwrap();
+        let ran = run(injector().args(["inject", "--offline", "-f"]).arg(&path), "");
+        assert_eq!(ran.out, "");
+        assert_mentions(&ran.failure(), &[&["app.yaml"], parts].concat());
+    }
+    assert_mentions(&inject(&[], b"kind: caf\xe9").failure(), &["standard input", "UTF-8"]);
+    assert_mentions(&run(injector().args(["inject", "-f", "absent.yaml"]), "").failure(), &["absent.yaml"]);
+}
+
+#[test]
+fn strict_fails_on_warnings_and_defaults_stand_in_for_the_cluster() {
+    let no_credentials = POD.replace("    operator.1password.io/service-account-secret: op\n", "");
+    let lenient = inject(&[], &no_credentials);
+    assert_mentions(&lenient.err, &["warning: standard input: document 1 (Pod web)", "no 1Password credentials"]);
+    lenient.ok();
+    inject(&["--strict"], &no_credentials).failure();
+    inject(&["--strict", "--default", "service-account-secret=op"], &no_credentials).ok();
+}
+
+#[test]
+fn diff_shows_only_the_change() {
+    let diff = inject(&["--diff"], format!("apiVersion: v1\nkind: Service\n---\n{POD}")).ok();
+    assert_mentions(&diff, &["--- standard input: document 2 (Pod web)", "\n+    - /op/bin/op\n"]);
+    assert!(!diff.contains("Service") && !diff.lines().skip(1).any(|line| line.starts_with('-')), "{diff}");
+    assert_eq!(inject(&["--diff"], inject(&[], POD).ok()).ok(), "");
+}
+
+#[test]
+fn completions_know_the_flags() {
+    assert_mentions(&run(injector().args(["completions", "bash"]), "").ok(), &["--strict", "--standalone"]);
+}

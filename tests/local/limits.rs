@@ -1,0 +1,122 @@
+//! Stated limits. `make bench` measures the memory that they bound.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::sync::Arc;
+
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use serde_json::{Value, json};
+
+use crate::support::server::{Server, review};
+use crate::support::{assert_mentions, key, pod};
+
+type Tls = rustls::StreamOwned<rustls::ClientConnection, TcpStream>;
+
+const HEAD: &str = "POST /inject HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n";
+
+fn connector(server: &Server) -> impl Fn(&str) -> Tls + use<> {
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_slice(server.ca().as_bytes()).unwrap()).unwrap();
+    let builder = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let config = Arc::new(
+        builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth(),
+    );
+    let address = server.address.clone();
+    move |sent| {
+        let mut stream = Tls::new(
+            rustls::ClientConnection::new(config.clone(), "localhost".try_into().unwrap()).unwrap(),
+            connect(&address),
+        );
+        stream.conn.complete_io(&mut stream.sock).unwrap();
+        stream.write_all(sent.as_bytes()).unwrap();
+        stream
+    }
+}
+
+fn connect(address: &str) -> TcpStream {
+    let stream = TcpStream::connect(address).unwrap();
+    stream.set_nodelay(true).unwrap();
+    stream.set_read_timeout(Some(std::time::Duration::from_mins(1))).unwrap();
+    stream
+}
+
+/// All that comes until the server closes the connection.
+fn rest(mut stream: impl Read) -> String {
+    let mut text = String::new();
+    stream.read_to_string(&mut text).unwrap();
+    text
+}
+
+fn usual() -> Value {
+    pod("inject: '*'", "containers: [{name: app, command: [/app]}]")
+}
+
+#[test]
+fn a_thousand_stalled_connections_block_nobody_and_are_ended() {
+    rlimit::increase_nofile_limit(4096).unwrap();
+    let server = Server::start(&[]);
+    let open = connector(&server);
+    let mut idle = open("");
+    let silent: Vec<_> = (0..400).map(|_| connect(&server.address)).collect();
+    let in_headers: Vec<_> = (0..300).map(|_| open(HEAD)).collect();
+    let in_body: Vec<_> = (0..300).map(|_| open(&format!("{HEAD}content-length: 8000000\r\n\r\n{{"))).collect();
+    server.inject(&usual());
+
+    assert!(silent.into_iter().all(|stream| rest(stream).is_empty()));
+    assert!(in_headers.into_iter().all(|stream| rest(stream).is_empty()));
+    assert!(in_body.into_iter().all(|stream| rest(stream).starts_with("HTTP/1.1 408")));
+    assert_mentions(&server.admin("/metrics").1, &["op_injector_refusals_total{reason=\"timeout\"} 1000\n"]);
+    write!(idle, "{HEAD}connection: close\r\n\r\n").unwrap();
+    assert!(rest(idle).starts_with("HTTP/1.1 400"), "an idle connection is kept longer");
+}
+
+#[test]
+fn large_bodies_in_flight_are_refused_and_usual_pods_are_not() {
+    let server = Server::start(&[]);
+    let open = connector(&server);
+    let unfinished = format!("{HEAD}content-length: {}\r\n\r\n{}", 8 << 20, " ".repeat((8 << 20) - 1));
+    let holding: Vec<_> = (0..4).map(|_| open(&unfinished)).collect();
+    let large = || server.post("/inject", "application/json", " ".repeat(1 << 20)).0;
+    crate::support::until("the budget to be used up", || {
+        large() == 503 || server.admin("/metrics").1.contains("\"busy\"")
+    });
+    server.inject(&usual());
+    drop(holding);
+    crate::support::until("the budget to come back", || large() == 400);
+    assert!(rest(open(&format!("{HEAD}x: {}\r\n\r\n", "x".repeat(70_000)))).starts_with("HTTP/1.1 431"));
+}
+
+#[test]
+fn oversized_pods_are_denied_with_the_limit() {
+    let server = Server::start(&[]);
+    let deep = review(&usual())
+        .to_string()
+        .replace("\"spec\":{", &format!("\"spec\":{{\"x\":{}{},", "[".repeat(5000), "]".repeat(5000)));
+    assert_mentions(
+        &server.post("/inject", "application/json", deep).1,
+        &["705ab4f5", "\"allowed\":false", "256 levels"],
+    );
+
+    let containers = |count: usize| {
+        (0..count).map(|index| json!({"name": format!("c{index}"), "command": ["x"]})).collect::<Value>()
+    };
+    let mut wide = usual();
+    wide["spec"]["containers"][0]["args"] = vec![""; 300_000].into();
+    assert_mentions(&server.denial(&wide), &["250,000 values"]);
+    wide["spec"]["containers"] = containers(1001);
+    assert_mentions(&server.denial(&wide), &["1000 containers"]);
+
+    wide["spec"]["containers"] = containers(100);
+    for index in 0..400 {
+        wide["metadata"]["annotations"][key(&format!("env.V{index}"))] = "value".into();
+    }
+    assert_mentions(&server.denial(&wide), &["1.5 MiB", "scope settings"]);
+
+    let mut copied = pod("inject: app, mode: isolated", "containers: [{name: app, command: [x]}]");
+    copied["spec"]["containers"][0]["env"] =
+        (0..8).map(|index| json!({"name": format!("V{index}"), "value": "[{,".repeat(35_000)})).collect();
+    assert_mentions(&server.denial(&copied), &["1.5 MiB"]);
+    copied["metadata"]["annotations"][key("mode")] = "run".into();
+    server.inject(&copied);
+}

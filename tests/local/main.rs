@@ -1,0 +1,17 @@
+//! Tests that need only Rust. They drive the real programs, and contact only loopback.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod composition;
+mod golden;
+mod http;
+mod inject_command;
+mod launch;
+mod limits;
+mod lookups;
+mod messages;
+mod properties;
+mod repair;
+mod settings;
+mod tls;

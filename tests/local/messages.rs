@@ -1,0 +1,205 @@
+//! What is denied and what is warned of, and that each message names the cause and the remedy.
+
+use serde_json::json;
+
+use crate::support::server::{Server, review};
+use crate::support::{assert_mentions, key, pod};
+
+fn app(fields: &str) -> String {
+    format!("containers: [{{name: app, command: [/app], {fields}}}]")
+}
+
+#[test]
+fn values_that_cannot_work_are_denied() {
+    let server = Server::start(&[]);
+    for (settings, parts) in [
+        ("version: '2; rm'", &["/version", "image tag"][..]),
+        ("version: '2@sha256:abc'", &["/version", "@sha256:<digest>"]),
+        ("injector-init-first: maybe", &["/injector-init-first", "true or false"]),
+        ("app:masking: 'no'", &["app.operator.1password.io/masking", "true or false"]),
+        ("command: not json", &["/command", "JSON array"]),
+        ("command: '[]'", &["/command", "JSON array"]),
+        ("mode: Isolated", &["/mode", "run, isolated or files"]),
+        ("service-account-secret: a/b/c", &["/service-account-secret", "name/key"]),
+        ("connect-secret: Upper", &["/connect-secret", "name/key"]),
+        ("env-file: --help", &["/env-file", "hyphen"]),
+        ("env.OP_LAUNCH_X: x", &["OP_LAUNCH_", "rename"]),
+        ("file.key: op://v/i/f", &["/file.key", "does not fit mode run", "isolated or files"]),
+        ("template.t: x", &["/template.t", "does not fit mode run"]),
+        ("file-mode: '0440'", &["/file-mode", "does not fit mode run"]),
+        ("mode: isolated, masking: 'false'", &["/masking", "does not fit mode isolated", "set mode to run"]),
+        ("mode: files, env-file: /e", &["/env-file", "does not fit mode files"]),
+        ("mode: files, file.key: password", &["/file.key", "op://vault/item"]),
+        ("mode: files, file.../x: op://v/i/f", &["file name"]),
+        ("mode: files, template...values: x", &["file name"]),
+        ("mode: files, file.a: op://v/i/f, template.a: x", &["/template.a", "same file"]),
+        ("mode: files, file-mode: '4755'", &["/file-mode", "octal"]),
+    ] {
+        let denial = server.denial(&pod(&format!("inject: app, {settings}"), &app("")));
+        assert_mentions(&denial, &[&["container \"app\""], parts].concat());
+    }
+}
+
+#[test]
+fn clashes_are_denied() {
+    let server = Server::start(&[]);
+    let mount = |name: &str, path: &str| app(&format!("volumeMounts: [{{name: {name}, mountPath: '{path}'}}]"));
+    for (mode, spec, parts) in [
+        ("run", format!("volumes: [{{name: op-bin, emptyDir: {{}}}}], {}", app("")), &["volume \"op-bin\"", "rename"][..]),
+        ("run", format!("volumes: [{{name: op-bin, emptyDir: {{medium: Memory}}}}], {}", mount("op-bin", "/cache")), &["volume \"op-bin\""]),
+        ("run", format!("volumes: [{{name: op-state, secret: {{}}}}], {}", app("")), &["volume \"op-state\""]),
+        ("run", mount("mine", "/op/bin"), &["\"mine\"", "/op/bin/", "elsewhere"]),
+        ("run", mount("mine", "/op/bin/x"), &["\"/op/bin/x\""]),
+        ("run", mount("mine", "//x/../op/./state"), &["/op/state/"]),
+        ("isolated", mount("mine", "/op/secrets/a"), &["/op/secrets/"]),
+        ("isolated", app("env: [{name: OP_LAUNCH_LAYOUT, value: x}]"), &["reserved"]),
+        ("isolated", "containers: [{name: app, command: [x]}, {name: spy, volumeMounts: [{name: op-secrets-app, mountPath: /op/secrets}]}]".into(), &["\"spy\"", "another container's secrets"]),
+        ("run", format!("initContainers: [{{name: copy-op-bin, command: [mine]}}], {}", app("")), &["\"copy-op-bin\"", "rename"]),
+        ("run", format!("os: {{name: windows}}, {}", app("")), &["only Linux"]),
+        ("run", format!("nodeSelector: {{kubernetes.io/os: windows}}, {}", app("")), &["only Linux"]),
+    ] {
+        assert_mentions(&server.denial(&pod(&format!("inject: app, mode: {mode}"), &format!("{{{spec}}}"))), parts);
+    }
+    let two = "containers: [{name: a, command: [x]}, {name: b, command: [x]}]";
+    assert_mentions(&server.denial(&pod("inject: '*', b:version: 2-beta", two)), &["\"b\"", "one version"]);
+    server.inject(&pod("inject: app", &mount("mine", "/op/secrets")));
+}
+
+#[test]
+fn file_modes_are_judged_by_who_can_read() {
+    let server = Server::start(&[]);
+    for (mode, context, own, verdict) in [
+        ("0444", "", "", "fine"),
+        ("0400", "runAsUser: 999", "", "fine"),
+        ("0400", "runAsUser: 0", "", "fine"),
+        ("0440", "runAsUser: 5, fsGroup: 7", "", "fine"),
+        ("0440", "fsGroup: 7", "", "fine"),
+        ("0440", "runAsUser: 5", "", "warned"),
+        ("0400", "", "", "warned"),
+        ("0400", "runAsUser: 5, fsGroup: 7", "", "denied"),
+        ("0440", "runAsUser: 5, runAsGroup: 6", "runAsGroup: 7", "denied"),
+        ("0400", "runAsUser: 0", "capabilities: {drop: [ALL]}", "denied"),
+    ] {
+        let spec = format!("{{securityContext: {{{context}}}, {}}}", app(&format!("securityContext: {{{own}}}")));
+        let answer = server.admit(&pod(
+            &format!("inject: app, service-account-secret: op, mode: files, file.a: op://v/i/f, file-mode: '{mode}'"),
+            &spec,
+        ));
+        let found = if answer.denial.is_some() {
+            "denied"
+        } else if answer.warnings.is_empty() {
+            "fine"
+        } else {
+            "warned"
+        };
+        assert_eq!(found, verdict, "{mode} {context} {own}");
+    }
+}
+
+#[test]
+fn likely_mistakes_get_one_warning_each() {
+    let server = Server::start(&["--default=service-account-secret=op"]);
+    let a = "{name: A, value: 'op://v/i/f'}";
+    let env = |entry: &str| format!("env: [{a}, {entry}]");
+    let with_a = |fields: &str| format!("env: [{a}], {fields}");
+    for (settings, fields, parts) in [
+        ("inject: 'app, ap'", String::new(), &["\"ap\"", "did you mean \"app\"?"][..]),
+        ("inject: 'app, true'", String::new(), &["\"true\"", "\"*\""]),
+        ("inject: '*', exclude: apq", String::new(), &["exclude", "did you mean \"app\"?"]),
+        ("injetc: app", String::new(), &["/injetc", "did you mean \"inject\"?"]),
+        ("mode: isolated", String::new(), &["not injected", "operator.1password.io/inject"]),
+        ("inject: app, verison: '2'", String::new(), &["did you mean \"version\"?"]),
+        ("inject: app, envs.X: a", String::new(), &["did you mean \"env.X\"?"]),
+        ("inject: app, apq:mode: run", String::new(), &["names no container", "\"app\""]),
+        ("app:inject: 'true'", String::new(), &["cannot be scoped"]),
+        ("inject: app, env.A: other", with_a(""), &["own env \"A\" overrides"]),
+        ("inject: app, app:command: '[\"x\"]'", String::new(), &["own command overrides"]),
+        ("inject: app", env("{name: B, value: 'op://vault/item'}"), &["\"B\"", "malformed"]),
+        ("inject: app", env("{name: B, value: 'op://v/it@m/f'}"), &["malformed", "ids"]),
+        ("inject: app", env("{name: B, value: 'op:/v/i/f'}"), &["malformed"]),
+        ("inject: app", env("{name: B, value: ' op://v/i/f'}"), &["malformed"]),
+        ("inject: app", env("{name: B, value: 'db://u:op://v/i/f@host'}"), &["inside other text"]),
+        (
+            "inject: app, service-account-secret: ''",
+            String::new(),
+            &["no 1Password credentials", "service-account-secret"],
+        ),
+        ("inject: app, connect-secret: c", String::new(), &["without OP_CONNECT_HOST", "connect-host"]),
+        ("inject: app, service-account-secret: '', connect-host: h", String::new(), &["without OP_CONNECT_TOKEN"]),
+        ("inject: app, service-account-secret: s, connect-secret: c, connect-host: h", String::new(), &["both kinds"]),
+        (
+            "inject: app",
+            "env: [{name: OP_CONNECT_TOKEN, value: a}, {name: OP_SERVICE_ACCOUNT_TOKEN, value: b}]".into(),
+            &["both kinds"],
+        ),
+        ("inject: app", env("{name: URL, value: 'db://u:$(A)@host'}"), &["$(A) in env \"URL\"", "mode isolated"]),
+        ("inject: app", with_a("args: ['--password=$(A)']"), &["$(A) in command or args", "mode isolated"]),
+        (
+            "inject: app",
+            with_a("livenessProbe: {exec: {command: [sh, -c, 'check ${A}']}}"),
+            &["livenessProbe", "mode isolated"],
+        ),
+        (
+            "inject: app, mode: isolated",
+            with_a("lifecycle: {preStop: {exec: {command: [x, $(A)]}}}"),
+            &["$(A) in preStop", "$A in a shell"],
+        ),
+        ("inject: app, mode: files, file.k: op://v/i/f", with_a(""), &["mode files does not resolve"]),
+        ("inject: app, mode: files", String::new(), &["nothing to write"]),
+    ] {
+        let answer = server.admit(&pod(settings, &app(&fields)));
+        assert_eq!((&answer.denial, answer.warnings.len()), (&None, 1), "{settings} {fields}: {:?}", answer.warnings);
+        assert_mentions(&answer.warnings[0], parts);
+    }
+    let bystander = server
+        .admit(&pod("inject: app", &format!("containers: [{{name: app, command: [x]}}, {{name: web, env: [{a}]}}]")));
+    assert_mentions(&bystander.warnings.concat(), &["container \"web\"", "add it to inject"]);
+}
+
+#[test]
+fn correct_pods_get_no_warning_on_either_pass() {
+    let server = Server::start(&[]);
+    let references = "env: [{name: S, value: x}, {name: A, value: 'op://My Vault/i/s/f?attribute=otp'}, {name: B, value: $(A)}, \
+        {name: C, value: 'op://$(S)/db/password'}, {name: D, value: 'hadoop://cluster'}]";
+    for (settings, fields) in [
+        ("service-account-secret: s, item-path: x, auto-restart: 'true', exclude: vault-agent", references.to_owned()),
+        ("connect-secret: c, connect-host: h, env.S: x", references.into()),
+        ("connect-secret: c, connect-host: h, app:service-account-secret: s", String::new()),
+        ("", "envFrom: [{secretRef: {name: later}}]".into()),
+        (
+            "service-account-secret: s",
+            format!("{references}, livenessProbe: {{exec: {{command: [/op/bin/op, run, --, printenv, A]}}}}"),
+        ),
+        (
+            "mode: isolated, connect-secret: c, connect-host: h, env.E: 'x{{ op://v/i/f }}$(A)'",
+            format!("{references}, args: [$(A)], envFrom: [{{secretRef: {{name: s}}}}]"),
+        ),
+    ] {
+        let first = server.admit(&pod(&format!("inject: app, {settings}"), &app(&fields)));
+        assert_eq!([first.warnings, server.admit(&first.pod).warnings].concat(), [""; 0], "{settings}");
+    }
+}
+
+#[test]
+fn workloads_are_warned_of_and_never_denied() {
+    let server = Server::start(&[]);
+    let warnings = |object: serde_json::Value| {
+        let answer = server.send("/warn", &review(&object));
+        assert_eq!((answer.denial, &*answer.patch), (None, ""));
+        answer.warnings.concat()
+    };
+    let (good, bad) = (pod("inject: app, service-account-secret: s", &app("")), pod("inject: app, mode: x", &app("")));
+    let deployment = |annotations: serde_json::Value, template: &serde_json::Value| json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"annotations": annotations}, "spec": {"template": template}});
+    assert_eq!(warnings(deployment(json!({key("inject"): "app", key("item-path"): "x"}), &good)), "");
+    assert_mentions(&warnings(deployment(json!({}), &bad)), &["its pods will be denied", "/mode"]);
+    assert_mentions(
+        &warnings(deployment(json!({key("inject"): "app"}), &pod("", &app("")))),
+        &["move it to spec.template.metadata"],
+    );
+    let misplaced =
+        json!({"metadata": {"annotations": {key("inject"): "app"}}, "spec": {"template": pod("", &app(""))}});
+    let cron_job = json!({"apiVersion": "batch/v1", "kind": "CronJob", "spec": {"jobTemplate": misplaced}});
+    assert_mentions(&warnings(cron_job), &["move it to spec.jobTemplate.spec.template.metadata"]);
+    assert_eq!(warnings(bad), "", "the injector has seen this pod");
+    assert_eq!(warnings(deployment(json!({}), &json!(7))), "");
+}

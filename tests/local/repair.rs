@@ -1,0 +1,155 @@
+//! Second passes: restored copies, half-injected ones, and other webhooks.
+
+use serde_json::{Value, json};
+
+use crate::support::server::Server;
+use crate::support::{PROJECT, assert_mentions, items, key, names, pod, yaml};
+
+const MODES: [&str; 3] = ["mode: run", "mode: isolated", "mode: files, file.key: op://v/i/f"];
+
+fn injected(server: &Server, settings: &str) -> Value {
+    let spec = "containers: [{name: app, command: [/app], args: [$(A)], env: [{name: A, value: 'op://v/i/f'}]}]";
+    server.inject(&pod(&format!("inject: '*', service-account-secret: op, {settings}"), spec))
+}
+
+fn list<'a>(pod: &'a mut Value, pointer: &str) -> &'a mut Vec<Value> {
+    pod.pointer_mut(pointer).unwrap().as_array_mut().unwrap()
+}
+
+#[test]
+fn every_dropped_part_is_put_back() {
+    let server = Server::start(&[]);
+    let sorted = |mut pod: Value| {
+        for pointer in ["/spec/volumes", "/spec/containers/0/volumeMounts"] {
+            list(&mut pod, pointer).sort_by_key(Value::to_string);
+        }
+        for helper in list(&mut pod, "/spec/initContainers") {
+            for field in ["env", "volumeMounts"] {
+                helper[field].as_array_mut().map(|entries| entries.sort_by_key(Value::to_string));
+            }
+        }
+        pod
+    };
+    for mode in MODES {
+        let whole = injected(&server, mode);
+        for pointer in [
+            "/spec/volumes",
+            "/spec/initContainers",
+            "/spec/containers/0/volumeMounts",
+            "/spec/initContainers/0/volumeMounts",
+        ] {
+            for index in 0..items(whole.pointer(pointer).unwrap()).len() {
+                let mut broken = whole.clone();
+                list(&mut broken, pointer).remove(index);
+                assert_eq!(sorted(server.inject(&broken)), sorted(whole.clone()), "{mode}: {pointer}/{index}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_copy_that_lost_its_only_token_is_denied() {
+    let server = Server::start(&[]);
+    let spec = "containers: [{name: app, command: [/app], env: [{name: OP_SERVICE_ACCOUNT_TOKEN, value: t}]}]";
+    let mut broken = server.inject(&pod("inject: app, mode: isolated", spec));
+    list(&mut broken, "/spec/initContainers").pop();
+    assert_mentions(&server.denial(&broken), &["op-fetch-app", "original manifest"]);
+}
+
+#[test]
+fn a_moved_token_still_beats_an_inherited_one() {
+    let server = Server::start(&["--default=connect-secret=c", "--default=connect-host=http://c"]);
+    let spec = "containers: [{name: app, command: [/app], envFrom: [{secretRef: {name: s}}], env: [{name: OP_SERVICE_ACCOUNT_TOKEN, value: t}]}]";
+    let first = server.inject(&pod("inject: app, mode: isolated", spec));
+    assert_eq!(first["spec"]["initContainers"][1]["env"], json!([{"name": "OP_SERVICE_ACCOUNT_TOKEN", "value": "t"}]));
+    assert_eq!(server.admit(&first).patch, "");
+}
+
+#[test]
+fn another_webhooks_wrapper_brings_no_second_one() {
+    let server = Server::start(&[]);
+    for mode in &MODES[..2] {
+        let ours = injected(&server, mode);
+        let words: Vec<&str> =
+            items(&ours["spec"]["containers"][0]["command"]).iter().map(|word| word.as_str().unwrap()).collect();
+        for (command, args) in [
+            (json!([&["/other", "--"], &words[..]].concat()), json!(["$(A)"])),
+            (json!(["/other"]), json!([&words[..], &["$(A)"]].concat())),
+            (json!(["sh", "-c", format!("exec {}", words.join(" "))]), json!([])),
+        ] {
+            let mut wrapped = ours.clone();
+            wrapped["spec"]["containers"][0]["command"] = command.clone();
+            wrapped["spec"]["containers"][0]["args"] = args.clone();
+            let again = &server.inject(&wrapped)["spec"]["containers"][0];
+            assert_eq!((&again["command"], &again["args"]), (&command, &args));
+        }
+    }
+}
+
+#[test]
+fn a_script_that_calls_op_itself_is_still_wrapped() {
+    let injected = Server::start(&[])
+        .inject(&pod("inject: app", "containers: [{name: app, command: [sh, -c, '/op/bin/op run -- a && b']}]"));
+    assert_eq!(injected["spec"]["containers"][0]["command"][0], "/op/bin/op");
+}
+
+#[test]
+fn a_container_added_later_is_picked_up_and_runs_after_the_helpers() {
+    let server = Server::start(&[]);
+    for (mode, expected) in [
+        (MODES[0], &["copy-op-bin", "early"][..]),
+        (MODES[1], &["copy-op-launch", "op-fetch-early", "op-fetch-app", "early"]),
+    ] {
+        let mut grown = injected(&server, mode);
+        list(&mut grown, "/spec/initContainers").insert(0, json!({"name": "early", "command": ["/early"]}));
+        let again = server.inject(&grown);
+        assert_eq!(names(&again["spec"]["initContainers"]), expected);
+        assert_eq!(items(&again["spec"]["initContainers"]).last().unwrap()["command"][3], "/early");
+        assert_eq!(again["spec"]["containers"], grown["spec"]["containers"]);
+        assert_eq!(server.admit(&again).patch, "");
+    }
+}
+
+#[test]
+fn env_added_later_reaches_the_fetch_container() {
+    let server = Server::start(&[]);
+    let mut changed = injected(&server, MODES[1]);
+    let app = list(&mut changed, "/spec/containers/0/env");
+    app[0]["value"] = "op://v/i/other".into();
+    app.extend([
+        json!({"name": "LATE", "value": "x$(A)"}),
+        json!({"name": "OP_SERVICE_ACCOUNT_TOKEN", "value": "new"}),
+    ]);
+    list(&mut changed, "/spec/initContainers/1/env").push(json!({"name": "ONLY_HERE", "value": "kept"}));
+
+    let again = server.inject(&changed);
+    let fetch = &again["spec"]["initContainers"][1]["env"];
+    assert_eq!(names(&again["spec"]["containers"][0]["env"]), ["A", "LATE", "OP_LAUNCH_LAYOUT"]);
+    assert_eq!(names(fetch), ["ONLY_HERE", "A", "LATE", "OP_SERVICE_ACCOUNT_TOKEN", "OP_LAUNCH_LAYOUT"]);
+    assert_eq!([&fetch[1]["value"], &fetch[3]["value"]], ["op://v/i/other", "new"]);
+    assert_eq!(server.admit(&again).patch, "");
+}
+
+#[test]
+fn a_restored_pod_keeps_its_mode_when_the_default_changes() {
+    let (run, isolated) = (Server::start(&[]), Server::start(&["--default=mode=isolated"]));
+    let answer = isolated.admit(&injected(&run, ""));
+    assert_eq!(answer.patch, "");
+    assert_mentions(&answer.warnings[0], &["already injected in mode run"]);
+    assert_eq!(run.admit(&injected(&isolated, "")).patch, "");
+
+    let mut asked = injected(&run, "");
+    asked["metadata"]["annotations"][key("mode")] = "isolated".into();
+    assert_mentions(&run.denial(&asked), &["already injected in mode run", "original manifest"]);
+}
+
+/// These files are never regenerated: they are pods as released versions left them.
+#[test]
+fn stored_pods_need_no_change() {
+    let server = Server::start(&[]);
+    for version in ["run-v1", "isolated-v1", "files-v1"] {
+        let answer = server
+            .admit(&yaml(&std::fs::read_to_string(format!("{PROJECT}/tests/stored/pod-{version}.yaml")).unwrap()));
+        assert_eq!((answer.denial, &*answer.patch), (None, ""), "{version}");
+    }
+}

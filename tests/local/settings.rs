@@ -1,0 +1,171 @@
+//! Sources, their order, and what each setting does to the pod.
+
+use serde_json::{Value, json};
+
+use crate::support::server::Server;
+use crate::support::{items, key, names, pod, yaml};
+
+const APP: &str = "containers: [{name: app, command: [/app]}]";
+
+fn env<'a>(pod: &'a Value, name: &str) -> &'a Value {
+    items(&pod["spec"]["containers"][0]["env"]).iter().find(|entry| entry["name"] == name).unwrap_or(&Value::Null)
+}
+
+fn credentials(pod: &Value) -> Vec<&str> {
+    let mut all = names(&pod["spec"]["containers"][0]["env"]);
+    all.retain(|name| name.starts_with("OP_") && *name != "OP_CONFIG_DIR");
+    all
+}
+
+#[test]
+fn the_nearest_source_wins_and_an_empty_value_cancels() {
+    let server = Server::start(&["--default=env.X=chart"]);
+    let mut asked = pod("inject: app", APP);
+    let x = |pod: &Value| env(&server.inject(pod), "X")["value"].clone();
+    assert_eq!(x(&asked), "chart");
+    asked["metadata"]["labels"] = json!({key("env.X"): "label"});
+    assert_eq!(x(&asked), "label");
+    for (setting, value, expected) in [
+        ("env.X", "", Value::Null),
+        ("env.X", "pod", "pod".into()),
+        ("app:env.X", "", Value::Null),
+        ("app:env.X", "scoped", "scoped".into()),
+    ] {
+        asked["metadata"]["annotations"][key(setting)] = value.into();
+        assert_eq!(x(&asked), expected);
+    }
+    asked["spec"]["containers"][0]["env"] = json!([{"name": "X", "value": "own"}]);
+    assert_eq!(x(&asked), "own");
+}
+
+#[test]
+fn an_empty_inject_cancels_the_label() {
+    let mut asked = pod("inject: ''", APP);
+    asked["metadata"]["labels"] = json!({key("inject"): "app"});
+    let answer = Server::start(&[]).admit(&asked);
+    assert_eq!((&*answer.patch, answer.warnings.len()), ("", 0));
+}
+
+#[test]
+fn inherited_env_goes_first_and_the_pods_last() {
+    let server = Server::start(&["--default=env.Z=1", "--default=env.A=$(Z)", "--default=env.M=2"]);
+    let injected = server.inject(&pod(
+        "inject: app, env.B: $(C), env.C: x",
+        "containers: [{name: app, command: [/app], env: [{name: OWN}]}]",
+    ));
+    assert_eq!(names(&injected["spec"]["containers"][0]["env"]), ["M", "Z", "A", "OWN", "C", "B", "OP_CONFIG_DIR"]);
+}
+
+#[test]
+fn credentials_are_chosen_as_a_set() {
+    let server = Server::start(&["--default=connect-secret=connect", "--default=connect-host=http://connect:8080"]);
+    let with_env =
+        |name: &str| format!("containers: [{{name: app, command: [/app], env: [{{name: {name}, value: own}}]}}]");
+    for (settings, spec, expected) in [
+        ("", APP.to_owned(), &["OP_CONNECT_HOST", "OP_CONNECT_TOKEN"][..]),
+        ("service-account-secret: sa", APP.into(), &["OP_SERVICE_ACCOUNT_TOKEN"]),
+        ("", with_env("OP_SERVICE_ACCOUNT_TOKEN"), &["OP_SERVICE_ACCOUNT_TOKEN"]),
+        ("service-account-secret: sa", with_env("OP_CONNECT_TOKEN"), &["OP_CONNECT_HOST", "OP_CONNECT_TOKEN"]),
+        ("connect-secret: mine, app:service-account-secret: sa", APP.into(), &["OP_SERVICE_ACCOUNT_TOKEN"]),
+        ("connect-secret: '', connect-host: ''", APP.into(), &[]),
+    ] {
+        assert_eq!(
+            credentials(&server.inject(&pod(&format!("inject: app, {settings}"), &spec))),
+            expected,
+            "{settings} {spec}"
+        );
+    }
+    let injected = server.inject(&pod("inject: app, connect-secret: mine/jwt", APP));
+    assert_eq!(
+        env(&injected, "OP_CONNECT_TOKEN")["valueFrom"],
+        json!({"secretKeyRef": {"name": "mine", "key": "jwt"}})
+    );
+}
+
+#[test]
+fn a_token_in_an_annotation_stays_out_of_the_patch() {
+    let answer = Server::start(&[]).admit(&pod("inject: app, app:env.OP_SERVICE_ACCOUNT_TOKEN: ops_123", APP));
+    assert_eq!(env(&answer.pod, "OP_SERVICE_ACCOUNT_TOKEN")["value"], "ops_123");
+    assert!(!answer.patch.contains("ops_123") && answer.warnings[0].contains("plain text"));
+}
+
+#[test]
+fn init_containers_are_placed_as_late_as_they_can_be() {
+    let server = Server::start(&[]);
+    let spec = "{initContainers: [{name: one, command: [x]}, {name: two, command: [x]}], containers: [{name: app, command: [x]}]}";
+    for (settings, expected) in [
+        ("inject: app", &["one", "two", "copy-op-bin"][..]),
+        ("inject: 'app,two'", &["one", "copy-op-bin", "two"]),
+        ("inject: app, injector-init-first: 'TRUE'", &["copy-op-bin", "one", "two"]),
+        (
+            "inject: '*', exclude: one, two:mode: isolated",
+            &["one", "copy-op-bin", "copy-op-launch", "op-fetch-two", "two"],
+        ),
+    ] {
+        assert_eq!(names(&server.inject(&pod(settings, spec))["spec"]["initContainers"]), expected, "{settings}");
+    }
+}
+
+#[test]
+fn init_containers_copy_the_largest_apps_resources_with_a_floor() {
+    let server = Server::start(&[]);
+    let small = "{limits: {cpu: 1, memory: 32Mi}}";
+    for (apps, pod_level, expected) in [
+        (&["{}"][..], "{}", "null"),
+        (
+            &["{limits: {memory: 200M}}", "{limits: {memory: 1Gi, example.com/gpu: 1}, requests: {cpu: 5m}}"],
+            "{}",
+            "{limits: {memory: 1Gi}, requests: {cpu: 5m}}",
+        ),
+        (&[small], "{}", "{limits: {cpu: '1', memory: 128Mi}, requests: {memory: 128Mi}}"),
+        (&[small, "{}"], "{}", "{limits: {cpu: '1', memory: 128Mi}, requests: {memory: 32Mi}}"),
+        (&[small], "{limits: {memory: 64Mi}}", "{limits: {cpu: '1', memory: 64Mi}, requests: {memory: 32Mi}}"),
+    ] {
+        let containers: Vec<_> = apps
+            .iter()
+            .enumerate()
+            .map(|(index, resources)| format!("{{name: c{index}, command: [x], resources: {resources}}}"))
+            .collect();
+        let injected = server.inject(&pod(
+            "inject: '*'",
+            &format!("{{resources: {pod_level}, containers: [{}]}}", containers.join(",")),
+        ));
+        assert_eq!(injected["spec"]["initContainers"][0]["resources"], yaml(expected), "{apps:?}");
+    }
+}
+
+#[test]
+fn init_containers_get_a_numeric_uid_unless_told_to_inherit() {
+    let (usual, inheriting) = (Server::start(&[]), Server::start(&["--init-run-as-user=inherit"]));
+    let uids = |server: &Server, uid: u32| -> Vec<Value> {
+        let spec = format!("{{securityContext: {{runAsUser: {uid}}}, {APP}}}");
+        let injected = server.inject(&pod("inject: app, mode: isolated", &spec));
+        items(&injected["spec"]["initContainers"])
+            .iter()
+            .map(|helper| helper["securityContext"]["runAsUser"].clone())
+            .collect()
+    };
+    assert_eq!(uids(&usual, 1234), [1234, 999]);
+    assert_eq!(uids(&usual, 0), [999, 999]);
+    assert_eq!(uids(&inheriting, 1234), [Value::Null, Value::Null]);
+}
+
+#[test]
+fn long_names_are_cut_and_stay_distinct() {
+    let long = "a".repeat(62);
+    let spec = format!("containers: [{{name: {long}1, command: [x]}}, {{name: {long}2, command: [x]}}]");
+    let injected = Server::start(&[]).inject(&pod("inject: '*', mode: isolated", &spec));
+    let stem = format!("op-fetch-{}", "a".repeat(45));
+    assert_eq!(
+        names(&injected["spec"]["initContainers"])[1..],
+        [format!("{stem}-f4696e56"), format!("{stem}-f3696cc3")]
+    );
+}
+
+#[test]
+fn inherited_tuning_for_another_mode_blocks_nothing() {
+    let server = Server::start(&["--default=masking=false", "--default=file-mode=0440"]);
+    for mode in ["run", "isolated"] {
+        assert_eq!(server.admit(&pod(&format!("inject: app, mode: {mode}"), APP)).denial, None);
+    }
+}

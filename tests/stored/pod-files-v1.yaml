@@ -1,0 +1,96 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  name: files
+  annotations:
+    operator.1password.io/inject: app
+    operator.1password.io/mode: files
+    operator.1password.io/connect-secret: connect
+    operator.1password.io/connect-host: https://connect:8443
+    operator.1password.io/file-mode: "0440"
+    operator.1password.io/template.app.ini: |
+      password = {{ op://${STAGE}/db/password }}
+    operator.1password.io/status: injected
+spec:
+  securityContext:
+    runAsUser: 1000
+    fsGroup: 2000
+  containers:
+  - name: app
+    image: app
+    env:
+    - name: STAGE
+      value: prod
+    volumeMounts:
+    - mountPath: /op/secrets/
+      name: op-secrets-app
+      readOnly: true
+  volumes:
+  - emptyDir:
+      medium: Memory
+    name: op-bin
+  - emptyDir:
+      medium: Memory
+    name: op-secrets-app
+  initContainers:
+  - command:
+    - /op-launch
+    - install
+    - /op/bin/
+    image: localhost/op-injector:0.1.0
+    imagePullPolicy: IfNotPresent
+    name: copy-op-launch
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities:
+        drop:
+        - ALL
+      readOnlyRootFilesystem: true
+      runAsNonRoot: true
+      runAsUser: 1000
+      seccompProfile:
+        type: RuntimeDefault
+    terminationMessagePolicy: FallbackToLogsOnError
+    volumeMounts:
+    - mountPath: /op/bin/
+      name: op-bin
+  - command:
+    - /op/bin/op-launch
+    - fetch
+    - --files-only
+    - --file-mode
+    - "0440"
+    - --template
+    - app.ini
+    - |
+      password = {{ op://$${STAGE}/db/password }}
+    image: docker.io/1password/op:2
+    imagePullPolicy: IfNotPresent
+    name: op-fetch-app
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities:
+        drop:
+        - ALL
+      readOnlyRootFilesystem: true
+      runAsNonRoot: true
+      runAsUser: 999
+      seccompProfile:
+        type: RuntimeDefault
+    terminationMessagePolicy: FallbackToLogsOnError
+    volumeMounts:
+    - mountPath: /op/bin/
+      name: op-bin
+      readOnly: true
+    - mountPath: /op/secrets/
+      name: op-secrets-app
+    env:
+    - name: STAGE
+      value: prod
+    - name: OP_CONNECT_HOST
+      value: https://connect:8443
+    - name: OP_CONNECT_TOKEN
+      valueFrom:
+        secretKeyRef:
+          key: token
+          name: connect

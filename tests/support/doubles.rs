@@ -1,0 +1,67 @@
+//! Builds the programs in `tests/doubles`, and reads what `show` prints.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::{PROJECT, run};
+
+pub fn build(name: &str, in_image: bool) -> PathBuf {
+    let program =
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}", if in_image { "static" } else { "local" }));
+    let mut rustc = Command::new("rustc");
+    rustc
+        .args(["--edition=2024", "-Cstrip=symbols", &format!("{PROJECT}/tests/doubles/{name}.rs"), "-o"])
+        .arg(&program);
+    if in_image {
+        rustc.arg("-Ctarget-feature=+crt-static").env("DOUBLE_IN_IMAGE", "1");
+    }
+    run(&mut rustc, "").ok();
+    program
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::new(), |mut hex, byte| {
+        write!(hex, "{byte:02x}").unwrap();
+        hex
+    })
+}
+
+/// A reference that the double resolves to `value`.
+pub fn reference_to(value: impl AsRef<[u8]>) -> String {
+    format!("op://v/hex/{}", hex(value.as_ref()))
+}
+
+pub struct Shown(Vec<(String, Vec<u8>)>);
+
+impl Shown {
+    pub fn parse(output: &str) -> Self {
+        let line = |line: &str| {
+            let (kind, hex) = line.split_once(' ').unwrap_or((line, ""));
+            let bytes = (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok());
+            (
+                kind.to_owned(),
+                bytes.collect::<Option<_>>().unwrap_or_else(|| panic!("not the output of show: {output}")),
+            )
+        };
+        assert!(output.starts_with("pid "), "not the output of show: {output}");
+        Self(output.lines().map(line).collect())
+    }
+
+    pub fn bytes(&self, wanted: &str) -> Vec<&[u8]> {
+        self.0.iter().filter(|(kind, _)| kind == wanted).map(|(_, bytes)| &bytes[..]).collect()
+    }
+
+    pub fn texts(&self, kind: &str) -> Vec<String> {
+        self.bytes(kind).into_iter().map(|bytes| String::from_utf8_lossy(bytes).into()).collect()
+    }
+
+    pub fn env(&self) -> BTreeMap<String, String> {
+        self.texts("env")
+            .iter()
+            .map(|entry| entry.split_once('=').unwrap())
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect()
+    }
+}

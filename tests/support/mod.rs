@@ -1,0 +1,109 @@
+//! What the local tests, the cluster tests and the benchmark share. Each uses a part of it.
+#![allow(dead_code)]
+
+pub mod certificates;
+pub mod doubles;
+pub mod mock;
+pub mod random_pods;
+pub mod registry;
+pub mod server;
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
+
+pub fn yaml(text: &str) -> Value {
+    serde_saphyr::from_str(text).unwrap_or_else(|error| panic!("{error}\n{text}"))
+}
+
+pub fn key(setting: &str) -> String {
+    match setting.split_once(':') {
+        Some((container, setting)) => format!("{container}.operator.1password.io/{setting}"),
+        None => format!("operator.1password.io/{setting}"),
+    }
+}
+
+/// A pod from its settings (`container:setting` scopes one) and its spec, both in YAML.
+pub fn pod(settings: &str, spec: &str) -> Value {
+    let settings = yaml(&format!("{{{settings}}}"));
+    let annotations: serde_json::Map<_, _> =
+        settings.as_object().unwrap().iter().map(|(name, value)| (key(name), value.clone())).collect();
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "test", "annotations": annotations}, "spec": yaml(spec)})
+}
+
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn names(list: &Value) -> Vec<&str> {
+    items(list).iter().map(|item| item["name"].as_str().unwrap()).collect()
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{}{}", self.out, self.err);
+        self.out
+    }
+
+    #[track_caller]
+    pub fn failure(self) -> String {
+        assert_ne!(self.code, Some(0), "it succeeded: {}{}", self.out, self.err);
+        self.err
+    }
+}
+
+pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
+    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = spawned.unwrap_or_else(|error| panic!("{}: {error}", command.get_program().display()));
+    let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
+    let output = std::thread::scope(|scope| {
+        scope.spawn(move || stdin.write_all(input));
+        child.wait_with_output().unwrap()
+    });
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Ran { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+}
+
+/// `op-injector`, with none of the developer's own logins, proxies or settings.
+pub fn injector() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_op-injector"));
+    command.env_clear().env("DOCKER_CONFIG", "/nonexistent");
+    command
+}
+
+/// Polls until `attempt` gives a value. The limit only keeps a broken test from hanging.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(started.elapsed() < Duration::from_mins(4), "gave up waiting for {what}");
+        std::thread::sleep((started.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_secs(1)));
+    }
+}
+
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, || holds().then_some(()));
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in: {text}");
+    }
+}

@@ -1,0 +1,149 @@
+//! The real server, standalone on loopback, and a client that speaks to it as an API server does.
+
+use std::fs::{self, File};
+use std::process::{Child, Command};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::blocking::{Client, ClientBuilder};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{eventually, injector, items};
+
+pub fn client_builder() -> ClientBuilder {
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
+    Client::builder().no_proxy().timeout(std::time::Duration::from_mins(2))
+}
+
+pub fn client_trusting(ca: &str) -> ClientBuilder {
+    client_builder().tls_certs_only([reqwest::Certificate::from_pem(ca.as_bytes()).unwrap()])
+}
+
+pub fn review(object: &Value) -> Value {
+    let group =
+        object["apiVersion"].as_str().and_then(|version| version.split_once('/')).map_or("", |(group, _)| group);
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
+        "uid": "705ab4f5-6393-11e8-b7cc-42010a800002",
+        "kind": {"group": group, "version": "v1", "kind": object["kind"]},
+        "namespace": "apps",
+        "operation": "CREATE",
+        "object": object,
+    }})
+}
+
+pub struct Server {
+    pub process: Child,
+    folder: TempDir,
+    pub address: String,
+    admin_address: String,
+    pub client: Client,
+}
+
+pub struct Answer {
+    /// Patched.
+    pub pod: Value,
+    pub patch: String,
+    pub warnings: Vec<String>,
+    pub denial: Option<String>,
+}
+
+impl Server {
+    pub fn start(flags: &[&str]) -> Self {
+        Self::start_from(injector(), flags)
+    }
+
+    pub fn start_from(mut command: Command, flags: &[&str]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let (log, ca) = (folder.path().join("log"), folder.path().join("ca"));
+        command.args(["serve", "--standalone", "--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"]).args(flags);
+        if !flags.iter().any(|flag| flag.starts_with("--tls-cert-file")) {
+            command.arg("--write-ca-file").arg(&ca);
+        }
+        // No test may reach a real registry, whatever image it names.
+        if !flags.iter().any(|flag| flag.starts_with("--allowed-registry")) {
+            command.arg("--allowed-registry=none.invalid");
+        }
+        let mut process = command.stdout(File::create(&log).unwrap()).spawn().unwrap();
+        let (address, admin_address) = eventually("the server", || {
+            assert_eq!(process.try_wait().unwrap(), None, "the server ended");
+            let text = fs::read_to_string(&log).unwrap();
+            let mut addresses =
+                text.split(['"', '=', ' ']).filter(|word| word.starts_with("127.0.0.1:")).map(String::from);
+            addresses.next().zip(addresses.next())
+        });
+        let client =
+            fs::read_to_string(ca).map_or_else(|_| client_builder().tls_certs_only([]), |ca| client_trusting(&ca));
+        Self { process, folder, address, admin_address, client: client.build().unwrap() }
+    }
+
+    pub fn ca(&self) -> String {
+        fs::read_to_string(self.folder.path().join("ca")).unwrap()
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap()
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("https://{}{path}", self.address)
+    }
+
+    pub fn admin(&self, path: &str) -> (u16, String) {
+        let response = self.client.get(format!("http://{}{path}", self.admin_address)).send().unwrap();
+        (response.status().as_u16(), response.text().unwrap())
+    }
+
+    pub fn post(&self, path: &str, content_type: &str, body: impl Into<reqwest::blocking::Body>) -> (u16, String) {
+        let response = self.client.post(self.url(path)).header("content-type", content_type).body(body).send().unwrap();
+        (response.status().as_u16(), response.text().unwrap())
+    }
+
+    /// Checks the answer as an API server would, and applies its patch.
+    pub fn send(&self, path: &str, review: &Value) -> Answer {
+        let (status, text) = self.post(path, "application/json", review.to_string());
+        assert_eq!(status, 200, "{text}");
+        let answer: Value = serde_json::from_str(&text).unwrap();
+        assert_eq!([&answer["apiVersion"], &answer["kind"]], ["admission.k8s.io/v1", "AdmissionReview"]);
+        let response = &answer["response"];
+        assert_eq!(response["uid"], review["request"]["uid"]);
+        assert_eq!(response["patchType"] == "JSONPatch", response["patch"].is_string());
+        assert_eq!(response["allowed"], !response["status"]["message"].is_string());
+
+        let mut pod = review["request"]["object"].clone();
+        let patch =
+            String::from_utf8(BASE64_STANDARD.decode(response["patch"].as_str().unwrap_or_default()).unwrap()).unwrap();
+        if !patch.is_empty() {
+            let operations: json_patch::Patch =
+                serde_json::from_str(&patch).unwrap_or_else(|error| panic!("{error}: {patch}"));
+            json_patch::patch(&mut pod, &operations).unwrap_or_else(|error| panic!("{error}: {patch}\n{pod}"));
+        }
+        let warnings: Vec<String> =
+            items(&response["warnings"]).iter().map(|warning| warning.as_str().unwrap().into()).collect();
+        assert!(!warnings.concat().contains(char::is_control));
+        Answer { pod, patch, warnings, denial: response["status"]["message"].as_str().map(String::from) }
+    }
+
+    pub fn admit(&self, pod: &Value) -> Answer {
+        self.send("/inject", &review(pod))
+    }
+
+    #[track_caller]
+    pub fn inject(&self, pod: &Value) -> Value {
+        let answer = self.admit(pod);
+        assert_eq!(answer.denial, None);
+        answer.pod
+    }
+
+    #[track_caller]
+    pub fn denial(&self, pod: &Value) -> String {
+        let answer = self.admit(pod);
+        answer.denial.unwrap_or_else(|| panic!("it was admitted: {}", answer.pod))
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.process.kill().ok();
+        self.process.wait().ok();
+    }
+}
