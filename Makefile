@@ -8,7 +8,7 @@ CHART := charts/op-injector
 # Only the last link differs from a usual build, so dependencies are compiled once.
 STATIC := -C target-feature=+crt-static
 
-.PHONY: demo test e2e lint bench rootfs image deploy config
+.PHONY: demo test e2e lint bench bench-cluster rootfs image deploy config
 
 demo:
 	cargo build --locked --bin op-injector --example demo
@@ -32,7 +32,11 @@ lint:
 
 bench:
 	$(MAKE) rootfs DEST=$(TARGET_DIR)/rootfs
-	cargo bench --locked --bench admission -- $(abspath $(TARGET_DIR)/rootfs) $(ONLY)
+	cargo rustc --locked --release --example floor -- $(STATIC)
+	cargo bench --locked --profile dev --bench admission -- $(abspath $(TARGET_DIR)/rootfs $(TARGET_DIR)/release/examples/floor) $(ONLY)
+
+bench-cluster:
+	$(MAKE) e2e ONLY='measure:: --ignored --nocapture'
 
 rootfs:
 	$(if $(DEST),,$(error usage: make rootfs DEST=dir))

@@ -1,1 +1,20 @@
-fn main() {}
+//! Tests on a real cluster, with real pods. `make e2e` starts the cluster and runs them inside its network.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harness;
+
+mod alone;
+mod availability;
+mod certificates;
+mod chart;
+mod diagnosis;
+mod entrypoints;
+mod isolated;
+mod measure;
+mod mode_run;
+mod neighbours;
+mod random;
+mod scope;
+mod warnings;

@@ -107,3 +107,10 @@ pub fn assert_mentions(text: &str, parts: &[&str]) {
         assert!(text.contains(part), "{part:?} is not in: {text}");
     }
 }
+
+/// The most that a process has had resident, its program's pages included.
+pub fn peak_megabytes(pid: u32) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim().trim_end_matches(" kB");
+    kibibytes.parse::<f64>().unwrap() * 1024.0 / 1e6
+}

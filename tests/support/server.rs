@@ -16,7 +16,7 @@ pub fn client_builder() -> ClientBuilder {
 }
 
 pub fn client_trusting(ca: &str) -> ClientBuilder {
-    client_builder().tls_certs_only([reqwest::Certificate::from_pem(ca.as_bytes()).unwrap()])
+    client_builder().tls_certs_only(reqwest::Certificate::from_pem_bundle(ca.as_bytes()).unwrap())
 }
 
 pub fn review(object: &Value) -> Value {

@@ -1,0 +1,103 @@
+//! What the chart renders, under Helm 3 and 4.
+
+use serde_json::{Value, json};
+
+use crate::harness::install::{CHART, Install, helm};
+use crate::harness::namespace::usual;
+use crate::harness::{api, kubectl_with};
+use crate::support::{Ran, assert_mentions, run};
+
+fn render(major: u8, values: &str) -> Ran {
+    run(helm(major).args(["template", "op", CHART, "--values", "-"]), values)
+}
+
+fn objects(values: &str) -> Vec<Value> {
+    serde_saphyr::from_multiple(&render(4, values).ok()).unwrap()
+}
+
+#[test]
+fn rendering_twice_gives_the_same_with_no_hooks_on_lasting_objects() {
+    for values in ["{}", "tls: {mode: cert-manager}", "tls: {mode: secret, secretName: s, caBundle: x}"] {
+        let first = objects(values);
+        assert_eq!(first, objects(values));
+        assert_eq!(first, serde_saphyr::from_multiple::<Value>(&render(3, values).ok()).unwrap());
+        for object in first {
+            let hook = &object["metadata"]["annotations"]["helm.sh/hook"];
+            assert!(
+                hook.is_null() || (hook == "test" && object["metadata"]["name"] == "op-injector-check"),
+                "{object}"
+            );
+        }
+    }
+}
+
+#[test]
+fn mistakes_in_values_fail_with_the_cause() {
+    for (values, part) in [
+        ("injector: {replica: 3}", "replica"),
+        ("tls: {mode: certmanager}", "mode"),
+        ("tls: {mode: secret}", "tls.secretName"),
+        ("defaults: {mdoe: isolated}", "mdoe"),
+        ("defaults: {file-mode: 0440}", "file-mode"),
+        ("webhook: {objectSelector: {team: a}}", "team"),
+        ("injector: {hostNetwork: true}", "kubelet's"),
+        ("injector: {imageRepository: docker.io/1password/kubernetes-secrets-injector}", "your build"),
+    ] {
+        for major in [3, 4] {
+            assert_mentions(&render(major, values).failure(), &[part]);
+        }
+    }
+}
+
+#[test]
+fn optional_objects_are_valid() {
+    let values = "{injector: {hostNetwork: true, targetPort: 10260, priorityClassName: system-cluster-critical}, init: {runAsUser: null},
+        tls: {mode: cert-manager, issuerRef: {name: own, kind: ClusterIssuer}}, registry: {caBundle: pem, pullSecrets: {allNamespaces: true}},
+        networkPolicy: {enabled: true, webhookFrom: [{ipBlock: {cidr: 192.0.2.0/24}}]}, serviceMonitor: {enabled: true}}";
+    let (custom, built_in): (Vec<_>, Vec<_>) = objects(values)
+        .into_iter()
+        .partition(|object| object["apiVersion"] == "cert-manager.io/v1" || object["kind"] == "ServiceMonitor");
+    assert_eq!(custom.iter().map(|object| &object["kind"]).collect::<Vec<_>>(), ["Certificate", "ServiceMonitor"]);
+    assert_eq!(custom[0]["spec"]["issuerRef"], json!({"name": "own", "kind": "ClusterIssuer"}));
+    assert_eq!(custom[1]["spec"]["endpoints"][0]["port"], "admin");
+    // The test pod's account exists only once the hooks have run.
+    let lasting: Vec<_> = built_in.into_iter().filter(|object| object["kind"] != "Pod").collect();
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": lasting}).to_string();
+    assert_mentions(&list, &[r#""OP_INJECTOR_INIT_RUN_AS_USER","value":"inherit""#]);
+    assert_mentions(
+        &kubectl_with("apply --dry-run=server -f -", &list).ok(),
+        &["networkpolicy", "configmap", "poddisruptionbudget"],
+    );
+}
+
+#[test]
+fn a_release_of_the_old_chart_is_upgraded_in_place_with_its_values() {
+    let old_values = "injector: {port: 443, targetPort: 8443, version: '{{ \"dev\" }}', imagePullPolicy: IfNotPresent, imagePullSecrets: [pull],
+        customEnvVars: [{name: CUSTOM, value: x}], podSecurityContext: {fsGroup: 2000}, securityContext: {}, nodeSelector: {}, tolerations: [],
+        annotations: {a: b}, labels: {team: x}, podAnnotations: {c: d}, podLabels: {e: f}}";
+    let install = Install::prepare("secrets-injector", old_values);
+    // A release with the old chart's names, selector and port.
+    let old = tempfile::tempdir().unwrap();
+    let (metadata, labels) = (json!({"name": "secrets-injector"}), json!({"app": "secrets-injector"}));
+    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "secrets-injector", "image": "localhost/old", "args": ["-v=4"]}]}});
+    let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": {"selector": {"matchLabels": labels}, "template": template}});
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"selector": labels, "ports": [{"port": 443, "targetPort": 8443}]}});
+    std::fs::create_dir(old.path().join("templates")).unwrap();
+    std::fs::write(old.path().join("Chart.yaml"), "{apiVersion: v2, name: secrets-injector, version: 1.0.0}").unwrap();
+    std::fs::write(old.path().join("templates/all.yaml"), format!("{deployment:#}\n---\n{service:#}")).unwrap();
+    run(helm(3).args(["install", install.name, "-n", install.name]).arg(old.path()), "").ok();
+
+    install.upgrade(&[]);
+    install.namespace("migrated").assert_gets_secret(&usual("migrated", ""));
+    let upgraded = api::get("/apis/apps/v1/namespaces/secrets-injector/deployments/secrets-injector");
+    let pod = &upgraded["spec"]["template"];
+    assert_eq!(
+        [
+            &upgraded["metadata"]["labels"]["team"],
+            &pod["metadata"]["labels"]["e"],
+            &pod["spec"]["imagePullSecrets"][0]["name"]
+        ],
+        ["x", "f", "pull"]
+    );
+    install.uninstall();
+}

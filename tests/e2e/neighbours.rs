@@ -1,0 +1,85 @@
+//! Beside other mutating webhooks, which run in the order of their configurations' names.
+//! The old injector is played from the description of what it adds.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use crate::harness::install::MAIN;
+use crate::harness::namespace::{Namespace, once};
+use crate::harness::{NODE, api};
+use crate::support::certificates::Ca;
+use crate::support::mock::{Mock, Reply};
+use crate::support::{items, key, names, until};
+
+/// A namespace in which `mutate` also runs, under a configuration of the same name.
+fn beside(name: &str, mutate: fn(&Value) -> Value) -> Namespace {
+    let (namespace, ca) = (MAIN.namespace(name), Ca::new("neighbour"));
+    let mock = Mock::start(NODE, Some(&ca.issue(NODE, 2090)), move |request| {
+        let request = &serde_json::from_str::<Value>(&request.body).unwrap()["request"];
+        let patch = BASE64_STANDARD.encode(mutate(&request["object"]).to_string());
+        let response = json!({"uid": request["uid"], "allowed": true, "patchType": "JSONPatch", "patch": patch});
+        Reply::ok(
+            json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}).to_string(),
+        )
+        .with("content-type", "application/json")
+    });
+    let webhook = json!({
+        "name": "neighbour.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "clientConfig": {"url": format!("https://{}", mock.host), "caBundle": BASE64_STANDARD.encode(ca.pem())},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}},
+        "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
+    });
+    api::post(api::MUTATING, &json!({"metadata": {"name": name}, "webhooks": [webhook]})).unwrap();
+    until("the neighbour to be called", || namespace.dry_run(&pod("run")).is_ok() && !mock.requests().is_empty());
+    namespace
+}
+
+fn pod(mode: &str) -> Value {
+    let spec = "containers: [{name: app, command: [/show], args: [$(B)], env: [{name: A, value: 'op://v/i/a'}]}]";
+    once(mode, &format!("inject: '*', service-account-secret: op, mode: {mode}"), spec)
+}
+
+fn old_injector(pod: &Value) -> Value {
+    if pod["metadata"]["annotations"][key("status")] == "injected" {
+        return json!([]);
+    }
+    let copy = json!({"name": "copy-op-bin", "image": "1password/op:2", "command": ["sh", "-c", "cp /usr/local/bin/op /op/bin/"], "volumeMounts": [{"name": "op-bin", "mountPath": "/op/bin/"}]});
+    json!([
+        {"op": "add", "path": "/spec/volumes/-", "value": {"name": "op-bin", "emptyDir": {"medium": "Memory"}}},
+        {"op": "add", "path": "/spec/initContainers", "value": [copy]},
+        {"op": "add", "path": "/spec/containers/0/command", "value": ["/op/bin/op", "run", "--", "/show"]},
+        {"op": "add", "path": "/spec/containers/0/volumeMounts/-", "value": {"name": "op-bin", "mountPath": "/op/bin/", "readOnly": true}},
+        {"op": "add", "path": "/metadata/annotations/operator.1password.io~1status", "value": "injected"},
+    ])
+}
+
+#[test]
+fn the_old_injector_may_run_before_or_after() {
+    for name in ["a-old-injector", "z-old-injector"] {
+        let namespace = beside(name, old_injector);
+        namespace.assert_gets_secret(&pod("run"));
+        let spec = &namespace.pod("run")["spec"];
+        assert_eq!(spec["containers"][0]["command"], json!(["/op/bin/op", "run", "--", "/show"]));
+        assert_eq!(names(&spec["initContainers"]), ["copy-op-bin"]);
+    }
+}
+
+#[test]
+fn a_later_webhooks_wrapper_container_and_env_are_taken_in() {
+    let namespace = beside("z-wrapper", |pod| {
+        let late = json!({"name": "late", "image": pod["spec"]["containers"][0]["image"], "command": ["/show"], "env": [{"name": "A", "value": "op://v/i/late"}]});
+        json!([
+            {"op": "add", "path": "/spec/containers/0/command/0", "value": "/bin/env"},
+            {"op": "add", "path": "/spec/containers/0/env/-", "value": {"name": "B", "value": "op://v/i/b"}},
+            {"op": "add", "path": "/spec/containers/-", "value": late},
+        ])
+    });
+    for mode in ["run", "isolated"] {
+        namespace.assert_gets_secret(&pod(mode));
+        let created = namespace.pod(mode);
+        assert_eq!(items(&created["spec"]["containers"][0]["command"]).len(), 5);
+        assert_eq!(namespace.shown(mode, "late").env()["A"], "v.i.late.s3cret");
+        assert_eq!(namespace.shown(mode, "app").env()["B"], "v.i.b.s3cret");
+    }
+    assert_eq!(namespace.shown("isolated", "app").texts("arg"), ["/show", "v.i.b.s3cret"]);
+}
