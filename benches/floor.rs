@@ -30,7 +30,9 @@ async fn main() -> anyhow::Result<()> {
         let (acceptor, router): (_, Router) = (acceptor.clone(), router.clone());
         tokio::spawn(async move {
             let service = hyper::service::service_fn(|request| router.clone().call(request));
-            anyhow::Ok(http1::Builder::new().serve_connection(TokioIo::new(acceptor.accept(stream).await?), service).await?)
+            anyhow::Ok(
+                http1::Builder::new().serve_connection(TokioIo::new(acceptor.accept(stream).await?), service).await?,
+            )
         });
     }
 }

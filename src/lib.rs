@@ -5,6 +5,8 @@
 mod budget;
 mod cli;
 mod cluster;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod inject;
 mod metrics;
 mod registry;

@@ -25,9 +25,15 @@ fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     let [rootfs, floor, only @ ..] = &arguments[..] else { return eprintln!("run this with `make bench`") };
     let rootfs = Path::new(rootfs);
-    let sections: [(&str, &dyn Fn()); 4] =
-        [("speed", &|| speed(rootfs, floor)), ("growth", &|| growth(rootfs)), ("stress", &|| stress(rootfs)), ("launch", &|| launch_and_sizes(rootfs))];
-    for (name, section) in sections.into_iter().filter(|(name, _)| only.is_empty() || only.iter().any(|wanted| wanted == name)) {
+    let sections: [(&str, &dyn Fn()); 4] = [
+        ("speed", &|| speed(rootfs, floor)),
+        ("growth", &|| growth(rootfs)),
+        ("stress", &|| stress(rootfs)),
+        ("launch", &|| launch_and_sizes(rootfs)),
+    ];
+    for (name, section) in
+        sections.into_iter().filter(|(name, _)| only.is_empty() || only.iter().any(|wanted| wanted == name))
+    {
         println!("\n## {name}\n");
         section();
     }
@@ -54,7 +60,11 @@ fn speed(rootfs: &Path, floor: &str) {
     let registry = Mock::start("127.0.0.1", None, move |request| store.serve(request));
     let flags = ["insecure", "allowed"].map(|flag| format!("--{flag}-registry={}", registry.host));
     let mut floor = Command::new(floor).stdout(Stdio::piped()).spawn().expect("the floor starts");
-    let floor_address = BufReader::new(floor.stdout.take().expect("it is piped")).lines().next().and_then(Result::ok).expect("its address");
+    let floor_address = BufReader::new(floor.stdout.take().expect("it is piped"))
+        .lines()
+        .next()
+        .and_then(Result::ok)
+        .expect("its address");
 
     let cases = [
         ("typical", reviews::typical(), 60_000),
@@ -74,13 +84,20 @@ fn speed(rootfs: &Path, floor: &str) {
         }
     }
 
-    println!("| Review | Bytes | CPU µs | × floor | Reviews/s | p50 ms | p99 ms | Peak MB |\n|---|---|---|---|---|---|---|---|");
+    println!(
+        "| Review | Bytes | CPU µs | × floor | Reviews/s | p50 ms | p99 ms | Peak MB |\n|---|---|---|---|---|---|---|---|"
+    );
     for (name, pid, _, body, _, rounds) in &runs {
         let of = |figure: fn(&Figures) -> f64| median(rounds.iter().map(figure).collect());
-        let ratio = median(rounds.iter().zip(&runs[0].5).map(|(own, floor)| own.cpu_micros / floor.cpu_micros).collect());
+        let ratio =
+            median(rounds.iter().zip(&runs[0].5).map(|(own, floor)| own.cpu_micros / floor.cpu_micros).collect());
         let (p50, p99) = (of(|round| round.p50_micros) / 1000.0, of(|round| round.p99_micros) / 1000.0);
         let (cpu, rate) = (of(|round| round.cpu_micros), of(|round| round.per_second));
-        println!("| {name} | {} | {cpu:.1} | {ratio:.2} | {rate:.0} | {p50:.2} | {p99:.2} | {:.1} |", body.len(), peak_megabytes(*pid));
+        println!(
+            "| {name} | {} | {cpu:.1} | {ratio:.2} | {rate:.0} | {p50:.2} | {p99:.2} | {:.1} |",
+            body.len(),
+            peak_megabytes(*pid)
+        );
     }
     floor.kill().and_then(|()| floor.wait()).expect("the floor stops");
 }
@@ -88,11 +105,22 @@ fn speed(rootfs: &Path, floor: &str) {
 fn growth(rootfs: &Path) {
     let server = start(rootfs, &[]);
     println!("| Ten times the | Mode | CPU µs before | After | Factor |\n|---|---|---|---|---|");
-    for (what, sizes) in [("containers (20)", [(20, 0, 0), (200, 0, 0)]), ("env entries (300)", [(1, 300, 0), (1, 3000, 0)]), ("annotations (200)", [(1, 0, 200), (1, 0, 2000)])] {
+    for (what, sizes) in [
+        ("containers (20)", [(20, 0, 0), (200, 0, 0)]),
+        ("env entries (300)", [(1, 300, 0), (1, 3000, 0)]),
+        ("annotations (200)", [(1, 0, 200), (1, 0, 2000)]),
+    ] {
         for mode in ["run", "isolated"] {
             let [before, after] = sizes.map(|(containers, env, annotations)| {
-                let body = injected(&server, &reviews::with_setting(reviews::sized(containers, env, annotations), "mode", mode));
-                median((0..3).map(|_| load::measure(server.process.id(), &server.address, &body, 640).cpu_micros).collect())
+                let body = injected(
+                    &server,
+                    &reviews::with_setting(reviews::sized(containers, env, annotations), "mode", mode),
+                );
+                median(
+                    (0..3)
+                        .map(|_| load::measure(server.process.id(), &server.address, &body, 640).cpu_micros)
+                        .collect(),
+                )
             });
             println!("| {what} | {mode} | {before:.0} | {after:.0} | {:.1} |", after / before);
         }
@@ -109,7 +137,11 @@ fn stress(rootfs: &Path) {
         let count = |wanted: u16| rows.iter().filter(|(status, _)| *status == wanted).count();
         injected(&server, &reviews::typical());
         let peak = peak_megabytes(server.process.id());
-        println!("100 clients send 8 MiB ({what}): {} answered, {} refused as busy, peak {peak:.0} MB", count(200), count(503));
+        println!(
+            "100 clients send 8 MiB ({what}): {} answered, {} refused as busy, peak {peak:.0} MB",
+            count(200),
+            count(503)
+        );
     }
     let server = start(rootfs, &[]);
     load::send(&server.address, &reviews::typical().to_string(), 1000, 20_000);
@@ -124,7 +156,15 @@ fn launch_and_sizes(rootfs: &Path) {
         command.env_clear().envs(env.clone()).env("OP_SERVICE_ACCOUNT_TOKEN", "test-token");
         command
     };
-    support::run(with_env(&launch).args(["fetch", "--op"]).arg(support::doubles::build("op", false)).arg("--dir").arg(volume.path()), "").ok();
+    support::run(
+        with_env(&launch)
+            .args(["fetch", "--op"])
+            .arg(support::doubles::build("op", false))
+            .arg("--dir")
+            .arg(volume.path()),
+        "",
+    )
+    .ok();
     let (mut plain, mut wrapped) = (with_env(Path::new("/bin/true")), with_env(&launch));
     wrapped.args(["exec", "--dir"]).arg(volume.path()).args(["--", "/bin/true"]);
     let time = |command: &mut Command| -> Duration {
@@ -136,5 +176,9 @@ fn launch_and_sizes(rootfs: &Path) {
     println!("op-launch exec with 20 secrets adds {:.2} ms", median(added.collect()) * 1000.0);
 
     let gzipped = support::run(Command::new("sh").args(["-c", "tar -c . | gzip | wc -c"]).current_dir(rootfs), "").ok();
-    println!("op-launch: {} bytes; the image, gzipped: {} bytes", launch.metadata().expect("it exists").len(), gzipped.trim());
+    println!(
+        "op-launch: {} bytes; the image, gzipped: {} bytes",
+        launch.metadata().expect("it exists").len(),
+        gzipped.trim()
+    );
 }

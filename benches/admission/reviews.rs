@@ -27,12 +27,14 @@ pub fn sized(containers: usize, env: usize, annotations: usize) -> Value {
     let mut review = with_setting(typical(), "inject", "*");
     let spec = &mut review["request"]["object"]["spec"];
     let mut app = spec["containers"][0].clone();
-    let entries = (0..env).map(|index| json!({"name": format!("V{index}"), "value": format!("op://prod/item-{index}/password")}));
+    let entries =
+        (0..env).map(|index| json!({"name": format!("V{index}"), "value": format!("op://prod/item-{index}/password")}));
     app["env"].as_array_mut().expect("env is a list").extend(entries);
     let named = |index: usize| {
         app["name"] = format!("app-{index}").into();
         app.clone()
     };
     spec["containers"] = (0..containers).map(named).collect();
-    (0..annotations).fold(review, |review, index| with_setting(review, &format!("env.A{index}"), "op://prod/item/field"))
+    (0..annotations)
+        .fold(review, |review, index| with_setting(review, &format!("env.A{index}"), "op://prod/item/field"))
 }

@@ -66,7 +66,7 @@ fn about_settings<'a>(pod: &Pod<'_>, settings: impl Iterator<Item = Setting<'a>>
         } else if let Some(scope) = setting.scope.filter(|scope| setting.source.is_pod() && !names.contains(scope)) {
             match closest(scope, containers()) {
                 Some(meant) => {
-                    warnings.add(format_args!("{setting} names no container; did you mean {}?", Quoted(meant)))
+                    warnings.add(format_args!("{setting} names no container; did you mean {}?", Quoted(meant)));
                 }
                 None => warnings.add(format_args!("{setting} names no container; correct or remove it")),
             }

@@ -54,11 +54,11 @@ impl Mount {
             // The setting is cluster-wide, and a namespace without a private Connect server has no such ConfigMap.
             Some(name) => {
                 volume.config_map =
-                    Some(k8s::ConfigMapVolumeSource { name: name.clone(), optional: Some(true), ..Default::default() })
+                    Some(k8s::ConfigMapVolumeSource { name: name.clone(), optional: Some(true), ..Default::default() });
             }
             None => {
                 volume.empty_dir =
-                    Some(k8s::EmptyDirVolumeSource { medium: Some("Memory".into()), ..Default::default() })
+                    Some(k8s::EmptyDirVolumeSource { medium: Some("Memory".into()), ..Default::default() });
             }
         }
         volume

@@ -51,7 +51,7 @@ impl<'a> Request<'a> {
                 Some("--ca-dir") => request.ca_dir = Some(value()?),
                 Some("--files-only") => request.files_only = true,
                 Some("--file-mode") => {
-                    request.file_mode = u32::from_str_radix(&value()?.to_string_lossy(), 8).context("--file-mode")?
+                    request.file_mode = u32::from_str_radix(&value()?.to_string_lossy(), 8).context("--file-mode")?;
                 }
                 Some("--file") => request.files.push((name(value()?)?, Content::Reference(value()?))),
                 Some("--template") => request.files.push((name(value()?)?, Content::Template(value()?))),

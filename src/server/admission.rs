@@ -36,10 +36,12 @@ pub struct Admission {
 /// What has been fetched for one review.
 #[derive(Default)]
 struct Facts {
-    /// The inner `None`: the API server could not say.
-    namespace: Option<Option<Arc<Namespace>>>,
+    namespace: Option<Result<Arc<Namespace>, Unanswered>>,
     images: Option<Answers>,
 }
+
+/// The API server could not say.
+struct Unanswered;
 
 enum Need {
     Namespace(String),
@@ -72,10 +74,10 @@ impl Admission {
             match step {
                 Ok(answer) => return Ok(answer),
                 Err(Need::Namespace(name)) => {
-                    facts.namespace = Some(Box::pin(self.fetch_namespace(&name, started + time_to_spend())).await)
+                    facts.namespace = Some(Box::pin(self.fetch_namespace(&name, started + time_to_spend())).await);
                 }
                 Err(Need::Images(wanted, namespace)) => {
-                    facts.namespace = Some(Some(namespace));
+                    facts.namespace = Some(Ok(namespace));
                     facts.images = Some(Box::pin(self.lookups.fetch(wanted, started + time_to_spend())).await);
                 }
             }
@@ -110,7 +112,7 @@ impl Admission {
         match template.map(|(pod, bytes)| self.judge(&pod, request.namespace(), bytes, facts, &mut warnings)) {
             Some(Err(need)) => return Ok(Err(need)),
             Some(Ok(Verdict::Denied(denial))) if !is_in_doubt(&denial, facts) => {
-                warnings.add(format_args!("its pods will be denied: {denial}"))
+                warnings.add(format_args!("its pods will be denied: {denial}"));
             }
             _ => {}
         }
@@ -134,8 +136,8 @@ impl Admission {
             return Ok(Verdict::Skipped("static_pod"));
         }
         let namespace = match (&facts.namespace, &self.namespaces) {
-            (Some(Some(fetched)), _) => fetched.clone(),
-            (Some(None), _) => {
+            (Some(Ok(fetched)), _) => fetched.clone(),
+            (Some(Err(Unanswered)), _) => {
                 let message =
                     "the injector cannot read the pod's namespace from the API server; try again, and see its log";
                 return Ok(Verdict::Denied(Denial::new(Reason::NamespaceUnknown, message)));
@@ -179,15 +181,15 @@ impl Admission {
         })
     }
 
-    async fn fetch_namespace(&self, name: &str, deadline: Instant) -> Option<Arc<Namespace>> {
-        let namespaces = self.namespaces.as_ref()?;
+    async fn fetch_namespace(&self, name: &str, deadline: Instant) -> Result<Arc<Namespace>, Unanswered> {
+        let namespaces = self.namespaces.as_ref().ok_or(Unanswered)?;
         let error = match tokio::time::timeout_at(deadline, namespaces.fetch(name)).await {
-            Ok(Ok(found)) => return Some(found.unwrap_or_default()),
+            Ok(Ok(found)) => return Ok(found.unwrap_or_default()),
             Ok(Err(error)) => error.to_string(),
             Err(elapsed) => elapsed.to_string(),
         };
         tracing::warn!(error, namespace = clip(name), "cannot read a namespace");
-        namespaces.last_seen(name).filter(|known| self.scope.serves(name, known).is_ok())
+        namespaces.last_seen(name).filter(|known| self.scope.serves(name, known).is_ok()).ok_or(Unanswered)
     }
 
     /// Encodes the answer, counts it, and writes the admission's one log line.

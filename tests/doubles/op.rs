@@ -40,7 +40,7 @@ fn call() -> Result<ExitCode> {
         match (&*subcommand, &*word) {
             ("run", "--") => rest.extend(words.by_ref()),
             ("run", "--env-file") | ("read" | "inject", "-o") | ("inject", "-i") => {
-                flags.push((word, words.next().ok_or("flag needs an argument")?))
+                flags.push((word, words.next().ok_or("flag needs an argument")?));
             }
             ("run", "--no-masking") | ("read", "-n") | ("read" | "inject", "-f") => flags.push((word, String::new())),
             ("read", _) if !word.starts_with('-') => rest.push(word),
@@ -64,7 +64,7 @@ fn call() -> Result<ExitCode> {
             return Err("cannot ask whether to overwrite".into());
         }
         Some(path) => {
-            fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?.write_all(&content)?
+            fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?.write_all(&content)?;
         }
         None => std::io::stdout().write_all(&content)?,
     }

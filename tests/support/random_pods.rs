@@ -119,7 +119,7 @@ fn container(rng: &mut Rng, name: &str, is_init: bool) -> Value {
     match rng.u8(..4) {
         0 => container["resources"] = json!({"limits": {"cpu": "100m", "memory": memory}}),
         1 => {
-            container["resources"] = json!({"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"memory": memory, "ephemeral-storage": "1Gi"}})
+            container["resources"] = json!({"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"memory": memory, "ephemeral-storage": "1Gi"}});
         }
         _ => {}
     }

@@ -79,7 +79,7 @@ pub async fn check(client: &Client, name: Option<&str>, report: &mut Report) -> 
     let containers =
         deployment.and_then(|deployment| deployment.spec?.template.spec).into_iter().flat_map(|pod| pod.containers);
     let env: BTreeMap<String, String> = containers
-        .flat_map(|container| container.env)
+        .filter_map(|container| container.env)
         .flatten()
         .filter_map(|entry| Some((entry.name, entry.value?.replace("$$", "$"))))
         .collect();
@@ -105,7 +105,7 @@ async fn find(client: &Client, name: Option<&str>, report: &mut Report) -> Optio
     // Nothing else can be checked without it, so this is a fault even when it is only forbidden.
     let found = found
         .map_err(|error| {
-            report.add(Status::Fault, "installed", format_args!("cannot read webhook configurations: {error}"))
+            report.add(Status::Fault, "installed", format_args!("cannot read webhook configurations: {error}"));
         })
         .ok()?;
     let ours = |configuration: MutatingWebhookConfiguration| {
@@ -154,7 +154,7 @@ fn check_bundle(webhook: &MutatingWebhook, report: &mut Report) {
     match roots.iter().map(|root| root.expires).max() {
         None => report.add(Status::Fault, "bundle", format_args!("caBundle holds no certificate; {remedy}")),
         Some(expiry) if expiry < SystemTime::now() => {
-            report.add(Status::Fault, "bundle", format_args!("every CA in caBundle has expired; {remedy}"))
+            report.add(Status::Fault, "bundle", format_args!("every CA in caBundle has expired; {remedy}"));
         }
         Some(expiry) => report.add(
             Status::Ok,

@@ -34,7 +34,7 @@ pub async fn check(client: &Client, install: &Install, candidates: &[Namespace],
                 );
             }
             Some(message) if !message.contains(WEBHOOK) => {
-                obstacle = format!("the test pod was refused for another reason: {message}")
+                obstacle = format!("the test pod was refused for another reason: {message}");
             }
             Some(message) if message.contains("x509") || message.contains("root certificates") => {
                 return report.add(

@@ -37,10 +37,10 @@ impl Report {
         match outcome {
             Ok(found) => return Some(found),
             Err(kube::Error::Api(status)) if status.is_forbidden() => {
-                self.add(Status::Warning, check, format_args!("not checked: you may not read {what}"))
+                self.add(Status::Warning, check, format_args!("not checked: you may not read {what}"));
             }
             Err(kube::Error::Api(status)) if status.is_not_found() => {
-                self.add(Status::Fault, check, format_args!("{what} does not exist"))
+                self.add(Status::Fault, check, format_args!("{what} does not exist"));
             }
             Err(error) => self.add(Status::Fault, check, format_args!("cannot read {what}: {error}")),
         }
