@@ -131,7 +131,11 @@ fn stress(rootfs: &Path) {
     const LARGEST: usize = 8 << 20;
     let mut wide = reviews::typical();
     wide["request"]["object"]["spec"]["containers"] = vec![serde_json::json!({}); 120_000].into();
-    for (what, review) in [("a pod and padding", reviews::typical()), ("120,000 containers and padding", wide)] {
+    let mut composed = reviews::with_setting(reviews::typical(), "mode", "isolated");
+    composed["request"]["object"]["spec"]["containers"][0]["args"] = ["$(DB_PASSWORD)".repeat(590_000)].into();
+    for (what, review) in
+        [("a padded pod", reviews::typical()), ("120,000 containers", wide), ("590,000 uses of a secret", composed)]
+    {
         let (server, body) = (start(rootfs, &[]), review.to_string());
         let (_, rows) = load::send(&server.address, &(body.clone() + &" ".repeat(LARGEST - body.len())), 100, 1000);
         let count = |wanted: u16| rows.iter().filter(|(status, _)| *status == wanted).count();

@@ -33,8 +33,18 @@ pub fn parse(text: &str) -> Result<Vec<Value>> {
 }
 
 pub fn to_yaml(document: &Value) -> Result<String> {
-    let options = serde_saphyr::ser_options! { compact_list_indent: true, min_fold_chars: usize::MAX, folded_wrap_chars: usize::MAX };
+    let options = serde_saphyr::ser_options! { compact_list_indent: true, prefer_block_scalars: !has_leading_tab(document), min_fold_chars: usize::MAX, folded_wrap_chars: usize::MAX };
     Ok(serde_saphyr::to_string_with_options(document, options)?)
+}
+
+/// kubectl's parser takes a tab at the start of a block scalar for bad indentation.
+fn has_leading_tab(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.trim_start_matches('\n').starts_with('\t'),
+        Value::Array(items) => items.iter().any(has_leading_tab),
+        Value::Object(fields) => fields.values().any(has_leading_tab),
+        _ => false,
+    }
 }
 
 /// A YAML node as kubectl turns it into JSON: keys are read as scalars first, so `on:` is

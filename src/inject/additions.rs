@@ -89,7 +89,7 @@ pub fn choose<'a>(target: &Target<'a>, warnings: &mut Warnings) -> Result<Vec<Ad
 fn check_credentials(target: &Target<'_>, has: impl Fn(&str) -> bool, warnings: &mut Warnings) -> Result<(), Denial> {
     let container = &*target.container.name;
     let sees_everything = target.container.env_from.is_empty();
-    let lost_fetch = target.mode != Mode::Run && target.was_injected() && target.fetch.is_none();
+    let lost_fetch = target.mode != Mode::Run && target.was_injected && target.fetch.is_none();
     let message = match (has(SERVICE_ACCOUNT_TOKEN), has(CONNECT_TOKEN), has(CONNECT_HOST)) {
         (true, true, _) => "both kinds of credentials are set and op prefers Connect; remove one token",
         _ if !sees_everything => return Ok(()),

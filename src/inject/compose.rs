@@ -1,7 +1,7 @@
 //! Describes to `op-launch` how env values and arguments are built from `$(VAR)`.
 //!
-//! The description holds lengths and names only (see [`Layout`]), so no value or command
-//! reaches the patch.
+//! The description holds only lengths and the names inside `$(…)` (see [`Layout`]), so the rest of
+//! a value or command stays out of the patch.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -15,21 +15,26 @@ use super::options::LONGEST_VALUE;
 use super::patch::Patch;
 use super::targets::Target;
 
-/// `argv` is the app's own command line, before the kubelet expands it.
+/// `argv` is the app's own command line, before the kubelet expands it. It is `None` if another
+/// webhook has hidden it in a script.
 pub fn describe<'a>(
     target: &Target<'_>,
-    argv: &[Cow<'_, str>],
+    argv: Option<&[Cow<'_, str>]>,
     env: &mut EnvList<'a>,
     patch: &mut Patch,
 ) -> Result<(), Denial> {
     let is_ours = |entry: &Entry<'_>| entry.name.starts_with(RESERVED_PREFIX);
+    if argv.is_none() && env.iter().any(is_ours) {
+        return Ok(());
+    }
     // Credentials come and go between passes, so positions are counted without them.
     let is_counted = |entry: &Entry<'_>| !is_ours(entry) && !is_credential(&entry.name);
     let own: Vec<&Entry<'a>> = env.iter().filter(|entry| is_counted(entry)).collect();
-    let wanted = Composer::new(&own, &target.container.env_from).entries(argv).ok_or_else(|| {
-        let message = "its env and args use $(VAR) too often to describe in 120 KiB; use fewer";
-        Denial::about(&target.container.name, Reason::TooLarge, message)
-    })?;
+    let wanted =
+        Composer::new(&own, &target.container.env_from).entries(argv.unwrap_or_default()).ok_or_else(|| {
+            let message = "its env and args use $(VAR) too often to describe in 120 KiB; use fewer";
+            Denial::about(&target.container.name, Reason::TooLarge, message)
+        })?;
 
     let mut position = 0;
     let present = env.iter().filter_map(|entry| {
@@ -61,6 +66,8 @@ struct Composer<'e, 'a> {
     env_from_prefixes: Vec<String>,
     defined: HashMap<&'e str, Definition>,
     layout: Layout,
+    /// The least that the parts made so far take as JSON.
+    bytes: usize,
     /// Each with the number of the container's entries in front of it.
     added: Vec<(usize, Entry<'static>)>,
 }
@@ -86,6 +93,7 @@ impl<'e, 'a> Composer<'e, 'a> {
             env_from_prefixes,
             defined: HashMap::new(),
             layout: Layout { version: LAYOUT_VERSION, env: Vec::new(), args: Vec::new() },
+            bytes: 0,
             added: Vec::new(),
         }
     }
@@ -120,6 +128,9 @@ impl<'e, 'a> Composer<'e, 'a> {
             let parts = self.parts(word, env.len());
             self.layout.args.extend(parts.map(|parts| (index, parts)));
         }
+        if self.bytes > LONGEST_VALUE {
+            return None;
+        }
         if !self.layout.env.is_empty() || !self.layout.args.is_empty() {
             let json = serde_json::to_string(&self.layout).ok().filter(|json| json.len() <= LONGEST_VALUE)?;
             self.added.push((env.len(), Entry::literal(LAYOUT_VARIABLE, expansion::escape(&json).into_owned())));
@@ -138,9 +149,13 @@ impl<'e, 'a> Composer<'e, 'a> {
         }
         let mut parts = Vec::new();
         for token in expansion::tokens(text) {
+            if self.bytes > LONGEST_VALUE {
+                break;
+            }
             let length = match token {
                 Token::Literal(literal) => literal.len(),
                 Token::Variable(name) if self.may_be_defined(name) => {
+                    self.bytes += name.len() + r#""","#.len();
                     parts.push(Part::Variable(self.holder(name, position)));
                     continue;
                 }

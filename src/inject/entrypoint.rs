@@ -4,15 +4,11 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Affinity;
-
 use super::expansion::escape;
 use super::message::{Denial, Quoted, Reason};
 use super::options::Mode;
 use super::pod::{Container, Pod};
 use super::targets::Target;
-
-const ARCHITECTURE: &str = "kubernetes.io/arch";
 
 /// An image's `ENTRYPOINT` and `CMD`.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -55,32 +51,15 @@ pub fn queries(pod: &Pod<'_>, targets: &[Target<'_>]) -> Vec<ImageQuery> {
     if images.is_empty() {
         return Vec::new();
     }
-    let architectures = architectures(pod).unwrap_or_default();
+    // The hints become part of a cache key, which must stay small.
+    let is_small = |names: &Vec<String>| names.len() <= 16 && names.iter().all(|name| name.len() <= 63);
+    let architectures = pod.required_of_node("kubernetes.io/arch").filter(is_small).unwrap_or_default();
     let query = |(image, always_pulled): (&str, bool)| ImageQuery {
         image: image.into(),
         architectures: architectures.clone(),
         always_pulled,
     };
     images.into_iter().map(query).collect()
-}
-
-fn architectures(pod: &Pod<'_>) -> Option<Vec<String>> {
-    let mut all = Vec::new();
-    if let Some(architecture) = pod.spec.node_selector.get(ARCHITECTURE) {
-        all.push(architecture.into());
-    } else {
-        let affinity: Affinity = serde_json::from_str(pod.spec.affinity?.get()).ok()?;
-        // Terms are alternatives: one that allows any architecture leaves no hint.
-        for term in affinity.node_affinity?.required_during_scheduling_ignored_during_execution?.node_selector_terms {
-            let rule =
-                term.match_expressions?.into_iter().find(|rule| rule.key == ARCHITECTURE && rule.operator == "In")?;
-            all.extend(rule.values?);
-        }
-    }
-    all.sort_unstable();
-    all.dedup();
-    // The hints become part of a cache key, which must stay small.
-    (all.len() <= 16 && all.iter().all(|name: &String| name.len() <= 63)).then_some(all)
 }
 
 /// The words that, followed by the container's `args`, are what the runtime would have run.

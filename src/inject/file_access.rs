@@ -25,7 +25,11 @@ pub fn check(pod: &Pod<'_>, target: &Target<'_>, config: &Config, warnings: &mut
     let is_owner = uid.zip(owner).map(|(uid, owner)| uid == owner);
     let own_group = own.and_then(|own| own.run_as_group);
     let in_group = shared.is_some_and(|shared| {
-        shared.fs_group.is_some() || shared.run_as_group.is_some_and(|group| own_group.is_none_or(|own| own == group))
+        shared.fs_group.is_some()
+            || shared.run_as_group.is_some_and(|group| {
+                own_group.is_none_or(|own| own == group)
+                    || shared.supplemental_groups.iter().flatten().any(|other| *other == group)
+            })
     });
     // With no fsGroup, the files get the fetch container's group: the pod's, else one that the op image decides.
     let out_of_group = !in_group && shared.is_some_and(|shared| shared.run_as_group.is_some());

@@ -10,7 +10,7 @@ use super::pod::Place;
 use super::targets::Target;
 
 pub fn to_fetch<'a>(target: &Target<'a>, mut app: EnvList<'a>, fetch_at: Place, patch: &mut Patch) {
-    let is_our_blank = |entry: &Entry<'_>| target.was_injected() && entry.is_blank_token();
+    let is_our_blank = |entry: &Entry<'_>| target.was_injected && entry.is_blank_token();
     let mut fetch = EnvList::new(fetch_at, target.fetch.map(|fetch| &*fetch.env).unwrap_or_default());
     if !fetch.is_empty() {
         catch_up(&mut fetch, &app, patch);

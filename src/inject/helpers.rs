@@ -83,9 +83,10 @@ pub fn needed<'a>(pod: &Pod<'_>, targets: &'a [Target<'_>], config: &Config) -> 
     }
 
     let sizing = resources::Sizing::new(pod, targets);
+    let resources = |holds_op: bool| config.init_resources.clone().or_else(|| sizing.requirements(holds_op));
+    let for_op = resources(true);
     for helper in &mut helpers {
-        helper.container.resources =
-            config.init_resources.clone().or_else(|| sizing.requirements(helper.name != COPY_LAUNCH));
+        helper.container.resources = if helper.name == COPY_LAUNCH { resources(false) } else { for_op.clone() };
     }
     find_existing(pod, &mut helpers)?;
     Ok(helpers)

@@ -6,6 +6,7 @@
 mod additions;
 mod compose;
 mod config;
+mod decoding;
 mod entrypoint;
 mod env_list;
 pub mod expansion;
@@ -95,7 +96,7 @@ impl Plan<'_> {
             additions::apply(target, &mut env, &mut patch);
             if target.mode == Mode::Isolated {
                 wrap::probes_and_hooks(target.container, at, &mut patch);
-                compose::describe(target, &argv, &mut env, &mut patch)?;
+                compose::describe(target, argv.as_deref(), &mut env, &mut patch)?;
             }
             if let Some(fetch_at) = places.of_helper(&target.fetch_name) {
                 handover::to_fetch(target, env, fetch_at, &mut patch);

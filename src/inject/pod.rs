@@ -1,50 +1,16 @@
 //! A narrow, borrowed view of a pod. Fields that are not named here are never touched.
 
-use std::borrow::Cow;
 use std::fmt;
-use std::ops::Deref;
 
-use serde::de::{IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use k8s_openapi::api::core::v1::Affinity;
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
+pub use super::decoding::Text;
+use super::decoding::{Keys, List, few_containers, null_as_empty};
 use super::names;
 
-/// A string that borrows from the review unless it holds escapes.
-#[derive(Deserialize, Default)]
-#[serde(transparent)]
-pub struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl Deref for Text<'_> {
-    type Target = str;
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl<'a> From<&'a str> for Text<'a> {
-    fn from(text: &'a str) -> Self {
-        Self(text.into())
-    }
-}
-
-/// A list that may be absent or null.
-#[derive(Deserialize)]
-#[serde(transparent)]
-pub struct List<T>(Option<Vec<T>>);
-
-impl<T> Default for List<T> {
-    fn default() -> Self {
-        Self(None)
-    }
-}
-
-impl<T> Deref for List<T> {
-    type Target = [T];
-    fn deref(&self) -> &[T] {
-        self.0.as_deref().unwrap_or_default()
-    }
-}
+pub const MOST_CONTAINERS: usize = 1000;
 
 /// A pod, or a workload's pod template.
 #[derive(Deserialize, Default)]
@@ -54,10 +20,6 @@ pub struct Pod<'a> {
     pub metadata: Metadata<'a>,
     #[serde(deserialize_with = "null_as_empty")]
     pub spec: Spec<'a>,
-}
-
-fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 #[derive(Deserialize, Default)]
@@ -72,15 +34,17 @@ pub struct Metadata<'a> {
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Spec<'a> {
+    #[serde(deserialize_with = "few_containers")]
     pub containers: List<Container<'a>>,
+    #[serde(deserialize_with = "few_containers")]
     pub init_containers: List<Container<'a>>,
     pub volumes: List<Volume<'a>>,
     pub image_pull_secrets: List<Named<'a>>,
     pub security_context: Option<SecurityContext<'a>>,
     pub resources: Option<Resources<'a>>,
     pub os: Option<Named<'a>>,
-    pub node_selector: Keys<'a>,
-    pub affinity: Option<&'a RawValue>,
+    node_selector: Keys<'a>,
+    affinity: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize, Default)]
@@ -147,6 +111,7 @@ pub struct SecurityContext<'a> {
     pub run_as_user: Option<i64>,
     pub run_as_group: Option<i64>,
     pub fs_group: Option<i64>,
+    pub supplemental_groups: Option<Vec<i64>>,
     pub capabilities: Option<Capabilities<'a>>,
 }
 
@@ -217,6 +182,25 @@ impl<'a> Pod<'a> {
             .chain(apps.map(|(index, container)| (Place::App(index), container)))
     }
 
+    /// The values that a node's `label` may have, if the selector or the required affinity limits them.
+    pub fn required_of_node(&self, label: &str) -> Option<Vec<String>> {
+        if let Some(value) = self.spec.node_selector.get(label) {
+            return Some(vec![value.into()]);
+        }
+        let affinity: Affinity =
+            serde_json::from_str(self.spec.affinity.map(RawValue::get).filter(|json| json.contains(label))?).ok()?;
+        let mut values = Vec::new();
+        // Terms are alternatives: one that allows any value leaves no limit.
+        for term in affinity.node_affinity?.required_during_scheduling_ignored_during_execution?.node_selector_terms {
+            values.extend(
+                term.match_expressions?.into_iter().find(|rule| rule.key == label && rule.operator == "In")?.values?,
+            );
+        }
+        values.sort_unstable();
+        values.dedup();
+        Some(values)
+    }
+
     pub fn uid(&self) -> Option<i64> {
         self.spec.security_context.as_ref()?.run_as_user
     }
@@ -266,56 +250,5 @@ impl<'a> Container<'a> {
 impl EnvVar<'_> {
     pub fn value(&self) -> &str {
         self.value.as_deref().unwrap_or_default()
-    }
-}
-
-/// The entries of a string map that can matter here. Others may be large, and are skipped.
-#[derive(Default)]
-pub struct Keys<'a> {
-    kept: Vec<(Text<'a>, Text<'a>)>,
-    pub has_any: bool,
-}
-
-impl Keys<'_> {
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.kept.iter().map(|(key, value)| (&**key, &**value))
-    }
-
-    pub fn get(&self, wanted: &str) -> Option<&str> {
-        self.iter().find_map(|(key, value)| (key == wanted).then_some(value))
-    }
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for Keys<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(KeysVisitor)
-    }
-}
-
-struct KeysVisitor;
-
-impl<'de> Visitor<'de> for KeysVisitor {
-    type Value = Keys<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a map of strings")
-    }
-
-    fn visit_unit<E>(self) -> Result<Self::Value, E> {
-        Ok(Keys::default())
-    }
-
-    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-        let mut keys = Keys::default();
-        while let Some(key) = map.next_key::<Text<'de>>()? {
-            keys.has_any = true;
-            if key.starts_with("kubernetes.io/") || super::settings::split_key(&key).is_some() {
-                let value: Option<Text<'de>> = map.next_value()?;
-                keys.kept.push((key, value.unwrap_or_default()));
-            } else {
-                map.next_value::<IgnoredAny>()?;
-            }
-        }
-        Ok(keys)
     }
 }

@@ -10,7 +10,9 @@ pub fn is_well_formed(text: &str) -> bool {
     };
     let (path, query) = rest.split_once('?').unwrap_or((rest, "a=b"));
     // `op` itself fills in `$VAR` and `${VAR}`.
-    let in_name = |c: char| c.is_alphanumeric() || "-_. $(){}".contains(c);
+    let has_variable = path.contains('$');
+    let in_name =
+        |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | ' ') || (has_variable && "$(){}:".contains(c));
     // A variable may hold several parts.
     let fewest = if expansion::tokens(path).any(|token| matches!(token, Token::Variable(_))) { 1 } else { 3 };
     (fewest..=4).contains(&path.split('/').count())
@@ -26,11 +28,11 @@ pub fn looks_intended(text: &str) -> bool {
     start.is_some_and(|start| start.eq_ignore_ascii_case("op:/") || start.eq_ignore_ascii_case("op//"))
 }
 
-/// The text in front of each reference inside a longer value. `hadoop://` is none.
-pub fn embedded(text: &str) -> impl Iterator<Item = &str> {
+/// A longer value, split where each reference in it starts. `hadoop://` is none.
+pub fn embedded(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.match_indices(SCHEME)
-        .map(|(at, _)| &text[..at])
-        .filter(|before| before.chars().next_back().is_some_and(|c| !c.is_alphanumeric()))
+        .map(|(at, _)| text.split_at(at))
+        .filter(|(before, _)| before.chars().next_back().is_some_and(|c| !c.is_alphanumeric()))
 }
 
 pub fn is_image_tag(tag: &str) -> bool {

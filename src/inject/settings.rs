@@ -136,7 +136,7 @@ impl<'a> Sources<'a> {
         &self.0
     }
 
-    fn scoped_to(&self, scope: Option<&str>) -> &[Setting<'a>] {
+    pub fn scoped_to(&self, scope: Option<&str>) -> &[Setting<'a>] {
         let start = self.0.partition_point(|setting| setting.scope < scope);
         &self.0[start..self.0.partition_point(|setting| setting.scope <= scope)]
     }

@@ -9,11 +9,10 @@ use super::mounts::{self, Mount};
 use super::names;
 use super::options::{self, Addition, Mode, Options};
 use super::patch::Growth;
-use super::pod::{Container, EnvVar, Place, Pod};
+use super::pod::{Container, EnvVar, MOST_CONTAINERS, Place, Pod};
 use super::settings::{self, Setting, Sources};
 use super::wrap;
 
-const MOST_CONTAINERS: usize = 1000;
 /// The least that an env entry adds to a pod, beyond its name and value.
 const ENTRY_BYTES: usize = 20;
 
@@ -33,6 +32,8 @@ pub struct Target<'a> {
     pub mode: Mode,
     /// The nearest source of each setting.
     pub settings: Vec<Setting<'a>>,
+    /// Whether an earlier pass has handled it, in whole or in part.
+    pub was_injected: bool,
     pub(super) place: Place,
     pub(super) options: Options<'a>,
     pub(super) is_wrapped: bool,
@@ -45,14 +46,9 @@ pub struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    /// Whether an earlier pass has handled this container, in whole or in part.
-    pub fn was_injected(&self) -> bool {
-        self.is_wrapped || self.fetch.is_some() || mounts::has_secrets_mount(self.container)
-    }
-
     /// The container's own entries. Credentials that moved to its fetch container still count.
     pub(super) fn own_env(&self) -> impl Iterator<Item = &'a EnvVar<'a>> + use<'a> {
-        let has_our_blanks = self.mode != Mode::Run && self.was_injected();
+        let has_our_blanks = self.mode != Mode::Run && self.was_injected;
         let moved = self.fetch.map(|fetch| &*fetch.env).unwrap_or_default();
         let moved = moved.iter().filter(|entry| additions::is_credential(&entry.name));
         moved
@@ -114,6 +110,7 @@ fn target<'a>(
         settings,
         place,
         options,
+        was_injected: wrapped_in.is_some() || fetch.is_some() || mounts::has_secrets_mount(container),
         is_wrapped: wrapped_in.is_some(),
         fetch_name,
         fetch,
@@ -121,7 +118,7 @@ fn target<'a>(
         mounts: Vec::new(),
     };
     if mode != Mode::Run
-        && !target.was_injected()
+        && !target.was_injected
         && let Some(entry) = container.env.iter().find(|entry| entry.name.starts_with(RESERVED_PREFIX))
     {
         let message = format_args!("env {} uses the reserved prefix {RESERVED_PREFIX}; rename it", Quoted(&entry.name));
@@ -196,8 +193,11 @@ fn warn_of_exclusions(excluded: &BTreeSet<&str>, by_name: &BTreeMap<&str, &Conta
 }
 
 fn check_platform(pod: &Pod<'_>) -> Result<(), Denial> {
-    let os = pod.spec.os.as_ref().map(|os| &*os.name).or_else(|| pod.spec.node_selector.get("kubernetes.io/os"));
-    if os == Some("windows") {
+    let is_windows = match &pod.spec.os {
+        Some(os) => &*os.name == "windows",
+        None => pod.required_of_node("kubernetes.io/os").is_some_and(|systems| systems == ["windows"]),
+    };
+    if is_windows {
         return Err(Denial::new(
             Reason::Unsupported,
             "this is a Windows pod, and only Linux is supported; remove the inject setting",

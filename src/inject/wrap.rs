@@ -40,13 +40,13 @@ fn find(argv: &[&str], wrapper: &[&str]) -> Option<usize> {
     argv.windows(wrapper.len()).position(|window| window == wrapper).map(|start| start + wrapper.len())
 }
 
-/// Wraps the command. In mode `isolated`, returns the words that follow the wrapper.
+/// Wraps the command. In mode `isolated`, returns the words that follow the wrapper, if they can be seen.
 pub fn command<'a>(
     target: &'a Target<'a>,
     at: Place,
     entrypoints: &'a Entrypoints,
     patch: &mut Patch,
-) -> Result<Vec<Cow<'a, str>>, Denial> {
+) -> Result<Option<Vec<Cow<'a, str>>>, Denial> {
     let container = target.container;
     let path = format_args!("{at}/command");
     if target.is_wrapped {
@@ -54,8 +54,7 @@ pub fn command<'a>(
         if target.mode == Mode::Run {
             add_missing_flags(target, &argv, at, patch);
         }
-        let start = find(&argv, &LAUNCH).unwrap_or(argv.len());
-        return Ok(argv[start..].iter().map(|word| Cow::Borrowed(*word)).collect());
+        return Ok(find(&argv, &LAUNCH).map(|start| argv[start..].iter().map(|word| Cow::Borrowed(*word)).collect()));
     }
 
     let wrapper: Vec<Cow<'_, str>> = match target.mode {
@@ -76,7 +75,7 @@ pub fn command<'a>(
     if target.mode == Mode::Isolated {
         argv.extend(container.argv().map(Cow::from));
     }
-    Ok(argv)
+    Ok(Some(argv))
 }
 
 fn flags<'a>(target: &'a Target<'a>) -> impl Iterator<Item = Vec<Cow<'a, str>>> {

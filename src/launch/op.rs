@@ -138,12 +138,13 @@ impl<'a> Op<'a> {
                 said = said.replace(value.trim(), &format!("<{name}>"));
             }
         }
-        // A termination message holds the last 2 KiB of the log, and the variable's name must be in it.
-        let said: String = said.trim().chars().take(400).collect();
-        let message = format!("op failed ({}): {said}", output.status);
+        // Whole phrases: an item may well be named `rate-limit`.
         let lowercase = said.to_lowercase();
-        let is_limited =
-            ["(429)", "too many requests", "rate limit", "rate-limit"].iter().any(|sign| lowercase.contains(sign));
+        let is_limited = ["(429)", "too many requests", "been rate-limited", "rate limit exceeded"]
+            .iter()
+            .any(|sign| lowercase.contains(sign));
+        // A termination message holds the last 2 KiB of the log, and the variable's name must be in it.
+        let message = format!("op failed ({}): {:.400}", output.status, said.trim());
         Err(if is_limited { Failure::RateLimited(message) } else { Failure::Refused(message) })
     }
 }

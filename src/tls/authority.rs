@@ -47,6 +47,10 @@ impl Root {
             .collect()
     }
 
+    pub fn lifetime(&self) -> Duration {
+        self.expires.duration_since(self.created).unwrap_or_default()
+    }
+
     pub fn pem(&self) -> String {
         pem::encode_config(
             &pem::Pem::new("CERTIFICATE", &*self.der),

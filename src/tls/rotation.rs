@@ -11,10 +11,7 @@ pub fn settling_time(lifetime: Duration) -> Duration {
 
 /// A successor is due at half of the newest CA's life, or of the configured life if that is shorter.
 pub fn needs_successor(newest: Option<&Root>, lifetime: Duration, now: SystemTime) -> bool {
-    newest.is_none_or(|newest| {
-        let own_life = newest.expires.duration_since(newest.created).unwrap_or_default();
-        now >= newest.created + own_life.min(lifetime) / 2
-    })
+    newest.is_none_or(|newest| now >= newest.created + newest.lifetime().min(lifetime) / 2)
 }
 
 /// What to publish, or `None` if `published` will do. A CA of ours stays until it expires,
@@ -42,8 +39,9 @@ pub fn signer<'a>(
     lifetime: Duration,
     now: SystemTime,
 ) -> Option<&'a Root> {
-    let settling = settling_time(lifetime);
+    // A predecessor with a shorter life cannot wait as long, as after `tls.caLifetime` was raised.
     let valid = || candidates.iter().filter(|(root, _)| root.expires > now);
+    let settling = settling_time(valid().map(|(root, _)| root.lifetime()).fold(lifetime, Duration::min));
     let lasts = |root: &&Root| root.expires > now + settling;
     let settled = valid().filter(|(_, since)| now >= *since + settling).map(|(root, _)| *root).next_back();
     // With nothing settled, the oldest has been trusted longest. One about to expire is worse than a new one.
@@ -86,6 +84,9 @@ mod tests {
         assert_eq!(just_started(110), Some(new.clone()));
         assert_eq!(signer(&[(&new, at(60))], Some(&old), LIFE, at(61)), Some(&old), "the Secret was replaced");
         assert_eq!(signer(&both, Some(&new), LIFE, at(180)), None);
+        let long = root(60, LIFE * 1000);
+        let raised = |now| signer(&[(&old, at(0)), (&long, at(60))], Some(&old), LIFE * 1000, at(now)).cloned();
+        assert_eq!([raised(61), raised(100)], [Some(old.clone()), Some(long.clone())], "the lifetime was raised");
     }
 
     #[test]

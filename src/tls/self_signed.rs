@@ -73,7 +73,7 @@ impl Keeper {
             [changes(&self.secrets, &self.secret_name), changes(&self.mutating, name), changes(&self.validating, name)];
         let mut changes = stream::select_all(watches).ready_chunks(16);
         // Timers stand still while a machine is suspended, so the wall clock is read often.
-        let tick = (rotation::settling_time(self.config.ca_lifetime) / 4).min(Duration::from_secs(30));
+        let tick = (rotation::settling_time(self.config.ca_lifetime) / 4).min(Duration::from_secs(10));
         loop {
             let shared = tokio::time::timeout(LONGEST_ROUND, self.share())
                 .await

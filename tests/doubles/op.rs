@@ -125,6 +125,7 @@ fn resolve(reference: &str) -> Result<Vec<u8>> {
         |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_. ".contains(c));
     match parts[..] {
         _ if !(3..=4).contains(&parts.len()) || !parts.iter().all(is_name) => Err("invalid secret reference".into()),
+        [_, "missing", "rate-limit"] => Err(format!("could not read {reference}").into()),
         [_, "missing", ..] => Err("could not find the item".into()),
         [_, "hex", hex] => (0..hex.len()).step_by(2).map(|at| Ok(u8::from_str_radix(&hex[at..at + 2], 16)?)).collect(),
         _ => Ok(format!("{}.s3cret", parts.join(".")).into_bytes()),

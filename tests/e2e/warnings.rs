@@ -128,6 +128,9 @@ fn inject_reads_and_writes_yaml_as_kubectl_does() {
     );
     assert_eq!(by_kubectl(&op_injector("inject -f -", text).ok()), by_kubectl(text));
 
+    let tabs = r#"{"apiVersion": "v1", "kind": "ConfigMap", "data": {"a": "\tindented\nline\n", "b": "\n\tcode\n"}}"#;
+    assert_eq!(by_kubectl(&op_injector("inject -f -", tabs).ok()), by_kubectl(tabs));
+
     MAIN.namespace("exported").add(
         "pods",
         &once("x", "inject: app, service-account-secret: op", "containers: [{name: app, command: [/show]}]"),

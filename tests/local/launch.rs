@@ -161,6 +161,8 @@ fn a_failure_names_the_variable_or_file_and_no_secret() {
         &Volume::new().fetch(&[TOKEN], &["--file", "key", "op://v/missing/f"]).failure(),
         &["file key", "could not find"],
     );
+    let quoted = Volume::new().fetch(&[("A", "op://v/i/f"), ("B", "op://v/missing/rate-limit"), TOKEN], &[]).failure();
+    assert_mentions(&quoted, &["cannot fetch variable B: op failed"]);
     let message = Volume::new().fetch(&[("A", "op://v/i/f"), (TOKEN.0, "expired-t0ken")], &[]).failure();
     assert!(message.contains("401") && !message.contains("t0ken"), "{message}");
 }

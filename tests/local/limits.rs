@@ -113,6 +113,11 @@ fn oversized_pods_are_denied_with_the_limit() {
     }
     assert_mentions(&server.denial(&wide), &["1.5 MiB", "scope settings"]);
 
+    let mut composed = pod("inject: app, mode: isolated", "containers: [{name: app, command: [x]}]");
+    composed["spec"]["containers"][0]["env"] =
+        json!([{"name": "A", "value": "op://v/i/f"}, {"name": "B", "value": "$(A)".repeat(40_000)}]);
+    assert_mentions(&server.denial(&composed), &["$(VAR) too often"]);
+
     let mut copied = pod("inject: app, mode: isolated", "containers: [{name: app, command: [x]}]");
     copied["spec"]["containers"][0]["env"] =
         (0..8).map(|index| json!({"name": format!("V{index}"), "value": "[{,".repeat(35_000)})).collect();

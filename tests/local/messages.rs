@@ -60,6 +60,11 @@ fn clashes_are_denied() {
     ] {
         assert_mentions(&server.denial(&pod(&format!("inject: app, mode: {mode}"), &format!("{{{spec}}}"))), parts);
     }
+    let mut by_affinity = pod("inject: app", &app(""));
+    let term = json!({"matchExpressions": [{"key": "kubernetes.io/os", "operator": "In", "values": ["windows"]}]});
+    by_affinity["spec"]["affinity"] =
+        json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}});
+    assert_mentions(&server.denial(&by_affinity), &["only Linux"]);
     let two = "containers: [{name: a, command: [x]}, {name: b, command: [x]}]";
     assert_mentions(&server.denial(&pod("inject: '*', b:version: 2-beta", two)), &["\"b\"", "one version"]);
     server.inject(&pod("inject: app", &mount("mine", "/op/secrets")));
@@ -74,6 +79,7 @@ fn file_modes_are_judged_by_who_can_read() {
         ("0400", "runAsUser: 0", "", "fine"),
         ("0440", "runAsUser: 5, fsGroup: 7", "", "fine"),
         ("0440", "fsGroup: 7", "", "fine"),
+        ("0440", "runAsUser: 5, runAsGroup: 6, supplementalGroups: [6]", "runAsGroup: 7", "fine"),
         ("0440", "runAsUser: 5", "", "warned"),
         ("0400", "", "", "warned"),
         ("0400", "runAsUser: 5, fsGroup: 7", "", "denied"),
@@ -146,6 +152,13 @@ fn likely_mistakes_get_one_warning_each() {
         ),
         ("inject: app, mode: files, file.k: op://v/i/f", with_a(""), &["mode files does not resolve"]),
         ("inject: app, mode: files", String::new(), &["nothing to write"]),
+        ("", with_a(""), &["not injected", "operator.1password.io/inject"]),
+        ("inject: app", "args: ['--password=op://v/i/f']".into(), &["command or args is not resolved"]),
+        ("inject: app", with_a("livenessProbe: {exec: {command: [printenv, A]}}"), &["livenessProbe"]),
+        ("inject: app, mode: isolated, env.B: 'x {{ op://v/i/f'", String::new(), &["\"B\"", "malformed"]),
+        ("inject: app, mode: isolated, template.t: '{{ op://v }}'", String::new(), &["template \"t\"", "malformed"]),
+        ("inject: app, mode: isolated, env.B: 'op://${V}/i/f'", String::new(), &["write $(VAR)"]),
+        ("inject: app, mode: isolated, env.B: 'op://$(A)/i/f'", with_a(""), &["from the secret $(A)"]),
     ] {
         let answer = server.admit(&pod(settings, &app(&fields)));
         assert_eq!((&answer.denial, answer.warnings.len()), (&None, 1), "{settings} {fields}: {:?}", answer.warnings);
@@ -154,6 +167,15 @@ fn likely_mistakes_get_one_warning_each() {
     let bystander = server
         .admit(&pod("inject: app", &format!("containers: [{{name: app, command: [x]}}, {{name: web, env: [{a}]}}]")));
     assert_mentions(&bystander.warnings.concat(), &["container \"web\"", "add it to inject"]);
+    let scoped =
+        server.admit(&pod("inject: app, web:env.A: x", "containers: [{name: app, command: [x]}, {name: web}]"));
+    assert_mentions(&scoped.warnings.concat(), &["web.operator.1password.io/env.A", "add it to inject"]);
+    for (setting, value) in [("masking", "true"), ("version", "2")] {
+        let mut copy = server.inject(&pod("inject: app, masking: 'false', version: 2-beta", &app("")));
+        assert_eq!(server.admit(&copy).warnings, [""; 0]);
+        copy["metadata"]["annotations"][key(setting)] = value.into();
+        assert_mentions(&server.admit(&copy).warnings.concat(), &[setting, "already injected"]);
+    }
 }
 
 #[test]
@@ -166,6 +188,14 @@ fn correct_pods_get_no_warning_on_either_pass() {
         ("connect-secret: c, connect-host: h, env.S: x", references.into()),
         ("connect-secret: c, connect-host: h, app:service-account-secret: s", String::new()),
         ("", "envFrom: [{secretRef: {name: later}}]".into()),
+        (
+            "service-account-secret: s, mode: isolated, env.A: \"op://v/i/f\\n\", template.t: '{{ op://${V:-v}/i/f }}'",
+            String::new(),
+        ),
+        (
+            "service-account-secret: s, env.A: 'op://v/i/f'",
+            "livenessProbe: {exec: {command: [cat, /run/A/ready]}}".into(),
+        ),
         (
             "service-account-secret: s",
             format!("{references}, livenessProbe: {{exec: {{command: [/op/bin/op, run, --, printenv, A]}}}}"),

@@ -84,6 +84,7 @@ fn another_webhooks_wrapper_brings_no_second_one() {
             wrapped["spec"]["containers"][0]["args"] = args.clone();
             let again = &server.inject(&wrapped)["spec"]["containers"][0];
             assert_eq!((&again["command"], &again["args"]), (&command, &args));
+            assert_eq!(again["env"], ours["spec"]["containers"][0]["env"], "what op-launch is told stays");
         }
     }
 }

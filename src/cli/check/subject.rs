@@ -86,7 +86,7 @@ fn explain_containers(
             report.add(Status::Info, "container", format_args!("\"{name}\" is not injected: inject does not cover it"));
             continue;
         };
-        if target.was_injected() {
+        if target.was_injected {
             report.add(Status::Ok, "container", format_args!("\"{name}\" is injected in mode {}", target.mode));
         } else {
             let remedy = "only new pods are, so mend any fault above and create it again";

@@ -1,0 +1,153 @@
+//! Warnings about references that will not become the secret.
+
+use std::collections::BTreeSet;
+
+use crate::inject::expansion;
+use crate::inject::layout::{RESERVED_PREFIX, SCHEME};
+use crate::inject::message::{Quoted, Warnings};
+use crate::inject::options::{Mode, Value};
+use crate::inject::pod::{Container, Text};
+use crate::inject::targets::Target;
+use crate::inject::{reference, wrap};
+
+const MALFORMED: &str = "has a malformed reference; use op://vault/item/[section/]field, with ids for unusual names";
+
+/// The first variable that holds a reference, in a container that nothing wraps.
+pub fn unresolved_in<'a>(container: &'a Container<'_>) -> Option<&'a str> {
+    let entry = container.env.iter().find(|entry| holds_reference(entry.value()))?;
+    (!container.is_helper() && wrap::mode_of(container).is_none()).then_some(&entry.name)
+}
+
+pub fn about_bystander(container: &Container<'_>, warnings: &mut Warnings) {
+    if let Some(name) = unresolved_in(container) {
+        let message =
+            format_args!("env {} is a reference, but the container is not injected; add it to inject", Quoted(name));
+        warnings.about(&container.name, message);
+    }
+}
+
+pub fn about_target(target: &Target<'_>, warnings: &mut Warnings) {
+    let (container, mode) = (target.container, target.mode);
+    let mut warn = |message: std::fmt::Arguments<'_>| warnings.about(&container.name, message);
+
+    // The variables that hold a secret at this point in `env`.
+    let mut secrets: BTreeSet<&str> = BTreeSet::new();
+    for (name, value) in final_env(target) {
+        let used = expansion::variables(value).find(|variable| secrets.contains(variable));
+        match (fault_in_value(value, mode), used) {
+            (Some(fault), _) => warn(format_args!("env {} {fault}", Quoted(name))),
+            (None, Some(variable)) if value.starts_with(SCHEME) => {
+                warn(format_args!(
+                    "env {} builds a reference from the secret $({variable}); use a plain value",
+                    Quoted(name)
+                ));
+            }
+            // `$(A)` alone gives A's reference, which `op run` then resolves.
+            (None, Some(variable)) if mode == Mode::Run && value.len() > variable.len() + "$()".len() => {
+                warn(format_args!(
+                    "$({variable}) in env {} gives the reference, not the secret; use mode isolated",
+                    Quoted(name)
+                ));
+            }
+            _ => {}
+        }
+        if used.is_some() || holds_reference(value) {
+            secrets.insert(name);
+        } else {
+            secrets.remove(name);
+        }
+    }
+    for (name, _) in target.options.templates.iter().filter(|(_, text)| has_malformed_braces(text)) {
+        warn(format_args!("template {} {MALFORMED}", Quoted(name)));
+    }
+
+    if mode == Mode::Run
+        && let Some(variable) =
+            container.argv().flat_map(expansion::variables).find(|variable| secrets.contains(variable))
+    {
+        warn(format_args!("$({variable}) in command or args gives the reference, not the secret; use mode isolated"));
+    }
+    let is_reference = |word: &str| {
+        word.starts_with(SCHEME)
+            || (word.starts_with('-') && word.split_once('=').is_some_and(|(_, value)| value.starts_with(SCHEME)))
+    };
+    // `op read` takes one.
+    if container.argv().any(is_reference) && !container.argv().any(|word| word == "read") {
+        warn(format_args!(
+            "a reference in command or args is not resolved; put it in env, and use $(VAR) with mode isolated"
+        ));
+    }
+    for (field, command) in container.exec_handlers() {
+        let field = field.trim_start_matches("lifecycle/");
+        if let Some(variable) =
+            command.iter().flat_map(|word| expansion::variables(word)).find(|variable| secrets.contains(variable))
+        {
+            let remedy = if mode == Mode::Isolated { "read" } else { "use mode isolated, and read" };
+            warn(format_args!("$({variable}) in {field} never gives the secret; {remedy} ${variable} in a shell"));
+        } else if mode == Mode::Run
+            && let Some(variable) = read_by(command).find(|variable| secrets.contains(variable))
+            && !wrap::calls_op(command)
+        {
+            warn(format_args!("{field} sees the reference in {variable}, not the secret; use mode isolated"));
+        }
+    }
+}
+
+/// Names and literal values, in the order in which the kubelet will see them.
+fn final_env<'a>(target: &'a Target<'a>) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let added = move |from_pod: bool| {
+        target.additions.iter().filter(move |addition| addition.setting.source.is_pod() == from_pod).map(|addition| {
+            match addition.value {
+                Value::Literal(text) => (addition.name, text),
+                Value::Secret { .. } => (addition.name, ""),
+            }
+        })
+    };
+    let own = target.container.env.iter().map(|entry| (&*entry.name, entry.value()));
+    added(false).chain(own).chain(added(true)).filter(|(name, _)| !name.starts_with(RESERVED_PREFIX))
+}
+
+fn holds_reference(value: &str) -> bool {
+    value.starts_with(SCHEME) || (value.contains(SCHEME) && reference::embedded(value).next().is_some())
+}
+
+fn fault_in_value(value: &str, mode: Mode) -> Option<&'static str> {
+    if reference::looks_intended(value) {
+        return match mode {
+            Mode::Run => (!reference::is_well_formed(value)).then_some(MALFORMED),
+            Mode::Files => Some("is a reference, which mode files does not resolve; use mode isolated"),
+            // `op-launch` drops the line break that a block scalar leaves.
+            Mode::Isolated if !reference::is_well_formed(value.trim_ascii_end()) => Some(MALFORMED),
+            Mode::Isolated => value
+                .replace("$(", "")
+                .contains('$')
+                .then_some("has $VAR in a reference, which mode isolated does not fill; write $(VAR)"),
+        };
+    }
+    if !holds_reference(value) {
+        return None;
+    }
+    if mode != Mode::Isolated || !reference::embedded(value).all(|(before, _)| opens_braces(before)) {
+        return Some("has a reference inside other text; that needs mode isolated and the form {{ op://... }}");
+    }
+    has_malformed_braces(value).then_some(MALFORMED)
+}
+
+fn opens_braces(before: &str) -> bool {
+    before.trim_end().ends_with("{{")
+}
+
+fn has_malformed_braces(text: &str) -> bool {
+    let is_sound =
+        |rest: &str| rest.split_once("}}").is_some_and(|(inside, _)| reference::is_well_formed(inside.trim_end()));
+    reference::embedded(text).any(|(before, rest)| opens_braces(before) && !is_sound(rest))
+}
+
+/// The variables that a command reads as `$A`, `${A}` or `printenv A`.
+fn read_by<'a>(command: &'a [Text<'_>]) -> impl Iterator<Item = &'a str> {
+    let name =
+        |text: &'a str| text.trim_start_matches('{').split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next();
+    let words = || command.iter().flat_map(|word| word.split_whitespace());
+    let printed = words().skip_while(|word| !word.ends_with("printenv")).skip(1);
+    words().flat_map(|word| word.split('$').skip(1)).chain(printed).filter_map(name)
+}
