@@ -40,7 +40,10 @@ fn main() {
 }
 
 fn start(rootfs: &Path, flags: &[&str]) -> Server {
-    Server::start_from(Command::new(rootfs.join("op-injector")), flags)
+    let mut command = Command::new(rootfs.join("op-injector"));
+    // As in the image, which has no CA files.
+    command.env_clear().env("SSL_CERT_DIR", "/nonexistent");
+    Server::start_from(command, flags)
 }
 
 /// A denial is cheap, and must not pass for a fast injection.
@@ -137,7 +140,9 @@ fn stress(rootfs: &Path) {
         [("a padded pod", reviews::typical()), ("120,000 containers", wide), ("590,000 uses of a secret", composed)]
     {
         let (server, body) = (start(rootfs, &[]), review.to_string());
-        let (_, rows) = load::send(&server.address, &(body.clone() + &" ".repeat(LARGEST - body.len())), 100, 1000);
+        let padded = body.clone() + &" ".repeat(LARGEST - body.len());
+        // h2load gives a client up once its connection is closed, so they come in waves.
+        let rows: Vec<_> = (0..10).flat_map(|_| load::send(&server.address, &padded, 100, 100).1).collect();
         let count = |wanted: u16| rows.iter().filter(|(status, _)| *status == wanted).count();
         injected(&server, &reviews::typical());
         let peak = peak_megabytes(server.process.id());

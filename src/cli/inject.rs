@@ -82,6 +82,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             documents.push(after);
         }
     }
+    // A failed `helm template` in front of the pipe must not pass as clean.
+    ensure!(!documents.is_empty(), "the input holds no manifest");
     // Nothing is printed on failure, so `| kubectl apply` cannot apply half of it.
     if injector.errors > 0 {
         return Ok(ExitCode::FAILURE);

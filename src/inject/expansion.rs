@@ -34,7 +34,8 @@ pub fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
 }
 
 pub fn variables(text: &str) -> impl Iterator<Item = &str> {
-    tokens(text).filter_map(|token| match token {
+    // Most text has none, and this test is much faster than cutting it up.
+    tokens(if text.contains("$(") { text } else { "" }).filter_map(|token| match token {
         Token::Variable(name) => Some(name),
         Token::Literal(_) => None,
     })

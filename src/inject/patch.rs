@@ -2,8 +2,7 @@
 //!
 //! Paths are made of constants and indexes only, so text from a pod can never become one.
 
-use std::fmt::Display;
-use std::io::Write;
+use std::fmt::{self, Display, Write};
 
 use serde::Serialize;
 
@@ -44,12 +43,12 @@ impl Patch {
     pub fn copy(&mut self, from: impl Display, path: impl Display, bytes: usize) {
         self.other_bytes += bytes;
         self.begin("copy", path);
-        write!(self.json, r#"","from":"{from}"}}"#).expect(IN_MEMORY);
+        write!(self, r#"","from":"{from}"}}"#).expect(IN_MEMORY);
     }
 
     pub fn relocate(&mut self, from: impl Display, path: impl Display) {
         self.begin("move", path);
-        write!(self.json, r#"","from":"{from}"}}"#).expect(IN_MEMORY);
+        write!(self, r#"","from":"{from}"}}"#).expect(IN_MEMORY);
     }
 
     pub fn remove(&mut self, path: impl Display) {
@@ -62,7 +61,7 @@ impl Patch {
         self.json.extend_from_slice(br#"{"op":""#);
         self.json.extend_from_slice(operation.as_bytes());
         self.json.extend_from_slice(br#"","path":""#);
-        write!(self.json, "{path}").expect(IN_MEMORY);
+        write!(self, "{path}").expect(IN_MEMORY);
     }
 
     pub fn check_size(&self) -> Result<(), Denial> {
@@ -78,6 +77,13 @@ impl Patch {
         }
         self.json.push(b']');
         Some(self.json)
+    }
+}
+
+impl Write for Patch {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.json.extend_from_slice(text.as_bytes());
+        Ok(())
     }
 }
 

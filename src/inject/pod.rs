@@ -167,8 +167,8 @@ pub enum Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Init(index) => write!(f, "/spec/initContainers/{index}"),
-            Self::App(index) => write!(f, "/spec/containers/{index}"),
+            Self::Init(index) => f.write_str("/spec/initContainers/").and_then(|()| index.fmt(f)),
+            Self::App(index) => f.write_str("/spec/containers/").and_then(|()| index.fmt(f)),
         }
     }
 }

@@ -1,6 +1,5 @@
 //! The syntax of the names that settings refer to things by.
 
-use super::expansion::{self, Token};
 use super::layout::SCHEME;
 
 /// Whether `text` is `op://vault/item/[section/]field[?query]`. `$(VAR)` may stand in any part.
@@ -8,18 +7,20 @@ pub fn is_well_formed(text: &str) -> bool {
     let Some(rest) = text.strip_prefix(SCHEME) else {
         return false;
     };
-    let (path, query) = rest.split_once('?').unwrap_or((rest, "a=b"));
-    // `op` itself fills in `$VAR` and `${VAR}`.
+    let (path, query) = rest.split_once('?').map_or((rest, None), |(path, query)| (path, Some(query)));
+    // The kubelet fills in `$(VAR)`, and `op` fills in `$VAR` and `${VAR:-default}`. Each may hold several parts.
     let has_variable = path.contains('$');
-    let in_name =
-        |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | ' ') || (has_variable && "$(){}:".contains(c));
-    // A variable may hold several parts.
-    let fewest = if expansion::tokens(path).any(|token| matches!(token, Token::Variable(_))) { 1 } else { 3 };
-    (fewest..=4).contains(&path.split('/').count())
-        && path.split('/').all(|part| !part.trim().is_empty() && part.chars().all(in_name))
-        && query
-            .split('&')
-            .all(|pair| pair.split_once('=').is_some_and(|(key, value)| !key.is_empty() && !value.is_empty()))
+    let in_name = |byte: &u8| {
+        byte.is_ascii_alphanumeric()
+            || !byte.is_ascii()
+            || matches!(byte, b'-' | b'_' | b'.' | b' ')
+            || (has_variable && b"$(){}:".contains(byte))
+    };
+    let parts = || path.as_bytes().split(|byte| *byte == b'/');
+    let is_pair = |pair: &str| pair.split_once('=').is_some_and(|(key, value)| !key.is_empty() && !value.is_empty());
+    (if has_variable { 1 } else { 3 }..=4).contains(&parts().count())
+        && parts().all(|part| !part.trim_ascii().is_empty() && part.iter().all(in_name))
+        && query.is_none_or(|query| query.split('&').all(is_pair))
 }
 
 /// Whether `text` was probably meant as a reference: `OP://…`, `op:/…`, or one in quotes.

@@ -93,14 +93,21 @@ impl Cache {
     }
 
     /// Joins the look-up under way for `key`, or starts `fetch` and returns `true` with it.
+    /// `before` is what the caller found in the cache: a look-up may have ended since.
     pub fn load(
         &self,
         key: Key,
+        before: Option<&Arc<Known>>,
         fetch: impl Future<Output = Result<Known, Failure>> + Send + 'static,
     ) -> Result<(Loading, bool), Failure> {
         let mut state = self.lock();
         if let Some(loading) = state.loading.get(&key) {
             return Ok((loading.clone(), false));
+        }
+        if let Some(newer) =
+            state.known.peek(&key).filter(|known| before.is_none_or(|before| !Arc::ptr_eq(known, before)))
+        {
+            return Ok((std::future::ready(Ok(newer.clone())).boxed().shared(), false));
         }
         if state.loading.len() >= MOST_LOADING {
             return Err(Failure::Busy);

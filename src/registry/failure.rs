@@ -7,7 +7,7 @@ pub enum Failure {
     #[error("the injector may not contact {0}; add it to registry.allowed")]
     HostNotAllowed(String),
     #[error(
-        "the registry leads to a host that the injector may not contact; its log names the host to add to registry.allowed"
+        "the look-up leads to a host that the injector may not contact; its log names the host to add to registry.allowed"
     )]
     DetourNotAllowed,
     #[error("the registry refused access; check the image's name and the pod's imagePullSecrets")]
@@ -41,7 +41,7 @@ impl Failure {
             Self::HostNotAllowed(host) => {
                 format!("{host} must be named with --allowed-registry or --insecure-registry")
             }
-            Self::DetourNotAllowed => "the registry leads to the host above; name it with --allowed-registry".into(),
+            Self::DetourNotAllowed => "the look-up leads to the host above; name it with --allowed-registry".into(),
             Self::Unauthorized => "the registry refused access; check the image's name, and run `docker login`".into(),
             Self::Credentials => "your Docker config or its credential helper failed; see above".into(),
             Self::Unreachable => {

@@ -110,7 +110,7 @@ impl Registry {
 
         let (this, architectures, before) = (self.clone(), query.architectures.clone(), known.clone());
         let fetch = async move { this.fetch(&image, &architectures, credentials, before.as_deref()).await };
-        let (loading, is_first) = self.cache.load(key, fetch)?;
+        let (loading, is_first) = self.cache.load(key, known.as_ref(), fetch)?;
         let deadline = if known.is_some() { deadline.min(Instant::now() + PATIENCE_WHEN_KNOWN) } else { deadline };
         match (tokio::time::timeout_at(deadline, loading).await.unwrap_or(Err(Failure::Slow)), known) {
             (Ok(fresh), _) => Ok((if is_first { "miss" } else { "hit" }, found(&fresh, None))),

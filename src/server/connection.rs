@@ -26,7 +26,7 @@ use crate::metrics::Metrics;
 const HEADER_SECONDS: u8 = 10;
 /// The API server closes its own idle connections after 90 seconds.
 const IDLE_SECONDS: u8 = 120;
-const LARGEST_HEADERS: usize = 32 * 1024;
+const LARGEST_HEADERS: usize = 16 * 1024;
 const LINGER: Duration = Duration::from_secs(2);
 
 const IDLE: u8 = 0;
@@ -127,6 +127,19 @@ impl<S: AsyncRead + Unpin> AsyncRead for Watched<'_, S> {
 impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<'_, S> {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         Pin::new(&mut *self.stream).poll_write(context, bytes)
+    }
+
+    /// Without this, hyper copies each answer into a buffer that the connection then keeps.
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[io::IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut *self.stream).poll_write_vectored(context, slices)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {

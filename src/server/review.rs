@@ -1,6 +1,8 @@
 //! `AdmissionReview` on the wire.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use std::sync::LazyLock;
+
+use base64::engine::{Engine, Simd, general_purpose::PAD};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -10,6 +12,8 @@ use crate::inject::{Denial, Reason, workload};
 
 /// An API server sends a UUID. The uid is logged, so its length is limited.
 const LONGEST_UID: usize = 1024;
+
+static BASE64: LazyLock<Simd> = LazyLock::new(|| Simd::standard(PAD));
 
 #[derive(Deserialize)]
 struct Review<R> {
@@ -130,7 +134,7 @@ pub fn encode(uid: &str, verdict: Result<Option<&[u8]>, &Denial>, warnings: &[St
         json.extend_from_slice(br#","patchType":"JSONPatch","patch":""#);
         let start = json.len();
         json.resize(start + patch.len().div_ceil(3) * 4, 0);
-        BASE64_STANDARD.encode_slice(patch, &mut json[start..]).expect("the room was just made");
+        BASE64.encode_slice(patch, &mut json[start..]).expect("the room was just made");
         json.push(b'"');
     }
     for (index, warning) in warnings.iter().enumerate() {

@@ -184,13 +184,24 @@ fn certificate_files_are_swapped_without_loss_and_the_api_server_is_verified() {
     let namespace = install.namespace("managed-load");
     await_injection(&namespace);
     assert_nothing_lost(&namespace, "swapped certificate files", || {
+        let await_metric = |metric: &str| {
+            let mut refreshes = 0..;
+            until(metric, || {
+                // A change to the pod makes the kubelet refresh its volumes now, and not within a minute.
+                kubectl(&format!("annotate -n managed pods --all --overwrite refresh={}", refreshes.next().unwrap()))
+                    .ok();
+                install.pods().iter().all(|pod| install.metrics(pod).contains(metric))
+            });
+        };
+        let half_written = json!({"stringData": {"tls.crt": &new.issue(name, 2091).certificate[..200]}});
+        api::patch(
+            &format!("/api/v1/namespaces/managed/secrets/{}", leaf["secretName"].as_str().unwrap()),
+            &half_written,
+        );
+        await_metric("certificate_errors_total 1");
         install.set_bundle(&(old.pem() + &new.pem()));
         issue(&new, 2091);
-        // A change to the pod makes the kubelet refresh its volumes now, and not within a minute.
-        kubectl("annotate -n managed pods --all refresh=now").ok();
-        until("the new certificate", || {
-            install.pods().iter().all(|pod| install.metrics(pod).contains(&expiry_metric(2091)))
-        });
+        await_metric(&expiry_metric(2091));
         install.set_bundle(&new.pem());
     });
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::install::MAIN;
 use crate::harness::namespace::{RESTRICTED, once, usual};
-use crate::harness::{api, kubectl, kubectl_with};
+use crate::harness::{REGISTRY, api, images, kubectl, kubectl_with};
 use crate::support::{assert_mentions, eventually, items, key, names, until};
 
 const A: &str = "{name: A, value: 'op://v/i/a'}";
@@ -79,6 +79,7 @@ fn init_containers_sidecars_and_several_containers_get_their_secrets() {
 fn a_small_pod_runs_in_a_restricted_namespace_with_a_quota_and_keeps_its_class() {
     let namespace = MAIN.namespace("locked-down");
     namespace.change(&json!({"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}));
+    images::derive("app:1", "nonroot:1", &["--user=1000".into()]);
     let hard = json!({"requests.cpu": "200m", "limits.cpu": "400m", "requests.memory": "1Gi", "limits.memory": "1Gi"});
     namespace.add("resourcequotas", &json!({"metadata": {"name": "quota"}, "spec": {"hard": hard}}));
     namespace.add(
@@ -92,6 +93,10 @@ fn a_small_pod_runs_in_a_restricted_namespace_with_a_quota_and_keeps_its_class()
         let mut pod = usual(mode, &format!("mode: {mode}"));
         pod["spec"]["containers"][0]["resources"] =
             json!({"limits": {"cpu": "200m", "memory": "32Mi"}, "requests": {"cpu": requests}});
+        // Only the image says who the app is.
+        pod["spec"]["containers"][0]["image"] = format!("{REGISTRY}/nonroot:1").into();
+        pod["spec"]["containers"][0]["securityContext"]["runAsUser"] = Value::Null;
+        pod["spec"]["securityContext"] = json!({"runAsNonRoot": true});
         until("the last pod's quota to be free", || namespace.dry_run(&pod).is_ok());
         namespace.assert_gets_secret(&pod);
         assert_eq!(namespace.pod(mode)["status"]["qosClass"], class);
@@ -132,7 +137,7 @@ fn restored_and_debug_copies_are_not_injected_twice_and_are_repaired() {
         let original = namespace.add("pods", &usual(mode, &format!("mode: {mode}")));
         kubectl(&format!(
             "debug -n copies {mode} --copy-to={mode}-debug --keep-annotations --profile=general --set-image=app={}",
-            crate::harness::images::APP
+            images::APP
         ))
         .ok();
         let debug = namespace.pod(&format!("{mode}-debug"));

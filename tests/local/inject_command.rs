@@ -109,6 +109,7 @@ fn errors_name_the_file_the_document_and_the_field() {
         assert_eq!(ran.out, "");
         assert_mentions(&ran.failure(), &[&["app.yaml"], parts].concat());
     }
+    assert_mentions(&inject(&[], "# nothing\n").failure(), &["no manifest"]);
     assert_mentions(&inject(&[], b"kind: caf\xe9").failure(), &["standard input", "UTF-8"]);
     assert_mentions(&run(injector().args(["inject", "-f", "absent.yaml"]), "").failure(), &["absent.yaml"]);
 }

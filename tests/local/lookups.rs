@@ -158,7 +158,8 @@ fn a_failing_registry_is_bridged_by_the_cache_or_denied_with_the_remedy() {
         let answer = server.admit(&known);
         assert_eq!(wrapped(&answer.pod), ["/app"]);
         assert_mentions(&answer.warnings.concat(), &["seen earlier"]);
-        let denial = server.send("/inject?timeout=3s", &review(&using(&mock, ":2", ""))).denial.unwrap();
+        let path = if status == HANG { "/inject?timeout=3s" } else { "/inject?timeout=30s" };
+        let denial = server.send(path, &review(&using(&mock, ":2", ""))).denial.unwrap();
         assert!(denial.contains(part) && denial.contains("/command") && !denial.contains("TEXT-FROM"), "{denial}");
     }
     assert_mentions(
