@@ -46,11 +46,11 @@ rootfs:
 	install -D $(BUILT)/op-injector "$(DEST)/op-injector"
 
 image:
-	docker build --tag $(IMAGE_REPOSITORY):$(VERSION) .
+	docker build $(if $(PLATFORM),--platform $(PLATFORM)) --tag $(IMAGE_REPOSITORY):$(VERSION) .
 
 deploy:
 	helm upgrade --install op-injector $(CHART) --namespace $(NAMESPACE) --create-namespace --wait \
-		--set injector.imageRepository=$(IMAGE_REPOSITORY) --set-string injector.version=$(VERSION)
+		--set injector.imageRepository=$(IMAGE_REPOSITORY) --set-string injector.version=$(VERSION) $(HELM_FLAGS)
 
 config:
 	config/generate >config/install.yaml

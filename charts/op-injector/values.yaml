@@ -121,7 +121,7 @@ init:
   imagePullPolicy: ""
   # Names of Secrets in the pod's namespace, added to the pod.
   imagePullSecrets: []
-  # null leaves the uid to the pod, as OpenShift needs.
+  # `inherit` or null leaves the uid to the pod, as OpenShift needs.
   runAsUser: 999
   # Empty copies the app's.
   resources: {}

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
 use super::environment::{self, Environment, Piece};
-use super::layout::is_file_name;
+use super::layout::{RESERVED_PREFIX, is_file_name};
 use super::op::{Failure, Op};
 use super::{SECRETS_DIR, USAGE, files, saved};
 
@@ -77,30 +77,55 @@ pub fn run(request: &Request<'_>) -> Result<()> {
     outcome
 }
 
-fn fetch(request: &Request<'_>, work: &std::path::Path) -> Result<()> {
+fn fetch(request: &Request<'_>, work: &Path) -> Result<()> {
     let variables = environment::variables(std::env::vars_os());
     let op = Op::new(&request.op, work, request.ca_dir, &variables);
-    let draft = work.join("draft");
-    if !request.files_only {
-        fs::write(&draft, fetch_values(&op, &Environment::read(&variables)?)?)?;
-        files::publish(&draft, &request.dir.join(saved::FILE_NAME), 0o444)?;
-    }
-    for (name, content) in &request.files {
+    let (draft, last_failure) = (work.join("draft"), LastFailure::take(&request.dir));
+    let fetch_file = |(name, content): &(&str, Content<'_>)| {
         op.patiently(|| match content {
             Content::Reference(reference) => op.read(reference, &draft),
             Content::Template(text) => op.inject(text, &draft),
         })
+        .inspect_err(|_| last_failure.replace(name.as_bytes()))
         .with_context(|| format!("cannot fetch file {name}"))?;
-        files::publish(&draft, &request.dir.join(name), request.file_mode)?;
+        files::publish(&draft, &request.dir.join(name), request.file_mode)
+    };
+    let (failed, others): (Vec<_>, Vec<_>) =
+        request.files.iter().partition(|(name, _)| name.as_bytes() == last_failure.what);
+    failed.into_iter().try_for_each(fetch_file)?;
+    if !request.files_only {
+        fs::write(&draft, fetch_values(&op, &Environment::read(&variables)?, &last_failure)?)?;
+        files::publish(&draft, &request.dir.join(saved::FILE_NAME), 0o444)?;
     }
-    Ok(())
+    others.into_iter().try_for_each(fetch_file)
 }
 
-fn fetch_values(op: &Op<'_>, environment: &Environment<'_>) -> Result<Vec<u8>> {
+/// The reference or file name that stopped the last attempt. The kubelet restarts a failed fetch
+/// without end; trying that one first keeps each restart to one read of a service account's daily quota.
+struct LastFailure {
+    path: PathBuf,
+    what: Vec<u8>,
+}
+
+impl LastFailure {
+    fn take(dir: &Path) -> Self {
+        let path = dir.join("..failed");
+        let what = fs::read(&path).unwrap_or_default();
+        fs::remove_file(&path).ok();
+        Self { path, what }
+    }
+
+    /// If this cannot be written, the next attempt merely costs more.
+    fn replace(&self, what: &[u8]) {
+        fs::write(&self.path, what).ok();
+    }
+}
+
+fn fetch_values(op: &Op<'_>, environment: &Environment<'_>, last_failure: &LastFailure) -> Result<Vec<u8>> {
     // Each reference with the variable that holds it most directly.
     let mut holders: BTreeMap<&[u8], (usize, bool, &[u8])> = BTreeMap::new();
     for (name, pieces) in &environment.secrets {
-        let holder = (pieces.len(), name.starts_with(super::layout::RESERVED_PREFIX.as_bytes()), *name);
+        let holder = (pieces.len(), name.starts_with(RESERVED_PREFIX.as_bytes()), *name);
         for piece in pieces {
             if let Piece::Reference(reference) = piece {
                 holders.entry(reference).and_modify(|best| *best = holder.min(*best)).or_insert(holder);
@@ -111,15 +136,20 @@ fn fetch_values(op: &Op<'_>, environment: &Environment<'_>) -> Result<Vec<u8>> {
     if references.is_empty() {
         return Ok(saved::encode(std::iter::empty()));
     }
-    match op.patiently(|| op.resolve(&references)) {
-        Ok(values) => Ok(saved::encode(references.iter().copied().zip(values.iter().map(Vec::as_slice)))),
-        Err(failure) => {
-            let (suspects, failure) = narrow_down(op, &references, failure);
+    let resolve = |references: &[&[u8]]| {
+        op.patiently(|| op.resolve(references)).map_err(|failure| {
+            let (suspects, failure) = narrow_down(op, references, failure);
+            last_failure.replace(suspects[0]);
             let names: Vec<String> =
                 suspects.iter().take(8).map(|reference| environment::label(holders[reference].2)).collect();
-            Err(failure).context(format!("cannot fetch {}", names.join(", ")))
-        }
+            anyhow::Error::from(failure).context(format!("cannot fetch {}", names.join(", ")))
+        })
+    };
+    if references.len() > 1 && holders.contains_key(&*last_failure.what) {
+        resolve(&[&last_failure.what])?;
     }
+    let values = resolve(&references)?;
+    Ok(saved::encode(references.iter().copied().zip(values.iter().map(Vec::as_slice))))
 }
 
 /// Finds a reference that fails. What `op` prints is not specified, so unless it names one,

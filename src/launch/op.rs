@@ -72,7 +72,8 @@ impl<'a> Op<'a> {
             command.env(format!("{VALUE_PREFIX}{index}"), OsStr::from_bytes(reference));
         }
         self.finish(command)?;
-        let values: Vec<Vec<u8>> = fs::read(&report)?.split(|byte| *byte == 0).map(<[u8]>::to_vec).collect();
+        let mut values: Vec<Vec<u8>> = fs::read(&report)?.split(|byte| *byte == 0).map(<[u8]>::to_vec).collect();
+        values.pop();
         if values.len() != references.len() {
             return Err(Failure::Refused("op did not pass every value on".into()));
         }
@@ -149,8 +150,8 @@ impl<'a> Op<'a> {
     }
 }
 
-/// Writes the values that `op run` resolved to a file. On stdout they would be masked.
+/// Writes the values that `op run` resolved to a file, each ended by NUL. On stdout they would be masked.
 pub fn report(path: &Path) -> std::io::Result<()> {
     let values = (0..).map_while(|index| std::env::var_os(format!("{VALUE_PREFIX}{index}")));
-    fs::write(path, values.map(OsStringExt::into_vec).collect::<Vec<_>>().join(&0))
+    fs::write(path, values.flat_map(|value| value.into_vec().into_iter().chain([0])).collect::<Vec<u8>>())
 }

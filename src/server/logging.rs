@@ -38,7 +38,7 @@ pub fn init(format: Format, level: Level) {
     match format {
         Format::Json => subscriber.with(JsonLines).init(),
         Format::Text => {
-            subscriber.with(tracing_subscriber::fmt::layer().with_target(false).with_writer(|| Batched)).init()
+            subscriber.with(tracing_subscriber::fmt::layer().with_target(false).with_writer(|| Batched)).init();
         }
     }
 }

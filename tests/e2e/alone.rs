@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::harness::install::helm;
 use crate::harness::namespace::{Namespace, usual};
 use crate::harness::{REGISTRY, api, images, kubectl, kubectl_with, op_injector, tool};
-use crate::support::{PROJECT, assert_mentions, run, until};
+use crate::support::{PROJECT, assert_mentions, eventually, run, until};
 
 fn await_check() {
     until("the install to pass its check", || op_injector("check", "").code == Some(0));
@@ -50,7 +50,9 @@ fn the_readme_leads_to_a_pod_with_a_secret() {
         "rules": [{"operations": ["CREATE", "UPDATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
     }]});
     api::post(api::MUTATING, &leftover).unwrap();
-    let found = op_injector("check", "");
+    let found = eventually("the leftover to block pods", || {
+        Some(op_injector("check", "")).filter(|ran| ran.out.contains("another webhook blocks pods"))
+    });
     assert_mentions(
         &found.out,
         &["left over and blocks pods", "kubectl delete mutatingwebhookconfiguration secrets-injector-webhook-config"],
@@ -63,6 +65,11 @@ fn the_readme_leads_to_a_pod_with_a_secret() {
             .ok()
             .contains("op-injector-check")
     );
+    kubectl("create deployment secrets-injector --image=busybox -- sleep 600").ok();
+    until("the old injector to count as running", || {
+        op_injector("check", "").out.contains("the old injector runs too")
+    });
+    kubectl("delete deployment secrets-injector").ok();
     kubectl("delete mutatingwebhookconfiguration secrets-injector-webhook-config").ok();
     run(helm(4).args(["uninstall", "op-injector", "-n", "readme"]), "").ok();
 }

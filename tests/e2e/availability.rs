@@ -26,6 +26,8 @@ fn no_admission_is_lost_through_restarts_upgrades_and_scaling() {
         install.scale(3);
         install.scale(1);
     });
+    install.upgrade(&["--set=tls.mode=helm", "--force-conflicts"]);
+    until("another tls.mode to serve", || namespace.dry_run(&usual("after", "")).is_ok_and(|pod| is_injected(&pod)));
     install.uninstall();
 }
 

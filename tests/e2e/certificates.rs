@@ -140,6 +140,15 @@ fn it_recovers_by_itself_and_may_change_nothing_but_the_bundle() {
     install.scale(2);
     await_injection(&namespace);
     assert!(stored_cas(&install).len() == 1 && stored_cas(&install) != expired);
+
+    // The documented way to replace a leaked CA.
+    let leaked = stored_cas(&install).remove(0);
+    install.scale(0);
+    api::delete(&secret(&install));
+    install.set_bundle("");
+    install.scale(1);
+    await_injection(&namespace);
+    assert!(!install.bundle().contains(&leaked) && !stored_cas(&install).contains(&leaked));
     install.uninstall();
     until("the Secret to be gone", || api::get(&secret(&install)).is_null());
 }

@@ -43,6 +43,8 @@ fn mistakes_in_values_fail_with_the_cause() {
         ("defaults: {version: '2; rm'}", "version"),
         ("defaults: {connect-secret: My_Secret}", "connect-secret"),
         ("tls: {caLifetime: 30s}", "caLifetime"),
+        ("tls: {caLifetime: 30y}", "caLifetime"),
+        ("defaults: {env.OP_CONNECT_TOKEN: x}", "OP_CONNECT_TOKEN"),
         ("defaults: {file-mode: 0440}", "file-mode"),
         ("webhook: {objectSelector: {team: a}}", "team"),
         ("injector: {hostNetwork: true}", "kubelet's"),

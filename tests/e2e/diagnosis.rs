@@ -1,12 +1,14 @@
 //! `op-injector check`, on installs and pods that are broken on purpose.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
 use crate::harness::install::{Install, MAIN};
 use crate::harness::namespace::{Namespace, once, usual};
 use crate::harness::{api, kubectl, kubectl_with, op_injector};
 use crate::support::certificates::Ca;
-use crate::support::{assert_mentions, items, key, until};
+use crate::support::{assert_mentions, eventually, items, key, until, yaml};
 
 /// The names of the checks that found a fault.
 fn faults(arguments: &str) -> Vec<String> {
@@ -23,6 +25,7 @@ fn faults(arguments: &str) -> Vec<String> {
 
 #[test]
 fn check_finds_each_fault_of_an_install() {
+    LazyLock::force(&MAIN);
     let install = Install::new(
         "broken",
         "{tls: {mode: helm}, injector: {replicas: 1, shutdownDelaySeconds: 0}, webhook: {objectSelector: {matchLabels: {team: a}}}}",
@@ -33,6 +36,7 @@ fn check_finds_each_fault_of_an_install() {
     install.namespace("broken-apps");
     assert_mentions(&op_injector("check --name broken", "").ok(), &["\"broken-apps\" comes back injected"]);
     assert_eq!(faults("--name absent"), ["installed"]);
+    assert_mentions(&op_injector("check", "").out, &["several installs", MAIN.name, "--name"]);
 
     let good = install.bundle();
     install.set_bundle(&Ca::new("stranger").pem());
@@ -82,6 +86,20 @@ fn check_explains_a_namespace_and_a_pod() {
         ],
     );
     assert!(!report.contains("PRIVATE"));
+
+    // A user who may read only the webhook configuration and this namespace's pods.
+    kubectl("create clusterrole see-webhooks --verb=get --resource=mutatingwebhookconfigurations").ok();
+    kubectl("create clusterrolebinding see-webhooks --clusterrole=see-webhooks --user=tenant").ok();
+    kubectl("create -n explained role see-pods --verb=get --resource=pods").ok();
+    kubectl("create -n explained rolebinding see-pods --role=see-pods --user=tenant").ok();
+    let (file, mut config) = (tempfile::NamedTempFile::new().unwrap(), yaml(&kubectl("config view --raw").ok()));
+    config["users"][0]["user"]["as"] = "tenant".into();
+    std::fs::write(&file, config.to_string()).unwrap();
+    let as_tenant = eventually("the rights to apply", || {
+        Some(explain(&format!("fine --kubeconfig {}", file.path().display())).out)
+            .filter(|report| report.contains("is injected in mode run"))
+    });
+    assert!(as_tenant.contains("you may not read Deployment main/main") && !as_tenant.contains("fault"), "{as_tenant}");
 
     let mut skipped = usual("skipped", "");
     skipped["metadata"]["labels"] = json!({"skip": "true"});

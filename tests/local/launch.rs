@@ -155,7 +155,7 @@ fn a_failure_names_the_variable_or_file_and_no_secret() {
             message.contains(&format!("cannot fetch variable V{bad}: ")) && !message.contains("s3cret"),
             "{message}"
         );
-        assert_eq!(volume.files(), [""; 0]);
+        assert_eq!(volume.files(), ["..failed"]);
     }
     assert_mentions(
         &Volume::new().fetch(&[TOKEN], &["--file", "key", "op://v/missing/f"]).failure(),
@@ -165,6 +165,26 @@ fn a_failure_names_the_variable_or_file_and_no_secret() {
     assert_mentions(&quoted, &["cannot fetch variable B: op failed"]);
     let message = Volume::new().fetch(&[("A", "op://v/i/f"), (TOKEN.0, "expired-t0ken")], &[]).failure();
     assert!(message.contains("401") && !message.contains("t0ken"), "{message}");
+}
+
+#[test]
+fn a_restarted_fetch_spends_one_read_while_its_failure_lasts() {
+    let (proxy, url) = connect(&[200]);
+    let good = [("A", "op://v/i/a"), ("B", "op://v/i/b"), TOKEN, ("HTTPS_PROXY", &url)];
+    for (variable, file) in [("op://v/missing/c", "op://v/i/f"), ("op://v/i/c", "op://v/missing/f")] {
+        let volume = Volume::new();
+        let attempt = || {
+            volume
+                .fetch(&[&good[..], &[("C", variable)]].concat(), &["--file", "a", "op://v/i/f", "--file", "b", file])
+                .failure()
+        };
+        let (first, before) = (attempt(), proxy.requests().len());
+        assert_eq!(attempt(), first);
+        let calls = &proxy.requests()[before..];
+        assert!(calls.len() == 1 && !calls[0].header("environment").contains("VALUE_1"), "{calls:?}");
+        volume.fetch(&good, &["--file", "b", "op://v/i/f"]).ok();
+        assert!(!volume.files().contains(&"..failed".into()));
+    }
 }
 
 #[test]

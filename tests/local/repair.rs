@@ -26,7 +26,7 @@ fn every_dropped_part_is_put_back() {
         for helper in list(&mut pod, "/spec/initContainers") {
             for field in ["env", "volumeMounts"] {
                 if let Some(entries) = helper[field].as_array_mut() {
-                    entries.sort_by_key(Value::to_string)
+                    entries.sort_by_key(Value::to_string);
                 }
             }
         }

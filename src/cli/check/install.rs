@@ -25,6 +25,8 @@ pub struct Install {
     pub webhook: MutatingWebhook,
     pub scope: Scope,
     pub defaults: Defaults,
+    /// If the Deployment could not be read, those two are the chart's defaults.
+    pub is_guess: bool,
 }
 
 impl Install {
@@ -75,6 +77,7 @@ pub async fn check(client: &Client, name: Option<&str>, report: &mut Report) -> 
     }
     check_bundle(&webhook, report);
 
+    let is_guess = deployment.is_none();
     // The chart configures the server through its environment.
     let containers =
         deployment.and_then(|deployment| deployment.spec?.template.spec).into_iter().flat_map(|pod| pod.containers);
@@ -86,6 +89,7 @@ pub async fn check(client: &Client, name: Option<&str>, report: &mut Report) -> 
     let variable = |name: &str| env.get(name).map_or("", String::as_str);
     Some(Install {
         webhook,
+        is_guess,
         scope: Scope {
             needs_opt_in: variable(OPT_IN_VARIABLE) != "false",
             always: variable(ALWAYS_VARIABLE).split(',').map(String::from).collect(),

@@ -57,13 +57,16 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if let Some(install) = install::check(&client, args.name.as_deref(), &mut report).await {
         let subject = args.namespace.as_deref().or(args.pod.as_ref().map(|_| client.default_namespace()));
         if let Some(name) = subject {
-            if let Some(namespace) = subject::namespace(&client, &install, name, &mut report).await {
-                if install.why_unserved(&namespace).is_none() {
-                    probe::check(&client, &install, std::slice::from_ref(&namespace), &mut report).await;
-                }
-                if let Some(pod) = &args.pod {
-                    subject::pod(&client, &install, &namespace, pod, &mut report).await;
-                }
+            let namespace = subject::namespace(&client, &install, name, &mut report).await;
+            let may_be_served = |namespace: &&Namespace| {
+                install.selects(namespace) && (install.is_guess || install.why_unserved(namespace).is_none())
+            };
+            if let Some(namespace) = namespace.as_ref().filter(may_be_served) {
+                probe::check(&client, &install, std::slice::from_ref(namespace), &mut report).await;
+            }
+            if let Some(pod) = &args.pod {
+                let pods = Api::namespaced(client.clone(), name);
+                subject::pod(&pods, &install, &namespace.unwrap_or_default(), pod, &mut report).await;
             }
         } else if let Some(candidates) = report.read(
             "dry-run",

@@ -10,8 +10,10 @@ use serde_json::{Value, json};
 
 use super::install::{Install, WEBHOOK};
 use super::report::{Report, Status};
-use crate::inject::settings::INJECT;
+use crate::inject::settings::{DOMAIN, INJECT};
 
+/// The test pod asks for this variable. `status` would prove nothing, as the old injector writes it too.
+const MARK: &str = "OP_INJECTOR_CHECK";
 const TRUSTED: &str = "the API server trusts the injector's certificate";
 
 pub async fn check(client: &Client, install: &Install, candidates: &[Namespace], report: &mut Report) {
@@ -50,7 +52,7 @@ pub async fn check(client: &Client, install: &Install, candidates: &[Namespace],
                     format_args!("a pod in namespace \"{name}\" is refused: {message}"),
                 );
             }
-            None if answer["metadata"]["annotations"]["operator.1password.io/status"] == "injected" => {
+            None if answer["spec"]["containers"].to_string().contains(MARK) => {
                 report.add(Status::Ok, "trust", TRUSTED);
                 return report.add(
                     Status::Ok,
@@ -107,7 +109,7 @@ fn test_pod(install: &Install) -> Value {
     json!({
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {"generateName": "op-injector-check-", "labels": labels, "annotations": {INJECT: "app"}},
+        "metadata": {"generateName": "op-injector-check-", "labels": labels, "annotations": {INJECT: "app", format!("{DOMAIN}/env.{MARK}"): "1"}},
         "spec": {"containers": [{
             "name": "app",
             "image": "localhost/never-pulled:1",

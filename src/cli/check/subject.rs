@@ -14,6 +14,9 @@ pub async fn namespace(client: &Client, install: &Install, name: &str, report: &
     let found = Api::<k8s::Namespace>::all(client.clone()).get(name).await;
     let namespace = report.read("namespace", format_args!("namespace \"{name}\""), found)?;
     match install.why_unserved(&namespace) {
+        Some(why) if install.is_guess && install.selects(&namespace) => {
+            report.add(Status::Warning, "namespace", format_args!("unless the chart's values serve it, {why}"));
+        }
         Some(why) => report.add(Status::Fault, "namespace", why),
         None => report.add(Status::Ok, "namespace", format_args!("namespace \"{name}\" is served")),
     }
@@ -27,8 +30,8 @@ pub async fn namespace(client: &Client, install: &Install, name: &str, report: &
     Some(namespace)
 }
 
-pub async fn pod(client: &Client, install: &Install, namespace: &k8s::Namespace, name: &str, report: &mut Report) {
-    let found = Api::<k8s::Pod>::namespaced(client.clone(), &namespace.name_any()).get(name).await;
+pub async fn pod(pods: &Api<k8s::Pod>, install: &Install, namespace: &k8s::Namespace, name: &str, report: &mut Report) {
+    let found = pods.get(name).await;
     let Some(found) = report.read("pod", format_args!("pod \"{name}\""), found) else { return };
     let json = serde_json::to_string(&found).unwrap_or_default();
     let Ok(pod) = serde_json::from_str::<Pod<'_>>(&json) else {
@@ -78,7 +81,7 @@ fn explain_containers(
         Err(denial) => return report.add(Status::Fault, "pod", format_args!("it would be denied today: {denial}")),
     };
     if plan.targets.is_empty() {
-        report.add(Status::Fault, "pod", "inject matches none of its containers");
+        report.add(Status::Fault, "pod", "inject matches none of its containers; name one, or use \"*\"");
     }
     for (_, container) in pod.containers().filter(|(_, container)| !container.is_helper()) {
         let name = &*container.name;
