@@ -38,25 +38,33 @@ pub async fn read(mut body: Body, share: &mut Share) -> Result<Bytes, Refusal> {
     let announced =
         usize::try_from(body.size_hint().lower()).ok().filter(|size| *size <= LARGEST).ok_or_else(too_large)?;
     let reading = async {
-        let mut bytes = Vec::new();
+        // Blocks of one size are reused. Many large buffers, each dropped half full, would fragment the heap.
+        let (mut blocks, mut size): (Vec<Vec<u8>>, usize) = (Vec::new(), 0);
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "malformed", "the body broke off"))?;
             let Ok(data) = frame.into_data() else { continue };
-            if bytes.is_empty() && data.len() == announced && announced <= ALLOWANCE {
+            if size == 0 && data.len() == announced && announced <= ALLOWANCE {
                 return Ok(data);
             }
-            let size = bytes.len() + data.len();
+            size += data.len();
             if size > LARGEST {
                 return Err(too_large());
             }
             if !share.grow_to(size.saturating_sub(ALLOWANCE)) {
                 return Err(Refusal::busy());
             }
-            // Pages are not resident until written, and one allocation spares the copies of growing.
-            bytes.reserve(announced.saturating_sub(bytes.len()));
-            bytes.extend_from_slice(&data);
+            let room = blocks.last().map_or(0, |block| block.capacity() - block.len());
+            let (fitting, rest) = data.split_at(room.min(data.len()));
+            if let Some(block) = blocks.last_mut() {
+                block.extend_from_slice(fitting);
+            }
+            if !rest.is_empty() {
+                let mut block = Vec::with_capacity(if announced == 0 { ALLOWANCE } else { announced.min(ALLOWANCE) });
+                block.extend_from_slice(rest);
+                blocks.push(block);
+            }
         }
-        Ok(bytes.into())
+        Ok(if blocks.len() == 1 { blocks.remove(0) } else { blocks.concat() }.into())
     };
     let too_slow =
         |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body did not arrive within 10 seconds");

@@ -8,7 +8,7 @@ use crate::harness::namespace::{RESTRICTED, once};
 use crate::harness::{NODE, REGISTRY, api, kubectl, op_injector};
 use crate::support::doubles::reference_to;
 use crate::support::mock::{Mock, Reply};
-use crate::support::{assert_mentions, eventually, yaml};
+use crate::support::{assert_mentions, until, yaml};
 
 const ISOLATED: &str = "inject: '*', mode: isolated, service-account-secret: op";
 
@@ -96,11 +96,11 @@ fn probes_hooks_and_restarts_get_the_value_and_make_no_call() {
         "volumes: [{{name: state, emptyDir: {{}}}}],
         containers: [
           {{name: app, env: [{{name: A, value: 'op://v/i/a'}}], volumeMounts: [{{name: state, mountPath: /state}}],
-            command: [sh, -c, 'trap \"cat /state/hook; exit 42\" TERM; echo pid $$$$ $A; sleep 600 & wait'],
+            command: [sh, -c, 'trap exit TERM; echo start $A >>/state/log; sleep 600 & wait'],
             startupProbe: {{exec: {{command: {is_right}}}, periodSeconds: 1, failureThreshold: 100, timeoutSeconds: 9}},
             readinessProbe: {{exec: {{command: {is_right}}}, periodSeconds: 1, timeoutSeconds: 9}},
-            livenessProbe: {{exec: {{command: [sh, -c, 'test ! -e /state/restart -o -e /state/hook']}}, periodSeconds: 1, failureThreshold: 1, timeoutSeconds: 9}},
-            lifecycle: {{preStop: {{exec: {{command: [sh, -c, 'echo hook $A >/state/hook']}}}}}}}},
+            livenessProbe: {{exec: {{command: [sh, -c, 'test ! -e /state/restart']}}, periodSeconds: 1, failureThreshold: 1, timeoutSeconds: 9}},
+            lifecycle: {{preStop: {{exec: {{command: [sh, -c, 'echo hook $A >>/state/log; rm /state/restart']}}}}}}}},
           {{name: other, command: [sleep, '600'], env: [{{name: B, value: 'op://v/i/other'}}]}}]"
     );
     let mut pod = once(
@@ -119,14 +119,23 @@ fn probes_hooks_and_restarts_get_the_value_and_make_no_call() {
     assert!(visible.contains("v.i.a.s3cret") && !visible.contains("other"), "{visible}");
 
     exec("touch /state/restart");
-    let status = eventually("a restart", || {
-        Some(namespace.pod("probes")["status"]["containerStatuses"][0].clone())
-            .filter(|status| status["restartCount"] == 1 && status["ready"] == true)
+    until("a restart, with the hook before it", || {
+        let log = kubectl("exec -n probes probes -c app -- cat /state/log").out;
+        log.starts_with("start v.i.a.s3cret\nhook v.i.a.s3cret\nstart v.i.a.s3cret\n")
     });
-    assert_eq!(status["lastState"]["terminated"]["exitCode"], 42);
-    assert_eq!(kubectl("logs -n probes probes -c app --previous").ok(), "pid 1 v.i.a.s3cret\nhook v.i.a.s3cret\n");
     assert_eq!(connect.requests().len(), 2, "one call for each container");
     api::delete(&namespace.path("pods/probes"));
+}
+
+#[test]
+fn signals_and_the_exit_code_are_the_apps_own() {
+    let namespace = MAIN.namespace("signals");
+    let spec = "containers: [{name: app, command: [sh, -c, 'trap \"exit 42\" USR1; echo trapping; sleep 600 & wait']}]";
+    namespace.add("pods", &once("signals", ISOLATED, spec));
+    until("the trap", || namespace.log("signals", "app") == "trapping\n");
+    // The container may end before this does, so its own result means nothing.
+    kubectl("exec -n signals signals -c app -- kill -USR1 1");
+    assert_eq!(namespace.await_end("signals")["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"], 42);
 }
 
 #[test]
