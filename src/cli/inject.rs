@@ -158,8 +158,8 @@ impl Injector {
         let api_version = object["apiVersion"].as_str().context("field apiVersion is missing")?;
         let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
         let json = object.to_string();
-        let Some(path) =
-            workload::template_path(group, kind).filter(|_| json.contains(settings::DOMAIN) || json.contains("op://"))
+        let Some(path) = workload::template_path(group, kind)
+            .filter(|_| json.contains(settings::DOMAIN) || json.contains(inject::SCHEME))
         else {
             return Ok(());
         };

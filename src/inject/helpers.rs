@@ -84,11 +84,9 @@ pub fn needed<'a>(pod: &Pod<'_>, targets: &'a [Target<'_>], config: &Config) -> 
 
     let sizing = resources::Sizing::new(pod, targets);
     let resources = |holds_op: bool| config.init_resources.clone().or_else(|| sizing.requirements(holds_op));
-    let mut for_op =
-        std::iter::repeat_n(resources(true), helpers.iter().filter(|helper| helper.name != COPY_LAUNCH).count());
+    let for_op = resources(true);
     for helper in &mut helpers {
-        helper.container.resources =
-            if helper.name == COPY_LAUNCH { resources(false) } else { for_op.next().flatten() };
+        helper.container.resources = if helper.name == COPY_LAUNCH { resources(false) } else { for_op.clone() };
     }
     find_existing(pod, &mut helpers)?;
     Ok(helpers)

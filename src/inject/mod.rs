@@ -32,6 +32,7 @@ mod wrap;
 
 pub use config::Config;
 pub use entrypoint::{Entrypoint, Entrypoints, ImageQuery};
+pub use layout::SCHEME;
 pub use lint::about_keys;
 pub use message::{Denial, Reason, Warnings};
 pub use targets::Target;

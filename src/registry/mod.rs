@@ -48,8 +48,8 @@ pub struct Registry {
 
 pub struct Found {
     pub entrypoint: Arc<Entrypoint>,
-    /// Why an older answer had to do.
-    pub stale_because: Option<Failure>,
+    /// The registry failed, so an older answer had to do.
+    pub is_stale: bool,
 }
 
 impl Registry {
@@ -100,12 +100,9 @@ impl Registry {
         let credentials = keyring.matching(&image);
         let key = Key::new(query, &credentials);
         let known = self.cache.get(&key);
-        let found = |known: &Known, stale_because: Option<Failure>| Found {
-            entrypoint: known.entrypoint.clone(),
-            stale_because,
-        };
+        let found = |known: &Known, is_stale: bool| Found { entrypoint: known.entrypoint.clone(), is_stale };
         if let Some(known) = known.as_ref().filter(|known| self.cache.is_fresh(known, query)) {
-            return Ok(("hit", found(known, None)));
+            return Ok(("hit", found(known, false)));
         }
 
         let (this, architectures, before) = (self.clone(), query.architectures.clone(), known.clone());
@@ -113,8 +110,8 @@ impl Registry {
         let (loading, is_first) = self.cache.load(key, known.as_ref(), fetch)?;
         let deadline = if known.is_some() { deadline.min(Instant::now() + PATIENCE_WHEN_KNOWN) } else { deadline };
         match (tokio::time::timeout_at(deadline, loading).await.unwrap_or(Err(Failure::Slow)), known) {
-            (Ok(fresh), _) => Ok((if is_first { "miss" } else { "hit" }, found(&fresh, None))),
-            (Err(failure), Some(known)) if failure.is_passing() => Ok(("stale", found(&known, Some(failure)))),
+            (Ok(fresh), _) => Ok((if is_first { "miss" } else { "hit" }, found(&fresh, false))),
+            (Err(failure), Some(known)) if failure.is_passing() => Ok(("stale", found(&known, true))),
             (Err(failure), _) => Err(failure),
         }
     }

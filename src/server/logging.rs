@@ -63,7 +63,7 @@ impl Write for Batched {
     }
 }
 
-/// Writes each event as one flat object, in less than half the time of the general formatter.
+/// Writes each event as one flat object, straight to bytes: every review pays for its line.
 struct JsonLines;
 
 impl<S: Subscriber> Layer<S> for JsonLines {

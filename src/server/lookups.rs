@@ -63,12 +63,11 @@ impl Lookups {
         for (image, outcome) in outcomes {
             let answer = match outcome {
                 Ok(found) => {
-                    let warning = |_| {
-                        format!(
+                    if found.is_stale {
+                        answers.warnings.push(format!(
                             "image \"{image}\": its registry did not answer, so the entrypoint seen earlier is used"
-                        )
-                    };
-                    answers.warnings.extend(found.stale_because.map(warning));
+                        ));
+                    }
                     Ok(found.entrypoint)
                 }
                 Err(failure) => {
