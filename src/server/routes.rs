@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CONNECTION, CONTENT_TYPE};
 use axum::http::{HeaderValue, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
@@ -44,7 +44,8 @@ async fn handle(shared: Arc<Shared>, webhook: Webhook, request: Request) -> Resp
         Err(Refusal { status, reason, message }) => {
             tracing::debug!(reason, detail = message, "refused a request");
             shared.admission.metrics.refusal(reason);
-            (status, message + "\n").into_response()
+            // An unread body ends the connection. Unless it is told, the client loses its next review on it.
+            (status, [(CONNECTION, "close")], message + "\n").into_response()
         }
     }
 }

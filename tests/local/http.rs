@@ -33,6 +33,8 @@ fn bad_requests_get_a_status_and_a_message() {
         assert_eq!(found, status, "{message}");
         assert_mentions(&message, &[part]);
     }
+    let refusal = server.client.post(server.url("/inject")).body("x").send().unwrap();
+    assert_eq!(refusal.headers()["connection"], "close", "no client may reuse a refused request's connection");
     let unannounced = reqwest::blocking::Body::new(std::io::Cursor::new(vec![b' '; (8 << 20) + 1]));
     assert_eq!(server.post("/inject", "application/json", unannounced).0, 413);
 }

@@ -65,7 +65,10 @@ fn a_thousand_stalled_connections_block_nobody_and_are_ended() {
 
     assert!(silent.into_iter().all(|stream| rest(stream).is_empty()));
     assert!(in_headers.into_iter().all(|stream| rest(stream).is_empty()));
-    assert!(in_body.into_iter().all(|stream| rest(stream).starts_with("HTTP/1.1 408")));
+    assert!(in_body.into_iter().all(|stream| {
+        let answer = rest(stream);
+        answer.starts_with("HTTP/1.1 408") && answer.contains("connection: close")
+    }));
     assert_mentions(&server.admin("/metrics").1, &["op_injector_refusals_total{reason=\"timeout\"} 1000\n"]);
     write!(idle, "{HEAD}connection: close\r\n\r\n").unwrap();
     assert!(rest(idle).starts_with("HTTP/1.1 400"), "an idle connection is kept longer");
