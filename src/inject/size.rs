@@ -5,7 +5,7 @@ use crate::message::{Denial, Reason};
 /// etcd's default limit on one object.
 const LARGEST_POD: usize = 1536 * 1024;
 /// The JSON around an entry's name and value.
-const ENTRY_BYTES: usize = r#"{"name":"","value":""},"#.len();
+pub const ENTRY_BYTES: usize = r#"{"name":"","value":""},"#.len();
 
 #[derive(Default, Clone, Copy)]
 pub struct Size {

@@ -54,14 +54,20 @@ pub fn plan<'a>(
     Ok(App { target, changes })
 }
 
-impl App<'_> {
+impl<'a> App<'a> {
+    /// Copies of the entries that its fetch needs, tokens included.
+    pub fn entries_to_hand_over(&self) -> impl Iterator<Item = Entry<'a>> {
+        let own = self.changes.env.iter().filter(|entry| !self.is_our_blank(entry));
+        own.map(|entry| entry.copy(self.target.observed.place))
+    }
+
     /// Whether an earlier pass put `entry` there, to hide a token that may come by `envFrom`.
-    pub fn is_our_blank(&self, entry: &Entry<'_>) -> bool {
+    fn is_our_blank(&self, entry: &Entry<'_>) -> bool {
         self.target.observed.was_injected() && entry.is_blank_token()
     }
 
     /// Whether only the fetch is to have `entry`.
-    pub fn gives_up(&self, entry: &Entry<'_>) -> bool {
+    fn gives_up(&self, entry: &Entry<'_>) -> bool {
         (is_token(&entry.name) && !self.is_our_blank(entry)) || (entry.name == CONNECT_HOST && !entry.is_kept())
     }
 

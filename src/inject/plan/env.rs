@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use op_contract::layout::is_token;
 use serde_json::value::RawValue;
 
+use crate::inject::size::ENTRY_BYTES;
 use crate::pod::{EnvVar, Place};
 use crate::settings::options::{Addition, Value};
 
@@ -93,11 +94,11 @@ impl<'a> Entry<'a> {
             Content::Json(source) => source.to_string().len(),
             Content::Secret { name, key } => name.len() + key.len(),
         };
-        let json = match self.origin {
-            Origin::Supplied => r#"{"op":"add","path":"/spec/containers/0/env/0","value":{"name":"","value":""}},"#,
-            _ => r#"{"name":"","value":""},"#,
+        let operation = match self.origin {
+            Origin::Supplied => r#"{"op":"add","path":"/spec/containers/0/env/0","value":}"#,
+            _ => "",
         };
-        self.name.len() + content + json.len()
+        self.name.len() + content + ENTRY_BYTES + operation.len()
     }
 }
 

@@ -68,8 +68,7 @@ pub fn hand_over<'a>(
 /// The app's entries under their own names, and among them the credentials that only the fetch has by now.
 fn entries_for<'a>(app: &App<'a>, fetch: Id) -> Vec<Entry<'a>> {
     let (observed, container) = (&app.target.observed, app.target.name());
-    let current = app.changes.env.iter().filter(|entry| !app.is_our_blank(entry));
-    let entries: Vec<Entry<'a>> = current.map(|entry| entry.copy(observed.place).bound_to(container)).collect();
+    let entries: Vec<Entry<'a>> = app.entries_to_hand_over().map(|entry| entry.bound_to(container)).collect();
     let Id::Existing(fetch) = fetch else { return entries };
 
     let earlier =

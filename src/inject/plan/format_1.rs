@@ -50,8 +50,7 @@ fn command(target: &Target<'_>, files: &FileOptions<'_>, config: &Config) -> Vec
 /// Gives `fetch` the app's `env` and `envFrom`, tokens included.
 pub fn hand_over<'a>(app: &App<'a>, fetch: &mut Changes<'a>) {
     let place = app.target.observed.place;
-    let handed = app.changes.env.iter().filter(|entry| !app.is_our_blank(entry));
-    let handed: Vec<Entry<'a>> = handed.map(|entry| entry.copy(place)).collect();
+    let handed: Vec<Entry<'a>> = app.entries_to_hand_over().collect();
     match fetch.id {
         Id::Existing(fetch_place) if !fetch.env.is_empty() => catch_up(&mut fetch.env, fetch_place, handed),
         _ => fetch.env = handed,

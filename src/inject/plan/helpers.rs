@@ -77,12 +77,8 @@ impl<'a> Helpers<'a> {
         Ok(())
     }
 
-    /// Returns its changes, for the caller to add the env.
-    pub fn add_fetch(&mut self, recipe: Recipe<'_>) -> Result<&mut Changes<'a>, Denial> {
-        self.add(Role::Fetch, recipe)
-    }
-
-    fn add(&mut self, role: Role, recipe: Recipe<'_>) -> Result<&mut Changes<'a>, Denial> {
+    /// Returns its changes, for the caller to add a fetch's env.
+    pub fn add(&mut self, role: Role, recipe: Recipe<'_>) -> Result<&mut Changes<'a>, Denial> {
         let mut changes = match self.observation.named(&recipe.name) {
             None => {
                 self.new.push(self.container(&recipe));

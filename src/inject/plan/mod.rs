@@ -20,7 +20,7 @@ mod volumes;
 mod wanted;
 
 use super::config::Config;
-use super::observe::Observation;
+use super::observe::{Observation, Role};
 use super::size::Size;
 use super::targets::Target;
 use crate::message::{Denial, Warnings};
@@ -58,7 +58,7 @@ pub fn plan<'a>(
             let uid = uids::for_fetch(pod, app.target.container(), config);
             let owner = app.target.observed.fetch.map_or(uid.or(pod.uid()), |fetch| pod.uid_of(fetch));
             file_access::check(pod, app.target, owner, warnings)?;
-            let changes = helpers.add_fetch(format_1::recipe(app.target, files, uid, config))?;
+            let changes = helpers.add(Role::Fetch, format_1::recipe(app.target, files, uid, config))?;
             format_1::hand_over(app, changes);
             size.add(changes.bytes())?;
         }
@@ -68,7 +68,7 @@ pub fn plan<'a>(
             for app in &members {
                 file_access::check(pod, app.target, group.uid.or(pod.uid()), warnings)?;
             }
-            let changes = helpers.add_fetch(fetch::recipe(&group, &members, config))?;
+            let changes = helpers.add(Role::Fetch, fetch::recipe(&group, &members, config))?;
             fetch::hand_over(&members, changes, config, size)?;
             size.add(changes.bytes())?;
         }
