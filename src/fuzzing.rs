@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use json_patch::Patch;
 use op_contract::expansion::{self, Token};
 use op_contract::{reference, template};
 use serde_json::Value;
@@ -13,6 +12,7 @@ use crate::admission::{Case, Stop, decide, review};
 use crate::cli::manifests;
 use crate::inject::Config;
 use crate::message::{Denial, Warnings};
+use crate::patch::Patch;
 use crate::pod::{Entrypoint, ImageQuery, Pod};
 use crate::registry::image::Image;
 use crate::registry::{HostPattern, Hosts, Keyring, Mirror};
@@ -55,9 +55,9 @@ pub fn pod(json: &[u8]) -> bool {
     let Ok(pod) = serde_json::from_str::<Pod<'_>>(&json) else { return false };
     let names: BTreeSet<&str> = pod.containers().map(|(_, container)| &*container.name).collect();
     let Ok(first) = patch(&pod) else { return false };
-    json_patch::patch(&mut value, &first).unwrap();
+    first.apply(&mut value).unwrap();
     if names.len() == pod.containers().count() && names.iter().all(|name| is_object_name(name)) {
-        assert_eq!(patch(&serde_json::from_str(&value.to_string()).unwrap()).unwrap(), Patch::default(), "{json}");
+        assert!(patch(&serde_json::from_str(&value.to_string()).unwrap()).unwrap().is_empty(), "{json}");
     }
     !first.is_empty()
 }

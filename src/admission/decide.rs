@@ -1,12 +1,10 @@
 //! Runs the stages of the core on one pod. The server, `inject` and `check` all call this.
 
-use json_patch::Patch;
-
 use crate::inject::observe::Observation;
 use crate::inject::targets::{self, Target};
 use crate::inject::{Config, lint, plan};
 use crate::message::{Denial, Warnings};
-use crate::patch;
+use crate::patch::{self, Patch};
 use crate::pod::{Entrypoints, ImageQuery, Pod};
 use crate::settings::{Defaults, Sources};
 

@@ -17,6 +17,7 @@ use crate::cluster::scope::{Namespace, Scope, Unserved};
 use crate::inject::{self, lint};
 use crate::message::{Denial, Reason, Warnings};
 use crate::metrics::Metrics;
+use crate::patch::Patch;
 use crate::pod::Pod;
 use crate::pod::workload;
 use crate::settings;
@@ -53,7 +54,7 @@ enum Need {
 }
 
 enum Verdict {
-    Injected(json_patch::Patch),
+    Injected(Patch),
     Unchanged,
     Skipped(&'static str),
     Denied(Denial),

@@ -8,6 +8,7 @@ use super::decide::{Case, Stop, decide};
 use crate::inject::Config;
 use crate::inject::observe::{Observation, Role, Wrapper};
 use crate::message::{Denial, Reason, Warnings};
+use crate::patch::Patch;
 use crate::pod::{DOMAIN, Entrypoints, ImageQuery, Pod};
 use crate::settings::{Defaults, Mode};
 
@@ -17,10 +18,7 @@ fn pod(mode: &str, spec: &str) -> Value {
     json!({"metadata": {"annotations": annotations}, "spec": serde_saphyr::from_str::<Value>(spec).unwrap()})
 }
 
-fn patch<W>(
-    pod: &Value,
-    look_up: impl FnOnce(Vec<ImageQuery>) -> Result<Entrypoints, W>,
-) -> Result<json_patch::Patch, Stop<W>> {
+fn patch<W>(pod: &Value, look_up: impl FnOnce(Vec<ImageQuery>) -> Result<Entrypoints, W>) -> Result<Patch, Stop<W>> {
     let json = pod.to_string();
     let pod: Pod<'_> = serde_json::from_str(&json).unwrap();
     let (namespace, config) = (Defaults::default(), Config { init_uid: Some(999), ..Config::default() });
@@ -31,7 +29,7 @@ fn patch<W>(
 fn inject(pod: &Value) -> Result<Value, Denial> {
     let patch = patch(pod, |_| Ok::<_, Infallible>(Entrypoints::new())).map_err(|Stop::Denied(denial)| denial)?;
     let mut injected = pod.clone();
-    json_patch::patch(&mut injected, &patch).unwrap();
+    patch.apply(&mut injected).unwrap();
     Ok(injected)
 }
 

@@ -184,7 +184,7 @@ impl Injector {
             }
         };
         let template = path.iter().fold(object, |value, field| &mut value[field]);
-        Ok(json_patch::patch(template, &decision.patch)?)
+        decision.patch.apply(template)
     }
 
     async fn entrypoints(&self, images: Vec<ImageQuery>) -> Entrypoints {

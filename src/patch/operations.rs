@@ -1,60 +1,92 @@
-//! A list of JSON Patch operations.
+//! JSON Patch operations, written straight to text. As a tree of JSON values, they took two fifths of a review's time.
 
-use json_patch::jsonptr::{Pointer, PointerBuf, Token};
-use json_patch::{AddOperation, CopyOperation, MoveOperation, Patch, PatchOperation, RemoveOperation};
 use serde::Serialize;
 
-/// Tokens are escaped, so text from a pod can never become more than one step of a path.
-pub fn child<'t>(parent: &Pointer, token: impl Into<Token<'t>>) -> PointerBuf {
-    parent.with_trailing_token(token)
+use super::pointer::Pointer;
+
+/// A JSON array of operations.
+pub struct Patch(Vec<u8>);
+
+const NO_OPERATIONS: &[u8] = b"[]";
+
+impl Default for Patch {
+    fn default() -> Self {
+        let mut json = Vec::with_capacity(2048);
+        json.extend_from_slice(NO_OPERATIONS);
+        Self(json)
+    }
 }
 
-#[derive(Default)]
-pub struct Operations(Vec<PatchOperation>);
-
-impl Operations {
-    /// On a field that exists, this replaces it.
-    pub fn add(&mut self, path: PointerBuf, value: impl Serialize) {
-        self.add_json(path, serde_json::to_value(value).expect("Kubernetes' types are plain JSON"));
+impl Patch {
+    pub fn is_empty(&self) -> bool {
+        self.0 == NO_OPERATIONS
     }
 
-    pub fn add_json(&mut self, path: PointerBuf, value: serde_json::Value) {
-        self.0.push(PatchOperation::Add(AddOperation { path, value }));
+    pub fn as_json(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn apply(&self, pod: &mut serde_json::Value) -> anyhow::Result<()> {
+        Ok(json_patch::patch(pod, &serde_json::from_slice::<json_patch::Patch>(&self.0)?)?)
+    }
+
+    /// On a field that exists, this replaces it.
+    pub(super) fn add(&mut self, path: &Pointer, value: impl Serialize) {
+        self.push("add", path, Some(("value", value)));
     }
 
     /// Inserts into a list of `len` entries. An empty list may be absent, so it is made anew.
-    pub fn insert(&mut self, list: &Pointer, len: usize, index: usize, value: impl Serialize) {
+    pub(super) fn insert(&mut self, list: &Pointer, len: usize, index: usize, value: impl Serialize) {
         if len == 0 {
-            self.add(list.to_buf(), [value]);
+            self.add(list, [value]);
         } else {
-            self.add(child(list, index), value);
+            self.add(&list.index(index), value);
         }
     }
 
-    pub fn append(&mut self, list: &Pointer, len: usize, values: impl IntoIterator<Item = impl Serialize>) {
+    pub(super) fn append(&mut self, list: &Pointer, len: usize, values: impl IntoIterator<Item = impl Serialize>) {
         for (index, value) in (len..).zip(values) {
             self.insert(list, index, index, value);
         }
     }
 
-    pub fn make_empty_list(&mut self, list: &Pointer) {
-        self.add(list.to_buf(), serde_json::Value::Array(Vec::new()));
+    pub(super) fn make_empty_list(&mut self, list: &Pointer) {
+        self.add(list, [(); 0]);
     }
 
     /// Carries a part of the pod elsewhere without putting it in the patch.
-    pub fn copy(&mut self, from: PointerBuf, path: PointerBuf) {
-        self.0.push(PatchOperation::Copy(CopyOperation { from, path }));
+    pub(super) fn copy(&mut self, from: &Pointer, path: &Pointer) {
+        self.push("copy", path, Some(("from", from)));
     }
 
-    pub fn relocate(&mut self, from: PointerBuf, path: PointerBuf) {
-        self.0.push(PatchOperation::Move(MoveOperation { from, path }));
+    pub(super) fn relocate(&mut self, from: &Pointer, path: &Pointer) {
+        self.push("move", path, Some(("from", from)));
     }
 
-    pub fn remove(&mut self, path: PointerBuf) {
-        self.0.push(PatchOperation::Remove(RemoveOperation { path }));
+    pub(super) fn remove(&mut self, path: &Pointer) {
+        self.push("remove", path, None::<(_, ())>);
     }
 
-    pub fn into_patch(self) -> Patch {
-        Patch(self.0)
+    fn push(&mut self, operation: &'static str, path: &Pointer, operand: Option<(&'static str, impl Serialize)>) {
+        let separator = if self.is_empty() { "" } else { "," };
+        // The closing bracket.
+        self.0.pop();
+        self.write_constants([separator, r#"{"op":""#, operation, r#"","path":"#]);
+        self.write_value(path);
+        if let Some((name, value)) = operand {
+            self.write_constants([r#",""#, name, r#"":"#]);
+            self.write_value(value);
+        }
+        self.write_constants(["}]"]);
+    }
+
+    fn write_constants<const N: usize>(&mut self, parts: [&'static str; N]) {
+        for part in parts {
+            self.0.extend_from_slice(part.as_bytes());
+        }
+    }
+
+    fn write_value(&mut self, value: impl Serialize) {
+        serde_json::to_writer(&mut self.0, &value).expect("Kubernetes' types are plain JSON");
     }
 }

@@ -2,21 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use json_patch::jsonptr::PointerBuf;
 use serde_json::value::RawValue;
 
-use super::operations::child;
+use super::pointer::Pointer;
 use crate::inject::plan::{Id, Plan};
 use crate::pod::{EnvVar, Place, Pod};
 
 const IN_ITS_LIST: &str = "the plan refers only to entries of the container that it names";
 
-pub fn in_spec(field: &'static str) -> PointerBuf {
-    PointerBuf::from_tokens(["spec", field])
+pub fn in_spec(field: &'static str) -> Pointer {
+    Pointer::default().field("spec").field(field)
 }
 
-pub fn annotations() -> PointerBuf {
-    PointerBuf::from_tokens(["metadata", "annotations"])
+pub fn annotations() -> Pointer {
+    Pointer::default().field("metadata/annotations")
 }
 
 pub struct Paths<'a> {
@@ -29,10 +28,10 @@ impl<'a> Paths<'a> {
         Self { pod: plan.pod, init_containers: plan.init_containers.iter().copied().zip(0..).collect() }
     }
 
-    pub fn container(&self, id: Id) -> PointerBuf {
+    pub fn container(&self, id: Id) -> Pointer {
         match id {
-            Id::Existing(Place::App(index)) => child(&in_spec("containers"), index),
-            _ => child(&in_spec("initContainers"), self.init_containers[&id]),
+            Id::Existing(Place::App(index)) => in_spec("containers").index(index),
+            _ => in_spec("initContainers").index(self.init_containers[&id]),
         }
     }
 
@@ -41,8 +40,8 @@ impl<'a> Paths<'a> {
         self.pod.container(owner).env.element_offset(entry).expect(IN_ITS_LIST)
     }
 
-    pub fn env_source(&self, owner: Place, source: &&'a RawValue) -> PointerBuf {
+    pub fn env_source(&self, owner: Place, source: &&'a RawValue) -> Pointer {
         let index = self.pod.container(owner).env_from.element_offset(source).expect(IN_ITS_LIST);
-        child(&child(&self.container(Id::Existing(owner)), "envFrom"), index)
+        self.container(Id::Existing(owner)).field("envFrom").index(index)
     }
 }
