@@ -2,19 +2,42 @@
 
 use std::borrow::Cow;
 
-use k8s_openapi::api::core::v1 as k8s;
 use op_contract::paths::{BIN_DIR, CA_DIR, PASSWD_FILE, SECRETS_DIR, STATE_DIR, TEMP_DIR, WORK_DIR};
+use serde::Serialize;
 
 use super::names::{self, BIN_VOLUME, CA_VOLUME, STATE_VOLUME, WORK_VOLUME};
 use crate::pod::{Volume, VolumeMount, segments};
 
+/// As JSON, an entry of `volumeMounts`.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Mount {
-    pub volume: Cow<'static, str>,
+    #[serde(rename = "mountPath")]
     pub path: Cow<'static, str>,
-    sub_path: Option<&'static str>,
+    #[serde(rename = "name")]
+    pub volume: Cow<'static, str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     read_only: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sub_path: Option<&'static str>,
     /// `None` for an in-memory volume.
+    #[serde(skip)]
     config_map: Option<String>,
+}
+
+/// As JSON, an entry of `volumes`.
+#[derive(Serialize)]
+pub struct NewVolume {
+    #[serde(flatten)]
+    source: Source,
+    name: Cow<'static, str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Source {
+    EmptyDir { medium: &'static str },
+    ConfigMap { name: String, optional: bool },
 }
 
 impl Mount {
@@ -63,30 +86,13 @@ impl Mount {
         Self { sub_path: Some(PASSWD_FILE), ..Self::writable(WORK_VOLUME, "/etc/passwd").read_only() }
     }
 
-    pub fn to_k8s(&self) -> k8s::VolumeMount {
-        k8s::VolumeMount {
-            name: self.volume.to_string(),
-            mount_path: self.path.to_string(),
-            sub_path: self.sub_path.map(String::from),
-            read_only: self.read_only.then_some(true),
-            ..Default::default()
-        }
-    }
-
-    pub fn to_k8s_volume(&self) -> k8s::Volume {
-        let mut volume = k8s::Volume { name: self.volume.to_string(), ..Default::default() };
-        match &self.config_map {
+    pub fn to_volume(&self) -> NewVolume {
+        let source = match &self.config_map {
             // The setting is cluster-wide, and a namespace without a private Connect server has no such ConfigMap.
-            Some(name) => {
-                volume.config_map =
-                    Some(k8s::ConfigMapVolumeSource { name: name.clone(), optional: Some(true), ..Default::default() });
-            }
-            None => {
-                volume.empty_dir =
-                    Some(k8s::EmptyDirVolumeSource { medium: Some("Memory".into()), ..Default::default() });
-            }
-        }
-        volume
+            Some(name) => Source::ConfigMap { name: name.clone(), optional: true },
+            None => Source::EmptyDir { medium: "Memory" },
+        };
+        NewVolume { source, name: self.volume.clone() }
     }
 
     pub fn has_kind_of(&self, volume: &Volume<'_>) -> bool {

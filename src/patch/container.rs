@@ -4,7 +4,6 @@ use super::env;
 use super::operations::Patch;
 use super::paths::Paths;
 use super::pointer::Pointer;
-use crate::inject::mount::Mount;
 use crate::inject::observe::wrapper::LAUNCH;
 use crate::inject::plan::{Changes, Command};
 
@@ -12,39 +11,38 @@ pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
     let container = paths.container(changes.id);
     if let Some(before) = changes.before {
         if let Some(command) = &changes.command {
-            write_command(command, &container, before.command.len(), patch);
+            write_command(command, container, before.command.len(), patch);
         }
-        let mounts = changes.mounts.iter().map(Mount::to_k8s);
-        patch.append(&container.field("volumeMounts"), before.volume_mounts.len(), mounts);
+        patch.append(container.field("volumeMounts"), before.volume_mounts.len(), &changes.mounts);
     }
     env::write(changes, paths, patch);
     if let Some(sources) = &changes.env_from {
         let list = container.field("envFrom");
-        patch.make_empty_list(&list);
+        patch.make_empty_list(list);
         for (index, copy) in sources.iter().enumerate() {
-            patch.copy(&paths.env_source(copy.container, copy.source), &list.index(index));
+            patch.copy(paths.env_source(copy.container, copy.source), list.index(index));
             if let Some(prefix) = &copy.prefix {
-                patch.add(&list.index(index).field("prefix"), prefix);
+                patch.add(list.index(index).field("prefix"), prefix);
             }
         }
     }
     for handler in &changes.wrapped_handlers {
-        insert_words(&container.field(handler).field("exec/command"), 0, &LAUNCH, patch);
+        insert_words(container.field(handler).field("exec/command"), 0, &LAUNCH, patch);
     }
 }
 
-fn write_command(command: &Command<'_>, container: &Pointer, length_before: usize, patch: &mut Patch) {
+fn write_command(command: &Command<'_>, container: Pointer<'_>, length_before: usize, patch: &mut Patch) {
     match command {
-        Command::Set(words) => patch.add(&container.field("command"), words),
+        Command::Set(words) => patch.add(container.field("command"), words),
         Command::Insert { after, words } => match after.checked_sub(length_before) {
-            Some(index) => insert_words(&container.field("args"), index, words, patch),
-            None => insert_words(&container.field("command"), *after, words, patch),
+            Some(index) => insert_words(container.field("args"), index, words, patch),
+            None => insert_words(container.field("command"), *after, words, patch),
         },
     }
 }
 
-fn insert_words(list: &Pointer, start: usize, words: &[impl AsRef<str>], patch: &mut Patch) {
+fn insert_words(list: Pointer<'_>, start: usize, words: &[impl AsRef<str>], patch: &mut Patch) {
     for (index, word) in (start..).zip(words) {
-        patch.add(&list.index(index), word.as_ref());
+        patch.add(list.index(index), word.as_ref());
     }
 }

@@ -18,7 +18,7 @@ pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
     };
     let list = paths.container(changes.id).field("env");
     if count_before == 0 && !changes.env.is_empty() {
-        patch.make_empty_list(&list);
+        patch.make_empty_list(list);
     }
 
     let mut is_kept = vec![false; count_before];
@@ -28,31 +28,31 @@ pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
     for run in changes.env.split_inclusive(Entry::is_kept) {
         let anchor = run.last().and_then(old_index).unwrap_or(count_before);
         for entry in run {
-            let path = || list.index(anchor + anchors.len());
+            let path = list.index(anchor + anchors.len());
             match entry.origin {
                 Origin::Kept(_) => {
                     is_kept[anchor] = true;
                     continue;
                 }
-                Origin::Supplied => patch.add(&path(), AsEnvVar(entry)),
+                Origin::Supplied => patch.add(path, AsEnvVar(entry)),
                 Origin::Copied(owner, source) => {
                     let old = paths.index_in_env(owner, source);
                     let index = if Id::Existing(owner) == changes.id { index_now(old, &anchors) } else { old };
-                    patch.copy(&paths.container(Id::Existing(owner)).field("env").index(index), &path());
+                    patch.copy(paths.container(Id::Existing(owner)).field("env").index(index), path);
                     if entry.name != *source.name {
-                        patch.add(&path().field("name"), &entry.name);
+                        patch.add(path.field("name"), &entry.name);
                     }
                 }
                 Origin::Annotation(key) => {
-                    patch.add(&path(), AsEnvVar(&Entry::literal(&*entry.name, "")));
-                    patch.copy(&paths::annotations().key(key), &path().field("value"));
+                    patch.add(path, AsEnvVar(&Entry::literal(&*entry.name, "")));
+                    patch.copy(paths::annotations().key(key), path.field("value"));
                 }
             }
             anchors.push(anchor);
         }
     }
     for old in (0..count_before).rev().filter(|old| !is_kept[*old]) {
-        patch.remove(&list.index(index_now(old, &anchors)));
+        patch.remove(list.index(index_now(old, &anchors)));
     }
 }
 

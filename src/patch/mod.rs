@@ -21,11 +21,11 @@ pub use operations::Patch;
 pub fn write(plan: &Plan<'_>) -> Patch {
     let spec = &plan.pod.spec;
     let mut patch = Patch::default();
-    patch.append(&paths::in_spec("volumes"), spec.volumes.len(), &plan.volumes);
+    patch.append(paths::in_spec("volumes"), spec.volumes.len(), &plan.volumes);
     // Init containers are placed first, so that every later path is final.
     place_init_containers(plan, &mut patch);
     let pull_secrets = plan.pull_secrets.iter().map(|name| LocalObjectReference { name: (*name).into() });
-    patch.append(&paths::in_spec("imagePullSecrets"), spec.image_pull_secrets.len(), pull_secrets);
+    patch.append(paths::in_spec("imagePullSecrets"), spec.image_pull_secrets.len(), pull_secrets);
 
     let paths = Paths::new(plan);
     for changes in &plan.containers {
@@ -41,10 +41,10 @@ fn place_init_containers(plan: &Plan<'_>, patch: &mut Patch) {
         (0..plan.pod.spec.init_containers.len()).map(|index| Id::Existing(Place::Init(index))).collect();
     for (index, wanted) in plan.init_containers.iter().enumerate() {
         if let Id::New(new) = wanted {
-            patch.insert(&list, now.len(), index, &plan.new_containers[*new]);
+            patch.insert(list, now.len(), index, &plan.new_containers[*new]);
             now.insert(index, *wanted);
         } else if let Some(distance @ 1..) = now[index..].iter().position(|id| id == wanted) {
-            patch.relocate(&list.index(index + distance), &list.index(index));
+            patch.relocate(list.index(index + distance), list.index(index));
             now[index..=index + distance].rotate_right(1);
         }
     }
@@ -52,8 +52,8 @@ fn place_init_containers(plan: &Plan<'_>, patch: &mut Patch) {
 
 fn write_status(metadata: &Metadata<'_>, patch: &mut Patch) {
     if !metadata.annotations.has_any {
-        patch.add(&paths::annotations(), BTreeMap::from([(STATUS, "injected")]));
+        patch.add(paths::annotations(), BTreeMap::from([(STATUS, "injected")]));
     } else if metadata.annotations.get(STATUS) != Some("injected") {
-        patch.add(&paths::annotations().key(STATUS), "injected");
+        patch.add(paths::annotations().key(STATUS), "injected");
     }
 }

@@ -7,6 +7,7 @@ use super::pointer::Pointer;
 /// A JSON array of operations.
 pub struct Patch(Vec<u8>);
 
+const PLAIN: &str = "plain data can be written to memory";
 const NO_OPERATIONS: &[u8] = b"[]";
 
 impl Default for Patch {
@@ -31,62 +32,68 @@ impl Patch {
     }
 
     /// On a field that exists, this replaces it.
-    pub(super) fn add(&mut self, path: &Pointer, value: impl Serialize) {
-        self.push("add", path, Some(("value", value)));
+    pub(super) fn add(&mut self, path: Pointer<'_>, value: impl Serialize) {
+        self.begin("add", path);
+        self.write(r#","value":"#);
+        serde_json::to_writer(&mut self.0, &value).expect(PLAIN);
+        self.end();
     }
 
     /// Inserts into a list of `len` entries. An empty list may be absent, so it is made anew.
-    pub(super) fn insert(&mut self, list: &Pointer, len: usize, index: usize, value: impl Serialize) {
+    pub(super) fn insert(&mut self, list: Pointer<'_>, len: usize, index: usize, value: impl Serialize) {
         if len == 0 {
             self.add(list, [value]);
         } else {
-            self.add(&list.index(index), value);
+            self.add(list.index(index), value);
         }
     }
 
-    pub(super) fn append(&mut self, list: &Pointer, len: usize, values: impl IntoIterator<Item = impl Serialize>) {
+    pub(super) fn append(&mut self, list: Pointer<'_>, len: usize, values: impl IntoIterator<Item = impl Serialize>) {
         for (index, value) in (len..).zip(values) {
             self.insert(list, index, index, value);
         }
     }
 
-    pub(super) fn make_empty_list(&mut self, list: &Pointer) {
+    pub(super) fn make_empty_list(&mut self, list: Pointer<'_>) {
         self.add(list, [(); 0]);
     }
 
     /// Carries a part of the pod elsewhere without putting it in the patch.
-    pub(super) fn copy(&mut self, from: &Pointer, path: &Pointer) {
-        self.push("copy", path, Some(("from", from)));
+    pub(super) fn copy(&mut self, from: Pointer<'_>, path: Pointer<'_>) {
+        self.transfer("copy", from, path);
     }
 
-    pub(super) fn relocate(&mut self, from: &Pointer, path: &Pointer) {
-        self.push("move", path, Some(("from", from)));
+    pub(super) fn relocate(&mut self, from: Pointer<'_>, path: Pointer<'_>) {
+        self.transfer("move", from, path);
     }
 
-    pub(super) fn remove(&mut self, path: &Pointer) {
-        self.push("remove", path, None::<(_, ())>);
+    pub(super) fn remove(&mut self, path: Pointer<'_>) {
+        self.begin("remove", path);
+        self.end();
     }
 
-    fn push(&mut self, operation: &'static str, path: &Pointer, operand: Option<(&'static str, impl Serialize)>) {
+    fn transfer(&mut self, operation: &'static str, from: Pointer<'_>, path: Pointer<'_>) {
+        self.begin(operation, path);
+        self.write(r#","from":"#);
+        from.write(&mut self.0).expect(PLAIN);
+        self.end();
+    }
+
+    fn begin(&mut self, operation: &'static str, path: Pointer<'_>) {
         let separator = if self.is_empty() { "" } else { "," };
         // The closing bracket.
         self.0.pop();
-        self.write_constants([separator, r#"{"op":""#, operation, r#"","path":"#]);
-        self.write_value(path);
-        if let Some((name, value)) = operand {
-            self.write_constants([r#",""#, name, r#"":"#]);
-            self.write_value(value);
+        for part in [separator, r#"{"op":""#, operation, r#"","path":"#] {
+            self.write(part);
         }
-        self.write_constants(["}]"]);
+        path.write(&mut self.0).expect(PLAIN);
     }
 
-    fn write_constants<const N: usize>(&mut self, parts: [&'static str; N]) {
-        for part in parts {
-            self.0.extend_from_slice(part.as_bytes());
-        }
+    fn end(&mut self) {
+        self.write("}]");
     }
 
-    fn write_value(&mut self, value: impl Serialize) {
-        serde_json::to_writer(&mut self.0, &value).expect("Kubernetes' types are plain JSON");
+    fn write(&mut self, constant: &'static str) {
+        self.0.extend_from_slice(constant.as_bytes());
     }
 }

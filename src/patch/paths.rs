@@ -10,11 +10,11 @@ use crate::pod::{EnvVar, Place, Pod};
 
 const IN_ITS_LIST: &str = "the plan refers only to entries of the container that it names";
 
-pub fn in_spec(field: &'static str) -> Pointer {
+pub fn in_spec(field: &'static str) -> Pointer<'static> {
     Pointer::default().field("spec").field(field)
 }
 
-pub fn annotations() -> Pointer {
+pub fn annotations() -> Pointer<'static> {
     Pointer::default().field("metadata/annotations")
 }
 
@@ -28,7 +28,7 @@ impl<'a> Paths<'a> {
         Self { pod: plan.pod, init_containers: plan.init_containers.iter().copied().zip(0..).collect() }
     }
 
-    pub fn container(&self, id: Id) -> Pointer {
+    pub fn container(&self, id: Id) -> Pointer<'static> {
         match id {
             Id::Existing(Place::App(index)) => in_spec("containers").index(index),
             _ => in_spec("initContainers").index(self.init_containers[&id]),
@@ -40,7 +40,7 @@ impl<'a> Paths<'a> {
         self.pod.container(owner).env.element_offset(entry).expect(IN_ITS_LIST)
     }
 
-    pub fn env_source(&self, owner: Place, source: &&'a RawValue) -> Pointer {
+    pub fn env_source(&self, owner: Place, source: &&'a RawValue) -> Pointer<'static> {
         let index = self.pod.container(owner).env_from.element_offset(source).expect(IN_ITS_LIST);
         self.container(Id::Existing(owner)).field("envFrom").index(index)
     }

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use k8s_openapi::api::core::v1 as k8s;
 use op_contract::paths::{BIN_DIR, OP_LAUNCH};
 
+use super::new_container::{NewContainer, SecurityContext};
 use super::resources::Sizing;
 use super::uids;
 use super::wanted::{Changes, Command, Id};
@@ -14,7 +14,7 @@ use crate::inject::names::{COPY_LAUNCH, COPY_OP};
 use crate::inject::observe::{Observation, Observed, Role};
 use crate::inject::targets::Target;
 use crate::message::{Denial, Quoted, Reason};
-use crate::pod::{Place, Pod};
+use crate::pod::Place;
 
 /// What sets one helper apart from the others.
 pub struct Recipe<'a> {
@@ -38,7 +38,7 @@ pub struct Helpers<'a> {
     sizing: Sizing<'a>,
     /// In the order in which they must run.
     pub all: Vec<Helper<'a>>,
-    pub new: Vec<k8s::Container>,
+    pub new: Vec<NewContainer<'a>>,
 }
 
 impl<'a> Helpers<'a> {
@@ -79,9 +79,10 @@ impl<'a> Helpers<'a> {
 
     /// Returns its changes, for the caller to add a fetch's env.
     pub fn add(&mut self, role: Role, recipe: Recipe<'_>) -> Result<&mut Changes<'a>, Denial> {
+        let mounts = recipe.mounts.clone();
         let mut changes = match self.observation.named(&recipe.name) {
             None => {
-                self.new.push(self.container(&recipe));
+                self.new.push(self.container(recipe));
                 Changes::none(Id::New(self.new.len() - 1), None)
             }
             Some(&Observed { place: place @ Place::Init(_), container, role: Some(_), .. }) => {
@@ -99,26 +100,25 @@ impl<'a> Helpers<'a> {
                 return Err(Denial::about(&recipe.name, Reason::Conflict, message));
             }
         };
-        changes.mounts = recipe.mounts;
+        changes.mounts = mounts;
         Ok(&mut self.all.push_mut(Helper { role, changes }).changes)
     }
 
-    fn container(&self, recipe: &Recipe<'_>) -> k8s::Container {
+    fn container(&self, recipe: Recipe<'_>) -> NewContainer<'a> {
         let config = self.config;
         let (image, pull_policy) = match recipe.op_version {
             Some(version) => ([&config.op_repository, ":", version].concat(), &config.op_pull_policy),
             None => (config.init_image.clone(), &config.init_pull_policy),
         };
-        k8s::Container {
-            name: recipe.name.clone(),
-            image: Some(image),
-            image_pull_policy: Some(pull_policy.clone()),
-            command: Some(recipe.command.clone()),
-            volume_mounts: Some(recipe.mounts.iter().map(Mount::to_k8s).collect()),
+        NewContainer {
+            name: recipe.name,
+            image,
+            image_pull_policy: pull_policy,
+            command: recipe.command,
+            volume_mounts: recipe.mounts,
             resources: config.init_resources.clone().or_else(|| self.sizing.requirements(recipe.op_version.is_some())),
-            security_context: Some(restricted(recipe.uid, self.observation.pod)),
-            termination_message_policy: Some("FallbackToLogsOnError".into()),
-            ..Default::default()
+            security_context: SecurityContext::restricted(recipe.uid, self.observation.pod),
+            termination_message_policy: "FallbackToLogsOnError",
         }
     }
 }
@@ -134,22 +134,4 @@ fn shared_version<'a>(running: &[&Target<'a>]) -> Result<Option<&'a str>, Denial
         return Err(Denial::about(other.name(), Reason::InvalidSetting, message));
     }
     Ok(Some(first.options.version))
-}
-
-/// All that Pod Security `restricted` asks for.
-fn restricted(uid: Option<i64>, pod: &Pod<'_>) -> k8s::SecurityContext {
-    k8s::SecurityContext {
-        allow_privilege_escalation: Some(false),
-        capabilities: Some(k8s::Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
-        read_only_root_filesystem: Some(true),
-        // It is root only where the app is. The kubelet would then refuse to start it, as it would if the pod said `true`.
-        run_as_non_root: match (uid, pod.uid()) {
-            (Some(0), _) => Some(false),
-            (None, Some(0)) => None,
-            _ => Some(true),
-        },
-        run_as_user: uid,
-        seccomp_profile: Some(k8s::SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
-        ..Default::default()
-    }
 }

@@ -11,6 +11,7 @@ mod format_1;
 mod groups;
 mod helpers;
 mod layout;
+mod new_container;
 mod op_folders;
 mod order;
 mod resources;

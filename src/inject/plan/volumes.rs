@@ -2,17 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1 as k8s;
-
 use super::wanted::Changes;
-use crate::inject::mount::Mount;
+use crate::inject::mount::{Mount, NewVolume};
 use crate::inject::names::{SECRETS_PREFIX, WORK_VOLUME};
 use crate::inject::observe::{Observation, Observed};
 use crate::message::{Denial, Quoted, Reason};
 use crate::pod::{VolumeMount, segments};
 
 /// `containers` list all the mounts that they need.
-pub fn missing_volumes(observation: &Observation<'_>, containers: &[Changes<'_>]) -> Result<Vec<k8s::Volume>, Denial> {
+pub fn missing_volumes(observation: &Observation<'_>, containers: &[Changes<'_>]) -> Result<Vec<NewVolume>, Denial> {
     let mounts = containers.iter().flat_map(|changes| &changes.mounts);
     let mut needed: BTreeMap<&str, &Mount> = mounts.map(|mount| (&*mount.volume, mount)).collect();
     for observed in &observation.containers {
@@ -27,7 +25,7 @@ pub fn missing_volumes(observation: &Observation<'_>, containers: &[Changes<'_>]
             return Err(name_is_taken(&volume.name));
         }
     }
-    Ok(needed.into_values().map(Mount::to_k8s_volume).collect())
+    Ok(needed.into_values().map(Mount::to_volume).collect())
 }
 
 /// A container that mounts one of our volumes in another way than we do must mean a volume of its own.

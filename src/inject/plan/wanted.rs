@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use k8s_openapi::api::core::v1 as k8s;
 use serde_json::value::RawValue;
 
 use super::env::Entry;
-use crate::inject::mount::Mount;
+use super::new_container::NewContainer;
+use crate::inject::mount::{Mount, NewVolume};
 use crate::pod::{Container, Place, Pod};
 
 /// About what a new init container takes as JSON without its command, mounts and env, and a mount with its volume.
@@ -16,11 +16,11 @@ const MOUNT_BYTES: usize = 150;
 pub struct Plan<'a> {
     pub pod: &'a Pod<'a>,
     /// To append.
-    pub volumes: Vec<k8s::Volume>,
+    pub volumes: Vec<NewVolume>,
     /// To append.
     pub pull_secrets: Vec<&'a str>,
-    /// Our init containers that the pod lacks, without their env.
-    pub new_containers: Vec<k8s::Container>,
+    /// Our init containers that the pod lacks.
+    pub new_containers: Vec<NewContainer<'a>>,
     /// All of them, in the order in which they must run.
     pub init_containers: Vec<Id>,
     /// Ours come first, as they copy env entries that the injected containers then give up.
