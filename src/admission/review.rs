@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 use base64::engine::{Engine, Simd, general_purpose::PAD};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::shape;
 use crate::message::{Denial, Reason};
@@ -133,10 +132,6 @@ struct Response<'a> {
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<Status<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch_type: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<&'a RawValue>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
 }
@@ -149,22 +144,22 @@ struct Status<'a> {
 }
 
 pub fn encode(uid: &str, verdict: Result<Option<&Patch>, &Denial>, warnings: &[String]) -> Vec<u8> {
-    let patch = verdict.ok().flatten().map(quoted_base64);
+    let patch = verdict.ok().flatten().map(|patch| BASE64.encode(patch.as_json()));
     let response = Response {
         uid,
         allowed: verdict.is_ok(),
         status: verdict.err().map(|denial| Status { code: 400, reason: "BadRequest", message: &denial.message }),
-        patch_type: patch.as_ref().map(|_| "JSONPatch"),
-        patch: patch.as_deref().map(|json| serde_json::from_str(json).expect("base64 needs no escapes")),
         warnings: warnings.iter().map(|warning| format!("op-injector: {warning}")).collect(),
     };
     let answer = Answer { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response };
     let mut json = Vec::with_capacity(patch.as_ref().map_or(0, String::len) + 256);
     serde_json::to_writer(&mut json, &answer).expect("plain data can be written to memory");
+    // serde would search the base64 for characters to escape, at a tenth of a review's cost.
+    if let Some(patch) = patch {
+        json.truncate(json.len() - "}}".len());
+        for part in [r#","patchType":"JSONPatch","patch":""#, &patch, r#""}}"#] {
+            json.extend_from_slice(part.as_bytes());
+        }
+    }
     json
-}
-
-/// As raw JSON, it is spared the search for characters to escape, which is slow.
-fn quoted_base64(patch: &Patch) -> String {
-    ["\"", &BASE64.encode(patch.as_json()), "\""].concat()
 }
