@@ -15,7 +15,8 @@ fn three(settings: &str, [a, b, c]: [&str; 3]) -> Value {
 }
 
 fn kubelet(asked: &Value) -> Kubelet {
-    let own = json!({"WHOLE": "op://v/missing-PRIVATE/f", "PART": "missing-PRIVATE", "SHORT": "op://PRIVATE", "token": "wrong"});
+    let own = json!({"WHOLE": "op://v/missing-PRIVATE/f", "PART": "missing-PRIVATE", "SHORT": "op://PRIVATE", "token": "wrong",
+        "INSIDE": "pw={{ op://v/i/missing-PRIVATE }};x"});
     let objects = [
         ("op", json!({"token": "test-t0ken"})),
         ("own", own),
@@ -106,6 +107,11 @@ fn a_failure_names_the_container() {
             "env.A: op://v/i/a, b:service-account-secret: own",
             "cannot fetch secrets of container \"b\": 1Password refuses",
         ),
+        (
+            "c:env.A: op://v/i/a, a:service-account-secret: own, c:service-account-secret: own",
+            "cannot fetch secrets of container \"c\": 1Password refuses",
+        ),
+        ("env.A: op://v/i/a, b:service-account-secret: ''", "of container \"b\": there is no token"),
         ("c:env.A: 'x {{ op://v/i/a'", "container \"c\": variable A: "),
     ] {
         assert_mentions(&kubelet(&three(settings, ["", "", ""])).fetch("op-fetch-a", &[]).failure(), &[expected]);
@@ -119,6 +125,7 @@ fn only_what_a_secret_supplied_is_redacted() {
     for (settings, fields) in [
         ("", from_secret("WHOLE")),
         ("", from_secret("SHORT")),
+        ("", from_secret("INSIDE")),
         ("", "envFrom: [{secretRef: {name: only-whole}}]".into()),
         ("a:env.A: op://v/$(PART)/f", from_secret("PART")),
         ("a:env.A: $(PART)-2, a:env.B: op://v/$(A)/f", from_secret("PART")),

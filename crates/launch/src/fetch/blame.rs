@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use op_contract::complaint::{Cause, OP_SAID};
 use op_contract::environment;
+use op_contract::layout::is_token;
 
 use super::last_failure::{Question, Suspect};
 use super::redaction::redact;
@@ -21,7 +22,11 @@ pub fn blame(step: &Step<'_>, account: &Account<'_>, failure: &Failure) -> (Susp
             (Question::File(*number), may_be_the_files_fault(failure).then(|| job.label(format_args!("file {name}"))))
         }
     };
-    let what = culprit.unwrap_or_else(|| account.jobs[0].0.label("secrets"));
+    let asker = match &step.call {
+        Call::Values(references) => account.values[references[0]].0,
+        Call::File(_, file) => account.files[*file][0].0,
+    };
+    let what = culprit.unwrap_or_else(|| asker.label("secrets"));
     (Suspect { account: step.account, question }, format!("cannot fetch {what}: {}", why(failure, account)))
 }
 
@@ -55,6 +60,9 @@ fn why(failure: &Failure, account: &Account<'_>) -> String {
         Failure::TimedOut => {
             let (cause, remedy) = Cause::Silence.explain();
             format!("{cause}; {remedy}")
+        }
+        Failure::Refused(_) if !account.credentials.keys().any(|name| is_token(name)) => {
+            "there is no token; set service-account-secret or connect-secret, to a Secret that is not empty".into()
         }
         Failure::Refused(complaint) => {
             let (cause, remedy) = complaint.cause.explain();

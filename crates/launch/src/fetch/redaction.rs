@@ -37,5 +37,5 @@ fn quotable_parts(value: &str) -> impl Iterator<Item = &str> {
         Some(("http" | "https" | "socks5", rest)) => rest.rsplit_once('@').map_or("", |(login, _)| login),
         _ => value,
     };
-    private.split(['/', ':', '?', '\n'])
+    private.split(['/', ':', '?', '\n', '{', '}'])
 }
