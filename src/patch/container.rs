@@ -13,6 +13,9 @@ pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
         if let Some(command) = &changes.command {
             write_command(command, container, before.command.len(), patch);
         }
+        if let Some(uid) = changes.uid {
+            write_uid(uid, container.field("securityContext"), before.security_context.is_some(), patch);
+        }
         patch.append(container.field("volumeMounts"), before.volume_mounts.len(), &changes.mounts);
     }
     env::write(changes, paths, patch);
@@ -39,6 +42,14 @@ fn write_command(command: &Command<'_>, container: Pointer<'_>, length_before: u
             None => insert_words(container.field("command"), *after, words, patch),
         },
     }
+}
+
+fn write_uid(uid: i64, context: Pointer<'_>, is_present: bool, patch: &mut Patch) {
+    if !is_present {
+        patch.add(context, serde_json::Map::new());
+    }
+    patch.add(context.field("runAsUser"), uid);
+    patch.add(context.field("runAsNonRoot"), uid != 0);
 }
 
 fn insert_words(list: Pointer<'_>, start: usize, words: &[impl AsRef<str>], patch: &mut Patch) {

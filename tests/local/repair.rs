@@ -171,3 +171,39 @@ fn a_stored_pod_that_lost_its_fetch_gets_one_that_its_image_can_run() {
     let repaired = server.inject(&stored);
     assert_eq!(repaired["spec"]["initContainers"][1], lost);
 }
+
+#[test]
+fn a_lost_token_is_not_replaced_silently() {
+    let server = Server::start(&["--default=service-account-secret=other"]);
+    let spec = "containers: [{name: app, command: [/app], env: [{name: OP_SERVICE_ACCOUNT_TOKEN, value: t}]}]";
+    let mut broken = server.inject(&pod("inject: app, mode: isolated", spec));
+    list(&mut broken, "/spec/initContainers").clear();
+    assert_mentions(&server.admit(&broken).warnings.concat(), &["its token went", "original manifest"]);
+}
+
+#[test]
+fn a_fetch_follows_the_uid_that_must_own_its_files() {
+    let server = Server::start(&[]);
+    let app = |name: &str| format!("{{name: {name}, command: [/app], securityContext: {{runAsUser: 1000}}}}");
+    let settings = "inject: '*', service-account-secret: op, mode: files, file.key: op://v/i/f, file-mode: '0600'";
+    let mut changed = server.inject(&pod(settings, &format!("containers: [{}, {}]", app("a"), app("b"))));
+    changed["spec"]["containers"][0]["securityContext"]["runAsUser"] = 2000.into();
+    assert_mentions(&server.denial(&changed), &["\"a\"", "its uid changed"]);
+
+    changed["spec"]["containers"][1]["securityContext"]["runAsUser"] = 2000.into();
+    let again = server.inject(&changed);
+    assert_eq!(again["spec"]["initContainers"][1]["securityContext"]["runAsUser"], 2000);
+    assert_eq!(server.admit(&again).patch, "");
+}
+
+#[test]
+fn a_copy_without_one_container_and_its_volume_is_still_valid() {
+    let server = Server::start(&[]);
+    let spec = "containers: [{name: a, command: [/a]}, {name: b, command: [/b]}]";
+    let mut fewer = server.inject(&pod("inject: '*', service-account-secret: op, mode: isolated", spec));
+    list(&mut fewer, "/spec/containers").pop();
+    list(&mut fewer, "/spec/volumes").retain(|volume| volume["name"] != "op-secrets-b");
+    let spec = &server.inject(&fewer)["spec"];
+    let mounted = names(&spec["initContainers"][1]["volumeMounts"]);
+    assert!(mounted.iter().all(|name| names(&spec["volumes"]).contains(name)), "{spec}");
+}

@@ -45,7 +45,11 @@ pub fn check(pod: &Pod<'_>, target: &Target<'_>, owner: Option<i64>, warnings: &
         return Ok(());
     }
     let (name, mode) = (target.name(), files.mode);
-    let remedy = "use 0444, 0440 with the pod's fsGroup, or 0400 with runAsUser";
+    let remedy = if target.observed.fetch.is_some() && is_owner == Some(false) && mode & OWNER != 0 {
+        "its uid changed after it was injected, so set runAsUser in the original manifest"
+    } else {
+        "use 0444, 0440 with the pod's fsGroup, or 0400 with runAsUser"
+    };
     if readable.any(|can_read| can_read) || (uid.is_none() && may_override) {
         warnings.about(name, format_args!("it may be unable to read its files with file-mode {mode:04o}; {remedy}"));
         return Ok(());

@@ -1,5 +1,7 @@
 //! Which containers share a fetch. Each init container adds about a second to a pod's start, so all do that can.
 
+use std::collections::BTreeSet;
+
 use super::{file_access, uids};
 use crate::inject::config::Config;
 use crate::inject::names;
@@ -36,6 +38,16 @@ pub fn form<'a>(pod: &Pod<'_>, targets: &[Target<'a>], config: &Config) -> Vec<G
                 is_uid_fixed: true,
                 members: vec![index],
             }),
+        }
+    }
+
+    // Another webhook may have changed the uid that must own the files.
+    for group in &mut groups {
+        let members = group.members.iter().map(|index| &targets[*index]);
+        let owners: BTreeSet<i64> =
+            members.filter_map(|target| file_access::needed_owner(pod, target, group.uid)).collect();
+        if owners.len() == 1 {
+            group.uid = owners.first().copied();
         }
     }
 

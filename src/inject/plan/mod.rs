@@ -70,6 +70,7 @@ pub fn plan<'a>(
                 file_access::check(pod, app.target, group.uid.or(pod.uid()), warnings)?;
             }
             let changes = helpers.add(Role::Fetch, fetch::recipe(&group, &members, config))?;
+            changes.uid = group.uid.filter(|_| changes.before.is_some_and(|fetch| pod.uid_of(fetch) != group.uid));
             fetch::hand_over(&members, changes, config, size)?;
             size.add(changes.bytes())?;
         }

@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use super::wanted::Changes;
 use crate::inject::mount::{Mount, NewVolume};
 use crate::inject::names::{SECRETS_PREFIX, WORK_VOLUME};
-use crate::inject::observe::{Observation, Observed};
+use crate::inject::observe::{Observation, Observed, Role};
 use crate::message::{Denial, Quoted, Reason};
 use crate::pod::{VolumeMount, segments};
 
 /// `containers` list all the mounts that they need.
 pub fn missing_volumes(observation: &Observation<'_>, containers: &[Changes<'_>]) -> Result<Vec<NewVolume>, Denial> {
     let mounts = containers.iter().flat_map(|changes| &changes.mounts);
+    let left_behind = left_behind(observation);
+    let mounts = left_behind.iter().chain(mounts);
     let mut needed: BTreeMap<&str, &Mount> = mounts.map(|mount| (&*mount.volume, mount)).collect();
     for observed in &observation.containers {
         for mount in observed.container.volume_mounts.iter() {
@@ -26,6 +28,13 @@ pub fn missing_volumes(observation: &Observation<'_>, containers: &[Changes<'_>]
         }
     }
     Ok(needed.into_values().map(Mount::to_volume).collect())
+}
+
+/// A fetch keeps its mount when a container that it served is removed, perhaps with its volume.
+fn left_behind(observation: &Observation<'_>) -> Vec<Mount> {
+    let fetches = observation.containers.iter().filter(|observed| observed.role == Some(Role::Fetch));
+    let mounts = fetches.flat_map(|fetch| fetch.container.volume_mounts.iter());
+    mounts.filter_map(|mount| mount.name.strip_prefix(SECRETS_PREFIX)).map(Mount::secrets).collect()
 }
 
 /// A container that mounts one of our volumes in another way than we do must mean a volume of its own.

@@ -40,6 +40,8 @@ pub struct Changes<'a> {
     /// `None` for a new one.
     pub before: Option<&'a Container<'a>>,
     pub command: Option<Command<'a>>,
+    /// For a fetch of an earlier pass that must now run as another.
+    pub uid: Option<i64>,
     /// The probes and hooks that get `op-launch exec` in front, each as its path inside the container.
     pub wrapped_handlers: Vec<&'static str>,
     /// At first all that it needs. In the finished plan, those to append.
@@ -71,7 +73,16 @@ impl<'a> Changes<'a> {
     /// Leaves the container as it is.
     pub fn none(id: Id, before: Option<&'a Container<'a>>) -> Self {
         let env = before.map_or_else(Vec::new, |container| container.env.iter().map(Entry::kept).collect());
-        Self { id, before, command: None, wrapped_handlers: Vec::new(), mounts: Vec::new(), env, env_from: None }
+        Self {
+            id,
+            before,
+            command: None,
+            uid: None,
+            wrapped_handlers: Vec::new(),
+            mounts: Vec::new(),
+            env,
+            env_from: None,
+        }
     }
 
     /// About how much these changes add to the pod as JSON.

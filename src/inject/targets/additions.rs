@@ -78,6 +78,14 @@ pub fn choose<'a>(target: &Target<'a>, warnings: &mut Warnings) -> Result<Vec<Ad
     let has = |name: &str| has_own(name) || additions.iter().any(|addition| addition.name == name);
     credentials::check(target, has, warnings)?;
     for addition in &additions {
+        if is_token(addition.name) && !addition.setting.source.is_pod() && target.has_lost_its_fetch() {
+            let message = format_args!(
+                "its token went with its fetch container, so {} supplies one; \
+                 if it had its own, create the pod from its original manifest",
+                addition.setting
+            );
+            warnings.about(container, message);
+        }
         if is_token(addition.name) && matches!(addition.value, Value::Literal(text) if !text.starts_with("$(")) {
             let message = "holds a token in plain text; use service-account-secret or connect-secret";
             warnings.about(container, format_args!("{} {message}", addition.setting));

@@ -8,13 +8,11 @@ use crate::message::{Denial, Quoted, Reason, Warnings};
 
 /// `has` tells whether the container will have a variable, of its own or from a setting.
 pub fn check(target: &Target<'_>, has: impl Fn(&str) -> bool, warnings: &mut Warnings) -> Result<(), Denial> {
-    let observed = &target.observed;
-    let may_have_more = !observed.container.env_from.is_empty();
-    let lost_fetch = target.delivery.files().is_some() && observed.was_injected() && observed.fetch.is_none();
+    let may_have_more = !target.container().env_from.is_empty();
     let message = match (has(SERVICE_ACCOUNT_TOKEN), has(CONNECT_TOKEN), has(CONNECT_HOST)) {
         (true, true, _) => "both kinds of credentials are set and op prefers Connect; remove one token",
         _ if may_have_more => return Ok(()),
-        (false, false, _) if lost_fetch => {
+        (false, false, _) if target.has_lost_its_fetch() => {
             let fetch = names::fetch_container(target.name());
             let message = format_args!(
                 "its token was in init container {}, which is gone; create the pod from its original manifest",

@@ -24,6 +24,11 @@ impl<'a> Target<'a> {
         self.observed.name()
     }
 
+    /// Whether this is a copy without the fetch container that an earlier pass moved its token to.
+    pub fn has_lost_its_fetch(&self) -> bool {
+        self.delivery.files().is_some() && self.observed.was_injected() && self.observed.fetch.is_none()
+    }
+
     /// Those that go before the container's own entries, and those that go after them.
     /// `$(VAR)` sees only earlier entries, so the container can use inherited ones, and the pod's can use the container's.
     pub fn additions_around(&self) -> (&[Addition<'a>], &[Addition<'a>]) {
