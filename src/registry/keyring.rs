@@ -1,10 +1,8 @@
 //! Registry credentials from Docker configs, matched to images as the kubelet matches them.
 //! This reader does not know of credential helpers, so a pull secret can never run one.
 
-use std::collections::BTreeMap;
-
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
-use serde::Deserialize;
+use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::hosts::Located;
@@ -32,33 +30,23 @@ struct Entry {
     credential: Credential,
 }
 
-#[derive(Deserialize)]
-struct Auth {
-    auth: Option<String>,
-    username: Option<String>,
-    password: Option<String>,
-    identitytoken: Option<String>,
-}
-
 impl Keyring {
     /// Adds a `config.json`. One that cannot be read adds nothing.
     pub fn add_config(&mut self, json: &[u8]) {
-        #[derive(Deserialize, Default)]
-        struct Config {
-            auths: BTreeMap<String, Auth>,
+        if let Some(auths) = field(&serde_json::from_slice(json).unwrap_or_default(), "auths") {
+            self.add(auths);
         }
-        self.add(serde_json::from_slice::<Config>(json).unwrap_or_default().auths);
     }
 
     /// Adds a `.dockercfg`, which is the `auths` map alone.
     pub fn add_legacy_config(&mut self, json: &[u8]) {
-        self.add(serde_json::from_slice(json).unwrap_or_default());
+        self.add(&serde_json::from_slice(json).unwrap_or_default());
     }
 
-    fn add(&mut self, auths: BTreeMap<String, Auth>) {
-        for (key, auth) in auths {
-            let (host, path) = split_key(&key);
-            self.0.extend(auth.credential().map(|credential| Entry { host, path: path.into(), credential }));
+    fn add(&mut self, auths: &Value) {
+        for (key, entry) in auths.as_object().into_iter().flatten() {
+            let (host, path) = split_key(key);
+            self.0.extend(credential(entry).map(|credential| Entry { host, path: path.into(), credential }));
         }
     }
 
@@ -74,18 +62,24 @@ impl Keyring {
     }
 }
 
-impl Auth {
-    fn credential(self) -> Option<Credential> {
-        if let Some(token) = self.identitytoken.filter(|token| !token.is_empty()) {
-            return Some(Credential::IdentityToken(token));
-        }
-        let Some(auth) = self.auth.filter(|auth| !auth.is_empty()) else {
-            return Some(Credential::Password { username: self.username?, password: self.password? });
-        };
-        let decoded = BASE64_STANDARD_NO_PAD.decode(auth.replace(['\n', '\r', '='], "")).ok()?;
-        let (username, password) = str::from_utf8(&decoded).ok()?.split_once(':')?;
-        Some(Credential::Password { username: username.into(), password: password.into() })
+/// Go's JSON reader, and so the kubelet, ignores the case of a field's name, and lets the last one win.
+fn field<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
+    object.as_object()?.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+}
+
+fn credential(entry: &Value) -> Option<Credential> {
+    let text = |name: &str| field(entry, name)?.as_str().filter(|text| !text.is_empty());
+    if let Some(token) = text("identitytoken") {
+        return Some(Credential::IdentityToken(token.into()));
     }
+    let password =
+        |username: &str, password: &str| Credential::Password { username: username.into(), password: password.into() };
+    let Some(auth) = text("auth") else {
+        let (name, secret) = (text("username"), text("password"));
+        return name.or(secret).map(|_| password(name.unwrap_or_default(), secret.unwrap_or_default()));
+    };
+    let decoded = BASE64_STANDARD_NO_PAD.decode(auth.replace(['\n', '\r', '='], "")).ok()?;
+    str::from_utf8(&decoded).ok()?.split_once(':').map(|(name, secret)| password(name, secret))
 }
 
 /// A config's key may be a host, a URL, or either with a repository's prefix.
@@ -93,7 +87,9 @@ pub(super) fn split_key(key: &str) -> (String, &str) {
     let key = key.strip_prefix("https://").or_else(|| key.strip_prefix("http://")).unwrap_or(key);
     let (host, path) = key.split_once('/').unwrap_or((key, ""));
     let path = path.strip_prefix("v1/").or_else(|| path.strip_prefix("v2/")).unwrap_or(path);
-    (canonical_host(host.to_ascii_lowercase().trim_end_matches(":443")).into(), path)
+    // A URL's host, which this is compared with, leaves out its scheme's own port.
+    let host = host.strip_suffix(":443").or_else(|| host.strip_suffix(":80")).unwrap_or(host);
+    (canonical_host(&host.to_ascii_lowercase()).into(), path)
 }
 
 /// `*` stands for one label or part of it. Ports must be equal.
@@ -140,5 +136,23 @@ mod tests {
         assert_eq!(users(&keyring, "r.example:5000/app"), ["port"]);
         assert_eq!(users(&keyring, "a.r.example/app"), [""; 0]);
         assert_eq!(users(&keyring, "r.example.org/app"), [""; 0]);
+    }
+
+    #[test]
+    fn entries_are_read_as_in_the_kubelet() {
+        let mut keyring = Keyring::default();
+        keyring.add_config(
+            br#"{"Auths": {
+                "null.example": null,
+                "case.example": {"Username": "case", "Password": "p", "auth": null},
+                "bare.example": {"username": "bare"},
+                "plain.example:80": {"username": "plain", "password": "p"}
+            }}"#,
+        );
+        assert_eq!(users(&keyring, "case.example/app"), ["case"]);
+        assert_eq!(users(&keyring, "bare.example/app"), ["bare"]);
+        let hosts = Hosts { insecure: vec!["plain.example:80".parse().unwrap()], ..Hosts::default() };
+        let plain = hosts.locate(Image::parse("plain.example:80/app").unwrap()).unwrap();
+        assert_eq!(keyring.matching(&plain).len(), 1);
     }
 }

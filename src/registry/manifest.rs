@@ -16,7 +16,9 @@ use crate::pod::Entrypoint;
 use crate::syntax::is_digest;
 
 const MOST_PLATFORMS: usize = 24;
-const PLATFORMS_AT_ONCE: usize = 8;
+/// Each is a pull to Docker Hub, and some registries allow one request a second.
+const PLATFORMS_AT_ONCE: usize = 2;
+const USUAL_ARCHITECTURES: [&str; 2] = ["amd64", "arm64"];
 /// An index may hold one more level of indexes.
 const DEEPEST_INDEX: u8 = 2;
 /// Bounds the cache, with its number of entries.
@@ -24,22 +26,46 @@ const LARGEST_ENTRYPOINT: usize = 32 * 1024;
 
 /// An index or a manifest, Docker's or OCI's.
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Document {
+    artifact_type: Option<String>,
     manifests: Option<Vec<Descriptor>>,
     config: Option<Descriptor>,
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Descriptor {
     digest: String,
+    media_type: Option<String>,
+    artifact_type: Option<String>,
     platform: Option<Platform>,
 }
 
-#[derive(Deserialize, Default)]
+#[derive(Deserialize, Default, PartialEq)]
 #[serde(default)]
 struct Platform {
     os: String,
     architecture: String,
+    variant: Option<String>,
+}
+
+impl Document {
+    /// A signature or a lazy-loading index, say. Older tools mark one only by the type of its config.
+    fn is_artifact(&self) -> bool {
+        let config = self.config.as_ref().and_then(|config| config.media_type.as_deref());
+        [self.artifact_type.as_deref(), config].into_iter().any(is_other_than_image)
+    }
+}
+
+fn is_other_than_image(media_type: Option<&str>) -> bool {
+    const OF_IMAGES: [&str; 4] = [
+        "application/vnd.oci.image.config.v1+json",
+        "application/vnd.docker.container.image.v1+json",
+        "application/octet-stream",
+        "",
+    ];
+    media_type.is_some_and(|media_type| !OF_IMAGES.contains(&media_type))
 }
 
 #[derive(Deserialize)]
@@ -88,28 +114,58 @@ fn descend<'a>(
         };
         let depth = depth.checked_sub(1).ok_or(Failure::BadReply)?;
         let session = &*session;
-        let variants = futures::stream::iter(candidates(entries, architectures)?).map(|digest: String| async move {
-            let mut session = session.fork();
-            let (document, _) = get(&mut session, "manifests", checked(&digest)?).await?;
-            descend(&mut session, document, architectures, depth).await
-        });
-        let mut found: Vec<Entrypoint> = variants.buffer_unordered(PLATFORMS_AT_ONCE).try_collect().await?;
+        let platforms = futures::stream::iter(candidates(entries, architectures)?)
+            .map(|digests| first_image(session.fork(), digests, architectures, depth));
+        let found: Vec<Option<Entrypoint>> = platforms.buffer_unordered(PLATFORMS_AT_ONCE).try_collect().await?;
+        let mut found: Vec<Entrypoint> = found.into_iter().flatten().collect();
         found.dedup();
-        <[Entrypoint; 1]>::try_from(found).map(|[only]| only).map_err(|_| Failure::Disagreement)
+        if found.len() > 1 { Err(Failure::Disagreement) } else { found.pop().ok_or(Failure::NotFound) }
     })
 }
 
-/// The entries that a node might pull. Attestations have the platform `unknown`.
-fn candidates(entries: Vec<Descriptor>, architectures: &[String]) -> Result<Vec<String>, Failure> {
+/// What a node of one platform would run. `None` if there is no image, as a mirror may hold only some platforms.
+async fn first_image(
+    mut session: Session<'_>,
+    digests: Vec<String>,
+    architectures: &[String],
+    depth: u8,
+) -> Result<Option<Entrypoint>, Failure> {
+    for digest in digests {
+        let found = match get::<Document>(&mut session, "manifests", checked(&digest)?).await {
+            Ok((document, _)) if document.is_artifact() => continue,
+            Ok((document, _)) => descend(&mut session, document, architectures, depth).await,
+            Err(failure) => Err(failure),
+        };
+        if found != Err(Failure::NotFound) {
+            return found.map(Some);
+        }
+    }
+    Ok(None)
+}
+
+/// For each platform that a node might have, the digests of its entries. Attestations have the platform `unknown`.
+fn candidates(entries: Vec<Descriptor>, architectures: &[String]) -> Result<Vec<Vec<String>>, Failure> {
     let fit = |entry: &Descriptor| match &entry.platform {
+        _ if is_other_than_image(entry.artifact_type.as_deref()) => None,
         Some(platform) if platform.os != "linux" => None,
-        Some(platform) => Some(if architectures.contains(&platform.architecture) { 2 } else { 1 }),
+        Some(platform) if architectures.contains(&platform.architecture) => Some(3),
+        Some(platform) if USUAL_ARCHITECTURES.contains(&&*platform.architecture) => Some(2),
+        Some(_) => Some(1),
         None => Some(0),
     };
     let best = entries.iter().filter_map(fit).max().ok_or(Failure::NotLinux)?;
-    let digests: Vec<String> =
-        entries.into_iter().filter(|entry| fit(entry) == Some(best)).map(|entry| entry.digest).collect();
-    if digests.len() > MOST_PLATFORMS { Err(Failure::TooLarge) } else { Ok(digests) }
+    let fitting: Vec<Descriptor> = entries.into_iter().filter(|entry| fit(entry) == Some(best)).collect();
+    if fitting.len() > MOST_PLATFORMS {
+        return Err(Failure::TooLarge);
+    }
+    let mut platforms: Vec<(Option<Platform>, Vec<String>)> = Vec::new();
+    for entry in fitting {
+        match platforms.iter_mut().find(|(platform, _)| platform.is_some() && *platform == entry.platform) {
+            Some((_, digests)) => digests.push(entry.digest),
+            None => platforms.push((entry.platform, vec![entry.digest])),
+        }
+    }
+    Ok(platforms.into_iter().map(|(_, digests)| digests).collect())
 }
 
 async fn from_config(session: &mut Session<'_>, digest: &str) -> Result<Entrypoint, Failure> {

@@ -9,6 +9,7 @@ mod keyring;
 mod manifest;
 mod session;
 mod transport;
+mod trust;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -125,7 +126,8 @@ impl Registry {
         before: Option<&Known>,
     ) -> Result<Known, Failure> {
         let attempt = async |credential: Option<Credential>| {
-            manifest::entrypoint(&mut Session::new(&self.transport, image, credential), architectures, before).await
+            let mut session = Session::new(&self.transport, image, credential, before.is_none());
+            manifest::entrypoint(&mut session, architectures, before).await
         };
         let is_settled =
             |outcome: &Result<Known, Failure>| !outcome.as_ref().is_err_and(Failure::other_credentials_may_help);

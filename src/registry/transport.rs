@@ -5,17 +5,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{ACCEPT, HeaderMap, LOCATION};
 use reqwest::{Client, Method, RequestBuilder, StatusCode, redirect};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use tokio::sync::Semaphore;
 use url::Url;
 
 use super::failure::Failure;
 use super::hosts::{self, Access, Hosts};
+use super::trust;
 use crate::budget::Share;
 
 const LARGEST_REPLY: usize = 2 << 20;
@@ -37,27 +35,14 @@ pub struct Reply {
     pub headers: HeaderMap,
     /// Empty unless the status is a success.
     pub body: Vec<u8>,
-    /// Whether a redirect led to another origin.
-    pub is_foreign: bool,
+    /// Where the redirects ended.
+    pub url: Url,
     _share: Share,
 }
 
 impl Transport {
     pub fn new(hosts: Hosts, ca_file: Option<&Path>) -> anyhow::Result<Self> {
-        // The image has no files of its own, so Mozilla's roots are built in.
-        let mut roots = rustls::RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        if let Some(path) = ca_file {
-            let context = || format!("cannot read CA certificates from {}", path.display());
-            let certificates = CertificateDer::pem_file_iter(path)
-                .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-                .with_context(context)?;
-            ensure!(roots.add_parsable_certificates(certificates).0 > 0, "{}: it holds none", context());
-        }
-        let tls = rustls::ClientConfig::builder_with_provider(crate::tls::provider())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+        let tls = trust::client_config(ca_file)?;
         let client = || {
             Client::builder()
                 .tls_backend_preconfigured(tls.clone())
@@ -123,7 +108,7 @@ impl Transport {
                 status,
                 headers: std::mem::take(response.headers_mut()),
                 body,
-                is_foreign,
+                url: next,
                 _share: share,
             });
         }

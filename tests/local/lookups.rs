@@ -3,54 +3,17 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
-use std::sync::{Arc, Barrier, OnceLock};
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::registries::{BASIC, config_file, flags_for, registry, server_for, using, wrapped};
 use crate::support::certificates::Ca;
-use crate::support::mock::{Mock, Reply, Request};
+use crate::support::mock::{Mock, Reply};
 use crate::support::registry::{Store, digest_of};
 use crate::support::server::{Server, review};
-use crate::support::{assert_mentions, injector, items, key, pod, run, until, yaml};
-
-/// `user:pass`
-const BASIC: &str = "Basic dXNlcjpwYXNz";
-
-fn registry(answer: impl Fn(&Store, &Request) -> Reply + Send + Sync + 'static) -> (Store, Mock) {
-    let store = Store::default();
-    store.tag("1", "/app");
-    let served = store.clone();
-    (store, Mock::start("127.0.0.1", None, move |request| answer(&served, request)))
-}
-
-fn flags_for(hosts: &[&Mock]) -> [String; 2] {
-    let hosts = hosts.iter().map(|mock| &*mock.host).collect::<Vec<_>>().join(",");
-    [format!("--insecure-registry={hosts}"), format!("--allowed-registry={hosts}")]
-}
-
-fn server_for(hosts: &[&Mock], more: &[&str]) -> Server {
-    let flags = flags_for(hosts);
-    Server::start(&[&[&*flags[0], &flags[1]], more].concat())
-}
-
-fn using(registry: &Mock, version: &str, fields: &str) -> Value {
-    pod(
-        "inject: app, service-account-secret: op",
-        &format!("containers: [{{name: app, image: '{}/team/app{version}', {fields}}}]", registry.host),
-    )
-}
-
-fn wrapped(pod: &Value) -> Vec<&str> {
-    items(&pod["spec"]["containers"][0]["command"])[3..].iter().map(|word| word.as_str().unwrap()).collect()
-}
-
-fn config_file(config: &Value) -> (tempfile::TempDir, String) {
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("config.json"), config.to_string()).unwrap();
-    let flag = format!("--docker-config-file={}/config.json", folder.path().display());
-    (folder, flag)
-}
+use crate::support::{assert_mentions, injector, key, pod, run, until, yaml};
 
 #[test]
 fn the_command_is_what_the_runtime_would_run() {
@@ -264,25 +227,6 @@ fn token_services_get_the_credentials_and_redirect_targets_do_not() {
     }
     assert!(
         cdn.requests().len() == 3 && cdn.requests().iter().all(|request| request.header("authorization").is_empty())
-    );
-}
-
-#[test]
-fn a_challenge_from_a_redirect_target_is_not_answered() {
-    let own_host = Arc::new(OnceLock::<String>::new());
-    let realm = own_host.clone();
-    let stranger = Mock::start("127.0.0.1", None, move |_| {
-        Reply::status(401).with("www-authenticate", format!("Bearer realm=\"http://{}/token\"", realm.wait()))
-    });
-    own_host.set(stranger.host.clone()).unwrap();
-    let mock = Mock::start("127.0.0.1", None, move |_| {
-        Reply::status(302).with("location", format!("http://{}/", own_host.wait()))
-    });
-    let (_folder, flag) = config_file(&json!({"auths": {&mock.host: {"username": "user", "password": "pass"}}}));
-    server_for(&[&mock, &stranger], &[&flag]).denial(&using(&mock, ":1", ""));
-    assert!(
-        !stranger.requests().is_empty()
-            && stranger.requests().iter().all(|request| request.header("authorization").is_empty())
     );
 }
 

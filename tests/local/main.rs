@@ -4,6 +4,7 @@
 mod support;
 
 mod kubelet;
+mod registries;
 mod volume;
 
 mod composition;
@@ -16,6 +17,7 @@ mod launch;
 mod limits;
 mod lookups;
 mod messages;
+mod odd_registries;
 mod one_fetch;
 mod properties;
 mod repair;

@@ -65,6 +65,11 @@ pub fn stand_in<'a>(target: &'a Target<'a>, entrypoints: &'a Entrypoints) -> Res
     };
     let found = match entrypoints.get(image(container)) {
         Some(Ok(found)) => found,
+        Some(Err(_)) if container.image_pull_policy.as_deref() == Some("Never") => {
+            return Err(deny(
+                "its pull policy is Never, and a node's own images cannot be read; push it to a registry",
+            ));
+        }
         Some(Err(why)) => return Err(deny(why)),
         None => return Err(deny("it was not looked up")),
     };
