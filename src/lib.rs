@@ -18,6 +18,7 @@ mod registry;
 mod server;
 mod settings;
 mod syntax;
+mod tasks;
 mod tls;
 
 pub use cli::main;

@@ -51,17 +51,23 @@ const MOST_WARNINGS: usize = 24;
 const LONGEST_MESSAGE: usize = 1000;
 
 #[derive(Default)]
-pub struct Warnings(Vec<String>);
+pub struct Warnings {
+    lines: Vec<String>,
+    /// Long names are cut, so any number of mistakes can give the same line.
+    repeats: usize,
+}
 
 impl Warnings {
     pub fn add(&mut self, message: impl Display) {
-        match self.0.len() {
-            MOST_WARNINGS => self.0.push("more warnings are left out; fix these and try again".into()),
+        match self.lines.len() {
+            MOST_WARNINGS => self.lines.push("more warnings are left out; fix these and try again".into()),
             count if count > MOST_WARNINGS => {}
             _ => {
                 let line = one_line(message);
-                if !self.0.contains(&line) {
-                    self.0.push(line);
+                if self.lines.contains(&line) {
+                    self.repeats += 1;
+                } else {
+                    self.lines.push(line);
                 }
             }
         }
@@ -73,11 +79,11 @@ impl Warnings {
 
     /// Lets callers stop looking for suggestions that would not be shown.
     pub fn is_full(&self) -> bool {
-        self.0.len() > MOST_WARNINGS
+        self.lines.len() + self.repeats > MOST_WARNINGS
     }
 
     pub fn lines(&self) -> &[String] {
-        &self.0
+        &self.lines
     }
 }
 
@@ -98,13 +104,16 @@ impl Display for Quoted<'_> {
 
 /// The candidate that `typed` most likely stands for.
 pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    const MOST_EDITS: usize = 3;
+    const MOST_COMPARISONS: usize = 32;
     let is_name = |text: &str| text.len() <= 63;
     let typed = is_name(typed).then(|| typed.to_lowercase())?;
     candidates
         .into_iter()
-        .filter(|candidate| is_name(candidate))
+        .filter(|candidate| is_name(candidate) && candidate.len().abs_diff(typed.len()) <= MOST_EDITS)
+        .take(MOST_COMPARISONS)
         .map(|candidate| (strsim::osa_distance(&typed, candidate), candidate))
-        .filter(|(distance, candidate)| *distance <= (candidate.len() / 3).clamp(1, 3))
+        .filter(|(distance, candidate)| *distance <= (candidate.len() / 3).clamp(1, MOST_EDITS))
         .min()
         .map(|(_, candidate)| candidate)
 }

@@ -15,9 +15,11 @@ use serde_json::Value;
 
 use load::Figures;
 use support::mock::Mock;
-use support::peak_megabytes;
+use support::raw;
 use support::registry::Store;
-use support::server::Server;
+use support::server::{Server, review};
+use support::shapes::SHAPES;
+use support::{peak_megabytes, until};
 
 const ROUNDS: usize = 7;
 
@@ -107,25 +109,28 @@ fn speed(rootfs: &Path, floor: &str) {
 
 fn growth(rootfs: &Path) {
     let server = start(rootfs, &[]);
-    println!("| Ten times the | Mode | CPU µs before | After | Factor |\n|---|---|---|---|---|");
-    for (what, sizes) in [
-        ("containers (20)", [(20, 0, 0), (200, 0, 0)]),
-        ("env entries (300)", [(1, 300, 0), (1, 3000, 0)]),
-        ("annotations (200)", [(1, 0, 200), (1, 0, 2000)]),
-    ] {
+    // The least of several, as the server's log gives it: without the time that TLS and the client take.
+    let micros = |pod: &Value| {
+        let body = review(pod).to_string();
+        let lines = server.log().lines().count();
+        for _ in 0..ROUNDS {
+            assert_eq!(server.post("/inject", "application/json", body.clone()).0, 200);
+        }
+        until("the log", || server.log().lines().count() == lines + ROUNDS);
+        let time = |line: &str| serde_json::from_str::<Value>(line).ok()?["micros"].as_f64();
+        server.log().lines().skip(lines).filter_map(time).fold(f64::MAX, f64::min)
+    };
+    println!("| Ten times the | Up to | Mode | Pass | µs before | After | Factor |\n|---|---|---|---|---|---|---|");
+    for shape in SHAPES {
         for mode in ["run", "isolated"] {
-            let [before, after] = sizes.map(|(containers, env, annotations)| {
-                let body = injected(
-                    &server,
-                    &reviews::with_setting(reviews::sized(containers, env, annotations), "mode", mode),
-                );
-                median(
-                    (0..3)
-                        .map(|_| load::measure(server.process.id(), &server.address, &body, 640).cpu_micros)
-                        .collect(),
-                )
-            });
-            println!("| {what} | {mode} | {before:.0} | {after:.0} | {:.1} |", after / before);
+            let first = [shape.largest / 10, shape.largest].map(|size| shape.pod(mode, size));
+            // Halved, so that the injected pod is still within the limits.
+            let second = [shape.largest / 20, shape.largest / 2].map(|size| server.admit(&shape.pod(mode, size)).pod);
+            for (pass, pods) in [(1, first), (2, second)] {
+                let [before, after] = pods.each_ref().map(micros);
+                let (name, largest, factor) = (shape.name, shape.largest / pass, after / before);
+                println!("| {name} | {largest} | {mode} | {pass} | {before:.0} | {after:.0} | {factor:.1} |");
+            }
         }
     }
 }
@@ -152,6 +157,12 @@ fn stress(rootfs: &Path) {
             count(503)
         );
     }
+    let server = start(rootfs, &[]);
+    let (open, request) = (raw::connector(&server), raw::request(&support::shapes::amplifying()));
+    let unread: Vec<_> = (0..200).map(|_| open(&request)).collect();
+    until("all to be refused or given up", || server.refusals("busy") + server.refusals("timeout") == unread.len());
+    println!("200 clients never read an answer of 1.9 MB: peak {:.0} MB", peak_megabytes(server.process.id()));
+
     let server = start(rootfs, &[]);
     load::send(&server.address, &reviews::typical().to_string(), 1000, 20_000);
     println!("1,000 busy connections: peak {:.0} MB", peak_megabytes(server.process.id()));

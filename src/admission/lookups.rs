@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use crate::cluster::pull_secrets::PullSecrets;
 use crate::pod::Pod;
 use crate::pod::{Entrypoints, ImageQuery};
-use crate::registry::{Failure, Keyring, Registry};
+use crate::registry::{Asker, Failure, Keyring, Registry};
 
 const IMAGES_AT_ONCE: usize = 16;
 
@@ -24,7 +24,7 @@ pub struct Wanted {
     pull_secrets: Vec<String>,
 }
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Answers {
     pub entrypoints: Entrypoints,
     pub warnings: Vec<String>,
@@ -52,9 +52,9 @@ impl Lookups {
     pub async fn fetch(&self, wanted: Wanted, deadline: Instant) -> Answers {
         let keyring = self.keyring(&wanted, deadline).await;
         let no_keys = Keyring::default();
-        let keys = keyring.as_ref().unwrap_or(&no_keys);
+        let asker = Asker { namespace: &wanted.namespace, keyring: keyring.as_ref().unwrap_or(&no_keys), deadline };
         let lookups = futures::stream::iter(wanted.images).map(|query| async move {
-            let outcome = self.registry.look_up(&query, keys, deadline).await;
+            let outcome = self.registry.look_up(&query, asker).await;
             (query.image, outcome)
         });
         let outcomes: Vec<_> = lookups.buffer_unordered(IMAGES_AT_ONCE).collect().await;

@@ -5,9 +5,11 @@ mod lookups;
 pub mod review;
 mod service;
 mod shape;
+mod slow_lane;
 #[cfg(test)]
 mod tests;
 
 pub use decide::{Case, Stop, decide};
 pub use lookups::Lookups;
-pub use service::{Admission, Webhook};
+pub use service::{Admission, NoAnswer, Webhook};
+pub use slow_lane::SlowLane;

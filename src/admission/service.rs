@@ -6,12 +6,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Bytes;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
 use super::decide::{Case, Stop, decide};
 use super::lookups::{Answers, Lookups, Wanted};
 use super::review::{self, Request, Unreadable};
+use super::slow_lane::{self, SlowLane};
 use crate::cluster::namespaces::Namespaces;
 use crate::cluster::scope::{Namespace, Scope, Unserved};
 use crate::inject::{self, lint};
@@ -20,7 +22,7 @@ use crate::metrics::Metrics;
 use crate::patch::Patch;
 use crate::pod::Pod;
 use crate::pod::workload;
-use crate::settings;
+use crate::settings::{self, Source};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Webhook {
@@ -35,23 +37,40 @@ pub struct Admission {
     /// `None` without a cluster.
     pub namespaces: Option<Arc<Namespaces>>,
     pub lookups: Lookups,
+    pub slow_lane: SlowLane,
     pub metrics: Arc<Metrics>,
 }
 
-/// What has been fetched for one review.
-#[derive(Default)]
+pub enum NoAnswer {
+    Unreadable(Unreadable),
+    /// It is costly, and others took all its time.
+    Busy,
+}
+
+/// What has been found out for one review.
+#[derive(Default, Clone)]
 struct Facts {
-    namespace: Option<Result<Arc<Namespace>, Unanswered>>,
+    is_costly: bool,
+    namespace: Option<Fetched>,
     images: Option<Answers>,
 }
 
-/// The API server could not say.
-struct Unanswered;
+#[derive(Clone)]
+enum Fetched {
+    Current(Arc<Namespace>),
+    /// The API server could not say, and this is how the watch last saw it.
+    Earlier(Arc<Namespace>),
+    Unknown,
+}
 
 enum Need {
+    SlowLane,
     Namespace(String),
     Images(Wanted, Arc<Namespace>),
 }
+
+/// The answer, or what must be done before the review is decided again.
+type Step = Result<Result<Vec<u8>, Need>, Unreadable>;
 
 enum Verdict {
     Injected(Patch),
@@ -61,35 +80,47 @@ enum Verdict {
 }
 
 impl Admission {
-    /// `time_to_spend` is asked only if something must be fetched.
+    /// `time_to_spend` is asked only if the review must wait.
     pub async fn review(
-        &self,
+        self: &Arc<Self>,
         webhook: Webhook,
-        body: &[u8],
+        body: &Bytes,
         time_to_spend: impl Fn() -> Duration,
-    ) -> Result<Vec<u8>, Unreadable> {
+    ) -> Result<Vec<u8>, NoAnswer> {
         let started = Instant::now();
-        let mut facts = Facts::default();
+        let deadline = || started + time_to_spend();
+        let mut facts = Facts { is_costly: slow_lane::is_costly_to_read(body), ..Facts::default() };
+        // Each wait is boxed, so that the usual review does not carry these large futures.
         loop {
-            let step = match webhook {
-                Webhook::Inject => self.inject(body, &facts, started)?,
-                Webhook::Warn => self.warn(body, &facts, started)?,
+            let step = if facts.is_costly {
+                let (this, body, facts) = (self.clone(), body.clone(), facts.clone());
+                let work = move || this.step(webhook, &body, &facts, started);
+                Box::pin(self.slow_lane.run(deadline(), work)).await.ok_or(NoAnswer::Busy)?
+            } else {
+                self.step(webhook, body, &facts, started)
             };
-            // Boxed, so that the usual review does not carry these large futures.
-            match step {
+            match step.map_err(NoAnswer::Unreadable)? {
                 Ok(answer) => return Ok(answer),
+                Err(Need::SlowLane) => facts.is_costly = true,
                 Err(Need::Namespace(name)) => {
-                    facts.namespace = Some(Box::pin(self.fetch_namespace(&name, started + time_to_spend())).await);
+                    facts.namespace = Some(Box::pin(self.fetch_namespace(&name, deadline())).await);
                 }
                 Err(Need::Images(wanted, namespace)) => {
-                    facts.namespace = Some(Ok(namespace));
-                    facts.images = Some(Box::pin(self.lookups.fetch(wanted, started + time_to_spend())).await);
+                    facts.namespace.get_or_insert(Fetched::Current(namespace));
+                    facts.images = Some(Box::pin(self.lookups.fetch(wanted, deadline())).await);
                 }
             }
         }
     }
 
-    fn inject(&self, body: &[u8], facts: &Facts, started: Instant) -> Result<Result<Vec<u8>, Need>, Unreadable> {
+    fn step(&self, webhook: Webhook, body: &[u8], facts: &Facts, started: Instant) -> Step {
+        match webhook {
+            Webhook::Inject => self.inject(body, facts, started),
+            Webhook::Warn => self.warn(body, facts, started),
+        }
+    }
+
+    fn inject(&self, body: &[u8], facts: &Facts, started: Instant) -> Step {
         let (request, unread) = review::decode::<Pod<'_>>(body)?;
         let is_new_pod =
             request.operation.as_deref() == Some("CREATE") && request.template_path().is_some_and(<[_]>::is_empty);
@@ -106,7 +137,7 @@ impl Admission {
         Ok(verdict.map(|verdict| self.answer("inject", &request, name, &verdict, &warnings, started)))
     }
 
-    fn warn(&self, body: &[u8], facts: &Facts, started: Instant) -> Result<Result<Vec<u8>, Need>, Unreadable> {
+    fn warn(&self, body: &[u8], facts: &Facts, started: Instant) -> Step {
         let (request, _) = review::decode::<&RawValue>(body)?;
         let mut warnings = Warnings::default();
         let template = request.object.zip(request.template_path()).and_then(|(object, path)| {
@@ -134,7 +165,11 @@ impl Admission {
         facts: &Facts,
         warnings: &mut Warnings,
     ) -> Result<Verdict, Need> {
+        let own = || settings::on_object(&pod.metadata);
         if !settings::is_requested(&pod.metadata) {
+            if !facts.is_costly && slow_lane::is_costly_to_decide(pod, own()) {
+                return Err(Need::SlowLane);
+            }
             lint::about_unrequested(pod, warnings);
             return Ok(Verdict::Skipped("not_requested"));
         }
@@ -143,8 +178,14 @@ impl Admission {
             return Ok(Verdict::Skipped("static_pod"));
         }
         let namespace = match (&facts.namespace, &self.namespaces) {
-            (Some(Ok(fetched)), _) => fetched.clone(),
-            (Some(Err(Unanswered)), _) => {
+            (Some(Fetched::Current(fetched)), _) => fetched.clone(),
+            (Some(Fetched::Earlier(known)), _) => {
+                warnings.add(
+                    "the API server did not give the injector the namespace, so its settings as last seen are used",
+                );
+                known.clone()
+            }
+            (Some(Fetched::Unknown), _) => {
                 let message =
                     "the injector cannot read the pod's namespace from the API server; try again, and see its log";
                 return Ok(Verdict::Denied(Denial::new(Reason::NamespaceUnknown, message)));
@@ -165,6 +206,11 @@ impl Admission {
             }));
         }
 
+        let inherited =
+            namespace.defaults.settings(Source::Namespace).chain(self.config.defaults.settings(Source::Chart));
+        if !facts.is_costly && slow_lane::is_costly_to_decide(pod, own().chain(inherited)) {
+            return Err(Need::SlowLane);
+        }
         let look_up = |images| match &facts.images {
             Some(answers) => Ok(answers.entrypoints.clone()),
             None => self.lookups.remembered(images, pod, name),
@@ -181,15 +227,16 @@ impl Admission {
         }
     }
 
-    async fn fetch_namespace(&self, name: &str, deadline: Instant) -> Result<Arc<Namespace>, Unanswered> {
-        let namespaces = self.namespaces.as_ref().ok_or(Unanswered)?;
+    async fn fetch_namespace(&self, name: &str, deadline: Instant) -> Fetched {
+        let Some(namespaces) = &self.namespaces else { return Fetched::Unknown };
         let error = match tokio::time::timeout_at(deadline, namespaces.fetch(name)).await {
-            Ok(Ok(found)) => return Ok(found.unwrap_or_default()),
+            Ok(Ok(found)) => return Fetched::Current(found.unwrap_or_default()),
             Ok(Err(error)) => error.to_string(),
             Err(elapsed) => elapsed.to_string(),
         };
         tracing::warn!(error, namespace = clip(name), "cannot read a namespace");
-        namespaces.last_seen(name).filter(|known| self.scope.serves(name, known).is_ok()).ok_or(Unanswered)
+        let known = namespaces.last_seen(name).filter(|known| self.scope.serves(name, known).is_ok());
+        known.map_or(Fetched::Unknown, Fetched::Earlier)
     }
 
     /// Encodes the answer, counts it, and writes the admission's one log line.

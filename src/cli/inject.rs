@@ -11,13 +11,14 @@ use op_contract::layout::SCHEME;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::diff;
 use super::flags::{PodFlags, RegistryFlags};
 use super::manifests;
 use crate::admission::{Case, Stop, decide};
 use crate::inject::{self, lint};
 use crate::message::Warnings;
 use crate::pod::{DOMAIN, Entrypoints, ImageQuery, workload};
-use crate::registry::{Keyring, Registry};
+use crate::registry::{Asker, Keyring, Registry};
 use crate::server::logging;
 use crate::settings::{self, Defaults};
 
@@ -78,10 +79,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
                 let title = format!("{place}{}", title(&before));
                 let (before, after) =
                     (render(&[before], args.output)?, render(std::slice::from_ref(&after), args.output)?);
-                diff += &similar::TextDiff::from_lines(&before, &after)
-                    .unified_diff()
-                    .header(&title, &format!("{title}, injected"))
-                    .to_string();
+                diff += &diff::unified(&before, &after, &title);
             }
             documents.push(after);
         }
@@ -193,7 +191,10 @@ impl Injector {
             query.always_pulled = false;
             let answer = match &self.registry {
                 Some(registry) => registry
-                    .look_up(&query, &Keyring::default(), Instant::now() + LOOKUP_TIME)
+                    .look_up(
+                        &query,
+                        Asker { namespace: "", keyring: &Keyring::default(), deadline: Instant::now() + LOOKUP_TIME },
+                    )
                     .await
                     .map_err(|failure| failure.for_command_line()),
                 None => Err("--offline forbids look-ups; leave the flag out".into()),

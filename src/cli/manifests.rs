@@ -1,8 +1,19 @@
 //! Reads and writes manifests as kubectl understands them.
 
+use std::cell::Cell;
+
 use anyhow::{Result, anyhow};
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
+
+/// About what a value takes in memory, without its text.
+const NODE_BYTES: usize = 100;
+
+thread_local! {
+    /// The memory that the rest of the file may take. The parser's own limits start anew with each document, and it
+    /// can hand no state to a [`Node`].
+    static BYTES_LEFT: Cell<usize> = const { Cell::new(0) };
+}
 
 /// Null documents, which hold only comments or nothing, are left out.
 pub fn parse(text: &str) -> Result<Vec<Value>> {
@@ -24,6 +35,8 @@ pub fn parse(text: &str) -> Result<Vec<Value>> {
         emit_comments: false,
         budget: serde_saphyr::budget! { max_documents: 100_000, max_nodes: 10_000_000, max_events: 20_000_000, max_depth: 128, enforce_alias_anchor_ratio: false },
     };
+    // Written out, a value takes a character or more. So only aliases can use this up.
+    BYTES_LEFT.set((32 << 20) + text.len() * NODE_BYTES);
     let mut documents = Vec::new();
     for document in serde_saphyr::read_with_options::<_, Node>(&mut text.as_bytes(), options) {
         let Node(document) = document.map_err(|error| anyhow!("document {}: {error}", documents.len() + 1))?;
@@ -53,7 +66,10 @@ struct Node(Value);
 
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(NodeVisitor).map(Self)
+        let value = deserializer.deserialize_any(NodeVisitor)?;
+        let left = BYTES_LEFT.get().checked_sub(NODE_BYTES + value.as_str().map_or(0, str::len));
+        BYTES_LEFT.set(left.ok_or_else(|| de::Error::custom("aliases make the file too large; use fewer"))?);
+        Ok(Self(value))
     }
 }
 
@@ -97,6 +113,9 @@ impl<'de> Visitor<'de> for NodeVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut fields = Map::new();
         while let Some((Node(key), Node(value))) = entries.next_entry()? {
+            if key.is_array() || key.is_object() {
+                return Err(de::Error::custom("a list or a mapping cannot be a key"));
+            }
             fields.insert(key.as_str().map_or_else(|| key.to_string(), String::from), value);
         }
         Ok(fields.into())

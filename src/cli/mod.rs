@@ -2,6 +2,7 @@
 
 mod check;
 mod connection;
+mod diff;
 mod flags;
 mod inject;
 pub mod manifests;

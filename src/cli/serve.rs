@@ -9,8 +9,7 @@ use anyhow::{Context, Result};
 use clap::ArgAction;
 
 use super::flags::{PodFlags, RegistryFlags};
-use crate::admission::Admission;
-use crate::admission::Lookups;
+use crate::admission::{Admission, Lookups, SlowLane};
 use crate::cluster::namespaces::Namespaces;
 use crate::cluster::pull_secrets::PullSecrets;
 use crate::cluster::scope::Scope;
@@ -18,6 +17,7 @@ use crate::metrics::Metrics;
 use crate::registry::Registry;
 use crate::server::listener::Address;
 use crate::server::{Server, logging};
+use crate::tasks::Tasks;
 use crate::tls::authority::Authority;
 use crate::tls::clients::Acceptor;
 use crate::tls::{Serving, files, self_signed};
@@ -125,21 +125,28 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     let (listener, admin_listener) = (bind(args.listen, listen)?, bind(args.admin_listen, admin_listen)?);
 
+    let mut tasks = Tasks::default();
     let namespaces = client.clone().map(|client| Arc::new(Namespaces::new(client)));
     if let Some(namespaces) = namespaces.clone() {
         let metrics = metrics.clone();
-        tokio::spawn(async move { namespaces.watch(&metrics).await });
+        tasks.spawn("watches namespaces", async move { namespaces.watch(&metrics).await });
     }
     let serving = Arc::new(Serving::default());
-    let acceptor = start_tls(args.tls, client.clone(), &serving, &metrics)?;
+    let acceptor = start_tls(args.tls, client.clone(), &serving, &metrics, &mut tasks)?;
     let pull_secrets = client.map(|client| PullSecrets {
         client,
         all_namespaces: args.pull_secrets_everywhere,
         namespaces: args.pull_secret_namespaces,
     });
     let scope = Scope { needs_opt_in: args.namespace_opt_in && !args.standalone, always: args.always_namespaces };
-    let admission =
-        Arc::new(Admission { config, scope, namespaces, lookups: Lookups { registry, pull_secrets }, metrics });
+    let admission = Arc::new(Admission {
+        config,
+        scope,
+        namespaces,
+        lookups: Lookups { registry, pull_secrets },
+        slow_lane: SlowLane::default(),
+        metrics,
+    });
 
     Server {
         admission,
@@ -147,6 +154,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         acceptor,
         listener,
         admin_listener,
+        tasks,
         shutdown_delay: args.shutdown_delay.unwrap_or(delay),
     }
     .run()
@@ -159,9 +167,10 @@ fn start_tls(
     client: Option<kube::Client>,
     serving: &Arc<Serving>,
     metrics: &Arc<Metrics>,
+    tasks: &mut Tasks,
 ) -> Result<Acceptor> {
     if let Some((certificate, key)) = flags.tls_cert_file.zip(flags.tls_key_file) {
-        tokio::spawn(files::follow_pair(certificate, key, serving.clone(), metrics.clone())?);
+        tasks.spawn("follows the certificate", files::follow_pair(certificate, key, serving.clone(), metrics.clone())?);
     } else if let Some(client) = client {
         let config = self_signed::Config {
             namespace: client.default_namespace().into(),
@@ -169,7 +178,7 @@ fn start_tls(
             ca_lifetime: flags.ca_lifetime,
         };
         let (keeper, metrics) = (self_signed::Keeper::new(config, client, serving.clone()), metrics.clone());
-        tokio::spawn(async move { keeper.run(&metrics).await });
+        tasks.spawn("keeps the CA", async move { keeper.run(&metrics).await });
     } else {
         let now = SystemTime::now();
         let authority = Authority::generate(now, flags.ca_lifetime)?;
@@ -178,7 +187,7 @@ fn start_tls(
             std::fs::write(&path, authority.root.pem()).with_context(|| format!("cannot write {}", path.display()))?;
         }
     }
-    Acceptor::new(serving.clone(), flags.client_ca_file, flags.client_names, metrics.clone())
+    Acceptor::new(serving.clone(), flags.client_ca_file, flags.client_names, metrics.clone(), tasks)
 }
 
 fn ca_lifetime(text: &str) -> Result<Duration, &'static str> {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, RwLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
 use k8s_openapi::api::core::v1 as k8s;
@@ -14,7 +14,8 @@ use super::scope::Namespace;
 use crate::metrics::Metrics;
 use crate::syntax::is_object_name;
 
-const RETRY_PAUSE: Duration = Duration::from_secs(2);
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_mins(1);
 /// A page is held whole while it is decoded.
 const PAGE_SIZE: u32 = 250;
 const UNPOISONED: &str = "nothing panics while holding the lock";
@@ -53,13 +54,23 @@ impl Namespaces {
     }
 
     pub async fn watch(&self, metrics: &Metrics) {
+        let mut pause = SHORTEST_PAUSE;
         loop {
             // A resumed watch gives no sign that it works again, so each failure starts a new list.
-            if let Err(error) = self.follow(metrics).await {
-                tracing::warn!(%error, "the namespace watch failed; asking the API server for each pod meanwhile");
-            }
+            let started = Instant::now();
+            let error = self.follow(metrics).await.err().map(|error| error.to_string());
             self.set_current(false, metrics);
-            tokio::time::sleep(RETRY_PAUSE).await;
+            // A list may work where the watch that follows it does not, so only one that lasted counts as a recovery.
+            if started.elapsed() > LONGEST_PAUSE {
+                pause = SHORTEST_PAUSE;
+            }
+            tracing::warn!(
+                error,
+                retry_seconds = pause.as_secs(),
+                "the namespace watch failed; asking the API server for each pod meanwhile"
+            );
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
         }
     }
 

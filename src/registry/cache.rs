@@ -16,6 +16,7 @@ use crate::pod::{Entrypoint, ImageQuery};
 
 const MOST_KNOWN: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 const MOST_LOADING: usize = 128;
+const MOST_LOADING_FOR_A_NAMESPACE: usize = 32;
 /// A look-up outlives the review that began it, so that the next try finds the answer.
 const LONGEST_LOAD: Duration = Duration::from_secs(25);
 
@@ -63,7 +64,8 @@ type Loading = Shared<BoxFuture<'static, Result<Arc<Known>, Failure>>>;
 struct State {
     /// Kept past its lifetime, to serve while a registry is down.
     known: LruCache<Key, Arc<Known>>,
-    loading: HashMap<Key, Loading>,
+    /// Each with the namespace that began it.
+    loading: HashMap<Key, (Loading, String)>,
 }
 
 #[derive(Clone)]
@@ -97,11 +99,12 @@ impl Cache {
     pub fn load(
         &self,
         key: Key,
+        namespace: &str,
         before: Option<&Arc<Known>>,
         fetch: impl Future<Output = Result<Known, Failure>> + Send + 'static,
     ) -> Result<(Loading, bool), Failure> {
         let mut state = self.lock();
-        if let Some(loading) = state.loading.get(&key) {
+        if let Some((loading, _)) = state.loading.get(&key) {
             return Ok((loading.clone(), false));
         }
         if let Some(newer) =
@@ -109,7 +112,8 @@ impl Cache {
         {
             return Ok((std::future::ready(Ok(newer.clone())).boxed().shared(), false));
         }
-        if state.loading.len() >= MOST_LOADING {
+        let own = state.loading.values().filter(|(_, began_it)| began_it == namespace).count();
+        if state.loading.len() >= MOST_LOADING || own >= MOST_LOADING_FOR_A_NAMESPACE {
             return Err(Failure::Busy);
         }
         let (this, own_key) = (self.clone(), key.clone());
@@ -125,7 +129,7 @@ impl Cache {
             outcome
         });
         let loading = task.map(|joined| joined.unwrap_or(Err(Failure::Busy))).boxed().shared();
-        state.loading.insert(key, loading.clone());
+        state.loading.insert(key, (loading.clone(), namespace.into()));
         Ok((loading, true))
     }
 }

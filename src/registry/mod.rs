@@ -31,6 +31,15 @@ use transport::Transport;
 
 /// With an older answer at hand, a slow registry is not worth the whole deadline.
 const PATIENCE_WHEN_KNOWN: Duration = Duration::from_secs(2);
+const PAUSE_WHEN_BUSY: Duration = Duration::from_millis(100);
+
+/// For whom images are looked up.
+#[derive(Clone, Copy)]
+pub struct Asker<'a> {
+    pub namespace: &'a str,
+    pub keyring: &'a Keyring,
+    pub deadline: Instant,
+}
 
 pub struct Config {
     pub hosts: Hosts,
@@ -77,28 +86,23 @@ impl Registry {
         Some(answers)
     }
 
-    pub async fn look_up(
-        self: &Arc<Self>,
-        query: &ImageQuery,
-        keyring: &Keyring,
-        deadline: Instant,
-    ) -> Result<Found, Failure> {
-        let (result, found) = self
-            .answer(query, keyring, deadline)
-            .await
-            .map_or_else(|failure| ("failure", Err(failure)), |(result, found)| (result, Ok(found)));
+    pub async fn look_up(self: &Arc<Self>, query: &ImageQuery, asker: Asker<'_>) -> Result<Found, Failure> {
+        let mut outcome = self.answer(query, asker).await;
+        while matches!(outcome, Err(Failure::Busy)) && Instant::now() + 2 * PAUSE_WHEN_BUSY < asker.deadline {
+            tokio::time::sleep(PAUSE_WHEN_BUSY).await;
+            outcome = self.answer(query, asker).await;
+        }
+        let (result, found) = match outcome {
+            Ok((result, found)) => (result, Ok(found)),
+            Err(failure) => ("failure", Err(failure)),
+        };
         self.metrics.lookup(result);
         found
     }
 
-    async fn answer(
-        self: &Arc<Self>,
-        query: &ImageQuery,
-        keyring: &Keyring,
-        deadline: Instant,
-    ) -> Result<(&'static str, Found), Failure> {
+    async fn answer(self: &Arc<Self>, query: &ImageQuery, asker: Asker<'_>) -> Result<(&'static str, Found), Failure> {
         let image = self.transport.hosts.locate(Image::parse(&query.image).ok_or(Failure::BadName)?)?;
-        let credentials = keyring.matching(&image);
+        let credentials = asker.keyring.matching(&image);
         let key = Key::new(query, &credentials);
         let known = self.cache.get(&key);
         let found = |known: &Known, is_stale: bool| Found { entrypoint: known.entrypoint.clone(), is_stale };
@@ -108,10 +112,18 @@ impl Registry {
 
         let (this, architectures, before) = (self.clone(), query.architectures.clone(), known.clone());
         let fetch = async move { this.fetch(&image, &architectures, credentials, before.as_deref()).await };
-        let (loading, is_first) = self.cache.load(key, known.as_ref(), fetch)?;
-        let deadline = if known.is_some() { deadline.min(Instant::now() + PATIENCE_WHEN_KNOWN) } else { deadline };
-        match (tokio::time::timeout_at(deadline, loading).await.unwrap_or(Err(Failure::Slow)), known) {
-            (Ok(fresh), _) => Ok((if is_first { "miss" } else { "hit" }, found(&fresh, false))),
+        let now = Instant::now();
+        let deadline = if known.is_some() { asker.deadline.min(now + PATIENCE_WHEN_KNOWN) } else { asker.deadline };
+        let loaded = async {
+            // Each of a pod's remaining images would take a slot, and give it up unused.
+            if now >= deadline {
+                return Err(Failure::Slow);
+            }
+            let (loading, is_first) = self.cache.load(key, asker.namespace, known.as_ref(), fetch)?;
+            Ok((tokio::time::timeout_at(deadline, loading).await.map_err(|_| Failure::Slow)??, is_first))
+        };
+        match (loaded.await, known) {
+            (Ok((fresh, is_first)), _) => Ok((if is_first { "miss" } else { "hit" }, found(&fresh, false))),
             (Err(failure), Some(known)) if failure.is_passing() => Ok(("stale", found(&known, true))),
             (Err(failure), _) => Err(failure),
         }

@@ -1,4 +1,4 @@
-//! Reads a request's body within limits of size, time and shared memory.
+//! Keeps the bodies of requests and answers within limits of size, time and shared memory.
 
 use std::time::Duration;
 
@@ -69,4 +69,24 @@ pub async fn read(mut body: Body, share: &mut Share) -> Result<Bytes, Refusal> {
     let too_slow =
         |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body did not arrive within 10 seconds");
     tokio::time::timeout(TIME, reading).await.map_err(too_slow)?
+}
+
+/// An answer takes from the budget until it is sent, or its connection is closed.
+pub fn hold(json: Vec<u8>, mut share: Share) -> Result<Bytes, Refusal> {
+    struct Held {
+        json: Vec<u8>,
+        _share: Share,
+    }
+    impl AsRef<[u8]> for Held {
+        fn as_ref(&self) -> &[u8] {
+            &self.json
+        }
+    }
+    if json.len() <= ALLOWANCE {
+        return Ok(json.into());
+    }
+    if !share.grow_to(json.len() - ALLOWANCE) {
+        return Err(Refusal::busy());
+    }
+    Ok(Bytes::from_owner(Held { json, _share: share }))
 }

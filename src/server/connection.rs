@@ -24,6 +24,7 @@ use super::phase::Phase;
 use crate::metrics::Metrics;
 
 const HEADER_SECONDS: u8 = 10;
+const ANSWER_SECONDS: u8 = 10;
 /// The API server closes its own idle connections after 90 seconds.
 const IDLE_SECONDS: u8 = 120;
 const LARGEST_HEADERS: usize = 16 * 1024;
@@ -33,6 +34,8 @@ const IDLE: u8 = 0;
 const READING_HEADERS: u8 = 1;
 /// The handler has limits of its own.
 const HANDLING: u8 = 2;
+/// The client has not taken all of an answer.
+const WRITING: u8 = 3;
 
 /// What a connection is doing, and for how many seconds.
 #[derive(Default)]
@@ -52,8 +55,17 @@ impl Activity {
         match self.state.load(Relaxed) {
             IDLE => seconds >= IDLE_SECONDS,
             READING_HEADERS => seconds >= HEADER_SECONDS,
+            WRITING => seconds >= ANSWER_SECONDS,
             _ => false,
         }
+    }
+
+    /// The time runs from the first write that waits, so reading a byte now and then gains a client nothing.
+    fn note_write<T>(&self, poll: Poll<T>) -> Poll<T> {
+        if poll.is_pending() && matches!(self.state.load(Relaxed), IDLE | READING_HEADERS) {
+            self.enter(WRITING);
+        }
+        poll
     }
 }
 
@@ -86,7 +98,7 @@ pub async fn serve(
             }
             let state = activity.state.load(Relaxed);
             if activity.has_stalled_after_a_second() {
-                if state == READING_HEADERS {
+                if state != IDLE {
                     metrics.refusal("timeout");
                 }
                 break;
@@ -104,7 +116,7 @@ pub async fn serve(
     tokio::time::timeout(LINGER, linger).await.ok();
 }
 
-/// Notes the first byte of each request.
+/// Notes the first byte of each request, and an answer that the client does not take.
 struct Watched<'a, S> {
     stream: &'a mut S,
     activity: &'a Activity,
@@ -126,7 +138,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Watched<'_, S> {
 
 impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<'_, S> {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut *self.stream).poll_write(context, bytes)
+        self.activity.note_write(Pin::new(&mut *self.stream).poll_write(context, bytes))
     }
 
     /// Without this, hyper copies each answer into a buffer that the connection then keeps.
@@ -135,7 +147,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<'_, S> {
         context: &mut Context<'_>,
         slices: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut *self.stream).poll_write_vectored(context, slices)
+        self.activity.note_write(Pin::new(&mut *self.stream).poll_write_vectored(context, slices))
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -143,7 +155,11 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<'_, S> {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.stream).poll_flush(context)
+        let poll = self.activity.note_write(Pin::new(&mut *self.stream).poll_flush(context));
+        if poll.is_ready() && self.activity.state.load(Relaxed) == WRITING {
+            self.activity.enter(IDLE);
+        }
+        poll
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {

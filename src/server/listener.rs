@@ -18,6 +18,8 @@ use crate::tls::clients::Acceptor;
 
 const MOST_CONNECTIONS: usize = 2048;
 const MOST_ADMIN_CONNECTIONS: usize = 1280;
+/// The kernel would let each unread answer fill megabytes, and charge them to the container.
+const SEND_BUFFER_BYTES: u32 = 64 * 1024;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 
 /// `IP:PORT`, or `:PORT` for every interface.
@@ -40,6 +42,7 @@ impl Address {
         let bind = |address: &SocketAddr| {
             let socket = if address.is_ipv6() { TcpSocket::new_v6() } else { TcpSocket::new_v4() }?;
             socket.set_reuseaddr(true)?;
+            socket.set_send_buffer_size(SEND_BUFFER_BYTES)?;
             socket.bind(*address)?;
             // A burst of pods opens many connections at once, and the default backlog is 128.
             socket.listen(4096)

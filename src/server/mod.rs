@@ -7,16 +7,19 @@ pub mod listener;
 pub mod logging;
 mod phase;
 mod routes;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
 use crate::admission::Admission;
+use crate::tasks::Tasks;
 use crate::tls::Serving;
 use crate::tls::clients::Acceptor;
 use phase::Phase;
@@ -28,11 +31,12 @@ pub struct Server {
     pub acceptor: Acceptor,
     pub listener: TcpListener,
     pub admin_listener: TcpListener,
+    pub tasks: Tasks,
     pub shutdown_delay: Duration,
 }
 
 impl Server {
-    pub async fn run(self) -> Result<()> {
+    pub async fn run(mut self) -> Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let (phase, phases) = watch::channel(Phase::Serving);
         let (_always, always_serving) = watch::channel(Phase::Serving);
@@ -40,8 +44,11 @@ impl Server {
         tracing::info!(address = %self.listener.local_addr()?, admin_address = %self.admin_listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), "listening");
 
         let admin = admin::router(self.admission.clone(), self.serving, phases.clone());
-        tokio::spawn(listener::serve(self.admin_listener, None, admin, always_serving, metrics.clone()));
-        let webhook = tokio::spawn(listener::serve(
+        self.tasks.spawn(
+            "serves health and metrics",
+            listener::serve(self.admin_listener, None, admin, always_serving, metrics.clone()),
+        );
+        let mut webhook = tokio::spawn(listener::serve(
             self.listener,
             Some(self.acceptor),
             routes::router(self.admission),
@@ -52,6 +59,8 @@ impl Server {
         let delay = tokio::select! {
             _ = terminate.recv() => self.shutdown_delay,
             _ = interrupt.recv() => Duration::ZERO,
+            error = self.tasks.first_to_end() => return Err(error),
+            _ = &mut webhook => bail!("the task that accepts connections has ended"),
         };
         // The API server goes on calling this replica until it has left the Service's endpoints.
         tracing::info!(delay = %humantime::format_duration(delay), "draining");

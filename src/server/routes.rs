@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::Bytes;
 use axum::extract::{Request, State};
 use axum::http::header::{CONNECTION, CONTENT_TYPE};
 use axum::http::{HeaderValue, StatusCode, Uri};
@@ -12,7 +13,7 @@ use axum::routing::post;
 use tokio::sync::Semaphore;
 
 use super::body::{self, Refusal};
-use crate::admission::{Admission, Webhook};
+use crate::admission::{Admission, NoAnswer, Webhook};
 use crate::budget::Share;
 
 /// The API server gives no webhook longer.
@@ -53,7 +54,7 @@ async fn handle(shared: Arc<Shared>, webhook: Webhook, request: Request) -> Resp
     }
 }
 
-async fn review(shared: &Shared, webhook: Webhook, request: Request) -> Result<Vec<u8>, Refusal> {
+async fn review(shared: &Shared, webhook: Webhook, request: Request) -> Result<Bytes, Refusal> {
     let (head, body) = request.into_parts();
     let mut share = Share::empty(&shared.bytes);
     let body = body::read(body, &mut share).await?;
@@ -70,11 +71,11 @@ async fn review(shared: &Shared, webhook: Webhook, request: Request) -> Result<V
         ));
     }
     let _slot = shared.reviews.try_acquire().map_err(|_| Refusal::busy())?;
-    shared
-        .admission
-        .review(webhook, &body, || time_to_spend(&head.uri))
-        .await
-        .map_err(|unreadable| malformed(unreadable.to_string()))
+    match shared.admission.review(webhook, &body, || time_to_spend(&head.uri)).await {
+        Ok(answer) => body::hold(answer, share),
+        Err(NoAnswer::Unreadable(why)) => Err(malformed(why.to_string())),
+        Err(NoAnswer::Busy) => Err(Refusal::busy()),
+    }
 }
 
 /// `?timeout=` is the time left, rounded up to whole seconds, so more than one is kept spare.

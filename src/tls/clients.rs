@@ -19,6 +19,10 @@ use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
 use super::files;
 use super::identity::{Serving, provider};
 use crate::metrics::Metrics;
+use crate::tasks::Tasks;
+
+/// What a client that does not read can make its connection hold.
+const UNSENT_BYTES: usize = 16 * 1024;
 
 pub struct Acceptor {
     config: Arc<ArcSwap<ServerConfig>>,
@@ -33,11 +37,12 @@ impl Acceptor {
         client_ca: Option<PathBuf>,
         client_names: Vec<String>,
         metrics: Arc<Metrics>,
+        tasks: &mut Tasks,
     ) -> Result<Self> {
         let config = Arc::new(ArcSwap::new(server_config(serving.clone(), WebPkiClientVerifier::no_client_auth())?));
         if let Some(path) = client_ca {
             let config = config.clone();
-            tokio::spawn(files::follow([path], metrics, move |[bundle]| {
+            let following = files::follow([path], metrics, move |[bundle]| {
                 let mut roots = RootCertStore::empty();
                 for certificate in CertificateDer::pem_slice_iter(bundle) {
                     roots.add(certificate?)?;
@@ -47,13 +52,15 @@ impl Acceptor {
                     WebPkiClientVerifier::builder_with_provider(roots.into(), provider()).build()?,
                 )?);
                 Ok(())
-            })?);
+            })?;
+            tasks.spawn("follows the client CA", following);
         }
         Ok(Self { config, client_names })
     }
 
     pub async fn accept(&self, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
-        let stream = TlsAcceptor::from(self.config.load_full()).accept(stream).await?;
+        let mut stream = TlsAcceptor::from(self.config.load_full()).accept(stream).await?;
+        stream.get_mut().1.set_buffer_limit(Some(UNSENT_BYTES));
         let presented = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
         if !self.client_names.is_empty() && !presented.is_some_and(|certificate| self.is_named(certificate)) {
             return Err(io::Error::other("the client's certificate has none of the accepted names"));

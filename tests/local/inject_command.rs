@@ -136,3 +136,29 @@ fn diff_shows_only_the_change() {
 fn completions_know_the_flags() {
     assert_mentions(&run(injector().args(["completions", "bash"]), "").ok(), &["--strict", "--standalone"]);
 }
+
+/// Under a cap on its address space, so that a failure here cannot harm the machine.
+fn capped(arguments: &str, input: &str) -> crate::support::Ran {
+    let script = format!("ulimit -v 2000000; exec \"$0\" inject --offline {arguments} -f -");
+    run(std::process::Command::new("sh").env_clear().args(["-c", &script, env!("CARGO_BIN_EXE_op-injector")]), input)
+}
+
+#[test]
+fn small_files_that_would_fill_the_memory_are_refused() {
+    let nested_keys = format!("a: {}x{}\n", "{? ".repeat(40), " : 1}".repeat(40));
+    assert_mentions(&capped("", &nested_keys).failure(), &["cannot be a key"]);
+
+    let level = |index: usize| format!("l{0}: &l{0} [{1}]\n", index + 1, vec![format!("*l{index}"); 10].join(","));
+    let bomb = format!("apiVersion: v1\nkind: X\nl0: &l0 x\n{}---\n", (0..5).map(level).collect::<String>());
+    capped("", &bomb).ok();
+    assert_mentions(&capped("", &bomb.repeat(200)).failure(), &["aliases make the file too large"]);
+}
+
+#[test]
+fn a_diff_ends_though_nearly_every_line_changes() {
+    let mut asked = crate::support::pod("inject: app, mode: isolated", "containers: [{name: app, command: [x]}]");
+    let entry = |index: usize| serde_json::json!({"name": format!("V{index}"), "value": "x"});
+    asked["spec"]["containers"][0]["env"] = (0..10_000).map(entry).collect();
+    let list = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": vec![asked; 6]});
+    assert_mentions(&capped("--diff", &list.to_string()).ok(), &["+      - name: OP_LAUNCH_app_9999_V9999"]);
+}

@@ -1,45 +1,13 @@
 //! Stated limits. `make bench` measures the memory that they bound.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
-use std::sync::Arc;
 
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
+use crate::support::raw::{HEAD, connect, connector, request};
 use crate::support::server::{Server, review};
-use crate::support::{assert_mentions, key, pod};
-
-type Tls = rustls::StreamOwned<rustls::ClientConnection, TcpStream>;
-
-const HEAD: &str = "POST /inject HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n";
-
-fn connector(server: &Server) -> impl Fn(&str) -> Tls + use<> {
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add(CertificateDer::from_pem_slice(server.ca().as_bytes()).unwrap()).unwrap();
-    let builder = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let config = Arc::new(
-        builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth(),
-    );
-    let address = server.address.clone();
-    move |sent| {
-        let mut stream = Tls::new(
-            rustls::ClientConnection::new(config.clone(), "localhost".try_into().unwrap()).unwrap(),
-            connect(&address),
-        );
-        stream.conn.complete_io(&mut stream.sock).unwrap();
-        stream.write_all(sent.as_bytes()).unwrap();
-        stream
-    }
-}
-
-fn connect(address: &str) -> TcpStream {
-    let stream = TcpStream::connect(address).unwrap();
-    stream.set_nodelay(true).unwrap();
-    stream.set_read_timeout(Some(std::time::Duration::from_mins(1))).unwrap();
-    stream
-}
+use crate::support::shapes::amplifying;
+use crate::support::{assert_mentions, key, pod, until};
 
 /// All that comes until the server closes the connection.
 fn rest(mut stream: impl Read) -> String {
@@ -81,12 +49,10 @@ fn large_bodies_in_flight_are_refused_and_usual_pods_are_not() {
     let unfinished = format!("{HEAD}content-length: {}\r\n\r\n{}", 8 << 20, " ".repeat((8 << 20) - 1));
     let holding: Vec<_> = (0..4).map(|_| open(&unfinished)).collect();
     let large = || server.post("/inject", "application/json", " ".repeat(1 << 20)).0;
-    crate::support::until("the budget to be used up", || {
-        large() == 503 || server.admin("/metrics").1.contains("\"busy\"")
-    });
+    until("the budget to be used up", || large() == 503 || server.admin("/metrics").1.contains("\"busy\""));
     server.inject(&usual());
     drop(holding);
-    crate::support::until("the budget to come back", || large() == 400);
+    until("the budget to come back", || large() == 400);
     assert!(rest(open(&format!("{HEAD}x: {}\r\n\r\n", "x".repeat(70_000)))).starts_with("HTTP/1.1 431"));
 }
 
@@ -127,4 +93,59 @@ fn oversized_pods_are_denied_with_the_limit() {
     assert_mentions(&server.denial(&copied), &["1.5 MiB"]);
     copied["metadata"]["annotations"][key("mode")] = "run".into();
     server.inject(&copied);
+}
+
+#[test]
+fn answers_that_are_never_read_count_against_the_budget_and_are_given_up() {
+    let (server, body) = (Server::start(&[]), amplifying());
+    let open = connector(&server);
+    let mut unread: Vec<_> = (0..24).map(|_| open(&request(&body))).collect();
+    until("the budget to be used up", || server.refusals("busy") > 0);
+    server.inject(&usual());
+    until("every connection to be ended, though each takes a byte now and then", || {
+        for stream in &mut unread {
+            stream.sock.read(&mut [0]).ok();
+        }
+        server.refusals("busy") + server.refusals("timeout") == unread.len()
+    });
+    until("the budget to come back", || server.post("/inject", "application/json", body.clone()).0 == 200);
+}
+
+#[test]
+fn a_request_that_drips_is_ended() {
+    let server = Server::start(&[]);
+    let open = connector(&server);
+    let mut dripping = [open(&format!("{HEAD}x: ")), open(&format!("{HEAD}content-length: 100000\r\n\r\n"))];
+    until("both to be ended", || {
+        for stream in &mut dripping {
+            stream.write_all(b" ").ok();
+        }
+        server.refusals("timeout") == 2
+    });
+}
+
+/// The costly ones are complete before the others begin, and would take both workers.
+#[test]
+fn ordinary_reviews_and_health_checks_overtake_costly_ones() {
+    let server = Server::start(&[]);
+    let mut costly = pod("inject: '*', mode: isolated, service-account-secret: op", "{}");
+    costly["spec"]["containers"] =
+        (0..200).map(|index| json!({"name": format!("c{index}"), "command": ["x"]})).collect();
+    for index in 0..30 {
+        costly["metadata"]["annotations"][key(&format!("env.V{index}"))] = "$(V0)".into();
+    }
+    let (open, body) = (connector(&server), review(&costly).to_string());
+    let mut waiting: Vec<_> = (0..60).map(|_| open("")).collect();
+    for stream in &mut waiting {
+        stream.write_all(request(&body).as_bytes()).unwrap();
+    }
+    for _ in 0..3 {
+        server.inject(&usual());
+        assert_eq!(server.admin("/healthz").0, 200);
+    }
+    let metrics = server.admin("/metrics").1;
+    let answered = metrics
+        .lines()
+        .find_map(|line| line.strip_prefix("op_injector_admission_duration_seconds_count{webhook=\"inject\"} "));
+    assert!(answered.unwrap().parse::<usize>().unwrap() < 40, "{metrics}");
 }

@@ -285,3 +285,41 @@ fn mirrors_proxies_and_private_cas_are_used() {
     Server::start(&[&allowed, &format!("--registry-ca-file={}", file.path().display())])
         .inject(&using(&private, ":1", ""));
 }
+
+#[test]
+fn images_that_hang_leave_room_for_cached_ones_and_for_other_namespaces() {
+    let (_, mock) = registry(|store, request| {
+        if request.path.contains("/hang") {
+            std::thread::sleep(Duration::from_secs(30));
+        }
+        store.serve(request)
+    });
+    let server = server_for(&[&mock], &[]);
+    let cached = using(&mock, ":1", "imagePullPolicy: Always");
+    server.inject(&cached);
+    let send_from = |namespace: &str, pod: &Value, timeout: &str| {
+        let mut asked = review(pod);
+        asked["request"]["namespace"] = namespace.into();
+        server.send(&format!("/inject?timeout={timeout}"), &asked)
+    };
+    let hang = |namespace: &str, pods: usize| {
+        for number in 0..pods {
+            let mut asked = pod("inject: '*'", "{}");
+            let container = |index| json!({"name": format!("c{index}"), "image": format!("{}/hang-{namespace}-{number}-{index}:1", mock.host)});
+            asked["spec"]["containers"] = (0..128).map(container).collect();
+            assert!(send_from(namespace, &asked, "1s").denial.is_some());
+        }
+    };
+    let hanging = || mock.requests().iter().filter(|request| request.path.contains("/hang")).count();
+
+    hang("a", 1);
+    assert!(hanging() <= 16, "one pod took {} slots", hanging());
+    hang("a", 3);
+    assert!(hanging() <= 32, "one namespace took {} slots", hanging());
+    let new = pod("inject: app", &format!("containers: [{{name: app, image: '{}/new:1'}}]", mock.host));
+    assert_eq!(send_from("b", &new, "30s").denial, None);
+    for namespace in ["b", "c", "d"] {
+        hang(namespace, 2);
+    }
+    assert_eq!(wrapped(&send_from("a", &cached, "30s").pod), ["/app"]);
+}

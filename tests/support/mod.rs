@@ -5,8 +5,10 @@ pub mod certificates;
 pub mod doubles;
 pub mod mock;
 pub mod random_pods;
+pub mod raw;
 pub mod registry;
 pub mod server;
+pub mod shapes;
 pub mod twins;
 
 use std::io::Write;

@@ -31,6 +31,11 @@ pub fn review(object: &Value) -> Value {
     }})
 }
 
+pub fn refusals(metrics: &str, reason: &str) -> usize {
+    let series = format!("op_injector_refusals_total{{reason=\"{reason}\"}} ");
+    metrics.lines().find_map(|line| line.strip_prefix(&series)).map_or(0, |count| count.parse().unwrap())
+}
+
 pub struct Server {
     pub process: Child,
     folder: TempDir,
@@ -55,7 +60,9 @@ impl Server {
     pub fn start_from(mut command: Command, flags: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let (log, ca) = (folder.path().join("log"), folder.path().join("ca"));
-        command.args(["serve", "--standalone", "--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"]).args(flags);
+        let is_standalone = !command.get_envs().any(|(name, _)| name == "KUBECONFIG");
+        command.args(["serve", "--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"]).args(flags);
+        command.args(is_standalone.then_some("--standalone"));
         if !flags.iter().any(|flag| flag.starts_with("--tls-cert-file")) {
             command.arg("--write-ca-file").arg(&ca);
         }
@@ -91,6 +98,10 @@ impl Server {
     pub fn admin(&self, path: &str) -> (u16, String) {
         let response = self.client.get(format!("http://{}{path}", self.admin_address)).send().unwrap();
         (response.status().as_u16(), response.text().unwrap())
+    }
+
+    pub fn refusals(&self, reason: &str) -> usize {
+        refusals(&self.admin("/metrics").1, reason)
     }
 
     pub fn post(&self, path: &str, content_type: &str, body: impl Into<reqwest::blocking::Body>) -> (u16, String) {
