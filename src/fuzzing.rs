@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::admission::{Case, Stop, decide, review};
 use crate::cli::manifests;
 use crate::inject::Config;
+use crate::inject::observe::Observation;
 use crate::message::{Denial, Warnings};
 use crate::patch::Patch;
 use crate::pod::{Entrypoint, ImageQuery, Pod};
@@ -27,7 +28,7 @@ fn patch(pod: &Pod<'_>) -> Result<Patch, Denial> {
         let found = Entrypoint { entrypoint: words.by_ref().take(2).collect(), cmd: words.collect() };
         (query.image, Ok(Arc::new(found)))
     };
-    let case = Case { pod, pod_bytes: 0, namespace: &namespace, config: &config };
+    let case = Case { observation: &Observation::of(pod), pod_bytes: 0, namespace: &namespace, config: &config };
     match decide(
         case,
         |images| Ok::<_, Infallible>(images.into_iter().map(look_up).collect()),

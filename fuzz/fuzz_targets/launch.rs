@@ -3,7 +3,7 @@
 
 use op_contract::environment::{Environment, Variables};
 use op_contract::layout::{LAYOUT_VARIABLE, SCHEME};
-use op_contract::saved;
+use op_contract::saved::Saved;
 use op_contract::value::Piece;
 
 /// The pieces stand in `text` in their order, with nothing between them but braces and white space.
@@ -22,8 +22,8 @@ fn assert_cut_from(mut text: &[u8], pieces: &[Piece<'_>]) {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Ok(values) = saved::decode(bytes) {
-        assert_eq!(saved::decode(&saved::encode(values.clone().into_iter())).unwrap(), values);
+    if let Ok(saved) = Saved::decode(bytes) {
+        assert_eq!(Saved::decode(&saved.encode()).unwrap(), saved);
     }
     let lines: Vec<Vec<u8>> = bytes.split(|byte| *byte == b'\n').map(<[u8]>::to_vec).collect();
     let entry = |line: &Vec<u8>| {

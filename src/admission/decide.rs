@@ -5,13 +5,13 @@ use crate::inject::targets::{self, Target};
 use crate::inject::{Config, lint, plan};
 use crate::message::{Denial, Warnings};
 use crate::patch::{self, Patch};
-use crate::pod::{Entrypoints, ImageQuery, Pod};
+use crate::pod::{Entrypoints, ImageQuery};
 use crate::settings::{Defaults, Sources};
 
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
-    pub pod: &'a Pod<'a>,
-    /// Its size as JSON.
+    pub observation: &'a Observation<'a>,
+    /// The pod's size as JSON.
     pub pod_bytes: usize,
     pub namespace: &'a Defaults,
     pub config: &'a Config,
@@ -41,15 +41,15 @@ pub fn decide<'a, W>(
     look_up: impl FnOnce(Vec<ImageQuery>) -> Result<Entrypoints, W>,
     warnings: &mut Warnings,
 ) -> Result<Decision<'a>, Stop<W>> {
-    let sources = Sources::new(&case.pod.metadata, case.namespace, &case.config.defaults);
-    let observation = Observation::of(case.pod);
-    let targets = targets::select(&observation, &sources, warnings)?;
-    lint::about_pod(&observation, &sources, &targets, warnings);
+    let observation = case.observation;
+    let sources = Sources::new(&observation.pod.metadata, case.namespace, &case.config.defaults);
+    let targets = targets::select(observation, &sources, warnings)?;
+    lint::about_pod(observation, &sources, &targets, warnings);
     if targets.is_empty() {
         return Ok(Decision { targets, patch: Patch::default() });
     }
-    let entrypoints = look_up(plan::images_to_look_up(case.pod, &targets)).map_err(Stop::Waiting)?;
-    let plan = plan::plan(&observation, &targets, &entrypoints, case.config, case.pod_bytes, warnings)?;
+    let entrypoints = look_up(plan::images_to_look_up(observation.pod, &targets)).map_err(Stop::Waiting)?;
+    let plan = plan::plan(observation, &targets, &entrypoints, case.config, case.pod_bytes, warnings)?;
     let patch = patch::write(&plan);
     Ok(Decision { targets, patch })
 }

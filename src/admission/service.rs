@@ -16,6 +16,7 @@ use super::review::{self, Request, Unreadable};
 use super::slow_lane::{self, SlowLane};
 use crate::cluster::namespaces::Namespaces;
 use crate::cluster::scope::{Namespace, Scope, Unserved};
+use crate::inject::observe::Observation;
 use crate::inject::{self, lint};
 use crate::message::{Denial, Reason, Warnings};
 use crate::metrics::Metrics;
@@ -215,8 +216,12 @@ impl Admission {
             Some(answers) => Ok(answers.entrypoints.clone()),
             None => self.lookups.remembered(images, pod, name),
         };
-        let decided =
-            decide(Case { pod, pod_bytes, namespace: &namespace.defaults, config: &self.config }, look_up, warnings);
+        let observation = &Observation::of(pod);
+        let decided = decide(
+            Case { observation, pod_bytes, namespace: &namespace.defaults, config: &self.config },
+            look_up,
+            warnings,
+        );
         facts.images.iter().flat_map(|answers| &answers.warnings).for_each(|warning| warnings.add(warning));
         match decided {
             Ok(decision) if decision.targets.is_empty() => Ok(Verdict::Skipped("no_container")),

@@ -22,7 +22,8 @@ fn patch<W>(pod: &Value, look_up: impl FnOnce(Vec<ImageQuery>) -> Result<Entrypo
     let json = pod.to_string();
     let pod: Pod<'_> = serde_json::from_str(&json).unwrap();
     let (namespace, config) = (Defaults::default(), Config { init_uid: Some(999), ..Config::default() });
-    let case = Case { pod: &pod, pod_bytes: json.len(), namespace: &namespace, config: &config };
+    let case =
+        Case { observation: &Observation::of(&pod), pod_bytes: json.len(), namespace: &namespace, config: &config };
     decide(case, look_up, &mut Warnings::default()).map(|decision| decision.patch)
 }
 

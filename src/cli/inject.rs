@@ -15,6 +15,7 @@ use super::diff;
 use super::flags::{PodFlags, RegistryFlags};
 use super::manifests;
 use crate::admission::{Case, Stop, decide};
+use crate::inject::observe::Observation;
 use crate::inject::{self, lint};
 use crate::message::Warnings;
 use crate::pod::{DOMAIN, Entrypoints, ImageQuery, workload};
@@ -172,7 +173,12 @@ impl Injector {
             return Ok(());
         }
         let no_namespace = Defaults::default();
-        let case = Case { pod: &workload.pod, pod_bytes: json.len(), namespace: &no_namespace, config: &self.config };
+        let case = Case {
+            observation: &Observation::of(&workload.pod),
+            pod_bytes: json.len(),
+            namespace: &no_namespace,
+            config: &self.config,
+        };
         let mut entrypoints = None;
         let decision = loop {
             match decide(case, |images| entrypoints.take().ok_or(images), warnings) {

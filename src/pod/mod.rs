@@ -4,10 +4,12 @@ mod decoding;
 mod entrypoint;
 mod keys;
 pub mod quantity;
+mod value_from;
 mod view;
 pub mod workload;
 
 pub use decoding::{MOST_CONTAINERS, Text};
 pub use entrypoint::{Entrypoint, Entrypoints, ImageQuery};
 pub use keys::DOMAIN;
+pub use value_from::ValueFrom;
 pub use view::*;

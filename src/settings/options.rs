@@ -10,6 +10,7 @@ use crate::message::{Denial, Reason};
 
 /// Linux refuses to start a program with an argument or variable of 128 KiB.
 pub const LONGEST_VALUE: usize = 120 * 1024;
+pub const USUAL_FILE_MODE: u32 = 0o444;
 
 /// An env entry that a setting asks for.
 #[derive(Clone, Copy)]
@@ -67,7 +68,7 @@ impl Default for Parsed<'_> {
             mode: None,
             options: Options { version: "2", init_first: false, command: None, env: Vec::new() },
             run: RunOptions { masking: true, env_files: Vec::new() },
-            files: FileOptions { references: Vec::new(), templates: Vec::new(), mode: 0o444 },
+            files: FileOptions { references: Vec::new(), templates: Vec::new(), mode: USUAL_FILE_MODE },
         }
     }
 }
@@ -167,23 +168,19 @@ fn env_name(setting: Setting<'_>) -> Result<&str, &'static str> {
     Ok(name)
 }
 
-/// Denies a setting that `mode` would ignore.
-pub fn check_fit(container: &str, mode: Mode, settings: &[Setting<'_>]) -> Result<(), Denial> {
-    for setting in settings.iter().filter(|setting| !setting.value.is_empty()) {
-        let fitting = match setting.key.map(|key| key.facts().fit) {
-            Some(Fit::Needs(modes)) => modes,
-            Some(Fit::Tunes(modes)) if setting.source.is_pod() => modes,
-            _ => continue,
-        };
-        if !fitting.contains(&mode) {
-            let fitting = fitting.iter().map(|mode| mode.name()).collect::<Vec<_>>().join(" or ");
-            let message = format_args!(
-                "{setting} does not fit mode {mode}; set mode to {fitting}, or give the setting an empty value"
-            );
-            return Err(Denial::about(container, Reason::InvalidSetting, message));
-        }
-    }
-    Ok(())
+/// The modes that `setting` needs, if `mode` would ignore it and that must not happen silently.
+pub fn misfit(setting: &Setting<'_>, mode: Mode) -> Option<String> {
+    let fitting = match setting.key.filter(|_| !setting.value.is_empty())?.facts().fit {
+        Fit::Needs(modes) => modes,
+        Fit::Tunes(modes) if setting.source.is_pod() => modes,
+        _ => return None,
+    };
+    (!fitting.contains(&mode)).then(|| fitting.iter().map(|mode| mode.name()).collect::<Vec<_>>().join(" or "))
+}
+
+/// Why the value cannot work.
+pub fn fault(setting: Setting<'_>) -> Option<&'static str> {
+    Parsed::default().set(setting).err().filter(|_| !setting.value.is_empty())
 }
 
 /// Judges a setting of a namespace or of the cluster before any pod meets it.
@@ -191,8 +188,7 @@ pub fn check_default(setting: Setting<'_>) -> Result<(), String> {
     match setting.key {
         None => Err(format!("{setting} is not a setting; {}", remedy_for_unknown(setting.name))),
         Some(key) if key.facts().reach == Reach::OwnPod => Err(format!("{setting} is read from pods only; remove it")),
-        Some(_) if setting.value.is_empty() => Ok(()),
-        Some(_) => Parsed::default().set(setting).map_err(|remedy| format!("{setting} {remedy}")),
+        Some(_) => fault(setting).map_or(Ok(()), |remedy| Err(format!("{setting} {remedy}"))),
     }
 }
 

@@ -18,6 +18,8 @@ const OPERATOR_KEYS: [&str; 5] = ["item-path", "item-name", "item-version", "aut
 pub enum Source {
     PodAnnotation,
     PodLabel,
+    /// Read back from a pod that is already injected.
+    Earlier,
     Namespace,
     Chart,
 }
@@ -33,6 +35,7 @@ impl fmt::Display for Source {
         f.write_str(match self {
             Self::PodAnnotation => "annotation",
             Self::PodLabel => "label",
+            Self::Earlier => "the earlier injection's",
             Self::Namespace => "namespace annotation",
             Self::Chart => "cluster default",
         })
@@ -72,7 +75,7 @@ impl<'a> Setting<'a> {
 /// Displays where the setting stands, never its value.
 impl fmt::Display for Setting<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let key = if self.source == Source::Chart { self.name } else { self.written };
+        let key = if matches!(self.source, Source::Chart | Source::Earlier) { self.name } else { self.written };
         write!(f, "{} {}", self.source, Quoted(key))
     }
 }
@@ -159,8 +162,9 @@ impl<'a> Sources<'a> {
     }
 
     /// The nearest source of each setting, by name. An empty value cancels those behind it.
-    pub fn for_container(&self, container: &str) -> Vec<Setting<'a>> {
+    pub fn for_container(&self, container: &str, earlier: impl IntoIterator<Item = Setting<'a>>) -> Vec<Setting<'a>> {
         let mut settings = [self.scoped_to(None), self.scoped_to(Some(container))].concat();
+        settings.extend(earlier);
         settings.sort_by_key(|setting| (setting.name, setting.distance()));
         settings.dedup_by_key(|setting| setting.name);
         settings

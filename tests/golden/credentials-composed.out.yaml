@@ -16,11 +16,6 @@ spec:
     - --
     - /app
     env:
-    - name: MINE
-      valueFrom:
-        secretKeyRef:
-          name: op
-          key: token
     - name: A
       value: op://v/i/a
     volumeMounts:

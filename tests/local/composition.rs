@@ -30,7 +30,9 @@ fn composition_is_that_of_secret_key_ref() {
             let shown = kubelet.show(name);
             assert_eq!((shown.env(), shown.texts("arg")), oracle.start(name), "seed {seed}, {name}: {injected}");
             let (own, saved) = (kubelet.start(name).0, kubelet.file(name, "..values"));
-            for reference in saved.split_once('\n').unwrap().1.split_terminator('\0').step_by(2) {
+            assert!(!saved.contains("test-"), "seed {seed}: {name} can read a token");
+            let keys = saved.split_once('\n').unwrap().1.split_terminator('\0').step_by(2);
+            for reference in keys.filter(|key| key.starts_with("op://")) {
                 assert!(
                     own.values().any(|value| value.contains(reference)),
                     "seed {seed}: {name} can read {reference}"

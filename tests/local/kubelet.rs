@@ -13,9 +13,9 @@ use crate::volume::Volume;
 pub type Env = BTreeMap<String, String>;
 
 pub struct Kubelet {
-    pod: Value,
+    pub pod: Value,
     /// The data of Secrets and `ConfigMap`s, by name.
-    objects: BTreeMap<String, Value>,
+    pub objects: BTreeMap<String, Value>,
     /// Holds each container's secrets volume as a folder of its name.
     pub volume: Volume,
 }
@@ -98,10 +98,14 @@ impl Kubelet {
 
     /// For a container in mode `isolated` whose program is `show`.
     pub fn show(&self, name: &str) -> Shown {
+        Shown::parse(&self.exec(name).ok())
+    }
+
+    pub fn exec(&self, name: &str) -> Ran {
         let (env, argv) = self.start(name);
         let mut command = Command::new(env!("CARGO_BIN_EXE_op-launch"));
         command.env_clear().envs(env).args(["exec", "--dir"]).arg(self.volume.path(name)).args(&argv[2..]);
-        Shown::parse(&run(&mut command, "").ok())
+        run(&mut command, "")
     }
 
     pub fn file(&self, container: &str, name: &str) -> String {

@@ -45,8 +45,7 @@ fn all_references_take_one_call_in_a_clean_environment() {
     assert_eq!(calls.len(), 1);
     assert_eq!(
         calls[0].header("environment"),
-        "HOME NO_PROXY OP_CACHE OP_CONFIG_DIR OP_CONNECT_HOST OP_CONNECT_TOKEN \
-         OP_LAUNCH_VALUE_0 OP_LAUNCH_VALUE_1 OP_LAUNCH_VALUE_2 PATH SSL_CERT_DIR TMPDIR USER"
+        "HOME NO_PROXY OP_CACHE OP_CONFIG_DIR OP_CONNECT_HOST OP_CONNECT_TOKEN PATH SSL_CERT_DIR TMPDIR USER V0 V1 V2"
     );
     assert_eq!(volume.files(), ["..values"]);
 }

@@ -112,9 +112,22 @@ fn undo(mut pod: Value, original: &Value) -> Value {
     pod
 }
 
+fn tokens_and_their_parts(container: &Value) -> Vec<&'static str> {
+    let mut found = TOKENS.to_vec();
+    for part in ["A", "B", "A"] {
+        let mut entries =
+            items(&container["env"]).iter().filter(|entry| found.contains(&entry["name"].as_str().unwrap()));
+        if entries.any(|entry| entry["value"].as_str().is_some_and(|text| text.contains(&format!("$({part})")))) {
+            found.push(part);
+        }
+    }
+    found
+}
+
 /// Puts each token that `before` had where it stood, from the fetch's copy. The app's other entries stay its own.
 fn take_tokens_back(app: &mut Value, fetch: &Value, before: &Value) {
-    let is_token = |entry: &Value| TOKENS.contains(&entry["name"].as_str().unwrap());
+    let moved = tokens_and_their_parts(before);
+    let is_token = |entry: &Value| moved.contains(&entry["name"].as_str().unwrap());
     assert!(
         items(&app["env"]).iter().all(|entry| !is_token(entry) || entry["value"] == ""),
         "a token stayed in the app"
@@ -131,7 +144,7 @@ fn take_tokens_back(app: &mut Value, fetch: &Value, before: &Value) {
     let copies: Vec<Value> = items(&fetch["env"]).iter().filter_map(original).collect();
     assert_eq!(copies, items(&before["env"]), "the fetch lacks an entry");
 
-    keep(app, "env", |name| names(&before["env"]).contains(&name) && !TOKENS.contains(&name));
+    keep(app, "env", |name| names(&before["env"]).contains(&name) && !moved.contains(&name));
     let mut env = items(&app["env"]).to_vec();
     for (index, token) in copies.into_iter().enumerate().filter(|(_, copy)| is_token(copy)) {
         env.insert(index, token);

@@ -84,9 +84,7 @@ fn containers(rng: &mut Rng, index: usize, image: &str, program: &str) -> (Value
             env.insert(rng.usize(..=env.len()), from("OP_SERVICE_ACCOUNT_TOKEN", "secretKeyRef", "token-second"));
         }
         _ => {
-            for list in [&mut env, &mut oracle_env] {
-                list.insert(0, from("MINE", "secretKeyRef", "token-third"));
-            }
+            env.insert(0, from("MINE", "secretKeyRef", "token-third"));
             env.push(literal("OP_SERVICE_ACCOUNT_TOKEN", "$(MINE)"));
         }
     }
@@ -98,6 +96,10 @@ fn containers(rng: &mut Rng, index: usize, image: &str, program: &str) -> (Value
     };
     let (env_from, oracle_env_from): (Vec<Value>, Vec<Value>) = (0..index.max(1)).map(import).unzip();
     let imports = rng.usize(..=env_from.len());
+    // What a token is built from leaves the app, and is blanked where `envFrom` might define it.
+    if token == "third" && imports > 0 {
+        oracle_env.insert(0, literal("MINE", ""));
+    }
 
     let args = [text(rng), reference_to(SECRETS[0]), text(rng)];
     let container = |env: Vec<Value>, env_from: &[Value]| {

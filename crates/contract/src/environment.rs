@@ -7,7 +7,8 @@ use std::os::unix::ffi::OsStringExt;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::layout::{LAYOUT_VARIABLE, LAYOUT_VERSION, Layout, Part, SCHEME};
-use crate::value::{Piece, embedded, whole};
+use crate::saved::Saved;
+use crate::value::{Piece, embedded, fill, whole};
 
 pub type Variables = BTreeMap<Vec<u8>, Vec<u8>>;
 
@@ -21,15 +22,28 @@ pub fn label(name: &[u8]) -> String {
 
 pub struct Environment<'a> {
     variables: &'a Variables,
+    saved: Option<&'a Saved<'a>>,
     args: Vec<(usize, Vec<Part>)>,
-    /// The variables that hold at least one reference.
+    /// The variables that hold a reference, or text that only looks like one.
     pub secrets: BTreeMap<&'a [u8], Vec<Piece<'a>>>,
     /// The other variables that `$(VAR)` put into env values, where one of them may come from a Secret.
     pub plain_ingredients: BTreeSet<&'a [u8]>,
+    /// The variables that now hold a reference that was not fetched. Each has its earlier value in `secrets`, if it had one.
+    pub outdated: BTreeSet<&'a [u8]>,
 }
 
 impl<'a> Environment<'a> {
+    /// Before the fetch.
     pub fn read(variables: &'a Variables) -> Result<Self> {
+        Self::new(variables, None)
+    }
+
+    /// At any start after it. The kubelet reads `ConfigMap`s and Secrets anew for each, but does not run the fetch again.
+    pub fn read_after(variables: &'a Variables, saved: &'a Saved<'a>) -> Result<Self> {
+        Self::new(variables, Some(saved))
+    }
+
+    fn new(variables: &'a Variables, saved: Option<&'a Saved<'a>>) -> Result<Self> {
         let layout = match variables.get(LAYOUT_VARIABLE.as_bytes()) {
             Some(json) => serde_json::from_slice::<Layout>(json)
                 .ok()
@@ -37,8 +51,14 @@ impl<'a> Environment<'a> {
                 .with_context(|| format!("{LAYOUT_VARIABLE} is in a format that this op-launch does not know"))?,
             None => Layout::default(),
         };
-        let mut this =
-            Self { variables, args: layout.args, secrets: BTreeMap::new(), plain_ingredients: BTreeSet::new() };
+        let mut this = Self {
+            variables,
+            saved,
+            outdated: BTreeSet::new(),
+            args: layout.args,
+            secrets: BTreeMap::new(),
+            plain_ingredients: BTreeSet::new(),
+        };
         let composed: BTreeSet<&[u8]> = layout.env.iter().map(|(name, _)| name.as_bytes()).collect();
         for (name, text) in variables {
             if !composed.contains(&name[..]) && name != LAYOUT_VARIABLE.as_bytes() {
@@ -62,8 +82,16 @@ impl<'a> Environment<'a> {
     }
 
     fn keep(&mut self, name: &'a [u8], pieces: Result<Vec<Piece<'a>>>) -> Result<()> {
+        if let Some(Saved { by_reference, by_variable: Some(earlier) }) = self.saved
+            && !pieces.as_ref().is_ok_and(|pieces| fill(pieces, by_reference).is_some())
+        {
+            self.outdated.insert(name);
+            self.secrets.extend(earlier.get(name).map(|value| (name, vec![Piece::Text(value)])));
+            return Ok(());
+        }
         let pieces = pieces.with_context(|| label(name))?;
-        if pieces.iter().any(|piece| matches!(piece, Piece::Reference(_))) {
+        let is_as_written = matches!(pieces[..], [Piece::Text(text)] if text == self.variables[name]);
+        if !is_as_written {
             self.secrets.insert(name, pieces);
         }
         Ok(())

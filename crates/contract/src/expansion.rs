@@ -41,6 +41,11 @@ pub fn variables(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The reverse of [`escape`].
+pub fn unescape(text: &str) -> String {
+    text.replace("$$", "$")
+}
+
 /// Text that the kubelet turns back into `text`.
 pub fn escape(text: &str) -> Cow<'_, str> {
     if text.contains('$') { text.replace('$', "$$").into() } else { text.into() }

@@ -8,6 +8,7 @@ use crate::environment::{Variables, label};
 use crate::expansion::{self, Token};
 use crate::layout::{Part, RESERVED_PREFIX, SCHEME, capture_target};
 use crate::spec::{ContainerSpec, CopyName, source_prefix};
+use crate::value::contains;
 
 pub struct Restored<'a> {
     /// The fetch container's own environment, with all the copies in it.
@@ -65,6 +66,11 @@ impl<'a> Restored<'a> {
             })
             .collect();
         self.join(&pieces).0
+    }
+
+    /// Of the variables that the container's `envFrom` and `env` define.
+    pub fn names(&self) -> Vec<Vec<u8>> {
+        self.defined.keys().cloned().collect()
     }
 
     /// The container's variables, over those that the fetch container has for itself, such as a proxy from another webhook.
@@ -158,5 +164,5 @@ fn with_prefix<'v>(variables: &'v Variables, prefix: &str) -> impl Iterator<Item
 }
 
 fn holds_reference(value: &[u8]) -> bool {
-    value.windows(SCHEME.len()).any(|window| window == SCHEME.as_bytes())
+    contains(value, SCHEME.as_bytes())
 }

@@ -1,5 +1,5 @@
-//! The saved values: a header line with the format's version, then each reference and its
-//! value, both ended by NUL, which no environment can hold.
+//! The saved values: a header line with the format's version, then keys and values, each ended by NUL, which no
+//! environment can hold. A key is a reference, or from version 2 on, `=` and a variable's name.
 
 use std::collections::BTreeMap;
 
@@ -7,24 +7,51 @@ use anyhow::{Context, Result, ensure};
 
 /// No `file.<name>` can start with two dots.
 pub const FILE_NAME: &str = "..values";
-const HEADER: &[u8] = b"op-launch values 1\n";
+const HEADERS: [&[u8]; 2] = [b"op-launch values 1\n", b"op-launch values 2\n"];
+/// The key that says that variables are saved, even if there are none.
+const HAS_VARIABLES: &[u8] = b"+";
 
 pub type Values<'a> = BTreeMap<&'a [u8], &'a [u8]>;
 
-pub fn encode<'a>(values: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Vec<u8> {
-    let mut bytes = HEADER.to_vec();
-    for field in values.flat_map(<[_; 2]>::from) {
-        bytes.extend_from_slice(field);
-        bytes.push(0);
-    }
-    bytes
+#[derive(Default, PartialEq, Debug)]
+pub struct Saved<'a> {
+    pub by_reference: Values<'a>,
+    /// The whole environment as the app first got it, where a `ConfigMap` or Secret can change it between restarts.
+    pub by_variable: Option<Values<'a>>,
 }
 
-pub fn decode(bytes: &[u8]) -> Result<Values<'_>> {
-    let body =
-        bytes.strip_prefix(HEADER).context("the saved values are in a format that this op-launch does not know")?;
-    let fields: Vec<&[u8]> = body.split(|byte| *byte == 0).collect();
-    let (pairs, rest) = fields.as_chunks::<2>();
-    ensure!(rest == [b""], "the saved values are cut short");
-    Ok(pairs.iter().map(|[reference, value]| (*reference, *value)).collect())
+impl<'a> Saved<'a> {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = HEADERS[1].to_vec();
+        let mut add = |mark: &[u8], key: &[u8], value: &[u8]| bytes.extend([mark, key, b"\0", value, b"\0"].concat());
+        for (reference, value) in &self.by_reference {
+            add(b"", reference, value);
+        }
+        if let Some(variables) = &self.by_variable {
+            add(HAS_VARIABLES, b"", b"");
+            for (name, value) in variables {
+                add(b"=", name, value);
+            }
+        }
+        bytes
+    }
+
+    pub fn decode(bytes: &'a [u8]) -> Result<Self> {
+        let body = HEADERS.iter().find_map(|header| bytes.strip_prefix(*header));
+        let body = body.context("the saved values are in a format that this op-launch does not know")?;
+        let fields: Vec<&[u8]> = body.split(|byte| *byte == 0).collect();
+        let (pairs, rest) = fields.as_chunks::<2>();
+        ensure!(rest == [b""], "the saved values are cut short");
+        let mut this = Self::default();
+        for [key, value] in pairs {
+            if *key == HAS_VARIABLES {
+                this.by_variable.get_or_insert_default();
+            } else if let Some(name) = key.strip_prefix(b"=") {
+                this.by_variable.get_or_insert_default().insert(name, value);
+            } else {
+                this.by_reference.insert(key, value);
+            }
+        }
+        Ok(this)
+    }
 }

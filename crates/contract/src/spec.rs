@@ -42,6 +42,12 @@ pub struct ContainerSpec {
     /// The positions of the env entries that come from a Secret.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub from_secrets: Vec<usize>,
+    /// Whether an env entry other than a token is a key of a `ConfigMap` or Secret, where there is no `env_from`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_keys: bool,
+    /// The mode of the saved values, where there are no `files` to share theirs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub values_mode: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Files>,
 }

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 
 use crate::layout::SCHEME;
+use crate::saved::Values;
 
 #[derive(Clone, Copy)]
 pub enum Piece<'a> {
@@ -14,6 +15,22 @@ impl<'a> Piece<'a> {
     pub fn reference(&self) -> Option<&'a [u8]> {
         if let Self::Reference(reference) = self { Some(reference) } else { None }
     }
+}
+
+/// `None` if one of the references has no value.
+pub fn fill(pieces: &[Piece<'_>], values: &Values<'_>) -> Option<Vec<u8>> {
+    let mut filled = Vec::new();
+    for piece in pieces {
+        filled.extend_from_slice(match piece {
+            Piece::Text(text) => text,
+            Piece::Reference(reference) => values.get(reference)?,
+        });
+    }
+    Some(filled)
+}
+
+pub fn contains(text: &[u8], part: &[u8]) -> bool {
+    part.is_empty() || text.windows(part.len()).any(|window| window == part)
 }
 
 /// A value is either one reference, or text with `{{ op://… }}` in it.

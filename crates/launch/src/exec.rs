@@ -10,16 +10,16 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result};
 use op_contract::environment::{self, Environment};
 use op_contract::layout::{RESERVED_PREFIX, is_token};
-use op_contract::saved::{self, Values};
-use op_contract::value::Piece;
+use op_contract::saved::{self, Saved};
+use op_contract::value::{self, Piece};
 
 /// Returns only if the command cannot be started.
 pub fn run(dir: &Path, argv: &[OsString]) -> Result<ExitCode> {
     let path = dir.join(saved::FILE_NAME);
     let bytes = std::fs::read(&path).with_context(|| format!("cannot read the saved values in {}", dir.display()))?;
-    let values = saved::decode(&bytes)?;
+    let values = Saved::decode(&bytes)?;
     let variables = environment::variables(std::env::vars_os());
-    let environment = Environment::read(&variables)?;
+    let environment = Environment::read_after(&variables, &values)?;
 
     let written: Vec<Vec<u8>> = argv.iter().map(|word| word.as_bytes().to_vec()).collect();
     let mut resolved = argv.to_vec();
@@ -34,8 +34,13 @@ pub fn run(dir: &Path, argv: &[OsString]) -> Result<ExitCode> {
         if is_blanked || name.starts_with(RESERVED_PREFIX.as_bytes()) {
             continue;
         }
+        let is_outdated = environment.outdated.contains(&name[..]);
+        if is_outdated {
+            tell_of_outdated(name, environment.secrets.contains_key(&name[..]));
+        }
         let value = match environment.secrets.get(&name[..]) {
             Some(pieces) => fill(pieces, &values).with_context(|| environment::label(name))?,
+            None if is_outdated => continue,
             None => OsStr::from_bytes(text).into(),
         };
         command.env(OsStr::from_bytes(name), value);
@@ -47,16 +52,18 @@ pub fn run(dir: &Path, argv: &[OsString]) -> Result<ExitCode> {
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
 }
 
-fn fill(pieces: &[Piece<'_>], values: &Values<'_>) -> Result<OsString> {
-    let mut filled = Vec::new();
-    for piece in pieces {
-        filled.extend_from_slice(match piece {
-            Piece::Text(text) => text,
-            Piece::Reference(reference) => values.get(reference).context(
-                "its reference was not fetched, so it comes from the image or changed after the pod started; \
-                 put it in the container's env and create the pod again",
-            )?,
-        });
-    }
-    Ok(OsString::from_vec(filled))
+fn tell_of_outdated(name: &[u8], had_a_value: bool) {
+    let outcome = if had_a_value { "keeps its earlier value" } else { "is left unset" };
+    eprintln!(
+        "op-launch: {} {outcome}, as its reference was not in the container's env or envFrom when the pod started; \
+         create the pod again to fetch it",
+        environment::label(name)
+    );
+}
+
+fn fill(pieces: &[Piece<'_>], saved: &Saved<'_>) -> Result<OsString> {
+    value::fill(pieces, &saved.by_reference).map(OsString::from_vec).context(
+        "its reference was not fetched, so it comes from the image or changed after the pod started; \
+         put it in the container's env and create the pod again",
+    )
 }

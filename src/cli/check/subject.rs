@@ -28,7 +28,7 @@ pub async fn namespace(client: &Client, install: &Install, name: &str, report: &
         None => report.add(Status::Ok, "namespace", format_args!("namespace \"{name}\" is served")),
     }
     let (own, no_pod) = (scope::Namespace::from(namespace.metadata.clone()), Metadata::default());
-    for setting in Sources::new(&no_pod, &own.defaults, &install.defaults).for_container("") {
+    for setting in Sources::new(&no_pod, &own.defaults, &install.defaults).for_container("", []) {
         match options::check_default(setting) {
             Ok(()) => report.add(Status::Info, "default", describe(&setting)),
             Err(mistake) => report.add(Status::Fault, "default", mistake),
@@ -52,7 +52,8 @@ pub async fn pod(client: &Client, install: &Install, namespace: &k8s::Namespace,
         }
         let namespace = scope::Namespace::from(namespace.metadata.clone());
         let config = inject::Config { defaults: install.defaults.clone(), ..inject::Config::default() };
-        let case = Case { pod: &pod, pod_bytes: json.len(), namespace: &namespace.defaults, config: &config };
+        let case =
+            Case { observation: &observation, pod_bytes: json.len(), namespace: &namespace.defaults, config: &config };
         explain_containers(case, &observation, &mut warnings, report);
     } else {
         report.add(

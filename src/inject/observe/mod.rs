@@ -3,6 +3,7 @@
 //! The webhook may see a pod again after another webhook has changed it, or as a restored or debug copy. The `status`
 //! annotation proves nothing then, so everything is read from the spec, and only here.
 
+mod earlier;
 mod role;
 pub mod wrapper;
 
@@ -13,6 +14,7 @@ use op_contract::spec::{CopyName, chunk_name};
 use super::mount::Mount;
 use super::names::{self, SECRETS_PREFIX, WORK_VOLUME};
 use crate::pod::{Container, EnvVar, Place, Pod};
+use crate::settings::{Defaults, Setting, Source};
 
 pub use role::Role;
 pub use wrapper::Wrapper;
@@ -24,6 +26,8 @@ pub struct Observation<'a> {
     /// Whether its helpers are of format 1: a fetch for each container, told by flags. Their image may know no other way.
     pub is_format_1: bool,
     by_name: BTreeMap<&'a str, usize>,
+    /// By container.
+    earlier_settings: BTreeMap<String, Defaults>,
 }
 
 #[derive(Clone)]
@@ -45,7 +49,7 @@ impl<'a> Observation<'a> {
         let containers: Vec<Observed<'a>> =
             pod.containers().map(|(place, container)| Observed::alone(place, container)).collect();
         let by_name = containers.iter().enumerate().rev().map(|(index, observed)| (observed.name(), index)).collect();
-        let mut this = Self { pod, containers, is_format_1: false, by_name };
+        let mut this = Self { pod, containers, is_format_1: false, by_name, earlier_settings: BTreeMap::new() };
         let launchers =
             this.containers.iter().filter(|observed| matches!(observed.role, Some(Role::CopyLaunch | Role::Fetch)));
         let launchers: Vec<&Container<'_>> = launchers.map(|observed| observed.container).collect();
@@ -57,13 +61,13 @@ impl<'a> Observation<'a> {
         this
     }
 
-    /// Any one sign is enough, as a damaged copy may have lost the others.
     fn find_fetches(&mut self) {
         let fetches = self.containers.iter().filter(|observed| observed.role == Some(Role::Fetch));
         let fetches: BTreeMap<&str, &'a Container<'a>> =
             fetches.map(|observed| (observed.name(), observed.container)).collect();
         let mut by_volume = BTreeMap::new();
         for fetch in fetches.values().copied().filter(|_| !self.is_format_1) {
+            self.earlier_settings.extend(earlier::from_spec(fetch));
             by_volume.extend(fetch.volume_mounts.iter().map(|mount| (&*mount.name, fetch)));
             for entry in fetch.env.iter() {
                 let Some(copy) = CopyName::parse(&entry.name) else { continue };
@@ -75,13 +79,21 @@ impl<'a> Observation<'a> {
                 }
             }
         }
-        for app in self.containers.iter_mut().filter(|app| app.fetch.is_none()) {
+        let by_name = &self.by_name;
+        let firsts = self.containers.iter_mut().enumerate().filter(|(index, app)| by_name[app.name()] == *index);
+        for (_, app) in firsts.filter(|(_, app)| app.fetch.is_none()) {
             let by_mount = by_volume.get(&*names::secrets_volume(app.name()));
             app.fetch = by_mount.or_else(|| fetches.get(&*names::fetch_container(app.name()))).copied();
             if let Some(fetch) = app.fetch.filter(|_| self.is_format_1) {
                 app.copies = fetch.env.iter().map(|entry| (&*entry.name, entry)).collect();
+                self.earlier_settings.insert(app.name().into(), earlier::from_flags(fetch));
             }
         }
+    }
+
+    /// Those that the container's fetch was given.
+    pub fn earlier_settings(&self, container: &str) -> impl Iterator<Item = Setting<'_>> {
+        self.earlier_settings.get(container).into_iter().flat_map(|told| told.settings(Source::Earlier))
     }
 
     /// If two have the name, which the API server will refuse, the first.
@@ -98,6 +110,7 @@ impl<'a> Observation<'a> {
     }
 }
 
+/// Any one sign is enough, as a damaged copy may have lost the others.
 fn is_of_format_2(helper: &Container<'_>) -> bool {
     let spec = chunk_name(0);
     helper.volume_mounts.iter().any(|mount| &*mount.name == WORK_VOLUME)

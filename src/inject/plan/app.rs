@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, LAYOUT_VARIABLE, SERVICE_ACCOUNT_TOKEN, is_token};
+use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, LAYOUT_VARIABLE, SERVICE_ACCOUNT_TOKEN};
 
 use super::env::Entry;
+use super::variable_names::Imported;
 use super::wanted::{Changes, Id};
 use super::{command, layout, op_folders};
 use crate::inject::mount::Mount;
@@ -16,6 +17,8 @@ use crate::settings::options::Delivery;
 pub struct App<'a> {
     pub target: &'a Target<'a>,
     pub changes: Changes<'a>,
+    /// Of its saved values, if it has no files and asks for one.
+    pub values_mode: Option<u32>,
 }
 
 /// The env still holds the tokens, until a fetch has taken them over.
@@ -51,7 +54,7 @@ pub fn plan<'a>(
             changes.mounts = vec![secrets()];
         }
     }
-    Ok(App { target, changes })
+    Ok(App { target, changes, values_mode: None })
 }
 
 impl<'a> App<'a> {
@@ -63,12 +66,13 @@ impl<'a> App<'a> {
 
     /// Whether an earlier pass put `entry` there, to hide a token that may come by `envFrom`.
     fn is_our_blank(&self, entry: &Entry<'_>) -> bool {
-        self.target.observed.was_injected() && entry.is_blank_token()
+        self.target.observed.was_injected() && self.target.holds_token(&entry.name) && entry.text() == Some("")
     }
 
     /// Whether only the fetch is to have `entry`.
     fn gives_up(&self, entry: &Entry<'_>) -> bool {
-        (is_token(&entry.name) && !self.is_our_blank(entry)) || (entry.name == CONNECT_HOST && !entry.is_kept())
+        (self.target.holds_token(&entry.name) && !self.is_our_blank(entry))
+            || (entry.name == CONNECT_HOST && !entry.is_kept())
     }
 
     /// In mode `run` it keeps them, as `op` runs inside it.
@@ -80,8 +84,12 @@ impl<'a> App<'a> {
         env.retain(|entry| !self.gives_up(entry));
         if !self.target.container().env_from.is_empty() {
             // `env` beats `envFrom`. In front, the blanks also keep a token out of `$(…)`.
-            let mut blanks = vec![Entry::literal(CONNECT_TOKEN, ""), Entry::literal(SERVICE_ACCOUNT_TOKEN, "")];
-            blanks.retain(|blank| !env.iter().any(|entry| entry.name == blank.name));
+            let imported = Imported::by(self.target.container());
+            let parts = self.target.token_parts.iter().copied().filter(|name| imported.may_include(name));
+            let present: BTreeSet<&str> = env.iter().map(|entry| &*entry.name).collect();
+            let hidden = [CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN].into_iter().chain(parts);
+            let blanks: Vec<_> =
+                hidden.filter(|name| !present.contains(name)).map(|name| Entry::literal(name, "")).collect();
             env.splice(..0, blanks);
         }
         self.changes.env = env;

@@ -72,10 +72,6 @@ impl<'a> Entry<'a> {
         }
     }
 
-    pub fn is_blank_token(&self) -> bool {
-        is_token(&self.name) && self.text() == Some("")
-    }
-
     /// A `resourceFieldRef` means the container that it stands in, so a copy must name the original's.
     pub fn bound_to(self, container: &str) -> Self {
         let Some(mut source) = self.content.value_from_with("resourceFieldRef") else { return self };

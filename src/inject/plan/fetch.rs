@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use op_contract::expansion::{self, escape};
-use op_contract::layout::{RESERVED_PREFIX, is_credential};
+use op_contract::layout::RESERVED_PREFIX;
 use op_contract::paths::{CA_DIR, OP_LAUNCH};
 use op_contract::spec::{self, ContainerSpec, CopyName, FetchSpec, SPEC_VERSION, source_prefix};
 use serde_json::Value;
@@ -19,6 +19,7 @@ use crate::inject::config::Config;
 use crate::inject::mount::Mount;
 use crate::inject::size::Size;
 use crate::message::Denial;
+use crate::pod::ValueFrom;
 use crate::settings::options::{Delivery, FileOptions};
 
 pub fn recipe<'a>(group: &Group<'a>, apps: &[&App<'_>], config: &Config) -> Recipe<'a> {
@@ -74,9 +75,12 @@ fn entries_for<'a>(app: &App<'a>, fetch: Id) -> Vec<Entry<'a>> {
     let earlier =
         observed.copies.iter().map(|(name, copy)| Entry { name: (*name).into(), ..Entry::kept(copy).copy(fetch) });
     let mut earlier = earlier.peekable();
-    let credentials: HashSet<String> =
-        entries.iter().filter(|entry| is_credential(&entry.name)).map(|entry| entry.name.to_string()).collect();
-    let was_moved = |entry: &Entry<'_>| is_credential(&entry.name) && !credentials.contains(&*entry.name);
+    let credentials: HashSet<String> = entries
+        .iter()
+        .filter(|entry| app.target.holds_credential(&entry.name))
+        .map(|entry| entry.name.to_string())
+        .collect();
+    let was_moved = |entry: &Entry<'_>| app.target.holds_credential(&entry.name) && !credentials.contains(&*entry.name);
     // A credential such as `$(MY_TOKEN)` depends on the entries before it, so it keeps its place as far as they do.
     let mut merged = Vec::new();
     for entry in entries {
@@ -95,8 +99,10 @@ fn describe(app: &App<'_>, entries: &[Entry<'_>]) -> ContainerSpec {
         name: target.name().into(),
         values: matches!(target.delivery, Delivery::Isolated(_)),
         files: target.delivery.files().filter(|files| !files.is_empty()).map(describe_files),
+        values_mode: app.values_mode,
         ..ContainerSpec::default()
     };
+    let has_env_from = !target.container().env_from.is_empty();
     let imported = Imported::by(target.container());
     let names = std::cell::LazyCell::new(|| entries.iter().map(|entry| &*entry.name).collect::<HashSet<_>>());
     let may_be_defined = |name: &str| imported.may_be_defined(name) || names.contains(name);
@@ -110,7 +116,12 @@ fn describe(app: &App<'_>, entries: &[Entry<'_>]) -> ContainerSpec {
                 spec.composed.push((position, parts));
             }
             Content::Secret { .. } => spec.from_secrets.push(position),
-            Content::From(source) if source.get().contains("\"secretKeyRef\"") => spec.from_secrets.push(position),
+            Content::From(source) => {
+                let source = ValueFrom::read(source);
+                spec.from_secrets.extend(source.secret_key_ref.map(|_| position));
+                let is_key = source.secret_key_ref.or(source.config_map_key_ref).is_some();
+                spec.has_keys |= is_key && spec.values && !has_env_from && !target.holds_token(&entry.name);
+            }
             _ => {}
         }
     }

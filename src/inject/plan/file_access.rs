@@ -3,32 +3,88 @@
 use crate::inject::targets::Target;
 use crate::message::{Denial, Reason, Warnings};
 use crate::pod::{Capabilities, Container, Pod, Text};
+use crate::settings::options::{Delivery, USUAL_FILE_MODE};
 
 const OWNER: u32 = 0o400;
 const GROUP: u32 = 0o040;
 const OTHERS: u32 = 0o004;
+const REMEDY: &str = "use 0444, 0440 with the pod's fsGroup, or 0400 with runAsUser";
 
 /// The uid that the fetch must have, if the app can read its files only as their owner. Where only the image knows the
 /// app's uid, `usual` is the one chance that they are the same.
 pub fn needed_owner(pod: &Pod<'_>, target: &Target<'_>, usual: Option<i64>) -> Option<i64> {
-    let (mode, app) = (target.delivery.files().filter(|files| !files.is_empty())?.mode, target.container());
+    let (files, app) = (target.delivery.files()?, target.container());
+    let uid = match &target.delivery {
+        _ if !files.is_empty() => pod.uid_of(app).or(usual),
+        Delivery::Isolated(_) => pod.uid_of(app),
+        _ => None,
+    };
     let class = if is_in_group(pod, app) { GROUP } else { OTHERS };
     let reads_any_file = pod.uid_of(app) == Some(0) && may_override(app);
-    pod.uid_of(app).or(usual).filter(|_| mode & class == 0 && mode & OWNER != 0 && !reads_any_file)
+    uid.filter(|_| files.mode & class == 0 && files.mode & OWNER != 0 && !reads_any_file)
 }
 
 fn may_override(app: &Container<'_>) -> bool {
     app.security_context.as_ref().and_then(|own| own.capabilities.as_ref()).is_none_or(keeps_dac_override)
 }
 
+#[derive(PartialEq)]
+enum Access {
+    Sure,
+    Doubtful,
+    Refused,
+}
+
 /// `owner` is the uid of its fetch container.
 pub fn check(pod: &Pod<'_>, target: &Target<'_>, owner: Option<i64>, warnings: &mut Warnings) -> Result<(), Denial> {
     let Some(files) = target.delivery.files().filter(|files| !files.is_empty()) else { return Ok(()) };
+    let (name, mode) = (target.name(), files.mode);
+    let has_changed_uid =
+        target.observed.fetch.is_some() && needed_owner(pod, target, owner).is_some_and(|uid| Some(uid) != owner);
+    let remedy = if has_changed_uid {
+        "its uid changed after it was injected, so set runAsUser in the original manifest"
+    } else {
+        REMEDY
+    };
+    match access(pod, target, mode, owner) {
+        Access::Sure => {}
+        Access::Doubtful => {
+            warnings
+                .about(name, format_args!("it may be unable to read its files with file-mode {mode:04o}; {remedy}"));
+        }
+        Access::Refused => {
+            let message = format_args!("it cannot read its files with file-mode {mode:04o}; {remedy}");
+            return Err(Denial::about(name, Reason::InvalidSetting, message));
+        }
+    }
+    Ok(())
+}
+
+/// Saved values share the mode of the files. With no files, they get `file-mode` only if the app is sure to read them,
+/// as it could not start otherwise.
+pub fn mode_of_values_alone(
+    pod: &Pod<'_>,
+    target: &Target<'_>,
+    owner: Option<i64>,
+    warnings: &mut Warnings,
+) -> Option<u32> {
+    let Delivery::Isolated(files) = &target.delivery else { return None };
+    let mode = Some(files.mode).filter(|mode| files.is_empty() && *mode != USUAL_FILE_MODE)?;
+    if access(pod, target, mode, owner) == Access::Sure {
+        return Some(mode);
+    }
+    let message =
+        format_args!("its saved values stay 0444, as it may be unable to read file-mode {mode:04o}; {REMEDY}");
+    warnings.about(target.name(), message);
+    None
+}
+
+fn access(pod: &Pod<'_>, target: &Target<'_>, mode: u32, owner: Option<i64>) -> Access {
     let shared = pod.spec.security_context.as_ref();
     let uid = pod.uid_of(target.container());
     let may_override = may_override(target.container());
     if uid == Some(0) && may_override {
-        return Ok(());
+        return Access::Sure;
     }
 
     let is_owner = uid.zip(owner).map(|(uid, owner)| uid == owner);
@@ -40,22 +96,14 @@ pub fn check(pod: &Pod<'_>, target: &Target<'_>, owner: Option<i64>, warnings: &
         (GROUP, is_owner != Some(true) && !out_of_group),
         (OTHERS, is_owner != Some(true) && !in_group),
     ];
-    let mut readable = classes.iter().filter(|(_, is_possible)| *is_possible).map(|(bit, _)| files.mode & bit != 0);
+    let mut readable = classes.iter().filter(|(_, is_possible)| *is_possible).map(|(bit, _)| mode & bit != 0);
     if readable.clone().all(|can_read| can_read) {
-        return Ok(());
-    }
-    let (name, mode) = (target.name(), files.mode);
-    let remedy = if target.observed.fetch.is_some() && is_owner == Some(false) && mode & OWNER != 0 {
-        "its uid changed after it was injected, so set runAsUser in the original manifest"
+        Access::Sure
+    } else if readable.any(|can_read| can_read) || (uid.is_none() && may_override) {
+        Access::Doubtful
     } else {
-        "use 0444, 0440 with the pod's fsGroup, or 0400 with runAsUser"
-    };
-    if readable.any(|can_read| can_read) || (uid.is_none() && may_override) {
-        warnings.about(name, format_args!("it may be unable to read its files with file-mode {mode:04o}; {remedy}"));
-        return Ok(());
+        Access::Refused
     }
-    let message = format_args!("it cannot read its files with file-mode {mode:04o}; {remedy}");
-    Err(Denial::about(name, Reason::InvalidSetting, message))
 }
 
 /// Whether the app is sure to be in the group that its files get.

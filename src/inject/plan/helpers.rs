@@ -65,9 +65,12 @@ impl<'a> Helpers<'a> {
             mounts: vec![Mount::bin()],
             uid: uids::for_copy(pod, targets.iter().map(|target| target.container()), config),
         };
-        if let Some(op_version) = shared_version(&running)? {
+        if let Some(first) = running.first() {
+            if self.observation.helper(COPY_OP).is_none() {
+                check_shared_version(first, &running)?;
+            }
             let recipe = copy(COPY_OP, ["cp", "/usr/local/bin/op", BIN_DIR], &running);
-            self.add(Role::CopyOp, Recipe { op_version: Some(op_version), ..recipe })?;
+            self.add(Role::CopyOp, Recipe { op_version: Some(first.options.version), ..recipe })?;
         }
         if !fetching.is_empty() {
             let mut recipe = copy(COPY_LAUNCH, ["/op-launch", "install", BIN_DIR], &fetching);
@@ -123,9 +126,7 @@ impl<'a> Helpers<'a> {
     }
 }
 
-/// `None` if no container is in mode `run`.
-fn shared_version<'a>(running: &[&Target<'a>]) -> Result<Option<&'a str>, Denial> {
-    let Some(first) = running.first() else { return Ok(None) };
+fn check_shared_version(first: &Target<'_>, running: &[&Target<'_>]) -> Result<(), Denial> {
     if let Some(other) = running.iter().find(|other| other.options.version != first.options.version) {
         let message = format_args!(
             "its version differs from that of {}, but containers in mode run share one op; set one version",
@@ -133,5 +134,5 @@ fn shared_version<'a>(running: &[&Target<'a>]) -> Result<Option<&'a str>, Denial
         );
         return Err(Denial::about(other.name(), Reason::InvalidSetting, message));
     }
-    Ok(Some(first.options.version))
+    Ok(())
 }

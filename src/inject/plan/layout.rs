@@ -7,9 +7,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use op_contract::expansion;
-use op_contract::layout::{
-    LAYOUT_VARIABLE, LAYOUT_VERSION, Layout, Part, RESERVED_PREFIX, SCHEME, capture_name, is_credential,
-};
+use op_contract::layout::{LAYOUT_VARIABLE, LAYOUT_VERSION, Layout, Part, RESERVED_PREFIX, SCHEME, capture_name};
 
 use super::env::Entry;
 use super::variable_names::{self, Imported};
@@ -29,7 +27,7 @@ pub fn describe<'a>(
         return Ok(());
     }
     // Credentials come and go between passes, so positions are counted without them.
-    let is_counted = |entry: &Entry<'_>| !is_ours(entry) && !is_credential(&entry.name);
+    let is_counted = |entry: &Entry<'_>| !is_ours(entry) && !target.holds_credential(&entry.name);
     let own: Vec<&Entry<'a>> = env.iter().filter(|entry| is_counted(entry)).collect();
     let wanted =
         Composer::new(&own, Imported::by(target.container())).entries(argv.unwrap_or_default()).ok_or_else(|| {

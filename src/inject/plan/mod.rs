@@ -65,10 +65,13 @@ pub fn plan<'a>(
         }
     } else {
         for group in groups::form(pod, targets, config) {
-            let members: Vec<_> = group.members.iter().map(|index| &apps[*index]).collect();
-            for app in &members {
-                file_access::check(pod, app.target, group.uid.or(pod.uid()), warnings)?;
+            let owner = group.uid.or(pod.uid());
+            for index in &group.members {
+                let app = &mut apps[*index];
+                file_access::check(pod, app.target, owner, warnings)?;
+                app.values_mode = file_access::mode_of_values_alone(pod, app.target, owner, warnings);
             }
+            let members: Vec<_> = group.members.iter().map(|index| &apps[*index]).collect();
             let changes = helpers.add(Role::Fetch, fetch::recipe(&group, &members, config))?;
             changes.uid = group.uid.filter(|_| changes.before.is_some_and(|fetch| pod.uid_of(fetch) != group.uid));
             fetch::hand_over(&members, changes, config, size)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use op_contract::expansion;
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN, is_credential, is_token};
+use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN, is_token};
 use serde_json::value::RawValue;
 
 use super::credentials;
@@ -20,10 +20,13 @@ fn is_blank(entry: &EnvVar<'_>) -> bool {
 /// and the blanks that it left in their place do not.
 fn own_env<'a>(target: &Target<'a>) -> BTreeMap<&'a str, &'a EnvVar<'a>> {
     let observed = &target.observed;
-    let moved = observed.copies.iter().copied().filter(|(name, _)| is_credential(name));
+    let moved = observed.copies.iter().copied().filter(|(name, _)| target.holds_credential(name));
     let has_our_blanks = target.delivery.files().is_some() && observed.was_injected();
-    let own =
-        observed.container.env.iter().filter(|entry| !(has_our_blanks && is_token(&entry.name) && is_blank(entry)));
+    let own = observed
+        .container
+        .env
+        .iter()
+        .filter(|entry| !(has_our_blanks && target.holds_token(&entry.name) && is_blank(entry)));
     moved.chain(own.map(|entry| (&*entry.name, entry))).collect()
 }
 

@@ -3,7 +3,9 @@
 mod additions;
 mod credentials;
 mod select;
+mod settle;
 mod target;
+mod token_parts;
 
 pub use select::select;
 pub use target::Target;

@@ -1,17 +1,14 @@
-//! Picks the containers that `inject` and `exclude` name, and settles the mode of each.
+//! Picks the containers that `inject` and `exclude` name.
 
 use std::collections::BTreeSet;
 
-use op_contract::layout::RESERVED_PREFIX;
-
-use super::additions;
+use super::settle;
 use super::target::Target;
-use crate::inject::observe::{Observation, Observed};
+use crate::inject::observe::Observation;
 use crate::inject::size::Size;
 use crate::message::{Denial, Quoted, Reason, Warnings, closest};
 use crate::pod::{MOST_CONTAINERS, Pod};
-use crate::settings::options::{self, Parsed};
-use crate::settings::{self, Key, Mode, Setting, Sources};
+use crate::settings::{self, Key, Sources};
 
 const MESH_CONTAINERS: [&str; 7] = [
     "istio-init",
@@ -25,7 +22,7 @@ const MESH_CONTAINERS: [&str; 7] = [
 
 /// In the pod's order.
 pub fn select<'a>(
-    observation: &Observation<'a>,
+    observation: &'a Observation<'a>,
     sources: &Sources<'a>,
     warnings: &mut Warnings,
 ) -> Result<Vec<Target<'a>>, Denial> {
@@ -51,64 +48,17 @@ pub fn select<'a>(
         // Dropping one from a shared fetch would leave it wrapped, and without its secrets.
         let is_served = observed.fetch.is_some() && !observation.is_format_1;
         if (by_wildcard || names.contains(name) || is_served) && is_first_of_its_name {
-            let settings = sources.for_container(name);
+            let settings = sources.for_container(name, observation.earlier_settings(name));
             for setting in settings.iter().filter(|setting| !setting.is_pod_wide()) {
                 size.add_entry(setting.name.len() + setting.value.len())?;
             }
-            targets.push(target(observed.clone(), settings, warnings)?);
+            targets.push(settle::target(observed.clone(), settings, observation.is_format_1, warnings)?);
         }
     }
     if !targets.is_empty() {
         check_platform(observation.pod)?;
     }
     Ok(targets)
-}
-
-fn target<'a>(
-    observed: Observed<'a>,
-    settings: Vec<Setting<'a>>,
-    warnings: &mut Warnings,
-) -> Result<Target<'a>, Denial> {
-    let name = observed.name();
-    let parsed = Parsed::new(name, &settings)?;
-    let mode = settle_mode(&observed, parsed.mode, warnings)?;
-    options::check_fit(name, mode, &settings)?;
-    let (options, delivery) = parsed.in_mode(mode);
-    if delivery.files().is_some()
-        && !observed.was_injected()
-        && let Some(entry) = observed.container.env.iter().find(|entry| entry.name.starts_with(RESERVED_PREFIX))
-    {
-        let message = format_args!("env {} uses the reserved prefix {RESERVED_PREFIX}; rename it", Quoted(&entry.name));
-        return Err(Denial::about(name, Reason::Conflict, message));
-    }
-    let mut target = Target { observed, settings, options, delivery, additions: Vec::new() };
-    target.additions = additions::choose(&target, warnings)?;
-    Ok(target)
-}
-
-/// A container keeps the mode that it was injected in: a restored pod must survive a changed default.
-fn settle_mode(
-    observed: &Observed<'_>,
-    asked: Option<(Mode, Setting<'_>)>,
-    warnings: &mut Warnings,
-) -> Result<Mode, Denial> {
-    let wanted = asked.map_or(Mode::Run, |(mode, _)| mode);
-    let found = match observed.wrapper {
-        Some(wrapper) => wrapper.mode,
-        None if observed.fetch.is_some() && wanted == Mode::Run => Mode::Files,
-        None => wanted,
-    };
-    if let Some((_, setting)) = asked.filter(|_| found != wanted) {
-        let message = format_args!(
-            "{setting} asks for mode {wanted}, but it is already injected in mode {found}; \
-             create the pod from its original manifest, with no other injector running"
-        );
-        if setting.source.is_pod() {
-            return Err(Denial::about(observed.name(), Reason::Conflict, message));
-        }
-        warnings.about(observed.name(), message);
-    }
-    Ok(found)
 }
 
 fn warn_of_names(names: &BTreeSet<&str>, observation: &Observation<'_>, warnings: &mut Warnings) {

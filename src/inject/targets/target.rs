@@ -1,5 +1,9 @@
 //! A container to inject.
 
+use std::collections::BTreeSet;
+
+use op_contract::layout::{is_credential, is_token};
+
 use crate::inject::observe::Observed;
 use crate::pod::Container;
 use crate::settings::Setting;
@@ -13,6 +17,8 @@ pub struct Target<'a> {
     pub delivery: Delivery<'a>,
     /// The env entries that settings ask for and the container lacks: inherited ones, then the pod's.
     pub additions: Vec<Addition<'a>>,
+    /// The variables that its token is built from, where a fetch takes them over.
+    pub token_parts: BTreeSet<&'a str>,
 }
 
 impl<'a> Target<'a> {
@@ -22,6 +28,14 @@ impl<'a> Target<'a> {
 
     pub fn name(&self) -> &'a str {
         self.observed.name()
+    }
+
+    pub fn holds_token(&self, variable: &str) -> bool {
+        is_token(variable) || self.token_parts.contains(variable)
+    }
+
+    pub fn holds_credential(&self, variable: &str) -> bool {
+        is_credential(variable) || self.token_parts.contains(variable)
     }
 
     /// Whether this is a copy without the fetch container that an earlier pass moved its token to.

@@ -1,4 +1,5 @@
 //! A made-up vault. `op://V/I/F` holds `V.I.F.s3cret`, and `op://V/hex/F` holds the bytes that F spells in hex.
+//! `op://V/long/N` holds N bytes.
 //! A vault, item or field whose name starts with `missing` does not exist, and two items are named `twice`.
 
 use crate::Result;
@@ -35,6 +36,9 @@ impl Vault {
         }
         if item == "token" {
             return Ok(self.account.clone().into_bytes());
+        }
+        if item == "long" {
+            return Ok(vec![b'x'; field.parse()?]);
         }
         if item == "hex" {
             return (0..field.len()).step_by(2).map(|at| Ok(u8::from_str_radix(&field[at..at + 2], 16)?)).collect();

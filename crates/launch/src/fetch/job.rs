@@ -18,6 +18,9 @@ pub struct Job {
     pub variables: Variables,
     /// Whether those references are fetched.
     pub wants_values: bool,
+    /// The names of its own variables, if a `ConfigMap` or Secret can change any while the pod lives.
+    pub changeable: Option<Vec<Vec<u8>>>,
+    /// Of its files and its saved values.
     pub file_mode: u32,
     pub files: Vec<(String, Content)>,
     /// Values that must stay out of messages, each with its variable's name.
@@ -34,7 +37,7 @@ impl Job {
     /// `root` holds a folder for each container. `process` is the fetch's own environment.
     pub fn from_spec(spec: ContainerSpec, root: &Path, process: &Variables, is_alone: bool) -> Result<Self> {
         let mut restored = Restored::new(&spec, process).with_context(|| format!("container \"{}\"", spec.name))?;
-        let (mut files, mut file_mode) = (Vec::new(), 0);
+        let (mut files, mut file_mode) = (Vec::new(), spec.values_mode.unwrap_or(0o444));
         if let Some(wanted) = spec.files {
             file_mode = wanted.mode;
             for (name, reference) in wanted.references {
@@ -48,6 +51,7 @@ impl Job {
             container: (!is_alone).then(|| spec.name.clone()),
             dir: root.join(plain_name(spec.name)?),
             wants_values: spec.values,
+            changeable: (spec.has_keys || !spec.env_from.is_empty()).then(|| restored.names()),
             file_mode,
             files,
             hidden: std::mem::take(&mut restored.hidden),

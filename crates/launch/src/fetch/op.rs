@@ -17,7 +17,8 @@ use super::passed::Passed;
 use super::request::Request;
 use super::resolver::{Failure, Resolver};
 
-const VALUE_PREFIX: &str = "OP_LAUNCH_VALUE_";
+/// Linux limits the length of a name and its value together, so these names leave the value all that they can.
+const VALUE_PREFIX: &str = "V";
 const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const PAUSES_IN_SECONDS: [u64; 4] = [1, 2, 4, 8];
 const QUIET_WAIT: Duration = Duration::from_secs(10);

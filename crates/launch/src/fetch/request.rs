@@ -37,6 +37,7 @@ impl Request {
             dir: SECRETS_DIR.into(),
             variables,
             wants_values: true,
+            changeable: None,
             file_mode: 0o444,
             files: Vec::new(),
             hidden: Vec::new(),
