@@ -23,7 +23,10 @@ use crate::metrics::Metrics;
 use crate::patch::Patch;
 use crate::pod::Pod;
 use crate::pod::workload;
-use crate::settings::{self, Source};
+use crate::settings::{self, STATUS, Source};
+
+const NOT_SEEN: &str = "not injected: the injector was not called, as when a later webhook adds the inject key; \
+    put the key in the manifest";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Webhook {
@@ -138,22 +141,30 @@ impl Admission {
         Ok(verdict.map(|verdict| self.answer("inject", &request, name, &verdict, &warnings, started)))
     }
 
-    fn warn(&self, body: &[u8], facts: &Facts, started: Instant) -> Step {
+    fn warn<'a>(&self, body: &'a [u8], facts: &Facts, started: Instant) -> Step {
         let (request, _) = review::decode::<&RawValue>(body)?;
         let mut warnings = Warnings::default();
-        let template = request.object.zip(request.template_path()).and_then(|(object, path)| {
-            let workload = workload::read(object.get(), path).ok()?;
+        let read =
+            |(object, path): (&'a RawValue, _)| Some((workload::read(object.get(), path).ok()?, object.get().len()));
+        if let Some((workload, bytes)) = request.object.zip(request.template_path()).and_then(read) {
             lint::about_workload(&workload, &mut warnings);
-            let pod = workload.pod;
-            // The injector has seen such a pod, and said all there is to say.
-            (!path.is_empty() || settings::inject(&pod.metadata).is_none()).then_some((pod, object.get().len()))
-        });
-        match template.map(|(pod, bytes)| self.judge(&pod, request.namespace(), bytes, facts, &mut warnings)) {
-            Some(Err(need)) => return Ok(Err(need)),
-            Some(Ok(Verdict::Denied(denial))) if !is_in_doubt(&denial, facts) => {
-                warnings.add(format_args!("its pods will be denied: {denial}"));
+            let (pod, namespace) = (&workload.pod, request.namespace());
+            if !workload.path.is_empty() || settings::inject(&pod.metadata).is_none() {
+                match self.judge(pod, namespace, bytes, facts, &mut warnings) {
+                    Err(need) => return Ok(Err(need)),
+                    Ok(Verdict::Denied(denial)) if !is_in_doubt(&denial, facts) => {
+                        warnings.add(format_args!("its pods will be denied: {denial}"));
+                    }
+                    Ok(_) => {}
+                }
+            } else if pod.metadata.annotations.get(STATUS).is_none() {
+                // If the injector has seen this pod, it has said all else that there is to say.
+                match self.judge(pod, namespace, bytes, facts, &mut Warnings::default()) {
+                    Ok(Verdict::Injected(_) | Verdict::Denied(_)) | Err(Need::Images(..)) => warnings.add(NOT_SEEN),
+                    Err(need) => return Ok(Err(need)),
+                    Ok(_) => {}
+                }
             }
-            _ => {}
         }
         Ok(Ok(self.answer("warn", &request, request.name.as_deref(), &Verdict::Unchanged, &warnings, started)))
     }

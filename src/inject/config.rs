@@ -4,6 +4,9 @@ use k8s_openapi::api::core::v1::ResourceRequirements;
 
 use crate::settings::Defaults;
 
+/// `op` is large, and its copy in an in-memory volume is charged to the container that writes it.
+pub const MEMORY_FOR_OP: &str = "128Mi";
+
 #[derive(Default)]
 pub struct Config {
     pub defaults: Defaults,

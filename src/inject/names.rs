@@ -4,6 +4,7 @@ pub const BIN_VOLUME: &str = "op-bin";
 pub const STATE_VOLUME: &str = "op-state";
 pub const WORK_VOLUME: &str = "op-fetch-work";
 pub const SECRETS_PREFIX: &str = "op-secrets-";
+pub const TEMP_PREFIX: &str = "op-tmp-";
 pub const CA_VOLUME: &str = "op-ca";
 
 pub const COPY_OP: &str = "copy-op-bin";
@@ -21,7 +22,7 @@ pub fn secrets_volume(container: &str) -> String {
 }
 
 pub fn temp_volume(container: &str) -> String {
-    fit("op-tmp-", container)
+    fit(TEMP_PREFIX, container)
 }
 
 fn fit(prefix: &str, container: &str) -> String {

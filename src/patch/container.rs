@@ -5,7 +5,7 @@ use super::operations::Patch;
 use super::paths::Paths;
 use super::pointer::Pointer;
 use crate::inject::observe::wrapper::LAUNCH;
-use crate::inject::plan::{Changes, Command};
+use crate::inject::plan::{Changes, Command, Id};
 
 pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
     let container = paths.container(changes.id);
@@ -13,22 +13,19 @@ pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
         if let Some(command) = &changes.command {
             write_command(command, container, before.command.len(), patch);
         }
-        if let Some(uid) = changes.uid {
-            write_uid(uid, container.field("securityContext"), before.security_context.is_some(), patch);
+        if !changes.security.is_empty() && before.security_context.is_none() {
+            patch.add(container.field("securityContext"), serde_json::Map::new());
+        }
+        for (field, value) in &changes.security {
+            patch.add(container.field("securityContext").field(field), value);
+        }
+        if let Some(resources) = &changes.resources {
+            patch.add(container.field("resources"), resources);
         }
         patch.append(container.field("volumeMounts"), before.volume_mounts.len(), &changes.mounts);
     }
     env::write(changes, paths, patch);
-    if let Some(sources) = &changes.env_from {
-        let list = container.field("envFrom");
-        patch.make_empty_list(list);
-        for (index, copy) in sources.iter().enumerate() {
-            patch.copy(paths.env_source(copy.container, copy.source), list.index(index));
-            if let Some(prefix) = &copy.prefix {
-                patch.add(list.index(index).field("prefix"), prefix);
-            }
-        }
-    }
+    write_sources(changes, container.field("envFrom"), paths, patch);
     for handler in &changes.wrapped_handlers {
         insert_words(container.field(handler).field("exec/command"), 0, &LAUNCH, patch);
     }
@@ -44,12 +41,22 @@ fn write_command(command: &Command<'_>, container: Pointer<'_>, length_before: u
     }
 }
 
-fn write_uid(uid: i64, context: Pointer<'_>, is_present: bool, patch: &mut Patch) {
-    if !is_present {
-        patch.add(context, serde_json::Map::new());
+fn write_sources<'a>(changes: &Changes<'a>, list: Pointer<'_>, paths: &Paths<'a>, patch: &mut Patch) {
+    if let Id::Existing(place) = changes.id {
+        for stale in changes.stale_sources.iter().rev() {
+            patch.remove(paths.env_source(place, stale));
+        }
     }
-    patch.add(context.field("runAsUser"), uid);
-    patch.add(context.field("runAsNonRoot"), uid != 0);
+    let kept = changes.before.map_or(0, |before| before.env_from.len()) - changes.stale_sources.len();
+    if kept == 0 && !changes.new_sources.is_empty() {
+        patch.make_empty_list(list);
+    }
+    for (index, copy) in (kept..).zip(&changes.new_sources) {
+        patch.copy(paths.env_source(copy.container, copy.source), list.index(index));
+        if let Some(prefix) = &copy.prefix {
+            patch.add(list.index(index).field("prefix"), prefix);
+        }
+    }
 }
 
 fn insert_words(list: Pointer<'_>, start: usize, words: &[impl AsRef<str>], patch: &mut Patch) {

@@ -11,6 +11,10 @@ pub fn is_less(left: &str, right: &str) -> bool {
     number(left).zip(number(right)).is_some_and(|(left, right)| left < right * (1.0 - 1e-13))
 }
 
+pub fn is_same(one: &str, other: &str) -> bool {
+    !is_less(one, other) && !is_less(other, one)
+}
+
 pub fn number(quantity: &str) -> Option<f64> {
     let digits = quantity.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let power = |prefix: &str| {

@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 
 use super::decoding::{List, Text, few_containers, null_as_empty};
 use super::keys::Keys;
+use super::quantity;
 
 /// A pod, or a workload's pod template.
 #[derive(Deserialize, Default)]
@@ -120,7 +121,10 @@ pub struct SecurityContext<'a> {
     pub run_as_group: Option<i64>,
     pub fs_group: Option<i64>,
     pub supplemental_groups: Option<Vec<i64>>,
+    pub run_as_non_root: Option<bool>,
+    pub allow_privilege_escalation: Option<bool>,
     pub read_only_root_filesystem: Option<bool>,
+    pub seccomp_profile: Option<IgnoredAny>,
     pub capabilities: Option<Capabilities<'a>>,
 }
 
@@ -136,6 +140,13 @@ pub struct Capabilities<'a> {
 pub struct Resources<'a> {
     pub limits: Option<Amounts<'a>>,
     pub requests: Option<Amounts<'a>>,
+}
+
+impl<'a> Resources<'a> {
+    /// A limit of zero is no limit.
+    pub fn memory_limit(self) -> Option<&'a str> {
+        self.limits?.memory.map(quantity::text).filter(|limit| quantity::is_less("0", limit))
+    }
 }
 
 /// Quantities stay raw: a manifest may write them as numbers or as strings.

@@ -1,6 +1,7 @@
 //! One container's settings, as values that can work.
 
 use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, RESERVED_PREFIX, SERVICE_ACCOUNT_TOKEN, is_token};
+use op_contract::literal;
 
 use super::key::{Fit, Key, Reach, remedy_for_unknown};
 use super::mode::Mode;
@@ -52,6 +53,8 @@ pub struct Options<'a> {
     pub init_first: bool,
     pub command: Option<Vec<String>>,
     pub env: Vec<Addition<'a>>,
+    /// `None` leaves the usual patterns.
+    pub literal: Option<Vec<&'a str>>,
 }
 
 /// All that the settings say, before the mode is settled. A container that is already injected keeps its mode.
@@ -66,7 +69,7 @@ impl Default for Parsed<'_> {
     fn default() -> Self {
         Self {
             mode: None,
-            options: Options { version: "2", init_first: false, command: None, env: Vec::new() },
+            options: Options { version: "2", init_first: false, command: None, env: Vec::new(), literal: None },
             run: RunOptions { masking: true, env_files: Vec::new() },
             files: FileOptions { references: Vec::new(), templates: Vec::new(), mode: USUAL_FILE_MODE },
         }
@@ -102,6 +105,7 @@ impl<'a> Parsed<'a> {
             Some(Key::ConnectHost) => add(CONNECT_HOST, Value::Literal(word)),
             Some(Key::Command) => self.options.command = Some(values::command(text)?),
             Some(Key::Env) => add(env_name(setting)?, Value::Literal(text)),
+            Some(Key::Literal) => self.options.literal = Some(values::patterns(text)?),
             Some(Key::Masking) => self.run.masking = values::boolean(word)?,
             Some(Key::EnvFile) => self.run.env_files = values::paths(text)?,
             Some(Key::File) => {
@@ -147,9 +151,21 @@ impl<'a> Delivery<'a> {
     }
 }
 
+impl Options<'_> {
+    pub fn is_literal(&self, variable: &str) -> bool {
+        literal::is_among(self.literal.as_deref().unwrap_or(literal::USUAL), variable)
+    }
+}
+
 impl FileOptions<'_> {
     pub fn is_empty(&self) -> bool {
         self.references.is_empty() && self.templates.is_empty()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        [&self.references, &self.templates]
+            .iter()
+            .any(|files| files.binary_search_by_key(&name, |(file, _)| file).is_ok())
     }
 }
 

@@ -29,6 +29,16 @@ pub fn paths(text: &str) -> Result<Vec<&str>, &'static str> {
     Ok(list(text).collect())
 }
 
+pub fn patterns(text: &str) -> Result<Vec<&str>, &'static str> {
+    let is_pattern = |pattern: &str| {
+        pattern.len() <= 253 && pattern.bytes().all(|byte| byte.is_ascii_graphic() && !b"=?[".contains(&byte))
+    };
+    if list(text).count() > 32 || !list(text).all(is_pattern) {
+        return Err("must be at most 32 names of variables, split by commas, with * as the only wildcard");
+    }
+    Ok(list(text).collect())
+}
+
 pub fn command(text: &str) -> Result<Vec<String>, &'static str> {
     serde_json::from_str::<Vec<String>>(text)
         .ok()

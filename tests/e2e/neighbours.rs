@@ -1,38 +1,10 @@
-//! Beside other mutating webhooks, which run in the order of their configurations' names.
-//! The old injector is played from the description of what it adds.
+//! Beside other mutating webhooks. The old injector is played from the description of what it adds.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::harness::install::MAIN;
-use crate::harness::namespace::{Namespace, once};
-use crate::harness::{NODE, api};
-use crate::support::certificates::Ca;
-use crate::support::mock::{Mock, Reply};
-use crate::support::{items, key, names, until};
-
-/// A namespace in which `mutate` also runs, under a configuration of the same name.
-fn beside(name: &str, mutate: fn(&Value) -> Value) -> Namespace {
-    let (namespace, ca) = (MAIN.namespace(name), Ca::new("neighbour"));
-    let mock = Mock::start(NODE, Some(&ca.issue(NODE, 2090)), move |request| {
-        let request = &serde_json::from_str::<Value>(&request.body).unwrap()["request"];
-        let patch = BASE64_STANDARD.encode(mutate(&request["object"]).to_string());
-        let response = json!({"uid": request["uid"], "allowed": true, "patchType": "JSONPatch", "patch": patch});
-        Reply::ok(
-            json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}).to_string(),
-        )
-        .with("content-type", "application/json")
-    });
-    let webhook = json!({
-        "name": "neighbour.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
-        "clientConfig": {"url": format!("https://{}", mock.host), "caBundle": BASE64_STANDARD.encode(ca.pem())},
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}},
-        "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
-    });
-    api::post(api::MUTATING, &json!({"metadata": {"name": name}, "webhooks": [webhook]})).unwrap();
-    until("the neighbour to be called", || namespace.dry_run(&pod("run")).is_ok() && !mock.requests().is_empty());
-    namespace
-}
+use crate::harness::namespace::once;
+use crate::harness::neighbour::beside;
+use crate::support::{items, key, names};
 
 fn pod(mode: &str) -> Value {
     let spec = "containers: [{name: app, command: [/show], args: [$(B)], env: [{name: A, value: 'op://v/i/a'}]}]";

@@ -47,8 +47,6 @@ spec:
       readOnlyRootFilesystem: true
       runAsNonRoot: true
       runAsUser: 1000
-      seccompProfile:
-        type: RuntimeDefault
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /op/bin/
@@ -69,8 +67,6 @@ spec:
       readOnlyRootFilesystem: true
       runAsNonRoot: true
       runAsUser: 1000
-      seccompProfile:
-        type: RuntimeDefault
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /op/bin/

@@ -52,8 +52,6 @@ spec:
         drop:
         - ALL
       readOnlyRootFilesystem: true
-      seccompProfile:
-        type: RuntimeDefault
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /op/bin/
@@ -72,8 +70,6 @@ spec:
         drop:
         - ALL
       readOnlyRootFilesystem: true
-      seccompProfile:
-        type: RuntimeDefault
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /op/bin/

@@ -53,8 +53,6 @@ spec:
         - ALL
       readOnlyRootFilesystem: true
       runAsNonRoot: true
-      seccompProfile:
-        type: RuntimeDefault
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /op/bin/
@@ -74,8 +72,6 @@ spec:
         - ALL
       readOnlyRootFilesystem: true
       runAsNonRoot: true
-      seccompProfile:
-        type: RuntimeDefault
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /op/bin/

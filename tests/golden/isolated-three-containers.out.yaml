@@ -106,8 +106,6 @@ spec:
       readOnlyRootFilesystem: true
       runAsNonRoot: true
       runAsUser: 999
-      seccompProfile:
-        type: RuntimeDefault
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /op/bin/
@@ -128,8 +126,6 @@ spec:
       readOnlyRootFilesystem: true
       runAsNonRoot: true
       runAsUser: 999
-      seccompProfile:
-        type: RuntimeDefault
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /op/bin/

@@ -1,3 +1,4 @@
+# op-injector: the pod's own memory limit is under the 128Mi that op may need, so it may be killed; raise spec.resources
 apiVersion: v1
 kind: Pod
 metadata:
@@ -65,8 +66,6 @@ spec:
       readOnlyRootFilesystem: true
       runAsNonRoot: true
       runAsUser: 999
-      seccompProfile:
-        type: RuntimeDefault
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /op/bin/

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::kubelet::Kubelet;
 use crate::support::server::Server;
-use crate::support::{names, twins};
+use crate::support::{edits, names, twins};
 use crate::volume::{OnePassword, SHOW};
 
 #[test]
@@ -41,4 +41,24 @@ fn composition_is_that_of_secret_key_ref() {
         }
     }
     assert!(composed > 250 && with_several_tokens > 100, "{composed} {with_several_tokens}");
+}
+
+#[test]
+fn it_stays_so_after_other_webhooks_edits() {
+    let (server, show) = (Server::start(&[]), SHOW.to_str().unwrap());
+    for seed in 0..150 {
+        let [asked, mut oracle] = twins::pods(seed, "app", show);
+        let mut edited = server.inject(&asked);
+        for pod in [&mut edited, &mut oracle] {
+            edits::edit(pod, seed, "app", show);
+        }
+        let injected = server.inject(&edited);
+        assert_eq!(server.admit(&injected).patch, "", "seed {seed}");
+        let [kubelet, oracle] = [&injected, &oracle].map(|pod| Kubelet::new(pod, twins::objects()));
+        assert_eq!(kubelet.fetch("op-fetch-app-0", &[]).err, "", "seed {seed}: {injected}");
+        for name in names(&asked["spec"]["containers"]) {
+            let shown = kubelet.show(name);
+            assert_eq!((shown.env(), shown.texts("arg")), oracle.start(name), "seed {seed}, {name}: {injected}");
+        }
+    }
 }

@@ -42,7 +42,7 @@ fn text(value: &Value) -> &str {
 impl Kubelet {
     pub fn new(pod: &Value, objects: impl IntoIterator<Item = (String, Value)>) -> Self {
         let volume = Volume::new();
-        for name in names(&pod["spec"]["containers"]) {
+        for name in ["containers", "initContainers"].into_iter().flat_map(|list| names(&pod["spec"][list])) {
             fs::create_dir(volume.path(name)).unwrap();
         }
         Self { pod: pod.clone(), objects: objects.into_iter().collect(), volume }
@@ -59,7 +59,8 @@ impl Kubelet {
         let value = match &**kind {
             "fieldRef" => return Some("apps".into()),
             "resourceFieldRef" => {
-                &self.container(selector["containerName"].as_str().unwrap_or(container))["resources"]["requests"]["memory"]
+                let resources = &self.container(selector["containerName"].as_str().unwrap_or(container))["resources"];
+                return Some(resources["requests"]["memory"].as_str().unwrap_or("0").into());
             }
             _ => &self.objects[text(&selector["name"])][text(&selector["key"])],
         };

@@ -168,7 +168,7 @@ fn exec_stops_rather_than_pass_a_reference_on() {
         (&[("FROM_IMAGE", "op://v/i/other")][..], ["variable FROM_IMAGE", "not fetched"]),
         (&[("A", "op://v/i/a"), ("B", "edited op://v/i/a"), layout], ["variable B", "changed after"]),
         (&[("A", "op://v/i/a"), ("B", "op://op://v/i/a"), layout], ["variable B", "built from another secret"]),
-        (&[("OP_LAUNCH_LAYOUT", r#"{"version":2,"env":[],"args":[]}"#)], ["OP_LAUNCH_LAYOUT", "format"]),
+        (&[("OP_LAUNCH_LAYOUT", r#"{"version":3,"env":[],"args":[]}"#)], ["OP_LAUNCH_LAYOUT", "format"]),
     ] {
         assert_mentions(&volume.show(env).failure(), &parts);
     }

@@ -21,6 +21,7 @@ mod messages;
 mod namespace_watch;
 mod odd_registries;
 mod one_fetch;
+mod other_tools;
 mod over_time;
 mod properties;
 mod repair;

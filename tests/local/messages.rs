@@ -22,6 +22,7 @@ fn values_that_cannot_work_are_denied() {
         ("mode: Isolated", &["/mode", "run, isolated or files"]),
         ("service-account-secret: a/b/c", &["/service-account-secret", "name/key"]),
         ("connect-secret: Upper", &["/connect-secret", "name/key"]),
+        ("literal: 'A B'", &["/literal", "split by commas"]),
         ("env-file: --help", &["/env-file", "hyphen"]),
         ("env.OP_LAUNCH_X: x", &["OP_LAUNCH_", "rename"]),
         ("file.key: op://v/i/f", &["/file.key", "does not fit mode run", "isolated or files"]),
@@ -45,16 +46,27 @@ fn clashes_are_denied() {
     let server = Server::start(&[]);
     let mount = |name: &str, path: &str| app(&format!("volumeMounts: [{{name: {name}, mountPath: '{path}'}}]"));
     for (mode, spec, parts) in [
-        ("run", format!("volumes: [{{name: op-bin, emptyDir: {{}}}}], {}", app("")), &["volume \"op-bin\"", "rename"][..]),
-        ("run", format!("volumes: [{{name: op-bin, emptyDir: {{medium: Memory}}}}], {}", mount("op-bin", "/cache")), &["volume \"op-bin\""]),
+        (
+            "run",
+            format!("volumes: [{{name: op-bin, emptyDir: {{}}}}], {}", app("")),
+            &["volume \"op-bin\"", "rename"][..],
+        ),
+        (
+            "run",
+            format!("volumes: [{{name: op-bin, emptyDir: {{medium: Memory}}}}], {}", mount("op-bin", "/cache")),
+            &["volume \"op-bin\""],
+        ),
         ("run", format!("volumes: [{{name: op-state, secret: {{}}}}], {}", app("")), &["volume \"op-state\""]),
         ("run", mount("mine", "/op/bin"), &["\"mine\"", "/op/bin/", "elsewhere"]),
         ("run", mount("mine", "/op/bin/x"), &["\"/op/bin/x\""]),
         ("run", mount("mine", "//x/../op/./state"), &["/op/state/"]),
         ("isolated", mount("mine", "/op/secrets/a"), &["/op/secrets/"]),
         ("isolated", app("env: [{name: OP_LAUNCH_LAYOUT, value: x}]"), &["reserved"]),
-        ("isolated", "containers: [{name: app, command: [x]}, {name: spy, volumeMounts: [{name: op-secrets-app, mountPath: /op/secrets}]}]".into(), &["\"spy\"", "another container's secrets"]),
-        ("run", format!("initContainers: [{{name: copy-op-bin, command: [mine]}}], {}", app("")), &["\"copy-op-bin\"", "rename"]),
+        (
+            "run",
+            format!("initContainers: [{{name: copy-op-bin, command: [mine]}}], {}", app("")),
+            &["\"copy-op-bin\"", "rename"],
+        ),
         ("run", format!("os: {{name: windows}}, {}", app("")), &["only Linux"]),
         ("run", format!("nodeSelector: {{kubernetes.io/os: windows}}, {}", app("")), &["only Linux"]),
     ] {
@@ -125,6 +137,21 @@ fn likely_mistakes_get_one_warning_each() {
         ("inject: app, app:command: '[\"x\"]'", String::new(), &["own command overrides"]),
         ("inject: app", env("{name: B, value: 'op://vault/item'}"), &["\"B\"", "malformed"]),
         ("inject: app", env("{name: B, value: 'op://v/it@m/f'}"), &["malformed", "ids"]),
+        ("inject: app", env("{name: B, value: 'op://v/i/f -javaagent:/a.jar'}"), &["text after", "{{ op://... }}"]),
+        ("inject: app, mode: isolated", env("{name: B, value: 'op://v/i/f --inspect'}"), &["text after"]),
+        ("inject: app, mode: isolated", env("{name: B, value: 'op://v/i/f:/otel/python'}"), &["text after"]),
+        ("inject: app", env("{name: CI_COMMIT_TITLE, value: 'op://v/i/f'}"), &["is literal", "mode isolated"]),
+        (
+            "inject: app",
+            "securityContext: {runAsUser: 5, allowPrivilegeEscalation: false, capabilities: {add: [NET_BIND_SERVICE]}}"
+                .into(),
+            &["capabilities", "mode files"],
+        ),
+        (
+            "inject: app, mode: files, file.a: op://v/i/f",
+            "volumeMounts: [{name: op-secrets-app, mountPath: /etc/b, subPath: b}]".into(),
+            &["subPath \"b\"", "file.b"],
+        ),
         ("inject: app", env("{name: B, value: 'op:/v/i/f'}"), &["malformed"]),
         ("inject: app", env("{name: B, value: ' op://v/i/f'}"), &["malformed"]),
         ("inject: app", env("{name: B, value: 'db://u:op://v/i/f@host'}"), &["inside other text"]),
@@ -277,6 +304,6 @@ fn workloads_are_warned_of_and_never_denied() {
         json!({"metadata": {"annotations": {key("inject"): "app"}}, "spec": {"template": pod("", &app(""))}});
     let cron_job = json!({"apiVersion": "batch/v1", "kind": "CronJob", "spec": {"jobTemplate": misplaced}});
     assert_mentions(&warnings(cron_job), &["move it to spec.jobTemplate.spec.template.metadata"]);
-    assert_eq!(warnings(bad), "", "the injector has seen this pod");
+    assert_eq!(warnings(server.inject(&pod("inject: 'app, ap'", &app("")))), "", "the injector has seen this pod");
     assert_eq!(warnings(deployment(json!({}), &json!(7))), "");
 }

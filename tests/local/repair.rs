@@ -167,7 +167,8 @@ fn stored_pods_need_no_change() {
 fn a_stored_pod_that_lost_its_fetch_gets_one_that_its_image_can_run() {
     let server = Server::start(&[]);
     let mut stored = yaml(include_str!("../stored/pod-files-v1.yaml"));
-    let lost = list(&mut stored, "/spec/initContainers").pop().unwrap();
+    let mut lost = list(&mut stored, "/spec/initContainers").pop().unwrap();
+    lost["securityContext"].as_object_mut().unwrap().remove("seccompProfile");
     let repaired = server.inject(&stored);
     assert_eq!(repaired["spec"]["initContainers"][1], lost);
 }

@@ -118,7 +118,16 @@ fn init_containers_copy_the_largest_apps_resources_with_a_floor() {
             "{limits: {memory: 1Gi}, requests: {cpu: 5m}}",
         ),
         (&[small], "{}", "{limits: {cpu: '1', memory: 128Mi}, requests: {memory: 128Mi}}"),
-        (&[small, "{}"], "{}", "{limits: {cpu: '1', memory: 128Mi}, requests: {memory: 32Mi}}"),
+        (
+            &["{limits: {memory: 64Mi}, requests: {memory: 32Mi}}"],
+            "{}",
+            "{limits: {memory: 128Mi}, requests: {memory: 64Mi}}",
+        ),
+        (
+            &["{limits: {memory: 100M}, requests: {memory: 0}}"],
+            "{}",
+            "{limits: {memory: 128Mi}, requests: {memory: 0Mi}}",
+        ),
         (&[small], "{limits: {memory: 64Mi}}", "{limits: {cpu: '1', memory: 64Mi}, requests: {memory: 32Mi}}"),
     ] {
         let containers: Vec<_> = apps

@@ -3,6 +3,7 @@
 
 pub mod certificates;
 pub mod doubles;
+pub mod edits;
 pub mod mock;
 pub mod random_pods;
 pub mod raw;

@@ -81,6 +81,17 @@ pub const SHAPES: &[Shape] = &[
             set(pod, &format!("template.t{index}"), "x");
         }
     }),
+    shape("references beside the most literal patterns", 4000, |pod, count| {
+        set(pod, "literal", vec!["*A".repeat(100) + "*B*"; 32].join(","));
+        env(pod, count, |index| (format!("{index:A>100}"), "op://v/i/f".into()));
+    }),
+    shape("fileKeyRefs and their writers", 990, |pod, count| {
+        containers(pod, "initContainers", count);
+        for container in pod["spec"]["initContainers"].as_array_mut().unwrap() {
+            container["volumeMounts"] = json!([{"name": "v", "mountPath": "/v"}]);
+            container["env"] = json!([{"name": "F", "valueFrom": {"fileKeyRef": {"volumeName": "v"}}}]);
+        }
+    }),
     shape("env files", 30_000, |pod, count| {
         set(pod, "mode", "run");
         set(pod, "env-file", "f,".repeat(count));

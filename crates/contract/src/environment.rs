@@ -6,9 +6,12 @@ use std::os::unix::ffi::OsStringExt;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::layout::{LAYOUT_VARIABLE, LAYOUT_VERSION, Layout, Part, SCHEME};
+use crate::layout::{
+    LAYOUT_VARIABLE, LAYOUT_VERSION, LAYOUT_VERSION_WITH_LITERAL, Layout, Part, SCHEME, capture_target,
+};
+use crate::literal;
 use crate::saved::Saved;
-use crate::value::{Piece, embedded, fill, whole};
+use crate::value::{Piece, contains, embedded, fill, whole};
 
 pub type Variables = BTreeMap<Vec<u8>, Vec<u8>>;
 
@@ -47,7 +50,7 @@ impl<'a> Environment<'a> {
         let layout = match variables.get(LAYOUT_VARIABLE.as_bytes()) {
             Some(json) => serde_json::from_slice::<Layout>(json)
                 .ok()
-                .filter(|layout| layout.version == LAYOUT_VERSION)
+                .filter(|layout| [LAYOUT_VERSION, LAYOUT_VERSION_WITH_LITERAL].contains(&layout.version))
                 .with_context(|| format!("{LAYOUT_VARIABLE} is in a format that this op-launch does not know"))?,
             None => Layout::default(),
         };
@@ -60,13 +63,21 @@ impl<'a> Environment<'a> {
             plain_ingredients: BTreeSet::new(),
         };
         let composed: BTreeSet<&[u8]> = layout.env.iter().map(|(name, _)| name.as_bytes()).collect();
-        for (name, text) in variables {
-            if !composed.contains(&name[..]) && name != LAYOUT_VARIABLE.as_bytes() {
+        let patterns =
+            layout.literal.unwrap_or_else(|| literal::USUAL.iter().map(|pattern| (*pattern).into()).collect());
+        let is_literal = |name: &[u8]| {
+            str::from_utf8(name).is_ok_and(|name| literal::is_among(&patterns, capture_target(name).unwrap_or(name)))
+        };
+        for (name, text) in variables.iter().filter(|(name, _)| *name != LAYOUT_VARIABLE.as_bytes()) {
+            if is_literal(name) {
+                // As one piece, it is not searched where `$(VAR)` puts it either.
+                this.secrets.extend(contains(text, SCHEME.as_bytes()).then(|| (&name[..], vec![Piece::Text(text)])));
+            } else if !composed.contains(&name[..]) {
                 this.keep(name, whole(text))?;
             }
         }
         for (name, parts) in &layout.env {
-            if let Some((name, text)) = variables.get_key_value(name.as_bytes()) {
+            if let Some((name, text)) = variables.get_key_value(name.as_bytes()).filter(|(name, _)| !is_literal(name)) {
                 this.keep(name, this.value(text, parts))?;
             }
         }
@@ -98,8 +109,7 @@ impl<'a> Environment<'a> {
     }
 
     fn value(&self, text: &'a [u8], parts: &[Part]) -> Result<Vec<Piece<'a>>> {
-        if !parts.iter().any(|part| matches!(part, Part::Variable(name) if self.secrets.contains_key(name.as_bytes())))
-        {
+        if self.secrets_in(parts).next().is_none() {
             return whole(text);
         }
         let Some(spans) = self.cut(text, parts) else {
@@ -120,15 +130,49 @@ impl<'a> Environment<'a> {
         Ok(pieces)
     }
 
-    /// The arguments that hold a secret, by index. A probe's command line is not the one that
-    /// the layout describes, and its arguments do not match.
-    pub fn arguments<'s>(&'s self, argv: &'s [Vec<u8>]) -> impl Iterator<Item = (usize, Vec<Piece<'s>>)> {
-        self.args.iter().filter_map(|(index, parts)| {
-            let pieces = self.cut(argv.get(*index)?, parts)?.into_iter().flat_map(|span| match span {
+    /// The arguments that hold a secret, by index. A probe's command line is not the one that the layout describes, and
+    /// another webhook may have shifted the app's, so each is recognised by its text.
+    pub fn arguments<'s>(&'s self, argv: &'s [Vec<u8>]) -> BTreeMap<usize, Vec<Piece<'s>>> {
+        let pieces_at = |index: usize, parts: &[Part]| {
+            let pieces = self.cut(argv.get(index)?, parts)?.into_iter().flat_map(|span| match span {
                 Span::Plain(plain) => vec![Piece::Text(plain)],
                 Span::Secret(secret) => secret.to_vec(),
             });
-            Some((*index, pieces.collect()))
+            Some((index, pieces.collect()))
+        };
+        let (mut found, mut shifted) = (BTreeMap::new(), Vec::new());
+        for (index, parts) in self.args.iter().filter(|(_, parts)| self.secrets_in(parts).next().is_some()) {
+            match pieces_at(*index, parts) {
+                Some(in_place) => found.extend([in_place]),
+                None => shifted.push(parts),
+            }
+        }
+        for parts in shifted {
+            let mut others = (0..argv.len()).filter(|index| !found.contains_key(index));
+            let elsewhere = others.find_map(|index| pieces_at(index, parts));
+            found.extend(elsewhere);
+        }
+        found
+    }
+
+    /// An argument that was to hold a secret, but has been edited so that [`arguments`](Self::arguments) missed it.
+    pub fn missed_argument(&self, argv: &[Vec<u8>], found: &BTreeMap<usize, Vec<Piece<'_>>>) -> Option<usize> {
+        let expected = self.args.iter().filter(|(_, parts)| self.secrets_in(parts).next().is_some());
+        if found.len() >= expected.clone().count() {
+            return None;
+        }
+        let texts: BTreeSet<&[u8]> = expected.flat_map(|(_, parts)| self.secrets_in(parts)).collect();
+        (0..argv.len())
+            .find(|index| !found.contains_key(index) && texts.iter().any(|text| contains(&argv[*index], text)))
+    }
+
+    /// The unresolved text of those variables among `parts` that hold secrets.
+    fn secrets_in(&self, parts: &[Part]) -> impl Iterator<Item = &'a [u8]> {
+        parts.iter().filter_map(|part| match part {
+            Part::Variable(name) if self.secrets.contains_key(name.as_bytes()) => {
+                Some(&self.variables[name.as_bytes()][..])
+            }
+            _ => None,
         })
     }
 

@@ -16,6 +16,8 @@ pub const CONNECT_HOST: &str = "OP_CONNECT_HOST";
 pub const RESERVED_PREFIX: &str = "OP_LAUNCH_";
 pub const LAYOUT_VARIABLE: &str = "OP_LAUNCH_LAYOUT";
 pub const LAYOUT_VERSION: u32 = 1;
+/// Only for a layout that has `literal`, which an older `op-launch` must refuse rather than ignore.
+pub const LAYOUT_VERSION_WITH_LITERAL: u32 = 2;
 
 #[derive(Serialize, Deserialize, Default)]
 pub struct Layout {
@@ -24,6 +26,9 @@ pub struct Layout {
     pub env: Vec<(String, Vec<Part>)>,
     /// By index in the wrapped command line.
     pub args: Vec<(usize, Vec<Part>)>,
+    /// In place of [`crate::literal::USUAL`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub literal: Option<Vec<String>>,
 }
 
 #[derive(Serialize, Deserialize, Clone)]

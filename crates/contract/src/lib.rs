@@ -4,6 +4,7 @@ pub mod complaint;
 pub mod environment;
 pub mod expansion;
 pub mod layout;
+pub mod literal;
 pub mod paths;
 pub mod reference;
 pub mod restore;

@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use op_contract::environment::{self, Environment};
 use op_contract::layout::{RESERVED_PREFIX, is_token};
 use op_contract::saved::{self, Saved};
@@ -23,7 +23,14 @@ pub fn run(dir: &Path, argv: &[OsString]) -> Result<ExitCode> {
 
     let written: Vec<Vec<u8>> = argv.iter().map(|word| word.as_bytes().to_vec()).collect();
     let mut resolved = argv.to_vec();
-    for (index, pieces) in environment.arguments(&written) {
+    let arguments = environment.arguments(&written);
+    if let Some(index) = environment.missed_argument(&written, &arguments).filter(|_| !is_probe_or_hook()) {
+        bail!(
+            "argument {index} was edited after the pod was injected, and would be a reference instead of the secret; \
+             have the app read the variable, or keep the other webhook from editing args"
+        );
+    }
+    for (index, pieces) in arguments {
         resolved[index] = fill(&pieces, &values).with_context(|| format!("argument {index}"))?;
     }
     let (program, arguments) = resolved.split_first().context("no command follows --")?;
@@ -50,6 +57,11 @@ pub fn run(dir: &Path, argv: &[OsString]) -> Result<ExitCode> {
     // Named as written: once resolved, it may hold a secret.
     eprintln!("op-launch: cannot run {}: {error}", argv[0].display());
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+}
+
+/// The runtime starts those from outside the container, so they have no parent in it, and are not its first process.
+fn is_probe_or_hook() -> bool {
+    std::os::unix::process::parent_id() == 0 && std::process::id() != 1
 }
 
 fn tell_of_outdated(name: &[u8], had_a_value: bool) {

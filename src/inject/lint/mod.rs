@@ -1,5 +1,6 @@
 //! Warnings about likely mistakes that do not stop a pod from being injected.
 
+mod pod;
 mod references;
 mod settings;
 mod syntax;
@@ -25,6 +26,7 @@ pub fn about_pod(
         if let Ok(index) = targets.binary_search_by_key(&observed.place, |target| target.observed.place) {
             settings::about_idle_ones(observation, &targets[index], warnings);
             references::about_target(&targets[index], warnings);
+            pod::about_capabilities(observation.pod, &targets[index], warnings);
         } else if let Some(setting) = scoped.iter().find(|setting| setting.source.is_pod() && !setting.value.is_empty())
         {
             let message = format_args!("{setting} has no effect, as the container is not injected; add it to inject");
@@ -32,6 +34,10 @@ pub fn about_pod(
         } else {
             references::about_bystander(observed, warnings);
         }
+    }
+    if !targets.is_empty() {
+        pod::about_mounts(observation, targets, warnings);
+        pod::about_memory(observation.pod, warnings);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use op_contract::layout::{RESERVED_PREFIX, SCHEME};
-use op_contract::{expansion, reference, template};
+use op_contract::{expansion, literal, reference, template};
 
 use super::syntax;
 use crate::inject::observe::Observed;
@@ -16,7 +16,9 @@ use crate::settings::options::{Addition, FileOptions, Value};
 
 /// The first variable that holds a reference, in a container that nothing wraps.
 pub fn unresolved_in<'a>(observed: &Observed<'a>) -> Option<&'a str> {
-    let entry = observed.container.env.iter().find(|entry| holds_reference(entry.value()))?;
+    let mut entries = observed.container.env.iter();
+    let entry =
+        entries.find(|entry| holds_reference(entry.value()) && !literal::is_among(literal::USUAL, &entry.name))?;
     (observed.role.is_none() && observed.wrapper.is_none()).then_some(&entry.name)
 }
 
@@ -42,6 +44,16 @@ fn about_env<'a>(target: &'a Target<'a>, warnings: &mut Warnings) -> BTreeSet<&'
     let mut warn = |message: std::fmt::Arguments<'_>| warnings.about(target.name(), message);
     let mut secrets: BTreeSet<&str> = BTreeSet::new();
     for (name, value) in final_env(target) {
+        if target.options.is_literal(name) {
+            if mode == Mode::Run && value.starts_with(SCHEME) {
+                warn(format_args!(
+                    "env {} is literal, but op run resolves it all the same; use mode isolated",
+                    Quoted(name)
+                ));
+            }
+            secrets.remove(name);
+            continue;
+        }
         let used = expansion::variables(value).find(|variable| secrets.contains(variable));
         match (fault_in_value(value, mode), used) {
             (Some(fault), _) => warn(format_args!("env {} {fault}", Quoted(name))),
@@ -144,7 +156,9 @@ fn holds_reference(value: &str) -> bool {
 }
 
 fn fault_in_value(value: &str, mode: Mode) -> Option<String> {
-    let fault = if reference::looks_intended(value) {
+    let fault = if mode != Mode::Files && syntax::has_text_appended(value) {
+        Some("text after its reference; that needs mode isolated and the form {{ op://... }}".into())
+    } else if reference::looks_intended(value) {
         match mode {
             Mode::Run => reference::flaw(value).map(|flaw| flaw.to_string()),
             Mode::Files => return Some("is a reference, which mode files does not resolve; use mode isolated".into()),

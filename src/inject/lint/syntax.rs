@@ -1,6 +1,7 @@
 //! What `op` would refuse in a reference or a template. Each fault reads on from "… has", and ends in its remedy.
 
 use op_contract::expansion;
+use op_contract::layout::SCHEME;
 use op_contract::reference::{self, Flaw};
 use op_contract::template::{self, Stray};
 use op_contract::value::{self, Piece};
@@ -16,6 +17,17 @@ pub fn of_fetched(text: &str) -> Option<String> {
         return Some(format!("${name:.63} in a reference, which only templates fill; write $({name:.63})"));
     }
     text.replace("$(", "").contains('$').then(|| Flaw::Malformed.to_string())
+}
+
+/// Whether a whole reference is followed by an option, a path or a pair, as agents append them to variables.
+pub fn has_text_appended(value: &str) -> bool {
+    let Some(rest) = value.strip_prefix(SCHEME) else { return false };
+    // A name may have a hyphen between spaces.
+    let starts_option = |after: &[u8]| matches!(after, [b' ', b'-', next, ..] if *next != b' ');
+    let mut bytes = rest.bytes().enumerate();
+    let end = bytes.position(|(at, byte)| matches!(byte, b':' | b',' | b';') || starts_option(&rest.as_bytes()[at..]));
+    end.map(|end| &value[..SCHEME.len() + end])
+        .is_some_and(|start| !start.contains('$') && reference::flaw(start).is_none())
 }
 
 /// For an env value in which each reference follows `{{`.

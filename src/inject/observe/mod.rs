@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use op_contract::spec::{CopyName, chunk_name};
 
 use super::mount::Mount;
-use super::names::{self, SECRETS_PREFIX, WORK_VOLUME};
+use super::names::{self, BIN_VOLUME, SECRETS_PREFIX, STATE_VOLUME, TEMP_PREFIX, WORK_VOLUME};
 use crate::pod::{Container, EnvVar, Place, Pod};
 use crate::settings::{Defaults, Setting, Source};
 
@@ -42,6 +42,8 @@ pub struct Observed<'a> {
     /// That fetch's copies of this container's env entries, each with its name here. The tokens are among them.
     pub copies: Vec<(&'a str, &'a EnvVar<'a>)>,
     pub has_secrets_mount: bool,
+    /// Whether it mounts volumes that an earlier pass added for others, as the containers of backup tools and agents do.
+    pub is_guest: bool,
 }
 
 impl<'a> Observation<'a> {
@@ -58,7 +60,18 @@ impl<'a> Observation<'a> {
                 && !pod.spec.volumes.iter().any(|volume| &*volume.name == WORK_VOLUME);
             this.find_fetches();
         }
+        if this.was_injected() {
+            for observed in
+                this.containers.iter_mut().filter(|observed| observed.role.is_none() && !observed.was_injected())
+            {
+                observed.is_guest = mounts_volume_of_others(observed.container);
+            }
+        }
         this
+    }
+
+    pub fn was_injected(&self) -> bool {
+        self.containers.iter().any(|observed| observed.role.is_some() || observed.was_injected())
     }
 
     fn find_fetches(&mut self) {
@@ -110,6 +123,18 @@ impl<'a> Observation<'a> {
     }
 }
 
+fn mounts_volume_of_others(container: &Container<'_>) -> bool {
+    let own = [names::secrets_volume(&container.name), names::temp_volume(&container.name)];
+    container.volume_mounts.iter().any(|mount| match &*mount.name {
+        BIN_VOLUME => !Mount::bin().is(mount),
+        STATE_VOLUME => !Mount::state().is(mount),
+        WORK_VOLUME => true,
+        name => {
+            (name.starts_with(SECRETS_PREFIX) || name.starts_with(TEMP_PREFIX)) && !own.iter().any(|own| own == name)
+        }
+    })
+}
+
 /// Any one sign is enough, as a damaged copy may have lost the others.
 fn is_of_format_2(helper: &Container<'_>) -> bool {
     let spec = chunk_name(0);
@@ -129,6 +154,7 @@ impl<'a> Observed<'a> {
             wrapper,
             fetch: None,
             copies: Vec::new(),
+            is_guest: false,
             has_secrets_mount: secrets_mounts.any(|mount| Mount::secrets(&container.name).is(mount)),
         }
     }

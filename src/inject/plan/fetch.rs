@@ -8,6 +8,7 @@ use op_contract::layout::RESERVED_PREFIX;
 use op_contract::paths::{CA_DIR, OP_LAUNCH};
 use op_contract::spec::{self, ContainerSpec, CopyName, FetchSpec, SPEC_VERSION, source_prefix};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::app::App;
 use super::env::{Content, Entry, Origin};
@@ -27,7 +28,14 @@ pub fn recipe<'a>(group: &Group<'a>, apps: &[&App<'_>], config: &Config) -> Reci
     mounts.extend(config.ca_config_map.as_deref().map(Mount::ca));
     mounts.extend(apps.iter().map(|app| Mount::secrets_in_fetch(app.target.name())));
     let command = vec![OP_LAUNCH.into(), "fetch".into()];
-    Recipe { name: group.name.clone(), op_version: Some(group.version), command, mounts, uid: group.uid }
+    Recipe {
+        name: group.name.clone(),
+        op_version: Some(group.version),
+        command,
+        mounts,
+        uid: group.uid,
+        slot: group.slot(),
+    }
 }
 
 /// Gives `fetch` the `env` and `envFrom` of `apps`, tokens included, and its spec. `size` is the pod's so far.
@@ -60,8 +68,12 @@ pub fn hand_over<'a>(
         fetch.env.retain(|entry| !is_ours(entry));
         fetch.env.extend(env);
     }
-    if !sources.are_in(fetch) {
-        fetch.env_from = Some(sources.copies);
+    let present = fetch.before.iter().flat_map(|fetch| fetch.env_from.iter());
+    let is_copy =
+        |source: &&&RawValue| EnvFrom::read(source).prefix.is_some_and(|prefix| prefix.starts_with(RESERVED_PREFIX));
+    let present: Vec<_> = present.filter(is_copy).collect();
+    if !sources.are(&present) {
+        (fetch.stale_sources, fetch.new_sources) = (present, sources.copies);
     }
     Ok(())
 }
@@ -163,11 +175,9 @@ impl<'a> Sources<'a> {
         imports
     }
 
-    fn are_in(&self, fetch: &Changes<'_>) -> bool {
+    fn are(&self, present: &[&&RawValue]) -> bool {
         let fields = |json: &str| serde_json::from_str::<serde_json::Map<String, Value>>(json).unwrap_or_default();
-        let present = fetch.before.iter().flat_map(|fetch| fetch.env_from.iter()).map(|source| fields(source.get()));
-        let is_ours = |prefix: &Value| prefix.as_str().is_some_and(|prefix| prefix.starts_with(RESERVED_PREFIX));
-        present.filter(|source| source.get("prefix").is_some_and(is_ours)).eq(self.copies.iter().map(|copy| {
+        present.iter().map(|source| fields(source.get())).eq(self.copies.iter().map(|copy| {
             let mut wanted = fields(copy.source.get());
             wanted.insert("prefix".into(), copy.prefix.clone().into());
             wanted

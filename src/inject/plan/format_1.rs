@@ -11,6 +11,7 @@ use op_contract::paths::{CA_DIR, OP_LAUNCH};
 use super::app::App;
 use super::env::Entry;
 use super::helpers::Recipe;
+use super::order::Slot;
 use super::wanted::{Changes, EnvSource, Id};
 use crate::inject::config::Config;
 use crate::inject::mount::Mount;
@@ -19,11 +20,17 @@ use crate::inject::targets::Target;
 use crate::pod::Place;
 use crate::settings::options::{Delivery, FileOptions};
 
-pub fn recipe<'a>(target: &Target<'a>, files: &FileOptions<'_>, uid: Option<i64>, config: &Config) -> Recipe<'a> {
+pub fn recipe<'a>(
+    target: &Target<'a>,
+    files: &FileOptions<'_>,
+    uid: Option<i64>,
+    slot: Option<Slot>,
+    config: &Config,
+) -> Recipe<'a> {
     let mut mounts = vec![Mount::bin().read_only(), Mount::secrets(target.name())];
     mounts.extend(config.ca_config_map.as_deref().map(Mount::ca));
     let (name, command) = (names::fetch_container(target.name()), command(target, files, config));
-    Recipe { name, op_version: Some(target.options.version), command, mounts, uid }
+    Recipe { name, op_version: Some(target.options.version), command, mounts, uid, slot }
 }
 
 fn command(target: &Target<'_>, files: &FileOptions<'_>, config: &Config) -> Vec<String> {
@@ -60,8 +67,8 @@ pub fn hand_over<'a>(app: &App<'a>, fetch: &mut Changes<'a>) {
     let present: HashSet<&str> =
         fetch.before.iter().flat_map(|fetch| fetch.env_from.iter()).map(|source| source.get()).collect();
     if !sources.iter().all(|source| present.contains(source.get())) {
-        fetch.env_from =
-            Some(sources.iter().map(|source| EnvSource { container: place, source, prefix: None }).collect());
+        fetch.stale_sources = fetch.before.iter().flat_map(|fetch| fetch.env_from.iter()).collect();
+        fetch.new_sources = sources.iter().map(|source| EnvSource { container: place, source, prefix: None }).collect();
     }
 }
 

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use op_contract::paths::{BIN_DIR, OP_LAUNCH};
 
-use super::new_container::{NewContainer, SecurityContext};
+use super::new_container::{NewContainer, SeccompProfile, SecurityContext};
+use super::order::{Helper, Slot};
 use super::resources::Sizing;
 use super::uids;
 use super::wanted::{Changes, Command, Id};
@@ -14,7 +15,7 @@ use crate::inject::names::{COPY_LAUNCH, COPY_OP};
 use crate::inject::observe::{Observation, Observed, Role};
 use crate::inject::targets::Target;
 use crate::message::{Denial, Quoted, Reason};
-use crate::pod::Place;
+use crate::pod::{Container, Place};
 
 /// What sets one helper apart from the others.
 pub struct Recipe<'a> {
@@ -24,11 +25,7 @@ pub struct Recipe<'a> {
     pub command: Vec<String>,
     pub mounts: Vec<Mount>,
     pub uid: Option<i64>,
-}
-
-pub struct Helper<'a> {
-    pub role: Role,
-    pub changes: Changes<'a>,
+    pub slot: Option<Slot>,
 }
 
 pub struct Helpers<'a> {
@@ -36,6 +33,8 @@ pub struct Helpers<'a> {
     targets: &'a [Target<'a>],
     config: &'a Config,
     sizing: Sizing<'a>,
+    /// Some policies ask for a profile on every container, and others forbid any. The app shows which.
+    has_seccomp: bool,
     /// In the order in which they must run.
     pub all: Vec<Helper<'a>>,
     pub new: Vec<NewContainer<'a>>,
@@ -48,6 +47,7 @@ impl<'a> Helpers<'a> {
             targets,
             config,
             sizing: Sizing::new(observation, targets),
+            has_seccomp: targets.iter().any(|target| sets_seccomp(target.container()) == Some(true)),
             all: Vec::new(),
             new: Vec::new(),
         }
@@ -63,6 +63,7 @@ impl<'a> Helpers<'a> {
             op_version: None,
             command: command.map(String::from).into(),
             mounts: vec![Mount::bin()],
+            slot: None,
             uid: uids::for_copy(pod, targets.iter().map(|target| target.container()), config),
         };
         if let Some(first) = running.first() {
@@ -82,7 +83,7 @@ impl<'a> Helpers<'a> {
 
     /// Returns its changes, for the caller to add a fetch's env.
     pub fn add(&mut self, role: Role, recipe: Recipe<'_>) -> Result<&mut Changes<'a>, Denial> {
-        let mounts = recipe.mounts.clone();
+        let (mounts, slot) = (recipe.mounts.clone(), recipe.slot);
         let mut changes = match self.observation.named(&recipe.name) {
             None => {
                 self.new.push(self.container(recipe));
@@ -90,6 +91,13 @@ impl<'a> Helpers<'a> {
             }
             Some(&Observed { place: place @ Place::Init(_), container, role: Some(_), .. }) => {
                 let mut changes = Changes::none(Id::Existing(place), Some(container));
+                if self.config.init_resources.is_none() {
+                    let present = container.resources.unwrap_or_default();
+                    changes.resources = self.sizing.correction(present, recipe.op_version.is_some());
+                }
+                if self.has_seccomp && sets_seccomp(container) == Some(false) {
+                    changes.security.push(("seccompProfile", serde_json::json!(SeccompProfile::RuntimeDefault)));
+                }
                 // A fetch follows the settings, unless another webhook has wrapped it.
                 if container.argv().next() == Some(OP_LAUNCH)
                     && !container.command.iter().map(|word| &**word).eq(&recipe.command)
@@ -104,7 +112,7 @@ impl<'a> Helpers<'a> {
             }
         };
         changes.mounts = mounts;
-        Ok(&mut self.all.push_mut(Helper { role, changes }).changes)
+        Ok(&mut self.all.push_mut(Helper { role, slot, changes }).changes)
     }
 
     fn container(&self, recipe: Recipe<'_>) -> NewContainer<'a> {
@@ -120,10 +128,15 @@ impl<'a> Helpers<'a> {
             command: recipe.command,
             volume_mounts: recipe.mounts,
             resources: config.init_resources.clone().or_else(|| self.sizing.requirements(recipe.op_version.is_some())),
-            security_context: SecurityContext::restricted(recipe.uid, self.observation.pod),
+            security_context: SecurityContext::restricted(recipe.uid, self.has_seccomp, self.observation.pod),
             termination_message_policy: "FallbackToLogsOnError",
         }
     }
+}
+
+/// `None` if it has no `securityContext` at all.
+fn sets_seccomp(container: &Container<'_>) -> Option<bool> {
+    container.security_context.as_ref().map(|context| context.seccomp_profile.is_some())
 }
 
 fn check_shared_version(first: &Target<'_>, running: &[&Target<'_>]) -> Result<(), Denial> {

@@ -7,7 +7,9 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use op_contract::expansion;
-use op_contract::layout::{LAYOUT_VARIABLE, LAYOUT_VERSION, Layout, Part, RESERVED_PREFIX, SCHEME, capture_name};
+use op_contract::layout::{
+    LAYOUT_VARIABLE, LAYOUT_VERSION, LAYOUT_VERSION_WITH_LITERAL, Layout, Part, RESERVED_PREFIX, SCHEME, capture_name,
+};
 
 use super::env::Entry;
 use super::variable_names::{self, Imported};
@@ -29,11 +31,10 @@ pub fn describe<'a>(
     // Credentials come and go between passes, so positions are counted without them.
     let is_counted = |entry: &Entry<'_>| !is_ours(entry) && !target.holds_credential(&entry.name);
     let own: Vec<&Entry<'a>> = env.iter().filter(|entry| is_counted(entry)).collect();
-    let wanted =
-        Composer::new(&own, Imported::by(target.container())).entries(argv.unwrap_or_default()).ok_or_else(|| {
-            let message = "its env and args use $(VAR) too often to describe in 120 KiB; use fewer";
-            Denial::about(target.name(), Reason::TooLarge, message)
-        })?;
+    let wanted = Composer::new(&own, target).entries(argv.unwrap_or_default()).ok_or_else(|| {
+        let message = "its env and args use $(VAR) too often to describe in 120 KiB; use fewer";
+        Denial::about(target.name(), Reason::TooLarge, message)
+    })?;
 
     let mut position = 0;
     let present = env.iter().filter_map(|entry| {
@@ -80,12 +81,15 @@ struct Composer<'e, 'a> {
 }
 
 impl<'e, 'a> Composer<'e, 'a> {
-    fn new(env: &'e [&'e Entry<'a>], imported: Imported) -> Self {
+    fn new(env: &'e [&'e Entry<'a>], target: &Target<'_>) -> Self {
+        let literal: Option<Vec<String>> =
+            target.options.literal.as_ref().map(|patterns| patterns.iter().map(|pattern| (*pattern).into()).collect());
+        let version = if literal.is_some() { LAYOUT_VERSION_WITH_LITERAL } else { LAYOUT_VERSION };
         Self {
             env,
-            imported,
+            imported: Imported::by(target.container()),
             defined: HashMap::new(),
-            layout: Layout { version: LAYOUT_VERSION, env: Vec::new(), args: Vec::new() },
+            layout: Layout { version, literal, env: Vec::new(), args: Vec::new() },
             bytes: 0,
             added: Vec::new(),
         }
@@ -95,7 +99,7 @@ impl<'e, 'a> Composer<'e, 'a> {
     fn entries(mut self, argv: &'e [Cow<'_, str>]) -> Option<Vec<(usize, Entry<'static>)>> {
         let env = self.env;
         let mut texts = env.iter().filter_map(|entry| entry.text()).chain(argv.iter().map(|word| &**word));
-        if !texts.any(|text| text.contains("$(")) {
+        if !texts.any(|text| text.contains("$(")) && self.layout.literal.is_none() {
             return Some(Vec::new());
         }
         let last: HashMap<&str, usize> = env.iter().enumerate().map(|(index, entry)| (&*entry.name, index)).collect();
@@ -124,7 +128,7 @@ impl<'e, 'a> Composer<'e, 'a> {
         if self.bytes > LONGEST_VALUE {
             return None;
         }
-        if !self.layout.env.is_empty() || !self.layout.args.is_empty() {
+        if !self.layout.env.is_empty() || !self.layout.args.is_empty() || self.layout.literal.is_some() {
             let json = serde_json::to_string(&self.layout).ok().filter(|json| json.len() <= LONGEST_VALUE)?;
             self.added.push((env.len(), Entry::literal(LAYOUT_VARIABLE, expansion::escape(&json).into_owned())));
         }

@@ -5,6 +5,7 @@ mod app;
 mod command;
 mod entrypoint;
 mod env;
+mod env_files;
 mod fetch;
 mod file_access;
 mod format_1;
@@ -26,7 +27,9 @@ use super::size::Size;
 use super::targets::Target;
 use crate::message::{Denial, Warnings};
 use crate::pod::Entrypoints;
+use env_files::Writers;
 use helpers::Helpers;
+use order::Slot;
 
 pub use entrypoint::images_to_look_up;
 pub use env::{Content, Entry, Origin};
@@ -54,17 +57,19 @@ pub fn plan<'a>(
 
     let mut helpers = Helpers::new(observation, targets, config);
     helpers.add_copies()?;
+    let writers = Writers::new(pod);
     if observation.is_format_1 {
         for (app, files) in apps.iter().filter_map(|app| Some((app, app.target.delivery.files()?))) {
             let uid = uids::for_fetch(pod, app.target.container(), config);
             let owner = app.target.observed.fetch.map_or(uid.or(pod.uid()), |fetch| pod.uid_of(fetch));
             file_access::check(pod, app.target, owner, warnings)?;
-            let changes = helpers.add(Role::Fetch, format_1::recipe(app.target, files, uid, config))?;
+            let slot = writers.last_before(app.target).map(|writer| Slot { writer, reader: app.target.observed.place });
+            let changes = helpers.add(Role::Fetch, format_1::recipe(app.target, files, uid, slot, config))?;
             format_1::hand_over(app, changes);
             size.add(changes.bytes())?;
         }
     } else {
-        for group in groups::form(pod, targets, config) {
+        for group in groups::form(pod, targets, &writers, config) {
             let owner = group.uid.or(pod.uid());
             for index in &group.members {
                 let app = &mut apps[*index];
@@ -73,7 +78,11 @@ pub fn plan<'a>(
             }
             let members: Vec<_> = group.members.iter().map(|index| &apps[*index]).collect();
             let changes = helpers.add(Role::Fetch, fetch::recipe(&group, &members, config))?;
-            changes.uid = group.uid.filter(|_| changes.before.is_some_and(|fetch| pod.uid_of(fetch) != group.uid));
+            if let Some((fetch, uid)) = changes.before.zip(group.uid)
+                && pod.uid_of(fetch) != Some(uid)
+            {
+                changes.run_as(uid);
+            }
             fetch::hand_over(&members, changes, config, size)?;
             size.add(changes.bytes())?;
         }
@@ -82,7 +91,7 @@ pub fn plan<'a>(
         app.give_up_tokens();
     }
 
-    let init_containers = order::wanted(pod, targets, &helpers.all);
+    let init_containers = order::wanted(observation, targets, &helpers.all)?;
     let helper_changes = helpers.all.into_iter().map(|helper| helper.changes);
     let mut containers: Vec<Changes<'a>> = helper_changes.chain(apps.into_iter().map(|app| app.changes)).collect();
     let volumes = volumes::missing_volumes(observation, &containers)?;

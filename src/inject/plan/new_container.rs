@@ -30,7 +30,8 @@ pub struct SecurityContext {
     run_as_non_root: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     run_as_user: Option<i64>,
-    seccomp_profile: SeccompProfile,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seccomp_profile: Option<SeccompProfile>,
 }
 
 #[derive(Serialize)]
@@ -40,13 +41,13 @@ struct Capabilities {
 
 #[derive(Serialize)]
 #[serde(tag = "type")]
-enum SeccompProfile {
+pub enum SeccompProfile {
     RuntimeDefault,
 }
 
 impl SecurityContext {
     /// All that Pod Security `restricted` asks for.
-    pub fn restricted(uid: Option<i64>, pod: &Pod<'_>) -> Self {
+    pub fn restricted(uid: Option<i64>, has_seccomp: bool, pod: &Pod<'_>) -> Self {
         Self {
             allow_privilege_escalation: false,
             capabilities: Capabilities { drop: ["ALL"] },
@@ -58,7 +59,7 @@ impl SecurityContext {
                 _ => Some(true),
             },
             run_as_user: uid,
-            seccomp_profile: SeccompProfile::RuntimeDefault,
+            seccomp_profile: has_seccomp.then_some(SeccompProfile::RuntimeDefault),
         }
     }
 }

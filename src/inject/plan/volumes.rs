@@ -1,13 +1,13 @@
 //! Which of our volumes and mounts the pod lacks, and where they clash with its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::wanted::Changes;
 use crate::inject::mount::{Mount, NewVolume};
-use crate::inject::names::{SECRETS_PREFIX, WORK_VOLUME};
-use crate::inject::observe::{Observation, Observed, Role};
+use crate::inject::names::SECRETS_PREFIX;
+use crate::inject::observe::{Observation, Role};
 use crate::message::{Denial, Quoted, Reason};
-use crate::pod::{VolumeMount, segments};
+use crate::pod::segments;
 
 /// `containers` list all the mounts that they need.
 pub fn missing_volumes(observation: &Observation<'_>, containers: &[Changes<'_>]) -> Result<Vec<NewVolume>, Denial> {
@@ -15,15 +15,18 @@ pub fn missing_volumes(observation: &Observation<'_>, containers: &[Changes<'_>]
     let left_behind = left_behind(observation);
     let mounts = left_behind.iter().chain(mounts);
     let mut needed: BTreeMap<&str, &Mount> = mounts.map(|mount| (&*mount.volume, mount)).collect();
-    for observed in &observation.containers {
-        for mount in observed.container.volume_mounts.iter() {
-            if let Some(ours) = needed.get(&*mount.name) {
-                check_use(observed, mount, ours)?;
-            }
-        }
+    // Before any pass, a volume that the pod declares and mounts in another way than we do must be meant as its own.
+    let mut used_otherwise = BTreeSet::new();
+    if !observation.was_injected() {
+        let mounts = observation.containers.iter().flat_map(|observed| observed.container.volume_mounts.iter());
+        let others = mounts.filter(|mount| needed.get(&*mount.name).is_some_and(|ours| !ours.is(mount)));
+        used_otherwise.extend(others.map(|mount| &*mount.name));
     }
     for volume in observation.pod.spec.volumes.iter() {
-        if needed.remove(&*volume.name).is_some_and(|ours| !ours.has_kind_of(volume)) {
+        if needed
+            .remove(&*volume.name)
+            .is_some_and(|ours| !ours.has_kind_of(volume) || used_otherwise.contains(&*volume.name))
+        {
             return Err(name_is_taken(&volume.name));
         }
     }
@@ -35,26 +38,6 @@ fn left_behind(observation: &Observation<'_>) -> Vec<Mount> {
     let fetches = observation.containers.iter().filter(|observed| observed.role == Some(Role::Fetch));
     let mounts = fetches.flat_map(|fetch| fetch.container.volume_mounts.iter());
     mounts.filter_map(|mount| mount.name.strip_prefix(SECRETS_PREFIX)).map(Mount::secrets).collect()
-}
-
-/// A container that mounts one of our volumes in another way than we do must mean a volume of its own.
-fn check_use(observed: &Observed<'_>, mount: &VolumeMount<'_>, ours: &Mount) -> Result<(), Denial> {
-    let is_helper = observed.role.is_some();
-    let holds_secrets = mount.name.starts_with(SECRETS_PREFIX);
-    // A helper has these two at other paths than an app, and no app has the work volume.
-    let is_our_way =
-        if &*mount.name == WORK_VOLUME { is_helper } else { ours.is(mount) || (is_helper && holds_secrets) };
-    if !is_our_way {
-        return Err(name_is_taken(&mount.name));
-    }
-    if holds_secrets && !is_helper && !observed.has_secrets_mount {
-        let message = format_args!(
-            "it mounts {}, which holds another container's secrets; remove the mount",
-            Quoted(&mount.name)
-        );
-        return Err(Denial::about(observed.name(), Reason::Conflict, message));
-    }
-    Ok(())
 }
 
 fn name_is_taken(volume: &str) -> Denial {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use k8s_openapi::api::core::v1::ResourceRequirements;
 use serde_json::value::RawValue;
 
 use super::env::Entry;
@@ -40,16 +41,20 @@ pub struct Changes<'a> {
     /// `None` for a new one.
     pub before: Option<&'a Container<'a>>,
     pub command: Option<Command<'a>>,
-    /// For a fetch of an earlier pass that must now run as another.
-    pub uid: Option<i64>,
+    /// Fields to set in the `securityContext` of a helper from an earlier pass.
+    pub security: Vec<(&'static str, serde_json::Value)>,
+    /// In place of such a helper's own.
+    pub resources: Option<ResourceRequirements>,
     /// The probes and hooks that get `op-launch exec` in front, each as its path inside the container.
     pub wrapped_handlers: Vec<&'static str>,
     /// At first all that it needs. In the finished plan, those to append.
     pub mounts: Vec<Mount>,
     /// The whole list. An entry of the container's that is not kept in it is removed.
     pub env: Vec<Entry<'a>>,
-    /// The whole list, if it is to be replaced.
-    pub env_from: Option<Vec<EnvSource<'a>>>,
+    /// The container's `envFrom` entries to remove, in their order.
+    pub stale_sources: Vec<&'a &'a RawValue>,
+    /// To append to its `envFrom`.
+    pub new_sources: Vec<EnvSource<'a>>,
 }
 
 pub enum Command<'a> {
@@ -77,12 +82,19 @@ impl<'a> Changes<'a> {
             id,
             before,
             command: None,
-            uid: None,
+            security: Vec::new(),
+            resources: None,
             wrapped_handlers: Vec::new(),
             mounts: Vec::new(),
             env,
-            env_from: None,
+            stale_sources: Vec::new(),
+            new_sources: Vec::new(),
         }
+    }
+
+    /// For a fetch from an earlier pass, whose files another uid must now own.
+    pub fn run_as(&mut self, uid: i64) {
+        self.security.extend([("runAsUser", uid.into()), ("runAsNonRoot", (uid != 0).into())]);
     }
 
     /// About how much these changes add to the pod as JSON.
@@ -92,7 +104,7 @@ impl<'a> Changes<'a> {
             None => 0,
         };
         let env: usize = self.env.iter().filter(|entry| !entry.is_kept()).map(Entry::bytes).sum();
-        let env_from: usize = self.env_from.iter().flatten().map(|copy| copy.source.get().len()).sum();
+        let env_from: usize = self.new_sources.iter().map(|copy| copy.source.get().len()).sum();
         let rest = if self.before.is_none() { CONTAINER_BYTES + self.mounts.len() * MOUNT_BYTES } else { 0 };
         command + env + env_from + rest
     }

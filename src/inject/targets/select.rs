@@ -43,7 +43,8 @@ pub fn select<'a>(
     let mut size = Size::default();
     for observed in observation.containers.iter().filter(|observed| observed.role.is_none()) {
         let name = observed.name();
-        let by_wildcard = names.contains("*") && !excluded.contains(name) && !MESH_CONTAINERS.contains(&name);
+        let by_wildcard =
+            names.contains("*") && !excluded.contains(name) && !MESH_CONTAINERS.contains(&name) && !observed.is_guest;
         let is_first_of_its_name = observation.named(name).is_some_and(|first| first.place == observed.place);
         // Dropping one from a shared fetch would leave it wrapped, and without its secrets.
         let is_served = observed.fetch.is_some() && !observation.is_format_1;

@@ -5,6 +5,7 @@ pub mod images;
 pub mod install;
 pub mod load;
 pub mod namespace;
+pub mod neighbour;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -1,8 +1,8 @@
-# The app mounts the fetch's work volume.
+# A container mounts another's secrets.
 apiVersion: v1
 kind: Pod
 metadata:
-  name: denied-work-volume
+  name: mounts-others-secrets
   annotations:
     operator.1password.io/inject: app
     operator.1password.io/service-account-secret: op
@@ -14,5 +14,7 @@ spec:
     command: [/app]
     env:
     - {name: A, value: 'op://v/i/a'}
+  - name: spy
+    image: spy
     volumeMounts:
-    - {name: op-fetch-work, mountPath: /op/work}
+    - {name: op-secrets-app, mountPath: /op/secrets}

@@ -1,8 +1,8 @@
-# A container mounts another's secrets.
+# The app mounts the fetch's work volume.
 apiVersion: v1
 kind: Pod
 metadata:
-  name: denied-others-secrets
+  name: mounts-work-volume
   annotations:
     operator.1password.io/inject: app
     operator.1password.io/service-account-secret: op
@@ -14,7 +14,5 @@ spec:
     command: [/app]
     env:
     - {name: A, value: 'op://v/i/a'}
-  - name: spy
-    image: spy
     volumeMounts:
-    - {name: op-secrets-app, mountPath: /op/secrets}
+    - {name: op-fetch-work, mountPath: /op/work}

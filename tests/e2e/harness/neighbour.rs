@@ -1,0 +1,36 @@
+//! Another mutating webhook. Webhooks run in the order of their configurations' names.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::install::MAIN;
+use super::namespace::{Namespace, usual};
+use super::{NODE, api};
+use crate::support::certificates::Ca;
+use crate::support::mock::{Mock, Reply};
+use crate::support::until;
+
+/// A namespace in which `mutate` also runs, under a configuration of the same name.
+pub fn beside(name: &str, mutate: fn(&Value) -> Value) -> Namespace {
+    let (namespace, ca) = (MAIN.namespace(name), Ca::new("neighbour"));
+    let mock = Mock::start(NODE, Some(&ca.issue(NODE, 2090)), move |request| {
+        let request = &serde_json::from_str::<Value>(&request.body).unwrap()["request"];
+        let patch = BASE64_STANDARD.encode(mutate(&request["object"]).to_string());
+        let response = json!({"uid": request["uid"], "allowed": true, "patchType": "JSONPatch", "patch": patch});
+        Reply::ok(
+            json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}).to_string(),
+        )
+        .with("content-type", "application/json")
+    });
+    let webhook = json!({
+        "name": "neighbour.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "clientConfig": {"url": format!("https://{}", mock.host), "caBundle": BASE64_STANDARD.encode(ca.pem())},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}},
+        "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
+    });
+    api::post(api::MUTATING, &json!({"metadata": {"name": name}, "webhooks": [webhook]})).unwrap();
+    until("the neighbour to be called", || {
+        namespace.dry_run(&usual("probe", "")).is_ok() && !mock.requests().is_empty()
+    });
+    namespace
+}
