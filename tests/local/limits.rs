@@ -104,7 +104,7 @@ fn answers_that_are_never_read_count_against_the_budget_and_are_given_up() {
     server.inject(&usual());
     until("every connection to be ended, though each takes a byte now and then", || {
         for stream in &mut unread {
-            stream.sock.read(&mut [0]).ok();
+            stream.sock.read_exact(&mut [0]).ok();
         }
         server.refusals("busy") + server.refusals("timeout") == unread.len()
     });

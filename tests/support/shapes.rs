@@ -128,7 +128,7 @@ pub const SHAPES: &[Shape] = &[
         app(pod)["volumeMounts"] = json!([{"name": "v", "mountPath": "/op/..".repeat(count)}]);
     }),
     shape("pull secrets", 50_000, |pod, count| {
-        pod["spec"]["imagePullSecrets"] = vec![json!({"name": "s"}); count].into()
+        pod["spec"]["imagePullSecrets"] = vec![json!({"name": "s"}); count].into();
     }),
     shape("references that share one }}", 40_000, |pod, count| value(pod, &("{{op://v/i/f?a=".repeat(count) + "}}"))),
     shape("references in braces", 40_000, |pod, count| value(pod, &"{{op://v/i/f}} ".repeat(count))),
