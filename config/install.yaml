@@ -321,7 +321,8 @@ webhooks:
           !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
       - name: unseen-by-the-injector
         expression: >-
-          request.kind.kind != 'Pod' || !(
+          request.kind.kind != 'Pod' ||
+          !('operator.1password.io/status' in object.metadata.?annotations.orValue({})) || !(
           (has(object.metadata.annotations) && 'operator.1password.io/inject' in object.metadata.annotations) ||
           (has(object.metadata.labels) && 'operator.1password.io/inject' in object.metadata.labels))
 ---

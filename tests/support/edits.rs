@@ -14,7 +14,7 @@ pub fn edit(pod: &mut Value, seed: u64, image: &str, program: &str) {
             insert(&mut container["env"], json!({"name": "AGENT_FIRST", "value": "first"}), true);
         }
         if rng.bool() {
-            insert(&mut container["env"], json!({"name": "AGENT_LAST", "value": "$(A) -x $(AGENT_FIRST)"}), false);
+            insert(&mut container["env"], json!({"name": "AGENT_LAST", "value": "-x $(A) $(AGENT_FIRST)"}), false);
         }
     }
     let resources = yaml(rng.choice(RESOURCES).unwrap());

@@ -29,6 +29,7 @@ webhooks:
           !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
       - name: unseen-by-the-injector
         expression: >-
-          request.kind.kind != 'Pod' || !(
+          request.kind.kind != 'Pod' ||
+          !('operator.1password.io/status' in object.metadata.?annotations.orValue({})) || !(
           {{- include "op-injector.hasInjectKey" . | nindent 10 }})
 {{- end }}
