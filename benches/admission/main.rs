@@ -3,6 +3,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod growth;
 mod load;
 mod reviews;
 
@@ -17,8 +18,7 @@ use load::Figures;
 use support::mock::Mock;
 use support::raw;
 use support::registry::Store;
-use support::server::{Server, review};
-use support::shapes::SHAPES;
+use support::server::Server;
 use support::{peak_megabytes, until};
 
 const ROUNDS: usize = 7;
@@ -29,7 +29,7 @@ fn main() {
     let rootfs = Path::new(rootfs);
     let sections: [(&str, &dyn Fn()); 4] = [
         ("speed", &|| speed(rootfs, floor)),
-        ("growth", &|| growth(rootfs)),
+        ("growth", &|| growth::print(rootfs)),
         ("stress", &|| stress(rootfs)),
         ("launch", &|| launch_and_sizes(rootfs)),
     ];
@@ -105,34 +105,6 @@ fn speed(rootfs: &Path, floor: &str) {
         );
     }
     floor.kill().and_then(|()| floor.wait()).expect("the floor stops");
-}
-
-fn growth(rootfs: &Path) {
-    let server = start(rootfs, &[]);
-    // The least of several, as the server's log gives it: without the time that TLS and the client take.
-    let micros = |pod: &Value| {
-        let body = review(pod).to_string();
-        let lines = server.log().lines().count();
-        for _ in 0..ROUNDS {
-            assert_eq!(server.post("/inject", "application/json", body.clone()).0, 200);
-        }
-        until("the log", || server.log().lines().count() == lines + ROUNDS);
-        let time = |line: &str| serde_json::from_str::<Value>(line).ok()?["micros"].as_f64();
-        server.log().lines().skip(lines).filter_map(time).fold(f64::MAX, f64::min)
-    };
-    println!("| Ten times the | Up to | Mode | Pass | µs before | After | Factor |\n|---|---|---|---|---|---|---|");
-    for shape in SHAPES {
-        for mode in ["run", "isolated"] {
-            let first = [shape.largest / 10, shape.largest].map(|size| shape.pod(mode, size));
-            // Halved, so that the injected pod is still within the limits.
-            let second = [shape.largest / 20, shape.largest / 2].map(|size| server.admit(&shape.pod(mode, size)).pod);
-            for (pass, pods) in [(1, first), (2, second)] {
-                let [before, after] = pods.each_ref().map(micros);
-                let (name, largest, factor) = (shape.name, shape.largest / pass, after / before);
-                println!("| {name} | {largest} | {mode} | {pass} | {before:.0} | {after:.0} | {factor:.1} |");
-            }
-        }
-    }
 }
 
 fn stress(rootfs: &Path) {

@@ -7,7 +7,7 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use crate::pod::Pod;
-use crate::settings::Setting;
+use crate::settings::{Key, Setting};
 
 /// A body, or a pod's settings times its containers, of this size takes a few milliseconds.
 const COSTLY_BYTES: usize = 128 * 1024;
@@ -18,10 +18,18 @@ pub fn is_costly_to_read(body: &[u8]) -> bool {
     body.len() > COSTLY_BYTES
 }
 
-/// Each container may get a copy of each setting, so a small pod can be a lot of work.
+/// Each container may get a copy of each setting, and each variable meets each pattern, so a small pod can be a lot of work.
 pub fn is_costly_to_decide<'a>(pod: &Pod<'_>, settings: impl Iterator<Item = Setting<'a>>) -> bool {
-    let for_each: usize = settings.map(|setting| setting.written.len() + setting.value.len()).sum();
-    pod.containers().count() * (CONTAINER_BYTES + for_each) > COSTLY_BYTES
+    let variables: usize = pod.containers().map(|(_, container)| container.env.len()).sum();
+    let (mut for_each_container, mut for_each_variable) = (CONTAINER_BYTES, 0);
+    for setting in settings {
+        for_each_container += setting.written.len() + setting.value.len();
+        if setting.key == Some(Key::Literal) {
+            for_each_variable += setting.value.len();
+        }
+    }
+    let containers = pod.containers().count();
+    containers * for_each_container + variables * for_each_variable > COSTLY_BYTES
 }
 
 pub struct SlowLane(Arc<Semaphore>);

@@ -11,7 +11,7 @@ pub const COPY_OP: &str = "copy-op-bin";
 pub const COPY_LAUNCH: &str = "copy-op-launch";
 pub const FETCH_PREFIX: &str = "op-fetch-";
 
-const LONGEST_NAME: usize = 63;
+pub const LONGEST_NAME: usize = 63;
 
 pub fn fetch_container(container: &str) -> String {
     fit(FETCH_PREFIX, container)

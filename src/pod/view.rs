@@ -1,5 +1,7 @@
 //! A narrow, borrowed view of a pod. Fields that are not named here are never touched.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1::Affinity;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -120,7 +122,7 @@ pub struct SecurityContext<'a> {
     pub run_as_user: Option<i64>,
     pub run_as_group: Option<i64>,
     pub fs_group: Option<i64>,
-    pub supplemental_groups: Option<Vec<i64>>,
+    pub supplemental_groups: Option<BTreeSet<i64>>,
     pub run_as_non_root: Option<bool>,
     pub allow_privilege_escalation: Option<bool>,
     pub read_only_root_filesystem: Option<bool>,

@@ -18,6 +18,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::sync::watch;
+use tokio::time::MissedTickBehavior;
 use tower_service::Service;
 
 use super::phase::Phase;
@@ -90,6 +91,8 @@ pub async fn serve(
         let io = TokioIo::new(Watched { stream: &mut stream, activity: &activity });
         let mut connection = pin!(http1::Builder::new().max_buf_size(LARGEST_HEADERS).serve_connection(io, service));
         let mut seconds = tokio::time::interval(Duration::from_secs(1));
+        // Time in which this task could not run is not the client's.
+        seconds.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                 biased;

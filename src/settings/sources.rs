@@ -112,6 +112,10 @@ impl Defaults {
         Self(settings.into_iter().map(|(name, value)| (format!("{DOMAIN}/{name}"), value)).collect())
     }
 
+    pub fn extend(&mut self, more: Self) {
+        self.0.extend(more.0);
+    }
+
     pub fn settings(&self, source: Source) -> impl Iterator<Item = Setting<'_>> {
         read(self.0.iter().map(|(key, value)| (&**key, &**value)), source)
     }

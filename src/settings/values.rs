@@ -31,10 +31,12 @@ pub fn paths(text: &str) -> Result<Vec<&str>, &'static str> {
 
 pub fn patterns(text: &str) -> Result<Vec<&str>, &'static str> {
     let is_pattern = |pattern: &str| {
-        pattern.len() <= 253 && pattern.bytes().all(|byte| byte.is_ascii_graphic() && !b"=?[".contains(&byte))
+        pattern.len() <= 63 && pattern.bytes().all(|byte| byte.is_ascii_graphic() && !b"=?[".contains(&byte))
     };
-    if list(text).count() > 32 || !list(text).all(is_pattern) {
-        return Err("must be at most 32 names of variables, split by commas, with * as the only wildcard");
+    if list(text).count() > 32 || text.matches('*').count() > 16 || !list(text).all(is_pattern) {
+        return Err(
+            "must be at most 32 names of up to 63 characters, split by commas, with at most 16 * and no other wildcard",
+        );
     }
     Ok(list(text).collect())
 }

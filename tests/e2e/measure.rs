@@ -20,7 +20,7 @@ fn figures() {
 
 /// From the request that creates a pod until the last of its containers has run with the secret.
 fn starts(namespace: &Namespace) {
-    const ROUNDS: usize = 9;
+    const ROUNDS: u32 = 20;
     const KINDS: [&str; 4] = ["secretKeyRef", "run", "isolated", "files"];
     namespace.add("secrets", &json!({"metadata": {"name": "real"}, "stringData": {"a": "v.i.a.s3cret"}}));
     let (sender, arrivals) = std::sync::mpsc::channel();
@@ -36,7 +36,7 @@ fn starts(namespace: &Namespace) {
             for (kind, times) in KINDS.iter().zip(&mut times) {
                 let pod = reporting_pod(kind, count, round, &listener.host);
                 // The kubelet looks at containers once a second, so each round starts at another point of that second.
-                std::thread::sleep(Duration::from_millis(1500 + fastrand::u64(..1000)));
+                std::thread::sleep(Duration::from_millis(fastrand::u64(..1000)));
                 let started = Instant::now();
                 namespace.add("pods", &pod);
                 let arrived: Vec<_> =
@@ -46,19 +46,17 @@ fn starts(namespace: &Namespace) {
                 namespace.await_success(pod["metadata"]["name"].as_str().unwrap());
             }
         }
-        let medians = times.map(|mut times| {
-            times.sort_by(f64::total_cmp);
-            times[ROUNDS / 2]
-        });
-        for (kind, median) in KINDS.iter().zip(medians) {
-            let added = median - medians[0];
-            println!("| {count} | {kind} | {median:.2} | {added:.2} | {:.2} |", added / (medians[1] - medians[0]));
+        // Starts are spread evenly over that second, where a mean is steadier than a median.
+        let means = times.map(|times| times.iter().sum::<f64>() / f64::from(ROUNDS));
+        for (kind, mean) in KINDS.iter().zip(means) {
+            let added = mean - means[0];
+            println!("| {count} | {kind} | {mean:.2} | {added:.2} | {:.2} |", added / (means[1] - means[0]));
         }
     }
 }
 
 /// Each container sends its secret to `host`.
-fn reporting_pod(kind: &str, containers: usize, round: usize, host: &str) -> Value {
+fn reporting_pod(kind: &str, containers: usize, round: u32, host: &str) -> Value {
     let injected = format!("inject: '*', service-account-secret: op, mode: {kind}");
     let (settings, env, secret) = match kind {
         "secretKeyRef" => (String::new(), "{name: A, valueFrom: {secretKeyRef: {name: real, key: a}}}", "$A"),

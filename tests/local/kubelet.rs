@@ -57,7 +57,10 @@ impl Kubelet {
     fn value_from(&self, source: &Value, container: &str) -> Option<String> {
         let (kind, selector) = source.as_object().unwrap().iter().next().unwrap();
         let value = match &**kind {
-            "fieldRef" => return Some("apps".into()),
+            "fieldRef" if selector["fieldPath"] == "metadata.namespace" => return Some("apps".into()),
+            "fieldRef" => {
+                &self.pod["metadata"]["annotations"][text(&selector["fieldPath"]).split('\'').nth(1).unwrap()]
+            }
             "resourceFieldRef" => {
                 let resources = &self.container(selector["containerName"].as_str().unwrap_or(container))["resources"];
                 return Some(resources["requests"]["memory"].as_str().unwrap_or("0").into());

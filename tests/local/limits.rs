@@ -82,6 +82,10 @@ fn oversized_pods_are_denied_with_the_limit() {
     }
     assert_mentions(&server.denial(&wide), &["1.5 MiB", "scope settings"]);
 
+    let mut named = usual();
+    named["spec"]["containers"][0]["name"] = "n".repeat(64).into();
+    assert_mentions(&server.denial(&named), &["63 characters"]);
+
     let mut composed = pod("inject: app, mode: isolated", "containers: [{name: app, command: [x]}]");
     composed["spec"]["containers"][0]["env"] =
         json!([{"name": "A", "value": "op://v/i/f"}, {"name": "B", "value": "$(A)".repeat(40_000)}]);

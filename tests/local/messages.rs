@@ -23,6 +23,7 @@ fn values_that_cannot_work_are_denied() {
         ("service-account-secret: a/b/c", &["/service-account-secret", "name/key"]),
         ("connect-secret: Upper", &["/connect-secret", "name/key"]),
         ("literal: 'A B'", &["/literal", "split by commas"]),
+        ("literal: '*****************'", &["/literal", "at most 16 *"]),
         ("env-file: --help", &["/env-file", "hyphen"]),
         ("env.OP_LAUNCH_X: x", &["OP_LAUNCH_", "rename"]),
         ("file.key: op://v/i/f", &["/file.key", "does not fit mode run", "isolated or files"]),
@@ -141,6 +142,11 @@ fn likely_mistakes_get_one_warning_each() {
         ("inject: app, mode: isolated", env("{name: B, value: 'op://v/i/f --inspect'}"), &["text after"]),
         ("inject: app, mode: isolated", env("{name: B, value: 'op://v/i/f:/otel/python'}"), &["text after"]),
         ("inject: app", env("{name: CI_COMMIT_TITLE, value: 'op://v/i/f'}"), &["is literal", "mode isolated"]),
+        (
+            "inject: app, mode: isolated",
+            env("{name: CI_COMMIT_KEY, value: 'op://v/i/f'}"),
+            &["stays as it is", "set literal"],
+        ),
         (
             "inject: app",
             "securityContext: {runAsUser: 5, allowPrivilegeEscalation: false, capabilities: {add: [NET_BIND_SERVICE]}}"

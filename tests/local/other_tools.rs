@@ -66,6 +66,9 @@ fn a_fetched_file_can_be_mounted_elsewhere_and_the_fetch_comes_first() {
     let injected = server.inject(&asked);
     assert_eq!(names(&injected["spec"]["initContainers"]), ["copy-op-launch", "op-fetch-app", "reader"]);
     assert_eq!(server.admit(&injected).patch, "");
+    let mut damaged = injected.clone();
+    list(&mut damaged, "/spec/initContainers").drain(..2);
+    assert_eq!(server.inject(&damaged), injected);
 }
 
 #[test]
@@ -142,6 +145,14 @@ fn a_fetch_runs_after_the_writer_of_a_file_key_ref() {
         assert_eq!(order(&asked), expected);
     }
 
+    let mut read = app("mode: isolated, exclude: 'writer, reader'", reads);
+    let reader = yaml("{name: reader, volumeMounts: [{name: op-secrets-app, mountPath: /s}]}");
+    read["spec"]["initContainers"] = json!([writer, reader]);
+    assert_eq!(order(&read), "writer copy-op-launch op-fetch-app reader");
+    let mut cloned = server.inject(&read);
+    list(&mut cloned, "/spec/initContainers/3/volumeMounts").push(writer["volumeMounts"][0].clone());
+    assert_eq!(server.admit(&cloned).patch, "");
+
     let mut late = server.inject(&app("mode: isolated, exclude: writer", ""));
     list(&mut late, "/spec/initContainers").push(writer);
     late["spec"]["containers"][0]["env"] = yaml(reads)["env"].clone();
@@ -206,4 +217,12 @@ fn a_source_that_another_webhook_gave_the_fetch_stays() {
     changed["spec"]["containers"][0]["envFrom"][0]["secretRef"]["name"] = "second".into();
     let expected = "[{configMapRef: {name: proxy}}, {secretRef: {name: second}, prefix: OP_LAUNCH_FROM_0_}]";
     assert_eq!(server.inject(&changed)["spec"]["initContainers"][1]["envFrom"], yaml(expected));
+}
+
+#[test]
+fn literal_variables_cannot_make_a_reference_together() {
+    let env = "env: [{name: CI_COMMIT_TITLE, value: '{{ op:/'}, {name: CI_COMMIT_DESCRIPTION, value: 'v/i/a }}'}, \
+        {name: BOTH, value: $(CI_COMMIT_TITLE)/$(CI_COMMIT_DESCRIPTION)}]";
+    let injected = Server::start(&[]).inject(&app("mode: isolated", env));
+    assert_eq!(fetched(&injected, &json!({})).show("app").env()["BOTH"], "{{ op://v/i/a }}");
 }

@@ -30,7 +30,7 @@ fn a_restart_has_the_secrets_of_the_first_start_whatever_its_config_map_has_gain
         "{IMPORTS}, args: [$(CHANGED), x$(ADDED)], env: [{{name: URL, value: 'u:$(CHANGED):$(WAS_PLAIN)@$(HOST)'}}, \
         {{name: STAGED, value: 'op://$(STAGE)/i/f'}}]"
     );
-    let first = "{CHANGED: 'op://v/i/old', WAS_PLAIN: plain, SAME: 'op://v/i/same', STAGE: prod, HOST: one}";
+    let first = "{CHANGED: 'op://v/i/old', WAS_PLAIN: test, SAME: 'op://v/i/same', STAGE: prod, HOST: one}";
     let mut kubelet = fetched("service-account-secret: op", &fields, first);
     let before = kubelet.exec("app");
     assert_eq!(before.err, "");
@@ -48,7 +48,7 @@ fn a_restart_has_the_secrets_of_the_first_start_whatever_its_config_map_has_gain
         let shown = Shown::parse(&after.ok());
         let env = shown.env();
         let seen = ["CHANGED", "WAS_PLAIN", "SAME", "STAGED", "URL"].map(|name| env[name].replace(".s3cret", ""));
-        assert_eq!(seen, ["v.i.old", "plain", "v.i.same", "prod.i.f", "u:v.i.old:plain@two"]);
+        assert_eq!(seen, ["v.i.old", "test", "v.i.same", "prod.i.f", "u:v.i.old:test@two"]);
         assert_eq!(shown.texts("arg"), Shown::parse(&before.out).texts("arg"));
         assert!(!shown.texts("env").concat().contains("op://"));
     }
@@ -59,6 +59,14 @@ fn a_restart_has_the_secrets_of_the_first_start_whatever_its_config_map_has_gain
     kubelet.objects.insert("c".into(), yaml("{a: 'op://v/i/new', b: 'op://v/i/b'}"));
     let env = kubelet.show("app").env();
     assert_eq!((&*env["A"], env.get("B")), ("v.i.old.s3cret", None));
+
+    let by_field = format!(
+        r#"env: [{{name: A, valueFrom: {{fieldRef: {{fieldPath: "metadata.annotations['{}']"}}}}}}]"#,
+        key("env.B")
+    );
+    let mut kubelet = fetched("service-account-secret: op, env.B: op://v/i/old", &by_field, "{}");
+    kubelet.pod["metadata"]["annotations"][key("env.B")] = "op://v/i/new".into();
+    assert_eq!(kubelet.show("app").env()["A"], "v.i.old.s3cret");
 }
 
 #[test]
@@ -72,7 +80,7 @@ fn no_variable_and_no_file_of_the_apps_holds_the_token() {
         ("", format!("{IMPORTS}, env: [{}, {uses}]", token("test-$(REST)"))),
         ("env.OP_SERVICE_ACCOUNT_TOKEN: $(MINE)", format!("env: [{own}, {uses}]")),
     ] {
-        let data = if fields.contains("REST") { "{REST: t0ken}" } else { "{}" };
+        let data = if fields.contains("REST") { "{REST: \"t0ken\\n\"}" } else { "{}" };
         let kubelet = fetched(settings, &fields, data);
         assert_eq!(kubelet.show("app").env()["A"], "v.i.a.s3cret");
         let reachable = format!("{:?} {}", kubelet.start("app"), kubelet.file("app", "..values"));
@@ -106,11 +114,12 @@ fn a_secret_may_be_as_long_as_a_variable() {
 
 #[test]
 fn a_copy_keeps_what_it_was_injected_with_whatever_the_defaults_have_become() {
-    const DEFAULTS: [&[&str]; 8] = [
+    const DEFAULTS: [&[&str]; 9] = [
         &[],
         &["mode=run", "masking=false", "env-file=/f"],
         &["mode=isolated"],
         &["mode=isolated", "file.key=op://v/i/key", "file-mode=0440"],
+        &["mode=isolated", "file.key=op://v/i/key", "literal=MESSAGE"],
         &["mode=files", "file.key=op://v/i/key"],
         &["mode=files", "file.key=op://v/i/other", "file-mode=0400", "version=2-beta"],
         &["mode=files", "template.key=$$ {{ op://v/i/t }}"],
@@ -128,6 +137,7 @@ fn a_copy_keeps_what_it_was_injected_with_whatever_the_defaults_have_become() {
             let may_add = match then {
                 [] => now.contains(&"masking=false"),
                 ["mode=isolated"] => now.len() > 1 && now[0] != "mode=run",
+                ["mode=isolated", _, "file-mode=0440"] => now.contains(&"literal=MESSAGE"),
                 _ => false,
             };
             let answer = later.admit(&injected);
@@ -143,7 +153,9 @@ fn a_copy_of_format_1_keeps_its_inherited_files() {
         yaml(&fs::read_to_string(format!("{PROJECT}/tests/golden/format-1-whole-isolated.yaml")).unwrap());
     let annotations = stored["metadata"]["annotations"].as_object_mut().unwrap();
     assert!(annotations.remove(&key("file.key")).is_some() && annotations.remove(&key("mode")).is_some());
-    assert_eq!(Server::start(&[]).admit(&stored).patch, "");
+    let answer = Server::start(&["--default=literal=X"]).admit(&stored);
+    assert_eq!(answer.patch, "");
+    assert_mentions(&answer.warnings.concat(), &["does not know the setting literal"]);
 }
 
 /// The sample is never regenerated.

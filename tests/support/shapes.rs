@@ -82,7 +82,7 @@ pub const SHAPES: &[Shape] = &[
         }
     }),
     shape("references beside the most literal patterns", 4000, |pod, count| {
-        set(pod, "literal", vec!["*A".repeat(100) + "*B*"; 32].join(","));
+        set(pod, "literal", vec![format!("*{}B*", "A".repeat(50)); 8].join(","));
         env(pod, count, |index| (format!("{index:A>100}"), "op://v/i/f".into()));
     }),
     shape("fileKeyRefs and their writers", 990, |pod, count| {
@@ -91,6 +91,21 @@ pub const SHAPES: &[Shape] = &[
             container["volumeMounts"] = json!([{"name": "v", "mountPath": "/v"}]);
             container["env"] = json!([{"name": "F", "valueFrom": {"fileKeyRef": {"volumeName": "v"}}}]);
         }
+    }),
+    shape("a container's name, and its mounts of secrets", 20_000, |pod, count| {
+        let mounts = vec![json!({"name": "op-secrets-x", "mountPath": "/x"}); count];
+        pod["spec"]["initContainers"] = json!([{"name": "n".repeat(20 * count), "volumeMounts": mounts}]);
+        set(pod, "inject", "app");
+    }),
+    shape("containers, and supplemental groups", 1000, |pod, count| {
+        containers(pod, "containers", count);
+        for container in pod["spec"]["containers"].as_array_mut().unwrap() {
+            container["securityContext"] = json!({"runAsUser": 5, "runAsGroup": 1});
+        }
+        let groups: Vec<usize> = (10..100 * count).collect();
+        pod["spec"]["securityContext"] = json!({"runAsGroup": 2, "supplementalGroups": groups});
+        set(pod, "mode", "isolated");
+        set(pod, "file-mode", "0440");
     }),
     shape("env files", 30_000, |pod, count| {
         set(pod, "mode", "run");

@@ -31,8 +31,9 @@ pub struct Environment<'a> {
     pub secrets: BTreeMap<&'a [u8], Vec<Piece<'a>>>,
     /// The other variables that `$(VAR)` put into env values, where one of them may come from a Secret.
     pub plain_ingredients: BTreeSet<&'a [u8]>,
-    /// The variables that now hold a reference that was not fetched. Each has its earlier value in `secrets`, if it had one.
-    pub outdated: BTreeSet<&'a [u8]>,
+    /// The variables that now hold a reference that was not fetched. Each has its earlier value in `secrets`, and says
+    /// whether it had one.
+    pub outdated: BTreeMap<&'a [u8], bool>,
 }
 
 impl<'a> Environment<'a> {
@@ -57,7 +58,7 @@ impl<'a> Environment<'a> {
         let mut this = Self {
             variables,
             saved,
-            outdated: BTreeSet::new(),
+            outdated: BTreeMap::new(),
             args: layout.args,
             secrets: BTreeMap::new(),
             plain_ingredients: BTreeSet::new(),
@@ -71,7 +72,7 @@ impl<'a> Environment<'a> {
         for (name, text) in variables.iter().filter(|(name, _)| *name != LAYOUT_VARIABLE.as_bytes()) {
             if is_literal(name) {
                 // As one piece, it is not searched where `$(VAR)` puts it either.
-                this.secrets.extend(contains(text, SCHEME.as_bytes()).then(|| (&name[..], vec![Piece::Text(text)])));
+                this.secrets.extend(literal::has_syntax(text).then(|| (&name[..], vec![Piece::Text(text)])));
             } else if !composed.contains(&name[..]) {
                 this.keep(name, whole(text))?;
             }
@@ -96,8 +97,8 @@ impl<'a> Environment<'a> {
         if let Some(Saved { by_reference, by_variable: Some(earlier) }) = self.saved
             && !pieces.as_ref().is_ok_and(|pieces| fill(pieces, by_reference).is_some())
         {
-            self.outdated.insert(name);
-            self.secrets.extend(earlier.get(name).map(|value| (name, vec![Piece::Text(value)])));
+            self.outdated.insert(name, earlier.contains_key(name));
+            self.secrets.insert(name, vec![Piece::Text(earlier.get(name).copied().unwrap_or_default())]);
             return Ok(());
         }
         let pieces = pieces.with_context(|| label(name))?;

@@ -2,6 +2,11 @@
 
 pub const USUAL: &[&str] = &["ARGO_TEMPLATE", "CI_COMMIT_*", "CI_MERGE_REQUEST_*"];
 
+/// Whether `text` could make a reference of the text around it. A plain word may still name a vault or an item in one.
+pub fn has_syntax(text: &[u8]) -> bool {
+    text.iter().any(|byte| b"{}:/".contains(byte))
+}
+
 pub fn is_among(patterns: &[impl AsRef<str>], name: &str) -> bool {
     patterns.iter().any(|pattern| matches(pattern.as_ref(), name))
 }

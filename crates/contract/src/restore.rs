@@ -6,7 +6,9 @@ use anyhow::{Context, Result};
 
 use crate::environment::{Variables, label};
 use crate::expansion::{self, Token};
-use crate::layout::{Part, RESERVED_PREFIX, SCHEME, capture_target};
+use crate::layout::{
+    CONNECT_HOST, CONNECT_TOKEN, Part, RESERVED_PREFIX, SCHEME, SERVICE_ACCOUNT_TOKEN, capture_target,
+};
 use crate::spec::{ContainerSpec, CopyName, source_prefix};
 use crate::value::contains;
 
@@ -17,6 +19,8 @@ pub struct Restored<'a> {
     defined: Variables,
     /// The names of those that come from a Secret, in whole or in part.
     secret: BTreeSet<Vec<u8>>,
+    /// For each variable, those that `$(VAR)` put into it.
+    ingredients: BTreeMap<&'a str, Vec<String>>,
     /// Values from Secrets that are references or were put into one, each with its variable's name.
     /// `op` quotes references in its errors.
     pub hidden: Vec<(String, Vec<u8>)>,
@@ -24,7 +28,13 @@ pub struct Restored<'a> {
 
 impl<'a> Restored<'a> {
     pub fn new(spec: &ContainerSpec, process: &'a Variables) -> Result<Self> {
-        let mut this = Self { process, defined: Variables::new(), secret: BTreeSet::new(), hidden: Vec::new() };
+        let mut this = Self {
+            process,
+            defined: Variables::new(),
+            secret: BTreeSet::new(),
+            ingredients: BTreeMap::new(),
+            hidden: Vec::new(),
+        };
         for source in &spec.env_from {
             for (_, key, value) in with_prefix(process, &source_prefix(source.source)) {
                 this.define([source.prefix.as_bytes(), key].concat(), value.to_vec(), source.is_secret);
@@ -47,6 +57,10 @@ impl<'a> Restored<'a> {
                         label(name.as_bytes())
                     )
                 })?;
+                let used = parts
+                    .iter()
+                    .filter_map(|part| if let Part::Variable(name) = part { Some(name.clone()) } else { None });
+                this.ingredients.entry(name).or_default().extend(used);
                 let (value, is_secret) = this.join(&pieces);
                 this.defined.insert(name.into(), value);
                 this.mark(name.into(), is_secret);
@@ -68,9 +82,22 @@ impl<'a> Restored<'a> {
         self.join(&pieces).0
     }
 
-    /// Of the variables that the container's `envFrom` and `env` define.
-    pub fn names(&self) -> Vec<Vec<u8>> {
-        self.defined.keys().cloned().collect()
+    /// The names of the variables that `envFrom` and `env` define, but for those that hold any part of a token.
+    pub fn names_for_the_app(&self) -> Vec<Vec<u8>> {
+        // A shorter text is no secret, and would be found in many values.
+        const SHORTEST: usize = 4;
+        let (mut withheld, mut pending) = (BTreeSet::new(), vec![SERVICE_ACCOUNT_TOKEN, CONNECT_TOKEN]);
+        while let Some(name) = pending.pop() {
+            if name != CONNECT_HOST && withheld.insert(name.as_bytes()) {
+                pending.extend(self.ingredients.get(name).into_iter().flatten().map(String::as_str));
+            }
+        }
+        let texts = withheld.iter().filter_map(|name| Some(self.defined.get(*name)?.trim_ascii()));
+        let texts: Vec<&[u8]> = texts.filter(|text| text.len() >= SHORTEST).collect();
+        let is_safe = |(name, value): &(&Vec<u8>, &Vec<u8>)| {
+            !withheld.contains(&name[..]) && !texts.iter().any(|text| contains(value, text))
+        };
+        self.defined.iter().filter(is_safe).map(|(name, _)| name.clone()).collect()
     }
 
     /// The container's variables, over those that the fetch container has for itself, such as a proxy from another webhook.

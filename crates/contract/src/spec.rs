@@ -42,7 +42,8 @@ pub struct ContainerSpec {
     /// The positions of the env entries that come from a Secret.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub from_secrets: Vec<usize>,
-    /// Whether an env entry other than a token is a key of a `ConfigMap` or Secret, where there is no `env_from`.
+    /// Whether an env entry other than a token is a key of something that can change, such as a `ConfigMap`.
+    /// It is not set beside `env_from`, which implies as much.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_keys: bool,
     /// The mode of the saved values, where there are no `files` to share theirs.

@@ -41,13 +41,14 @@ pub fn run(dir: &Path, argv: &[OsString]) -> Result<ExitCode> {
         if is_blanked || name.starts_with(RESERVED_PREFIX.as_bytes()) {
             continue;
         }
-        let is_outdated = environment.outdated.contains(&name[..]);
-        if is_outdated {
-            tell_of_outdated(name, environment.secrets.contains_key(&name[..]));
+        if let Some(had_a_value) = environment.outdated.get(&name[..]) {
+            tell_of_outdated(name, *had_a_value);
+            if !had_a_value {
+                continue;
+            }
         }
         let value = match environment.secrets.get(&name[..]) {
             Some(pieces) => fill(pieces, &values).with_context(|| environment::label(name))?,
-            None if is_outdated => continue,
             None => OsStr::from_bytes(text).into(),
         };
         command.env(OsStr::from_bytes(name), value);

@@ -44,12 +44,15 @@ fn about_env<'a>(target: &'a Target<'a>, warnings: &mut Warnings) -> BTreeSet<&'
     let mut warn = |message: std::fmt::Arguments<'_>| warnings.about(target.name(), message);
     let mut secrets: BTreeSet<&str> = BTreeSet::new();
     for (name, value) in final_env(target) {
-        if target.options.is_literal(name) {
-            if mode == Mode::Run && value.starts_with(SCHEME) {
-                warn(format_args!(
-                    "env {} is literal, but op run resolves it all the same; use mode isolated",
-                    Quoted(name)
-                ));
+        // Most values have nothing to search for, and matching patterns costs more than seeing that.
+        if value.contains(['$', '/']) && target.options.is_literal(name) {
+            if value.starts_with(SCHEME) {
+                let fault = if mode == Mode::Run {
+                    "op run resolves it all the same; use mode isolated"
+                } else {
+                    "holds a reference, which stays as it is; to fetch it, set literal to other names"
+                };
+                warn(format_args!("env {} is literal, but {fault}", Quoted(name)));
             }
             secrets.remove(name);
             continue;

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use op_contract::expansion::unescape;
+use op_contract::layout::{LAYOUT_VARIABLE, Layout};
 use op_contract::spec::{ContainerSpec, FetchSpec, Files};
 
 use crate::pod::Container;
@@ -34,6 +35,13 @@ pub fn from_flags(fetch: &Container<'_>) -> Defaults {
     }
     let has_files = !files.references.is_empty() || !files.templates.is_empty();
     settings(ContainerSpec { values, files: has_files.then_some(files), ..ContainerSpec::default() })
+}
+
+/// This one setting is told to the app's own wrapper.
+pub fn literal(app: &Container<'_>) -> Option<Defaults> {
+    let layout = app.env.iter().rfind(|entry| &*entry.name == LAYOUT_VARIABLE)?;
+    let patterns = serde_json::from_str::<Layout>(&unescape(layout.value())).ok()?.literal?;
+    Some(Defaults::from_names([("literal".into(), patterns.join(","))]))
 }
 
 fn settings(told: ContainerSpec) -> Defaults {

@@ -7,6 +7,7 @@ mod earlier;
 mod role;
 pub mod wrapper;
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use op_contract::spec::{CopyName, chunk_name};
@@ -61,6 +62,11 @@ impl<'a> Observation<'a> {
             this.find_fetches();
         }
         if this.was_injected() {
+            for app in this.containers.iter().filter(|app| app.was_injected()) {
+                if let Some(literal) = earlier::literal(app.container) {
+                    this.earlier_settings.entry(app.name().into()).or_default().extend(literal);
+                }
+            }
             for observed in
                 this.containers.iter_mut().filter(|observed| observed.role.is_none() && !observed.was_injected())
             {
@@ -145,6 +151,7 @@ fn is_of_format_2(helper: &Container<'_>) -> bool {
 impl<'a> Observed<'a> {
     fn alone(place: Place, container: &'a Container<'a>) -> Self {
         let mut secrets_mounts = container.volume_mounts.iter().filter(|mount| mount.name.starts_with(SECRETS_PREFIX));
+        let own_mount = LazyCell::new(|| Mount::secrets(&container.name));
         let wrapper = Wrapper::of(container);
         Self {
             place,
@@ -155,7 +162,7 @@ impl<'a> Observed<'a> {
             fetch: None,
             copies: Vec::new(),
             is_guest: false,
-            has_secrets_mount: secrets_mounts.any(|mount| Mount::secrets(&container.name).is(mount)),
+            has_secrets_mount: secrets_mounts.any(|mount| own_mount.is(mount)),
         }
     }
 

@@ -4,18 +4,19 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
+use crate::inject::observe::{Observation, Observed};
 use crate::inject::targets::Target;
-use crate::pod::{Place, Pod, ValueFrom};
+use crate::pod::{Place, ValueFrom};
 
 pub struct Writers<'a> {
-    pod: &'a Pod<'a>,
+    observation: &'a Observation<'a>,
     /// Each list is in the pod's order.
     by_volume: OnceCell<BTreeMap<&'a str, Vec<Place>>>,
 }
 
 impl<'a> Writers<'a> {
-    pub fn new(pod: &'a Pod<'a>) -> Self {
-        Self { pod, by_volume: OnceCell::new() }
+    pub fn new(observation: &'a Observation<'a>) -> Self {
+        Self { observation, by_volume: OnceCell::new() }
     }
 
     pub fn last_before(&self, target: &Target<'_>) -> Option<Place> {
@@ -31,9 +32,11 @@ impl<'a> Writers<'a> {
     fn by_volume(&self) -> &BTreeMap<&'a str, Vec<Place>> {
         self.by_volume.get_or_init(|| {
             let mut by_volume: BTreeMap<&str, Vec<Place>> = BTreeMap::new();
-            for (index, container) in self.pod.spec.init_containers.iter().enumerate() {
-                for mount in container.volume_mounts.iter().filter(|mount| mount.read_only != Some(true)) {
-                    by_volume.entry(&mount.name).or_default().push(Place::Init(index));
+            // A guest has merely been given the app's mounts.
+            let may_write = |observed: &&Observed<'_>| matches!(observed.place, Place::Init(_)) && !observed.is_guest;
+            for observed in self.observation.containers.iter().filter(may_write) {
+                for mount in observed.container.volume_mounts.iter().filter(|mount| mount.read_only != Some(true)) {
+                    by_volume.entry(&mount.name).or_default().push(observed.place);
                 }
             }
             by_volume

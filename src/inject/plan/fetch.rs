@@ -131,8 +131,8 @@ fn describe(app: &App<'_>, entries: &[Entry<'_>]) -> ContainerSpec {
             Content::From(source) => {
                 let source = ValueFrom::read(source);
                 spec.from_secrets.extend(source.secret_key_ref.map(|_| position));
-                let is_key = source.secret_key_ref.or(source.config_map_key_ref).is_some();
-                spec.has_keys |= is_key && spec.values && !has_env_from && !target.holds_token(&entry.name);
+                spec.has_keys |=
+                    source.may_change() && spec.values && !has_env_from && !target.holds_token(&entry.name);
             }
             _ => {}
         }

@@ -114,7 +114,7 @@ fn is_in_group(pod: &Pod<'_>, app: &Container<'_>) -> bool {
         shared.fs_group.is_some()
             || shared.run_as_group.is_some_and(|group| {
                 own_group.is_none_or(|own| own == group)
-                    || shared.supplemental_groups.iter().flatten().any(|other| *other == group)
+                    || shared.supplemental_groups.as_ref().is_some_and(|others| others.contains(&group))
             })
     })
 }

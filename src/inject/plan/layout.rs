@@ -6,16 +6,16 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use op_contract::expansion;
 use op_contract::layout::{
     LAYOUT_VARIABLE, LAYOUT_VERSION, LAYOUT_VERSION_WITH_LITERAL, Layout, Part, RESERVED_PREFIX, SCHEME, capture_name,
 };
+use op_contract::{expansion, literal};
 
 use super::env::Entry;
 use super::variable_names::{self, Imported};
 use crate::inject::targets::Target;
 use crate::message::{Denial, Reason};
-use crate::settings::options::LONGEST_VALUE;
+use crate::settings::options::{LONGEST_VALUE, Options};
 
 /// `argv` is the app's own command line, before the kubelet expands it. It is `None` if another
 /// webhook has hidden it in a script.
@@ -71,6 +71,7 @@ struct Definition {
 
 struct Composer<'e, 'a> {
     env: &'e [&'e Entry<'a>],
+    options: &'e Options<'e>,
     imported: Imported,
     defined: HashMap<&'e str, Definition>,
     layout: Layout,
@@ -81,12 +82,13 @@ struct Composer<'e, 'a> {
 }
 
 impl<'e, 'a> Composer<'e, 'a> {
-    fn new(env: &'e [&'e Entry<'a>], target: &Target<'_>) -> Self {
+    fn new(env: &'e [&'e Entry<'a>], target: &'e Target<'e>) -> Self {
         let literal: Option<Vec<String>> =
             target.options.literal.as_ref().map(|patterns| patterns.iter().map(|pattern| (*pattern).into()).collect());
         let version = if literal.is_some() { LAYOUT_VERSION_WITH_LITERAL } else { LAYOUT_VERSION };
         Self {
             env,
+            options: &target.options,
             imported: Imported::by(target.container()),
             defined: HashMap::new(),
             layout: Layout { version, literal, env: Vec::new(), args: Vec::new() },
@@ -118,7 +120,11 @@ impl<'e, 'a> Composer<'e, 'a> {
             }
             // Behind such a `valueFrom`, the process may also see the image's `ENV`, which the kubelet does not.
             let holder = (is_last && entry.text().is_some()).then(|| entry.name.to_string());
-            let may_hold_secret = entry.text().is_none_or(|text| text.contains(SCHEME) || text.contains("$("));
+            let may_hold_secret = entry.text().is_none_or(|text| {
+                text.contains(SCHEME)
+                    || text.contains("$(")
+                    || (literal::has_syntax(text.as_bytes()) && self.options.is_literal(&entry.name))
+            });
             self.defined.insert(&entry.name, Definition { may_hold_secret, holder, parts });
         }
         for (index, word) in argv.iter().enumerate() {

@@ -57,7 +57,7 @@ pub fn plan<'a>(
 
     let mut helpers = Helpers::new(observation, targets, config);
     helpers.add_copies()?;
-    let writers = Writers::new(pod);
+    let writers = Writers::new(observation);
     if observation.is_format_1 {
         for (app, files) in apps.iter().filter_map(|app| Some((app, app.target.delivery.files()?))) {
             let uid = uids::for_fetch(pod, app.target.container(), config);

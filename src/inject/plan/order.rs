@@ -37,11 +37,21 @@ pub fn wanted(
     let ids: BTreeSet<Id> = helpers.iter().map(|helper| helper.changes.id).collect();
     let init_containers = observation.containers.iter().take_while(|observed| observed.place < END);
     let others = || init_containers.clone().filter(|observed| !ids.contains(&Id::Existing(observed.place)));
-    let barrier = barrier(others(), targets);
+    // A guest that restores our volumes must run before they are filled afresh. With no helper left, nothing shows that.
+    let has_helpers = init_containers.clone().any(|observed| observed.role.is_some());
+    let waiting = || others().filter(|observed| !(observed.is_guest && has_helpers));
+    let readers: Vec<Place> =
+        waiting().filter(|observed| reads_secrets(observed)).map(|observed| observed.place).collect();
+    let first = waiting().next().filter(|_| targets.iter().any(|target| target.options.init_first));
+    let firsts = first.into_iter().chain(targets.first().map(|target| &target.observed)).map(|observed| observed.place);
+    let barrier = firsts.chain(readers.first().copied()).fold(END, Place::min);
 
     let mut ranks: Vec<Rank> = Vec::new();
     for (number, helper) in helpers.iter().enumerate() {
-        let latest = helper.slot.map_or(barrier, |slot| slot.reader.min(END));
+        let latest = helper.slot.map_or(barrier, |slot| {
+            let next_reader = readers.get(readers.partition_point(|reader| *reader <= slot.writer));
+            slot.reader.min(next_reader.copied().unwrap_or(END))
+        });
         if helper.slot.is_some_and(|slot| slot.writer >= latest) {
             let name = &observation.pod.container(latest).name;
             let message = "its fetch also needs a fileKeyRef that a later init container writes; \
@@ -68,14 +78,6 @@ pub fn wanted(
     Ok(order.into_iter().map(|(_, id)| id).collect())
 }
 
-/// The container that helpers must come before. A guest is none: one that restores our volumes must run before they
-/// are filled afresh.
-fn barrier<'o>(others: impl Iterator<Item = &'o Observed<'o>>, targets: &[Target<'_>]) -> Place {
-    let goes_first = targets.iter().any(|target| target.options.init_first);
-    let reads_secrets = |observed: &Observed<'_>| {
-        observed.container.volume_mounts.iter().any(|mount| mount.name.starts_with(SECRETS_PREFIX))
-    };
-    let needs_them = others.filter(|observed| !observed.is_guest && (goes_first || reads_secrets(observed)));
-    let first_target = targets.first().map(|target| target.observed.place);
-    needs_them.map(|observed| observed.place).chain(first_target).fold(END, Place::min)
+fn reads_secrets(observed: &Observed<'_>) -> bool {
+    observed.container.volume_mounts.iter().any(|mount| mount.name.starts_with(SECRETS_PREFIX))
 }

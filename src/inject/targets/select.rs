@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::settle;
 use super::target::Target;
+use crate::inject::names::LONGEST_NAME;
 use crate::inject::observe::Observation;
 use crate::inject::size::Size;
 use crate::message::{Denial, Quoted, Reason, Warnings, closest};
@@ -49,6 +50,10 @@ pub fn select<'a>(
         // Dropping one from a shared fetch would leave it wrapped, and without its secrets.
         let is_served = observed.fetch.is_some() && !observation.is_format_1;
         if (by_wildcard || names.contains(name) || is_served) && is_first_of_its_name {
+            // Each copy of a variable carries the name, and the API server checks it only after us.
+            if name.len() > LONGEST_NAME {
+                return Err(Denial::about(name, Reason::TooLarge, "its name is longer than 63 characters; shorten it"));
+            }
             let settings = sources.for_container(name, observation.earlier_settings(name));
             for setting in settings.iter().filter(|setting| !setting.is_pod_wide()) {
                 size.add_entry(setting.name.len() + setting.value.len())?;

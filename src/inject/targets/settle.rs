@@ -24,7 +24,11 @@ pub fn target<'a>(
     let parsed = Parsed::new(name, &settings)?;
     let mode = settle_mode(&observed, parsed.mode, warnings)?;
     check_fit(&observed, mode, &settings, warnings)?;
-    let (options, delivery) = parsed.in_mode(mode);
+    let (mut options, delivery) = parsed.in_mode(mode);
+    if is_format_1 && mode == Mode::Isolated && options.literal.take().is_some() {
+        let message = "it was injected by a release that does not know the setting literal; use the original manifest";
+        warnings.about(name, message);
+    }
     if delivery.files().is_some()
         && !observed.was_injected()
         && let Some(entry) = observed.container.env.iter().find(|entry| entry.name.starts_with(RESERVED_PREFIX))

@@ -6,9 +6,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use op_contract::environment::Environment;
-use op_contract::layout::is_token;
 use op_contract::saved::{self, Saved, Values};
-use op_contract::value::{self, contains};
+use op_contract::value;
 
 use super::job::{Content, Job};
 use super::resolver::{Failure, Resolver};
@@ -55,7 +54,7 @@ impl<'a> Attempt<'a> {
     pub fn save_values(&self) -> Result<()> {
         for (job, references) in self.account.jobs.iter().filter(|(job, _)| job.wants_values) {
             let by_reference = references.iter().map(|reference| (*reference, &self.values[reference][..])).collect();
-            let resolved = self.resolved_variables(job, &by_reference)?;
+            let resolved = resolved_variables(job, &by_reference)?;
             let by_variable = resolved.iter().map(|(name, value)| (*name, &value[..])).collect();
             let saved = Saved { by_reference, by_variable: job.changeable.is_some().then_some(by_variable) };
             fs::write(self.draft, saved.encode())?;
@@ -63,23 +62,15 @@ impl<'a> Attempt<'a> {
         }
         Ok(())
     }
+}
 
-    /// What a restart falls back on. The app reads the file, so nothing with a token in it, or in a token, is among them.
-    fn resolved_variables<'j>(&self, job: &'j Job, values: &Values<'_>) -> Result<Vec<(&'j [u8], Vec<u8>)>> {
-        const SHORTEST_PART: usize = 4;
-        let Some(names) = &job.changeable else { return Ok(Vec::new()) };
-        let tokens = || self.account.credentials.iter().filter(|(name, _)| is_token(name)).map(|(_, token)| *token);
-        let gives_away = |value: &[u8]| {
-            tokens().any(|token| contains(value, token) || (value.len() >= SHORTEST_PART && contains(token, value)))
-        };
-        let environment = Environment::read(&job.variables)?;
-        let resolve = |name: &'j Vec<u8>| {
-            let value = match environment.secrets.get(&name[..]) {
-                Some(pieces) => value::fill(pieces, values)?,
-                None => job.variables[name].clone(),
-            };
-            (!gives_away(&value)).then_some((&name[..], value))
-        };
-        Ok(names.iter().filter_map(resolve).collect())
-    }
+/// What a restart falls back on.
+fn resolved_variables<'j>(job: &'j Job, values: &Values<'_>) -> Result<Vec<(&'j [u8], Vec<u8>)>> {
+    let Some(names) = &job.changeable else { return Ok(Vec::new()) };
+    let environment = Environment::read(&job.variables)?;
+    let resolve = |name: &'j Vec<u8>| match environment.secrets.get(&name[..]) {
+        Some(pieces) => Some((&name[..], value::fill(pieces, values)?)),
+        None => Some((&name[..], job.variables[name].clone())),
+    };
+    Ok(names.iter().filter_map(resolve).collect())
 }

@@ -51,7 +51,7 @@ impl Job {
             container: (!is_alone).then(|| spec.name.clone()),
             dir: root.join(plain_name(spec.name)?),
             wants_values: spec.values,
-            changeable: (spec.has_keys || !spec.env_from.is_empty()).then(|| restored.names()),
+            changeable: (spec.has_keys || !spec.env_from.is_empty()).then(|| restored.names_for_the_app()),
             file_mode,
             files,
             hidden: std::mem::take(&mut restored.hidden),
