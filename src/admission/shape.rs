@@ -5,12 +5,9 @@ const DEEPEST: usize = 256;
 const MOST_VALUES: usize = 250_000;
 
 pub fn check(json: &[u8]) -> Result<(), &'static str> {
-    // Counting brackets is many times faster than following strings, and clears a usual review.
-    let count_openers =
-        |chunk: &[u8]| chunk.iter().fold(0_u8, |count, byte| count + u8::from(matches!(byte, b'[' | b'{')));
-    if json.len() <= MOST_VALUES
-        && json.chunks(128).map(|chunk| usize::from(count_openers(chunk))).sum::<usize>() <= DEEPEST
-    {
+    // Counting is many times faster than following strings, and clears most reviews.
+    let openers = count(json, |byte| matches!(byte, b'[' | b'{'));
+    if openers <= DEEPEST && (json.len() <= MOST_VALUES || openers + count(json, |byte| byte == b',') <= MOST_VALUES) {
         return Ok(());
     }
     let (mut depth, mut values) = (0_usize, 0);
@@ -32,4 +29,10 @@ pub fn check(json: &[u8]) -> Result<(), &'static str> {
         }
     }
     if values > MOST_VALUES { Err("the review holds more than 250,000 values") } else { Ok(()) }
+}
+
+/// In chunks whose count fits a byte, which lets the compiler use vector instructions.
+fn count(json: &[u8], is_counted: impl Fn(u8) -> bool) -> usize {
+    let in_chunk = |chunk: &[u8]| chunk.iter().fold(0_u8, |count, byte| count + u8::from(is_counted(*byte)));
+    json.chunks(128).map(|chunk| usize::from(in_chunk(chunk))).sum()
 }
