@@ -9,7 +9,6 @@ mod keyring;
 mod manifest;
 mod session;
 mod transport;
-mod trust;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -13,8 +13,8 @@ use url::Url;
 
 use super::failure::Failure;
 use super::hosts::{self, Access, Hosts};
-use super::trust;
 use crate::budget::Share;
+use crate::tls::trust;
 
 const LARGEST_REPLY: usize = 2 << 20;
 const BYTES_IN_FLIGHT: usize = 16 << 20;

@@ -1,4 +1,4 @@
-//! Where the serving certificate comes from, and who may connect.
+//! Where the serving certificate comes from, who may connect, and which servers are trusted.
 
 pub mod authority;
 pub mod clients;
@@ -7,5 +7,6 @@ mod identity;
 mod rotation;
 pub mod self_signed;
 mod stored;
+pub mod trust;
 
 pub use identity::{Serving, provider};

@@ -12,7 +12,7 @@ use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use x509_parser::prelude::{FromDer, X509Certificate};
 
-use crate::tls::provider;
+use super::identity::provider;
 
 pub fn client_config(ca_file: Option<&Path>) -> anyhow::Result<ClientConfig> {
     // The image has no files of its own, so Mozilla's roots are built in.
