@@ -11,8 +11,8 @@ STATIC := -C target-feature=+crt-static
 .PHONY: demo test e2e lint bench bench-cluster rootfs image deploy config
 
 demo:
-	cargo build --locked --bin op-injector --example demo
-	$(TARGET_DIR)/debug/examples/demo $(TARGET_DIR)/debug/op-injector
+	cargo build --locked --bins --example demo
+	$(TARGET_DIR)/debug/examples/demo $(TARGET_DIR)/debug
 
 test:
 	cargo test --locked --workspace

@@ -7,6 +7,7 @@ mod admission;
 mod budget;
 mod cli;
 mod cluster;
+mod connect;
 #[cfg(any(fuzzing, test))]
 pub mod fuzzing;
 mod inject;

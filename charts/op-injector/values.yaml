@@ -107,6 +107,7 @@ tls:
     names: [kube-apiserver]
 
 # Cluster-wide settings without the prefix, such as `mode: isolated` or `env.STAGE: prod`.
+# With a Connect server, production wants `{mode: isolated, resolver: connect}`.
 defaults: {}
 
 op:
@@ -115,8 +116,8 @@ op:
 
 # The init containers that are added to pods.
 init:
-  # Holds op-launch, and must be pullable from the pod's namespace. It must be of the
-  # injector's own release. Empty is the injector's image.
+  # Holds op-launch and op-injector, and must be pullable from the pod's namespace. It must
+  # be of the injector's own release. Empty is the injector's image.
   image: ""
   # Empty is injector.imagePullPolicy.
   imagePullPolicy: ""

@@ -12,11 +12,13 @@ mod tokens;
 mod verify;
 mod webhooks;
 
+use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::connect;
 use crate::server::logging;
 
 /// Gives Kubernetes pods their 1Password secrets.
@@ -37,6 +39,12 @@ enum Command {
     Check(check::Args),
     /// Run short-lived pods that fetch a real secret, in each mode
     Verify(Box<verify::Args>),
+    /// Run in a pod with `resolver: connect`, as its init container. It takes the flags of `op-launch fetch`
+    #[command(hide = true)]
+    Fetch {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -56,24 +64,29 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        // On a worker, whose log lines are flushed when it rests.
+        Command::Serve(args) => on_runtime(async { tokio::spawn(serve::run(*args)).await? }),
+        Command::Inject(args) => on_runtime(inject::run(*args)),
+        Command::Check(args) => on_runtime(check::run(args)),
+        Command::Verify(args) => on_runtime(verify::run(*args)),
+        Command::Fetch { arguments } => op_launch::fetch::run(&arguments, connect::open).map(|()| ExitCode::SUCCESS),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "op-injector", &mut script);
+            output::print(&String::from_utf8(script)?).map(|()| ExitCode::SUCCESS)
+        }
+    }
+}
+
+fn on_runtime(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
     // Two workers answer far more than an API server asks, and one per core of a large node wastes memory.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
         .on_thread_park(logging::flush)
         .enable_all()
         .build()?;
-    let outcome = match command {
-        // On a worker, whose log lines are flushed when it rests.
-        Command::Serve(args) => runtime.block_on(runtime.spawn(serve::run(*args)))?,
-        Command::Inject(args) => runtime.block_on(inject::run(*args)),
-        Command::Check(args) => runtime.block_on(check::run(args)),
-        Command::Verify(args) => runtime.block_on(verify::run(*args)),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "op-injector", &mut script);
-            output::print(&String::from_utf8(script)?).map(|()| ExitCode::SUCCESS)
-        }
-    };
+    let outcome = runtime.block_on(command);
     // A stuck name look-up must not delay the exit.
     runtime.shutdown_background();
     outcome

@@ -42,6 +42,9 @@ pub struct Spec<'a> {
     pub security_context: Option<SecurityContext<'a>>,
     pub resources: Option<Resources<'a>>,
     pub os: Option<Named<'a>>,
+    share_process_namespace: Option<bool>,
+    #[serde(rename = "hostPID")]
+    host_pid: Option<bool>,
     node_selector: Keys<'a>,
     affinity: Option<&'a RawValue>,
 }
@@ -223,6 +226,11 @@ impl<'a> Pod<'a> {
 
     pub fn uid(&self) -> Option<i64> {
         self.spec.security_context.as_ref()?.run_as_user
+    }
+
+    /// Whether its containers see each other's processes.
+    pub fn shares_processes(&self) -> bool {
+        self.spec.share_process_namespace == Some(true) || self.spec.host_pid == Some(true)
     }
 
     pub fn uid_of(&self, container: &Container<'_>) -> Option<i64> {

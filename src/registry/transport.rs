@@ -42,7 +42,7 @@ pub struct Reply {
 
 impl Transport {
     pub fn new(hosts: Hosts, ca_file: Option<&Path>) -> anyhow::Result<Self> {
-        let tls = trust::client_config(ca_file)?;
+        let tls = trust::client_config(ca_file.map(trust::read_bundle).transpose()?.unwrap_or_default())?;
         let client = || {
             Client::builder()
                 .tls_backend_preconfigured(tls.clone())

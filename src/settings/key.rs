@@ -9,6 +9,7 @@ pub enum Key {
     Exclude,
     Status,
     Mode,
+    Resolver,
     Version,
     InitFirst,
     ServiceAccountSecret,
@@ -72,6 +73,7 @@ static KEYS: &[(Key, Facts)] = &[
     (Key::Exclude, Facts { reach: Reach::Pod, ..plain("exclude") }),
     (Key::Status, Facts { reach: Reach::OwnPod, ..plain("status") }),
     (Key::Mode, plain("mode")),
+    (Key::Resolver, Facts { fit: Fit::Tunes(FETCHING), ..plain("resolver") }),
     (Key::Version, plain("version")),
     (Key::InitFirst, plain("injector-init-first")),
     (Key::ServiceAccountSecret, plain("service-account-secret")),
@@ -114,10 +116,12 @@ pub fn remedy_for_unknown(name: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::{KEYS, Key};
+    use super::{KEYS, Key, Reach};
 
     #[test]
-    fn every_key_is_found_by_its_name_and_stands_in_the_manual() {
+    fn every_key_is_found_by_its_name_and_stands_in_the_manual_and_the_chart() {
+        let schema = include_str!("../../charts/op-injector/values.schema.json");
+        let defaults = serde_json::from_str::<serde_json::Value>(schema).unwrap()["properties"]["defaults"].to_string();
         let manual = include_str!("../../docs/settings.md");
         for (key, facts) in KEYS {
             let (name, row) = if facts.is_family {
@@ -127,6 +131,9 @@ mod tests {
             };
             assert_eq!(Key::parse(&name), Some(*key));
             assert!(manual.contains(&row), "{row}");
+            let in_chart =
+                defaults.contains(&if facts.is_family { format!("^{}", facts.name) } else { format!("\"{name}\"") });
+            assert_eq!(in_chart, facts.reach != Reach::OwnPod, "{name}");
         }
         assert_eq!([Key::parse("env"), Key::parse("mode.x")], [None, None]);
     }

@@ -3,10 +3,12 @@
 mod key;
 mod mode;
 pub mod options;
+mod resolver;
 mod sources;
 mod values;
 
 pub use key::{Key, remedy_for_unknown};
 pub use mode::Mode;
+pub use resolver::Resolver;
 pub use sources::{Defaults, INJECT, STATUS, Setting, Source, Sources, inject, is_requested, on_object};
 pub use values::list;

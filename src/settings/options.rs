@@ -5,6 +5,7 @@ use op_contract::literal;
 
 use super::key::{Fit, Key, Reach, remedy_for_unknown};
 use super::mode::Mode;
+use super::resolver::Resolver;
 use super::sources::{Setting, Source};
 use super::values;
 use crate::message::{Denial, Reason};
@@ -49,6 +50,8 @@ pub struct FileOptions<'a> {
 
 /// The options that every mode has.
 pub struct Options<'a> {
+    /// As asked for. The credentials decide too.
+    pub resolver: Option<(Resolver, Setting<'a>)>,
     pub version: &'a str,
     pub init_first: bool,
     pub command: Option<Vec<String>>,
@@ -69,7 +72,14 @@ impl Default for Parsed<'_> {
     fn default() -> Self {
         Self {
             mode: None,
-            options: Options { version: "2", init_first: false, command: None, env: Vec::new(), literal: None },
+            options: Options {
+                resolver: None,
+                version: "2",
+                init_first: false,
+                command: None,
+                env: Vec::new(),
+                literal: None,
+            },
             run: RunOptions { masking: true, env_files: Vec::new() },
             files: FileOptions { references: Vec::new(), templates: Vec::new(), mode: USUAL_FILE_MODE },
         }
@@ -98,6 +108,7 @@ impl<'a> Parsed<'a> {
         match setting.key {
             None | Some(Key::Inject | Key::Exclude | Key::Status) => {}
             Some(Key::Mode) => self.mode = Some((word.parse()?, setting)),
+            Some(Key::Resolver) => self.options.resolver = Some((word.parse()?, setting)),
             Some(Key::Version) => self.options.version = values::image_tag(word)?,
             Some(Key::InitFirst) => self.options.init_first = values::boolean(word)?,
             Some(Key::ServiceAccountSecret) => add(SERVICE_ACCOUNT_TOKEN, secret()?),
@@ -187,6 +198,8 @@ fn env_name(setting: Setting<'_>) -> Result<&str, &'static str> {
 /// The modes that `setting` needs, if `mode` would ignore it and that must not happen silently.
 pub fn misfit(setting: &Setting<'_>, mode: Mode) -> Option<String> {
     let fitting = match setting.key.filter(|_| !setting.value.is_empty())?.facts().fit {
+        // Mode `run` is `op` anyway.
+        _ if setting.key == Some(Key::Resolver) && setting.value.trim().parse() == Ok(Resolver::Op) => return None,
         Fit::Needs(modes) => modes,
         Fit::Tunes(modes) if setting.source.is_pod() => modes,
         _ => return None,

@@ -9,4 +9,4 @@ pub mod self_signed;
 mod stored;
 pub mod trust;
 
-pub use identity::{Serving, provider};
+pub use identity::Serving;

@@ -1,4 +1,4 @@
-//! Which certificates a registry may show.
+//! Which certificates a registry or a Connect server may show.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -14,16 +14,19 @@ use x509_parser::prelude::{FromDer, X509Certificate};
 
 use super::identity::provider;
 
-pub fn client_config(ca_file: Option<&Path>) -> anyhow::Result<ClientConfig> {
+pub fn read_bundle(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let context = || format!("cannot read CA certificates from {}", path.display());
+    let bundle: Vec<_> = CertificateDer::pem_file_iter(path).and_then(Iterator::collect).with_context(context)?;
+    ensure!(RootCertStore::empty().add_parsable_certificates(bundle.clone()).0 > 0, "{}: it holds none", context());
+    Ok(bundle)
+}
+
+/// Trusts `bundle` beside the usual roots.
+pub fn client_config(bundle: Vec<CertificateDer<'static>>) -> anyhow::Result<ClientConfig> {
     // The image has no files of its own, so Mozilla's roots are built in.
     let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    let mut bundle = Vec::new();
-    if let Some(path) = ca_file {
-        let context = || format!("cannot read CA certificates from {}", path.display());
-        bundle = CertificateDer::pem_file_iter(path).and_then(Iterator::collect).with_context(context)?;
-        ensure!(roots.add_parsable_certificates(bundle.clone()).0 > 0, "{}: it holds none", context());
-    }
+    roots.add_parsable_certificates(bundle.clone());
     let by_chain = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build()?;
     let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
     Ok(builder

@@ -8,91 +8,101 @@ use crate::harness::namespace::{RESTRICTED, once};
 use crate::harness::{NODE, REGISTRY, api, kubectl, op_injector};
 use crate::support::doubles::reference_to;
 use crate::support::mock::{Mock, Reply};
+use crate::support::resolvers::{Resolver, both};
 use crate::support::{assert_mentions, until};
 
 const ISOLATED: &str = "inject: '*', mode: isolated, service-account-secret: op";
+const AWKWARD: &str = "two\nlines \"quoted\" 'too' $(B) $$ op://v/i/x {{ op://v/i/x }} ü\n";
 
 #[test]
 fn the_app_sees_what_secret_key_ref_would_give() {
-    let namespace = MAIN.namespace("oracle");
-    let awkward = "two\nlines \"quoted\" 'too' $(B) $$ op://v/i/x {{ op://v/i/x }} ü\n";
-    let secrets = json!({"a": "v.i.a.s3cret", "b": awkward, "m": "v.i.m.s3cret", "e": "prod.db.password.s3cret", "F": "v.i.f.s3cret"});
-    namespace.add("secrets", &json!({"metadata": {"name": "real"}, "stringData": secrets}));
-    let config_map =
-        |name: &str, data: Value| namespace.add("configmaps", &json!({"metadata": {"name": name}, "data": data}));
-    config_map("references", json!({"m": "op://v/i/m"}));
-    config_map("injected", json!({"F": "op://v/i/f", "PLAIN": "$(A)", "OP_SERVICE_ACCOUNT_TOKEN": "test-by-env-from"}));
-    config_map("oracle", json!({"F": secrets["F"], "PLAIN": "$(A)"}));
-
-    let pod = |name: &str, settings: &str, [a, b, m, e]: [Value; 4]| {
-        let entry = |name: &str, mut source: Value| {
-            source["name"] = name.into();
-            source
+    for resolver in
+        both(NODE, &["op://v/i/a", "op://v/i/m", "op://v/i/f", "op://prod/db/password", &reference_to(AWKWARD)])
+    {
+        let namespace = MAIN.namespace(&format!("oracle-{}", resolver.name()));
+        let secrets = json!({"a": "v.i.a.s3cret", "b": AWKWARD, "m": "v.i.m.s3cret", "e": "prod.db.password.s3cret", "F": "v.i.f.s3cret"});
+        namespace.add("secrets", &json!({"metadata": {"name": "real"}, "stringData": secrets}));
+        let config_map = |name: &str, data: Value| {
+            namespace.add("configmaps", &resolver.adapt(&json!({"metadata": {"name": name}, "data": data})))
         };
-        let mut env = vec![
-            json!({"name": "EARLY", "value": "$(A)"}),
-            json!({"name": "STAGE", "value": "prod"}),
-            entry("A", a),
-            entry("B", b),
-            entry("M", m),
-            entry("E", e),
-        ];
-        env.extend(
-            [
-                ("URL", "postgres://u:$(A)@db"),
-                ("C", "$(A)/data"),
-                ("D", "$(A):$(B)"),
-                ("G", "$(M)/data$(F)$(PLAIN)"),
-                ("NESTED", "[$(D)$(E)]"),
-                ("ESCAPED", "$$(A) $$$(A) $(NOWHERE) $(HOSTNAME) $(KUBERNETES_SERVICE_HOST) $("),
-                ("F", "$(F)+again"),
-                ("C", "$(C)/twice"),
-                ("PATH", "/"),
-                ("HOME", "/data"),
-                ("LD_PRELOAD", "/absent.so"),
-                ("FROM_CHART", "own"),
-            ]
-            .map(|(name, value)| json!({"name": name, "value": value})),
+        config_map("references", json!({"m": "op://v/i/m"}));
+        config_map(
+            "injected",
+            json!({"F": "op://v/i/f", "PLAIN": "$(A)", "OP_SERVICE_ACCOUNT_TOKEN": "test-by-env-from"}),
         );
-        let mut pod = once(
-            name,
-            settings,
-            &format!("hostname: same, containers: [{{name: app, image: '{SCRATCH}', {RESTRICTED}}}]"),
-        );
-        let app = &mut pod["spec"]["containers"][0];
-        app["securityContext"]["runAsUser"] = 12345.into();
-        (app["env"], app["envFrom"]) = (env.into(), json!([{"configMapRef": {"name": name}}]));
-        (app["command"], app["args"]) = (
-            json!(["show", "$(A)"]),
-            json!(["--password=$(A)", "op://v/i/a", "$(B)$(C)", "$$(A)", "$(date +%s) $(F)"]),
-        );
-        pod
-    };
-    let real = |key: &str| json!({"valueFrom": {"secretKeyRef": {"name": "real", "key": key}}});
-    let from_map = json!({"valueFrom": {"configMapKeyRef": {"name": "references", "key": "m"}}});
-    let references = [
-        json!({"value": "op://v/i/a"}),
-        json!({"value": reference_to(awkward)}),
-        from_map,
-        json!({"value": "op://$(STAGE)/db/password"}),
-    ];
-    namespace.add("pods", &pod("oracle", "", ["a", "b", "m", "e"].map(real)));
-    namespace.run(&pod("injected", "inject: app, mode: isolated", references));
-    namespace.await_success("oracle");
+        config_map("oracle", json!({"F": secrets["F"], "PLAIN": "$(A)"}));
 
-    let (injected, oracle) = (namespace.shown("injected", "app"), namespace.shown("oracle", "app"));
-    assert_eq!(injected.env(), oracle.env());
-    assert_eq!(injected.texts("arg"), oracle.texts("arg"));
-    assert_eq!([&injected.env()["B"], &injected.env()["C"]], [awkward, "v.i.a.s3cret/data/twice"]);
-    assert_eq!(injected.texts("pid"), ["1"]);
+        let pod = |name: &str, settings: &str, [a, b, m, e]: [Value; 4]| {
+            let entry = |name: &str, mut source: Value| {
+                source["name"] = name.into();
+                source
+            };
+            let mut env = vec![
+                json!({"name": "EARLY", "value": "$(A)"}),
+                json!({"name": "STAGE", "value": "prod"}),
+                entry("A", a),
+                entry("B", b),
+                entry("M", m),
+                entry("E", e),
+            ];
+            env.extend(
+                [
+                    ("URL", "postgres://u:$(A)@db"),
+                    ("C", "$(A)/data"),
+                    ("D", "$(A):$(B)"),
+                    ("G", "$(M)/data$(F)$(PLAIN)"),
+                    ("NESTED", "[$(D)$(E)]"),
+                    ("ESCAPED", "$$(A) $$$(A) $(NOWHERE) $(HOSTNAME) $(KUBERNETES_SERVICE_HOST) $("),
+                    ("F", "$(F)+again"),
+                    ("C", "$(C)/twice"),
+                    ("PATH", "/"),
+                    ("HOME", "/data"),
+                    ("LD_PRELOAD", "/absent.so"),
+                    ("FROM_CHART", "own"),
+                ]
+                .map(|(name, value)| json!({"name": name, "value": value})),
+            );
+            let mut pod = once(
+                name,
+                settings,
+                &format!("hostname: same, containers: [{{name: app, image: '{SCRATCH}', {RESTRICTED}}}]"),
+            );
+            let app = &mut pod["spec"]["containers"][0];
+            app["securityContext"]["runAsUser"] = 12345.into();
+            (app["env"], app["envFrom"]) = (env.into(), json!([{"configMapRef": {"name": name}}]));
+            (app["command"], app["args"]) = (
+                json!(["show", "$(A)"]),
+                json!(["--password=$(A)", "op://v/i/a", "$(B)$(C)", "$$(A)", "$(date +%s) $(F)"]),
+            );
+            pod
+        };
+        let real = |key: &str| json!({"valueFrom": {"secretKeyRef": {"name": "real", "key": key}}});
+        let from_map = json!({"valueFrom": {"configMapKeyRef": {"name": "references", "key": "m"}}});
+        let references = [
+            json!({"value": "op://v/i/a"}),
+            json!({"value": reference_to(AWKWARD)}),
+            from_map,
+            json!({"value": "op://$(STAGE)/db/password"}),
+        ];
+        namespace.add("pods", &pod("oracle", "", ["a", "b", "m", "e"].map(real)));
+        namespace.run(&resolver.adapt(&pod("injected", "inject: app, mode: isolated", references)));
+        namespace.await_success("oracle");
+
+        let (injected, oracle) = (namespace.shown("injected", "app"), namespace.shown("oracle", "app"));
+        assert_eq!(injected.env(), oracle.env());
+        assert_eq!(injected.texts("arg"), oracle.texts("arg"));
+        assert_eq!([&injected.env()["B"], &injected.env()["C"]], [AWKWARD, "v.i.a.s3cret/data/twice"]);
+        assert_eq!(injected.texts("pid"), ["1"]);
+    }
 }
 
 #[test]
 fn probes_hooks_and_restarts_get_the_value_and_make_no_call() {
-    let namespace = MAIN.namespace("probes");
-    let connect = Mock::start(NODE, None, |_| Reply::status(200));
-    let is_right = "[sh, -c, 'test $A = v.i.a.s3cret']";
-    let spec = format!(
+    for resolver in both(NODE, &["op://v/i/a", "op://v/i/other"]) {
+        let namespace = MAIN.namespace(&format!("probes-{}", resolver.name()));
+        let for_op = Mock::start(NODE, None, |_| Reply::status(200));
+        let is_right = "[sh, -c, 'test $A = v.i.a.s3cret']";
+        let spec = format!(
         "volumes: [{{name: state, emptyDir: {{}}}}],
         containers: [
           {{name: app, env: [{{name: A, value: 'op://v/i/a'}}], volumeMounts: [{{name: state, mountPath: /state}}],
@@ -103,98 +113,112 @@ fn probes_hooks_and_restarts_get_the_value_and_make_no_call() {
             lifecycle: {{preStop: {{exec: {{command: [sh, -c, 'echo hook $A >>/state/log; rm /state/restart']}}}}}}}},
           {{name: other, command: [sleep, '600'], env: [{{name: B, value: 'op://v/i/other'}}]}}]"
     );
-    let mut pod = once(
-        "probes",
-        &format!("inject: '*', mode: isolated, connect-secret: op, connect-host: 'http://{}'", connect.host),
-        &spec,
-    );
-    (pod["spec"]["restartPolicy"], pod["spec"]["terminationGracePeriodSeconds"]) = ("Always".into(), 30.into());
-    namespace.add("pods", &pod);
-    namespace.await_ready("probes");
+        let mut pod = once(
+            "probes",
+            &format!("inject: '*', mode: isolated, connect-secret: op, connect-host: 'http://{}'", for_op.host),
+            &spec,
+        );
+        (pod["spec"]["restartPolicy"], pod["spec"]["terminationGracePeriodSeconds"]) = ("Always".into(), 30.into());
+        namespace.add("pods", &resolver.adapt(&pod));
+        namespace.await_ready("probes");
 
-    let exec = |words: &str| kubectl(&format!("exec -n probes probes -c app -- {words}")).ok();
-    assert!(!(exec("env") + &exec("cat /proc/1/environ")).contains("t0ken"));
-    assert_mentions(&exec("/op/bin/op-launch exec -- env"), &["A=v.i.a.s3cret"]);
-    let visible = exec("grep -r s3cret /op/secrets") + &exec("cat /op/secrets/..values");
-    assert!(visible.contains("v.i.a.s3cret") && !visible.contains("other"), "{visible}");
+        let exec = |words: &str| kubectl(&format!("exec -n {} probes -c app -- {words}", namespace.0)).ok();
+        assert!(!(exec("env") + &exec("cat /proc/1/environ")).contains("t0ken"));
+        assert_mentions(&exec("/op/bin/op-launch exec -- env"), &["A=v.i.a.s3cret"]);
+        let visible = exec("grep -r s3cret /op/secrets") + &exec("cat /op/secrets/..values");
+        assert!(visible.contains("v.i.a.s3cret") && !visible.contains("other"), "{visible}");
 
-    exec("touch /state/restart");
-    until("a restart, with the hook before it", || {
-        let log = kubectl("exec -n probes probes -c app -- cat /state/log").out;
-        log.starts_with("start v.i.a.s3cret\nhook v.i.a.s3cret\nstart v.i.a.s3cret\n")
-    });
-    assert_eq!(connect.requests().len(), 1);
-    api::delete(&namespace.path("pods/probes"));
+        exec("touch /state/restart");
+        until("a restart, with the hook before it", || {
+            let log = kubectl(&format!("exec -n {} probes -c app -- cat /state/log", namespace.0)).out;
+            log.starts_with("start v.i.a.s3cret\nhook v.i.a.s3cret\nstart v.i.a.s3cret\n")
+        });
+        match &resolver {
+            Resolver::Op => assert_eq!(for_op.requests().len(), 1),
+            Resolver::Connect(connect) => assert_eq!(connect.paths().len(), 3),
+        }
+        api::delete(&namespace.path("pods/probes"));
+    }
 }
 
 #[test]
 fn signals_and_the_exit_code_are_the_apps_own() {
-    let namespace = MAIN.namespace("signals");
-    let spec = "containers: [{name: app, command: [sh, -c, 'trap \"exit 42\" USR1; echo trapping; sleep 600 & wait']}]";
-    namespace.add("pods", &once("signals", ISOLATED, spec));
-    until("the trap", || namespace.log("signals", "app") == "trapping\n");
-    // The container may end before this does, so its own result means nothing.
-    kubectl("exec -n signals signals -c app -- kill -USR1 1");
-    assert_eq!(namespace.await_end("signals")["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"], 42);
+    for resolver in both(NODE, &["op://v/i/a"]) {
+        let namespace = MAIN.namespace(&format!("signals-{}", resolver.name()));
+        let spec =
+            "containers: [{name: app, command: [sh, -c, 'trap \"exit 42\" USR1; echo trapping; sleep 600 & wait']}]";
+        namespace.add("pods", &resolver.adapt(&once("signals", ISOLATED, spec)));
+        until("the trap", || namespace.log("signals", "app") == "trapping\n");
+        // The container may end before this does, so its own result means nothing.
+        kubectl(&format!("exec -n {} signals -c app -- kill -USR1 1", namespace.0));
+        assert_eq!(
+            namespace.await_end("signals")["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"],
+            42
+        );
+    }
 }
 
 #[test]
 fn a_reference_that_fails_stops_the_pod_and_is_named() {
-    let namespace = MAIN.namespace("failing");
-    let spec = "containers: [{name: app, command: [/show], env: [{name: GOOD, value: 'op://v/i/a'}, {name: BAD, value: 'op://v/missing/f'}]}]";
-    namespace.add("pods", &once("failing", ISOLATED, spec));
-    images::derive("app:1", "baked:1", &["--env=BAKED=op://v/i/a".into()]);
-    namespace.add(
-        "pods",
-        &once(
-            "baked",
-            ISOLATED,
-            &format!("containers: [{{name: app, image: '{REGISTRY}/baked:1', command: [/show]}}]"),
-        ),
-    );
+    for resolver in both(NODE, &["op://v/i/a"]) {
+        let namespace = MAIN.namespace(&format!("failing-{}", resolver.name()));
+        let spec = "containers: [{name: app, command: [/show], env: [{name: GOOD, value: 'op://v/i/a'}, {name: BAD, value: 'op://v/missing/f'}]}]";
+        namespace.add("pods", &resolver.adapt(&once("failing", ISOLATED, spec)));
+        images::derive("app:1", "baked:1", &["--env=BAKED=op://v/i/a".into()]);
+        namespace.add(
+            "pods",
+            &resolver.adapt(&once(
+                "baked",
+                ISOLATED,
+                &format!("containers: [{{name: app, image: '{REGISTRY}/baked:1', command: [/show]}}]"),
+            )),
+        );
 
-    assert!(namespace.await_end("failing")["status"]["containerStatuses"][0]["state"]["waiting"].is_object());
-    let described = kubectl("describe -n failing pod failing").ok();
-    assert!(
-        described.contains("cannot fetch variable BAD:")
-            && !described.contains("s3cret")
-            && !described.contains("t0ken"),
-        "{described}"
-    );
-    assert_mentions(
-        &op_injector("check --name main -n failing failing", "").out,
-        &["fault", "op-fetch-app", "variable BAD"],
-    );
-    namespace.await_end("baked");
-    assert_mentions(&namespace.log("baked", "app"), &["variable BAKED", "not fetched"]);
+        assert!(namespace.await_end("failing")["status"]["containerStatuses"][0]["state"]["waiting"].is_object());
+        let described = kubectl(&format!("describe -n {} pod failing", namespace.0)).ok();
+        assert!(
+            described.contains("cannot fetch variable BAD:")
+                && !described.contains("s3cret")
+                && !described.contains("t0ken"),
+            "{described}"
+        );
+        assert_mentions(
+            &op_injector(&format!("check --name main -n {} failing", namespace.0), "").out,
+            &["fault", "op-fetch-app", "variable BAD"],
+        );
+        namespace.await_end("baked");
+        assert_mentions(&namespace.log("baked", "app"), &["variable BAKED", "not fetched"]);
+    }
 }
 
 #[test]
 fn files_arrive_intact_for_an_app_that_is_not_wrapped() {
-    let namespace = MAIN.namespace("files");
     let binary: Vec<u8> = (0..=255).collect();
-    let settings = format!(
+    for resolver in both(NODE, &["op://v/i/a", "op://prod/i/f", "op://prod/db/p", &reference_to(&binary)]) {
+        let namespace = MAIN.namespace(&format!("files-{}", resolver.name()));
+        let settings = format!(
         "inject: '*', service-account-secret: op, mode: files, both:mode: isolated, file-mode: '0440', env.STAGE: prod, env.INLINE: x,
         both:env.INLINE: 'a-{{{{ op://v/i/a }}}}', file.blob: '{}', file..staged: 'op://$(STAGE)/i/f', template.app.ini: '$(STAGE) $$ p={{{{ op://${{STAGE}}/db/p }}}}'",
         reference_to(&binary)
     );
-    let container = |name: &str| {
-        format!(
-            "{{name: {name}, image: '{SCRATCH}', args: ['file:/op/secrets/blob', 'file:/op/secrets/.staged', 'file:/op/secrets/app.ini']}}"
-        )
-    };
-    let spec = format!(
-        "securityContext: {{runAsUser: 12345, fsGroup: 2000}}, initContainers: [{}], containers: [{}]",
-        container("both"),
-        container("app")
-    );
-    let ended = namespace.run(&once("files", &settings, &spec));
-    for name in ["app", "both"] {
-        let shown = namespace.shown("files", name);
-        assert_eq!(shown.bytes("file"), [&binary[..], b"prod.i.f.s3cret", b"$(STAGE) $$ p=prod.db.p.s3cret"]);
-        assert_eq!(shown.texts("mode"), ["440"; 3]);
-        assert!(!shown.texts("env").concat().contains("t0ken"));
+        let container = |name: &str| {
+            format!(
+                "{{name: {name}, image: '{SCRATCH}', args: ['file:/op/secrets/blob', 'file:/op/secrets/.staged', 'file:/op/secrets/app.ini']}}"
+            )
+        };
+        let spec = format!(
+            "securityContext: {{runAsUser: 12345, fsGroup: 2000}}, initContainers: [{}], containers: [{}]",
+            container("both"),
+            container("app")
+        );
+        let ended = namespace.run(&resolver.adapt(&once("files", &settings, &spec)));
+        for name in ["app", "both"] {
+            let shown = namespace.shown("files", name);
+            assert_eq!(shown.bytes("file"), [&binary[..], b"prod.i.f.s3cret", b"$(STAGE) $$ p=prod.db.p.s3cret"]);
+            assert_eq!(shown.texts("mode"), ["440"; 3]);
+            assert!(!shown.texts("env").concat().contains("t0ken"));
+        }
+        assert_eq!(namespace.shown("files", "both").env()["INLINE"], "a-v.i.a.s3cret");
+        assert_eq!(ended["spec"]["containers"][0]["command"], Value::Null);
     }
-    assert_eq!(namespace.shown("files", "both").env()["INLINE"], "a-v.i.a.s3cret");
-    assert_eq!(ended["spec"]["containers"][0]["command"], Value::Null);
 }

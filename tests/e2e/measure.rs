@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use crate::harness::install::Install;
 use crate::harness::namespace::{Namespace, is_injected, once, usual};
 use crate::harness::{NODE, api};
+use crate::support::connect::Connect;
 use crate::support::mock::{Mock, Reply};
+use crate::support::resolvers::account_with;
 use crate::support::{key, peak_megabytes, until};
 
 #[test]
@@ -21,7 +23,8 @@ fn figures() {
 /// From the request that creates a pod until the last of its containers has run with the secret.
 fn starts(namespace: &Namespace) {
     const ROUNDS: u32 = 20;
-    const KINDS: [&str; 4] = ["secretKeyRef", "run", "isolated", "files"];
+    const KINDS: [&str; 5] = ["secretKeyRef", "run", "isolated", "files", "connect"];
+    let connect = Connect::start(NODE, &account_with(&["op://v/i/a"]));
     namespace.add("secrets", &json!({"metadata": {"name": "real"}, "stringData": {"a": "v.i.a.s3cret"}}));
     let (sender, arrivals) = std::sync::mpsc::channel();
     let listener = Mock::start(NODE, None, move |request| {
@@ -34,7 +37,7 @@ fn starts(namespace: &Namespace) {
         // In turn, so that all see the same noise.
         for round in 0..ROUNDS {
             for (kind, times) in KINDS.iter().zip(&mut times) {
-                let pod = reporting_pod(kind, count, round, &listener.host);
+                let pod = reporting_pod(kind, count, round, &listener.host, &connect.url);
                 // The kubelet looks at containers once a second, so each round starts at another point of that second.
                 std::thread::sleep(Duration::from_millis(fastrand::u64(..1000)));
                 let started = Instant::now();
@@ -56,11 +59,17 @@ fn starts(namespace: &Namespace) {
 }
 
 /// Each container sends its secret to `host`.
-fn reporting_pod(kind: &str, containers: usize, round: u32, host: &str) -> Value {
+fn reporting_pod(kind: &str, containers: usize, round: u32, host: &str, connect: &str) -> Value {
     let injected = format!("inject: '*', service-account-secret: op, mode: {kind}");
     let (settings, env, secret) = match kind {
         "secretKeyRef" => (String::new(), "{name: A, valueFrom: {secretKeyRef: {name: real, key: a}}}", "$A"),
         "files" => (format!("{injected}, file.a: op://v/i/a"), "", "`cat /op/secrets/a`"),
+        "connect" => {
+            let direct = format!(
+                "inject: '*', mode: isolated, resolver: connect, connect-secret: op, connect-host: '{connect}'"
+            );
+            (direct, "{name: A, value: 'op://v/i/a'}", "$A")
+        }
         _ => (injected, "{name: A, value: 'op://v/i/a'}", "$A"),
     };
     let container =

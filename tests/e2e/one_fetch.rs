@@ -7,33 +7,40 @@ use crate::harness::images::SCRATCH;
 use crate::harness::install::MAIN;
 use crate::harness::namespace::{RESTRICTED, once};
 use crate::support::mock::{Mock, Reply};
+use crate::support::resolvers::both;
 use crate::support::{key, names, twins};
 
 #[test]
 fn random_containers_get_what_secret_key_ref_would_give() {
-    let namespace = MAIN.namespace("twins");
-    namespace.change(&json!({"annotations": {key("env.FROM_CHART"): ""}}));
-    for (name, data) in twins::objects() {
-        namespace.add("secrets", &json!({"metadata": {"name": name}, "stringData": data}));
-        namespace.add("configmaps", &json!({"metadata": {"name": name}, "data": data}));
-    }
-    let mut compared = 0;
-    for seed in 0..12 {
-        let [asked, oracle] = twins::pods(seed, SCRATCH, "/show");
-        namespace.add("pods", &oracle);
-        namespace.run(&asked);
-        namespace.await_success(&format!("oracle-{seed}"));
-        for container in names(&asked["spec"]["containers"]) {
-            let [asked, oracle] = ["asked", "oracle"].map(|name| namespace.shown(&format!("{name}-{seed}"), container));
-            assert_eq!(
-                (asked.env(), asked.texts("arg")),
-                (oracle.env(), oracle.texts("arg")),
-                "seed {seed}, {container}"
-            );
-            compared += 1;
+    for resolver in both(NODE, &twins::references("twins-connect")) {
+        let namespace = MAIN.namespace(&format!("twins-{}", resolver.name()));
+        namespace.change(&json!({"annotations": {key("env.FROM_CHART"): ""}}));
+        for (name, data) in twins::objects() {
+            namespace.add("secrets", &json!({"metadata": {"name": name}, "stringData": data}));
+            namespace.add("configmaps", &json!({"metadata": {"name": name}, "data": data}));
         }
+        let mut compared = 0;
+        for seed in 0..12 {
+            let [asked, oracle] = twins::pods(seed, SCRATCH, "/show");
+            namespace.add("pods", &oracle);
+            assert_eq!(
+                names(&namespace.run(&resolver.adapt(&asked))["spec"]["initContainers"]),
+                resolver.helpers("op-fetch-app-0")
+            );
+            namespace.await_success(&format!("oracle-{seed}"));
+            for container in names(&asked["spec"]["containers"]) {
+                let [asked, oracle] =
+                    ["asked", "oracle"].map(|name| namespace.shown(&format!("{name}-{seed}"), container));
+                assert_eq!(
+                    (asked.env(), asked.texts("arg")),
+                    (oracle.env(), oracle.texts("arg")),
+                    "seed {seed}, {container}"
+                );
+                compared += 1;
+            }
+        }
+        assert!(compared > 18, "{compared}");
     }
-    assert!(compared > 18, "{compared}");
 }
 
 #[test]
@@ -65,18 +72,25 @@ fn three_containers_that_share_21_references_make_one_call_and_see_only_their_ow
 
 #[test]
 fn private_files_belong_to_the_app() {
-    let namespace = MAIN.namespace("private-files");
-    let container =
-        |name: &str| format!("{{name: {name}, image: '{SCRATCH}', args: ['file:/op/secrets/key'], {RESTRICTED}}}");
-    let settings = "inject: '*', mode: files, service-account-secret: op, file.key: op://v/i/key, file-mode: '0600'";
-    let mut pod = once("private", settings, &format!("containers: [{}]", ["a", "b", "root"].map(container).join(", ")));
-    pod["spec"]["securityContext"] = json!({"runAsNonRoot": true, "fsGroup": 2000});
-    pod["spec"]["containers"][1]["securityContext"]["runAsUser"] = 1_000_700_000.into();
-    let root: &mut Value = &mut pod["spec"]["containers"][2]["securityContext"];
-    (root["runAsUser"], root["runAsNonRoot"]) = (0.into(), false.into());
-    namespace.run(&pod);
-    for (name, uid) in [("a", "1000"), ("b", "1000700000"), ("root", "0")] {
-        let shown = namespace.shown("private", name);
-        assert_eq!(["file", "owner", "mode"].map(|kind| shown.texts(kind).concat()), ["v.i.key.s3cret", uid, "600"]);
+    for resolver in both(NODE, &["op://v/i/key"]) {
+        let namespace = MAIN.namespace(&format!("private-files-{}", resolver.name()));
+        let container =
+            |name: &str| format!("{{name: {name}, image: '{SCRATCH}', args: ['file:/op/secrets/key'], {RESTRICTED}}}");
+        let settings =
+            "inject: '*', mode: files, service-account-secret: op, file.key: op://v/i/key, file-mode: '0600'";
+        let mut pod =
+            once("private", settings, &format!("containers: [{}]", ["a", "b", "root"].map(container).join(", ")));
+        pod["spec"]["securityContext"] = json!({"runAsNonRoot": true, "fsGroup": 2000});
+        pod["spec"]["containers"][1]["securityContext"]["runAsUser"] = 1_000_700_000.into();
+        let root: &mut Value = &mut pod["spec"]["containers"][2]["securityContext"];
+        (root["runAsUser"], root["runAsNonRoot"]) = (0.into(), false.into());
+        namespace.run(&resolver.adapt(&pod));
+        for (name, uid) in [("a", "1000"), ("b", "1000700000"), ("root", "0")] {
+            let shown = namespace.shown("private", name);
+            assert_eq!(
+                ["file", "owner", "mode"].map(|kind| shown.texts(kind).concat()),
+                ["v.i.key.s3cret", uid, "600"]
+            );
+        }
     }
 }

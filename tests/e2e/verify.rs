@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use crate::harness::install::MAIN;
 use crate::harness::namespace::Namespace;
 use crate::harness::{NODE, api, kubeconfig_of, kubectl, op_injector, path_from, tool};
+use crate::support::connect::Connect;
 use crate::support::mock::{Mock, Reply};
+use crate::support::resolvers::account_with;
 use crate::support::{assert_mentions, eventually, items, key, run, until};
 
 const SOUND: [&str; 8] = ["ok", "ok", "ok", "ok", "ok", "ok", "ok", "limit"];
@@ -155,4 +157,24 @@ fn ctrl_c_leaves_no_pod_behind() {
     assert_eq!((output.status.code(), pods(&namespace)), (Some(130), vec![]));
     assert!(output.stderr.starts_with(b"This costs at most 18 requests"));
     assert_mentions(&String::from_utf8_lossy(&output.stdout), &["version 2.0.0-double", "interrupted"]);
+}
+
+#[test]
+fn resolver_connect_is_verified_with_no_op_image() {
+    let (namespace, connect) =
+        (MAIN.namespace("verified-direct"), Connect::start(NODE, &account_with(&["op://v/db/f"])));
+    let annotations = json!({key("resolver"): "connect", key("connect-secret"): "op", key("connect-host"): connect.url, key("version"): "absent"});
+    namespace.change(&json!({"annotations": annotations}));
+    let report = verify(&namespace, "--reference op://v/db/f");
+    assert_eq!(
+        column(&report, "status"),
+        ["ok", "skipped", "ok", "ok", "ok", "ok", "skipped", "skipped"],
+        "{report:#}"
+    );
+    assert_eq!(connect.paths().len(), 4 * 3);
+
+    let report = verify(&namespace, "--reference op://v/dc/f");
+    assert_eq!(column(&report, "status")[2..4], ["fault", "skipped"], "{report:#}");
+    assert_eq!(column(&report, "message")[2], "the vault has no such item");
+    assert_mentions(column(&report, "remedy")[2], &["did you mean \"db\"?"]);
 }

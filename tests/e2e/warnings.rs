@@ -92,8 +92,10 @@ fn each_mistake_shows_its_warning() {
 fn the_examples_show_no_warning_and_what_inject_prints_needs_no_patch() {
     let namespace = MAIN.namespace("examples");
     let examples = fs::read_dir(format!("{PROJECT}/examples")).unwrap().map(|entry| entry.unwrap().path());
-    let manifests: Vec<_> =
-        examples.filter(|path| path.extension().unwrap() == "yaml").map(|path| path.display().to_string()).collect();
+    let manifests: Vec<_> = examples
+        .filter(|path| path.extension().is_some_and(|end| end == "yaml"))
+        .map(|path| path.display().to_string())
+        .collect();
     assert!(manifests.len() >= 4);
     let flags =
         "--strict -o json --default=env.FROM_CHART=$(NOWHERE) --registry-mirror=docker.io=http://10.200.0.1:5000";

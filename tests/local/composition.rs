@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::kubelet::Kubelet;
+use crate::support::resolvers::both;
 use crate::support::server::Server;
 use crate::support::{edits, names, twins};
-use crate::volume::{OnePassword, SHOW};
+use crate::volume::{LOOPBACK, OnePassword, SHOW};
 
 #[test]
 fn composition_is_that_of_secret_key_ref() {
@@ -44,11 +45,30 @@ fn composition_is_that_of_secret_key_ref() {
 }
 
 #[test]
+fn it_is_so_with_resolver_connect() {
+    let (server, [_, connect]) = (Server::start(&[]), both(LOOPBACK, &twins::references("apps")));
+    for seed in 0..300 {
+        let [asked, oracle] = twins::pods(seed, "app", SHOW.to_str().unwrap());
+        let injected = server.inject(&connect.adapt(&asked));
+        assert_eq!(names(&injected["spec"]["initContainers"]), ["op-fetch-app-0"]);
+        assert_eq!(server.admit(&injected).patch, "", "seed {seed}");
+        let [kubelet, oracle] = [&injected, &oracle].map(|pod| Kubelet::new(pod, twins::objects()));
+        assert_eq!(kubelet.fetch("op-fetch-app-0", &[]).err, "", "seed {seed}: {asked}");
+        for name in names(&asked["spec"]["containers"]) {
+            let shown = kubelet.show(name);
+            assert_eq!((shown.env(), shown.texts("arg")), oracle.start(name), "seed {seed}, {name}: {injected}");
+            assert!(!kubelet.file(name, "..values").contains("test-"), "seed {seed}: {name} can read a token");
+        }
+    }
+}
+
+#[test]
 fn it_stays_so_after_other_webhooks_edits() {
     let (server, show) = (Server::start(&[]), SHOW.to_str().unwrap());
-    for seed in 0..150 {
+    let resolvers = both(LOOPBACK, &twins::references("apps"));
+    for (resolver, seed) in resolvers.iter().flat_map(|resolver| (0..150).map(move |seed| (resolver, seed))) {
         let [asked, mut oracle] = twins::pods(seed, "app", show);
-        let mut edited = server.inject(&asked);
+        let mut edited = server.inject(&resolver.adapt(&asked));
         for pod in [&mut edited, &mut oracle] {
             edits::edit(pod, seed, "app", show);
         }

@@ -97,7 +97,9 @@ impl Kubelet {
     /// `more` is as if another webhook had given it to the fetch container alone.
     pub fn fetch(&self, name: &str, more: &[(&str, &str)]) -> Ran {
         let (env, argv) = self.start(name);
-        run(self.volume.launch("fetch", env).envs(more.iter().copied()).args(&argv[2..]), "")
+        let mut command =
+            if argv[0] == "/op-injector" { self.volume.direct_fetch(env) } else { self.volume.launch("fetch", env) };
+        run(command.envs(more.iter().copied()).args(&argv[2..]), "")
     }
 
     /// For a container in mode `isolated` whose program is `show`.

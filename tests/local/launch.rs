@@ -1,4 +1,4 @@
-//! `op-launch`, with the double in place of `op`.
+//! `op-launch`, with the double in place of `op`. What a fetch delivers is tested under both resolvers.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -7,8 +7,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use crate::support::doubles::{Shown, reference_to};
+use crate::support::resolvers::both;
 use crate::support::{PROJECT, assert_mentions, run};
-use crate::volume::{OP, OnePassword, SHOW, TOKEN, Volume};
+use crate::volume::{LOOPBACK, OP, OnePassword, SHOW, TOKEN, Volume};
 
 #[test]
 fn all_references_take_one_call_in_a_clean_environment() {
@@ -52,38 +53,37 @@ fn all_references_take_one_call_in_a_clean_environment() {
 
 #[test]
 fn bytes_that_are_not_utf8_are_kept() {
-    let (volume, reference) = (Volume::new(), reference_to(b"\xff\n\"$(X) op://"));
-    volume.fetch(&[("A", &reference), TOKEN], &[]).ok();
-    let odd = OsStr::from_bytes(b"\xfe\x80");
-    let shown =
-        Shown::parse(&run(volume.launch("exec", [("A", &*reference)]).env("B", odd).arg(&*SHOW).arg(odd), "").ok());
-    assert_eq!(shown.bytes("env"), [&b"A=\xff\n\"$(X) op://"[..], b"B=\xfe\x80"]);
-    assert_eq!(shown.bytes("arg")[1], odd.as_bytes());
+    let (reference, odd) = (reference_to(b"\xff\n\"$(X) op://"), OsStr::from_bytes(b"\xfe\x80"));
+    for resolver in both(LOOPBACK, &[&reference]) {
+        let volume = Volume::new();
+        volume.fetch_with(&resolver, &[("A", &reference)], &[]).ok();
+        let shown =
+            Shown::parse(&run(volume.launch("exec", [("A", &*reference)]).env("B", odd).arg(&*SHOW).arg(odd), "").ok());
+        assert_eq!(shown.bytes("env"), [&b"A=\xff\n\"$(X) op://"[..], b"B=\xfe\x80"]);
+        assert_eq!(shown.bytes("arg")[1], odd.as_bytes());
+    }
 }
 
 #[test]
 fn files_and_templates_are_written_whole_with_their_mode() {
-    let (volume, binary) = (Volume::new(), (0..=255).collect::<Vec<u8>>());
-    let arguments = [
-        "--files-only",
-        "--file-mode",
-        "0440",
-        "--file",
-        ".key",
-        &reference_to(&binary),
-        "--template",
-        "config",
-        "p={{ op://${STAGE}/i/f }} ${HOME}\n",
-    ];
-    for _ in 0..2 {
-        volume.fetch(&[TOKEN, ("STAGE", "prod"), ("HOME", "/data"), ("UNUSED", "op://v/missing/f")], &arguments).ok();
-    }
-    assert_eq!(volume.files(), [".key", "config"]);
-    assert_eq!(fs::read(volume.path(".key")).unwrap(), binary);
-    assert_eq!(fs::read_to_string(volume.path("config")).unwrap(), "p=prod.i.f.s3cret ${HOME}\n");
-    assert_eq!(fs::metadata(volume.path("config")).unwrap().permissions().mode() & 0o777, 0o440);
-    for name in ["../out", "/tmp/out", "..values", "."] {
-        assert_mentions(&volume.fetch(&[TOKEN], &["--file", name, "op://v/i/f"]).failure(), &["not a plain file name"]);
+    let binary: Vec<u8> = (0..=255).collect();
+    let (reference, template) = (reference_to(&binary), "p={{ op://${STAGE}/i/f }} ${HOME}\n");
+    let arguments =
+        ["--files-only", "--file-mode", "0440", "--file", ".key", &reference, "--template", "config", template];
+    let env = [("STAGE", "prod"), ("HOME", "/data"), ("UNUSED", "op://v/missing/f")];
+    for resolver in both(LOOPBACK, &[&reference, "op://prod/i/f"]) {
+        let volume = Volume::new();
+        for _ in 0..2 {
+            volume.fetch_with(&resolver, &env, &arguments).ok();
+        }
+        assert_eq!(volume.files(), [".key", "config"]);
+        assert_eq!(fs::read(volume.path(".key")).unwrap(), binary);
+        assert_eq!(fs::read_to_string(volume.path("config")).unwrap(), "p=prod.i.f.s3cret ${HOME}\n");
+        assert_eq!(fs::metadata(volume.path("config")).unwrap().permissions().mode() & 0o777, 0o440);
+        for name in ["../out", "/tmp/out", "..values", "."] {
+            let message = volume.fetch_with(&resolver, &[], &["--file", name, "op://v/i/f"]).failure();
+            assert_mentions(&message, &["not a plain file name"]);
+        }
     }
 }
 
@@ -126,8 +126,8 @@ fn a_daemon_that_op_leaves_behind_has_no_effect() {
 
 #[test]
 fn a_template_gets_variables_in_any_case_and_spelling() {
-    let env = [TOKEN, ("STAGE", "prod"), ("Region", "eu"), ("region", "us"), ("home", "own"), ("HOME", "/data")];
-    for (reference, expected) in [
+    let env = [("STAGE", "prod"), ("Region", "eu"), ("region", "us"), ("home", "own"), ("HOME", "/data")];
+    let cases = [
         ("op://${stage:-dev}/i/f", "prod.i.f"),
         ("op://${ stage }/i/f", "prod.i.f"),
         ("op://${ Stage :- dev }/i/f", "prod.i.f"),
@@ -137,14 +137,40 @@ fn a_template_gets_variables_in_any_case_and_spelling() {
         // op is given these names for its own use, and the template must not read those values.
         ("op://v/${USER:-nobody}/f", "v.nobody.f"),
         ("op://${home}/i/f", "own.i.f"),
-    ] {
-        let volume = Volume::new();
-        volume.fetch(&env, &["--template", "t", &format!("{{{{ {reference} }}}}")]).ok();
-        assert_eq!(fs::read_to_string(volume.path("t")).unwrap(), format!("{expected}.s3cret"), "{reference}");
+    ];
+    for resolver in both(LOOPBACK, &cases.map(|(_, expected)| format!("op://{}", expected.replace('.', "/")))) {
+        for (reference, expected) in cases {
+            let volume = Volume::new();
+            volume.fetch_with(&resolver, &env, &["--template", "t", &format!("{{{{ {reference} }}}}")]).ok();
+            assert_eq!(fs::read_to_string(volume.path("t")).unwrap(), format!("{expected}.s3cret"), "{reference}");
+        }
     }
-    let volume = Volume::new();
-    volume.fetch(&[TOKEN, ("USER", "ann")], &["--template", "t", "op://v/$user/f {{ \"{{ x }}\" }}"]).ok();
-    assert_eq!(fs::read_to_string(volume.path("t")).unwrap(), "v.ann.f.s3cret {{ x }}");
+}
+
+#[test]
+fn a_template_keeps_all_but_its_references() {
+    for resolver in both(LOOPBACK, &["op://v/ann/f", "op://v/i/f", "op://v/i/two words"]) {
+        let render = |text: &str| {
+            let volume = Volume::new();
+            let ran = volume.fetch_with(&resolver, &[("USER", "ann")], &["--template", "t", text]);
+            fs::read_to_string(volume.path("t")).map_err(|_| ran.failure())
+        };
+        for (text, expected) in [
+            ("op://v/$user/f {{ \"{{ x }}\" }}", "v.ann.f.s3cret {{ x }}"),
+            ("\u{feff}a={{op://v/i/f}}{{ op://v/i/two words }}\r\n", "\u{feff}a=v.i.f.s3cretv.i.two words.s3cret\r\n"),
+            (r#"{{ "say \"op://v/i/f\"" }}"#, r#"say "op://v/i/f""#),
+            (
+                "{\"a\":\"op://v/i/f\"} hadoop://x \\op://y $USER }} é",
+                "{\"a\":\"v.i.f.s3cret\"} hadoop://x \\op://y $USER }} é",
+            ),
+            ("no reference", "no reference"),
+        ] {
+            assert_eq!(render(text).as_deref(), Ok(expected), "{}", resolver.name());
+        }
+        for text in ["{{ .Name }}", "{{ op://v/i/f", "{{ \"open }}", "see op://v", "{{ op://v/i/missing }}"] {
+            assert_mentions(&render(text).unwrap_err(), &["cannot fetch file t: "]);
+        }
+    }
 }
 
 #[test]

@@ -8,6 +8,10 @@ mod registries;
 mod volume;
 
 mod composition;
+mod connect_failures;
+mod connect_pods;
+mod connect_references;
+mod connect_routes;
 mod fetch_failures;
 mod golden;
 mod growth;

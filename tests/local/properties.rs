@@ -23,7 +23,10 @@ fn the_promises_hold_for_random_pods() {
         let said = format!("{} {:?} {:?}", answer.patch, answer.warnings, answer.denial);
         assert!(!said.contains(PRIVATE), "seed {seed}: {said}");
         if let Some(denial) = answer.denial {
-            assert!(denial.contains(" must ") || denial.contains("does not fit"), "seed {seed}: {denial}");
+            assert!(
+                [" must ", "does not fit", "asks for Connect"].iter().any(|cause| denial.contains(cause)),
+                "seed {seed}: {denial}"
+            );
             continue;
         }
         injected += 1;
@@ -60,7 +63,7 @@ fn check_text_stays_text(pod: &Value, injected: &Value, patch: &str, seed: u64) 
         .filter(|helper| !own.contains(&helper["name"].as_str().unwrap()))
     {
         assert!(
-            ["cp", "/op-launch", "/op/bin/op-launch"].contains(&helper["command"][0].as_str().unwrap()),
+            ["cp", "/op-launch", "/op-injector", "/op/bin/op-launch"].contains(&helper["command"][0].as_str().unwrap()),
             "seed {seed}"
         );
         for mount in items(&helper["volumeMounts"]) {

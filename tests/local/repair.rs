@@ -5,7 +5,13 @@ use serde_json::{Value, json};
 use crate::support::server::Server;
 use crate::support::{PROJECT, assert_mentions, items, key, names, pod, yaml};
 
-const MODES: [&str; 3] = ["mode: run", "mode: isolated", "mode: files, file.key: op://v/i/f"];
+const MODES: [&str; 5] = [
+    "mode: run",
+    "mode: isolated",
+    "mode: files, file.key: op://v/i/f",
+    "mode: isolated, resolver: connect, app:connect-secret: c, connect-host: h",
+    "mode: files, file.key: op://v/i/f, resolver: connect, app:connect-secret: c, connect-host: h",
+];
 
 fn injected(server: &Server, settings: &str) -> Value {
     let spec = "containers: [{name: app, command: [/app], args: [$(A)], env: [{name: A, value: 'op://v/i/f'}]}]";

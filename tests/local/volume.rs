@@ -11,10 +11,12 @@ use tempfile::TempDir;
 
 use crate::support::doubles;
 use crate::support::mock::{Mock, Reply, Request};
-use crate::support::{Ran, run};
+use crate::support::resolvers::Resolver;
+use crate::support::{Ran, injector, run};
 
 pub static OP: LazyLock<PathBuf> = LazyLock::new(|| doubles::build("op", false));
 pub static SHOW: LazyLock<PathBuf> = LazyLock::new(|| doubles::build("show", false));
+pub const LOOPBACK: &str = "127.0.0.1";
 pub const TOKEN: (&str, &str) = ("OP_SERVICE_ACCOUNT_TOKEN", "test-token");
 
 /// A container's secrets volume, and its fetch container's work volume.
@@ -45,6 +47,29 @@ impl Volume {
 
     pub fn fetch(&self, env: &[(&str, &str)], arguments: &[&str]) -> Ran {
         run(self.launch("fetch", env.iter().copied()).args(arguments), "")
+    }
+
+    /// The fetch of `resolver: connect`.
+    pub fn direct_fetch<V: AsRef<OsStr>>(&self, env: impl IntoIterator<Item = (V, V)>) -> Command {
+        let mut command = injector();
+        command.envs(env).args(["fetch", "--dir"]).arg(self.secrets.path()).arg("--work-dir").arg(self.work.path());
+        command
+    }
+
+    /// `env` has no credentials.
+    pub fn fetch_with(&self, resolver: &Resolver, env: &[(&str, &str)], arguments: &[&str]) -> Ran {
+        match resolver {
+            Resolver::Op => self.fetch(&[env, &[TOKEN]].concat(), arguments),
+            Resolver::Connect(connect) => self.fetch_from(&connect.url, env, arguments),
+        }
+    }
+
+    pub fn fetch_from(&self, connect: &str, env: &[(&str, &str)], arguments: &[&str]) -> Ran {
+        let credentials = [("OP_CONNECT_HOST", connect), ("OP_CONNECT_TOKEN", "test-t0ken")];
+        let ran = run(self.direct_fetch([&credentials, env].concat()).args(arguments), "");
+        let said = format!("{}{}", ran.out, ran.err);
+        assert!(!["t0ken", "s3cret", "TEXT-FROM-THE-SERVER"].iter().any(|private| said.contains(private)), "{said}");
+        ran
     }
 
     pub fn show(&self, env: &[(&str, &str)]) -> Ran {

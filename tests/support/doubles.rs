@@ -28,6 +28,11 @@ pub fn hex(bytes: &[u8]) -> String {
     })
 }
 
+pub fn from_hex(hex: &str) -> Vec<u8> {
+    let byte = |at: usize| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
+    (0..hex.len()).step_by(2).map(byte).collect::<Option<_>>().unwrap_or_else(|| panic!("not hex: {hex}"))
+}
+
 /// A reference that the double resolves to `value`.
 pub fn reference_to(value: impl AsRef<[u8]>) -> String {
     format!("op://v/hex/{}", hex(value.as_ref()))
@@ -39,11 +44,7 @@ impl Shown {
     pub fn parse(output: &str) -> Self {
         let line = |line: &str| {
             let (kind, hex) = line.split_once(' ').unwrap_or((line, ""));
-            let bytes = (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok());
-            (
-                kind.to_owned(),
-                bytes.collect::<Option<_>>().unwrap_or_else(|| panic!("not the output of show: {output}")),
-            )
+            (kind.to_owned(), from_hex(hex))
         };
         assert!(output.starts_with("pid "), "not the output of show: {output}");
         Self(output.lines().map(line).collect())

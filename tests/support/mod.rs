@@ -2,12 +2,14 @@
 #![allow(dead_code)]
 
 pub mod certificates;
+pub mod connect;
 pub mod doubles;
 pub mod edits;
 pub mod mock;
 pub mod random_pods;
 pub mod raw;
 pub mod registry;
+pub mod resolvers;
 pub mod server;
 pub mod shapes;
 pub mod twins;

@@ -87,6 +87,9 @@ pub fn pod(seed: u64) -> Value {
         if one_in(rng, 5) {
             set(format!("{name}:connect-secret"), "connect");
             set(format!("{name}:connect-host"), pick(rng, &HOSTILE));
+            if mode != "run" && seed.is_multiple_of(2) {
+                set(format!("{name}:resolver"), "connect");
+            }
         }
         if one_in(rng, 40) {
             set(

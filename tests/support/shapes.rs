@@ -61,6 +61,12 @@ pub const SHAPES: &[Shape] = &[
         containers(pod, "containers", count);
         (0..count).for_each(|index| set(pod, &format!("c{index}:version"), format!("2.{index}")));
     }),
+    shape("containers that read Connect directly", 1000, |pod, count| {
+        containers(pod, "containers", count);
+        for (setting, value) in [("mode", "isolated"), ("resolver", "connect"), ("connect-secret", "c")] {
+            set(pod, setting, value);
+        }
+    }),
     shape("containers, and long keys scoped to missing ones", 1000, |pod, count| {
         let name = |index: usize| format!("{index:x>63}");
         pod["spec"]["containers"] = (0..count).map(|index| json!({"name": name(index), "command": ["x"]})).collect();

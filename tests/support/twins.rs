@@ -49,6 +49,14 @@ pub fn objects() -> Vec<(String, Value)> {
     objects
 }
 
+/// All that the pods of a namespace may ask for.
+pub fn references(namespace: &str) -> Vec<String> {
+    // The last three are what `edits` may leave.
+    let requests = ["1000000", "1000001", "1000002", "0", "20Mi", "24Mi"];
+    let by_memory = requests.map(|request| format!("op://{namespace}/i/{request}"));
+    SECRETS.iter().map(reference_to).chain(by_memory).chain(["op://v/token/f".into()]).collect()
+}
+
 /// Both run `program`, from `image`.
 pub fn pods(seed: u64, image: &str, program: &str) -> [Value; 2] {
     let rng = &mut Rng::with_seed(seed);

@@ -7,6 +7,9 @@ pub const CA_DIR: &str = "/op/ca/";
 pub const OP: &str = "/op/bin/op";
 pub const OP_LAUNCH: &str = "/op/bin/op-launch";
 
+/// In our own image. Its subcommand `fetch` is the fetch that reads Connect directly.
+pub const OP_INJECTOR: &str = "/op-injector";
+
 /// `TMPDIR` in mode `run`, for a container that has no other place to write.
 pub const TEMP_DIR: &str = "/op/tmp";
 /// Where `op` keeps its folders in a fetch container. No app mounts this volume.

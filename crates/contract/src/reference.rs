@@ -40,6 +40,12 @@ impl<'a> Reference<'a> {
         self.parts().skip(2)
     }
 
+    /// The value of the first of `keys` that the query has.
+    pub fn asks(&self, keys: &[&str]) -> Option<&'a str> {
+        let mut pairs = self.query?.split('&').filter_map(|pair| pair.split_once('='));
+        pairs.find(|(key, _)| keys.contains(key)).map(|(_, value)| value)
+    }
+
     fn parts(&self) -> std::str::Split<'a, char> {
         self.path.split('/')
     }

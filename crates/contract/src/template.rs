@@ -10,48 +10,67 @@ pub enum Stray {
     Unclosed,
 }
 
-/// The references, enclosed or bare, as written. Nothing follows an error.
-pub fn references(template: &str) -> impl Iterator<Item = Result<&str, Stray>> {
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Piece<'a> {
+    Text(&'a str),
+    /// What `{{ "…" }}` holds. See [`unquote`].
+    Quoted(&'a str),
+    /// Enclosed or bare, as written. See [`with_variables`].
+    Reference(&'a str),
+}
+
+/// Nothing follows an error.
+pub fn pieces(template: &str) -> impl Iterator<Item = Result<Piece<'_>, Stray>> {
     let mut at = 0;
     std::iter::from_fn(move || {
-        while let Some(offset) = template[at..].find(['{', 'o']) {
-            let (before, rest) = template.split_at(at + offset);
-            let (reference, after) = if let Some(inside) = rest.strip_prefix("{{") {
-                match enclosed(inside.trim_start()) {
-                    Ok(found) => found,
-                    Err(stray) => {
-                        at = template.len();
-                        return Some(Err(stray));
-                    }
-                }
-            } else if rest.starts_with(SCHEME)
-                && !before.ends_with(|c: char| c.is_alphanumeric() || "-+\\.".contains(c))
-            {
+        let rest = Some(&template[at..]).filter(|rest| !rest.is_empty())?;
+        let is_special = |offset: &usize| rest[*offset..].starts_with("{{") || starts_bare(template, at + offset);
+        let found = match rest.match_indices(['{', 'o']).map(|(offset, _)| offset).find(is_special) {
+            Some(0) if rest.starts_with("{{") => enclosed(rest[2..].trim_start()),
+            Some(0) => {
                 let (reference, after) = take_reference(rest, |c| c.is_alphanumeric() || "-_./?=&$".contains(c));
-                (Some(reference), after)
-            } else {
-                (None, &rest[1..])
-            };
-            at = template.len() - after.len();
-            if let Some(reference) = reference {
-                return Some(Ok(reference));
+                Ok((Piece::Reference(reference), after))
             }
-        }
-        None
+            end => {
+                let (text, after) = rest.split_at(end.unwrap_or(rest.len()));
+                Ok((Piece::Text(text), after))
+            }
+        };
+        at = template.len() - found.map_or(0, |(_, after)| after.len());
+        Some(found.map(|(piece, _)| piece))
     })
 }
 
-/// Reads what follows `{{`. Gives the reference, if it is one, and the text after `}}`.
-fn enclosed(inside: &str) -> Result<(Option<&str>, &str), Stray> {
-    let (reference, after) = if inside.starts_with(SCHEME) {
+/// The references, as written. Nothing follows an error.
+pub fn references(template: &str) -> impl Iterator<Item = Result<&str, Stray>> {
+    pieces(template).filter_map(|piece| match piece {
+        Ok(Piece::Reference(reference)) => Some(Ok(reference)),
+        Ok(Piece::Text(_) | Piece::Quoted(_)) => None,
+        Err(stray) => Some(Err(stray)),
+    })
+}
+
+fn starts_bare(template: &str, at: usize) -> bool {
+    let (before, rest) = template.split_at(at);
+    rest.starts_with(SCHEME) && !before.ends_with(|c: char| c.is_alphanumeric() || "-+\\.".contains(c))
+}
+
+/// Reads what follows `{{`. Gives it, and the text after `}}`.
+fn enclosed(inside: &str) -> Result<(Piece<'_>, &str), Stray> {
+    let (piece, after, stray) = if inside.starts_with(SCHEME) {
         let (reference, after) = take_reference(inside, |c| c != '}');
-        (Some(reference.trim_end()), after)
+        (Piece::Reference(reference.trim_end()), after, Stray::Unclosed)
     } else {
         let quoted = inside.strip_prefix('"').ok_or(Stray::OtherBraces)?;
-        (None, after_closing_quote(quoted).ok_or(Stray::Unclosed)?)
+        let after = after_closing_quote(quoted).ok_or(Stray::Unclosed)?;
+        (Piece::Quoted(&quoted[..quoted.len() - after.len() - 1]), after, Stray::OtherBraces)
     };
-    let stray = if reference.is_some() { Stray::Unclosed } else { Stray::OtherBraces };
-    Ok((reference, after.trim_start().strip_prefix("}}").ok_or(stray)?))
+    Ok((piece, after.trim_start().strip_prefix("}}").ok_or(stray)?))
+}
+
+/// A quote inside quoted text is written `\"`.
+pub fn unquote(quoted: &str) -> String {
+    quoted.replace("\\\"", "\"")
 }
 
 fn after_closing_quote(text: &str) -> Option<&str> {
@@ -84,4 +103,23 @@ pub fn variables(text: &str) -> impl Iterator<Item = &str> {
         let start = mention.strip_prefix('{').map_or(mention, str::trim_start);
         start.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().filter(|name| !name.is_empty())
     })
+}
+
+/// Fills in those variables. One that has neither a value nor a default gives nothing.
+pub fn with_variables<'v>(reference: &str, value_of: impl Fn(&str) -> Option<&'v [u8]>) -> String {
+    let (mut filled, mut rest) = (String::new(), reference);
+    while let Some((before, mention)) = rest.split_once('$') {
+        filled.push_str(before);
+        let (name, default, after) = if let Some(braced) = mention.strip_prefix('{') {
+            let Some((inside, after)) = braced.split_once('}') else { return filled + "$" + mention };
+            let (name, default) = inside.split_once(":-").unwrap_or((inside, ""));
+            (name.trim(), default.trim(), after)
+        } else {
+            let end = mention.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(mention.len());
+            (&mention[..end], if end == 0 { "$" } else { "" }, &mention[end..])
+        };
+        filled.push_str(&value_of(name).map_or(default.into(), String::from_utf8_lossy));
+        rest = after;
+    }
+    filled + rest
 }

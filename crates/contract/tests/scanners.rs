@@ -37,4 +37,7 @@ fn templates_are_read_in_linear_time() {
     assert_eq!(found(&repeated("{{ \"op://\" }}").0), 0);
     let (text, count) = repeated("${     A");
     assert_eq!(template::variables(&text).count(), count);
+    assert_eq!(template::with_variables(&text, |_| None), text);
+    let (text, count) = repeated("{{ \"\" }}o{ ");
+    assert_eq!(template::pieces(&text).count(), 2 * count);
 }

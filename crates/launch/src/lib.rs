@@ -1,9 +1,11 @@
 //! `op-launch` runs inside pods. It fetches secrets by calling `op` in the `op` image, and
 //! starts the app with them. It has no network code and starts no runtime.
+//!
+//! `op-injector` runs the same fetch with a resolver of its own. That is all that [`fetch`] is public for.
 
 mod confirm;
 mod exec;
-mod fetch;
+pub mod fetch;
 mod files;
 
 use std::ffi::OsString;
@@ -18,7 +20,7 @@ usage: op-launch exec [--dir DIR] -- COMMAND [ARG]...
        op-launch install DIR
        op-launch fetch [--files-only] [--file-mode MODE] [--file NAME REFERENCE]...
                        [--template NAME TEXT]... [--ca-dir DIR]
-                       [--dir DIR] [--work-dir DIR] [--op PROGRAM] [--time-limit SECONDS]
+                       [--dir DIR] [--work-dir DIR] [--bin-dir DIR] [--op PROGRAM] [--time-limit SECONDS]
        op-launch confirm (--variable NAME | --file PATH)";
 
 /// Runs `op-launch` with the process's arguments.
@@ -41,7 +43,7 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
             files::publish(&std::env::current_exe()?, &Path::new(dir).join("op-launch"), 0o755)?;
             fetch::make_passwd_file()?;
         }
-        (Some("fetch"), _) => fetch::run(rest)?,
+        (Some("fetch"), _) => fetch::run(rest, fetch::open_op)?,
         // `op run` calls this, as its child.
         (Some("report"), [path]) => fetch::report(Path::new(path))?,
         (Some("confirm"), [flag, name]) if flag == "--variable" => confirm::variable(name)?,

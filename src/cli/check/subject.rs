@@ -123,11 +123,10 @@ fn explain_containers(case: Case<'_>, observation: &Observation<'_>, warnings: &
             continue;
         };
         if target.observed.was_injected() {
-            report.add(
-                Status::Ok,
-                "container",
-                format_args!("\"{name}\" is injected in mode {}", target.delivery.mode()),
-            );
+            let mode = target.delivery.mode();
+            let resolver =
+                if mode == Mode::Run { String::new() } else { format!(", with resolver {}", target.resolver) };
+            report.add(Status::Ok, "container", format_args!("\"{name}\" is injected in mode {mode}{resolver}"));
         } else {
             let remedy = "only new pods are, so mend any fault above and create it again";
             report.add(

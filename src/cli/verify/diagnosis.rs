@@ -6,7 +6,7 @@ use super::report::{Status, Verdict};
 use super::runner::Ending;
 use super::survey::{APP, Survey};
 use super::trial::{Trial, Uid};
-use crate::settings::Mode;
+use crate::settings::{Mode, Resolver};
 
 pub struct Finding {
     pub verdict: Verdict,
@@ -33,9 +33,11 @@ pub fn judge(trial: Trial, ending: &Ending, survey: &Survey) -> Finding {
             Verdict::ok(format!("version {version}, from {op_image}")).into()
         }
         Ending::Ended { succeeded: true, .. } => Verdict::ok("the app got the secret").into(),
-        Ending::Ended { container, output, .. } => about_failure(trial, container, output, survey),
+        Ending::Ended { container, output, .. } => {
+            about_connect(output, survey).unwrap_or_else(|| about_failure(trial, container, output, survey))
+        }
         Ending::CannotPull { image, message } => {
-            let remedy = if image == op_image {
+            let remedy = if image == op_image && survey.resolver == Resolver::Op {
                 "check the version setting and op.imageRepository, and add a private registry's Secret to init.imagePullSecrets"
             } else {
                 "make it pullable from this namespace; see init.image and init.imagePullSecrets"
@@ -64,6 +66,13 @@ pub fn judge(trial: Trial, ending: &Ending, survey: &Survey) -> Finding {
         Ending::Lost(why) => Verdict::fault(format!("the pod was lost: {why}"), "see the namespace's events").into(),
         Ending::Interrupted => Verdict::skipped("interrupted").into(),
     }
+}
+
+/// That fetch words its own cause and remedy.
+fn about_connect(output: &str, survey: &Survey) -> Option<Finding> {
+    let (_, message) = output.split_once("cannot fetch ").filter(|_| survey.resolver == Resolver::Connect)?;
+    let (cause, remedy) = message.lines().next()?.split_once(": ")?.1.split_once("; ")?;
+    Some(Finding { verdict: Verdict::fault(cause, remedy), obstacle: Some("Connect cannot be read") })
 }
 
 fn about_failure(trial: Trial, container: &str, output: &str, survey: &Survey) -> Finding {

@@ -45,6 +45,9 @@ pub struct Args {
     /// The Connect server's URL
     #[arg(long, value_name = "URL")]
     connect_host: Option<String>,
+    /// op, or connect to read a Connect server directly [default: the namespace's]
+    #[arg(long, value_parser = setting("resolver"))]
+    resolver: Option<String>,
     /// The tag of the op image [default: the namespace's]
     #[arg(long, value_parser = setting("version"), value_name = "TAG")]
     op_version: Option<String>,
@@ -67,6 +70,7 @@ impl Args {
             ("service-account-secret", &self.service_account_secret),
             ("connect-secret", &self.connect_secret),
             ("connect-host", &self.connect_host),
+            ("resolver", &self.resolver),
             ("version", &self.op_version),
         ];
         flags.into_iter().filter_map(|(name, value)| Some((name.into(), value.clone()?))).collect()

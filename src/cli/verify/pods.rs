@@ -8,7 +8,7 @@ use super::survey::{APP, Survey};
 use super::trial::{Trial, UNKNOWN_UID, Uid};
 use crate::inject::names::WORK_VOLUME;
 use crate::inject::plan::OP_USER;
-use crate::settings::Mode;
+use crate::settings::{Mode, Resolver};
 
 const VARIABLE: &str = "VERIFIED_SECRET";
 const FILE: &str = "verified-secret";
@@ -31,7 +31,7 @@ pub fn for_trial(trial: Trial, survey: &Survey, reference: &str) -> Value {
     pod["spec"]["imagePullSecrets"] = json!(survey.pull_secrets);
     if let Trial::Secret(mode, Uid::Unknown) = trial {
         pod["spec"]["containers"][0]["securityContext"]["runAsUser"] = UNKNOWN_UID.into();
-        if mode != Mode::Run {
+        if mode != Mode::Run && survey.resolver == Resolver::Op {
             pod["spec"]["initContainers"] = json!([with_unknown_uid(&survey.fetch)]);
         }
     }

@@ -19,6 +19,7 @@ use crate::cli::tokens::{self, Token};
 use crate::cli::webhooks::{self, DryRun, NO_IMAGE};
 use crate::inject::names;
 use crate::pod::DOMAIN;
+use crate::settings::{Mode, Resolver};
 
 /// The container that is to get the secret.
 pub const APP: &str = "app";
@@ -32,13 +33,14 @@ pub struct Base {
 
 pub struct Survey {
     pub base: Base,
-    /// As the webhook made them. They name the two images.
+    /// As the webhook made them. They name the two images. Without `op`, the fetch stands for both.
     pub installer: Container,
     pub fetch: Container,
     pub pull_secrets: Vec<LocalObjectReference>,
     /// As `OpenShift` does. It refuses any other uid.
     pub cluster_assigns_uids: bool,
     pub uses_connect: bool,
+    pub resolver: Resolver,
     pub tokens: Vec<Token>,
 }
 
@@ -173,7 +175,11 @@ fn inherited_secrets(fetch: &Container) -> Vec<String> {
 impl Survey {
     fn of(injected: PodSpec, mut base: Base) -> Option<Self> {
         let helper = |name: &str| injected.init_containers.iter().flatten().find(|helper| helper.name == name).cloned();
-        let (installer, fetch) = (helper(names::COPY_LAUNCH)?, helper(&names::fetch_container(APP))?);
+        let fetch = helper(&names::fetch_container(APP))?;
+        let (resolver, installer) = match helper(names::COPY_LAUNCH) {
+            Some(installer) => (Resolver::Op, installer),
+            None => (Resolver::Connect, fetch.clone()),
+        };
         // Reading those would cost more than was announced.
         base.settings.extend(inherited_secrets(&fetch).into_iter().map(|name| (name, String::new())));
         let app = injected.containers.iter().find(|container| container.name == APP)?;
@@ -186,6 +192,7 @@ impl Survey {
             pull_secrets: injected.image_pull_secrets.unwrap_or_default(),
             tokens: Vec::new(),
             base,
+            resolver,
             installer,
             fetch,
         })
@@ -194,11 +201,14 @@ impl Survey {
     pub fn summary(&self) -> String {
         let kind = if self.uses_connect { "a Connect token" } else { "a service account's token" };
         let sources: Vec<&str> = self.tokens.iter().map(|token| &*token.source).collect();
-        format!("pods are injected, and look for {kind} in {}", sources.join(" and "))
+        format!("pods are injected with resolver {}, and look for {kind} in {}", self.resolver, sources.join(" and "))
     }
 
     /// Why `trial` cannot be run here.
     pub fn rules_out(&self, trial: Trial) -> Option<&'static str> {
+        if self.resolver == Resolver::Connect && matches!(trial, Trial::Version | Trial::Secret(Mode::Run, _)) {
+            return Some("resolver connect needs no op; to try op too, pass --resolver op");
+        }
         (self.cluster_assigns_uids && matches!(trial, Trial::Secret(_, Uid::Unknown)))
             .then_some("the cluster assigns uids, so its own stands in for an unknown one")
     }

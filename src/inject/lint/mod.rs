@@ -12,7 +12,7 @@ use super::targets::Target;
 use crate::message::Warnings;
 use crate::pod::Pod;
 use crate::pod::workload::Workload;
-use crate::settings::{INJECT, Key, Sources, inject, on_object};
+use crate::settings::{INJECT, Key, Resolver, Sources, inject, on_object};
 
 pub fn about_pod(
     observation: &Observation<'_>,
@@ -37,6 +37,8 @@ pub fn about_pod(
     }
     if !targets.is_empty() {
         pod::about_mounts(observation, targets, warnings);
+    }
+    if targets.iter().any(|target| target.resolver == Resolver::Op) {
         pod::about_memory(observation.pod, warnings);
     }
 }

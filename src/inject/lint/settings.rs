@@ -48,7 +48,7 @@ pub fn about_idle_ones(observation: &Observation<'_>, target: &Target<'_>, warni
                 }
                 false
             }
-            (Some(Key::Version), _) => has_other_version(observation, target),
+            (Some(Key::Version), _) => target.op_version().is_some() && has_other_version(observation, target),
             (Some(Key::Masking), Delivery::Run(run)) => {
                 let mut flags = container.argv().take_while(|word| *word != "--");
                 run.masking && observed.wrapper.is_some() && flags.any(|word| word == "--no-masking")

@@ -15,9 +15,9 @@ use op_contract::spec::{CopyName, chunk_name};
 use super::mount::Mount;
 use super::names::{self, BIN_VOLUME, SECRETS_PREFIX, STATE_VOLUME, TEMP_PREFIX, WORK_VOLUME};
 use crate::pod::{Container, EnvVar, Place, Pod};
-use crate::settings::{Defaults, Setting, Source};
+use crate::settings::{Defaults, Resolver, Setting, Source};
 
-pub use role::Role;
+pub use role::{Role, resolver_of};
 pub use wrapper::Wrapper;
 
 pub struct Observation<'a> {
@@ -146,6 +146,7 @@ fn is_of_format_2(helper: &Container<'_>) -> bool {
     let spec = chunk_name(0);
     helper.volume_mounts.iter().any(|mount| &*mount.name == WORK_VOLUME)
         || helper.env.iter().any(|entry| *entry.name == *spec)
+        || resolver_of(helper) == Resolver::Connect
 }
 
 impl<'a> Observed<'a> {

@@ -1,7 +1,10 @@
 //! Tells our init containers from the pod's own.
 
+use op_contract::paths::OP_INJECTOR;
+
 use crate::inject::names::{COPY_LAUNCH, COPY_OP, FETCH_PREFIX};
 use crate::pod::Container;
+use crate::settings::Resolver;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Role {
@@ -21,6 +24,15 @@ impl Role {
             name if name.starts_with(FETCH_PREFIX) => Self::Fetch,
             _ => return None,
         };
-        container.argv().any(|word| word.contains("/op/bin")).then_some(role)
+        let is_ours = container.argv().any(|word| word.contains("/op/bin"))
+            || (role == Self::Fetch && resolver_of(container) == Resolver::Connect);
+        is_ours.then_some(role)
     }
+}
+
+/// Another webhook may have wrapped the fetch's command, or quoted it for a shell.
+pub fn resolver_of(fetch: &Container<'_>) -> Resolver {
+    let mut words = fetch.argv().flat_map(str::split_whitespace).map(|word| word.trim_matches(['\'', '"']));
+    let runs_our_fetch = words.any(|word| word == OP_INJECTOR) && words.next() == Some("fetch");
+    if runs_our_fetch { Resolver::Connect } else { Resolver::Op }
 }

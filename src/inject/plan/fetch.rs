@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use op_contract::expansion::{self, escape};
 use op_contract::layout::RESERVED_PREFIX;
-use op_contract::paths::{CA_DIR, OP_LAUNCH};
+use op_contract::paths::{CA_DIR, OP_INJECTOR, OP_LAUNCH};
 use op_contract::spec::{self, ContainerSpec, CopyName, FetchSpec, SPEC_VERSION, source_prefix};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -24,14 +24,19 @@ use crate::pod::ValueFrom;
 use crate::settings::options::{Delivery, FileOptions};
 
 pub fn recipe<'a>(group: &Group<'a>, apps: &[&App<'_>], config: &Config) -> Recipe<'a> {
-    let mut mounts = vec![Mount::bin().read_only(), Mount::work(), Mount::passwd()];
+    let (program, mut mounts) = if group.op_version.is_some() {
+        (OP_LAUNCH, vec![Mount::bin().read_only(), Mount::work(), Mount::passwd()])
+    } else {
+        // Given that volume, it puts `op-launch` there itself.
+        let wraps = apps.iter().any(|app| matches!(app.target.delivery, Delivery::Isolated(_)));
+        (OP_INJECTOR, wraps.then(Mount::bin).into_iter().chain([Mount::work()]).collect())
+    };
     mounts.extend(config.ca_config_map.as_deref().map(Mount::ca));
     mounts.extend(apps.iter().map(|app| Mount::secrets_in_fetch(app.target.name())));
-    let command = vec![OP_LAUNCH.into(), "fetch".into()];
     Recipe {
         name: group.name.clone(),
-        op_version: Some(group.version),
-        command,
+        op_version: group.op_version,
+        command: vec![program.into(), "fetch".into()],
         mounts,
         uid: group.uid,
         slot: group.slot(),

@@ -16,8 +16,8 @@ const MOST_TRIED: usize = 32;
 pub struct Group<'a> {
     /// Of its fetch container.
     pub name: String,
-    /// The tag of the `op` image.
-    pub version: &'a str,
+    /// The tag of the `op` image. `None` for a fetch that reads Connect directly.
+    pub op_version: Option<&'a str>,
     /// `None` leaves it to the pod.
     pub uid: Option<i64>,
     /// Whether another uid would no longer do.
@@ -31,8 +31,8 @@ pub struct Group<'a> {
 
 impl<'a> Group<'a> {
     fn new(name: String, first: &Target<'a>, uid: Option<i64>, is_uid_fixed: bool) -> Self {
-        let (version, first_member) = (first.options.version, first.observed.place);
-        Self { name, version, uid, is_uid_fixed, writer: None, first_member, members: Vec::new() }
+        let (op_version, first_member) = (first.op_version(), first.observed.place);
+        Self { name, op_version, uid, is_uid_fixed, writer: None, first_member, members: Vec::new() }
     }
 
     pub fn slot(&self) -> Option<Slot> {
@@ -49,14 +49,14 @@ impl<'a> Group<'a> {
 /// In the order of their first members.
 pub fn form<'a>(pod: &Pod<'_>, targets: &[Target<'a>], writers: &Writers<'_>, config: &Config) -> Vec<Group<'a>> {
     let mut groups = from_earlier_pass(pod, targets, writers);
-    let mut by_version: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+    let mut by_version: BTreeMap<Option<&str>, Vec<usize>> = BTreeMap::new();
     for (number, group) in groups.iter().enumerate() {
-        by_version.entry(group.version).or_default().push(number);
+        by_version.entry(group.op_version).or_default().push(number);
     }
     let goes_first = targets.iter().any(|target| target.options.init_first);
 
     for (index, target) in fetching(targets).filter(|(_, target)| target.observed.fetch.is_none()) {
-        let usual = uids::for_fetch(pod, target.container(), config);
+        let usual = uids::for_fetch(pod, target, config);
         let (owner, writer) = (file_access::needed_owner(pod, target, usual), writers.last_before(target));
         let can_serve = |group: &Group<'_>| {
             let first = group.first_member.min(target.observed.place);
@@ -64,7 +64,7 @@ pub fn form<'a>(pod: &Pod<'_>, targets: &[Target<'a>], writers: &Writers<'_>, co
                 && group.writer.max(writer).is_none_or(|writer| writer < first)
                 && (!goes_first || group.writer.is_some() == writer.is_some())
         };
-        let candidates = by_version.entry(target.options.version).or_default();
+        let candidates = by_version.entry(target.op_version()).or_default();
         let found = candidates.iter().copied().take(MOST_TRIED).find(|number| can_serve(&groups[*number]));
         let group = if let Some(number) = found {
             &mut groups[number]

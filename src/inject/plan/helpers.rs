@@ -16,6 +16,7 @@ use crate::inject::observe::{Observation, Observed, Role};
 use crate::inject::targets::Target;
 use crate::message::{Denial, Quoted, Reason};
 use crate::pod::{Container, Place};
+use crate::settings::Resolver;
 
 /// What sets one helper apart from the others.
 pub struct Recipe<'a> {
@@ -56,8 +57,8 @@ impl<'a> Helpers<'a> {
     /// The containers that copy `op` and `op-launch` to where the others can run them.
     pub fn add_copies(&mut self) -> Result<(), Denial> {
         let (pod, config) = (self.observation.pod, self.config);
-        let (fetching, running): (Vec<_>, Vec<_>) =
-            self.targets.iter().partition(|target| target.delivery.files().is_some());
+        let with_op = self.targets.iter().filter(|target| target.resolver == Resolver::Op);
+        let (fetching, running): (Vec<_>, Vec<_>) = with_op.partition(|target| target.delivery.files().is_some());
         let copy = |name: &str, command: [&str; 3], targets: &[&Target<'_>]| Recipe {
             name: name.into(),
             op_version: None,

@@ -60,7 +60,7 @@ pub fn plan<'a>(
     let writers = Writers::new(observation);
     if observation.is_format_1 {
         for (app, files) in apps.iter().filter_map(|app| Some((app, app.target.delivery.files()?))) {
-            let uid = uids::for_fetch(pod, app.target.container(), config);
+            let uid = uids::for_fetch(pod, app.target, config);
             let owner = app.target.observed.fetch.map_or(uid.or(pod.uid()), |fetch| pod.uid_of(fetch));
             file_access::check(pod, app.target, owner, warnings)?;
             let slot = writers.last_before(app.target).map(|writer| Slot { writer, reader: app.target.observed.place });

@@ -1,13 +1,20 @@
 //! The uids of our init containers. `None` leaves the uid to the pod's own `runAsUser`.
 
 use crate::inject::config::Config;
+use crate::inject::targets::Target;
 use crate::pod::{Container, Pod};
+use crate::settings::Resolver;
 
 /// The user of the `op` image. The image gives it by name, which the kubelet cannot check against `runAsNonRoot`.
 pub const OP_USER: i64 = 999;
 
-pub fn for_fetch(pod: &Pod<'_>, app: &Container<'_>, config: &Config) -> Option<i64> {
-    config.init_uid.or_else(|| inherited(pod, not_root(pod, app)))
+/// Without `op`, a fetch runs as its app, which suits any rule on uids. But a sidecar of that uid that sees the fetch's
+/// process could read its token.
+pub fn for_fetch(pod: &Pod<'_>, target: &Target<'_>, config: &Config) -> Option<i64> {
+    if target.resolver == Resolver::Connect && !pod.shares_processes() {
+        return for_copy(pod, std::iter::once(target.container()), config);
+    }
+    config.init_uid.or_else(|| inherited(pod, not_root(pod, target.container())))
 }
 
 pub fn for_copy<'a>(pod: &Pod<'_>, mut apps: impl Iterator<Item = &'a Container<'a>>, config: &Config) -> Option<i64> {

@@ -97,6 +97,15 @@ pub fn choose<'a>(target: &Target<'a>, warnings: &mut Warnings) -> Result<Vec<Ad
     Ok(additions)
 }
 
+/// Tells whether the container will have a variable, of its own or from its additions.
+pub fn will_have<'t>(target: &'t Target<'_>) -> impl Fn(&str) -> bool + 't {
+    let own = own_env(target);
+    move |name| {
+        own.get(name).is_some_and(|entry| !is_blank(entry))
+            || target.additions.iter().any(|addition| addition.name == name)
+    }
+}
+
 fn says_the_same(entry: &EnvVar<'_>, value: Value<'_>) -> bool {
     match (value, entry.value_from.map(RawValue::get)) {
         (Value::Literal(text), None) => entry.value() == text,

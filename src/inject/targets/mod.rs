@@ -2,6 +2,7 @@
 
 mod additions;
 mod credentials;
+mod resolver;
 mod select;
 mod settle;
 mod target;

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use op_contract::layout::RESERVED_PREFIX;
 
 use super::target::Target;
-use super::{additions, token_parts};
+use super::{additions, resolver, token_parts};
 use crate::inject::observe::Observed;
 use crate::message::{Denial, Quoted, Reason, Warnings};
 use crate::settings::options::{self, Parsed};
-use crate::settings::{Key, Mode, Setting, Source};
+use crate::settings::{Key, Mode, Resolver, Setting, Source};
 
 pub fn target<'a>(
     observed: Observed<'a>,
@@ -39,8 +39,10 @@ pub fn target<'a>(
     // A whole pod of format 1 stays as it is.
     let gives_up_token = delivery.files().is_some() && !is_format_1;
     let token_parts = if gives_up_token { token_parts::of(&observed, &options.env) } else { BTreeSet::new() };
-    let mut target = Target { observed, settings, options, delivery, additions: Vec::new(), token_parts };
+    let mut target =
+        Target { observed, settings, options, delivery, resolver: Resolver::Op, additions: Vec::new(), token_parts };
     target.additions = additions::choose(&target, warnings)?;
+    target.resolver = resolver::settle(&target, is_format_1, warnings)?;
     Ok(target)
 }
 

@@ -6,8 +6,8 @@ use op_contract::layout::{is_credential, is_token};
 
 use crate::inject::observe::Observed;
 use crate::pod::Container;
-use crate::settings::Setting;
 use crate::settings::options::{Addition, Delivery, Options};
+use crate::settings::{Resolver, Setting};
 
 pub struct Target<'a> {
     pub observed: Observed<'a>,
@@ -15,6 +15,7 @@ pub struct Target<'a> {
     pub settings: Vec<Setting<'a>>,
     pub options: Options<'a>,
     pub delivery: Delivery<'a>,
+    pub resolver: Resolver,
     /// The env entries that settings ask for and the container lacks: inherited ones, then the pod's.
     pub additions: Vec<Addition<'a>>,
     /// The variables that its token is built from, where a fetch takes them over.
@@ -28,6 +29,11 @@ impl<'a> Target<'a> {
 
     pub fn name(&self) -> &'a str {
         self.observed.name()
+    }
+
+    /// The tag of the `op` image, if it needs that image.
+    pub fn op_version(&self) -> Option<&'a str> {
+        (self.resolver == Resolver::Op).then_some(self.options.version)
     }
 
     pub fn holds_token(&self, variable: &str) -> bool {

@@ -28,8 +28,9 @@ pub fn parse(template: &str) -> Result<Vec<Piece>> {
 
 fn enclosed(inside: &str) -> Result<(Piece, &str)> {
     let (piece, after) = if let Some(quoted) = inside.strip_prefix('"') {
-        let (text, after) = quoted.split_once('"').ok_or("parsing error: unclosed string")?;
-        (Piece::Text(text.into()), after)
+        let mut quotes = quoted.match_indices('"').map(|(at, _)| at);
+        let end = quotes.find(|at| !quoted[..*at].ends_with('\\')).ok_or("parsing error: unclosed string")?;
+        (Piece::Text(quoted[..end].replace("\\\"", "\"")), &quoted[end + 1..])
     } else if inside.starts_with("op://") {
         reference(inside, |c| c != '}')?
     } else {

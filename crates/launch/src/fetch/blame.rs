@@ -8,7 +8,7 @@ use op_contract::layout::is_token;
 
 use super::last_failure::{Question, Suspect};
 use super::redaction::redact;
-use super::resolver::Failure;
+use super::resolver::{Diagnosis, Failure};
 use super::steps::{Call, Step};
 use super::wanted::Account;
 
@@ -30,11 +30,14 @@ pub fn blame(step: &Step<'_>, account: &Account<'_>, failure: &Failure) -> (Susp
     (Suspect { account: step.account, question }, format!("cannot fetch {what}: {}", why(failure, account)))
 }
 
-/// Narrows `references` down as far as `op`'s words allow, and names their variables.
+/// Narrows `references` down as far as the failure allows, and names their variables.
 fn among_values(references: &[&[u8]], account: &Account<'_>, failure: &Failure) -> (Question, Option<String>) {
     let text = |reference: &[u8]| String::from_utf8_lossy(reference).into_owned();
-    let fits =
-        |reference: &&[u8]| matches!(failure, Failure::Refused(complaint) if complaint.cause.fits(&text(reference)));
+    let fits = |reference: &&[u8]| match failure {
+        Failure::Refused(complaint) => complaint.cause.fits(&text(reference)),
+        Failure::Diagnosed(diagnosis) => diagnosis.reference == Some(text(reference)),
+        Failure::Local(_) | Failure::TimedOut => false,
+    };
     let fitting: Vec<&[u8]> = references.iter().copied().filter(fits).collect();
     if fitting.is_empty() {
         return (Question::Values(references.iter().copied().map(text).collect()), None);
@@ -51,6 +54,7 @@ fn may_be_the_files_fault(failure: &Failure) -> bool {
         Failure::TimedOut => false,
         // A template that `op` cannot parse gives an unknown cause.
         Failure::Refused(complaint) => complaint.cause.is_about_a_reference() || complaint.cause == Cause::Unknown,
+        Failure::Diagnosed(diagnosis) => diagnosis.reference.is_some(),
     }
 }
 
@@ -68,5 +72,17 @@ fn why(failure: &Failure, account: &Account<'_>) -> String {
             let (cause, remedy) = complaint.cause.explain();
             format!("{cause}; {remedy}. {OP_SAID}{}", redact(&complaint.words, account.private_values()))
         }
+        Failure::Diagnosed(diagnosis) => explain(diagnosis, account),
+    }
+}
+
+fn explain(Diagnosis { cause, reference, nearest }: &Diagnosis, account: &Account<'_>) -> String {
+    let Some(reference) = reference else { return cause.clone() };
+    let reference = reference.split_whitespace().collect::<Vec<_>>().join(" ");
+    let shown = redact(&reference, account.private_values());
+    match nearest {
+        // It would all but spell out what was redacted.
+        Some(name) if shown == reference => format!("{cause}. The reference is {shown}; did you mean {name:?}?"),
+        _ => format!("{cause}. The reference is {shown}"),
     }
 }

@@ -10,10 +10,12 @@ mod passed;
 mod redaction;
 mod request;
 mod resolver;
+mod setup;
 mod steps;
 mod wanted;
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
@@ -22,16 +24,20 @@ use anyhow::{Context, Result, bail};
 use op_contract::environment;
 use signal_hook::consts::SIGTERM;
 
+use crate::files::publish;
 use attempt::Attempt;
 use home::Home;
 use last_failure::LastFailure;
-use op::Op;
 use request::Request;
 
-pub use home::make_passwd_file;
-pub use op::report;
+pub(crate) use home::make_passwd_file;
+pub(crate) use op::{open as open_op, report};
+pub use passed::{Passed, in_reference};
+pub use resolver::{Diagnosis, Failure, Resolver};
+pub use setup::Setup;
 
-pub fn run(arguments: &[OsString]) -> Result<()> {
+/// `open` makes the resolver for each set of credentials.
+pub fn run(arguments: &[OsString], open: fn(Setup<'_>) -> Box<dyn Resolver + '_>) -> Result<()> {
     // PID 1 gets only the signals that it handles. When it exits, the kernel ends `op` too.
     signal_hook::flag::register_conditional_shutdown(SIGTERM, 128 + SIGTERM, Arc::new(AtomicBool::new(true)))?;
 
@@ -45,6 +51,9 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
         stop_if_pausing(last, fingerprint)?;
     }
 
+    if let Some(dir) = &request.bin_dir {
+        supply_launcher(dir)?;
+    }
     let home = Home::create(request.work_dir.as_ref().unwrap_or(record_dir))?;
     if let Some(volume) = &request.work_dir {
         home.register_user(volume)?;
@@ -52,8 +61,8 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     let draft = home.path().join("draft");
     let mut attempts = Vec::new();
     for (index, account) in accounts.iter().enumerate() {
-        let op = Op::new(&request, home.folder_for_account(index)?, &account.credentials);
-        attempts.push(Attempt::new(account, Box::new(op), &draft));
+        let setup = Setup::new(&request, account, home.folder_for_account(index)?);
+        attempts.push(Attempt::new(account, open(setup), &draft));
     }
 
     for step in steps::in_order(&accounts, last.as_ref().map(|last| &last.suspect)) {
@@ -73,6 +82,15 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     attempts.iter().try_for_each(Attempt::save_values)?;
     LastFailure::forget(record_dir);
     Ok(())
+}
+
+/// Spares the pod a container that only copies it. One that is there may belong to another uid, and stays.
+fn supply_launcher(dir: &Path) -> std::io::Result<()> {
+    let path = dir.join("op-launch");
+    if path.exists() {
+        return Ok(());
+    }
+    publish(&std::env::current_exe()?.with_file_name("op-launch"), &path, 0o755)
 }
 
 fn stop_if_pausing(failure: &LastFailure, fingerprint: u64) -> Result<()> {

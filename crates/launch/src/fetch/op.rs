@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -14,8 +14,8 @@ use op_contract::template;
 
 use super::home::{TEMP, USER};
 use super::passed::Passed;
-use super::request::Request;
 use super::resolver::{Failure, Resolver};
+use super::setup::Setup;
 
 /// Linux limits the length of a name and its value together, so these names leave the value all that they can.
 const VALUE_PREFIX: &str = "V";
@@ -23,18 +23,19 @@ const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const PAUSES_IN_SECONDS: [u64; 4] = [1, 2, 4, 8];
 const QUIET_WAIT: Duration = Duration::from_secs(10);
 
-pub struct Op<'a> {
-    request: &'a Request,
-    /// Private to these credentials.
-    folder: PathBuf,
-    credentials: &'a Passed<'a>,
+struct Op<'a> {
+    setup: Setup<'a>,
     has_read: Cell<bool>,
+}
+
+pub fn open(setup: Setup<'_>) -> Box<dyn Resolver + '_> {
+    Box::new(Op { setup, has_read: Cell::new(false) })
 }
 
 impl Resolver for Op<'_> {
     /// In one `op run`, whose child is [`report`].
     fn resolve(&self, references: &[&[u8]]) -> Result<Vec<Vec<u8>>, Failure> {
-        let report = self.folder.join("report");
+        let report = self.setup.folder.join("report");
         let mut command = self.command();
         command.args(["run", "--"]).arg(std::env::current_exe()?).arg("report").arg(&report);
         for (index, reference) in references.iter().enumerate() {
@@ -59,7 +60,7 @@ impl Resolver for Op<'_> {
     }
 
     fn render(&self, text: &[u8], variables: &Passed<'_>, out: &Path) -> Result<(), Failure> {
-        let input = self.folder.join("template");
+        let input = self.setup.folder.join("template");
         fs::write(&input, text)?;
         let mut command = self.command();
         command.args(["inject", "-f", "-i"]).arg(&input).arg("-o").arg(out);
@@ -79,22 +80,22 @@ impl Resolver for Op<'_> {
     }
 }
 
-impl<'a> Op<'a> {
-    pub fn new(request: &'a Request, folder: PathBuf, credentials: &'a Passed<'a>) -> Self {
-        Self { request, folder, credentials, has_read: Cell::new(false) }
-    }
-
+impl Op<'_> {
     fn uses_connect(&self) -> bool {
-        self.credentials.contains_key(CONNECT_HOST) && self.credentials.contains_key(CONNECT_TOKEN)
+        self.setup.credentials.contains_key(CONNECT_HOST) && self.setup.credentials.contains_key(CONNECT_TOKEN)
     }
 
     fn command(&self) -> Command {
-        let mut command = Command::new(&self.request.op);
-        command.env_clear().env("OP_CONFIG_DIR", self.folder.join("config")).env("OP_CACHE", "false");
-        command.env("HOME", &self.folder).env("TMPDIR", self.folder.join(TEMP)).env("USER", USER).env("PATH", PATH);
+        let mut command = Command::new(self.setup.op);
+        command.env_clear().env("OP_CONFIG_DIR", self.setup.folder.join("config")).env("OP_CACHE", "false");
+        command
+            .env("HOME", &self.setup.folder)
+            .env("TMPDIR", self.setup.folder.join(TEMP))
+            .env("USER", USER)
+            .env("PATH", PATH);
         // Go adds this folder's certificates to the image's own bundle.
-        command.envs(self.request.ca_dir.as_ref().map(|dir| ("SSL_CERT_DIR", dir)));
-        pass(&mut command, self.credentials);
+        command.envs(self.setup.ca_dir.map(|dir| ("SSL_CERT_DIR", dir)));
+        pass(&mut command, self.setup.credentials);
         command
     }
 
@@ -115,10 +116,10 @@ impl<'a> Op<'a> {
 
     fn call_once(&self, command: &mut Command) -> Result<(), Failure> {
         // A file, as a pipe would stay open for as long as a daemon of op's holds it.
-        let errors = self.folder.join("errors");
+        let errors = self.setup.folder.join("errors");
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(&errors)?);
         let child = command.spawn().map_err(|error| std::io::Error::other(format!("cannot run op: {error}")))?;
-        let outcome = match wait(child, self.request.time_limit)? {
+        let outcome = match wait(child, self.setup.time_limit)? {
             None => Err(Failure::TimedOut),
             Some(status) if status.success() => Ok(()),
             Some(status) => {

@@ -35,3 +35,12 @@ pub fn for_template<'a>(text: &str, variables: &'a Variables) -> Passed<'a> {
         .filter(|(name, value)| is_named(name) && !steers(name) && !value.is_empty())
         .collect()
 }
+
+/// Fills a template's reference from the variables of [`for_template`], as `op` would.
+pub fn in_reference(reference: &str, variables: &Passed<'_>) -> String {
+    let value_of = |name: &str| {
+        let in_any_case = || variables.iter().find(|(other, _)| other.eq_ignore_ascii_case(name));
+        variables.get_key_value(name).or_else(in_any_case).map(|(_, value)| *value)
+    };
+    template::with_variables(reference, value_of).trim_end().into()
+}

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use op_contract::environment::Variables;
-use op_contract::paths::{SECRETS_DIR, WORK_DIR};
+use op_contract::paths::{BIN_DIR, SECRETS_DIR, WORK_DIR};
 use op_contract::spec::FetchSpec;
 
 use super::job::{Content, Job, plain_name};
@@ -15,6 +15,8 @@ use super::job::{Content, Job, plain_name};
 pub struct Request {
     /// `None` in a pod of format 1, which has no work volume.
     pub work_dir: Option<PathBuf>,
+    /// `None` if no app needs `op-launch`.
+    pub bin_dir: Option<PathBuf>,
     pub op: PathBuf,
     pub ca_dir: Option<OsString>,
     /// For each call of `op`.
@@ -27,6 +29,7 @@ impl Request {
     pub fn read(arguments: &[OsString], variables: Variables) -> Result<Self> {
         let mut request = Self {
             work_dir: Path::new(WORK_DIR).is_dir().then(|| WORK_DIR.into()),
+            bin_dir: Path::new(BIN_DIR).is_dir().then(|| BIN_DIR.into()),
             op: "/usr/local/bin/op".into(),
             ca_dir: None,
             time_limit: Duration::from_mins(2),
@@ -68,6 +71,7 @@ impl Request {
             match flag.to_str() {
                 Some("--dir") => job.dir = value()?.into(),
                 Some("--work-dir") => self.work_dir = Some(value()?.into()),
+                Some("--bin-dir") => self.bin_dir = Some(value()?.into()),
                 Some("--op") => self.op = value()?.into(),
                 Some("--ca-dir") => self.ca_dir = Some(value()?),
                 Some("--time-limit") => {

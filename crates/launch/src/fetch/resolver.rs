@@ -24,7 +24,20 @@ pub trait Resolver {
 pub enum Failure {
     Local(std::io::Error),
     TimedOut,
+    /// By `op`, in its own words.
     Refused(Complaint),
+    Diagnosed(Diagnosis),
+}
+
+/// From a resolver that knows what went wrong.
+#[derive(Debug)]
+pub struct Diagnosis {
+    /// With its remedy. It quotes no part of a reference.
+    pub cause: String,
+    /// The one that is at fault, if any is.
+    pub reference: Option<String>,
+    /// A name that exists, and is close to one in that reference.
+    pub nearest: Option<String>,
 }
 
 impl From<std::io::Error> for Failure {

@@ -1,0 +1,45 @@
+//! What a resolver is told when it is made.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use op_contract::template;
+
+use super::job::Content;
+use super::passed::{Passed, in_reference};
+use super::request::Request;
+use super::wanted::Account;
+
+pub struct Setup<'a> {
+    /// Tokens, Connect's host and proxies.
+    pub credentials: &'a Passed<'a>,
+    /// A folder with more CA certificates.
+    pub ca_dir: Option<&'a Path>,
+    pub time_limit: Duration,
+    pub(super) op: &'a Path,
+    /// Private to these credentials.
+    pub(super) folder: PathBuf,
+    account: &'a Account<'a>,
+}
+
+impl<'a> Setup<'a> {
+    pub(super) fn new(request: &'a Request, account: &'a Account<'a>, folder: PathBuf) -> Self {
+        let (ca_dir, time_limit) = (request.ca_dir.as_deref().map(Path::new), request.time_limit);
+        Self { credentials: &account.credentials, ca_dir, time_limit, op: &request.op, folder, account }
+    }
+
+    /// All that the calls will ask for, so that a resolver can read ahead.
+    pub fn references(&self) -> Vec<String> {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let mut references: Vec<String> = self.account.values.keys().copied().map(text).collect();
+        for file in self.account.files.keys() {
+            match file.content {
+                Content::Reference(reference) => references.push(text(reference)),
+                Content::Template(template) => references.extend(
+                    template::references(&text(template)).flatten().map(|found| in_reference(found, &file.variables)),
+                ),
+            }
+        }
+        references
+    }
+}

@@ -1,0 +1,125 @@
+//! The fetch's calls, answered from Connect's items.
+
+use std::cell::OnceCell;
+use std::fs;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use op_contract::reference::{self, Flaw, Reference};
+use op_contract::template::{self, Piece, Stray};
+use op_launch::fetch::{Diagnosis, Failure, Passed, Resolver, Setup, in_reference};
+
+use super::api::Api;
+use super::fault::Fault;
+use super::items::Items;
+use super::member::{self, Answer};
+use super::ssh;
+use super::transport::Transport;
+
+/// Linux refuses to start a program with a longer variable.
+const LONGEST_VARIABLE: usize = 128 * 1024;
+
+struct Connect<'a> {
+    setup: Setup<'a>,
+    /// Read at the first call, so that a fetch with nothing to ask needs no server.
+    items: OnceCell<Result<Items, Fault>>,
+}
+
+pub fn open(setup: Setup<'_>) -> Box<dyn Resolver + '_> {
+    Box::new(Connect { setup, items: OnceCell::new() })
+}
+
+impl Resolver for Connect<'_> {
+    fn resolve(&self, references: &[&[u8]]) -> Result<Vec<Vec<u8>>, Failure> {
+        let as_variable = |value: Vec<u8>| {
+            let cause = "the value is binary, or too long for a variable; deliver it with a file.<name> setting";
+            if value.contains(&0) || value.len() >= LONGEST_VARIABLE {
+                Err(Fault::Unfit(cause.into()))
+            } else {
+                Ok(value)
+            }
+        };
+        let resolve = |reference: &&[u8]| {
+            let reference = String::from_utf8_lossy(reference);
+            self.value(&reference).and_then(as_variable).map_err(|fault| diagnose(fault, &reference))
+        };
+        references.iter().map(resolve).collect()
+    }
+
+    fn read(&self, reference: &[u8], out: &Path) -> Result<(), Failure> {
+        let reference = String::from_utf8_lossy(reference);
+        Ok(fs::write(out, self.value(&reference).map_err(|fault| diagnose(fault, &reference))?)?)
+    }
+
+    fn render(&self, text: &[u8], variables: &Passed<'_>, out: &Path) -> Result<(), Failure> {
+        let text = String::from_utf8_lossy(text);
+        let pieces: Vec<Piece<'_>> = template::pieces(&text).collect::<Result<_, _>>().map_err(refuse_template)?;
+        let mut file = BufWriter::new(fs::File::create(out)?);
+        for piece in pieces {
+            match piece {
+                Piece::Text(text) => file.write_all(text.as_bytes())?,
+                Piece::Quoted(quoted) => file.write_all(template::unquote(quoted).as_bytes())?,
+                Piece::Reference(written) => {
+                    let reference = in_reference(written, variables);
+                    file.write_all(&self.value(&reference).map_err(|fault| diagnose(fault, &reference))?)?;
+                }
+            }
+        }
+        Ok(file.flush()?)
+    }
+
+    fn has_spent_quota(&self) -> bool {
+        false
+    }
+}
+
+impl Connect<'_> {
+    fn value(&self, text: &str) -> Result<Vec<u8>, Fault> {
+        let reference = parse(text)?;
+        let items = self.items.get_or_init(|| self.read_items()).as_ref().map_err(Fault::clone)?;
+        let found = items.find(reference.vault(), reference.item())?;
+        let value = match member::answer(&found.item, &reference)? {
+            Answer::Text(text) => text.into_bytes(),
+            Answer::ContentOf(file) => items.content(&found, file)?,
+        };
+        if reference.asks(&["ssh-format"]).is_none() {
+            return Ok(value);
+        }
+        let cause = "the value is no Ed25519 or RSA private key; name the item's field \"private key\"";
+        ssh::to_openssh(&value).ok_or_else(|| Fault::Unfit(cause.into()))
+    }
+
+    fn read_items(&self) -> Result<Items, Fault> {
+        // What one call of `op` does takes up to four requests.
+        let patience = self.setup.time_limit / 4;
+        let items = Items::open(Api(Transport::new(self.setup.credentials, self.setup.ca_dir, patience)?))?;
+        let references = self.setup.references();
+        let sound = references.iter().filter_map(|text| parse(text).ok());
+        items.read_ahead(sound.map(|reference| (reference.vault(), reference.item())).collect());
+        Ok(items)
+    }
+}
+
+/// Refuses what `op` does, so that a reference works under either resolver. By now no variable may be left in it.
+fn parse(text: &str) -> Result<Reference<'_>, Fault> {
+    let flaw = if text.contains('$') { Some(Flaw::Malformed) } else { reference::flaw(text) };
+    let reference = Reference::split(text).filter(|_| flaw.is_none());
+    reference.ok_or_else(|| Fault::Unfit(format!("it has {}", flaw.unwrap_or(Flaw::Malformed))))
+}
+
+fn diagnose(fault: Fault, reference: &str) -> Failure {
+    let (cause, reference) = (fault.to_string(), fault.is_about_a_reference().then(|| reference.into()));
+    let nearest = if let Fault::Missing { nearest, .. } = fault { nearest } else { None };
+    Failure::Diagnosed(Diagnosis { cause, reference, nearest })
+}
+
+fn refuse_template(stray: Stray) -> Failure {
+    let what = match stray {
+        Stray::OtherBraces => "a {{ }} that is no reference",
+        Stray::Unclosed => "a {{ that is not closed",
+    };
+    std::io::Error::other(format!(
+        r#"its template has {what}; to keep other text, write it as {{{{ "{{{{ x }}}}" }}}}"#
+    ))
+    .into()
+}

@@ -1,0 +1,93 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  name: resolver-connect
+  annotations:
+    operator.1password.io/inject: "*"
+    operator.1password.io/resolver: connect
+    operator.1password.io/connect-secret: connect
+    operator.1password.io/connect-host: http://connect:8080
+    operator.1password.io/mode: isolated
+    operator.1password.io/status: injected
+spec:
+  resources:
+    limits:
+      memory: 32Mi
+  containers:
+  - name: app
+    image: app
+    command:
+    - /op/bin/op-launch
+    - exec
+    - --
+    - /app
+    resources:
+      limits:
+        cpu: 100m
+        memory: 24Mi
+    env:
+    - name: A
+      value: op://v/i/a
+    volumeMounts:
+    - mountPath: /op/bin/
+      name: op-bin
+      readOnly: true
+    - mountPath: /op/secrets/
+      name: op-secrets-app
+      readOnly: true
+  volumes:
+  - emptyDir:
+      medium: Memory
+    name: op-bin
+  - configMap:
+      name: ca
+      optional: true
+    name: op-ca
+  - emptyDir:
+      medium: Memory
+    name: op-fetch-work
+  - emptyDir:
+      medium: Memory
+    name: op-secrets-app
+  initContainers:
+  - command:
+    - /op-injector
+    - fetch
+    image: localhost/op-injector:0.1.0
+    imagePullPolicy: IfNotPresent
+    name: op-fetch-app
+    resources:
+      limits:
+        cpu: 100m
+        memory: 24Mi
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities:
+        drop:
+        - ALL
+      readOnlyRootFilesystem: true
+      runAsNonRoot: true
+      runAsUser: 999
+    terminationMessagePolicy: FallbackToLogsOnError
+    volumeMounts:
+    - mountPath: /op/bin/
+      name: op-bin
+    - mountPath: /op/work/
+      name: op-fetch-work
+    - mountPath: /op/ca/
+      name: op-ca
+      readOnly: true
+    - mountPath: /op/secrets/app
+      name: op-secrets-app
+    env:
+    - name: OP_LAUNCH_app_0_A
+      value: op://v/i/a
+    - name: OP_LAUNCH_app_1_OP_CONNECT_HOST
+      value: http://connect:8080
+    - name: OP_LAUNCH_app_2_OP_CONNECT_TOKEN
+      valueFrom:
+        secretKeyRef:
+          key: token
+          name: connect
+    - name: OP_LAUNCH_SPEC_0
+      value: "{\"version\":1,\"caDir\":\"/op/ca/\",\"containers\":[{\"name\":\"app\",\"values\":true,\"fromSecrets\":[2]}]}"

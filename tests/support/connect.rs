@@ -1,0 +1,167 @@
+//! A stand-in for the read routes of 1Password Connect, written from its API description. Tokens must start with `test-`.
+//!
+//! An account is a list of vaults as Connect gives them, each with its whole `items`. A file has its bytes as `hex`, and
+//! a vault with `outOfScope` exists but is not the token's. Missing ids are made up. A field whose value is `TOKEN`
+//! holds what follows `test-` in the token that asks.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde_json::{Value, json};
+
+use super::certificates::Pair;
+use super::doubles::from_hex;
+use super::items;
+use super::mock::{Mock, Reply, Request};
+
+pub struct Connect {
+    mock: Mock,
+    pub url: String,
+}
+
+impl Connect {
+    pub fn start(ip: &str, account: &Value) -> Self {
+        Self::with_faults(ip, None, account, |_| None)
+    }
+
+    /// `fault` may answer in its place.
+    pub fn with_faults(
+        ip: &str,
+        tls: Option<&Pair>,
+        account: &Value,
+        fault: impl Fn(&Request) -> Option<Reply> + Send + Sync + 'static,
+    ) -> Self {
+        let account = completed(account);
+        let mock = Mock::start(ip, tls, move |request| fault(request).unwrap_or_else(|| answer(&account, request)));
+        Self { url: format!("http{}://{}", if tls.is_some() { "s" } else { "" }, mock.host), mock }
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.mock.requests()
+    }
+
+    pub fn paths(&self) -> Vec<String> {
+        self.requests().into_iter().map(|request| request.path).collect()
+    }
+}
+
+/// The id that is made up for a vault's name, an item's title, a field's label or a file's name.
+pub fn id_of(name: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    name.hash(&mut hasher);
+    format!("{:a>26x}", hasher.finish())
+}
+
+pub fn completed(account: &Value) -> Value {
+    fn each<'a>(parent: &'a mut Value, list: &str, name: &str) -> impl Iterator<Item = &'a mut Value> {
+        parent.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().map(move |entry| {
+            let id = id_of(entry[name].as_str().unwrap_or_default());
+            entry.as_object_mut().unwrap().entry("id").or_insert(id.into());
+            entry
+        })
+    }
+    let mut all = json!({"vaults": account});
+    for vault in each(&mut all, "vaults", "name") {
+        let of_vault = json!({"id": vault["id"]});
+        for item in each(vault, "items", "title") {
+            let usual =
+                json!({"vault": of_vault, "category": "LOGIN", "version": 1, "updatedAt": "2026-01-02T03:04:05Z"});
+            for (name, value) in usual.as_object().unwrap() {
+                item.as_object_mut().unwrap().entry(name).or_insert(value.clone());
+            }
+            each(item, "fields", "label").for_each(drop);
+            for file in each(item, "files", "name") {
+                let size = file["hex"].as_str().unwrap().len() / 2;
+                file.as_object_mut().unwrap().entry("size").or_insert(size.into());
+                file["content_path"] = "/v1/as/reported/wrong".into();
+            }
+        }
+    }
+    all["vaults"].take()
+}
+
+/// `account` must be [`completed`].
+pub fn answer(account: &Value, request: &Request) -> Reply {
+    route(account, request).unwrap_or_else(|status| {
+        // The worst that an error could do.
+        let message = format!("TEXT-FROM-THE-SERVER {}", request.header("authorization"));
+        Reply(status, Vec::new(), json!({"status": status, "message": message}).to_string().into())
+    })
+}
+
+fn route(account: &Value, request: &Request) -> Result<Reply, u16> {
+    let token = request.header("authorization").strip_prefix("Bearer test-").filter(|token| !token.contains(' '));
+    let token = token.ok_or(401_u16)?;
+    if request.method != "GET" {
+        return Err(405);
+    }
+    let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
+    let steps: Vec<&str> = path.strip_prefix("/v1/vaults").ok_or(404_u16)?.split('/').skip(1).collect();
+    let reply = |body: Value| Ok(Reply::ok(body.to_string()).with("content-type", "application/json"));
+
+    let [vault, steps @ ..] = &steps[..] else {
+        let in_scope = matching(account, "name", query)?.filter(|vault| vault["outOfScope"] != true);
+        return reply(in_scope.map(|vault| without(vault, &["items"])).collect());
+    };
+    let vault = by_id(account, vault)?;
+    if vault["outOfScope"] == true {
+        return Err(403);
+    }
+    let (item, steps) = match steps {
+        [] => return reply(without(vault, &["items"])),
+        ["items"] => {
+            let summary = |item| without(item, &["sections", "fields", "files"]);
+            return reply(matching(&vault["items"], "title", query)?.map(summary).collect());
+        }
+        ["items", item, steps @ ..] => (by_id(&vault["items"], item)?, steps),
+        _ => return Err(404),
+    };
+    match steps {
+        [] => reply(whole(item, token)),
+        ["files"] => reply(items(&whole(item, token)["files"]).into()),
+        ["files", file, "content"] => Ok(Reply::ok(from_hex(by_id(&item["files"], file)?["hex"].as_str().unwrap()))),
+        _ => Err(404),
+    }
+}
+
+fn whole(item: &Value, token: &str) -> Value {
+    let mut item = item.clone();
+    for field in item.get_mut("fields").and_then(Value::as_array_mut).into_iter().flatten() {
+        match field["value"].as_str() {
+            Some("TOKEN") => field["value"] = token.into(),
+            Some("") => *field = without(field, &["value"]),
+            _ => {}
+        }
+    }
+    for file in item.get_mut("files").and_then(Value::as_array_mut).into_iter().flatten() {
+        *file = without(file, &["hex"]);
+    }
+    item
+}
+
+fn without(object: &Value, members: &[&str]) -> Value {
+    let kept = object.as_object().unwrap().iter().filter(|(name, _)| !members.contains(&name.as_str()));
+    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+/// Paths take only ids.
+fn by_id<'a>(list: &'a Value, id: &str) -> Result<&'a Value, u16> {
+    if id.len() != 26 || !id.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit()) {
+        return Err(400);
+    }
+    items(list).iter().find(|entry| entry["id"] == id).ok_or(404)
+}
+
+/// A filter heeds case, and must be percent-encoded.
+fn matching<'a>(list: &'a Value, member: &'a str, query: &str) -> Result<impl Iterator<Item = &'a Value>, u16> {
+    if query.contains(['"', '+']) {
+        return Err(400);
+    }
+    let wanted = match url::form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "filter") {
+        Some((_, filter)) => {
+            let name = filter.strip_prefix(&format!("{member} eq \"")).and_then(|rest| rest.strip_suffix('"'));
+            Some(name.ok_or(400_u16)?.to_owned())
+        }
+        None => None,
+    };
+    Ok(items(list).iter().filter(move |entry| wanted.as_ref().is_none_or(|wanted| entry[member] == *wanted)))
+}

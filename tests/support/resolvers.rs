@@ -1,0 +1,75 @@
+//! Runs a test that is written for `op` and a service account under `resolver: connect` too.
+
+use serde_json::{Value, json};
+
+use super::connect::Connect;
+use super::doubles::{from_hex, hex};
+use super::{items, key};
+
+pub enum Resolver {
+    Op,
+    Connect(Connect),
+}
+
+/// The double for `op` has a value for any reference, and that for Connect gets the same for these.
+pub fn both(ip: &str, references: &[impl AsRef<str>]) -> [Resolver; 2] {
+    [Resolver::Op, Resolver::Connect(Connect::start(ip, &account_with(references)))]
+}
+
+impl Resolver {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Op => "op",
+            Self::Connect(_) => "connect",
+        }
+    }
+
+    /// For a pod, or an object that holds a token.
+    pub fn adapt(&self, object: &Value) -> Value {
+        let Self::Connect(connect) = self else { return object.clone() };
+        let text = object.to_string().replace("OP_SERVICE_ACCOUNT_TOKEN", "OP_CONNECT_TOKEN");
+        let mut adapted: Value =
+            serde_json::from_str(&text.replace("service-account-secret", "connect-secret")).unwrap();
+        if object["metadata"]["annotations"].get(key("inject")).is_some() {
+            adapted["metadata"]["annotations"][key("resolver")] = "connect".into();
+            adapted["metadata"]["annotations"][key("connect-host")] = connect.url.clone().into();
+        }
+        adapted
+    }
+
+    /// Our init containers, in a pod with one fetch.
+    pub fn helpers<'a>(&self, fetch: &'a str) -> Vec<&'a str> {
+        match self {
+            Self::Op => vec!["copy-op-launch", fetch],
+            Self::Connect(_) => vec![fetch],
+        }
+    }
+}
+
+/// Each reference has three parts. A value that is not text becomes an attachment.
+pub fn account_with(references: &[impl AsRef<str>]) -> Value {
+    let mut account = json!([]);
+    for reference in references {
+        let parts: Vec<&str> = reference.as_ref().strip_prefix("op://").unwrap().split('/').collect();
+        let [vault, item, field] = parts[..] else { panic!("{parts:?}") };
+        let value = match item {
+            "hex" => from_hex(field),
+            "token" => b"TOKEN".into(),
+            _ => format!("{vault}.{item}.{field}.s3cret").into(),
+        };
+        let item = entry(&mut entry(&mut account, "name", vault)["items"], "title", item);
+        match String::from_utf8(value) {
+            Ok(text) => entry(&mut item["fields"], "label", field)["value"] = text.into(),
+            Err(binary) => entry(&mut item["files"], "name", field)["hex"] = hex(binary.as_bytes()).into(),
+        }
+    }
+    account
+}
+
+fn entry<'a>(list: &'a mut Value, member: &str, name: &str) -> &'a mut Value {
+    let index = items(list).iter().position(|entry| entry[member] == name).unwrap_or_else(|| {
+        *list = [items(list), &[json!({member: name})]].concat().into();
+        items(list).len() - 1
+    });
+    &mut list[index]
+}
