@@ -52,12 +52,13 @@ pub fn id_of(name: &str) -> String {
 }
 
 pub fn completed(account: &Value) -> Value {
-    fn each<'a>(parent: &'a mut Value, list: &str, name: &str) -> impl Iterator<Item = &'a mut Value> {
-        parent.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().map(move |entry| {
+    fn each<'a>(parent: &'a mut Value, list: &str, name: &str) -> Vec<&'a mut Value> {
+        let mut entries: Vec<_> = parent.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().collect();
+        for entry in &mut entries {
             let id = id_of(entry[name].as_str().unwrap_or_default());
             entry.as_object_mut().unwrap().entry("id").or_insert(id.into());
-            entry
-        })
+        }
+        entries
     }
     let mut all = json!({"vaults": account});
     for vault in each(&mut all, "vaults", "name") {
@@ -68,7 +69,7 @@ pub fn completed(account: &Value) -> Value {
             for (name, value) in usual.as_object().unwrap() {
                 item.as_object_mut().unwrap().entry(name).or_insert(value.clone());
             }
-            each(item, "fields", "label").for_each(drop);
+            each(item, "fields", "label");
             for file in each(item, "files", "name") {
                 let size = file["hex"].as_str().unwrap().len() / 2;
                 file.as_object_mut().unwrap().entry("size").or_insert(size.into());
