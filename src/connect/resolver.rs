@@ -1,9 +1,6 @@
 //! The fetch's calls, answered from Connect's items.
 
 use std::cell::OnceCell;
-use std::fs;
-use std::io::{BufWriter, Write};
-use std::path::Path;
 
 use op_contract::reference::{self, Flaw, Reference};
 use op_contract::template::{self, Piece, Stray};
@@ -46,26 +43,23 @@ impl Resolver for Connect<'_> {
         references.iter().map(resolve).collect()
     }
 
-    fn read(&self, reference: &[u8], out: &Path) -> Result<(), Failure> {
+    fn read(&self, reference: &[u8]) -> Result<Vec<u8>, Failure> {
         let reference = String::from_utf8_lossy(reference);
-        Ok(fs::write(out, self.value(&reference).map_err(|fault| diagnose(fault, &reference))?)?)
+        self.value(&reference).map_err(|fault| diagnose(fault, &reference))
     }
 
-    fn render(&self, text: &[u8], variables: &Passed<'_>, out: &Path) -> Result<(), Failure> {
+    fn render(&self, text: &[u8], variables: &Passed<'_>) -> Result<Vec<u8>, Failure> {
         let text = String::from_utf8_lossy(text);
         let pieces: Vec<Piece<'_>> = template::pieces(&text).collect::<Result<_, _>>().map_err(refuse_template)?;
-        let mut file = BufWriter::new(fs::File::create(out)?);
+        let mut rendered = Vec::new();
         for piece in pieces {
             match piece {
-                Piece::Text(text) => file.write_all(text.as_bytes())?,
-                Piece::Quoted(quoted) => file.write_all(template::unquote(quoted).as_bytes())?,
-                Piece::Reference(written) => {
-                    let reference = in_reference(written, variables);
-                    file.write_all(&self.value(&reference).map_err(|fault| diagnose(fault, &reference))?)?;
-                }
+                Piece::Text(text) => rendered.extend(text.bytes()),
+                Piece::Quoted(quoted) => rendered.extend(template::unquote(quoted).bytes()),
+                Piece::Reference(written) => rendered.extend(self.read(in_reference(written, variables).as_bytes())?),
             }
         }
-        Ok(file.flush()?)
+        Ok(rendered)
     }
 
     fn has_spent_quota(&self) -> bool {

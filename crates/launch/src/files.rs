@@ -1,17 +1,23 @@
 //! Puts files in place atomically.
 
 use std::fs::{self, Permissions};
-use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
-/// Copies `source` to `path`. A reader of `path` sees the old file or the whole new one.
-pub fn publish(source: &Path, path: &Path, mode: u32) -> io::Result<()> {
+/// A reader of `path` sees the old file or the whole new one.
+pub fn publish(content: &[u8], path: &Path, mode: u32) -> io::Result<()> {
     let draft = path.with_file_name("..draft");
     // One that an interrupted attempt left may be read-only.
     fs::remove_file(&draft).ok();
-    fs::copy(source, &draft)
-        .and_then(|_| fs::set_permissions(&draft, Permissions::from_mode(mode)))
+    create(content, &draft, mode)
         .and_then(|()| fs::rename(&draft, path))
         .map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))
+}
+
+/// It is never readable more widely than `mode` says.
+pub fn create(content: &[u8], path: &Path, mode: u32) -> io::Result<()> {
+    let mut file = fs::File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    file.write_all(content)?;
+    file.set_permissions(Permissions::from_mode(mode))
 }

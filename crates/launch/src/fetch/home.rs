@@ -32,10 +32,6 @@ impl Home {
         Ok(this)
     }
 
-    pub fn path(&self) -> &Path {
-        &self.0
-    }
-
     /// Each set of credentials has its own, so that no call can find another token's session. It holds a `tmp`.
     pub fn folder_for_account(&self, index: usize) -> std::io::Result<PathBuf> {
         let folder = self.0.join(index.to_string());

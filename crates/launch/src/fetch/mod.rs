@@ -1,7 +1,8 @@
 //! `op-launch fetch`: resolves the references and files of a pod's containers, each into its own secrets volume.
 
-mod attempt;
+mod answers;
 mod blame;
+mod deliver;
 mod home;
 mod job;
 mod last_failure;
@@ -25,7 +26,7 @@ use op_contract::environment;
 use signal_hook::consts::SIGTERM;
 
 use crate::files::publish;
-use attempt::Attempt;
+use answers::Answers;
 use home::Home;
 use last_failure::LastFailure;
 use request::Request;
@@ -58,17 +59,16 @@ pub fn run(arguments: &[OsString], open: fn(Setup<'_>) -> Box<dyn Resolver + '_>
     if let Some(volume) = &request.work_dir {
         home.register_user(volume)?;
     }
-    let draft = home.path().join("draft");
-    let mut attempts = Vec::new();
+    let (mut resolvers, mut answers) = (Vec::new(), Vec::new());
     for (index, account) in accounts.iter().enumerate() {
-        let setup = Setup::new(&request, account, home.folder_for_account(index)?);
-        attempts.push(Attempt::new(account, open(setup), &draft));
+        resolvers.push(open(Setup::new(&request, account, home.folder_for_account(index)?)));
+        answers.push(Answers::default());
     }
 
     for step in steps::in_order(&accounts, last.as_ref().map(|last| &last.suspect)) {
-        let Err(failure) = attempts[step.account].make(&step.call) else { continue };
-        let (suspect, message) = blame::blame(&step, attempts[step.account].account, &failure);
-        let was_costly = attempts.iter().any(|attempt| attempt.resolver.has_spent_quota());
+        let Err(failure) = answers[step.account].ask(&*resolvers[step.account], &step.call) else { continue };
+        let (suspect, message) = blame::blame(&step, &accounts[step.account], &failure);
+        let was_costly = resolvers.iter().any(|resolver| resolver.has_spent_quota());
         let costly_failures = last.map_or(0, |last| last.costly_failures) + usize::from(was_costly);
         let failed =
             LastFailure { suspect, message, fingerprint, was_costly, costly_failures, time: SystemTime::now() };
@@ -79,7 +79,9 @@ pub fn run(arguments: &[OsString], open: fn(Setup<'_>) -> Box<dyn Resolver + '_>
         }
         bail!(failed.message);
     }
-    attempts.iter().try_for_each(Attempt::save_values)?;
+    // What they remember would take memory that the files now need.
+    drop(resolvers);
+    accounts.iter().zip(&answers).try_for_each(|(account, answers)| deliver::deliver(account, answers))?;
     LastFailure::forget(record_dir);
     Ok(())
 }
@@ -90,7 +92,7 @@ fn supply_launcher(dir: &Path) -> std::io::Result<()> {
     if path.exists() {
         return Ok(());
     }
-    publish(&std::env::current_exe()?.with_file_name("op-launch"), &path, 0o755)
+    publish(&std::fs::read(std::env::current_exe()?.with_file_name("op-launch"))?, &path, 0o755)
 }
 
 fn stop_if_pausing(failure: &LastFailure, fingerprint: u64) -> Result<()> {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -35,14 +35,12 @@ pub fn open(setup: Setup<'_>) -> Box<dyn Resolver + '_> {
 impl Resolver for Op<'_> {
     /// In one `op run`, whose child is [`report`].
     fn resolve(&self, references: &[&[u8]]) -> Result<Vec<Vec<u8>>, Failure> {
-        let report = self.setup.folder.join("report");
         let mut command = self.command();
-        command.args(["run", "--"]).arg(std::env::current_exe()?).arg("report").arg(&report);
+        command.args(["run", "--"]).arg(std::env::current_exe()?).arg("report").arg(self.output());
         for (index, reference) in references.iter().enumerate() {
             command.env(format!("{VALUE_PREFIX}{index}"), OsStr::from_bytes(reference));
         }
-        self.call(command)?;
-        let mut values: Vec<Vec<u8>> = fs::read(&report)?.split(|byte| *byte == 0).map(<[u8]>::to_vec).collect();
+        let mut values: Vec<Vec<u8>> = self.output_of(command)?.split(|byte| *byte == 0).map(<[u8]>::to_vec).collect();
         values.pop();
         if values.len() != references.len() {
             return Err(std::io::Error::other("op did not pass every value on").into());
@@ -50,20 +48,20 @@ impl Resolver for Op<'_> {
         Ok(values)
     }
 
-    fn read(&self, reference: &[u8], out: &Path) -> Result<(), Failure> {
+    fn read(&self, reference: &[u8]) -> Result<Vec<u8>, Failure> {
         if !reference.starts_with(SCHEME.as_bytes()) {
             return Err(std::io::Error::other("a reference must start with op://").into());
         }
         let mut command = self.command();
-        command.args(["read", "-n", "-f", "-o"]).arg(out).arg(OsStr::from_bytes(reference));
-        self.call(command)
+        command.args(["read", "-n", "-f", "-o"]).arg(self.output()).arg(OsStr::from_bytes(reference));
+        self.output_of(command)
     }
 
-    fn render(&self, text: &[u8], variables: &Passed<'_>, out: &Path) -> Result<(), Failure> {
+    fn render(&self, text: &[u8], variables: &Passed<'_>) -> Result<Vec<u8>, Failure> {
         let input = self.setup.folder.join("template");
         fs::write(&input, text)?;
         let mut command = self.command();
-        command.args(["inject", "-f", "-i"]).arg(&input).arg("-o").arg(out);
+        command.args(["inject", "-f", "-i"]).arg(&input).arg("-o").arg(self.output());
         let text = String::from_utf8_lossy(text);
         // `${user}` in a reference means the container's variable, and must not find the one that we set.
         for name in template::references(&text).flatten().flat_map(template::variables) {
@@ -72,7 +70,7 @@ impl Resolver for Op<'_> {
             }
         }
         pass(&mut command, variables);
-        self.call(command)
+        self.output_of(command)
     }
 
     fn has_spent_quota(&self) -> bool {
@@ -97,6 +95,19 @@ impl Op<'_> {
         command.envs(self.setup.ca_dir.map(|dir| ("SSL_CERT_DIR", dir)));
         pass(&mut command, self.setup.credentials);
         command
+    }
+
+    /// Where a call is to write its result.
+    fn output(&self) -> PathBuf {
+        self.setup.folder.join("output")
+    }
+
+    fn output_of(&self, command: Command) -> Result<Vec<u8>, Failure> {
+        self.call(command)?;
+        let result = fs::read(self.output())?;
+        // The folder is in memory too.
+        fs::remove_file(self.output())?;
+        Ok(result)
     }
 
     /// Waits for a Connect server that is still starting. A service account's requests are counted, so it is tried once.

@@ -1,7 +1,5 @@
 //! The way to 1Password, for one set of credentials.
 
-use std::path::Path;
-
 use op_contract::complaint::Complaint;
 
 use super::passed::Passed;
@@ -10,11 +8,11 @@ pub trait Resolver {
     /// The values of `references`, in their order. None can hold a NUL.
     fn resolve(&self, references: &[&[u8]]) -> Result<Vec<Vec<u8>>, Failure>;
 
-    /// Writes one field or attachment to `out`, byte for byte.
-    fn read(&self, reference: &[u8], out: &Path) -> Result<(), Failure>;
+    /// One field or attachment, byte for byte.
+    fn read(&self, reference: &[u8]) -> Result<Vec<u8>, Failure>;
 
-    /// Writes `template` to `out` with its references filled in. Those may use `variables`.
-    fn render(&self, template: &[u8], variables: &Passed<'_>, out: &Path) -> Result<(), Failure>;
+    /// `template` with its references filled in. Those may use `variables`.
+    fn render(&self, template: &[u8], variables: &Passed<'_>) -> Result<Vec<u8>, Failure>;
 
     /// Whether any call so far may have taken from a service account's quota.
     fn has_spent_quota(&self) -> bool;
