@@ -1,32 +1,34 @@
 //! Connect's routes, each with a limit on its reply.
 
 use std::io::{BufReader, Read};
+use std::marker::PhantomData;
 
-use serde::de::DeserializeOwned;
+use serde::de::DeserializeSeed;
 use serde_json::error::Category;
 use url::form_urlencoded::byte_serialize;
 
 use super::fault::{Fault, Kind};
-use super::records::{AtMost, File, Item, Summary, TOO_MANY};
+use super::records::{Entries, File, Item, Summary, TOO_MANY};
 use super::transport::Transport;
 
 const MIB: u64 = 1 << 20;
-type List = AtMost<Summary, 20_000>;
 
 struct Limit {
     bytes: u64,
     fault: Fault,
 }
 
-const VAULTS: Limit =
-    Limit { bytes: 2 * MIB, fault: Fault::TooLarge("the list of vaults, at over 2 MiB,", "use a narrower token") };
+const VAULTS: Limit = Limit {
+    bytes: 2 * MIB,
+    fault: Fault::TooLarge("the list of vaults, at over 2 MiB or 2,000,", "use a narrower token"),
+};
 const ITEMS: Limit = Limit {
     bytes: 8 * MIB,
-    fault: Fault::TooLarge("the list of items, at over 8 MiB or 20,000,", "use the item's exact title or its id"),
+    fault: Fault::TooLarge("the list of items, at over 8 MiB,", "use the item's exact title or its id"),
 };
 const ITEM: Limit = Limit {
-    bytes: 2 * MIB,
-    fault: Fault::TooLarge("the item, at over 2 MiB or 2,000 fields,", "move long text to an attachment"),
+    bytes: MIB,
+    fault: Fault::TooLarge("the item, at over 1 MiB or 2,000 fields,", "move long text to an attachment"),
 };
 const ATTACHMENT: Limit =
     Limit { bytes: 8 * MIB, fault: Fault::TooLarge("the attachment, at over 8 MiB,", "set resolver to op") };
@@ -36,25 +38,29 @@ pub struct Api(pub Transport);
 impl Api {
     /// Those in the token's scope.
     pub fn vaults(&self) -> Result<Vec<Summary>, Fault> {
-        self.json::<List>("vaults", &VAULTS).map(|list| list.0)
+        self.json("vaults", &VAULTS, || Entries { keeps: &|_| true })
     }
 
-    /// All that are in use, or those of exactly this title.
-    pub fn items(&self, vault: &str, title: Option<&str>) -> Result<Vec<Summary>, Fault> {
+    /// Of all that are in use, or of those with exactly this title, the ones that `keeps` picks.
+    pub fn items(
+        &self,
+        vault: &str,
+        title: Option<&str>,
+        keeps: impl Fn(&Summary) -> bool,
+    ) -> Result<Vec<Summary>, Fault> {
         let mut path = format!("vaults/{}/items", segment(vault)?);
         if let Some(title) = title {
             // A reference's names hold no quote.
             let filter: String = byte_serialize(format!("title eq \"{title}\"").as_bytes()).collect();
             path = format!("{path}?filter={}", filter.replace('+', "%20"));
         }
-        let mut items = self.json::<List>(&path, &ITEMS).map_err(in_vault(Kind::Vault))?.0;
-        items.retain(|item| !item.state.is_gone());
-        Ok(items)
+        let keeps = |item: &Summary| !item.state.is_gone() && keeps(item);
+        self.json(&path, &ITEMS, || Entries { keeps: &keeps }).map_err(in_vault(Kind::Vault))
     }
 
     pub fn item(&self, vault: &str, item: &str) -> Result<Item, Fault> {
         let path = format!("vaults/{}/items/{}", segment(vault)?, segment(item)?);
-        let item: Item = self.json(&path, &ITEM).map_err(in_vault(Kind::Item))?;
+        let item: Item = self.json(&path, &ITEM, || PhantomData).map_err(in_vault(Kind::Item))?;
         if item.state.is_gone() { Err(Fault::missing(Kind::Item)) } else { Ok(item) }
     }
 
@@ -67,22 +73,32 @@ impl Api {
         let outcome = self.0.get(&path, |response| {
             // With no length, a lost connection looks like the end.
             let expected = if response.content_length().is_none() { file.size.unwrap_or(0) } else { 0 };
-            let mut content = Vec::new();
+            // Growing would leave earlier buffers in memory. Pages that are never written cost nothing.
+            let mut content = Vec::with_capacity(usize::try_from(ATTACHMENT.bytes + 1).unwrap_or_default());
             let length = response.take(ATTACHMENT.bytes + 1).read_to_end(&mut content);
             match length.map_err(|error| self.0.why_unfinished(&error))? as u64 {
                 length if length > ATTACHMENT.bytes => Err(ATTACHMENT.fault),
                 length if length < expected => Err(Fault::CutShort),
-                _ => Ok(content),
+                _ => {
+                    content.shrink_to_fit();
+                    Ok(content)
+                }
             }
         });
         outcome.map_err(in_vault(Kind::Member))
     }
 
     /// Decodes as it reads, so that only what is kept takes memory.
-    fn json<T: DeserializeOwned>(&self, path: &str, limit: &Limit) -> Result<T, Fault> {
+    fn json<T, S: for<'de> DeserializeSeed<'de, Value = T>>(
+        &self,
+        path: &str,
+        limit: &Limit,
+        seed: impl Fn() -> S,
+    ) -> Result<T, Fault> {
         self.0.get(path, |response| {
             let mut body = response.take(limit.bytes + 1);
-            let outcome = serde_json::from_reader(BufReader::new(&mut body));
+            let mut json = serde_json::Deserializer::from_reader(BufReader::new(&mut body));
+            let outcome = seed().deserialize(&mut json).and_then(|value| json.end().map(|()| value));
             if body.limit() == 0 {
                 return Err(limit.fault.clone());
             }

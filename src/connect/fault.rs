@@ -11,9 +11,7 @@ pub enum Fault {
     #[error("the HTTP client cannot start: {0}")]
     Client(String),
 
-    #[error(
-        "cannot reach Connect at {place}: {why}; check connect-host, DNS, proxies, NetworkPolicies and any service mesh"
-    )]
+    #[error("cannot reach Connect at {place}: {why}; check connect-host, DNS, NetworkPolicies and any service mesh")]
     Unreachable { place: String, why: String },
     #[error("Connect's certificate is not trusted; put its CA in the ConfigMap that init.caConfigMap names")]
     Untrusted,
@@ -21,13 +19,15 @@ pub enum Fault {
     WrongCertificate(&'static str),
     #[error("the server does not speak {0} as Connect does; check the scheme and port in connect-host")]
     Protocol(&'static str),
-    #[error("the proxy refuses its login; correct it, or add Connect's host to NO_PROXY")]
+    #[error("the proxy refuses its login; correct it")]
     ProxyLogin,
-    #[error("Connect did not answer within {0} seconds; check its load, and proxies")]
+    #[error("{0}. The request went through {1}; if it should not, add Connect's host to NO_PROXY")]
+    ThroughProxy(Box<Fault>, &'static str),
+    #[error("Connect did not answer within {0} seconds; check its load")]
     Slow(u64),
     #[error("Connect's reply was cut short; see the server's log")]
     CutShort,
-    #[error("the reply is not the JSON that Connect gives; check connect-host, and proxies")]
+    #[error("the reply is not the JSON that Connect gives; check connect-host")]
     BadReply,
     #[error("{0} is larger than resolver connect reads; {1}")]
     TooLarge(&'static str, &'static str),

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::api::Api;
 use super::fault::{Fault, Kind};
-use super::matching::{Candidate, looks_like_id, pick};
+use super::matching::{Candidate, is_near, looks_like_id, pick};
 use super::memo::Memo;
 use super::records::{File, Item, Summary};
 
@@ -20,25 +20,39 @@ pub struct Found {
     pub item: Item,
 }
 
+/// All that will be asked for. Only what may answer that is kept, as the fetch may have little memory.
+#[derive(Default)]
+pub struct Wanted {
+    /// Each vault and item, as written.
+    pub items: BTreeSet<(String, String)>,
+    /// Labels and ids, in lower case.
+    pub fields: BTreeSet<String>,
+}
+
 pub struct Items {
     api: Api,
+    wanted: Wanted,
     vaults: Vec<Summary>,
-    /// Each of these three is keyed by a vault's id first.
+    /// Each of these is keyed by a vault's id first.
     whole_lists: Memo<String, Shared<Vec<Summary>>>,
     ids_by_title: Memo<(String, String), Result<String, Fault>>,
     by_id: Memo<(String, String), Shared<Found>>,
+    contents: Memo<[String; 3], Shared<Vec<u8>>>,
 }
 
 impl Items {
     /// One request finds every vault, whatever the case of its name.
-    pub fn open(api: Api) -> Result<Self, Fault> {
-        let vaults = api.vaults()?;
-        Ok(Self { api, vaults, whole_lists: Memo::new(), ids_by_title: Memo::new(), by_id: Memo::new() })
+    pub fn open(api: Api, wanted: Wanted) -> Result<Self, Fault> {
+        let vaults = api.vaults().map_err(|fault| api.0.with_its_route(fault))?;
+        let (whole_lists, ids_by_title, by_id, contents) = (Memo::new(), Memo::new(), Memo::new(), Memo::new());
+        let this = Self { api, wanted, vaults, whole_lists, ids_by_title, by_id, contents };
+        this.read_ahead();
+        Ok(this)
     }
 
     /// Reads several at a time, until one fails. `find` then gives each outcome with no request.
-    pub fn read_ahead(&self, names: BTreeSet<(&str, &str)>) {
-        let names = Vec::from_iter(names);
+    fn read_ahead(&self) {
+        let names = Vec::from_iter(&self.wanted.items);
         let (next, has_failed) = (AtomicUsize::new(0), AtomicBool::new(false));
         let work = || {
             while let Some((vault, item)) = names.get(next.fetch_add(1, Relaxed)).filter(|_| !has_failed.load(Relaxed))
@@ -71,23 +85,38 @@ impl Items {
         self.read(vault_id, &item_id)
     }
 
-    pub fn content(&self, found: &Found, file: &File) -> Result<Vec<u8>, Fault> {
-        self.api.content(&found.vault_id, &found.item_id, file)
+    pub fn content(&self, found: &Found, file: &File) -> Shared<Vec<u8>> {
+        let key = [&found.vault_id, &found.item_id, &file.id].map(String::clone);
+        self.contents.get(key, || self.api.content(&found.vault_id, &found.item_id, file).map(Arc::new))
     }
 
     fn read(&self, vault_id: &str, item_id: &str) -> Shared<Found> {
         self.by_id.get((vault_id.into(), item_id.into()), || {
-            let item = self.api.item(vault_id, item_id)?;
+            let mut item = self.api.item(vault_id, item_id)?;
+            for field in &mut item.fields {
+                let mut spellings = std::iter::once(&field.id).chain(&field.label);
+                if !spellings.any(|spelling| self.wanted.fields.contains(&spelling.to_ascii_lowercase())) {
+                    field.value = None;
+                }
+            }
             Ok(Arc::new(Found { vault_id: vault_id.into(), item_id: item_id.into(), item }))
         })
+    }
+
+    fn whole_list(&self, vault_id: &str) -> Shared<Vec<Summary>> {
+        let may_be_meant = |item: &Summary| {
+            let candidate = Candidate::new(&item.id, item.name.as_deref());
+            self.wanted.items.iter().any(|(_, title)| is_near(title, candidate))
+        };
+        self.whole_lists.get(vault_id.into(), || self.api.items(vault_id, None, may_be_meant).map(Arc::new))
     }
 
     /// Connect's filter heeds case. The whole list is read only for a title that it does not find.
     fn id_of(&self, vault_id: &str, title: &str) -> Result<String, Fault> {
         let among = |items: &[Summary]| Ok(items[pick(Kind::Item, title, &candidates(items))?].id.clone());
-        let filtered = self.api.items(vault_id, Some(title))?;
+        let filtered = self.api.items(vault_id, Some(title), |_| true)?;
         match &filtered[..] {
-            [] => among(&self.whole_lists.get(vault_id.into(), || self.api.items(vault_id, None).map(Arc::new))?),
+            [] => among(&self.whole_list(vault_id)?),
             [only] if only.name.is_none() => Ok(only.id.clone()),
             _ => among(&filtered),
         }

@@ -35,6 +35,15 @@ pub fn looks_like_id(text: &str) -> bool {
     text.len() == 26 && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
 }
 
+/// Whether it matches, or could be offered in place of a match.
+pub fn is_near(wanted: &str, candidate: Candidate<'_>) -> bool {
+    let has_one_slip = |name: &str| {
+        name.len().abs_diff(wanted.len()) <= 1
+            && strsim::osa_distance(&name.to_lowercase(), &wanted.to_lowercase()) <= 1
+    };
+    candidate.rank(wanted).is_some() || candidate.name.is_some_and(has_one_slip)
+}
+
 /// The index of the one best match.
 pub fn pick(kind: Kind, wanted: &str, candidates: &[Candidate<'_>]) -> Result<usize, Fault> {
     let Some(best) = candidates.iter().filter_map(|candidate| candidate.rank(wanted)).min() else {

@@ -46,7 +46,7 @@ pub fn answer<'a>(item: &'a Item, reference: &Reference<'_>) -> Result<Answer<'a
 
 fn find<'a>(item: &'a Item, reference: &Reference<'_>) -> Result<Member<'a>, Fault> {
     let mut members: Vec<Member<'a>> =
-        item.fields.0.iter().map(Member::Field).chain(item.files.0.iter().map(Member::File)).collect();
+        item.fields.iter().map(Member::Field).chain(item.files.iter().map(Member::File)).collect();
     let mut parts: Vec<&str> = reference.field().collect();
     let name = parts.pop().unwrap_or_default();
     if let Some(section) = parts.pop() {
@@ -59,8 +59,7 @@ fn find<'a>(item: &'a Item, reference: &Reference<'_>) -> Result<Member<'a>, Fau
 
 /// Members name their sections too, and an item need not list those again.
 fn section_id<'a>(item: &'a Item, members: &[Member<'a>], wanted: &str) -> Result<&'a str, Fault> {
-    let mut sections: Vec<&Section> =
-        item.sections.0.iter().chain(members.iter().filter_map(Member::section)).collect();
+    let mut sections: Vec<&Section> = item.sections.iter().chain(members.iter().filter_map(Member::section)).collect();
     sections.sort_by_key(|section| &section.id);
     sections.dedup_by_key(|section| &section.id);
     let candidates: Vec<_> = sections.iter().map(|one| Candidate::new(&one.id, one.label.as_deref())).collect();

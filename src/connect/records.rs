@@ -1,14 +1,13 @@
 //! What Connect sends. Any member but an id may be absent or null, and unknown ones are passed over.
 
 use std::fmt;
-use std::marker::PhantomData;
 
-use serde::de::{Error, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 /// How decoding says that a list passes its limit.
 pub const TOO_MANY: &str = "too many entries";
-const MOST_MEMBERS: usize = 2_000;
+const MOST_KEPT: usize = 2_000;
 
 /// A vault, or an item without its fields.
 #[derive(Deserialize)]
@@ -26,12 +25,12 @@ pub struct Item {
     _id: String,
     #[serde(default)]
     pub state: State,
-    #[serde(default)]
-    pub sections: AtMost<Section, MOST_MEMBERS>,
-    #[serde(default)]
-    pub fields: AtMost<Field, MOST_MEMBERS>,
-    #[serde(default)]
-    pub files: AtMost<File, MOST_MEMBERS>,
+    #[serde(default, deserialize_with = "members")]
+    pub sections: Vec<Section>,
+    #[serde(default, deserialize_with = "members")]
+    pub fields: Vec<Field>,
+    #[serde(default, deserialize_with = "members")]
+    pub files: Vec<File>,
 }
 
 #[derive(Deserialize, Default)]
@@ -72,25 +71,26 @@ pub struct File {
     pub section: Option<Section>,
 }
 
-/// A limit on bytes alone would not bound memory, as an entry of three bytes can take a hundred.
-pub struct AtMost<T, const MOST: usize>(pub Vec<T>);
+/// A list that may be null, or too long. A limit on bytes alone would not bound memory, as an entry of three bytes can
+/// take a hundred.
+pub struct Entries<'k, T> {
+    pub keeps: &'k dyn Fn(&T) -> bool,
+}
 
-impl<T, const MOST: usize> Default for AtMost<T, MOST> {
-    fn default() -> Self {
-        Self(Vec::new())
+fn members<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    Entries { keeps: &|_| true }.deserialize(deserializer)
+}
+
+impl<'de, T: Deserialize<'de>> DeserializeSeed<'de> for Entries<'_, T> {
+    type Value = Vec<T>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Vec<T>, D::Error> {
+        deserializer.deserialize_any(self)
     }
 }
 
-impl<'de, T: Deserialize<'de>, const MOST: usize> Deserialize<'de> for AtMost<T, MOST> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Entries(PhantomData))
-    }
-}
-
-struct Entries<T, const MOST: usize>(PhantomData<T>);
-
-impl<'de, T: Deserialize<'de>, const MOST: usize> Visitor<'de> for Entries<T, MOST> {
-    type Value = AtMost<T, MOST>;
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Entries<'_, T> {
+    type Value = Vec<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a list")
@@ -98,17 +98,17 @@ impl<'de, T: Deserialize<'de>, const MOST: usize> Visitor<'de> for Entries<T, MO
 
     /// Go writes an empty list as null.
     fn visit_unit<E: Error>(self) -> Result<Self::Value, E> {
-        Ok(AtMost::default())
+        Ok(Vec::new())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Self::Value, A::Error> {
         let mut entries = Vec::new();
         while let Some(entry) = sequence.next_element()? {
-            if entries.len() == MOST {
+            if entries.len() == MOST_KEPT {
                 return Err(A::Error::custom(TOO_MANY));
             }
-            entries.push(entry);
+            entries.extend(Some(entry).filter(self.keeps));
         }
-        Ok(AtMost(entries))
+        Ok(entries)
     }
 }

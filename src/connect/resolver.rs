@@ -8,13 +8,13 @@ use op_launch::fetch::{Diagnosis, Failure, Passed, Resolver, Setup, in_reference
 
 use super::api::Api;
 use super::fault::Fault;
-use super::items::Items;
+use super::items::{Items, Wanted};
 use super::member::{self, Answer};
 use super::ssh;
 use super::transport::Transport;
 
-/// Linux refuses to start a program with a longer variable.
-const LONGEST_VARIABLE: usize = 128 * 1024;
+/// Linux refuses to start a program if a variable and its name take 128 KiB.
+const LONGEST_VARIABLE: usize = 127 * 1024;
 
 struct Connect<'a> {
     setup: Setup<'a>,
@@ -74,7 +74,7 @@ impl Connect<'_> {
         let found = items.find(reference.vault(), reference.item())?;
         let value = match member::answer(&found.item, &reference)? {
             Answer::Text(text) => text.into_bytes(),
-            Answer::ContentOf(file) => items.content(&found, file)?,
+            Answer::ContentOf(file) => items.content(&found, file)?.to_vec(),
         };
         if reference.asks(&["ssh-format"]).is_none() {
             return Ok(value);
@@ -86,11 +86,12 @@ impl Connect<'_> {
     fn read_items(&self) -> Result<Items, Fault> {
         // What one call of `op` does takes up to four requests.
         let patience = self.setup.time_limit / 4;
-        let items = Items::open(Api(Transport::new(self.setup.credentials, self.setup.ca_dir, patience)?))?;
-        let references = self.setup.references();
-        let sound = references.iter().filter_map(|text| parse(text).ok());
-        items.read_ahead(sound.map(|reference| (reference.vault(), reference.item())).collect());
-        Ok(items)
+        let mut wanted = Wanted::default();
+        for reference in self.setup.references().iter().filter_map(|text| parse(text).ok()) {
+            wanted.items.insert((reference.vault().into(), reference.item().into()));
+            wanted.fields.extend(reference.field().last().map(str::to_ascii_lowercase));
+        }
+        Items::open(Api(Transport::new(self.setup.credentials, self.setup.ca_dir, patience)?), wanted)
     }
 }
 

@@ -25,8 +25,12 @@ pub struct Transport {
     client: Client,
     server: Url,
     authorization: HeaderValue,
-    /// For each request, and for the repeats of one that may get better.
+    /// The variable that names the proxy, if one is used.
+    proxy: Option<&'static str>,
+    /// For each request. From `started`, also for all repeats of those that may get better.
     patience: Duration,
+    started: Instant,
+    has_waited: AtomicBool,
     is_first_request: AtomicBool,
 }
 
@@ -45,23 +49,33 @@ impl Transport {
             .user_agent(concat!("op-injector/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(patience / 3)
             .no_proxy();
-        if let Some(proxy) = proxy::for_server(&server, credentials)? {
+        let (proxy_name, proxy) = proxy::for_server(&server, credentials)?.unzip();
+        if let Some(proxy) = proxy {
             builder = builder.proxy(proxy);
         }
         let client = builder.build().map_err(|error| Fault::Client(error.to_string()))?;
-        Ok(Self { client, server, authorization, patience, is_first_request: true.into() })
+        Ok(Self {
+            client,
+            server,
+            authorization,
+            proxy: proxy_name,
+            patience,
+            started: Instant::now(),
+            has_waited: false.into(),
+            is_first_request: true.into(),
+        })
     }
 
     /// `path` follows `/v1/`, and must hold no text of a user's that is not encoded. `read` is given each reply of 200.
     pub fn get<T>(&self, path: &str, mut read: impl FnMut(Response) -> Result<T, Fault>) -> Result<T, Fault> {
-        let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
+        let mut pause = FIRST_PAUSE;
         loop {
             let is_first = self.is_first_request.swap(false, Relaxed);
             match self.send(path).and_then(&mut read) {
                 // Old servers answer their very first request with 401.
                 Err(Fault::Token) if is_first => std::thread::sleep(self.patience / 30),
-                Err(fault) if fault.may_pass() && started.elapsed() + pause < self.patience => {
-                    if pause == FIRST_PAUSE {
+                Err(fault) if fault.may_pass() && self.started.elapsed() + pause < self.patience => {
+                    if !self.has_waited.swap(true, Relaxed) {
                         eprintln!("waiting for Connect, for up to {} seconds", self.patience.as_secs());
                     }
                     std::thread::sleep(pause);
@@ -69,6 +83,14 @@ impl Transport {
                 }
                 outcome => return outcome,
             }
+        }
+    }
+
+    /// Any answer may be the proxy's own.
+    pub fn with_its_route(&self, fault: Fault) -> Fault {
+        match self.proxy {
+            Some(name) if !fault.is_about_a_reference() => Fault::ThroughProxy(fault.into(), name),
+            _ => fault,
         }
     }
 

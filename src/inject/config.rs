@@ -6,6 +6,8 @@ use crate::settings::Defaults;
 
 /// `op` is large, and its copy in an in-memory volume is charged to the container that writes it.
 pub const MEMORY_FOR_OP: &str = "128Mi";
+/// The least in which the fetch of `resolver: connect` is known to run. It is not imposed.
+pub const MEMORY_FOR_CONNECT: &str = "8Mi";
 
 #[derive(Default)]
 pub struct Config {

@@ -91,6 +91,25 @@ fn the_largest_attachment_arrives_and_a_huge_reply_is_named_under_24_mebibytes()
 }
 
 #[test]
+fn large_vaults_and_long_notes_fit_in_24_mebibytes() {
+    let (mut items, mut settings) = (Vec::new(), Vec::new());
+    for index in 0..12 {
+        let fields = json!([{"label": "f", "value": "x"}, {"label": "notes", "value": "n".repeat(1_000_000)}]);
+        items.push(json!({"title": format!("Noted{index}"), "fields": fields}));
+        settings.push(format!("env.V{index}: op://v{}/noted{index}/f", index % 4));
+    }
+    let vault = |vault: usize| {
+        let others = (0..19_000).map(|index| json!({"title": format!("another service's password {index}")}));
+        let own: Vec<Value> = items.iter().skip(vault).step_by(4).cloned().chain(others).collect();
+        json!({"name": format!("v{vault}"), "items": own})
+    };
+    let connect = Connect::start(NODE, &(0..4).map(vault).collect());
+    let namespace = with_quota("direct-large", "24Mi");
+    namespace.run(&small("large", &connect, &settings.join(", "), &["app"], "24Mi"));
+    assert_eq!(namespace.shown("large", "app").env()["V11"], "x");
+}
+
+#[test]
 fn as_the_charts_default_it_reads_a_named_host_with_a_private_ca() {
     let values =
         "{injector: {replicas: 1}, defaults: {mode: isolated, resolver: connect}, init: {caConfigMap: connect-ca}}";

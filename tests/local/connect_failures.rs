@@ -75,6 +75,17 @@ fn it_gives_up_in_the_stated_time_and_blames_no_variable() {
 }
 
 #[test]
+fn that_time_is_for_all_requests_together() {
+    // Each route alone would be waited for.
+    let count = AtomicUsize::new(0);
+    let connect = Connect::with_faults(LOOPBACK, None, &account_with(&[ENV[0].1]), move |_| {
+        (count.fetch_add(1, SeqCst) % 4 != 3).then(|| Reply::status(503))
+    });
+    let message = Volume::new().fetch_from(&connect.url, &ENV, &SHORT).failure();
+    assert_eq!(message.matches("waiting for Connect").count(), 1, "{message}");
+}
+
+#[test]
 fn a_restart_asks_at_once() {
     let (volume, count) = (Volume::new(), AtomicUsize::new(0));
     let connect = Connect::with_faults(LOOPBACK, None, &account_with(&[ENV[0].1]), move |request| {
@@ -135,7 +146,7 @@ fn a_reply_past_its_limit_is_refused() {
     for (route, body, cause) in [
         ("/vaults", long(2), "the list of vaults"),
         ("filter", long(8), "the list of items"),
-        ("filter", many(20_001).to_string(), "the list of items"),
+        ("filter", many(2001).to_string(), "the list of items"),
         ("/items/", json!({"id": "a", "fields": many(2001)}).to_string(), "the item, at over"),
         ("/items/", json!({"id": "a", "other": long(2)}).to_string(), "the item, at over"),
         (

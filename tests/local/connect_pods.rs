@@ -54,9 +54,21 @@ fn a_copy_keeps_its_resolver_when_the_default_changes() {
         let answer = servers[second].admit(&servers[first].inject(&asking(CONNECT, "")));
         assert_eq!((&*answer.patch, answer.warnings, answer.denial), ("", Vec::new(), None));
     }
+    let mut damaged = servers[0].inject(&asking(CONNECT, ""));
+    damaged["spec"]["initContainers"].as_array_mut().unwrap().pop();
+    assert_eq!(programs(&servers[1].inject(&damaged)), ["/op-launch", "/op/bin/op-launch"]);
     for stored in [include_str!("../stored/pod-isolated-v1.yaml"), include_str!("../stored/pod-isolated-v2.yaml")] {
         assert_eq!(servers[1].admit(&yaml(stored)).patch, "");
     }
+}
+
+#[test]
+fn what_is_sure_to_stop_the_fetch_gets_a_warning() {
+    let server = Server::start(&BY_DEFAULT);
+    let warnings = |settings: &str, fields: &str| server.admit(&asking(settings, fields)).warnings.concat();
+    assert_mentions(&warnings(CONNECT, "resources: {limits: {memory: 6Mi}}"), &["under 8Mi", "init.resources"]);
+    assert_eq!(warnings(CONNECT, "resources: {limits: {memory: 8Mi}}"), "");
+    assert_mentions(&warnings("connect-secret: c, connect-host: 'connect:8080'", ""), &["connect-host", "no URL"]);
 }
 
 /// The sample is never regenerated.

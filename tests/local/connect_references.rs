@@ -161,7 +161,14 @@ fn each_item_is_read_once_however_it_is_spelt_or_used() {
     let connect = Connect::start(LOOPBACK, &account());
     let by_id = format!("op://Shop Prod/{}/key", id_of("Database"));
     let env = [("A", "op://Shop Prod/Database/host"), ("B", "op://SHOP PROD/database/host"), ("C", &by_id)];
-    let files = ["--file", "f", "op://Shop Prod/DATABASE/ca.pem", "--template", "t", "{{ op://Shop Prod/again/f }}"];
+    let files = [
+        "--file",
+        "f",
+        "op://Shop Prod/DATABASE/ca.pem",
+        "--template",
+        "t",
+        "{{ op://Shop Prod/again/f }} {{ op://Shop Prod/Database/ca.pem }}",
+    ];
     Volume::new().fetch_from(&connect.url, &env, &files).ok();
     let count = |end: &str| connect.paths().iter().filter(|path| path.ends_with(end)).count();
     assert_eq!(["/vaults", "/items", &id_of("Database"), &id_of("again"), "/content"].map(count), [1; 5]);

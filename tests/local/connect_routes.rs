@@ -107,6 +107,9 @@ fn a_proxy_is_used_where_op_would_use_it() {
         Volume::new().fetch_from(url, &[&[A], env].concat(), &[]).ok();
         assert_eq!(proxy.requests().len() > before, is_used, "{url} {env:?}");
     }
+    let refusing = format!("http://{}", Mock::start(LOOPBACK, None, |_| Reply::status(403)).host);
+    let message = Volume::new().fetch_from(&url, &[A, ("HTTP_PROXY", &refusing)], &[]).failure();
+    assert_mentions(&message, &["answers 403", "went through HTTP_PROXY", "NO_PROXY"]);
     let message =
         Volume::new().fetch_from(&url, &[A, ("HTTP_PROXY", "socks5://ann:s3cret@127.0.0.1:1")], &[]).failure();
     assert_mentions(&message, &["HTTP_PROXY is not the URL of an HTTP or HTTPS proxy"]);

@@ -1,12 +1,12 @@
 //! Puts files in place atomically.
 
 use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 /// A reader of `path` sees the old file or the whole new one.
-pub fn publish(content: &[u8], path: &Path, mode: u32) -> io::Result<()> {
+pub fn publish(content: impl Read, path: &Path, mode: u32) -> io::Result<()> {
     let draft = path.with_file_name("..draft");
     // One that an interrupted attempt left may be read-only.
     fs::remove_file(&draft).ok();
@@ -16,8 +16,8 @@ pub fn publish(content: &[u8], path: &Path, mode: u32) -> io::Result<()> {
 }
 
 /// It is never readable more widely than `mode` says.
-pub fn create(content: &[u8], path: &Path, mode: u32) -> io::Result<()> {
+pub fn create(mut content: impl Read, path: &Path, mode: u32) -> io::Result<()> {
     let mut file = fs::File::options().write(true).create_new(true).mode(0o600).open(path)?;
-    file.write_all(content)?;
+    io::copy(&mut content, &mut file)?;
     file.set_permissions(Permissions::from_mode(mode))
 }

@@ -40,7 +40,7 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
             return exec::run(Path::new(dir), argv);
         }
         (Some("install"), [dir]) => {
-            files::publish(&std::fs::read(std::env::current_exe()?)?, &Path::new(dir).join("op-launch"), 0o755)?;
+            files::publish(std::fs::File::open(std::env::current_exe()?)?, &Path::new(dir).join("op-launch"), 0o755)?;
             fetch::make_passwd_file()?;
         }
         (Some("fetch"), _) => fetch::run(rest, fetch::open_op)?,

@@ -72,7 +72,7 @@ pub fn judge(trial: Trial, ending: &Ending, survey: &Survey) -> Finding {
 fn about_connect(output: &str, survey: &Survey) -> Option<Finding> {
     let (_, message) = output.split_once("cannot fetch ").filter(|_| survey.resolver == Resolver::Connect)?;
     let (cause, remedy) = message.lines().next()?.split_once(": ")?.1.split_once("; ")?;
-    Some(Finding { verdict: Verdict::fault(cause, remedy), obstacle: Some("Connect cannot be read") })
+    Some(Finding { verdict: Verdict::fault(cause, remedy), obstacle: Some("an earlier fetch failed") })
 }
 
 fn about_failure(trial: Trial, container: &str, output: &str, survey: &Survey) -> Finding {

@@ -6,7 +6,7 @@ use crate::inject::targets::Target;
 use crate::message::{Quoted, Warnings, closest};
 use crate::pod::DOMAIN;
 use crate::settings::options::Delivery;
-use crate::settings::{Key, Setting, remedy_for_unknown};
+use crate::settings::{Key, Resolver, Setting, remedy_for_unknown};
 
 pub fn about_keys<'a>(
     observation: &Observation<'_>,
@@ -39,6 +39,14 @@ pub fn about_idle_ones(observation: &Observation<'_>, target: &Target<'_>, warni
     let (observed, container) = (&target.observed, target.container());
     if matches!(&target.delivery, Delivery::Files(files) if files.is_empty()) {
         warnings.about(target.name(), "mode files has nothing to write; add a file.<name> or template.<name> setting");
+    }
+    let is_no_url =
+        |host: &str| !host.is_empty() && !["http://", "https://", "$("].iter().any(|start| host.starts_with(start));
+    if target.resolver == Resolver::Connect
+        && let Some(host) = target.settings.iter().find(|setting| setting.key == Some(Key::ConnectHost))
+        && is_no_url(host.value.trim())
+    {
+        warnings.about(target.name(), format_args!("{host} is no URL; start it with http:// or https://"));
     }
     for setting in target.settings.iter().filter(|setting| setting.source.is_pod() && !setting.value.is_empty()) {
         let is_too_late = match (setting.key, &target.delivery) {

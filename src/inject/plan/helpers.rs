@@ -9,12 +9,12 @@ use super::order::{Helper, Slot};
 use super::resources::Sizing;
 use super::uids;
 use super::wanted::{Changes, Command, Id};
-use crate::inject::config::Config;
+use crate::inject::config::{Config, MEMORY_FOR_CONNECT};
 use crate::inject::mount::Mount;
 use crate::inject::names::{COPY_LAUNCH, COPY_OP};
 use crate::inject::observe::{Observation, Observed, Role};
 use crate::inject::targets::Target;
-use crate::message::{Denial, Quoted, Reason};
+use crate::message::{Denial, Quoted, Reason, Warnings};
 use crate::pod::{Container, Place};
 use crate::settings::Resolver;
 
@@ -80,6 +80,15 @@ impl<'a> Helpers<'a> {
             self.add(Role::CopyLaunch, recipe)?;
         }
         Ok(())
+    }
+
+    pub fn warn_of_too_little_memory(&self, warnings: &mut Warnings) {
+        let reads_connect = self.targets.iter().any(|target| target.resolver == Resolver::Connect);
+        if reads_connect && self.config.init_resources.is_none() && self.sizing.is_too_small_for_connect() {
+            warnings.add(format_args!(
+                "the fetch gets the app's memory limit, and may be killed under {MEMORY_FOR_CONNECT}; raise it, or set init.resources"
+            ));
+        }
     }
 
     /// Returns its changes, for the caller to add a fetch's env.

@@ -57,6 +57,7 @@ pub fn plan<'a>(
 
     let mut helpers = Helpers::new(observation, targets, config);
     helpers.add_copies()?;
+    helpers.warn_of_too_little_memory(warnings);
     let writers = Writers::new(observation);
     if observation.is_format_1 {
         for (app, files) in apps.iter().filter_map(|app| Some((app, app.target.delivery.files()?))) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
-use crate::inject::config::MEMORY_FOR_OP;
+use crate::inject::config::{MEMORY_FOR_CONNECT, MEMORY_FOR_OP};
 use crate::inject::observe::Observation;
 use crate::inject::targets::Target;
 use crate::pod::quantity::{is_less, is_same, number, text};
@@ -53,6 +53,10 @@ impl<'a> Sizing<'a> {
         let if_any = |amounts: Quantities| (!amounts.is_empty()).then_some(amounts);
         let (limits, requests) = (if_any(limits), if_any(requests));
         (limits.is_some() || requests.is_some()).then_some(ResourceRequirements { limits, requests, claims: None })
+    }
+
+    pub fn is_too_small_for_connect(&self) -> bool {
+        self.largest.memory_limit().is_some_and(|limit| is_less(limit, MEMORY_FOR_CONNECT))
     }
 
     /// What a helper from an earlier pass must get, if an autoscaler has changed the app's resources since.

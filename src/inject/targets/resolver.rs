@@ -4,16 +4,17 @@ use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
 
 use super::additions;
 use super::target::Target;
-use crate::inject::observe::resolver_of;
+use crate::inject::names::COPY_LAUNCH;
+use crate::inject::observe::{Observation, resolver_of};
 use crate::message::{Denial, Reason, Warnings};
 use crate::settings::Resolver;
 
 /// Once its additions are chosen.
-pub fn settle(target: &Target<'_>, is_format_1: bool, warnings: &mut Warnings) -> Result<Resolver, Denial> {
+pub fn settle(target: &Target<'_>, observation: &Observation<'_>, warnings: &mut Warnings) -> Result<Resolver, Denial> {
     if target.delivery.files().is_none() {
         return Ok(Resolver::Op);
     }
-    let earlier = if is_format_1 { Some(Resolver::Op) } else { target.observed.fetch.map(resolver_of) };
+    let earlier = if observation.is_format_1 { Some(Resolver::Op) } else { target.observed.fetch.map(resolver_of) };
     let Some((asked, setting)) = target.options.resolver else { return Ok(earlier.unwrap_or(Resolver::Op)) };
     if let Some(earlier) = earlier {
         if earlier != asked && setting.source.is_pod() {
@@ -33,7 +34,12 @@ pub fn settle(target: &Target<'_>, is_format_1: bool, warnings: &mut Warnings) -
         // `op` takes either kind of token, so a default must not change a container that may have a service account's.
         let has_connect = has(CONNECT_TOKEN) && has(CONNECT_HOST);
         let may_import_one = !has_connect && !target.container().env_from.is_empty();
-        return Ok(if has(SERVICE_ACCOUNT_TOKEN) || may_import_one { Resolver::Op } else { Resolver::Connect });
+        let had_op = target.has_lost_its_fetch() && observation.helper(COPY_LAUNCH).is_some();
+        return Ok(if has(SERVICE_ACCOUNT_TOKEN) || may_import_one || had_op {
+            Resolver::Op
+        } else {
+            Resolver::Connect
+        });
     }
     if has(SERVICE_ACCOUNT_TOKEN) && !has(CONNECT_TOKEN) {
         let message = format_args!(

@@ -58,7 +58,7 @@ pub fn select<'a>(
             for setting in settings.iter().filter(|setting| !setting.is_pod_wide()) {
                 size.add_entry(setting.name.len() + setting.value.len())?;
             }
-            targets.push(settle::target(observed.clone(), settings, observation.is_format_1, warnings)?);
+            targets.push(settle::target(observed.clone(), settings, observation, warnings)?);
         }
     }
     if !targets.is_empty() {

@@ -6,7 +6,7 @@ use op_contract::layout::RESERVED_PREFIX;
 
 use super::target::Target;
 use super::{additions, resolver, token_parts};
-use crate::inject::observe::Observed;
+use crate::inject::observe::{Observation, Observed};
 use crate::message::{Denial, Quoted, Reason, Warnings};
 use crate::settings::options::{self, Parsed};
 use crate::settings::{Key, Mode, Resolver, Setting, Source};
@@ -14,10 +14,10 @@ use crate::settings::{Key, Mode, Resolver, Setting, Source};
 pub fn target<'a>(
     observed: Observed<'a>,
     mut settings: Vec<Setting<'a>>,
-    is_format_1: bool,
+    observation: &Observation<'_>,
     warnings: &mut Warnings,
 ) -> Result<Target<'a>, Denial> {
-    let name = observed.name();
+    let (name, is_format_1) = (observed.name(), observation.is_format_1);
     if observed.was_injected() {
         drop_unusable_defaults(name, &mut settings, warnings);
     }
@@ -42,7 +42,7 @@ pub fn target<'a>(
     let mut target =
         Target { observed, settings, options, delivery, resolver: Resolver::Op, additions: Vec::new(), token_parts };
     target.additions = additions::choose(&target, warnings)?;
-    target.resolver = resolver::settle(&target, is_format_1, warnings)?;
+    target.resolver = resolver::settle(&target, observation, warnings)?;
     Ok(target)
 }
 

@@ -14,7 +14,7 @@ use crate::files::publish;
 pub fn deliver<'a>(account: &'a Account<'a>, answers: &Answers<'a>) -> Result<()> {
     for (file, places) in &account.files {
         for (job, name) in places {
-            publish(&answers.files[file], &job.dir.join(name), job.file_mode)?;
+            publish(&answers.files[file][..], &job.dir.join(name), job.file_mode)?;
         }
     }
     for (job, references) in account.jobs.iter().filter(|(job, _)| job.wants_values) {
@@ -22,7 +22,7 @@ pub fn deliver<'a>(account: &'a Account<'a>, answers: &Answers<'a>) -> Result<()
         let resolved = resolved_variables(job, &by_reference)?;
         let by_variable = resolved.iter().map(|(name, value)| (*name, &value[..])).collect();
         let saved = Saved { by_reference, by_variable: job.changeable.is_some().then_some(by_variable) };
-        publish(&saved.encode(), &job.dir.join(saved::FILE_NAME), job.file_mode)?;
+        publish(&saved.encode()[..], &job.dir.join(saved::FILE_NAME), job.file_mode)?;
     }
     Ok(())
 }

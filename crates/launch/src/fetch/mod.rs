@@ -92,7 +92,7 @@ fn supply_launcher(dir: &Path) -> std::io::Result<()> {
     if path.exists() {
         return Ok(());
     }
-    publish(&std::fs::read(std::env::current_exe()?.with_file_name("op-launch"))?, &path, 0o755)
+    publish(std::fs::File::open(std::env::current_exe()?.with_file_name("op-launch"))?, &path, 0o755)
 }
 
 fn stop_if_pausing(failure: &LastFailure, fingerprint: u64) -> Result<()> {
