@@ -3,12 +3,12 @@
 use std::io::{BufReader, Read};
 use std::marker::PhantomData;
 
+use op_contract::records::{Entries, File, Item, Summary, TOO_MANY};
 use serde::de::DeserializeSeed;
 use serde_json::error::Category;
 use url::form_urlencoded::byte_serialize;
 
 use super::fault::{Fault, Kind};
-use super::records::{Entries, File, Item, Summary, TOO_MANY};
 use super::transport::Transport;
 
 const MIB: u64 = 1 << 20;

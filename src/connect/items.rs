@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+use op_contract::records::{File, Item, Summary};
+
 use super::api::Api;
 use super::fault::{Fault, Kind};
 use super::matching::{Candidate, is_near, looks_like_id, pick};
 use super::memo::Memo;
-use super::records::{File, Item, Summary};
 
 const AT_ONCE: usize = 4;
 

@@ -1,10 +1,10 @@
 //! The field or attachment that a reference names in its item, and what its query asks of that.
 
+use op_contract::records::{Field, File, Item, Section};
 use op_contract::reference::Reference;
 
 use super::fault::{Fault, Kind};
 use super::matching::{Candidate, pick};
-use super::records::{Field, File, Item, Section};
 
 pub enum Answer<'a> {
     Text(String),

@@ -7,7 +7,6 @@ mod matching;
 mod member;
 mod memo;
 mod proxy;
-mod records;
 mod resolver;
 mod ssh;
 mod transport;

@@ -6,6 +6,7 @@ pub mod expansion;
 pub mod layout;
 pub mod literal;
 pub mod paths;
+pub mod records;
 pub mod reference;
 pub mod restore;
 pub mod saved;
