@@ -27,7 +27,7 @@ lint:
 	cargo clippy --locked --workspace --all-targets --test e2e -- -D warnings
 	cargo deny --locked check licenses bans sources
 	helm lint --strict $(CHART)
-	shellcheck .ci/run config/generate fuzz/run tests/e2e/cluster tests/e2e/first-release tests/e2e/run
+	shellcheck .ci/run config/generate fuzz/run tests/e2e/cluster tests/e2e/first-release tests/e2e/programs tests/e2e/run
 	config/generate | diff -u config/install.yaml - || { echo "config/ is out of date: run 'make config'"; exit 1; }
 
 bench:

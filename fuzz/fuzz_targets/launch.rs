@@ -1,6 +1,7 @@
 //! The parsers of `op-launch`. The input is also read as lines of `NAME=value`, and as arguments.
 #![no_main]
 
+use op_contract::document::{self, Document};
 use op_contract::environment::{Environment, Variables};
 use op_contract::layout::{LAYOUT_VARIABLE, SCHEME};
 use op_contract::saved::Saved;
@@ -10,7 +11,8 @@ use op_contract::value::Piece;
 fn assert_cut_from(mut text: &[u8], pieces: &[Piece<'_>]) {
     let is_padding = |byte: &u8| b"{}".contains(byte) || byte.is_ascii_whitespace();
     for piece in pieces {
-        let (Piece::Text(bytes) | Piece::Reference(bytes)) = piece;
+        // A filter's name is in no piece.
+        let (Piece::Text(bytes) | Piece::Reference(bytes)) = piece else { return };
         assert!(matches!(piece, Piece::Text(_)) || bytes.starts_with(SCHEME.as_bytes()));
         while !text.starts_with(bytes) {
             assert!(is_padding(&text[0]));
@@ -24,6 +26,9 @@ fn assert_cut_from(mut text: &[u8], pieces: &[Piece<'_>]) {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(saved) = Saved::decode(bytes) {
         assert_eq!(Saved::decode(&saved.encode()).unwrap(), saved);
+    }
+    if let Ok(Document::Pieces(pieces)) = document::read(bytes) {
+        assert_cut_from(bytes, &pieces);
     }
     let lines: Vec<Vec<u8>> = bytes.split(|byte| *byte == b'\n').map(<[u8]>::to_vec).collect();
     let entry = |line: &Vec<u8>| {

@@ -41,7 +41,7 @@ impl Api {
         self.json("vaults", &VAULTS, || Entries { keeps: &|_| true })
     }
 
-    /// Of all that are in use, or of those with exactly this title, the ones that `keeps` picks.
+    /// Of all that are in use, or of those with exactly this title, the ones that `keeps` picks. A title must hold no quote.
     pub fn items(
         &self,
         vault: &str,
@@ -50,7 +50,6 @@ impl Api {
     ) -> Result<Vec<Summary>, Fault> {
         let mut path = format!("vaults/{}/items", segment(vault)?);
         if let Some(title) = title {
-            // A reference's names hold no quote.
             let filter: String = byte_serialize(format!("title eq \"{title}\"").as_bytes()).collect();
             path = format!("{path}?filter={}", filter.replace('+', "%20"));
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use op_contract::records::{File, Item, Summary};
+use op_contract::records::{File, Item, Summary, VaultId};
 
 use super::api::Api;
 use super::fault::{Fault, Kind};
@@ -21,6 +21,13 @@ pub struct Found {
     pub item: Item,
 }
 
+impl Found {
+    /// With the ids under which it was read.
+    pub fn whole(&self) -> Item {
+        Item { id: self.item_id.clone(), vault: Some(VaultId { id: self.vault_id.clone() }), ..self.item.clone() }
+    }
+}
+
 /// All that will be asked for. Only what may answer that is kept, as the fetch may have little memory.
 #[derive(Default)]
 pub struct Wanted {
@@ -28,6 +35,7 @@ pub struct Wanted {
     pub items: BTreeSet<(String, String)>,
     /// Labels and ids, in lower case.
     pub fields: BTreeSet<String>,
+    pub has_whole_items: bool,
 }
 
 pub struct Items {
@@ -94,7 +102,7 @@ impl Items {
     fn read(&self, vault_id: &str, item_id: &str) -> Shared<Found> {
         self.by_id.get((vault_id.into(), item_id.into()), || {
             let mut item = self.api.item(vault_id, item_id)?;
-            for field in &mut item.fields {
+            for field in item.fields.iter_mut().filter(|_| !self.wanted.has_whole_items) {
                 let mut spellings = std::iter::once(&field.id).chain(&field.label);
                 if !spellings.any(|spelling| self.wanted.fields.contains(&spelling.to_ascii_lowercase())) {
                     field.value = None;
@@ -115,7 +123,9 @@ impl Items {
     /// Connect's filter heeds case. The whole list is read only for a title that it does not find.
     fn id_of(&self, vault_id: &str, title: &str) -> Result<String, Fault> {
         let among = |items: &[Summary]| Ok(items[pick(Kind::Item, title, &candidates(items))?].id.clone());
-        let filtered = self.api.items(vault_id, Some(title), |_| true)?;
+        // How a filter escapes these is not specified.
+        let can_filter = !title.contains(['"', '\\']);
+        let filtered = if can_filter { self.api.items(vault_id, Some(title), |_| true)? } else { Vec::new() };
         match &filtered[..] {
             [] => among(&self.whole_list(vault_id)?),
             [only] if only.name.is_none() => Ok(only.id.clone()),

@@ -2,9 +2,11 @@
 
 use std::cell::OnceCell;
 
+use op_contract::item_path::ItemName;
+use op_contract::records::Item;
 use op_contract::reference::{self, Flaw, Reference};
 use op_contract::template::{self, Piece, Stray};
-use op_launch::fetch::{Diagnosis, Failure, Passed, Resolver, Setup, in_reference};
+use op_launch::fetch::{Diagnosis, Failure, LONGEST_VARIABLE, Passed, Resolver, Setup, in_reference};
 
 use super::api::Api;
 use super::fault::Fault;
@@ -12,9 +14,6 @@ use super::items::{Items, Wanted};
 use super::member::{self, Answer};
 use super::ssh;
 use super::transport::Transport;
-
-/// Linux refuses to start a program if a variable and its name take 128 KiB.
-const LONGEST_VARIABLE: usize = 127 * 1024;
 
 struct Connect<'a> {
     setup: Setup<'a>,
@@ -29,7 +28,7 @@ pub fn open(setup: Setup<'_>) -> Box<dyn Resolver + '_> {
 impl Resolver for Connect<'_> {
     fn resolve(&self, references: &[&[u8]]) -> Result<Vec<Vec<u8>>, Failure> {
         let as_variable = |value: Vec<u8>| {
-            let cause = "the value is binary, or too long for a variable; deliver it with a file.<name> setting";
+            let cause = "the value is binary, or too long for a variable or for {{ }}; deliver it as a whole file, as file.<name> does";
             if value.contains(&0) || value.len() >= LONGEST_VARIABLE {
                 Err(Fault::Unfit(cause.into()))
             } else {
@@ -62,6 +61,11 @@ impl Resolver for Connect<'_> {
         Ok(rendered)
     }
 
+    fn item(&self, name: &ItemName) -> Result<Item, Failure> {
+        let found = self.items().and_then(|items| items.find(&name.vault, &name.item));
+        found.map(|found| found.whole()).map_err(|fault| diagnose(fault, &name.to_string()))
+    }
+
     fn has_spent_quota(&self) -> bool {
         false
     }
@@ -70,7 +74,7 @@ impl Resolver for Connect<'_> {
 impl Connect<'_> {
     fn value(&self, text: &str) -> Result<Vec<u8>, Fault> {
         let reference = parse(text)?;
-        let items = self.items.get_or_init(|| self.read_items()).as_ref().map_err(Fault::clone)?;
+        let items = self.items()?;
         let found = items.find(reference.vault(), reference.item())?;
         let value = match member::answer(&found.item, &reference)? {
             Answer::Text(text) => text.into_bytes(),
@@ -83,6 +87,10 @@ impl Connect<'_> {
         ssh::to_openssh(&value).ok_or_else(|| Fault::Unfit(cause.into()))
     }
 
+    fn items(&self) -> Result<&Items, Fault> {
+        self.items.get_or_init(|| self.read_items()).as_ref().map_err(Fault::clone)
+    }
+
     fn read_items(&self) -> Result<Items, Fault> {
         // What one call of `op` does takes up to four requests.
         let patience = self.setup.time_limit / 4;
@@ -90,6 +98,10 @@ impl Connect<'_> {
         for reference in self.setup.references().iter().filter_map(|text| parse(text).ok()) {
             wanted.items.insert((reference.vault().into(), reference.item().into()));
             wanted.fields.extend(reference.field().last().map(str::to_ascii_lowercase));
+        }
+        for name in self.setup.items() {
+            wanted.items.insert((name.vault.clone(), name.item.clone()));
+            wanted.has_whole_items = true;
         }
         Items::open(Api(Transport::new(self.setup.credentials, self.setup.ca_dir, patience)?), wanted)
     }

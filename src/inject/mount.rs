@@ -2,11 +2,15 @@
 
 use std::borrow::Cow;
 
-use op_contract::paths::{BIN_DIR, CA_DIR, PASSWD_FILE, SECRETS_DIR, STATE_DIR, TEMP_DIR, WORK_DIR};
+use op_contract::paths::{
+    BIN_DIR, CA_DIR, COPIES, PASSWD_FILE, SECRETS_DIR, SOURCES, STATE_DIR, TEMP_DIR, VOLUMES_DIR, WORK_DIR,
+};
 use serde::Serialize;
 
 use super::names::{self, BIN_VOLUME, CA_VOLUME, STATE_VOLUME, WORK_VOLUME};
 use crate::pod::{Volume, VolumeMount, segments};
+
+const USUAL_BYTES: usize = 150;
 
 /// As JSON, an entry of `volumeMounts`.
 #[derive(Clone, Serialize)]
@@ -20,9 +24,9 @@ pub struct Mount {
     read_only: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     sub_path: Option<&'static str>,
-    /// `None` for an in-memory volume.
+    /// `None` for one of the pod's own volumes.
     #[serde(skip)]
-    config_map: Option<String>,
+    source: Option<Source>,
 }
 
 /// As JSON, an entry of `volumes`.
@@ -33,16 +37,29 @@ pub struct NewVolume {
     name: Cow<'static, str>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 enum Source {
-    EmptyDir { medium: &'static str },
-    ConfigMap { name: String, optional: bool },
+    EmptyDir {
+        medium: &'static str,
+    },
+    ConfigMap {
+        name: String,
+        optional: bool,
+    },
+    #[serde(untagged)]
+    Twin(serde_json::Value),
 }
 
 impl Mount {
     fn writable(volume: impl Into<Cow<'static, str>>, path: &'static str) -> Self {
-        Self { volume: volume.into(), path: path.into(), sub_path: None, read_only: false, config_map: None }
+        Self {
+            volume: volume.into(),
+            path: path.into(),
+            sub_path: None,
+            read_only: false,
+            source: Some(Source::EmptyDir { medium: "Memory" }),
+        }
     }
 
     pub fn read_only(self) -> Self {
@@ -72,8 +89,27 @@ impl Mount {
         Self { path: [SECRETS_DIR, container].concat().into(), ..Self::secrets(container) }
     }
 
+    /// Holds a container's rendered volumes. Only its fetch mounts the whole of it.
+    pub fn copies(container: &str) -> Self {
+        let path = format!("{VOLUMES_DIR}{COPIES}/{container}").into();
+        Self { path, ..Self::writable(names::rendered_volume(container), VOLUMES_DIR) }
+    }
+
+    /// One of the pod's own volumes, in a fetch.
+    pub fn source(volume: &str) -> Self {
+        let path = format!("{VOLUMES_DIR}{SOURCES}/{volume}").into();
+        Self { path, source: None, ..Self::writable(volume.to_owned(), VOLUMES_DIR).read_only() }
+    }
+
+    /// In place of one that the fetch could not read, or that holds a token.
+    pub fn twin_of(volume: &Volume<'_>) -> Self {
+        Self { source: Some(Source::Twin(volume.readable_twin())), ..Self::source(&names::twin_volume(&volume.name)) }
+    }
+
     pub fn ca(config_map: &str) -> Self {
-        Self { config_map: Some(config_map.into()), ..Self::writable(CA_VOLUME, CA_DIR).read_only() }
+        // The setting is cluster-wide, and a namespace without a private Connect server has no such ConfigMap.
+        let source = Some(Source::ConfigMap { name: config_map.into(), optional: true });
+        Self { source, ..Self::writable(CA_VOLUME, CA_DIR).read_only() }
     }
 
     /// Holds `op`'s folders in a fetch container.
@@ -86,19 +122,29 @@ impl Mount {
         Self { sub_path: Some(PASSWD_FILE), ..Self::writable(WORK_VOLUME, "/etc/passwd").read_only() }
     }
 
-    pub fn to_volume(&self) -> NewVolume {
-        let source = match &self.config_map {
-            // The setting is cluster-wide, and a namespace without a private Connect server has no such ConfigMap.
-            Some(name) => Source::ConfigMap { name: name.clone(), optional: true },
-            None => Source::EmptyDir { medium: "Memory" },
-        };
-        NewVolume { source, name: self.volume.clone() }
+    pub fn is_of_our_volume(&self) -> bool {
+        self.source.is_some()
+    }
+
+    pub fn to_volume(&self) -> Option<NewVolume> {
+        Some(NewVolume { source: self.source.clone()?, name: self.volume.clone() })
     }
 
     pub fn has_kind_of(&self, volume: &Volume<'_>) -> bool {
-        match self.config_map {
-            Some(_) => volume.config_map.is_some(),
-            None => volume.empty_dir.as_ref().is_some_and(|dir| dir.medium.as_deref() == Some("Memory")),
+        match self.source {
+            Some(Source::EmptyDir { .. }) => {
+                volume.empty_dir.as_ref().is_some_and(|dir| dir.medium.as_deref() == Some("Memory"))
+            }
+            Some(Source::ConfigMap { .. }) => volume.config_map.is_some(),
+            Some(Source::Twin(_)) | None => volume.is_always_read_only(),
+        }
+    }
+
+    /// About what it takes as JSON, with its volume.
+    pub fn bytes(&self) -> usize {
+        match &self.source {
+            Some(Source::Twin(json)) => USUAL_BYTES + json.to_string().len(),
+            _ => USUAL_BYTES,
         }
     }
 

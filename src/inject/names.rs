@@ -5,6 +5,8 @@ pub const STATE_VOLUME: &str = "op-state";
 pub const WORK_VOLUME: &str = "op-fetch-work";
 pub const SECRETS_PREFIX: &str = "op-secrets-";
 pub const TEMP_PREFIX: &str = "op-tmp-";
+pub const RENDERED_PREFIX: &str = "op-rendered-";
+const TWIN_PREFIX: &str = "op-source-";
 pub const CA_VOLUME: &str = "op-ca";
 
 pub const COPY_OP: &str = "copy-op-bin";
@@ -23,6 +25,14 @@ pub fn secrets_volume(container: &str) -> String {
 
 pub fn temp_volume(container: &str) -> String {
     fit(TEMP_PREFIX, container)
+}
+
+pub fn rendered_volume(container: &str) -> String {
+    fit(RENDERED_PREFIX, container)
+}
+
+pub fn twin_volume(volume: &str) -> String {
+    fit(TWIN_PREFIX, volume)
 }
 
 fn fit(prefix: &str, container: &str) -> String {

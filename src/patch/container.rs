@@ -22,6 +22,12 @@ pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
         if let Some(resources) = &changes.resources {
             patch.add(container.field("resources"), resources);
         }
+        for moved in &changes.moved_mounts {
+            let mount = container.field("volumeMounts").index(moved.index);
+            patch.add(mount.field("name"), &moved.volume);
+            patch.add(mount.field(moved.sub_path.0), &moved.sub_path.1);
+            patch.add(mount.field("readOnly"), true);
+        }
         patch.append(container.field("volumeMounts"), before.volume_mounts.len(), &changes.mounts);
     }
     env::write(changes, paths, patch);

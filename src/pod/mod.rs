@@ -3,6 +3,7 @@
 mod decoding;
 mod entrypoint;
 mod keys;
+mod projection;
 pub mod quantity;
 mod value_from;
 mod view;
@@ -11,5 +12,6 @@ pub mod workload;
 pub use decoding::{MOST_CONTAINERS, Text};
 pub use entrypoint::{Entrypoint, Entrypoints, ImageQuery};
 pub use keys::DOMAIN;
+pub use projection::Projection;
 pub use value_from::ValueFrom;
 pub use view::*;

@@ -93,9 +93,9 @@ pub struct VolumeMount<'a> {
 pub struct Volume<'a> {
     pub name: Text<'a>,
     pub empty_dir: Option<EmptyDir<'a>>,
-    pub config_map: Option<Named<'a>>,
-    secret: Option<IgnoredAny>,
-    projected: Option<IgnoredAny>,
+    pub config_map: Option<&'a RawValue>,
+    pub(super) secret: Option<&'a RawValue>,
+    pub(super) projected: Option<&'a RawValue>,
     #[serde(rename = "downwardAPI")]
     downward_api: Option<IgnoredAny>,
 }
@@ -231,6 +231,15 @@ impl<'a> Pod<'a> {
     /// Whether its containers see each other's processes.
     pub fn shares_processes(&self) -> bool {
         self.spec.share_process_namespace == Some(true) || self.spec.host_pid == Some(true)
+    }
+
+    pub fn asks_for_non_root(&self, container: &Container<'_>) -> bool {
+        let own = container.security_context.as_ref().and_then(|context| context.run_as_non_root);
+        own.or(self.spec.security_context.as_ref().and_then(|shared| shared.run_as_non_root)) == Some(true)
+    }
+
+    pub fn has_fs_group(&self) -> bool {
+        self.spec.security_context.as_ref().is_some_and(|shared| shared.fs_group.is_some())
     }
 
     pub fn uid_of(&self, container: &Container<'_>) -> Option<i64> {

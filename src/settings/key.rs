@@ -23,6 +23,9 @@ pub enum Key {
     File,
     Template,
     FileMode,
+    RenderVolumes,
+    EnvFromItem,
+    FilesFromItem,
 }
 
 /// What one value of a setting applies to.
@@ -87,6 +90,9 @@ static KEYS: &[(Key, Facts)] = &[
     (Key::File, Facts { fit: Fit::Needs(FETCHING), ..family("file") }),
     (Key::Template, Facts { fit: Fit::Needs(FETCHING), is_shown: false, ..family("template") }),
     (Key::FileMode, Facts { fit: Fit::Tunes(FETCHING), ..plain("file-mode") }),
+    (Key::RenderVolumes, Facts { fit: Fit::Needs(FETCHING), ..plain("render-volumes") }),
+    (Key::EnvFromItem, Facts { fit: Fit::Needs(&[Mode::Isolated]), ..plain("env-from-item") }),
+    (Key::FilesFromItem, Facts { fit: Fit::Needs(FETCHING), ..plain("files-from-item") }),
 ];
 
 impl Key {

@@ -11,4 +11,4 @@ pub use key::{Key, remedy_for_unknown};
 pub use mode::Mode;
 pub use resolver::Resolver;
 pub use sources::{Defaults, INJECT, STATUS, Setting, Source, Sources, inject, is_requested, on_object};
-pub use values::list;
+pub use values::{NONE, list};

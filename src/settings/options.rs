@@ -1,5 +1,7 @@
 //! One container's settings, as values that can work.
 
+use std::collections::BTreeSet;
+
 use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, RESERVED_PREFIX, SERVICE_ACCOUNT_TOKEN, is_token};
 use op_contract::literal;
 
@@ -45,7 +47,11 @@ pub struct FileOptions<'a> {
     pub references: Vec<(&'a str, &'a str)>,
     /// File names, each with its text.
     pub templates: Vec<(&'a str, &'a str)>,
+    /// As written.
+    pub items: Vec<&'a str>,
     pub mode: u32,
+    /// The names of the volumes to render. `None` if the setting is absent.
+    pub volumes: Option<BTreeSet<&'a str>>,
 }
 
 /// The options that every mode has.
@@ -56,6 +62,8 @@ pub struct Options<'a> {
     pub init_first: bool,
     pub command: Option<Vec<String>>,
     pub env: Vec<Addition<'a>>,
+    /// As written.
+    pub env_items: Vec<&'a str>,
     /// `None` leaves the usual patterns.
     pub literal: Option<Vec<&'a str>>,
 }
@@ -78,10 +86,17 @@ impl Default for Parsed<'_> {
                 init_first: false,
                 command: None,
                 env: Vec::new(),
+                env_items: Vec::new(),
                 literal: None,
             },
             run: RunOptions { masking: true, env_files: Vec::new() },
-            files: FileOptions { references: Vec::new(), templates: Vec::new(), mode: USUAL_FILE_MODE },
+            files: FileOptions {
+                references: Vec::new(),
+                templates: Vec::new(),
+                items: Vec::new(),
+                mode: USUAL_FILE_MODE,
+                volumes: None,
+            },
         }
     }
 }
@@ -130,6 +145,9 @@ impl<'a> Parsed<'a> {
                 self.files.templates.push((values::file_name(member)?, text));
             }
             Some(Key::FileMode) => self.files.mode = values::file_mode(word)?,
+            Some(Key::RenderVolumes) => self.files.volumes = Some(values::volume_names(text)?),
+            Some(Key::EnvFromItem) => self.options.env_items = values::items(text)?,
+            Some(Key::FilesFromItem) => self.files.items = values::items(text)?,
         }
         Ok(())
     }
@@ -169,14 +187,16 @@ impl Options<'_> {
 }
 
 impl FileOptions<'_> {
+    /// Whether nothing is written to the secrets volume.
     pub fn is_empty(&self) -> bool {
-        self.references.is_empty() && self.templates.is_empty()
+        self.references.is_empty() && self.templates.is_empty() && self.items.is_empty()
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        [&self.references, &self.templates]
-            .iter()
-            .any(|files| files.binary_search_by_key(&name, |(file, _)| file).is_ok())
+    pub fn may_have(&self, name: &str) -> bool {
+        !self.items.is_empty()
+            || [&self.references, &self.templates]
+                .iter()
+                .any(|files| files.binary_search_by_key(&name, |(file, _)| file).is_ok())
     }
 }
 
@@ -198,13 +218,20 @@ fn env_name(setting: Setting<'_>) -> Result<&str, &'static str> {
 /// The modes that `setting` needs, if `mode` would ignore it and that must not happen silently.
 pub fn misfit(setting: &Setting<'_>, mode: Mode) -> Option<String> {
     let fitting = match setting.key.filter(|_| !setting.value.is_empty())?.facts().fit {
-        // Mode `run` is `op` anyway.
-        _ if setting.key == Some(Key::Resolver) && setting.value.trim().parse() == Ok(Resolver::Op) => return None,
+        _ if asks_for_nothing(setting) => return None,
         Fit::Needs(modes) => modes,
         Fit::Tunes(modes) if setting.source.is_pod() => modes,
         _ => return None,
     };
     (!fitting.contains(&mode)).then(|| fitting.iter().map(|mode| mode.name()).collect::<Vec<_>>().join(" or "))
+}
+
+/// Mode `run` is `op` anyway, and renders no volume.
+fn asks_for_nothing(setting: &Setting<'_>) -> bool {
+    matches!(
+        (setting.key, setting.value.trim()),
+        (Some(Key::Resolver), "op") | (Some(Key::RenderVolumes), values::NONE)
+    )
 }
 
 /// Why the value cannot work.

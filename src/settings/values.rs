@@ -1,9 +1,15 @@
 //! Parses the values of settings. Each error reads on from the setting's name, and says what to write.
 
+use std::collections::BTreeSet;
+
+use op_contract::item_path::ItemPath;
 use op_contract::layout::is_file_name;
 use op_contract::reference::{Flaw, flaw};
 
 use crate::syntax;
+
+/// As `render-volumes`, says that the pod's references in volumes are meant as text.
+pub const NONE: &str = "none";
 
 pub fn list(value: &str) -> impl Iterator<Item = &str> {
     value.split(',').map(str::trim).filter(|item| !item.is_empty())
@@ -36,6 +42,28 @@ pub fn patterns(text: &str) -> Result<Vec<&str>, &'static str> {
     if list(text).count() > 32 || text.matches('*').count() > 16 || !list(text).all(is_pattern) {
         return Err(
             "must be at most 32 names of up to 63 characters, split by commas, with at most 16 * and no other wildcard",
+        );
+    }
+    Ok(list(text).collect())
+}
+
+pub fn volume_names(text: &str) -> Result<BTreeSet<&str>, &'static str> {
+    if text.trim() == NONE {
+        return Ok(BTreeSet::new());
+    }
+    let names: BTreeSet<&str> = list(text).collect();
+    if names.is_empty()
+        || names.iter().any(|name| name.contains(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)))
+    {
+        return Err("must be names of the pod's volumes, split by commas, or none");
+    }
+    Ok(names)
+}
+
+pub fn items(text: &str) -> Result<Vec<&str>, &'static str> {
+    if list(text).next().is_none() || list(text).any(|item| ItemPath::parse(item).is_none()) {
+        return Err(
+            "must be items split by commas: op://vault/item or vaults/V/items/I, each with an optional ?prefix=P_",
         );
     }
     Ok(list(text).collect())

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use serde_json::Value;
@@ -99,7 +100,22 @@ impl Kubelet {
         let (env, argv) = self.start(name);
         let mut command =
             if argv[0] == "/op-injector" { self.volume.direct_fetch(env) } else { self.volume.launch("fetch", env) };
+        command.arg("--volumes-dir").arg(self.volume.path("..volumes"));
         run(command.envs(more.iter().copied()).args(&argv[2..]), "")
+    }
+
+    /// Gives one of the pod's own volumes a file, behind `..data`.
+    pub fn put(&self, volume: &str, name: &str, content: impl AsRef<[u8]>) {
+        let root = self.volume.path("..volumes/source").join(volume);
+        fs::create_dir_all(root.join("..1")).unwrap();
+        fs::write(root.join("..1").join(name), content).unwrap();
+        symlink("..1", root.join("..data")).ok();
+        symlink(format!("..data/{name}"), root.join(name)).ok();
+    }
+
+    /// A file of a rendered volume, as a container gets it.
+    pub fn copy(&self, container: &str, path: &str) -> Option<Vec<u8>> {
+        fs::read(self.volume.path("..volumes/copy").join(container).join(path)).ok()
     }
 
     /// For a container in mode `isolated` whose program is `show`.

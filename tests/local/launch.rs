@@ -148,6 +148,18 @@ fn a_template_gets_variables_in_any_case_and_spelling() {
 }
 
 #[test]
+fn a_variable_that_a_template_does_not_get_is_mentioned() {
+    for resolver in both(LOOPBACK, &["op://v/db/f"]) {
+        let said = |text: &str| {
+            Volume::new().fetch_with(&resolver, &[("OP_ITEM", "x"), ("EMPTY", "")], &["--template", "t", text]).err
+        };
+        assert_mentions(&said("op://v/${OP_ITEM:-db}/f"), &["note: template t", "$OP_ITEM, which is withheld"]);
+        assert_mentions(&said("op://v/db${SUFIX}/f"), &["note: template t", "$SUFIX, which is not set"]);
+        assert_eq!(said("op://v/db${empty}/f op://v/${ABSENT:-db}/f $OUTSIDE"), "");
+    }
+}
+
+#[test]
 fn a_template_keeps_all_but_its_references() {
     for resolver in both(LOOPBACK, &["op://v/ann/f", "op://v/i/f", "op://v/i/two words"]) {
         let render = |text: &str| {

@@ -3,6 +3,8 @@
 //! An account is a list of vaults as Connect gives them, each with its whole `items`. A file has its bytes as `hex`, and
 //! a vault with `outOfScope` exists but is not the token's. Missing ids are made up. A field whose value is `TOKEN`
 //! holds what follows `test-` in the token that asks.
+//!
+//! The double for `op` reads the same account, if this is its Connect host or its proxy.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -10,8 +12,8 @@ use serde_json::{Value, json};
 
 use super::certificates::Pair;
 use super::doubles::from_hex;
-use super::items;
 use super::mock::{Mock, Reply, Request};
+use super::{items, key, op_account};
 
 pub struct Connect {
     mock: Mock,
@@ -35,12 +37,25 @@ impl Connect {
         Self { url: format!("http{}://{}", if tls.is_some() { "s" } else { "" }, mock.host), mock }
     }
 
+    /// A pod, or an object that holds a token, with this server in place of a service account.
+    pub fn serving(&self, object: &Value, resolver: &str) -> Value {
+        let text = object.to_string().replace("OP_SERVICE_ACCOUNT_TOKEN", "OP_CONNECT_TOKEN");
+        let mut adapted: Value =
+            serde_json::from_str(&text.replace("service-account-secret", "connect-secret")).unwrap();
+        if object["metadata"]["annotations"].get(key("inject")).is_some() {
+            adapted["metadata"]["annotations"][key("resolver")] = resolver.into();
+            adapted["metadata"]["annotations"][key("connect-host")] = self.url.clone().into();
+        }
+        adapted
+    }
+
     pub fn requests(&self) -> Vec<Request> {
         self.mock.requests()
     }
 
+    /// Each call of `op` counts as one, with its subcommand for a path.
     pub fn paths(&self) -> Vec<String> {
-        self.requests().into_iter().map(|request| request.path).collect()
+        self.requests().into_iter().map(|request| request.path).filter(|path| path != "/look-up").collect()
     }
 }
 
@@ -82,6 +97,9 @@ pub fn completed(account: &Value) -> Value {
 
 /// `account` must be [`completed`].
 pub fn answer(account: &Value, request: &Request) -> Reply {
+    if let Some(reply) = op_account::answer(account, request) {
+        return reply;
+    }
     route(account, request).unwrap_or_else(|status| {
         // The worst that an error could do.
         let message = format!("TEXT-FROM-THE-SERVER {}", request.header("authorization"));

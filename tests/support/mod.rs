@@ -6,6 +6,7 @@ pub mod connect;
 pub mod doubles;
 pub mod edits;
 pub mod mock;
+pub mod op_account;
 pub mod random_pods;
 pub mod raw;
 pub mod registry;
@@ -13,6 +14,7 @@ pub mod resolvers;
 pub mod server;
 pub mod shapes;
 pub mod twins;
+pub mod volume_twins;
 
 use std::io::Write;
 use std::process::{Command, Stdio};

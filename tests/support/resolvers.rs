@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::connect::Connect;
 use super::doubles::{from_hex, hex};
-use super::{items, key};
+use super::items;
 
 pub enum Resolver {
     Op,
@@ -26,15 +26,10 @@ impl Resolver {
 
     /// For a pod, or an object that holds a token.
     pub fn adapt(&self, object: &Value) -> Value {
-        let Self::Connect(connect) = self else { return object.clone() };
-        let text = object.to_string().replace("OP_SERVICE_ACCOUNT_TOKEN", "OP_CONNECT_TOKEN");
-        let mut adapted: Value =
-            serde_json::from_str(&text.replace("service-account-secret", "connect-secret")).unwrap();
-        if object["metadata"]["annotations"].get(key("inject")).is_some() {
-            adapted["metadata"]["annotations"][key("resolver")] = "connect".into();
-            adapted["metadata"]["annotations"][key("connect-host")] = connect.url.clone().into();
+        match self {
+            Self::Op => object.clone(),
+            Self::Connect(connect) => connect.serving(object, "connect"),
         }
-        adapted
     }
 
     /// Our init containers, in a pod with one fetch.

@@ -142,6 +142,36 @@ pub const SHAPES: &[Shape] = &[
         let mount = |index| json!({"name": format!("v{index}"), "mountPath": format!("/op/{index}")});
         app(pod)["volumeMounts"] = (0..count).map(mount).collect();
     }),
+    shape("rendered volumes, and mounts inside each other", 1500, |pod, count| {
+        let names: Vec<String> = (0..count).map(|index| format!("v{index}")).collect();
+        pod["spec"]["volumes"] =
+            names.iter().map(|name| json!({"name": name, "secret": {"defaultMode": 256}})).collect();
+        let mount =
+            |(index, name)| json!({"name": name, "mountPath": format!("/m/{}/{}", index / 2, "in".repeat(index % 2))});
+        app(pod)["volumeMounts"] = names.iter().enumerate().map(mount).collect();
+        set(pod, "mode", "isolated");
+        set(pod, "render-volumes", names.join(","));
+    }),
+    shape("containers that share a volume of many items", 1000, |pod, count| {
+        containers(pod, "containers", count);
+        for container in pod["spec"]["containers"].as_array_mut().unwrap() {
+            container["volumeMounts"] = json!([{"name": "v", "mountPath": "/v"}]);
+        }
+        pod["spec"]["volumes"] = json!([{"name": "v", "secret": {"items": vec![json!({"mode": 256}); 10 * count]}}]);
+        set(pod, "mode", "isolated");
+    }),
+    shape("volumes, and misspelt names of them", 10_000, |pod, count| {
+        pod["spec"]["volumes"] = (0..count).map(|index| json!({"name": format!("v{index}"), "secret": {}})).collect();
+        set(pod, "mode", "isolated");
+        set(pod, "render-volumes", (0..count).map(|index| format!("w{index}")).collect::<Vec<_>>().join(","));
+    }),
+    shape("whole items", 5000, |pod, count| {
+        set(pod, "mode", "isolated");
+        for setting in ["env-from-item", "files-from-item"] {
+            set(pod, setting, "op://v/i?prefix=P_,".repeat(count));
+        }
+    }),
+    shape("filters", 30_000, |pod, count| value(pod, &"{{op://v/i/f|url}} ".repeat(count))),
     shape("repeats of our mount", 30_000, |pod, count| {
         app(pod)["volumeMounts"] = vec![json!({"name": "op-bin", "mountPath": "/op/bin/"}); count].into();
     }),

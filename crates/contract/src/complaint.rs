@@ -4,6 +4,9 @@ use crate::reference::Reference;
 
 /// In a fetch's message, `op`'s own words follow this.
 pub const OP_SAID: &str = "op said: ";
+/// Starts each line of a fetch's log that `op-injector check` repeats.
+pub const NOTE: &str = "note: ";
+pub const NO_FIELDS: &str = "the item has no field with a value";
 const CHECK_THE_NETWORK: &str = "check DNS, proxies, NetworkPolicies and any service mesh";
 
 #[derive(Clone, PartialEq, Eq, Debug)]

@@ -70,11 +70,13 @@ impl<'a> Environment<'a> {
             str::from_utf8(name).is_ok_and(|name| literal::is_among(&patterns, capture_target(name).unwrap_or(name)))
         };
         for (name, text) in variables.iter().filter(|(name, _)| *name != LAYOUT_VARIABLE.as_bytes()) {
-            if is_literal(name) {
+            if let Some(value) = saved.and_then(|saved| saved.from_items.get(&name[..])) {
+                this.secrets.insert(name, vec![Piece::Text(value)]);
+            } else if is_literal(name) {
                 // As one piece, it is not searched where `$(VAR)` puts it either.
                 this.secrets.extend(literal::has_syntax(text).then(|| (&name[..], vec![Piece::Text(text)])));
             } else if !composed.contains(&name[..]) {
-                this.keep(name, whole(text))?;
+                this.keep(name, whole(text).map_err(Into::into))?;
             }
         }
         for (name, parts) in &layout.env {
@@ -94,8 +96,8 @@ impl<'a> Environment<'a> {
     }
 
     fn keep(&mut self, name: &'a [u8], pieces: Result<Vec<Piece<'a>>>) -> Result<()> {
-        if let Some(Saved { by_reference, by_variable: Some(earlier) }) = self.saved
-            && !pieces.as_ref().is_ok_and(|pieces| fill(pieces, by_reference).is_some())
+        if let Some(Saved { by_reference, by_variable: Some(earlier), .. }) = self.saved
+            && !pieces.as_ref().is_ok_and(|pieces| fill(pieces, by_reference).is_ok())
         {
             self.outdated.insert(name, earlier.contains_key(name));
             self.secrets.insert(name, vec![Piece::Text(earlier.get(name).copied().unwrap_or_default())]);
@@ -111,12 +113,12 @@ impl<'a> Environment<'a> {
 
     fn value(&self, text: &'a [u8], parts: &[Part]) -> Result<Vec<Piece<'a>>> {
         if self.secrets_in(parts).next().is_none() {
-            return whole(text);
+            return Ok(whole(text)?);
         }
         let Some(spans) = self.cut(text, parts) else {
             // One variable alone says only "the same as that, if equal". Nothing is ambiguous if it is not.
             ensure!(parts.len() == 1, "it was changed after the pod was injected; create the pod again");
-            return whole(text);
+            return Ok(whole(text)?);
         };
         let mut pieces = Vec::new();
         for span in spans {

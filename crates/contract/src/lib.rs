@@ -1,8 +1,12 @@
 //! What the webhook and the programs inside pods agree on. It does no I/O, and is no public interface.
 
 pub mod complaint;
+pub mod document;
 pub mod environment;
 pub mod expansion;
+pub mod filter;
+pub mod item_keys;
+pub mod item_path;
 pub mod layout;
 pub mod literal;
 pub mod paths;

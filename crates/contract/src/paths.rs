@@ -14,5 +14,10 @@ pub const OP_INJECTOR: &str = "/op-injector";
 pub const TEMP_DIR: &str = "/op/tmp";
 /// Where `op` keeps its folders in a fetch container. No app mounts this volume.
 pub const WORK_DIR: &str = "/op/work/";
+/// In a fetch container: `source/<volume>` is one of the pod's own volumes, and `copy/<container>` holds that container's
+/// rendered ones, each in a folder of its name.
+pub const VOLUMES_DIR: &str = "/op/volumes/";
+pub const SOURCES: &str = "source";
+pub const COPIES: &str = "copy";
 /// A file on the work volume, which a fetch container also mounts as `/etc/passwd`.
 pub const PASSWD_FILE: &str = "passwd";

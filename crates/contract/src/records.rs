@@ -1,4 +1,4 @@
-//! What Connect sends. Any member but an id may be absent or null, and unknown ones are passed over.
+//! Vaults and items, as Connect sends them and `op` prints them. Any member but an id may be absent or null, and unknown ones are passed over.
 
 use std::fmt;
 
@@ -10,7 +10,7 @@ pub const TOO_MANY: &str = "too many entries";
 const MOST_KEPT: usize = 2_000;
 
 /// A vault, or an item without its fields.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Summary {
     pub id: String,
     #[serde(alias = "title")]
@@ -19,10 +19,12 @@ pub struct Summary {
     pub state: State,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Item {
-    #[serde(rename = "id")]
-    _id: String,
+    pub id: String,
+    pub vault: Option<VaultId>,
+    #[serde(default, deserialize_with = "members")]
+    pub urls: Vec<Url>,
     #[serde(default)]
     pub state: State,
     #[serde(default, deserialize_with = "members")]
@@ -33,7 +35,19 @@ pub struct Item {
     pub files: Vec<File>,
 }
 
-#[derive(Deserialize, Default)]
+#[derive(Clone, Deserialize)]
+pub struct VaultId {
+    pub id: String,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Url {
+    pub label: Option<String>,
+    pub primary: Option<bool>,
+    pub href: Option<String>,
+}
+
+#[derive(Clone, Deserialize, Default)]
 pub struct State(Option<String>);
 
 impl State {
@@ -42,14 +56,14 @@ impl State {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Section {
     #[serde(default)]
     pub id: String,
     pub label: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Field {
     #[serde(default)]
     pub id: String,
@@ -63,7 +77,7 @@ pub struct Field {
     pub section: Option<Section>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct File {
     pub id: String,
     pub name: Option<String>,

@@ -24,6 +24,8 @@ pub struct Restored<'a> {
     /// Values from Secrets that are references or were put into one, each with its variable's name.
     /// `op` quotes references in its errors.
     pub hidden: Vec<(String, Vec<u8>)>,
+    /// The variables that capture a `$(NAME)` which nothing had defined by then, so that an item still may.
+    pub open_captures: Vec<String>,
 }
 
 impl<'a> Restored<'a> {
@@ -34,6 +36,7 @@ impl<'a> Restored<'a> {
             secret: BTreeSet::new(),
             ingredients: BTreeMap::new(),
             hidden: Vec::new(),
+            open_captures: Vec::new(),
         };
         for source in &spec.env_from {
             for (_, key, value) in with_prefix(process, &source_prefix(source.source)) {
@@ -50,6 +53,9 @@ impl<'a> Restored<'a> {
         let composed: BTreeMap<usize, &[Part]> =
             spec.composed.iter().map(|(position, parts)| (*position, &parts[..])).collect();
         for (position, (name, text)) in by_position {
+            if capture_target(name).is_some_and(|target| !this.defined.contains_key(target.as_bytes())) {
+                this.open_captures.push(name.into());
+            }
             if let Some(parts) = composed.get(&position) {
                 let pieces = this.cut(text, parts).with_context(|| {
                     format!(
@@ -82,7 +88,12 @@ impl<'a> Restored<'a> {
         self.join(&pieces).0
     }
 
-    /// The names of the variables that `envFrom` and `env` define, but for those that hold any part of a token.
+    /// The names of the variables that `envFrom` and `env` define.
+    pub fn names(&self) -> BTreeSet<Vec<u8>> {
+        self.defined.keys().cloned().collect()
+    }
+
+    /// Those names, but for those that hold any part of a token.
     pub fn names_for_the_app(&self) -> Vec<Vec<u8>> {
         // A shorter text is no secret, and would be found in many values.
         const SHORTEST: usize = 4;

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::layout::{Part, RESERVED_PREFIX};
 
-pub const SPEC_VERSION: u32 = 1;
+/// Version 2 is written only where there are volumes to render or items, which an older fetch must refuse rather than ignore.
+const VERSIONS: [u32; 2] = [1, 2];
 /// Linux refuses to start a program with a variable of 128 KiB, so a longer spec takes several.
 const LONGEST_CHUNK: usize = 100 * 1024;
 
@@ -51,6 +52,51 @@ pub struct ContainerSpec {
     pub values_mode: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Files>,
+    /// As in `env-from-item`. Each may use `$(VAR)`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub env_items: Vec<String>,
+    /// The pod's volumes that it mounts, and that may hold references.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub volumes: Vec<VolumeSpec>,
+    /// Set if it has rendered volumes, and a known uid other than 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reader: Option<Reader>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct VolumeSpec {
+    pub name: String,
+    /// A volume with the same files, where the fetch could not or should not read the original.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stand_in: Option<String>,
+    pub is_secret: bool,
+    pub handling: Handling,
+    /// The files and folders in it that the container mounts. None means all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+    /// Where the container mounts other volumes inside it. The runtime cannot make those folders in a read-only copy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mount_points: Vec<String>,
+}
+
+/// What becomes of the references in a volume.
+#[derive(Serialize, Deserialize, Clone, Copy, PartialEq, Eq)]
+#[serde(rename_all = "camelCase")]
+pub enum Handling {
+    Render,
+    /// A file that is one reference stops the start.
+    Refuse,
+    /// The log mentions them.
+    Mention,
+}
+
+#[derive(Serialize, Deserialize, Clone, Copy)]
+#[serde(rename_all = "camelCase")]
+pub struct Reader {
+    pub uid: i64,
+    /// Whether it may be in the group of the original files.
+    pub in_group: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,6 +119,9 @@ pub struct Files {
     /// By file name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub templates: BTreeMap<String, String>,
+    /// As in `files-from-item`. Each may use `$(VAR)`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<String>,
 }
 
 pub fn chunk_name(index: usize) -> String {
@@ -108,6 +157,15 @@ impl std::fmt::Display for CopyName<'_> {
 }
 
 impl FetchSpec {
+    pub fn new(ca_dir: Option<String>, containers: Vec<ContainerSpec>) -> Self {
+        let needs_version_2 = containers.iter().any(|container| {
+            !container.env_items.is_empty()
+                || container.files.as_ref().is_some_and(|files| !files.items.is_empty())
+                || container.volumes.iter().any(|volume| volume.handling == Handling::Render)
+        });
+        Self { version: VERSIONS[usize::from(needs_version_2)], ca_dir, containers }
+    }
+
     /// The names and values of the variables that carry it.
     pub fn to_chunks(&self) -> Vec<(String, String)> {
         let json = serde_json::to_string(self).expect("a spec is plain JSON");
@@ -133,7 +191,7 @@ impl FetchSpec {
         let damaged = "the fetch spec is damaged; create the pod again";
         let Versioned { version } = serde_json::from_slice(&json).context(damaged)?;
         ensure!(
-            version == SPEC_VERSION,
+            VERSIONS.contains(&version),
             "the fetch spec has version {version}, which this op-launch does not know; set init.image to the injector's release"
         );
         serde_json::from_slice(&json).context(damaged).map(Some)

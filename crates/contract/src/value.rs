@@ -1,7 +1,8 @@
 //! Where the references are in the value of an environment variable.
 
-use anyhow::{Context, Result};
+use std::fmt;
 
+use crate::filter::Filter;
 use crate::layout::SCHEME;
 use crate::saved::Values;
 
@@ -9,32 +10,77 @@ use crate::saved::Values;
 pub enum Piece<'a> {
     Text(&'a [u8]),
     Reference(&'a [u8]),
+    Filtered(&'a [u8], Filter),
 }
 
 impl<'a> Piece<'a> {
     pub fn reference(&self) -> Option<&'a [u8]> {
-        if let Self::Reference(reference) = self { Some(reference) } else { None }
+        match self {
+            Self::Text(_) => None,
+            Self::Reference(reference) | Self::Filtered(reference, _) => Some(reference),
+        }
     }
 }
 
-/// `None` if one of the references has no value.
-pub fn fill(pieces: &[Piece<'_>], values: &Values<'_>) -> Option<Vec<u8>> {
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Unfilled {
+    NotFetched,
+    NotText,
+}
+
+pub fn fill(pieces: &[Piece<'_>], values: &Values<'_>) -> Result<Vec<u8>, Unfilled> {
+    let value_of = |reference: &[u8]| values.get(reference).copied().ok_or(Unfilled::NotFetched);
     let mut filled = Vec::new();
     for piece in pieces {
-        filled.extend_from_slice(match piece {
-            Piece::Text(text) => text,
-            Piece::Reference(reference) => values.get(reference)?,
-        });
+        match *piece {
+            Piece::Text(text) => filled.extend_from_slice(text),
+            Piece::Reference(reference) => filled.extend_from_slice(value_of(reference)?),
+            Piece::Filtered(reference, filter) => {
+                filled.extend(filter.apply(value_of(reference)?).ok_or(Unfilled::NotText)?.bytes());
+            }
+        }
     }
-    Some(filled)
+    Ok(filled)
 }
+
+impl fmt::Display for Unfilled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotFetched => {
+                "its reference was not fetched, so it comes from the image or changed after the pod started; \
+                 put it in the container's env and create the pod again"
+            }
+            Self::NotText => "the filter json is given a value that is not UTF-8; use base64",
+        })
+    }
+}
+
+impl std::error::Error for Unfilled {}
+
+/// A `{{ op://…` that cannot be read, with its offset in the text.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Mistake {
+    Unclosed(usize),
+    UnknownFilter(usize),
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Unclosed(_) => "a reference after {{ is not closed by }}, or is built from another secret",
+            Self::UnknownFilter(_) => "an unknown filter; use one of json, url and base64",
+        })
+    }
+}
+
+impl std::error::Error for Mistake {}
 
 pub fn contains(text: &[u8], part: &[u8]) -> bool {
     part.is_empty() || text.windows(part.len()).any(|window| window == part)
 }
 
 /// A value is either one reference, or text with `{{ op://… }}` in it.
-pub fn whole(text: &[u8]) -> Result<Vec<Piece<'_>>> {
+pub fn whole(text: &[u8]) -> Result<Vec<Piece<'_>>, Mistake> {
     if text.starts_with(SCHEME.as_bytes()) {
         // A block scalar or a file leaves a line break at the end.
         return Ok(vec![Piece::Reference(text.trim_ascii_end())]);
@@ -43,7 +89,7 @@ pub fn whole(text: &[u8]) -> Result<Vec<Piece<'_>>> {
 }
 
 /// Splits text at each `{{ op://… }}`. Other braces are plain text.
-pub fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>> {
+pub fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>, Mistake> {
     let find = |haystack: &[u8], needle: &[u8; 2]| haystack.windows(2).position(|window| window == needle);
     let mut pieces = Vec::new();
     let (mut plain_from, mut at) = (0, 0);
@@ -51,13 +97,23 @@ pub fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>> {
         let inside = &text[open + 2..];
         at = open + 1;
         if inside.trim_ascii_start().starts_with(SCHEME.as_bytes()) {
-            let length = find(inside, b"}}")
-                .context("a reference after {{ is not closed by }}, or is built from another secret")?;
-            pieces.extend([Piece::Text(&text[plain_from..open]), Piece::Reference(inside[..length].trim_ascii())]);
+            let length = find(inside, b"}}").ok_or(Mistake::Unclosed(open))?;
+            pieces.extend([Piece::Text(&text[plain_from..open]), in_braces(inside[..length].trim_ascii(), open)?]);
             plain_from = open + length + 4;
             at = plain_from;
         }
     }
     pieces.push(Piece::Text(&text[plain_from..]));
     Ok(pieces)
+}
+
+fn in_braces(text: &[u8], offset: usize) -> Result<Piece<'_>, Mistake> {
+    let Some(bar) = text.iter().position(|byte| *byte == b'|') else { return Ok(Piece::Reference(text)) };
+    let (reference, name) = (text[..bar].trim_ascii_end(), text[bar + 1..].trim_ascii_start());
+    match Filter::parse(name) {
+        Some(filter) => Ok(Piece::Filtered(reference, filter)),
+        // The `}}` that was found belongs to someone else's braces.
+        None if contains(text, b"{{") => Err(Mistake::Unclosed(offset)),
+        None => Err(Mistake::UnknownFilter(offset)),
+    }
 }

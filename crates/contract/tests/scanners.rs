@@ -1,6 +1,6 @@
 //! Each scanner gets 16 MB that would take it hours if it searched the rest of the text at each step.
 
-use op_contract::{expansion, reference, template, value};
+use op_contract::{document, expansion, reference, template, value};
 
 fn repeated(part: &str) -> (String, usize) {
     let count = (16 << 20) / part.len();
@@ -40,4 +40,11 @@ fn templates_are_read_in_linear_time() {
     assert_eq!(template::with_variables(&text, |_| None), text);
     let (text, count) = repeated("{{ \"\" }}o{ ");
     assert_eq!(template::pieces(&text).count(), 2 * count);
+}
+
+#[test]
+fn files_are_read_in_linear_time() {
+    let (text, count) = repeated("{{ op://vault/item/field | json }}\n");
+    assert_eq!(document::read((text + "{{ op://v }}").as_bytes()).err().map(|fault| fault.line), Some(count + 1));
+    assert_eq!(document::first_mention(repeated("hadoop://").0.as_bytes()), None);
 }

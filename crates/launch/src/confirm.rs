@@ -3,11 +3,18 @@
 use std::ffi::OsStr;
 
 use anyhow::{Context, Result, ensure};
+use op_contract::complaint::NO_FIELDS;
 use op_contract::layout::SCHEME;
 
 pub fn variable(name: &OsStr) -> Result<()> {
     let value = std::env::var_os(name).with_context(|| format!("variable {} is not set", name.display()))?;
     check(value.as_encoded_bytes())
+}
+
+pub fn any_variable(prefix: &OsStr) -> Result<()> {
+    let found = std::env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(prefix.as_encoded_bytes()));
+    ensure!(found, NO_FIELDS);
+    Ok(())
 }
 
 pub fn file(path: &OsStr) -> Result<()> {

@@ -36,6 +36,8 @@ pub fn run(dir: &Path, argv: &[OsString]) -> Result<ExitCode> {
     let (program, arguments) = resolved.split_first().context("no command follows --")?;
     let mut command = Command::new(program);
     command.args(arguments).env_clear();
+    let from_items = values.from_items.iter().filter(|(name, _)| !name.starts_with(RESERVED_PREFIX.as_bytes()));
+    command.envs(from_items.map(|(name, value)| (OsStr::from_bytes(name), OsStr::from_bytes(value))));
     for (name, text) in &variables {
         let is_blanked = text.is_empty() && str::from_utf8(name).is_ok_and(is_token);
         if is_blanked || name.starts_with(RESERVED_PREFIX.as_bytes()) {
@@ -75,8 +77,5 @@ fn tell_of_outdated(name: &[u8], had_a_value: bool) {
 }
 
 fn fill(pieces: &[Piece<'_>], saved: &Saved<'_>) -> Result<OsString> {
-    value::fill(pieces, &saved.by_reference).map(OsString::from_vec).context(
-        "its reference was not fetched, so it comes from the image or changed after the pod started; \
-         put it in the container's env and create the pod again",
-    )
+    Ok(OsString::from_vec(value::fill(pieces, &saved.by_reference)?))
 }

@@ -7,6 +7,7 @@ mod confirm;
 mod exec;
 pub mod fetch;
 mod files;
+mod tree;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -20,8 +21,9 @@ usage: op-launch exec [--dir DIR] -- COMMAND [ARG]...
        op-launch install DIR
        op-launch fetch [--files-only] [--file-mode MODE] [--file NAME REFERENCE]...
                        [--template NAME TEXT]... [--ca-dir DIR]
-                       [--dir DIR] [--work-dir DIR] [--bin-dir DIR] [--op PROGRAM] [--time-limit SECONDS]
-       op-launch confirm (--variable NAME | --file PATH)";
+                       [--dir DIR] [--work-dir DIR] [--bin-dir DIR] [--volumes-dir DIR]
+                       [--op PROGRAM] [--time-limit SECONDS]
+       op-launch confirm (--variable NAME | --prefix PREFIX | --file PATH)";
 
 /// Runs `op-launch` with the process's arguments.
 pub fn main() -> ExitCode {
@@ -47,6 +49,7 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
         // `op run` calls this, as its child.
         (Some("report"), [path]) => fetch::report(Path::new(path))?,
         (Some("confirm"), [flag, name]) if flag == "--variable" => confirm::variable(name)?,
+        (Some("confirm"), [flag, prefix]) if flag == "--prefix" => confirm::any_variable(prefix)?,
         (Some("confirm"), [flag, path]) if flag == "--file" => confirm::file(path)?,
         (Some("--version"), []) => println!("op-launch {}", env!("CARGO_PKG_VERSION")),
         (Some("--help" | "-h"), []) => println!("{USAGE}"),

@@ -1,6 +1,6 @@
 //! Turns the way a pod ended into a cause and a remedy.
 
-use op_contract::complaint::{Cause, Complaint, OP_SAID};
+use op_contract::complaint::{Cause, Complaint, NO_FIELDS, OP_SAID};
 
 use super::report::{Status, Verdict};
 use super::runner::Ending;
@@ -33,6 +33,7 @@ pub fn judge(trial: Trial, ending: &Ending, survey: &Survey) -> Finding {
             Verdict::ok(format!("version {version}, from {op_image}")).into()
         }
         Ending::Ended { succeeded: true, .. } => Verdict::ok("the app got the secret").into(),
+        Ending::Ended { output, .. } if output.contains(NO_FIELDS) => Verdict::skipped(NO_FIELDS).into(),
         Ending::Ended { container, output, .. } => {
             about_connect(output, survey).unwrap_or_else(|| about_failure(trial, container, output, survey))
         }

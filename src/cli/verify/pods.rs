@@ -1,7 +1,9 @@
 //! The manifests of `verify`'s pods. They use only our image and `op`'s, and need no shell in either.
 
 use k8s_openapi::api::core::v1::Container;
+use op_contract::layout::SCHEME;
 use op_contract::paths::SECRETS_DIR;
+use op_contract::reference::Reference;
 use serde_json::{Value, json};
 
 use super::survey::{APP, Survey};
@@ -27,6 +29,15 @@ pub fn for_trial(trial: Trial, survey: &Survey, reference: &str) -> Value {
             let app = like(&survey.installer, survey, APP, &["/op-launch", "confirm", "--file", &path]);
             survey.base.pod(&[("inject", APP), ("mode", "files"), (&format!("file.{FILE}"), reference)], &app)
         }
+        Trial::Volume => with_rendered_volume(survey, reference),
+        Trial::Item => {
+            let app = like(&survey.installer, survey, APP, &["/op-launch", "confirm", "--prefix", VARIABLE]);
+            let item = Reference::split(reference)
+                .map(|parts| format!("{SCHEME}{}/{}?prefix={VARIABLE}", parts.vault(), parts.item()));
+            survey
+                .base
+                .pod(&[("inject", APP), ("mode", "isolated"), ("env-from-item", &item.unwrap_or_default())], &app)
+        }
     };
     pod["spec"]["imagePullSecrets"] = json!(survey.pull_secrets);
     if let Trial::Secret(mode, Uid::Unknown) = trial {
@@ -35,6 +46,20 @@ pub fn for_trial(trial: Trial, survey: &Survey, reference: &str) -> Value {
             pod["spec"]["initContainers"] = json!([with_unknown_uid(&survey.fetch)]);
         }
     }
+    pod
+}
+
+/// The file comes from an annotation, so that no right is needed but to create pods.
+fn with_rendered_volume(survey: &Survey, reference: &str) -> Value {
+    const ANNOTATION: &str = "op-injector.internal/reference";
+    let mut app =
+        like(&survey.installer, survey, APP, &["/op-launch", "confirm", "--file", &format!("/verify/{FILE}")]);
+    app["volumeMounts"] = json!([{"name": "verify", "mountPath": "/verify"}]);
+    let mut pod = survey.base.pod(&[("inject", APP), ("mode", "files"), ("render-volumes", "verify")], &app);
+    pod["metadata"]["annotations"][ANNOTATION] = reference.into();
+    let file = json!({"path": FILE, "fieldRef": {"fieldPath": format!("metadata.annotations['{ANNOTATION}']")}});
+    pod["spec"]["volumes"] =
+        json!([{"name": "verify", "projected": {"sources": [{"downwardAPI": {"items": [file]}}]}}]);
     pod
 }
 

@@ -88,7 +88,10 @@ pub async fn take(
     }
     labels.insert("op-injector.internal/verify".into(), "true".into());
     // Defaults that suit the namespace's own apps may not suit these pods.
-    settings.extend(["env-file", "file-mode"].map(|name| (name.into(), String::new())));
+    settings.extend(
+        ["env-file", "file-mode", "render-volumes", "env-from-item", "files-from-item"]
+            .map(|name| (name.into(), String::new())),
+    );
     let limits = json!({"limits": {"cpu": "100m", "memory": "128Mi"}});
     let mut base = Base { labels, settings, resources: limits };
 

@@ -12,6 +12,10 @@ pub enum Trial {
     /// `op --version`, in a pod that is not injected.
     Version,
     Secret(Mode, Uid),
+    /// `render-volumes`.
+    Volume,
+    /// `env-from-item`.
+    Item,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,7 +24,7 @@ pub enum Uid {
     Unknown,
 }
 
-pub const TRIALS: [Trial; 7] = [
+pub const TRIALS: [Trial; 9] = [
     Trial::Version,
     Trial::Secret(Mode::Isolated, Uid::Default),
     Trial::Secret(Mode::Isolated, Uid::Unknown),
@@ -28,6 +32,8 @@ pub const TRIALS: [Trial; 7] = [
     Trial::Secret(Mode::Files, Uid::Unknown),
     Trial::Secret(Mode::Run, Uid::Default),
     Trial::Secret(Mode::Run, Uid::Unknown),
+    Trial::Volume,
+    Trial::Item,
 ];
 
 impl Trial {
@@ -35,12 +41,14 @@ impl Trial {
         match self {
             Self::Version => "op",
             Self::Secret(mode, _) => mode.name(),
+            Self::Volume => "render-volumes",
+            Self::Item => "env-from-item",
         }
     }
 
     pub fn uid(self) -> Option<&'static str> {
         match self {
-            Self::Version => None,
+            Self::Version | Self::Volume | Self::Item => None,
             Self::Secret(_, Uid::Default) => Some("default"),
             Self::Secret(_, Uid::Unknown) => Some("unknown"),
         }
@@ -50,7 +58,7 @@ impl Trial {
     pub fn most_requests(self) -> usize {
         match self {
             Self::Version => 0,
-            Self::Secret(..) => 3,
+            Self::Secret(..) | Self::Volume | Self::Item => 3,
         }
     }
 }
@@ -59,7 +67,8 @@ impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.uid() {
             Some(uid) => write!(f, "mode {}, {uid} uid", self.name()),
-            None => f.write_str("op --version"),
+            None if *self == Self::Version => f.write_str("op --version"),
+            None => f.write_str(self.name()),
         }
     }
 }

@@ -4,6 +4,7 @@ mod pod;
 mod references;
 mod settings;
 mod syntax;
+mod volumes;
 
 use std::collections::BTreeSet;
 
@@ -37,6 +38,7 @@ pub fn about_pod(
     }
     if !targets.is_empty() {
         pod::about_mounts(observation, targets, warnings);
+        volumes::about_rendering(observation, sources, targets, warnings);
     }
     if targets.iter().any(|target| target.resolver == Resolver::Op) {
         pod::about_memory(observation.pod, warnings);

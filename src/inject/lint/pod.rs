@@ -26,7 +26,7 @@ pub fn about_mounts(observation: &Observation<'_>, targets: &[Target<'_>], warni
             }
             if let Some((_, files)) = owner
                 && let [name] = segments(mount.sub_path.as_deref().unwrap_or_default())[..]
-                && !files.has(name)
+                && !files.may_have(name)
             {
                 let message =
                     format_args!("its subPath {} is no fetched file; add the setting file.{name:.63}", Quoted(name));
@@ -39,9 +39,7 @@ pub fn about_mounts(observation: &Observation<'_>, targets: &[Target<'_>], warni
 /// Without privilege escalation, a program keeps its file capabilities only if the runtime starts it directly.
 pub fn about_capabilities(pod: &Pod<'_>, target: &Target<'_>, warnings: &mut Warnings) {
     let Some(context) = &target.container().security_context else { return };
-    let asks_for_non_root =
-        context.run_as_non_root.or(pod.spec.security_context.as_ref().and_then(|shared| shared.run_as_non_root));
-    let is_non_root = pod.uid_of(target.container()).map_or(asks_for_non_root == Some(true), |uid| uid != 0);
+    let is_non_root = pod.uid_of(target.container()).map_or(pod.asks_for_non_root(target.container()), |uid| uid != 0);
     if is_non_root
         && context.allow_privilege_escalation == Some(false)
         && context.capabilities.as_ref().is_some_and(|capabilities| !capabilities.add.is_empty())

@@ -35,6 +35,10 @@ pub fn about_target(target: &Target<'_>, warnings: &mut Warnings) {
     if let Some(files) = target.delivery.files() {
         about_files(target.name(), files, warnings);
     }
+    let items = target.delivery.files().into_iter().flat_map(|files| &files.items).chain(&target.options.env_items);
+    if let Some(fault) = items.copied().find_map(syntax::of_item) {
+        warnings.about(target.name(), format_args!("it has {fault}"));
+    }
     about_commands(target, &secrets, warnings);
 }
 

@@ -37,7 +37,7 @@ pub fn about_keys<'a>(
 
 pub fn about_idle_ones(observation: &Observation<'_>, target: &Target<'_>, warnings: &mut Warnings) {
     let (observed, container) = (&target.observed, target.container());
-    if matches!(&target.delivery, Delivery::Files(files) if files.is_empty()) {
+    if matches!(&target.delivery, Delivery::Files(files) if files.is_empty()) && target.rendered().next().is_none() {
         warnings.about(target.name(), "mode files has nothing to write; add a file.<name> or template.<name> setting");
     }
     let is_no_url =

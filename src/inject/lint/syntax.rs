@@ -4,7 +4,7 @@ use op_contract::expansion;
 use op_contract::layout::SCHEME;
 use op_contract::reference::{self, Flaw};
 use op_contract::template::{self, Stray};
-use op_contract::value::{self, Piece};
+use op_contract::value::{self, Mistake, Piece};
 
 const ESCAPE: &str = r#"to keep other text, write it as {{ "{{ x }}" }}"#;
 
@@ -32,11 +32,14 @@ pub fn has_text_appended(value: &str) -> bool {
 
 /// For an env value in which each reference follows `{{`.
 pub fn of_braced(text: &str) -> Option<String> {
-    let Ok(pieces) = value::embedded(text.as_bytes()) else { return Some(Flaw::Malformed.to_string()) };
-    pieces.into_iter().find_map(|piece| match piece {
-        Piece::Reference(reference) => of_fetched(&String::from_utf8_lossy(reference)),
-        Piece::Text(_) => None,
-    })
+    match value::embedded(text.as_bytes()) {
+        Ok(pieces) => pieces
+            .iter()
+            .filter_map(Piece::reference)
+            .find_map(|reference| of_fetched(&String::from_utf8_lossy(reference))),
+        Err(Mistake::Unclosed(_)) => Some(Flaw::Malformed.to_string()),
+        Err(unknown_filter) => Some(unknown_filter.to_string()),
+    }
 }
 
 pub fn of_template(text: &str) -> Option<String> {
@@ -45,7 +48,14 @@ pub fn of_template(text: &str) -> Option<String> {
         Err(Stray::Unclosed) => Some(format!("a {{{{ that is not closed, which op refuses; {ESCAPE}")),
         Ok(reference) => match expansion::variables(reference).next() {
             Some(name) => Some(format!("$({name:.63}) in a reference, which op does not fill; write ${{{name:.63}}}")),
+            None if reference.contains('|') => Some("a filter, which templates lack; use a rendered volume".into()),
             None => reference::flaw(reference).map(|flaw| flaw.to_string()),
         },
     })
+}
+
+/// For `env-from-item` and `files-from-item`.
+pub fn of_item(text: &str) -> Option<String> {
+    let name = template::variables(text).next()?;
+    Some(format!("${name:.63} in an item's name, which is not filled; write $({name:.63})"))
 }

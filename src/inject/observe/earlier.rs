@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 
 use op_contract::expansion::unescape;
 use op_contract::layout::{LAYOUT_VARIABLE, Layout};
-use op_contract::spec::{ContainerSpec, FetchSpec, Files};
+use op_contract::spec::{ContainerSpec, FetchSpec, Files, Handling};
 
 use crate::pod::Container;
 use crate::settings::options::USUAL_FILE_MODE;
-use crate::settings::{Defaults, Mode};
+use crate::settings::{Defaults, Mode, NONE};
 
 /// For each container that it serves. Nothing if the spec is lost or damaged.
 pub fn from_spec(fetch: &Container<'_>) -> impl Iterator<Item = (String, Defaults)> {
@@ -20,7 +20,8 @@ pub fn from_spec(fetch: &Container<'_>) -> impl Iterator<Item = (String, Default
 
 /// For the one container that a fetch of format 1 serves.
 pub fn from_flags(fetch: &Container<'_>) -> Defaults {
-    let mut files = Files { mode: USUAL_FILE_MODE, references: BTreeMap::new(), templates: BTreeMap::new() };
+    let mut files =
+        Files { mode: USUAL_FILE_MODE, references: BTreeMap::new(), templates: BTreeMap::new(), items: Vec::new() };
     let mut values = true;
     let mut words = fetch.argv();
     while let Some(flag) = words.next() {
@@ -49,7 +50,17 @@ fn settings(told: ContainerSpec) -> Defaults {
     let mut settings = vec![("mode".to_owned(), mode.to_string())];
     let file_mode = told.files.as_ref().map(|files| files.mode).or(told.values_mode);
     settings.extend(file_mode.map(|mode| ("file-mode".into(), format!("{mode:04o}"))));
+    let mut add_list =
+        |name: &str, list: &[String]| settings.extend((!list.is_empty()).then(|| (name.into(), list.join(","))));
+    add_list("env-from-item", &told.env_items);
+    let handled = |handling: Handling| told.volumes.iter().filter(move |volume| volume.handling == handling);
+    let mut rendered: Vec<String> = handled(Handling::Render).map(|volume| volume.name.clone()).collect();
+    if rendered.is_empty() && handled(Handling::Mention).any(|volume| volume.is_secret) {
+        rendered.push(NONE.into());
+    }
+    add_list("render-volumes", &rendered);
     if let Some(files) = told.files {
+        add_list("files-from-item", &files.items);
         settings.extend(files.references.into_iter().map(|(name, text)| (format!("file.{name}"), text)));
         settings.extend(files.templates.into_iter().map(|(name, text)| (format!("template.{name}"), text)));
     }

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use op_contract::spec::{CopyName, chunk_name};
 
 use super::mount::Mount;
-use super::names::{self, BIN_VOLUME, SECRETS_PREFIX, STATE_VOLUME, TEMP_PREFIX, WORK_VOLUME};
+use super::names::{self, BIN_VOLUME, RENDERED_PREFIX, SECRETS_PREFIX, STATE_VOLUME, TEMP_PREFIX, WORK_VOLUME};
 use crate::pod::{Container, EnvVar, Place, Pod};
 use crate::settings::{Defaults, Resolver, Setting, Source};
 
@@ -130,13 +130,18 @@ impl<'a> Observation<'a> {
 }
 
 fn mounts_volume_of_others(container: &Container<'_>) -> bool {
-    let own = [names::secrets_volume(&container.name), names::temp_volume(&container.name)];
+    let own = [
+        names::secrets_volume(&container.name),
+        names::temp_volume(&container.name),
+        names::rendered_volume(&container.name),
+    ];
     container.volume_mounts.iter().any(|mount| match &*mount.name {
         BIN_VOLUME => !Mount::bin().is(mount),
         STATE_VOLUME => !Mount::state().is(mount),
         WORK_VOLUME => true,
         name => {
-            (name.starts_with(SECRETS_PREFIX) || name.starts_with(TEMP_PREFIX)) && !own.iter().any(|own| own == name)
+            [SECRETS_PREFIX, TEMP_PREFIX, RENDERED_PREFIX].iter().any(|prefix| name.starts_with(prefix))
+                && !own.iter().any(|own| own == name)
         }
     })
 }

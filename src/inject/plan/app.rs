@@ -7,7 +7,7 @@ use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, LAYOUT_VARIABLE, SERVICE_
 use super::env::Entry;
 use super::variable_names::Imported;
 use super::wanted::{Changes, Id};
-use super::{command, layout, op_folders};
+use super::{command, layout, op_folders, rendering};
 use crate::inject::mount::Mount;
 use crate::inject::targets::Target;
 use crate::message::Denial;
@@ -54,6 +54,7 @@ pub fn plan<'a>(
             changes.mounts = vec![secrets()];
         }
     }
+    changes.moved_mounts = rendering::moved_mounts(target);
     Ok(App { target, changes, values_mode: None })
 }
 

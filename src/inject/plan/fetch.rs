@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use op_contract::expansion::{self, escape};
 use op_contract::layout::RESERVED_PREFIX;
 use op_contract::paths::{CA_DIR, OP_INJECTOR, OP_LAUNCH};
-use op_contract::spec::{self, ContainerSpec, CopyName, FetchSpec, SPEC_VERSION, source_prefix};
+use op_contract::spec::{self, ContainerSpec, CopyName, FetchSpec, source_prefix};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -16,14 +16,15 @@ use super::groups::Group;
 use super::helpers::Recipe;
 use super::variable_names::{self, EnvFrom, Imported};
 use super::wanted::{Changes, EnvSource, Id};
+use super::{file_access, rendering};
 use crate::inject::config::Config;
 use crate::inject::mount::Mount;
 use crate::inject::size::Size;
 use crate::message::Denial;
-use crate::pod::ValueFrom;
+use crate::pod::{Pod, ValueFrom};
 use crate::settings::options::{Delivery, FileOptions};
 
-pub fn recipe<'a>(group: &Group<'a>, apps: &[&App<'_>], config: &Config) -> Recipe<'a> {
+pub fn recipe<'a>(pod: &Pod<'_>, group: &Group<'a>, apps: &[&App<'_>], config: &Config) -> Recipe<'a> {
     let (program, mut mounts) = if group.op_version.is_some() {
         (OP_LAUNCH, vec![Mount::bin().read_only(), Mount::work(), Mount::passwd()])
     } else {
@@ -33,6 +34,7 @@ pub fn recipe<'a>(group: &Group<'a>, apps: &[&App<'_>], config: &Config) -> Reci
     };
     mounts.extend(config.ca_config_map.as_deref().map(Mount::ca));
     mounts.extend(apps.iter().map(|app| Mount::secrets_in_fetch(app.target.name())));
+    mounts.extend(rendering::mounts_in_fetch(pod, apps.iter().map(|app| app.target)));
     Recipe {
         name: group.name.clone(),
         op_version: group.op_version,
@@ -45,6 +47,7 @@ pub fn recipe<'a>(group: &Group<'a>, apps: &[&App<'_>], config: &Config) -> Reci
 
 /// Gives `fetch` the `env` and `envFrom` of `apps`, tokens included, and its spec. `size` is the pod's so far.
 pub fn hand_over<'a>(
+    pod: &Pod<'_>,
     apps: &[&App<'a>],
     fetch: &mut Changes<'a>,
     config: &Config,
@@ -57,14 +60,13 @@ pub fn hand_over<'a>(
         let is_new =
             |entry: &&Entry<'_>| !matches!(entry.origin, Origin::Copied(owner, _) if Id::Existing(owner) == fetch.id);
         size.add(entries.iter().filter(is_new).map(Entry::bytes).sum())?;
-        containers.push(ContainerSpec { env_from: sources.add(app), ..describe(app, &entries) });
+        containers.push(ContainerSpec { env_from: sources.add(app), ..describe(pod, app, &entries) });
         env.extend(entries.into_iter().enumerate().map(|(position, entry)| {
             let name = CopyName { container: app.target.name(), position, name: &entry.name }.to_string();
             Entry { name: name.into(), ..entry }
         }));
     }
-    let spec =
-        FetchSpec { version: SPEC_VERSION, ca_dir: config.ca_config_map.as_ref().map(|_| CA_DIR.into()), containers };
+    let spec = FetchSpec::new(config.ca_config_map.as_ref().map(|_| CA_DIR.into()), containers);
     env.extend(spec.to_chunks().into_iter().map(|(name, text)| Entry::literal(name, escape(&text).into_owned())));
 
     // What another webhook gave the fetch container stays.
@@ -110,17 +112,20 @@ fn entries_for<'a>(app: &App<'a>, fetch: Id) -> Vec<Entry<'a>> {
     merged
 }
 
-fn describe(app: &App<'_>, entries: &[Entry<'_>]) -> ContainerSpec {
+fn describe(pod: &Pod<'_>, app: &App<'_>, entries: &[Entry<'_>]) -> ContainerSpec {
     let target = app.target;
     let mut spec = ContainerSpec {
         name: target.name().into(),
         values: matches!(target.delivery, Delivery::Isolated(_)),
         files: target.delivery.files().filter(|files| !files.is_empty()).map(describe_files),
         values_mode: app.values_mode,
+        env_items: target.options.env_items.iter().map(|item| (*item).into()).collect(),
+        volumes: rendering::describe(pod, target),
+        reader: file_access::reader(pod, target),
         ..ContainerSpec::default()
     };
     let has_env_from = !target.container().env_from.is_empty();
-    let imported = Imported::by(target.container());
+    let imported = Imported::with_items(target);
     let names = std::cell::LazyCell::new(|| entries.iter().map(|entry| &*entry.name).collect::<HashSet<_>>());
     let may_be_defined = |name: &str| imported.may_be_defined(name) || names.contains(name);
     // The kubelet fills a Service's variable in the copy too. It would also fill another container's copy, if named.
@@ -147,7 +152,12 @@ fn describe(app: &App<'_>, entries: &[Entry<'_>]) -> ContainerSpec {
 
 fn describe_files(files: &FileOptions<'_>) -> spec::Files {
     let owned = |list: &[(&str, &str)]| list.iter().map(|(name, text)| ((*name).into(), (*text).into())).collect();
-    spec::Files { mode: files.mode, references: owned(&files.references), templates: owned(&files.templates) }
+    spec::Files {
+        mode: files.mode,
+        references: owned(&files.references),
+        templates: owned(&files.templates),
+        items: files.items.iter().map(|item| (*item).into()).collect(),
+    }
 }
 
 /// The fetch's `envFrom`. A source that several apps import is copied once, as an environment's size is limited.

@@ -1,7 +1,9 @@
 //! Whether the app will be able to read the files that its fetch container writes.
 
+use op_contract::spec::Reader;
+
 use crate::inject::targets::Target;
-use crate::message::{Denial, Reason, Warnings};
+use crate::message::{Denial, Quoted, Reason, Warnings};
 use crate::pod::{Capabilities, Container, Pod, Text};
 use crate::settings::options::{Delivery, USUAL_FILE_MODE};
 
@@ -10,9 +12,46 @@ const GROUP: u32 = 0o040;
 const OTHERS: u32 = 0o004;
 const REMEDY: &str = "use 0444, 0440 with the pod's fsGroup, or 0400 with runAsUser";
 
-/// The uid that the fetch must have, if the app can read its files only as their owner. Where only the image knows the
-/// app's uid, `usual` is the one chance that they are the same.
+/// The uid that the fetch must have, if any will not do.
 pub fn needed_owner(pod: &Pod<'_>, target: &Target<'_>, usual: Option<i64>) -> Option<i64> {
+    owner_of_files(pod, target, usual).or_else(|| owner_of_copies(pod, target))
+}
+
+/// Programs accept a private key only if it belongs to their own user or to root, as the original did. The fetch is root
+/// only where the app may be.
+fn owner_of_copies(pod: &Pod<'_>, target: &Target<'_>) -> Option<i64> {
+    target.rendered().find(|mounted| mounted.projection.is_private)?;
+    pod.uid_of(target.container()).or((!pod.asks_for_non_root(target.container())).then_some(0))
+}
+
+pub fn check_copies(pod: &Pod<'_>, target: &Target<'_>, owner: Option<i64>, warnings: &mut Warnings) {
+    if let Some(private) = target.rendered().find(|mounted| mounted.projection.is_private)
+        && owner != Some(0)
+        && (owner.is_none() || owner != pod.uid_of(target.container()))
+    {
+        let message = "would belong to another uid, which a program may refuse; set runAsUser in the original manifest";
+        warnings.about(
+            target.name(),
+            format_args!("the private files of volume {} {message}", Quoted(&private.volume.name)),
+        );
+    }
+}
+
+/// Tells the fetch what the app could do with the original of a file that it now owns.
+pub fn reader(pod: &Pod<'_>, target: &Target<'_>) -> Option<Reader> {
+    target.rendered().next()?;
+    let (own, shared) = (target.container().security_context.as_ref(), pod.spec.security_context.as_ref());
+    let group = own.and_then(|own| own.run_as_group).or(shared.and_then(|shared| shared.run_as_group));
+    // Without an `fsGroup`, the files are of group 0. So is a uid that the image does not know.
+    let others = shared.and_then(|shared| shared.supplemental_groups.as_ref());
+    let in_group =
+        pod.has_fs_group() || group.is_none_or(|group| group == 0) || others.is_some_and(|all| all.contains(&0));
+    pod.uid_of(target.container()).filter(|uid| *uid != 0).map(|uid| Reader { uid, in_group })
+}
+
+/// If the app can read its files only as their owner. Where only the image knows the app's uid, `usual` is the one
+/// chance that they are the same.
+fn owner_of_files(pod: &Pod<'_>, target: &Target<'_>, usual: Option<i64>) -> Option<i64> {
     let (files, app) = (target.delivery.files()?, target.container());
     let uid = match &target.delivery {
         _ if !files.is_empty() => pod.uid_of(app).or(usual),

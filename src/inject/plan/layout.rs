@@ -89,7 +89,7 @@ impl<'e, 'a> Composer<'e, 'a> {
         Self {
             env,
             options: &target.options,
-            imported: Imported::by(target.container()),
+            imported: Imported::with_items(target),
             defined: HashMap::new(),
             layout: Layout { version, literal, env: Vec::new(), args: Vec::new() },
             bytes: 0,

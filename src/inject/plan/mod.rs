@@ -15,6 +15,7 @@ mod layout;
 mod new_container;
 mod op_folders;
 mod order;
+mod rendering;
 mod resources;
 mod uids;
 mod variable_names;
@@ -75,16 +76,17 @@ pub fn plan<'a>(
             for index in &group.members {
                 let app = &mut apps[*index];
                 file_access::check(pod, app.target, owner, warnings)?;
+                file_access::check_copies(pod, app.target, owner, warnings);
                 app.values_mode = file_access::mode_of_values_alone(pod, app.target, owner, warnings);
             }
             let members: Vec<_> = group.members.iter().map(|index| &apps[*index]).collect();
-            let changes = helpers.add(Role::Fetch, fetch::recipe(&group, &members, config))?;
+            let changes = helpers.add(Role::Fetch, fetch::recipe(pod, &group, &members, config))?;
             if let Some((fetch, uid)) = changes.before.zip(group.uid)
                 && pod.uid_of(fetch) != Some(uid)
             {
                 changes.run_as(uid);
             }
-            fetch::hand_over(&members, changes, config, size)?;
+            fetch::hand_over(pod, &members, changes, config, size)?;
             size.add(changes.bytes())?;
         }
     }

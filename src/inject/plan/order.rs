@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::wanted::{Changes, Id};
-use crate::inject::names::SECRETS_PREFIX;
+use crate::inject::names::{RENDERED_PREFIX, SECRETS_PREFIX};
 use crate::inject::observe::{Observation, Observed, Role};
 use crate::inject::targets::Target;
 use crate::message::{Denial, Reason};
@@ -39,7 +39,7 @@ pub fn wanted(
     let others = || init_containers.clone().filter(|observed| !ids.contains(&Id::Existing(observed.place)));
     // A guest that restores our volumes must run before they are filled afresh. With no helper left, nothing shows that.
     let has_helpers = init_containers.clone().any(|observed| observed.role.is_some());
-    let waiting = || others().filter(|observed| !(observed.is_guest && has_helpers));
+    let waiting = || others().filter(|observed| !(observed.is_guest && has_helpers) || mounts_a_copy(observed));
     let readers: Vec<Place> =
         waiting().filter(|observed| reads_secrets(observed)).map(|observed| observed.place).collect();
     let first = waiting().next().filter(|_| targets.iter().any(|target| target.options.init_first));
@@ -80,4 +80,13 @@ pub fn wanted(
 
 fn reads_secrets(observed: &Observed<'_>) -> bool {
     observed.container.volume_mounts.iter().any(|mount| mount.name.starts_with(SECRETS_PREFIX))
+        || mounts_a_copy(observed)
+}
+
+/// Were it to start before the fetch, the kubelet would make an empty folder of root's at that `subPath`.
+fn mounts_a_copy(observed: &Observed<'_>) -> bool {
+    let mut mounts = observed.container.volume_mounts.iter();
+    mounts.any(|mount| {
+        mount.name.starts_with(RENDERED_PREFIX) && (mount.sub_path.is_some() || mount.sub_path_expr.is_some())
+    })
 }

@@ -5,6 +5,7 @@ use op_contract::expansion::{self, Token};
 use op_contract::layout::Part;
 use serde::Deserialize;
 
+use crate::inject::targets::Target;
 use crate::pod::Container;
 
 /// The names that a container's `envFrom` can define.
@@ -34,6 +35,15 @@ impl Imported {
         prefixes.sort_unstable();
         prefixes.dedup();
         Self { prefixes }
+    }
+
+    /// `env-from-item` counts as an `envFrom`. Its prefixes have no unusual characters.
+    pub fn with_items(target: &Target<'_>) -> Self {
+        let mut this = Self::by(target.container());
+        if !target.options.env_items.is_empty() {
+            this.prefixes.insert(0, String::new());
+        }
+        this
     }
 
     pub fn may_include(&self, name: &str) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::wanted::Changes;
 use crate::inject::mount::{Mount, NewVolume};
-use crate::inject::names::SECRETS_PREFIX;
+use crate::inject::names::{RENDERED_PREFIX, SECRETS_PREFIX};
 use crate::inject::observe::{Observation, Role};
 use crate::message::{Denial, Quoted, Reason};
 use crate::pod::segments;
@@ -13,7 +13,7 @@ use crate::pod::segments;
 pub fn missing_volumes(observation: &Observation<'_>, containers: &[Changes<'_>]) -> Result<Vec<NewVolume>, Denial> {
     let mounts = containers.iter().flat_map(|changes| &changes.mounts);
     let left_behind = left_behind(observation);
-    let mounts = left_behind.iter().chain(mounts);
+    let mounts = left_behind.iter().chain(mounts).filter(|mount| mount.is_of_our_volume());
     let mut needed: BTreeMap<&str, &Mount> = mounts.map(|mount| (&*mount.volume, mount)).collect();
     // Before any pass, a volume that the pod declares and mounts in another way than we do must be meant as its own.
     let mut used_otherwise = BTreeSet::new();
@@ -30,14 +30,18 @@ pub fn missing_volumes(observation: &Observation<'_>, containers: &[Changes<'_>]
             return Err(name_is_taken(&volume.name));
         }
     }
-    Ok(needed.into_values().map(Mount::to_volume).collect())
+    Ok(needed.into_values().filter_map(Mount::to_volume).collect())
 }
 
 /// A fetch keeps its mount when a container that it served is removed, perhaps with its volume.
 fn left_behind(observation: &Observation<'_>) -> Vec<Mount> {
     let fetches = observation.containers.iter().filter(|observed| observed.role == Some(Role::Fetch));
     let mounts = fetches.flat_map(|fetch| fetch.container.volume_mounts.iter());
-    mounts.filter_map(|mount| mount.name.strip_prefix(SECRETS_PREFIX)).map(Mount::secrets).collect()
+    let ours = |name: &str| {
+        let secrets = name.strip_prefix(SECRETS_PREFIX).map(Mount::secrets);
+        secrets.or_else(|| name.strip_prefix(RENDERED_PREFIX).map(Mount::copies))
+    };
+    mounts.filter_map(|mount| ours(&mount.name)).collect()
 }
 
 fn name_is_taken(volume: &str) -> Denial {

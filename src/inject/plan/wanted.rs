@@ -10,9 +10,10 @@ use super::new_container::NewContainer;
 use crate::inject::mount::{Mount, NewVolume};
 use crate::pod::{Container, Place, Pod};
 
-/// About what a new init container takes as JSON without its command, mounts and env, and a mount with its volume.
+/// About what a new init container takes as JSON without its command, mounts and env.
 const CONTAINER_BYTES: usize = 500;
-const MOUNT_BYTES: usize = 150;
+/// About what the operations for a [`MovedMount`] take.
+const MOVE_BYTES: usize = 300;
 
 pub struct Plan<'a> {
     pub pod: &'a Pod<'a>,
@@ -49,6 +50,7 @@ pub struct Changes<'a> {
     pub wrapped_handlers: Vec<&'static str>,
     /// At first all that it needs. In the finished plan, those to append.
     pub mounts: Vec<Mount>,
+    pub moved_mounts: Vec<MovedMount>,
     /// The whole list. An entry of the container's that is not kept in it is removed.
     pub env: Vec<Entry<'a>>,
     /// The container's `envFrom` entries to remove, in their order.
@@ -64,6 +66,14 @@ pub enum Command<'a> {
         after: usize,
         words: Vec<Cow<'a, str>>,
     },
+}
+
+/// One of the container's mounts, which is to show the rendered copy of its volume.
+pub struct MovedMount {
+    pub index: usize,
+    pub volume: String,
+    /// `subPath` or `subPathExpr`, and its value.
+    pub sub_path: (&'static str, String),
 }
 
 /// A copy of one of another container's `envFrom` entries.
@@ -86,6 +96,7 @@ impl<'a> Changes<'a> {
             resources: None,
             wrapped_handlers: Vec::new(),
             mounts: Vec::new(),
+            moved_mounts: Vec::new(),
             env,
             stale_sources: Vec::new(),
             new_sources: Vec::new(),
@@ -105,7 +116,8 @@ impl<'a> Changes<'a> {
         };
         let env: usize = self.env.iter().filter(|entry| !entry.is_kept()).map(Entry::bytes).sum();
         let env_from: usize = self.new_sources.iter().map(|copy| copy.source.get().len()).sum();
-        let rest = if self.before.is_none() { CONTAINER_BYTES + self.mounts.len() * MOUNT_BYTES } else { 0 };
-        command + env + env_from + rest
+        let mounts = || self.mounts.iter().map(Mount::bytes).sum::<usize>();
+        let rest = if self.before.is_none() { CONTAINER_BYTES + mounts() } else { 0 };
+        command + env + env_from + rest + self.moved_mounts.len() * MOVE_BYTES
     }
 }

@@ -2,11 +2,13 @@
 
 mod additions;
 mod credentials;
+mod mounted;
 mod resolver;
 mod select;
 mod settle;
 mod target;
 mod token_parts;
 
+pub use mounted::{Mounted, Use};
 pub use select::select;
 pub use target::Target;

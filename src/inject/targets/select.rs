@@ -1,7 +1,9 @@
 //! Picks the containers that `inject` and `exclude` name.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
+use super::mounted::Volumes;
 use super::settle;
 use super::target::Target;
 use crate::inject::names::LONGEST_NAME;
@@ -40,6 +42,7 @@ pub fn select<'a>(
     }
 
     let mut targets = Vec::new();
+    let volumes = LazyCell::new(|| Volumes::of(observation.pod));
     // Every container gets its own copy of the settings, so a small pod can ask for a huge one.
     let mut size = Size::default();
     for observed in observation.containers.iter().filter(|observed| observed.role.is_none()) {
@@ -58,7 +61,7 @@ pub fn select<'a>(
             for setting in settings.iter().filter(|setting| !setting.is_pod_wide()) {
                 size.add_entry(setting.name.len() + setting.value.len())?;
             }
-            targets.push(settle::target(observed.clone(), settings, observation, warnings)?);
+            targets.push(settle::target(observed.clone(), settings, observation, &volumes, warnings)?);
         }
     }
     if !targets.is_empty() {

@@ -1,25 +1,31 @@
 //! Settles one container's mode and options.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use op_contract::layout::RESERVED_PREFIX;
 
+use super::mounted::{self, Volumes};
 use super::target::Target;
 use super::{additions, resolver, token_parts};
 use crate::inject::observe::{Observation, Observed};
 use crate::message::{Denial, Quoted, Reason, Warnings};
 use crate::settings::options::{self, Parsed};
-use crate::settings::{Key, Mode, Resolver, Setting, Source};
+use crate::settings::{Key, Mode, NONE, Resolver, Setting, Source};
 
 pub fn target<'a>(
     observed: Observed<'a>,
     mut settings: Vec<Setting<'a>>,
     observation: &Observation<'_>,
+    volumes: &LazyCell<Volumes<'a>, impl FnOnce() -> Volumes<'a>>,
     warnings: &mut Warnings,
 ) -> Result<Target<'a>, Denial> {
     let (name, is_format_1) = (observed.name(), observation.is_format_1);
     if observed.was_injected() {
         drop_unusable_defaults(name, &mut settings, warnings);
+    }
+    if is_format_1 {
+        drop_what_format_1_lacks(name, &mut settings, warnings)?;
     }
     let parsed = Parsed::new(name, &settings)?;
     let mode = settle_mode(&observed, parsed.mode, warnings)?;
@@ -39,8 +45,20 @@ pub fn target<'a>(
     // A whole pod of format 1 stays as it is.
     let gives_up_token = delivery.files().is_some() && !is_format_1;
     let token_parts = if gives_up_token { token_parts::of(&observed, &options.env) } else { BTreeSet::new() };
-    let mut target =
-        Target { observed, settings, options, delivery, resolver: Resolver::Op, additions: Vec::new(), token_parts };
+    let volumes = match delivery.files().filter(|_| !is_format_1) {
+        Some(files) => mounted::settle(&observed, files, &settings, volumes, warnings)?,
+        None => Vec::new(),
+    };
+    let mut target = Target {
+        observed,
+        settings,
+        options,
+        delivery,
+        resolver: Resolver::Op,
+        additions: Vec::new(),
+        volumes,
+        token_parts,
+    };
     target.additions = additions::choose(&target, warnings)?;
     target.resolver = resolver::settle(&target, observation, warnings)?;
     Ok(target)
@@ -89,6 +107,26 @@ fn drop_unusable_defaults(container: &str, settings: &mut Vec<Setting<'_>>, warn
         }
         !writes_file(setting) || nearest_writers.get(setting.member()).is_none_or(|(_, name)| *name == setting.name)
     });
+}
+
+/// The image of its fetch would ignore these.
+fn drop_what_format_1_lacks(
+    container: &str,
+    settings: &mut Vec<Setting<'_>>,
+    warnings: &mut Warnings,
+) -> Result<(), Denial> {
+    let is_newer = |setting: &mut Setting<'_>| {
+        matches!(setting.key, Some(Key::RenderVolumes | Key::EnvFromItem | Key::FilesFromItem))
+    };
+    for setting in settings.extract_if(.., is_newer).filter(|setting| !["", NONE].contains(&setting.value.trim())) {
+        let message =
+            format_args!("it was injected by a release that does not know {setting}; use the original manifest");
+        if setting.source.is_pod() {
+            return Err(Denial::about(container, Reason::Conflict, message));
+        }
+        warnings.about(container, message);
+    }
+    Ok(())
 }
 
 /// Denies a setting that `mode` would ignore.

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use op_contract::layout::{is_credential, is_token};
+use op_contract::spec::Handling;
 
+use super::mounted::Mounted;
 use crate::inject::observe::Observed;
 use crate::pod::Container;
 use crate::settings::options::{Addition, Delivery, Options};
@@ -18,6 +20,8 @@ pub struct Target<'a> {
     pub resolver: Resolver,
     /// The env entries that settings ask for and the container lacks: inherited ones, then the pod's.
     pub additions: Vec<Addition<'a>>,
+    /// The pod's volumes that its fetch renders or searches.
+    pub volumes: Vec<Mounted<'a>>,
     /// The variables that its token is built from, where a fetch takes them over.
     pub token_parts: BTreeSet<&'a str>,
 }
@@ -34,6 +38,10 @@ impl<'a> Target<'a> {
     /// The tag of the `op` image, if it needs that image.
     pub fn op_version(&self) -> Option<&'a str> {
         (self.resolver == Resolver::Op).then_some(self.options.version)
+    }
+
+    pub fn rendered(&self) -> impl Iterator<Item = &Mounted<'a>> {
+        self.volumes.iter().filter(|mounted| mounted.handling == Handling::Render)
     }
 
     pub fn holds_token(&self, variable: &str) -> bool {

@@ -8,10 +8,12 @@
 //! | 429 | The rate limit is used up |
 //! | 500 | A fault after signing in |
 //! | Others | A fault before the first read |
+//!
+//! If the answer has the header `holds: values`, that server is asked for each value and item too.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::SocketAddr;
 
+use crate::server::{self, Answer};
 use crate::vault::Vault;
 use crate::{Result, machine, variable};
 
@@ -30,11 +32,11 @@ pub fn sign_in(subcommand: &str, cost: usize) -> Result<Vault> {
     match initialize(subcommand, cost).map_err(|error| format!("error initializing client: {error}"))? {
         (429, _) => Err("(429) Too Many Requests: You've reached the limit. Please retry in 59 minutes".into()),
         (500, _) => Err("(500) Internal Server Error".into()),
-        (status, account) => Ok(Vault { is_mended: status == 200, account }),
+        (_, vault) => Ok(vault),
     }
 }
 
-fn initialize(subcommand: &str, cost: usize) -> Result<(u16, String)> {
+fn initialize(subcommand: &str, cost: usize) -> Result<(u16, Vault)> {
     let (endpoint, token) = if let Some((host, token)) = variable("OP_CONNECT_HOST").zip(variable("OP_CONNECT_TOKEN")) {
         if host.starts_with("https") {
             machine::check_roots()?;
@@ -48,9 +50,12 @@ fn initialize(subcommand: &str, cost: usize) -> Result<(u16, String)> {
     };
     let is_valid = token.starts_with("test-") && !token.contains(char::is_whitespace);
     let account = if is_valid { token["test-".len()..].to_owned() } else { String::new() };
-    let status = match endpoint.and_then(|url| url.strip_prefix("http://")?.parse().ok()) {
-        Some(address) => report(address, subcommand, &account, if is_valid { cost } else { 0 })?,
-        None => 200,
+    let (status, server) = match endpoint.and_then(|url| url.strip_prefix("http://")?.parse().ok()) {
+        Some(address) => {
+            let answer = report(address, subcommand, &account, if is_valid { cost } else { 0 })?;
+            (answer.status, answer.head.contains("holds: values").then_some(address))
+        }
+        None => (200, None),
     };
     if !is_valid {
         // The worst that an error could do, so that redaction is tested.
@@ -59,17 +64,13 @@ fn initialize(subcommand: &str, cost: usize) -> Result<(u16, String)> {
     if ![200, 404, 429, 500].contains(&status) {
         return Err(format!("({status}) the server is not ready").into());
     }
-    Ok((status, account))
+    Ok((status, Vault { is_mended: status == 200, account, server }))
 }
 
-fn report(address: SocketAddr, subcommand: &str, account: &str, cost: usize) -> Result<u16> {
+fn report(address: SocketAddr, subcommand: &str, account: &str, cost: usize) -> Result<Answer> {
     let names: Vec<String> = std::env::vars_os().map(|(name, _)| name.to_string_lossy().into()).collect();
     let folders: Vec<String> = ["OP_CONFIG_DIR", "HOME", "TMPDIR"].into_iter().filter_map(variable).collect();
-    let mut stream = TcpStream::connect(address).map_err(|error| format!("dial tcp {address}: {error}"))?;
     let (names, folders) = (names.join(" "), folders.join(" "));
     let headers = format!("environment: {names}\r\nfolders: {folders}\r\nuid: {}\r\ncost: {cost}", machine::own_uid()?);
-    write!(stream, "GET /{subcommand} HTTP/1.1\r\naccount: {account}\r\n{headers}\r\n\r\n")?;
-    let mut status = String::new();
-    BufReader::new(stream).read_line(&mut status)?;
-    Ok(status.split(' ').nth(1).ok_or("unexpected EOF")?.parse()?)
+    server::get(address, &format!("/{subcommand}"), &format!("account: {account}\r\n{headers}"))
 }

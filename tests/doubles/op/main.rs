@@ -3,6 +3,7 @@
 
 mod account;
 mod machine;
+mod server;
 mod template;
 mod vault;
 
@@ -37,12 +38,13 @@ fn call() -> Result<ExitCode> {
     match &*subcommand {
         "--version" => println!("2.0.0-double"),
         "daemon" => machine::be_the_daemon()?,
-        "run" | "read" | "inject" => {
+        "run" | "read" | "inject" | "item" => {
             let (flags, rest) = parse(&subcommand, words)?;
             machine::prepare()?;
             match &*subcommand {
                 "run" => return run(&flags, &rest),
                 "read" => read(&flags, rest.first().ok_or("no reference")?)?,
+                "item" => item(&flags, &rest)?,
                 _ => inject(&flags)?,
             }
         }
@@ -55,12 +57,12 @@ fn parse(subcommand: &str, mut words: impl Iterator<Item = String>) -> Result<(F
     let (mut flags, mut rest) = (Vec::new(), Vec::new());
     while let Some(word) = words.next() {
         match (subcommand, &*word) {
-            ("run", "--") => rest.extend(words.by_ref()),
-            ("run", "--env-file") | ("read" | "inject", "-o") | ("inject", "-i") => {
+            ("run" | "item", "--") => rest.extend(words.by_ref()),
+            ("run", "--env-file") | ("read" | "inject", "-o") | ("inject", "-i") | ("item", "--vault" | "--format") => {
                 flags.push((word, words.next().ok_or("flag needs an argument")?));
             }
             ("run", "--no-masking") | ("read", "-n") | ("read" | "inject", "-f") => flags.push((word, String::new())),
-            ("read", _) if !word.starts_with('-') => rest.push(word),
+            ("read" | "item", _) if !word.starts_with('-') => rest.push(word),
             _ => return Err(format!("unknown flag or argument {word}").into()),
         }
     }
@@ -80,6 +82,13 @@ fn read(flags: &Flags, reference: &str) -> Result<()> {
         content.push(b'\n');
     }
     put_out(flags, &content)
+}
+
+fn item(flags: &Flags, words: &[String]) -> Result<()> {
+    let ([get, item], Some("json")) = (words, flag(flags, "--format")) else { return Err("expected one item".into()) };
+    let vault = flag(flags, "--vault").filter(|_| get == "get").ok_or("a vault query must be provided")?;
+    let signed_in = account::sign_in("item", account::cost_of_one(&format!("op://{vault}/{item}")))?;
+    put_out(flags, &signed_in.item(vault, item)?)
 }
 
 fn inject(flags: &Flags) -> Result<()> {

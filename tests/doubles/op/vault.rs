@@ -2,7 +2,9 @@
 //! `op://V/long/N` holds N bytes.
 //! A vault, item or field whose name starts with `missing` does not exist, and two items are named `twice`.
 
-use crate::Result;
+use std::net::SocketAddr;
+
+use crate::{Result, server};
 
 const ATTRIBUTES: [&str; 8] = ["otp", "type", "value", "id", "purpose", "content", "size", "name"];
 
@@ -10,11 +12,25 @@ pub struct Vault {
     pub is_mended: bool,
     /// What follows `test-` in the token. Every field of the item `token` holds it.
     pub account: String,
+    /// It has the real account, in place of the made-up one.
+    pub server: Option<SocketAddr>,
 }
 
 impl Vault {
+    /// As JSON. A made-up one has the one field `f`.
+    pub fn item(&self, vault: &str, item: &str) -> Result<Vec<u8>> {
+        if let Some(address) = self.server {
+            return server::look_up(address, &[vault, item]);
+        }
+        let value = String::from_utf8(self.resolve(&format!("op://{vault}/{item}/f"))?)?;
+        Ok(format!(r#"{{"id":"i","vault":{{"id":"v"}},"fields":[{{"id":"f","label":"f","value":{value:?}}}]}}"#).into())
+    }
+
     pub fn resolve(&self, reference: &str) -> Result<Vec<u8>> {
         let parts = parse(reference)?;
+        if let Some(address) = self.server.filter(|_| parts[1] != "token") {
+            return server::look_up(address, &parts);
+        }
         let (vault, item, field) = (parts[0], parts[1], parts[parts.len() - 1]);
         if vault.starts_with("missing") {
             return Err(format!("\"{vault}\" isn't a vault in this account").into());

@@ -4,8 +4,10 @@ pub mod api;
 pub mod images;
 pub mod install;
 pub mod load;
+pub mod manual;
 pub mod namespace;
 pub mod neighbour;
+pub mod programs;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use op_contract::complaint::{Cause, OP_SAID};
-use op_contract::environment;
 use op_contract::layout::is_token;
 
+use super::holder::Holder;
 use super::last_failure::{Question, Suspect};
 use super::redaction::redact;
 use super::resolver::{Diagnosis, Failure};
@@ -15,18 +15,21 @@ use super::wanted::Account;
 const MOST_NAMES: usize = 8;
 
 pub fn blame(step: &Step<'_>, account: &Account<'_>, failure: &Failure) -> (Suspect, String) {
-    let (question, culprit) = match &step.call {
-        Call::Values(references) => among_values(references, account, failure),
+    let if_its_fault = |holder: &Holder<'_>| may_be_the_files_fault(failure).then(|| holder.label());
+    let (question, holder, culprit) = match &step.call {
+        Call::Values(references) => {
+            let (question, culprit) = among_values(references, account, failure);
+            (question, &account.values[references[0]], culprit)
+        }
         Call::File(number, file) => {
-            let (job, name) = account.files[*file][0];
-            (Question::File(*number), may_be_the_files_fault(failure).then(|| job.label(format_args!("file {name}"))))
+            (Question::File(*number), &account.files[*file], if_its_fault(&account.files[*file]))
+        }
+        Call::Item(number, name, _) => {
+            let (holder, _) = &account.items[name];
+            (Question::Item(*number), holder, if_its_fault(holder))
         }
     };
-    let asker = match &step.call {
-        Call::Values(references) => account.values[references[0]].0,
-        Call::File(_, file) => account.files[*file][0].0,
-    };
-    let what = culprit.unwrap_or_else(|| asker.label("secrets"));
+    let what = culprit.unwrap_or_else(|| holder.job.label("secrets"));
     (Suspect { account: step.account, question }, format!("cannot fetch {what}: {}", why(failure, account)))
 }
 
@@ -42,9 +45,9 @@ fn among_values(references: &[&[u8]], account: &Account<'_>, failure: &Failure) 
     if fitting.is_empty() {
         return (Question::Values(references.iter().copied().map(text).collect()), None);
     }
-    let holders = fitting.iter().map(|reference| account.values[reference]);
-    let labels: BTreeSet<String> = holders.map(|(job, name)| job.label(environment::label(name))).collect();
-    let names = labels.into_iter().take(MOST_NAMES).collect::<Vec<_>>().join(" or ");
+    let labels: BTreeSet<String> =
+        fitting.iter().take(MOST_NAMES).map(|reference| account.values[reference].label()).collect();
+    let names = labels.into_iter().collect::<Vec<_>>().join(" or ");
     (Question::Values(fitting.into_iter().map(text).collect()), Some(names))
 }
 

@@ -1,39 +1,48 @@
 //! Gives each container its own share of the answers.
 
-use anyhow::Result;
-use op_contract::environment::Environment;
-use op_contract::saved::{self, Saved, Values};
+use anyhow::{Context, Result};
+use op_contract::environment::{self, Environment};
+use op_contract::saved::{self, Saved};
 use op_contract::value;
 
 use super::answers::Answers;
-use super::job::Job;
-use super::wanted::Account;
+use super::wanted::Share;
+use super::{items, render};
 use crate::files::publish;
 
 /// Once every call is made.
-pub fn deliver<'a>(account: &'a Account<'a>, answers: &Answers<'a>) -> Result<()> {
-    for (file, places) in &account.files {
-        for (job, name) in places {
-            publish(&answers.files[file][..], &job.dir.join(name), job.file_mode)?;
-        }
+pub fn deliver<'a>(share: &'a Share<'a>, answers: &Answers<'a>) -> Result<()> {
+    let job = share.job;
+    for (name, content) in items::files(job, answers) {
+        publish(content, &job.dir.join(name), job.file_mode)?;
     }
-    for (job, references) in account.jobs.iter().filter(|(job, _)| job.wants_values) {
-        let by_reference = references.iter().map(|reference| (*reference, &answers.values[reference][..])).collect();
-        let resolved = resolved_variables(job, &by_reference)?;
-        let by_variable = resolved.iter().map(|(name, value)| (*name, &value[..])).collect();
-        let saved = Saved { by_reference, by_variable: job.changeable.is_some().then_some(by_variable) };
-        publish(&saved.encode()[..], &job.dir.join(saved::FILE_NAME), job.file_mode)?;
+    for (name, file) in &share.files {
+        publish(answers.file(file).context("a file was not fetched")?, &job.dir.join(name), job.file_mode)?;
+    }
+    for (source, documents) in job.sources.iter().zip(&share.documents) {
+        render::write(source, documents, answers, &job.copies, job.reader)?;
+    }
+    if job.wants_values {
+        publish(&saved_values(share, answers)?[..], &job.dir.join(saved::FILE_NAME), job.file_mode)?;
     }
     Ok(())
 }
 
-/// What a restart falls back on.
-fn resolved_variables<'j>(job: &'j Job, values: &Values<'_>) -> Result<Vec<(&'j [u8], Vec<u8>)>> {
-    let Some(names) = &job.changeable else { return Ok(Vec::new()) };
-    let environment = Environment::read(&job.variables)?;
-    let resolve = |name: &'j Vec<u8>| match environment.secrets.get(&name[..]) {
-        Some(pieces) => Some((&name[..], value::fill(pieces, values)?)),
-        None => Some((&name[..], job.variables[name].clone())),
+fn saved_values(share: &Share<'_>, answers: &Answers<'_>) -> Result<Vec<u8>> {
+    let (job, from_items) = (share.job, items::variables(share.job, answers)?);
+    let saved = Saved {
+        by_reference: share.references.iter().map(|reference| (*reference, &answers.values[reference][..])).collect(),
+        from_items: from_items.iter().map(|(name, value)| (name.as_bytes(), *value)).collect(),
+        by_variable: None,
     };
-    Ok(names.iter().filter_map(resolve).collect())
+    // A value that cannot be made stops the fetch, where the kubelet shows why.
+    let mut resolved = job.variables.clone();
+    for (name, pieces) in Environment::read_after(&job.variables, &saved)?.secrets {
+        let value = value::fill(&pieces, &saved.by_reference).with_context(|| environment::label(name))?;
+        resolved.insert(name.into(), value);
+    }
+    // What a restart falls back on.
+    let by_variable =
+        job.changeable.as_ref().map(|names| names.iter().map(|name| (&name[..], &resolved[name][..])).collect());
+    Ok(Saved { by_variable, ..saved }.encode())
 }

@@ -1,14 +1,21 @@
 //! What a fetch is to do for one container.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use op_contract::environment::{Environment, Variables};
+use op_contract::item_path::{ItemName, ItemPath};
 use op_contract::layout::{capture_target, is_file_name};
+use op_contract::paths::{COPIES, SOURCES};
 use op_contract::restore::Restored;
-use op_contract::spec::ContainerSpec;
+use op_contract::spec::{ContainerSpec, Handling, Reader};
 use op_contract::value::Piece;
 
+use super::safety_net;
+use super::source::Source;
+
+#[derive(Default)]
 pub struct Job {
     /// The container's name, where messages need it to tell several apart.
     pub container: Option<String>,
@@ -23,40 +30,62 @@ pub struct Job {
     /// Of its files and its saved values.
     pub file_mode: u32,
     pub files: Vec<(String, Content)>,
+    pub env_items: Vec<ItemPath>,
+    pub file_items: Vec<ItemPath>,
+    /// What its `env` and `envFrom` define, which no item may.
+    pub own_names: BTreeSet<Vec<u8>>,
+    /// See [`Restored::open_captures`].
+    pub open_captures: Vec<String>,
+    /// The volumes to render, and the folder for their copies.
+    pub sources: Vec<Source>,
+    pub copies: PathBuf,
+    pub reader: Option<Reader>,
     /// Values that must stay out of messages, each with its variable's name.
     pub hidden: Vec<(String, Vec<u8>)>,
 }
 
-#[derive(Hash, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Content {
     Reference(Vec<u8>),
     Template(Vec<u8>),
 }
 
 impl Job {
-    /// `root` holds a folder for each container. `process` is the fetch's own environment.
-    pub fn from_spec(spec: ContainerSpec, root: &Path, process: &Variables, is_alone: bool) -> Result<Self> {
-        let mut restored = Restored::new(&spec, process).with_context(|| format!("container \"{}\"", spec.name))?;
-        let (mut files, mut file_mode) = (Vec::new(), spec.values_mode.unwrap_or(0o444));
-        if let Some(wanted) = spec.files {
-            file_mode = wanted.mode;
-            for (name, reference) in wanted.references {
-                files.push((plain_name(name)?, Content::Reference(restored.expand(&reference))));
-            }
-            for (name, text) in wanted.templates {
-                files.push((plain_name(name)?, Content::Template(text.into_bytes())));
-            }
-        }
-        Ok(Self {
-            container: (!is_alone).then(|| spec.name.clone()),
-            dir: root.join(plain_name(spec.name)?),
+    /// `secrets` holds a folder for each container, and `volumes` is [`VOLUMES_DIR`](op_contract::paths::VOLUMES_DIR).
+    /// `process` is the fetch's own environment.
+    pub fn from_spec(spec: ContainerSpec, secrets: &Path, volumes: &Path, process: &Variables) -> Result<Self> {
+        let name = plain_name(spec.name.clone())?;
+        let mut restored = Restored::new(&spec, process).with_context(|| format!("container \"{name}\""))?;
+        let mut job = Self {
+            dir: secrets.join(&name),
+            copies: volumes.join(COPIES).join(&name),
             wants_values: spec.values,
             changeable: (spec.has_keys || !spec.env_from.is_empty()).then(|| restored.names_for_the_app()),
-            file_mode,
-            files,
-            hidden: std::mem::take(&mut restored.hidden),
-            variables: restored.into_variables(),
-        })
+            file_mode: spec.values_mode.unwrap_or(0o444),
+            env_items: item_paths(&spec.env_items, &mut restored)?,
+            own_names: restored.names(),
+            reader: spec.reader,
+            ..Self::default()
+        };
+        if let Some(wanted) = spec.files {
+            job.file_mode = wanted.mode;
+            job.file_items = item_paths(&wanted.items, &mut restored)?;
+            for (name, reference) in wanted.references {
+                job.files.push((plain_name(name)?, Content::Reference(restored.expand(&reference))));
+            }
+            for (name, text) in wanted.templates {
+                job.files.push((plain_name(name)?, Content::Template(text.into_bytes())));
+            }
+        }
+        for volume in &spec.volumes {
+            if volume.handling == Handling::Render {
+                job.sources.push(Source::read(volume, &volumes.join(SOURCES))?);
+            } else {
+                safety_net::search(volume, &volumes.join(SOURCES), &name)?;
+            }
+        }
+        job.hidden = std::mem::take(&mut restored.hidden);
+        job.open_captures = std::mem::take(&mut restored.open_captures);
+        Ok(Self { container: Some(name), variables: restored.into_variables(), ..job })
     }
 
     /// With no spec, nothing says which variables come from Secrets. So all that `$(VAR)` put into a reference are hidden.
@@ -85,4 +114,17 @@ impl Job {
 pub fn plain_name(name: String) -> Result<String> {
     ensure!(is_file_name(&name), "{name} is not a plain file name");
     Ok(name)
+}
+
+fn item_paths(written: &[String], restored: &mut Restored<'_>) -> Result<Vec<ItemPath>> {
+    let expand = |text: &String| {
+        let path = ItemPath::parse(text)?;
+        let name = ItemName::parse(&String::from_utf8(restored.expand(&path.name.to_string())).ok()?)?;
+        Some(ItemPath { name, ..path })
+    };
+    written
+        .iter()
+        .map(expand)
+        .collect::<Option<_>>()
+        .context("with its $(VAR) filled in, an item is not op://vault/item")
 }

@@ -26,6 +26,10 @@ pub enum Question {
     Values(BTreeSet<String>),
     /// Its index among the account's files.
     File(usize),
+    /// Its index among the account's whole items.
+    Item(usize),
+    /// Every call was answered.
+    Delivery,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -3,15 +3,21 @@
 mod answers;
 mod blame;
 mod deliver;
+mod holder;
 mod home;
+mod items;
 mod job;
 mod last_failure;
+mod notes;
 mod op;
 mod passed;
 mod redaction;
+mod render;
 mod request;
 mod resolver;
+mod safety_net;
 mod setup;
+mod source;
 mod steps;
 mod wanted;
 
@@ -28,13 +34,14 @@ use signal_hook::consts::SIGTERM;
 use crate::files::publish;
 use answers::Answers;
 use home::Home;
-use last_failure::LastFailure;
+use last_failure::{LastFailure, Question, Suspect};
 use request::Request;
+use wanted::Account;
 
 pub(crate) use home::make_passwd_file;
 pub(crate) use op::{open as open_op, report};
 pub use passed::{Passed, in_reference};
-pub use resolver::{Diagnosis, Failure, Resolver};
+pub use resolver::{Diagnosis, Failure, LONGEST_VARIABLE, Resolver};
 pub use setup::Setup;
 
 /// `open` makes the resolver for each set of credentials.
@@ -59,30 +66,52 @@ pub fn run(arguments: &[OsString], open: fn(Setup<'_>) -> Box<dyn Resolver + '_>
     if let Some(volume) = &request.work_dir {
         home.register_user(volume)?;
     }
-    let (mut resolvers, mut answers) = (Vec::new(), Vec::new());
+    let mut resolvers = Vec::new();
     for (index, account) in accounts.iter().enumerate() {
         resolvers.push(open(Setup::new(&request, account, home.folder_for_account(index)?)));
-        answers.push(Answers::default());
     }
-
-    for step in steps::in_order(&accounts, last.as_ref().map(|last| &last.suspect)) {
-        let Err(failure) = answers[step.account].ask(&*resolvers[step.account], &step.call) else { continue };
-        let (suspect, message) = blame::blame(&step, &accounts[step.account], &failure);
-        let was_costly = resolvers.iter().any(|resolver| resolver.has_spent_quota());
-        let costly_failures = last.map_or(0, |last| last.costly_failures) + usize::from(was_costly);
-        let failed =
-            LastFailure { suspect, message, fingerprint, was_costly, costly_failures, time: SystemTime::now() };
-        failed.write(record_dir).with_context(|| format!("{}\nand the failure cannot be recorded", failed.message))?;
-        // After a first failure, nothing says that the pod will restart the fetch at all.
-        if costly_failures > 1 {
-            stop_if_pausing(&failed, fingerprint)?;
-        }
-        bail!(failed.message);
-    }
+    let asked = ask(&accounts, &resolvers, last.as_ref().map(|last| &last.suspect));
+    let was_costly = resolvers.iter().any(|resolver| resolver.has_spent_quota());
     // What they remember would take memory that the files now need.
     drop(resolvers);
-    accounts.iter().zip(&answers).try_for_each(|(account, answers)| deliver::deliver(account, answers))?;
-    LastFailure::forget(record_dir);
+
+    let Err((suspect, message)) = asked.and_then(|answers| hand_out(&accounts, &answers)) else {
+        LastFailure::forget(record_dir);
+        return Ok(());
+    };
+    let costly_failures = last.map_or(0, |last| last.costly_failures) + usize::from(was_costly);
+    let failed = LastFailure { suspect, message, fingerprint, was_costly, costly_failures, time: SystemTime::now() };
+    failed.write(record_dir).with_context(|| format!("{}\nand the failure cannot be recorded", failed.message))?;
+    // After a first failure, nothing says that the pod will restart the fetch at all.
+    if costly_failures > 1 {
+        stop_if_pausing(&failed, fingerprint)?;
+    }
+    bail!(failed.message)
+}
+
+/// Stops at the first call that fails.
+fn ask<'a>(
+    accounts: &'a [Account<'a>],
+    resolvers: &[Box<dyn Resolver + 'a>],
+    suspect: Option<&Suspect>,
+) -> Result<Vec<Answers<'a>>, (Suspect, String)> {
+    let mut answers: Vec<Answers<'a>> = accounts.iter().map(|_| Answers::default()).collect();
+    for step in steps::in_order(accounts, suspect) {
+        let outcome = answers[step.account].ask(&*resolvers[step.account], &step.call);
+        outcome.map_err(|failure| blame::blame(&step, &accounts[step.account], &failure))?;
+    }
+    Ok(answers)
+}
+
+fn hand_out<'a>(accounts: &'a [Account<'a>], answers: &[Answers<'a>]) -> Result<(), (Suspect, String)> {
+    for (index, (account, answers)) in accounts.iter().zip(answers).enumerate() {
+        for share in &account.shares {
+            deliver::deliver(share, answers).map_err(|error| {
+                let message = format!("cannot deliver {}: {error:#}", share.job.label("secrets"));
+                (Suspect { account: index, question: Question::Delivery }, message)
+            })?;
+        }
+    }
     Ok(())
 }
 

@@ -9,7 +9,9 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use op_contract::complaint::{Cause, Complaint};
+use op_contract::item_path::ItemName;
 use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, SCHEME};
+use op_contract::records::Item;
 use op_contract::template;
 
 use super::home::{TEMP, USER};
@@ -73,6 +75,15 @@ impl Resolver for Op<'_> {
         self.output_of(command)
     }
 
+    fn item(&self, name: &ItemName) -> Result<Item, Failure> {
+        let mut command = self.command();
+        command.args(["item", "get", "--format", "json", "--vault", &name.vault, "--", &name.item]);
+        command.stdout(fs::File::create(self.output())?);
+        // The decoder's own words may quote a value.
+        serde_json::from_slice(&self.output_of(command)?)
+            .map_err(|_| std::io::Error::other("op printed something other than an item; try another version").into())
+    }
+
     fn has_spent_quota(&self) -> bool {
         self.has_read.get() && !self.uses_connect()
     }
@@ -85,6 +96,7 @@ impl Op<'_> {
 
     fn command(&self) -> Command {
         let mut command = Command::new(self.setup.op);
+        command.stdout(Stdio::null());
         command.env_clear().env("OP_CONFIG_DIR", self.setup.folder.join("config")).env("OP_CACHE", "false");
         command
             .env("HOME", &self.setup.folder)
@@ -128,7 +140,7 @@ impl Op<'_> {
     fn call_once(&self, command: &mut Command) -> Result<(), Failure> {
         // A file, as a pipe would stay open for as long as a daemon of op's holds it.
         let errors = self.setup.folder.join("errors");
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(&errors)?);
+        command.stdin(Stdio::null()).stderr(fs::File::create(&errors)?);
         let child = command.spawn().map_err(|error| std::io::Error::other(format!("cannot run op: {error}")))?;
         let outcome = match wait(child, self.setup.time_limit)? {
             None => Err(Failure::TimedOut),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use op_contract::environment::Variables;
-use op_contract::paths::{BIN_DIR, SECRETS_DIR, WORK_DIR};
+use op_contract::paths::{BIN_DIR, SECRETS_DIR, VOLUMES_DIR, WORK_DIR};
 use op_contract::spec::FetchSpec;
 
 use super::job::{Content, Job, plain_name};
@@ -17,6 +17,7 @@ pub struct Request {
     pub work_dir: Option<PathBuf>,
     /// `None` if no app needs `op-launch`.
     pub bin_dir: Option<PathBuf>,
+    volumes_dir: PathBuf,
     pub op: PathBuf,
     pub ca_dir: Option<OsString>,
     /// For each call of `op`.
@@ -30,21 +31,14 @@ impl Request {
         let mut request = Self {
             work_dir: Path::new(WORK_DIR).is_dir().then(|| WORK_DIR.into()),
             bin_dir: Path::new(BIN_DIR).is_dir().then(|| BIN_DIR.into()),
+            volumes_dir: VOLUMES_DIR.into(),
             op: "/usr/local/bin/op".into(),
             ca_dir: None,
             time_limit: Duration::from_mins(2),
             jobs: Vec::new(),
         };
-        let mut job = Job {
-            container: None,
-            dir: SECRETS_DIR.into(),
-            variables,
-            wants_values: true,
-            changeable: None,
-            file_mode: 0o444,
-            files: Vec::new(),
-            hidden: Vec::new(),
-        };
+        let mut job =
+            Job { dir: SECRETS_DIR.into(), variables, wants_values: true, file_mode: 0o444, ..Job::default() };
         request.read_flags(arguments, &mut job)?;
 
         if let Some(spec) = FetchSpec::from_chunks(|name| job.variables.get(name.as_bytes()).cloned())? {
@@ -52,7 +46,8 @@ impl Request {
             request.ca_dir = spec.ca_dir.map(OsString::from);
             let is_alone = spec.containers.len() == 1;
             for container in spec.containers {
-                request.jobs.push(Job::from_spec(container, &job.dir, &job.variables, is_alone)?);
+                let served = Job::from_spec(container, &job.dir, &request.volumes_dir, &job.variables)?;
+                request.jobs.push(Job { container: served.container.filter(|_| !is_alone), ..served });
             }
         } else {
             if job.wants_values {
@@ -72,6 +67,7 @@ impl Request {
                 Some("--dir") => job.dir = value()?.into(),
                 Some("--work-dir") => self.work_dir = Some(value()?.into()),
                 Some("--bin-dir") => self.bin_dir = Some(value()?.into()),
+                Some("--volumes-dir") => self.volumes_dir = value()?.into(),
                 Some("--op") => self.op = value()?.into(),
                 Some("--ca-dir") => self.ca_dir = Some(value()?),
                 Some("--time-limit") => {

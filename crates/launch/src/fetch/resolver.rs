@@ -1,8 +1,13 @@
 //! The way to 1Password, for one set of credentials.
 
 use op_contract::complaint::Complaint;
+use op_contract::item_path::ItemName;
+use op_contract::records::Item;
 
 use super::passed::Passed;
+
+/// Linux refuses to start a program if a variable and its name take 128 KiB.
+pub const LONGEST_VARIABLE: usize = 127 * 1024;
 
 pub trait Resolver {
     /// The values of `references`, in their order. None can hold a NUL.
@@ -13,6 +18,9 @@ pub trait Resolver {
 
     /// `template` with its references filled in. Those may use `variables`.
     fn render(&self, template: &[u8], variables: &Passed<'_>) -> Result<Vec<u8>, Failure>;
+
+    /// With all its fields and the id of its vault, but not the content of its attachments.
+    fn item(&self, name: &ItemName) -> Result<Item, Failure>;
 
     /// Whether any call so far may have taken from a service account's quota.
     fn has_spent_quota(&self) -> bool;

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use op_contract::item_path::ItemName;
 use op_contract::template;
 
-use super::job::Content;
 use super::passed::{Passed, in_reference};
 use super::request::Request;
-use super::wanted::Account;
+use super::wanted::{Account, File};
 
 pub struct Setup<'a> {
     /// Tokens, Connect's host and proxies.
@@ -33,13 +33,18 @@ impl<'a> Setup<'a> {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let mut references: Vec<String> = self.account.values.keys().copied().map(text).collect();
         for file in self.account.files.keys() {
-            match file.content {
-                Content::Reference(reference) => references.push(text(reference)),
-                Content::Template(template) => references.extend(
-                    template::references(&text(template)).flatten().map(|found| in_reference(found, &file.variables)),
+            match file {
+                File::Reference(reference) => references.push(text(reference)),
+                File::Template(template, variables) => references.extend(
+                    template::references(&text(template)).flatten().map(|found| in_reference(found, variables)),
                 ),
             }
         }
         references
+    }
+
+    /// Those that will be asked for whole.
+    pub fn items(&self) -> impl Iterator<Item = &ItemName> {
+        self.account.items.keys().copied()
     }
 }

@@ -1,5 +1,7 @@
 //! The calls that a fetch makes, in their order.
 
+use op_contract::item_path::ItemName;
+
 use super::last_failure::{Question, Suspect};
 use super::wanted::{Account, File};
 
@@ -16,6 +18,8 @@ pub enum Call<'a> {
     Values(Vec<&'a [u8]>),
     /// With its index among the account's files.
     File(usize, &'a File<'a>),
+    /// With its index among the account's items, and whether its attachments are wanted.
+    Item(usize, &'a ItemName, bool),
 }
 
 /// What failed last time goes first, so that while it still fails, nothing else is paid for.
@@ -33,6 +37,10 @@ pub fn in_order<'a>(accounts: &'a [Account<'a>], suspect: Option<&Suspect>) -> V
         for (number, file) in account.files.keys().enumerate() {
             let list = if failed == Some(&Question::File(number)) { &mut first } else { &mut others };
             list.push(step(Call::File(number, file)));
+        }
+        for (number, (name, (_, with_attachments))) in account.items.iter().enumerate() {
+            let list = if failed == Some(&Question::Item(number)) { &mut first } else { &mut others };
+            list.push(step(Call::Item(number, name, *with_attachments)));
         }
     }
     first.append(&mut others);

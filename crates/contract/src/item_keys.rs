@@ -1,0 +1,39 @@
+//! The keys that 1Password's Operator would give an item's Secret.
+
+use std::collections::BTreeMap;
+
+use crate::records::{File, Item};
+
+const LONGEST_KEY: usize = 253;
+
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Text(&'a str),
+    Attachment(&'a File),
+}
+
+/// URLs, then fields, which overwrite, then attachments, which only fill gaps. Empty values are left out.
+/// A key may still be empty or start with dots, so it is no safe file name.
+pub fn of(item: &Item) -> BTreeMap<String, Source<'_>> {
+    fn text<'a>(label: Option<&str>, value: Option<&'a str>) -> Option<(String, Source<'a>)> {
+        Some((key(label.unwrap_or_default()), Source::Text(value.filter(|value| !value.is_empty())?)))
+    }
+    let (primary, others): (Vec<_>, Vec<_>) = item.urls.iter().partition(|url| url.primary == Some(true));
+    // Of URLs with one label, the primary one stays, or else the first.
+    let urls =
+        others.into_iter().rev().chain(primary).filter_map(|url| text(url.label.as_deref(), url.href.as_deref()));
+    let fields = item.fields.iter().filter_map(|field| text(field.label.as_deref(), field.value.as_deref()));
+    let mut keys: BTreeMap<String, Source<'_>> = urls.chain(fields).collect();
+    for file in item.files.iter().filter(|file| file.size != Some(0)) {
+        keys.entry(key(file.name.as_deref().unwrap_or_default())).or_insert(Source::Attachment(file));
+    }
+    keys
+}
+
+/// Other characters are cut from both ends, and each inner run of them becomes `-`.
+fn key(label: &str) -> String {
+    let runs = label.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
+    let mut key = runs.filter(|run| !run.is_empty()).collect::<Vec<_>>().join("-");
+    key.truncate(LONGEST_KEY);
+    key
+}

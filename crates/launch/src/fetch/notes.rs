@@ -1,0 +1,19 @@
+//! Lines in the fetch's log about what it leaves as it is. They name files and variables, never a value.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
+use op_contract::complaint::NOTE;
+
+const MOST: usize = 30;
+
+static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// Each is said once.
+pub fn note(message: impl std::fmt::Display) {
+    let mut said = SAID.lock().unwrap_or_else(PoisonError::into_inner);
+    let line = message.to_string().replace(char::is_control, " ");
+    if said.len() <= MOST && said.insert(line.clone()) {
+        eprintln!("{NOTE}{}", if said.len() > MOST { "more notes are left out" } else { &line });
+    }
+}

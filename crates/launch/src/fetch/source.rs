@@ -1,0 +1,70 @@
+//! Reads one of the pod's Secret, `ConfigMap` or projected volumes.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use op_contract::layout::is_file_name;
+use op_contract::spec::{Handling, VolumeSpec};
+
+use crate::tree::DATA;
+
+pub struct Source {
+    pub name: String,
+    pub is_secret: bool,
+    /// Those that the container mounts.
+    pub files: Vec<SourceFile>,
+    pub mount_points: Vec<PathBuf>,
+}
+
+pub struct SourceFile {
+    /// In the volume.
+    pub path: PathBuf,
+    pub content: Vec<u8>,
+    pub mode: u32,
+    pub group: u32,
+}
+
+impl Source {
+    /// `root` holds a folder for each volume.
+    pub fn read(spec: &VolumeSpec, root: &Path) -> Result<Self> {
+        let readable = spec.stand_in.as_ref().unwrap_or(&spec.name);
+        let mount_points: Vec<PathBuf> = spec.mount_points.iter().map(PathBuf::from).collect();
+        let stays_inside = |path: &PathBuf| path.components().all(|step| matches!(step, Component::Normal(_)));
+        ensure!(
+            is_file_name(&spec.name) && is_file_name(readable) && mount_points.iter().all(stays_inside),
+            "the fetch spec has a path that leaves its folder"
+        );
+        // One that is only searched may not be mounted here itself.
+        let original = if spec.handling == Handling::Render { &spec.name } else { readable };
+        let files = read_files(&root.join(readable), &root.join(original), &spec.paths)
+            .with_context(|| format!("cannot read volume \"{}\"", spec.name))?;
+        Ok(Self { name: spec.name.clone(), is_secret: spec.is_secret, files, mount_points })
+    }
+
+    pub fn label(&self, file: &SourceFile) -> String {
+        format!("file {} in volume \"{}\"", file.path.display(), self.name)
+    }
+}
+
+fn read_files(readable: &Path, original: &Path, mounted: &[String]) -> io::Result<Vec<SourceFile>> {
+    // The link is followed once, so that the files are of one version of the volume.
+    let version = readable.join(DATA).canonicalize().unwrap_or(readable.into());
+    let is_mounted = |path: &Path| mounted.is_empty() || mounted.iter().any(|part| path.starts_with(part));
+    let (mut files, mut folders) = (Vec::new(), vec![PathBuf::new()]);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(version.join(&folder))? {
+            let path = folder.join(entry?.file_name());
+            if version.join(&path).is_dir() {
+                folders.push(path);
+            } else if is_mounted(&path) {
+                let (content, found) = (fs::read(version.join(&path))?, fs::metadata(original.join(&path))?);
+                files.push(SourceFile { path, content, mode: found.mode() & 0o777, group: found.gid() });
+            }
+        }
+    }
+    files.sort_by(|one, other| one.path.cmp(&other.path));
+    Ok(files)
+}

@@ -1,0 +1,38 @@
+apiVersion: v1
+kind: Secret
+metadata:
+  name: postgresql
+data:
+  postgres-password: {{ .Values.auth.postgresPassword | b64enc }}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: postgresql
+spec:
+  selector:
+    matchLabels: {app: postgresql}
+  template:
+    metadata:
+      labels: {app: postgresql}
+      annotations: {{ .Values.primary.podAnnotations | toJson }}
+    spec:
+      securityContext: {fsGroup: 1001}
+      containers:
+        - name: postgresql
+          image: postgres:15
+          args: [--ssl=on, --ssl_cert_file=/certs/tls.crt, --ssl_key_file=/certs/tls.key]
+          securityContext: {runAsUser: 1001, runAsGroup: 1001}
+          env:
+            - {name: POSTGRES_PASSWORD_FILE, value: /secrets/postgres-password}
+          readinessProbe:
+            tcpSocket: {port: 5432}
+            periodSeconds: 1
+          volumeMounts:
+            - {name: postgresql-password, mountPath: /secrets}
+            - {name: raw-certificates, mountPath: /certs}
+      volumes:
+        - name: postgresql-password
+          secret: {secretName: postgresql}
+        - name: raw-certificates
+          secret: {secretName: {{ .Values.tls.certificatesSecret }}, defaultMode: 0640}

@@ -1,0 +1,98 @@
+//! Rendered volumes, and the safety net.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
+use crate::harness::install::MAIN;
+use crate::harness::namespace::{RESTRICTED, once};
+use crate::harness::{NODE, REGISTRY, images, op_injector};
+use crate::support::resolvers::both;
+use crate::support::{assert_mentions, names, volume_twins};
+
+const SEEDS: u64 = 24;
+
+#[test]
+fn random_volumes_hold_what_real_secrets_would() {
+    let namespace = MAIN.namespace("volume-twins");
+    images::derive("app:1", "app-as-1000:1", &["--user=1000".into()]);
+    for (name, files) in volume_twins::objects() {
+        let data: BTreeMap<_, _> = files.iter().map(|(key, content)| (key, BASE64_STANDARD.encode(content))).collect();
+        namespace.add("secrets", &json!({"metadata": {"name": name}, "data": data}));
+        namespace.add("configmaps", &json!({"metadata": {"name": name}, "binaryData": data}));
+    }
+    let resolvers = both(NODE, &volume_twins::references());
+    let (mut seen, seeds) = (String::new(), Vec::from_iter((0..SEEDS).zip(resolvers.iter().cycle())));
+    for batch in seeds.chunks(3) {
+        let pods = |seed| volume_twins::pods(seed, [images::APP, &format!("{REGISTRY}/app-as-1000:1")]);
+        for (seed, resolver) in batch {
+            let [asked, oracle] = pods(*seed);
+            namespace.add("pods", &resolver.adapt(&asked));
+            namespace.add("pods", &oracle);
+        }
+        for (seed, _) in batch {
+            let pods = ["asked", "oracle"].map(|name| format!("{name}-{seed}"));
+            let ended = pods.each_ref().map(|name| namespace.await_success(name));
+            for container in names(&ended[1]["spec"]["containers"]) {
+                let [asked, oracle] = pods.each_ref().map(|pod| namespace.log(pod, container));
+                // The kubelet makes the mount points of all containers in the one volume that they share.
+                let own = |log: &str| -> String {
+                    let is_of_another =
+                        |line: &&str| line.contains("/inside") && !line.contains(&container.replace("app-", "/inside"));
+                    log.split("./").filter(|entry| !is_of_another(entry)).collect()
+                };
+                assert_eq!(own(&asked), own(&oracle), "seed {seed}, {container}: {}", ended[0]["spec"]);
+                seen += &asked;
+            }
+        }
+    }
+    assert_mentions(&seen, &["Permission denied", "deep/er/app.conf", "/inside", ".plain", "\nx\n"]);
+}
+
+#[test]
+fn a_mounted_reference_stops_the_start_whatever_its_mode_and_check_repeats_a_mention() {
+    for resolver in both(NODE, &["op://v/i/f"]) {
+        let namespace = MAIN.namespace(&format!("safety-net-{}", resolver.name()));
+        namespace.change(&json!({"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}));
+        namespace.add("secrets", &json!({"metadata": {"name": "s"}, "stringData": {"password": "op://v/i/f"}}));
+        let pod = |name: &str, settings: &str, volume: &str| {
+            let container = |name: &str| {
+                format!(
+                    "{{name: {name}, command: [/show, 'file:/creds/password'], volumeMounts: [{{name: creds, mountPath: /creds}}], {RESTRICTED}}}"
+                )
+            };
+            let spec = format!(
+                "volumes: [{{name: creds, {volume}}}], containers: [{}, {}]",
+                container("app"),
+                container("other")
+            );
+            resolver.adapt(&once(
+                name,
+                &format!("inject: app, mode: isolated, service-account-secret: op, {settings}"),
+                &spec,
+            ))
+        };
+        let stopped = [
+            ("usual", "secret: {secretName: s}"),
+            ("private", "secret: {secretName: s, defaultMode: 256}"),
+            ("with-token", "projected: {sources: [{secret: {name: s}}, {serviceAccountToken: {path: token}}]}"),
+        ];
+        for (name, volume) in stopped {
+            namespace.add("pods", &pod(name, "", volume));
+        }
+        namespace.add("pods", &pod("meant", "render-volumes: none", stopped[0].1));
+        namespace.run(&pod("rendered", "render-volumes: creds", stopped[0].1));
+        let files = ["app", "other"].map(|container| namespace.shown("rendered", container).texts("file").concat());
+        assert_eq!(files, ["v.i.f.s3cret", "op://v/i/f"]);
+
+        let check = |name: &str| op_injector(&format!("check --name main -n {} {name}", namespace.0), "");
+        let mention = "file password in volume \"creds\" is a reference";
+        for (name, _) in stopped {
+            assert_eq!(namespace.await_end(name)["status"]["phase"], "Failed");
+            assert_mentions(&check(name).out, &["fault", mention, "render-volumes"]);
+        }
+        namespace.await_success("meant");
+        assert_mentions(&check("meant").ok(), &["warning", mention]);
+    }
+}

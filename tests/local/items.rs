@@ -1,0 +1,171 @@
+//! `env-from-item` and `files-from-item`, under both resolvers. The oracle is the Operator's Secret.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::kubelet::Kubelet;
+use crate::support::connect::Connect;
+use crate::support::doubles::Shown;
+use crate::support::resolvers::account_with;
+use crate::support::server::Server;
+use crate::support::{PROJECT, assert_mentions, items, key, names, pod, twins, yaml};
+use crate::volume::{LOOPBACK, SHOW, Volume};
+
+const RESOLVERS: [&str; 2] = ["op", "connect"];
+
+fn account() -> Value {
+    yaml(
+        r#"
+- name: Shop (EU)
+  items:
+  - title: '-Café "Main"'
+    urls:
+    - {label: website, href: first}
+    - {label: website, href: main, primary: true}
+    - {label: docs, href: first}
+    - {label: docs, href: second}
+    - {label: host, href: lost}
+    - {href: unlabelled}
+    fields:
+    - {label: host, value: db}
+    - {label: '  API key (new)! ', value: k}
+    - {label: password, value: old}
+    - {label: password, value: "two\nlines", section: {id: s}}
+    - {label: password, value: ''}
+    - {label: notesPlain, value: ''}
+    - {label: ../../etc/passwd, value: dots}
+    - {label: /etc/shadow, value: slash}
+    - {label: ..values, value: ours}
+    - {label: 密码, value: unnamed}
+    - {label: OP_SERVICE_ACCOUNT_TOKEN, value: reserved}
+    - {label: OP_LAUNCH_LAYOUT, value: reserved}
+    files:
+    - {name: my key.der, hex: 00ff}
+    - {name: host, hex: '00'}
+    - {name: ../escape, hex: '00'}
+- name: v
+  items:
+  - {title: db, fields: [{label: host, value: other}, {label: port, value: '5432'}]}
+  - {title: binary, fields: [{label: nul, value: "a\0b"}]}"#,
+    )
+}
+
+fn kubelet(connect: &Connect, resolver: &str, settings: &str, fields: &str) -> Kubelet {
+    let settings = format!(
+        "inject: app, mode: isolated, resolver: {resolver}, connect-secret: op, connect-host: '{}', {settings}",
+        connect.url
+    );
+    let asked = pod(&settings, &format!("containers: [{{name: app, command: ['{}'], {fields}}}]", SHOW.display()));
+    let server = Server::start(&[]);
+    let injected = server.inject(&asked);
+    assert_eq!(server.admit(&injected).patch, "");
+    Kubelet::new(&injected, [("op".into(), json!({"token": "test-t0ken"})), ("c".into(), json!({"port": "1"}))])
+}
+
+const PASTED: &str = r#"vaults/Shop (EU)/items/-Café "Main""#;
+
+#[test]
+fn variables_get_the_operators_names() {
+    let connect = Connect::start(LOOPBACK, &account());
+    for resolver in RESOLVERS {
+        let kubelet = kubelet(&connect, resolver, &format!("env-from-item: '{PASTED}'"), "");
+        let ran = kubelet.fetch("op-fetch-app", &[]);
+        assert_mentions(&ran.err, &["note: ", "leaves out OP_SERVICE_ACCOUNT_TOKEN", "attachment my-key.der"]);
+        let mut env = kubelet.show("app").env();
+        env.retain(|name, _| !["HOSTNAME", "KUBERNETES_SERVICE_HOST"].contains(&&**name));
+        let expected = json!({"website": "main", "docs": "first", "host": "db", "API-key-new": "k", "password": "two\nlines",
+            "..-..-etc-passwd": "dots", "etc-shadow": "slash", "..values": "ours"});
+        assert_eq!(json!(env), expected, "{resolver}");
+    }
+}
+
+#[test]
+fn files_get_them_too_and_stay_in_their_folder() {
+    let connect = Connect::start(LOOPBACK, &account());
+    for resolver in RESOLVERS {
+        let settings = format!("files-from-item: '{PASTED}, op://v/db?prefix=db.', file.docs: op://v/db/port");
+        let kubelet = kubelet(&connect, resolver, &settings, "");
+        assert_mentions(&kubelet.fetch("op-fetch-app", &[]).err, &["\"..-escape\", which is no plain file name"]);
+        let entries = fs::read_dir(kubelet.volume.path("app")).unwrap().flatten();
+        let mut files: BTreeMap<String, String> = entries
+            .map(|entry| {
+                (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap().escape_ascii().to_string())
+            })
+            .collect();
+        assert!(files.remove("..values").unwrap().starts_with("op-launch values"));
+        let expected = json!({"website": "main", "docs": "5432", "host": "db", "API-key-new": "k", "password": "two\\nlines",
+            "etc-shadow": "slash", "my-key.der": "\\x00\\xff", "db.host": "other", "db.port": "5432",
+            "OP_SERVICE_ACCOUNT_TOKEN": "reserved", "OP_LAUNCH_LAYOUT": "reserved"});
+        assert_eq!(json!(files), expected, "{resolver}");
+    }
+}
+
+#[test]
+fn an_item_is_read_once_and_a_later_one_wins() {
+    for (resolver, calls) in [("op", 2), ("connect", 5)] {
+        let connect = Connect::start(LOOPBACK, &account());
+        let settings = format!("env.V: v, env-from-item: '{PASTED}, op://$(V)/db, op://v/db?prefix=DB_'");
+        let kubelet = kubelet(&connect, resolver, &settings, "envFrom: [{configMapRef: {name: c}}]");
+        kubelet.fetch("op-fetch-app", &[]).ok();
+        let env = kubelet.show("app").env();
+        assert_eq!(["host", "docs", "port", "DB_port"].map(|name| &env[name]), ["other", "first", "1", "5432"]);
+        assert_eq!(connect.paths().len(), calls, "{:?}", connect.paths());
+    }
+}
+
+#[test]
+fn an_item_that_cannot_be_used_stops_the_start() {
+    let connect = Connect::start(LOOPBACK, &account());
+    for resolver in RESOLVERS {
+        for (settings, expected) in [
+            ("env-from-item: 'op://v/db, op://v/missing'", ["an item in env-from-item", "no such item", "missing"]),
+            ("files-from-item: op://missing/db", ["an item in files-from-item", "no such vault", "missing"]),
+            ("env-from-item: op://v/binary", ["nul", "binary", "files-from-item"]),
+            ("env.V: a/b, env-from-item: op://$(V)/db", ["$(VAR)", "not", "op://vault/item"]),
+        ] {
+            assert_mentions(&kubelet(&connect, resolver, settings, "").fetch("op-fetch-app", &[]).failure(), &expected);
+        }
+    }
+}
+
+#[test]
+fn random_containers_get_what_the_operators_secret_would_give_as_their_first_env_from() {
+    // A Service and the runtime define the last two as well.
+    let secret = json!({"A": "$(B) op://v/i/f", "C": "op://v/i/f", "B": "{{ op://v/i/f }}", "ONLY": "x",
+        "KUBERNETES_SERVICE_HOST": "from-item", "HOSTNAME": "from-item"});
+    let fields: Vec<Value> =
+        secret.as_object().unwrap().iter().map(|(label, value)| json!({"label": label, "value": value})).collect();
+    let mut account = account_with(&twins::references("apps"));
+    account.as_array_mut().unwrap().push(json!({"name": "operator", "items": [{"title": "item", "fields": fields}]}));
+    let (connect, server) = (Connect::start(LOOPBACK, &account), Server::start(&[]));
+    let objects = || twins::objects().into_iter().chain([("operators".into(), secret.clone())]);
+
+    for seed in 0..200 {
+        let [asked, mut oracle] = twins::pods(seed, "app", SHOW.to_str().unwrap());
+        let (prefix, resolver) = (if seed % 4 < 2 { "" } else { "P_" }, RESOLVERS[usize::from(seed % 2 == 0)]);
+        let mut asked = connect.serving(&asked, resolver);
+        asked["metadata"]["annotations"][key("env-from-item")] = format!("op://operator/item?prefix={prefix}").into();
+        for container in oracle["spec"]["containers"].as_array_mut().unwrap() {
+            let first = json!({"prefix": prefix, "secretRef": {"name": "operators"}});
+            container["envFrom"] = [&[first], items(&container["envFrom"])].concat().into();
+        }
+        let injected = server.inject(&asked);
+        assert_eq!(server.admit(&injected).patch, "", "seed {seed}");
+        let [kubelet, oracle] = [&injected, &oracle].map(|pod| Kubelet::new(pod, objects()));
+        assert_eq!(kubelet.fetch("op-fetch-app-0", &[]).err, "", "seed {seed}: {asked}");
+        for name in names(&asked["spec"]["containers"]) {
+            let shown = kubelet.show(name);
+            assert_eq!((shown.env(), shown.texts("arg")), oracle.start(name), "seed {seed}, {name}: {injected}");
+        }
+    }
+}
+
+#[test]
+fn saved_values_of_version_3_open() {
+    let volume = Volume::new();
+    fs::copy(format!("{PROJECT}/tests/stored/values-v3"), volume.path("..values")).unwrap();
+    let shown = Shown::parse(&volume.show(&[("A", "op://v/i/a"), ("PORT", "of the image")]).ok());
+    assert_eq!(shown.texts("env"), ["A=a", "HOST=db", "PORT=5432"]);
+}

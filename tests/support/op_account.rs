@@ -1,0 +1,44 @@
+//! Answers the double for `op` from an account of the double for Connect.
+
+use serde_json::Value;
+
+use super::doubles::from_hex;
+use super::items;
+use super::mock::{Reply, Request};
+
+/// `None` if the request is not that double's.
+pub fn answer(account: &Value, request: &Request) -> Option<Reply> {
+    if request.path == "/look-up" {
+        let names: Vec<&str> = request.header("names").split('/').collect();
+        return Some(look_up(account, &names).map_or_else(|error| Reply(404, Vec::new(), error.into()), Reply::ok));
+    }
+    (!request.header("cost").is_empty()).then(|| Reply::ok("").with("holds", "values"))
+}
+
+fn find<'a>(list: &'a Value, member: &str, name: &str) -> Option<&'a Value> {
+    let is_named = |entry: &&Value| entry[member].as_str().is_some_and(|own| own.eq_ignore_ascii_case(name));
+    items(list).iter().find(|entry| entry["id"] == name || is_named(entry))
+}
+
+/// Two names give an item, and more a field or file.
+fn look_up(account: &Value, names: &[&str]) -> Result<Vec<u8>, String> {
+    let vault = find(account, "name", names[0]).ok_or(format!("\"{}\" isn't a vault in this account", names[0]))?;
+    let item = find(&vault["items"], "title", names[1]).ok_or(format!(
+        "could not find item {} in vault {}",
+        names[1],
+        vault["id"].as_str().unwrap()
+    ))?;
+    let Some(name) = names[2..].last() else {
+        let mut printed = item.clone();
+        printed["updated_at"] = printed.as_object_mut().unwrap().remove("updatedAt").unwrap();
+        for file in printed.get_mut("files").and_then(Value::as_array_mut).into_iter().flatten() {
+            file.as_object_mut().unwrap().remove("hex");
+        }
+        return Ok(format!("{printed:#}\n").into());
+    };
+    match (find(&item["fields"], "label", name), find(&item["files"], "name", name)) {
+        (Some(field), _) => Ok(field["value"].as_str().unwrap_or_default().into()),
+        (_, Some(file)) => Ok(from_hex(file["hex"].as_str().unwrap())),
+        _ => Err(format!("item '{}/{}' does not have a field '{name}'", names[0], names[1])),
+    }
+}
