@@ -46,7 +46,8 @@ fn apply(namespace: &Namespace, manifests: &str) {
 /// Its address.
 fn await_pod(namespace: &Namespace, app: &str) -> String {
     eventually(&format!("{app} to be ready"), || {
-        let pod = api::get(&namespace.path(&format!("pods?labelSelector=app%3D{app}")))["items"][0].take();
+        let pods = api::get(&namespace.path(&format!("pods?labelSelector=app%3D{app}")));
+        let pod = &pods["items"][0];
         let status = &pod["status"]["containerStatuses"][0];
         let log = || namespace.log(pod["metadata"]["name"].as_str().unwrap(), status["name"].as_str().unwrap());
         assert!(status["restartCount"].as_u64().unwrap_or(0) == 0, "{}", log());

@@ -38,9 +38,8 @@ fn random_volumes_hold_what_real_secrets_would() {
                 let [asked, oracle] = pods.each_ref().map(|pod| namespace.log(pod, container));
                 // The kubelet makes the mount points of all containers in the one volume that they share.
                 let own = |log: &str| -> String {
-                    let is_of_another =
-                        |line: &&str| line.contains("/inside") && !line.contains(&container.replace("app-", "/inside"));
-                    log.split("./").filter(|entry| !is_of_another(entry)).collect()
+                    let own_point = container.replace("app-", "/inside");
+                    log.split("./").filter(|entry| !entry.replace(&own_point, "").contains("/inside")).collect()
                 };
                 assert_eq!(own(&asked), own(&oracle), "seed {seed}, {container}: {}", ended[0]["spec"]);
                 seen += &asked;

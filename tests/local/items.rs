@@ -169,3 +169,19 @@ fn saved_values_of_version_3_open() {
     let shown = Shown::parse(&volume.show(&[("A", "op://v/i/a"), ("PORT", "of the image")]).ok());
     assert_eq!(shown.texts("env"), ["A=a", "HOST=db", "PORT=5432"]);
 }
+
+/// The sample is never regenerated.
+#[test]
+fn a_stored_pod_gets_its_items_and_its_rendered_volume() {
+    let connect = Connect::start(LOOPBACK, &account());
+    let stored = include_str!("../stored/pod-rendered-v2.yaml")
+        .replace("- /app\n", &format!("- {}\n", SHOW.display()))
+        .replace("http://connect:8080", &connect.url);
+    let kubelet = Kubelet::new(&yaml(&stored), [("op".into(), json!({"token": "test-t0ken"}))]);
+    kubelet.put("creds", "host", "op://v/db/host");
+    kubelet.fetch("op-fetch-app", &[]).ok();
+    assert_eq!(kubelet.show("app").texts("arg")[1..], ["--port=5432"]);
+    assert_eq!(kubelet.file("app", "port"), "5432");
+    assert_eq!(kubelet.copy("app", "creds/host").unwrap(), b"other");
+    assert_eq!(Server::start(&[]).admit(&yaml(&stored)).patch, "");
+}
