@@ -12,6 +12,6 @@ pub mod workload;
 pub use decoding::{MOST_CONTAINERS, Text};
 pub use entrypoint::{Entrypoint, Entrypoints, ImageQuery};
 pub use keys::DOMAIN;
-pub use projection::Projection;
+pub use projection::{Origin, Projection};
 pub use value_from::ValueFrom;
 pub use view::*;

@@ -9,10 +9,17 @@ use super::view::Volume;
 
 const OTHERS_READ: u32 = 0o004;
 
-#[derive(Clone, Copy, Default)]
+/// Where a volume's files come from. One with several sources counts as the first of these that it has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Secret,
+    ConfigMap,
+    Other,
+}
+
+#[derive(Clone, Copy)]
 pub struct Projection {
-    pub has_secret: bool,
-    pub has_config_map: bool,
+    pub origin: Origin,
     /// Whether it holds a token or certificate that the kubelet renews.
     pub expires: bool,
     /// Whether any file's mode keeps other users out.
@@ -63,9 +70,15 @@ impl Volume<'_> {
     pub fn projection(&self) -> Option<Projection> {
         let files: Files = serde_json::from_str(self.kind_and_json()?.1).ok()?;
         let has = |kind: fn(&Source) -> bool| files.sources.iter().any(kind);
+        let origin = if self.secret.is_some() || has(|source| source.secret.is_some()) {
+            Origin::Secret
+        } else if self.config_map.is_some() || has(|source| source.config_map.is_some()) {
+            Origin::ConfigMap
+        } else {
+            Origin::Other
+        };
         Some(Projection {
-            has_secret: self.secret.is_some() || has(|source| source.secret.is_some()),
-            has_config_map: self.config_map.is_some() || has(|source| source.config_map.is_some()),
+            origin,
             expires: has(|source| source.service_account_token.or(source.pod_certificate).is_some()),
             is_private: files.is_private(),
         })

@@ -17,8 +17,10 @@ pub fn references() -> Vec<String> {
     vec![reference_to(BINARY), reference_to(SECRET), "op://v/i/f".into()]
 }
 
+type Files = Vec<(&'static str, Vec<u8>)>;
+
 /// Each object's name and files. It must exist as a Secret and as a `ConfigMap`.
-pub fn objects() -> [(&'static str, Vec<(&'static str, Vec<u8>)>); 2] {
+pub fn objects() -> [(&'static str, Files); 2] {
     let config =
         |value: &str, url: &str| format!("\u{feff}a: {value}\r\nb: '{{{{ .Own | x }}}}'\r\nc: {url}").into_bytes();
     let files = |whole: Vec<u8>, binary: Vec<u8>, config: Vec<u8>| {

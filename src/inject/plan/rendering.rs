@@ -11,7 +11,7 @@ use super::wanted::MovedMount;
 use crate::inject::mount::Mount;
 use crate::inject::names;
 use crate::inject::targets::{Mounted, Target, Use};
-use crate::pod::{Pod, segments};
+use crate::pod::{Origin, Pod, segments};
 
 pub fn moved_mounts(target: &Target<'_>) -> Vec<MovedMount> {
     let mut moved = Vec::new();
@@ -62,7 +62,7 @@ pub fn describe(pod: &Pod<'_>, target: &Target<'_>) -> Vec<VolumeSpec> {
         VolumeSpec {
             name: name.into(),
             stand_in: needs_twin(pod, mounted).then(|| names::twin_volume(name)),
-            is_secret: mounted.projection.has_secret,
+            is_secret: mounted.projection.origin == Origin::Secret,
             handling: mounted.handling,
             paths: parts.into_iter().flatten().collect(),
             mount_points: mount_points.remove(name).into_iter().flatten().collect(),

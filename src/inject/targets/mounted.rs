@@ -8,7 +8,7 @@ use op_contract::spec::Handling;
 use crate::inject::names;
 use crate::inject::observe::Observed;
 use crate::message::{Denial, Quoted, Reason, Warnings};
-use crate::pod::{Pod, Projection, Volume, VolumeMount};
+use crate::pod::{Origin, Pod, Projection, Volume, VolumeMount};
 use crate::settings::options::FileOptions;
 use crate::settings::{Key, Setting};
 
@@ -78,11 +78,10 @@ pub fn settle<'a>(
         let Some((volume, projection)) = volume.zip(projection).filter(|_| !mounts.is_empty()) else { continue };
         let handling = match projection {
             _ if is_rendered => Handling::Render,
-            Projection { has_secret: true, .. } if files.volumes.is_none() => Handling::Refuse,
+            Projection { origin: Origin::Secret, .. } if files.volumes.is_none() => Handling::Refuse,
             // The second leaves out the volume with the service account's token, which nearly every pod has.
-            Projection { has_secret: true, .. } | Projection { has_config_map: true, expires: false, .. } => {
-                Handling::Mention
-            }
+            Projection { origin: Origin::Secret, .. }
+            | Projection { origin: Origin::ConfigMap, expires: false, .. } => Handling::Mention,
             _ => continue,
         };
         all.push(Mounted { volume, projection, handling, mounts });
