@@ -91,7 +91,26 @@ fn a_mounted_reference_stops_the_start_whatever_its_mode_and_check_repeats_a_men
             assert_eq!(namespace.await_end(name)["status"]["phase"], "Failed");
             assert_mentions(&check(name).out, &["fault", mention, "render-volumes"]);
         }
+        assert_mentions(&check("rendered").ok(), &["warning", "\"other\"", mention]);
         namespace.await_success("meant");
         assert_mentions(&check("meant").ok(), &["warning", mention]);
     }
+}
+
+#[test]
+fn check_finds_a_mounted_reference_that_no_fetch_searches() {
+    let namespace = MAIN.namespace("unsearched");
+    let data = json!({"password": "op://v/PRIVATE/f", "unmounted": "op://v/i/f", "plain": "a"});
+    namespace.add("secrets", &json!({"metadata": {"name": "s"}, "stringData": data}));
+    let spec = "volumes: [{name: all, secret: {secretName: s}}, {name: absent, secret: {secretName: a, optional: true}}, \
+        {name: picked, projected: {sources: [{secret: {name: s, items: [{key: password, path: deep/pw}]}}]}}], \
+        initContainers: [{name: copy, command: [/show], volumeMounts: [{name: picked, mountPath: /p, subPath: deep}]}], \
+        containers: [{name: app, command: [/show], volumeMounts: [{name: all, mountPath: /p, subPath: password}, \
+        {name: all, mountPath: /q, subPath: plain}, {name: absent, mountPath: /r}]}]";
+    namespace.run(&once("pod", "inject: app, service-account-secret: op", spec));
+    let report = op_injector("check --name main -n unsearched pod", "").ok();
+    let found: Vec<&str> = report.lines().filter(|line| line.contains("is a reference")).collect();
+    assert!(found.len() == 2 && !report.contains("PRIVATE"), "{report}");
+    assert_mentions(found[0], &["warning", "\"copy\"", "file deep/pw in volume \"picked\"", "render-volumes"]);
+    assert_mentions(found[1], &["warning", "\"app\"", "file password in volume \"all\""]);
 }

@@ -1,1 +1,1 @@
-# denied: container "app": volume "token" cannot be rendered, as a copy of its token would expire; give the token a volume of its own, or take this one out of render-volumes
+# denied: container "app": volume "token" cannot be rendered, as a copy of its token would expire; give the token a volume of its own, or take this one out of annotation "operator.1password.io/render-volumes"

@@ -1,4 +1,4 @@
-# op-injector: container "app": the private files of volume "creds" would belong to another uid, which a program may refuse; set runAsUser in the original manifest
+# op-injector: container "app": the private files of volume "creds" would belong to another uid, and may be unreadable or refused; set runAsUser in the original manifest
 apiVersion: v1
 kind: Pod
 metadata:

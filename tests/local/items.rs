@@ -72,7 +72,10 @@ fn variables_get_the_operators_names() {
     for resolver in RESOLVERS {
         let kubelet = kubelet(&connect, resolver, &format!("env-from-item: '{PASTED}'"), "");
         let ran = kubelet.fetch("op-fetch-app", &[]);
-        assert_mentions(&ran.err, &["note: ", "leaves out OP_SERVICE_ACCOUNT_TOKEN", "attachment my-key.der"]);
+        assert_mentions(
+            &ran.err,
+            &["note: ", "leaves out OP_SERVICE_ACCOUNT_TOKEN", "attachment my-key.der", "\"密码\""],
+        );
         let mut env = kubelet.show("app").env();
         env.retain(|name, _| !["HOSTNAME", "KUBERNETES_SERVICE_HOST"].contains(&&**name));
         let expected = json!({"website": "main", "docs": "first", "host": "db", "API-key-new": "k", "password": "two\nlines",
@@ -120,8 +123,8 @@ fn an_item_that_cannot_be_used_stops_the_start() {
     let connect = Connect::start(LOOPBACK, &account());
     for resolver in RESOLVERS {
         for (settings, expected) in [
-            ("env-from-item: 'op://v/db, op://v/missing'", ["an item in env-from-item", "no such item", "missing"]),
-            ("files-from-item: op://missing/db", ["an item in files-from-item", "no such vault", "missing"]),
+            ("env-from-item: 'op://v/db, op://v/missing'", ["item 2 of env-from-item", "no such item", "missing"]),
+            ("files-from-item: op://missing/db", ["item 1 of files-from-item", "no such vault", "missing"]),
             ("env-from-item: op://v/binary", ["nul", "binary", "files-from-item"]),
             ("env.V: a/b, env-from-item: op://$(V)/db", ["$(VAR)", "not", "op://vault/item"]),
         ] {

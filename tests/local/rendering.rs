@@ -74,7 +74,7 @@ fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
             ("{{ op://v/i/f }\r\nPRIVATE: {{ .A }}", "not closed"),
             ("{{ op://v/i/f | json\r\nPRIVATE: {{ .A | toUpper }}", "not closed"),
             ("{{ op://v/PRIVATE }}", "malformed"),
-            ("{{ op://$(STAGE)/i/f }}", "malformed"),
+            ("{{ op://$(STAGE)/i/f }}", "not filled in files"),
             ("{{ op://v/missing/f }}", "no such item"),
         ] {
             let content = format!("PRIVATE\r\n{{{{ op://v/i/f }}}}\r\n{third_line}");
@@ -166,7 +166,11 @@ fn a_mounted_reference_stops_the_start_or_is_mentioned() {
         for (settings, volume, content, stops) in [
             ("", "creds", "op://v/i/f\n", true),
             ("mode: files, file.f: op://v/i/f", "creds", "\u{feff}op://v/i/f", true),
+            ("", "creds", "{{ op://v/i/f | url }}\r\n", true),
+            ("render-volumes: cerds", "creds", "op://v/i/f", true),
+            ("render-volumes: 'conf, cerds'", "creds", "op://v/i/f", true),
             ("", "creds", "a\npassword={{ op://v/i/f }}", false),
+            ("", "creds", "{{ op://v/i/f }} {{ op://v/i/f }}", false),
             ("", "conf", "op://v/i/f", false),
             ("render-volumes: conf", "creds", "op://v/i/f", false),
             ("render-volumes: none", "creds", "op://v/i/f", false),
@@ -188,6 +192,45 @@ fn a_mounted_reference_stops_the_start_or_is_mentioned() {
     let innocent = kubelet(&server, &asking("", MOUNTS));
     innocent.put("creds", "url", "hadoop://host {{ .A }}");
     assert_eq!(innocent.fetch("op-fetch-app", &[]).err, "");
+}
+
+#[test]
+fn many_mentions_in_one_volume_do_not_hide_a_password_in_another() {
+    let kubelet = kubelet(&Server::start(&[]), &asking("render-volumes: none", MOUNTS));
+    for number in 0..40 {
+        kubelet.put("conf", &format!("page-{number}"), "See op://v/i/f");
+        kubelet.put("conf", &format!("whole-{number}"), "op://v/i/f");
+    }
+    kubelet.put("creds", "password", "op://v/i/f");
+    let ran = kubelet.fetch("op-fetch-app", &[]);
+    assert_mentions(&ran.err, &["file password in volume \"creds\"", "page-0", "whole-0", "39 more"]);
+}
+
+#[test]
+fn mode_files_mentions_a_reference_that_a_variable_imports() {
+    let fields = "env: [{name: PASSWORD, valueFrom: {secretKeyRef: {name: s, key: password}}}]";
+    let mut asked = asking("file.f: op://v/i/f", fields);
+    asked["metadata"]["annotations"][key("mode")] = "files".into();
+    let objects =
+        [("op".into(), json!({"token": "test-t0ken"})), ("s".into(), json!({"password": "op://v/PRIVATE/f"}))];
+    let ran = Kubelet::new(&Server::start(&[]).inject(&asked), objects).fetch("op-fetch-app", &[]);
+    assert_mentions(&ran.err, &["note: variable PASSWORD", "use mode isolated"]);
+    assert!(ran.code == Some(0) && !ran.err.contains("PRIVATE"), "{ran:?}");
+}
+
+#[test]
+fn a_value_too_long_for_op_to_pass_on_gets_a_remedy() {
+    let kubelet = kubelet(&Server::start(&[]), &asking(RENDERED, MOUNTS));
+    kubelet.put("conf", "big", "key: {{ op://v/long/200000 }}");
+    assert_mentions(&kubelet.fetch("op-fetch-app", &[]).failure(), &["127 KiB", "a file of its own"]);
+}
+
+#[test]
+fn a_denial_says_where_an_inherited_list_comes_from() {
+    let mut asked = asking("", MOUNTS);
+    asked["spec"]["volumes"][1] = json!({"name": "conf", "emptyDir": {}});
+    let denial = Server::start(&["--default=render-volumes=conf"]).denial(&asked);
+    assert_mentions(&denial, &["\"conf\" cannot be rendered", "default \"render-volumes\""]);
 }
 
 #[test]

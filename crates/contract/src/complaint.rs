@@ -24,6 +24,8 @@ pub enum Cause {
     Certificate,
     UnknownUser,
     TempFolder,
+    /// Linux would not start a program with the resolved values as its environment.
+    TooLong,
     /// Any other fault before the first read.
     SignIn,
     /// It said nothing within its time limit.
@@ -91,10 +93,11 @@ fn about_a_reference(words: &str) -> Option<Cause> {
 
 /// Whole phrases, as an item may well be named `rate-limit` or `x509`.
 fn about_the_surroundings(words: &str) -> Option<Cause> {
-    let signs: [(Cause, &[&str]); 6] = [
+    let signs: [(Cause, &[&str]); 7] = [
         (Cause::RateLimit, &["(429)", "too many requests", "been rate-limited", "rate limit exceeded"]),
         (Cause::UnknownUser, &["not owned by the current user", "unknown userid"]),
         (Cause::TempFolder, &["com.agilebits.op."]),
+        (Cause::TooLong, &["argument list too long"]),
         (Cause::Certificate, &["x509: "]),
         (Cause::Token, &["(401)", "status 401", "decodesacredentials", "no accounts configured"]),
         (Cause::Network, &["dial tcp", "no such host", "i/o timeout", "connection refused", "connection reset"]),
@@ -155,6 +158,10 @@ impl Cause {
                 ("op's uid is not in the container's /etc/passwd", "use a uid that the image knows, or mode isolated")
             }
             Self::TempFolder => ("op cannot write in its temp folder", "mount a volume at /tmp, or set TMPDIR to one"),
+            Self::TooLong => (
+                "a value passes 127 KiB, or all together 2 MiB",
+                "give each large one a file of its own, which holds only its reference",
+            ),
             Self::SignIn => ("op cannot sign in", "check the token, and that the server is up"),
             Self::Unknown => ("op failed", "see what it said"),
         }

@@ -1,7 +1,7 @@
 //! Where the references are in a file of a Secret or `ConfigMap` volume.
 
 use crate::layout::SCHEME;
-use crate::reference::{self, Flaw};
+use crate::reference;
 use crate::value::{self, Mistake, Piece};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -22,9 +22,19 @@ pub struct Fault {
 }
 
 /// The file's one reference, if it has nothing else but white space.
-pub fn whole_reference(content: &[u8]) -> Option<&[u8]> {
-    let text = content.strip_prefix(BYTE_ORDER_MARK).unwrap_or(content).trim_ascii();
+fn whole_reference(content: &[u8]) -> Option<&[u8]> {
+    let text = trim(content);
     (text.starts_with(SCHEME.as_bytes()) && !text.contains(&b'\n') && !is_binary(text)).then_some(text)
+}
+
+/// Whether the file is nothing but one reference, in braces or not. A program would take it for the password.
+pub fn is_one_reference(content: &[u8]) -> bool {
+    let in_braces = |pieces: Vec<Piece<'_>>| matches!(pieces[..], [Piece::Text([]), _, Piece::Text([])]);
+    whole_reference(content).is_some() || value::embedded(trim(content)).is_ok_and(in_braces)
+}
+
+fn trim(content: &[u8]) -> &[u8] {
+    content.strip_prefix(BYTE_ORDER_MARK).unwrap_or(content).trim_ascii()
 }
 
 pub fn read(content: &[u8]) -> Result<Document<'_>, Fault> {
@@ -67,16 +77,16 @@ fn is_binary(content: &[u8]) -> bool {
     content.contains(&0)
 }
 
-/// Nothing fills variables in a file.
 fn check(content: &[u8], reference: &[u8]) -> Result<(), Fault> {
     let text = String::from_utf8_lossy(reference);
-    if text.contains(['\n', '{', '}']) && !text.contains('$') {
+    let fault = |what: String| Fault { line: line_of(content, reference), what };
+    if text.contains('$') {
+        return Err(fault("a $ in a reference, but variables are not filled in files; write the names out".into()));
+    }
+    if text.contains(['\n', '{', '}']) {
         return Err(unclosed(line_of(content, reference)));
     }
-    match if text.contains('$') { Some(Flaw::Malformed) } else { reference::flaw(&text) } {
-        Some(flaw) => Err(Fault { line: line_of(content, reference), what: flaw.to_string() }),
-        None => Ok(()),
-    }
+    reference::flaw(&text).map_or(Ok(()), |flaw| Err(fault(flaw.to_string())))
 }
 
 fn unclosed(line: usize) -> Fault {

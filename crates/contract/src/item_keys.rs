@@ -13,7 +13,7 @@ pub enum Source<'a> {
 }
 
 /// URLs, then fields, which overwrite, then attachments, which only fill gaps. Empty values are left out.
-/// A key may still be empty or start with dots, so it is no safe file name.
+/// A key may start with dots, so it is no safe file name.
 pub fn of(item: &Item) -> BTreeMap<String, Source<'_>> {
     fn text<'a>(label: Option<&str>, value: Option<&'a str>) -> Option<(String, Source<'a>)> {
         Some((key(label.unwrap_or_default()), Source::Text(value.filter(|value| !value.is_empty())?)))
@@ -27,7 +27,15 @@ pub fn of(item: &Item) -> BTreeMap<String, Source<'_>> {
     for file in item.files.iter().filter(|file| file.size != Some(0)) {
         keys.entry(key(file.name.as_deref().unwrap_or_default())).or_insert(Source::Attachment(file));
     }
+    keys.remove("");
     keys
+}
+
+/// The labels of fields and the names of attachments of which nothing is left in a key.
+pub fn keyless(item: &Item) -> impl Iterator<Item = &str> {
+    let fields = item.fields.iter().filter(|field| field.value.as_ref().is_some_and(|value| !value.is_empty()));
+    let labels = fields.map(|field| &field.label).chain(item.files.iter().map(|file| &file.name));
+    labels.flatten().map(String::as_str).filter(|label| !label.is_empty() && key(label).is_empty())
 }
 
 /// Other characters are cut from both ends, and each inner run of them becomes `-`.

@@ -9,6 +9,7 @@ use kube::{Api, Client, ResourceExt};
 use op_contract::complaint::NOTE;
 
 use super::install::Install;
+use super::mounts;
 use super::report::{Report, Status};
 use crate::admission::{Case, Stop, decide};
 use crate::cli::{tokens, webhooks};
@@ -70,6 +71,7 @@ pub async fn pod(client: &Client, install: &Install, namespace: &k8s::Namespace,
     }
     hint_at_line_breaks(client, &found, &observation, report).await;
     repeat_notes(client, &found, &observation, report).await;
+    mounts::search(client, &found, &observation, report).await;
     for status in found.status.and_then(|status| status.init_container_statuses).into_iter().flatten() {
         if let Some(trouble) = observation.helper(&status.name).and(trouble(&status)) {
             report.add(

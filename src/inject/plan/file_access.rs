@@ -29,7 +29,8 @@ pub fn check_copies(pod: &Pod<'_>, target: &Target<'_>, owner: Option<i64>, warn
         && owner != Some(0)
         && (owner.is_none() || owner != pod.uid_of(target.container()))
     {
-        let message = "would belong to another uid, which a program may refuse; set runAsUser in the original manifest";
+        let message =
+            "would belong to another uid, and may be unreadable or refused; set runAsUser in the original manifest";
         warnings.about(
             target.name(),
             format_args!("the private files of volume {} {message}", Quoted(&private.volume.name)),

@@ -39,9 +39,14 @@ impl<'a> Volumes<'a> {
         Self(pod.spec.volumes.iter().map(|volume| (&*volume.name, (volume, OnceCell::new()))).collect())
     }
 
-    fn get(&self, name: &str) -> Option<(&'a Volume<'a>, Option<Projection>)> {
+    fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    /// `None` too if it is of a kind that holds no references.
+    fn get(&self, name: &str) -> Option<(&'a Volume<'a>, Projection)> {
         let (volume, projection) = self.0.get(name)?;
-        Some((volume, *projection.get_or_init(|| volume.projection())))
+        Some((volume, (*projection.get_or_init(|| volume.projection()))?))
     }
 }
 
@@ -55,49 +60,59 @@ pub fn settle<'a>(
 ) -> Result<Vec<Mounted<'a>>, Denial> {
     let mut by_volume = uses(observed);
     let setting = settings.iter().find(|setting| setting.key == Some(Key::RenderVolumes));
-    if setting.is_some_and(|setting| setting.source.is_pod()) {
+    let is_asked_by_pod = setting.is_some_and(|setting| setting.source.is_pod());
+    let listed = || files.volumes.iter().flatten().filter(|name| volumes.has(name));
+    if is_asked_by_pod {
         // A kind that cannot be rendered is a mistake, whether or not this container mounts it.
-        for name in files.volumes.iter().flatten() {
+        for name in listed() {
             by_volume.entry(name).or_default();
         }
     }
+    // A list with a slip in it, or one meant for other pods, does not say that the volumes it leaves out are as intended.
+    let is_rest_meant = files.volumes.as_ref().is_some_and(|names| names.len() == listed().count());
 
     let mut all = Vec::new();
     for (name, mounts) in by_volume {
+        let found = volumes.get(name);
         let was_rendered = mounts.iter().any(|mount| mount.is_moved);
-        let (volume, projection) = volumes.get(name).map_or((None, None), |(volume, found)| (Some(volume), found));
-        let mut is_rendered = was_rendered || files.volumes.as_ref().is_some_and(|names| names.contains(name));
-        if let Some(obstacle) = obstacle(projection).filter(|_| is_rendered && (was_rendered || volume.is_some())) {
-            let message = format_args!("volume {} cannot be rendered, as {obstacle}", Quoted(name));
-            if was_rendered || !observed.was_injected() || setting.is_some_and(|setting| setting.source.is_pod()) {
+        let is_listed = volumes.has(name) && files.volumes.as_ref().is_some_and(|names| names.contains(name));
+        let mut is_rendered = was_rendered || is_listed;
+        if is_rendered && let Some(obstacle) = obstacle(found.map(|(_, projection)| projection)) {
+            let list = setting.map_or_else(|| "render-volumes".into(), ToString::to_string);
+            let message = format_args!("volume {} cannot be rendered, as {obstacle} out of {list}", Quoted(name));
+            // A default that is newer than the pod must not deny a copy of it.
+            let is_newer_default = observed.was_injected() && !was_rendered && !is_asked_by_pod;
+            if !is_newer_default {
                 return Err(Denial::about(observed.name(), Reason::InvalidSetting, message));
             }
             warnings.about(observed.name(), message);
             is_rendered = false;
         }
-        let Some((volume, projection)) = volume.zip(projection).filter(|_| !mounts.is_empty()) else { continue };
-        let handling = match projection {
-            _ if is_rendered => Handling::Render,
-            Projection { origin: Origin::Secret, .. } if files.volumes.is_none() => Handling::Refuse,
-            // The second leaves out the volume with the service account's token, which nearly every pod has.
-            Projection { origin: Origin::Secret, .. }
-            | Projection { origin: Origin::ConfigMap, expires: false, .. } => Handling::Mention,
-            _ => continue,
-        };
-        all.push(Mounted { volume, projection, handling, mounts });
+        let Some((volume, projection)) = found.filter(|_| !mounts.is_empty()) else { continue };
+        let handling = if is_rendered { Some(Handling::Render) } else { search(projection, is_rest_meant) };
+        all.extend(handling.map(|handling| Mounted { volume, projection, handling, mounts }));
     }
     Ok(all)
 }
 
-/// Ends in the remedy.
+/// What becomes of the references in a volume that is not rendered. `None` if it is not searched.
+fn search(projection: Projection, is_meant: bool) -> Option<Handling> {
+    match projection.origin {
+        Origin::Secret if !is_meant => Some(Handling::Refuse),
+        Origin::Secret => Some(Handling::Mention),
+        // This leaves out the volume with the service account's token, which nearly every pod has.
+        Origin::ConfigMap if !projection.expires => Some(Handling::Mention),
+        Origin::ConfigMap | Origin::Other => None,
+    }
+}
+
+/// Reads on with "out of" the setting.
 fn obstacle(projection: Option<Projection>) -> Option<&'static str> {
     match projection {
-        None => {
-            Some("the pod has no Secret, ConfigMap or projected volume of that name; take it out of render-volumes")
+        None => Some("the pod has no Secret, ConfigMap or projected volume of that name; take it"),
+        Some(Projection { expires: true, .. }) => {
+            Some("a copy of its token would expire; give the token a volume of its own, or take this one")
         }
-        Some(Projection { expires: true, .. }) => Some(
-            "a copy of its token would expire; give the token a volume of its own, or take this one out of render-volumes",
-        ),
         Some(_) => None,
     }
 }

@@ -20,8 +20,8 @@ pub enum Place<'a> {
     Source(&'a Source, &'a SourceFile),
     /// With the reference itself, as a slice of the file.
     Line(&'a Source, &'a SourceFile, &'a [u8]),
-    /// The setting's name.
-    Item(&'static str),
+    /// The setting's name, and the index in its list. An item's own name may hold a Secret's value.
+    Item(&'static str, usize),
 }
 
 impl Holder<'_> {
@@ -33,7 +33,7 @@ impl Holder<'_> {
             Place::Line(source, file, part) => {
                 format!("line {} of {}", line_of(&file.content, part), source.label(file))
             }
-            Place::Item(setting) => format!("an item in {setting}"),
+            Place::Item(setting, index) => format!("item {} of {setting}", index + 1),
         })
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use op_contract::item_keys::{self, Source};
 use op_contract::layout::{capture_target, is_file_name};
+use op_contract::records::Item;
 
 use super::answers::Answers;
 use super::job::Job;
@@ -18,7 +19,7 @@ const WITHHELD_PREFIX: &str = "OP_";
 pub fn variables<'a>(job: &Job, answers: &'a Answers<'_>) -> Result<BTreeMap<String, &'a [u8]>> {
     let mut all = BTreeMap::new();
     for path in &job.env_items {
-        for (key, source) in item_keys::of(&answers.items[&path.name]).into_iter().filter(|(key, _)| !key.is_empty()) {
+        for (key, source) in keys(&answers.items[&path.name]) {
             let name = format!("{}{key}", path.prefix);
             match source {
                 Source::Attachment(_) => {
@@ -50,7 +51,7 @@ pub fn variables<'a>(job: &Job, answers: &'a Answers<'_>) -> Result<BTreeMap<Str
 pub fn files<'a>(job: &Job, answers: &'a Answers<'_>) -> BTreeMap<String, &'a [u8]> {
     let mut all = BTreeMap::new();
     for path in &job.file_items {
-        for (key, source) in item_keys::of(&answers.items[&path.name]).into_iter().filter(|(key, _)| !key.is_empty()) {
+        for (key, source) in keys(&answers.items[&path.name]) {
             let content = match source {
                 Source::Text(text) => text.as_bytes(),
                 Source::Attachment(file) => &answers.attachments[&(path.name.clone(), file.id.clone())],
@@ -67,4 +68,11 @@ pub fn files<'a>(job: &Job, answers: &'a Answers<'_>) -> BTreeMap<String, &'a [u
         all.remove(name);
     }
     all
+}
+
+fn keys(item: &Item) -> BTreeMap<String, Source<'_>> {
+    for label in item_keys::keyless(item) {
+        note(format_args!("\"{label}\" is left out of its item, as it has no ASCII letter or digit; rename it"));
+    }
+    item_keys::of(item)
 }

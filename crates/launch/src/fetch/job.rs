@@ -85,7 +85,11 @@ impl Job {
         }
         job.hidden = std::mem::take(&mut restored.hidden);
         job.open_captures = std::mem::take(&mut restored.open_captures);
-        Ok(Self { container: Some(name), variables: restored.into_variables(), ..job })
+        job.variables = restored.into_variables();
+        if !job.wants_values {
+            safety_net::search_variables(&job.variables, &name);
+        }
+        Ok(Self { container: Some(name), ..job })
     }
 
     /// With no spec, nothing says which variables come from Secrets. So all that `$(VAR)` put into a reference are hidden.

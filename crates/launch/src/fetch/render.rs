@@ -76,6 +76,7 @@ fn mode_of_copy(original: &SourceFile, uid: u32, gid: u32, reader: Option<Reader
             (of_reader & 0o5) << 6
         }
         _ if gid == original.group => original.mode,
-        _ => original.mode & 0o707 | others << 3,
+        // The copy's group is not the original's, so it gets only what everyone had.
+        _ => (original.mode & 0o707) | (others << 3),
     }
 }

@@ -84,11 +84,11 @@ impl<'a> Account<'a> {
             documents
                 .push(source.files.iter().map(|file| self.add_document(job, source, file)).collect::<Result<_>>()?);
         }
-        for path in &job.env_items {
-            self.items.entry(&path.name).or_insert((Holder { job, place: Place::Item("env-from-item") }, false));
+        for (index, path) in job.env_items.iter().enumerate() {
+            self.items.entry(&path.name).or_insert((Holder { job, place: Place::Item("env-from-item", index) }, false));
         }
-        for path in &job.file_items {
-            self.items.insert(&path.name, (Holder { job, place: Place::Item("files-from-item") }, true));
+        for (index, path) in job.file_items.iter().enumerate() {
+            self.items.insert(&path.name, (Holder { job, place: Place::Item("files-from-item", index) }, true));
         }
         self.shares.push(Share { job, references, files, documents });
         Ok(())

@@ -21,7 +21,10 @@ spec:
       containers:
         - name: postgresql
           image: postgres:15
-          args: [--ssl=on, --ssl_cert_file=/certs/tls.crt, --ssl_key_file=/certs/tls.key]
+          args:
+            - --ssl={{ .Values.tls.enabled }}
+            - --ssl_cert_file=/certs/{{ .Values.tls.certFilename }}
+            - --ssl_key_file=/certs/{{ .Values.tls.certKeyFilename }}
           securityContext: {runAsUser: 1001, runAsGroup: 1001}
           env:
             - {name: POSTGRES_PASSWORD_FILE, value: /secrets/postgres-password}
