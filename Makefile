@@ -3,7 +3,8 @@ VERSION ?= $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 NAMESPACE ?= op-injector
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 PROFILE ?= release
-BUILT := $(TARGET_DIR)/$(patsubst dev,debug,$(PROFILE))
+LAUNCH_PROFILE := $(patsubst release,launch,$(PROFILE))
+built = $(TARGET_DIR)/$(patsubst dev,debug,$(1))
 CHART := charts/op-injector
 # Only the last link differs from a usual build, so dependencies are compiled once.
 STATIC := -C target-feature=+crt-static
@@ -40,10 +41,10 @@ bench-cluster:
 
 rootfs:
 	$(if $(DEST),,$(error usage: make rootfs DEST=dir))
-	cargo rustc --locked --profile $(PROFILE) --package op-launch --example op-launch -- $(STATIC) -C panic=abort
-	install -D $(BUILT)/examples/op-launch "$(DEST)/op-launch"
+	cargo rustc --locked --profile $(LAUNCH_PROFILE) --package op-launch --example op-launch -- $(STATIC)
+	install -D $(call built,$(LAUNCH_PROFILE))/examples/op-launch "$(DEST)/op-launch"
 	cargo rustc --locked --profile $(PROFILE) --bin op-injector -- $(STATIC)
-	install -D $(BUILT)/op-injector "$(DEST)/op-injector"
+	install -D $(call built,$(PROFILE))/op-injector "$(DEST)/op-injector"
 
 image:
 	docker build $(if $(PLATFORM),--platform $(PLATFORM)) --tag $(IMAGE_REPOSITORY):$(VERSION) .
