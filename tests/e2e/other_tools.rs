@@ -23,7 +23,7 @@ fn by_seed(pod: &Value) -> Value {
 
 #[test]
 fn after_any_edit_a_pod_is_admitted_in_the_class_that_it_would_have_had() {
-    let namespace = beside("z-any-edit", by_seed);
+    let (namespace, unedited) = (beside("z-any-edit", by_seed), MAIN.namespace("no-edit"));
     let mut classes = std::collections::BTreeSet::new();
     for seed in 0..300 {
         let mut pod = random_pods::pod(seed);
@@ -35,7 +35,7 @@ fn after_any_edit_a_pod_is_admitted_in_the_class_that_it_would_have_had() {
         let class = &namespace.dry_run(&plain).unwrap()["status"]["qosClass"];
         match namespace.dry_run(&pod) {
             Ok(injected) => assert_eq!(injected["status"]["qosClass"], *class, "seed {seed}"),
-            Err(error) => assert!(error.contains(" must ") || error.contains("does not fit"), "seed {seed}: {error}"),
+            Err(error) => assert!(unedited.dry_run(&pod).is_err(), "seed {seed}: {error}"),
         }
         classes.insert(class.to_string());
     }

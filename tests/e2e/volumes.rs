@@ -13,6 +13,13 @@ use crate::support::{assert_mentions, names, volume_twins};
 
 const SEEDS: u64 = 24;
 
+/// Containers share an original, so each may see the folders that are made for another's mounts: a mount point, or a
+/// `subPath` that an absent Secret lacks.
+fn is_left_by_another(entry: &str, container: &str) -> bool {
+    let own_mount_point = container.replace("app-", "/inside");
+    entry.replace(&own_mount_point, "").contains("/inside") || entry.ends_with("/whole\nx\n")
+}
+
 #[test]
 fn random_volumes_hold_what_real_secrets_would() {
     let namespace = MAIN.namespace("volume-twins");
@@ -36,10 +43,8 @@ fn random_volumes_hold_what_real_secrets_would() {
             let ended = pods.each_ref().map(|name| namespace.await_success(name));
             for container in names(&ended[1]["spec"]["containers"]) {
                 let [asked, oracle] = pods.each_ref().map(|pod| namespace.log(pod, container));
-                // The kubelet makes the mount points of all containers in the one volume that they share.
                 let own = |log: &str| -> String {
-                    let own_point = container.replace("app-", "/inside");
-                    log.split("./").filter(|entry| !entry.replace(&own_point, "").contains("/inside")).collect()
+                    log.split("./").filter(|entry| !is_left_by_another(entry, container)).collect()
                 };
                 assert_eq!(own(&asked), own(&oracle), "seed {seed}, {container}: {}", ended[0]["spec"]);
                 seen += &asked;
