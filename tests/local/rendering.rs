@@ -234,6 +234,16 @@ fn a_denial_says_where_an_inherited_list_comes_from() {
 }
 
 #[test]
+fn a_copy_that_encloses_our_own_mounts_has_their_mount_points() {
+    let asked = asking(RENDERED, "volumeMounts: [{name: conf, mountPath: /op}]");
+    let kubelet = kubelet(&Server::start(&[]), &asked);
+    kubelet.fetch("op-fetch-app", &[]).ok();
+    for folder in ["bin", "secrets"] {
+        assert!(kubelet.volume.path("..volumes/copy/app/conf").join(folder).is_dir(), "{folder}");
+    }
+}
+
+#[test]
 fn a_volume_past_the_limit_is_refused_and_not_paid_for_again_and_again() {
     let (kubelet, one_password) =
         (kubelet(&Server::start(&[]), &asking(RENDERED, MOUNTS)), OnePassword::answering(&[200]));

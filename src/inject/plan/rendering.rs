@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use op_contract::paths::{BIN_DIR, SECRETS_DIR};
 use op_contract::spec::{Handling, VolumeSpec};
 
 use super::wanted::MovedMount;
@@ -12,6 +13,7 @@ use crate::inject::mount::Mount;
 use crate::inject::names;
 use crate::inject::targets::{Mounted, Target, Use};
 use crate::pod::{Origin, Pod, segments};
+use crate::settings::Mode;
 
 pub fn moved_mounts(target: &Target<'_>) -> Vec<MovedMount> {
     let mut moved = Vec::new();
@@ -88,6 +90,9 @@ fn mount_points(target: &Target<'_>) -> BTreeMap<String, BTreeSet<String>> {
     }
     let all = target.container().volume_mounts.iter().enumerate();
     let mut by_path: Vec<(Vec<&str>, usize)> = all.map(|(index, mount)| (segments(&mount.mount_path), index)).collect();
+    // A first pass has yet to add our own mounts.
+    let wrapper_folder = (target.delivery.mode() == Mode::Isolated).then_some(BIN_DIR);
+    by_path.extend(wrapper_folder.into_iter().chain([SECRETS_DIR]).map(|path| (segments(path), usize::MAX)));
     by_path.sort();
 
     let mut enclosing: Vec<&(Vec<&str>, usize)> = Vec::new();
