@@ -49,8 +49,11 @@ pub fn review(body: &[u8]) {
 
 /// The patch for a pod applies, and a second pass is empty. Returns whether the pod was injected.
 pub fn pod(json: &[u8]) -> bool {
-    // As from an API server: of the right types, with no unknown fields and containers with valid, distinct names.
+    // As from an API server: of the right types, with metadata, no unknown fields, and containers with valid, distinct names.
     let Ok(typed) = serde_json::from_slice::<k8s_openapi::api::core::v1::PodTemplateSpec>(json) else { return false };
+    if typed.metadata.is_none() {
+        return false;
+    }
     let mut value = serde_json::to_value(typed).unwrap();
     let json = value.to_string();
     let Ok(pod) = serde_json::from_str::<Pod<'_>>(&json) else { return false };
