@@ -15,10 +15,12 @@ static ANSWER: [u8; 1536] = [b'x'; 1536];
 #[tokio::main(worker_threads = 2)]
 async fn main() -> anyhow::Result<()> {
     let pair = rcgen::generate_simple_self_signed(["localhost".into()])?;
-    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_single_cert(vec![pair.cert.into()], pair.signing_key.into())?;
+    let config = rustls::ServerConfig::builder_with_provider(
+        rustls::crypto::aws_lc_rs::default_provider().into(),
+    )
+    .with_safe_default_protocol_versions()?
+    .with_no_client_auth()
+    .with_single_cert(vec![pair.cert.into()], pair.signing_key.into())?;
     let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
     let answer = async |_: Bytes| ([("content-type", "application/json")], &ANSWER[..]);
     let router = Router::new().route("/inject", post(answer)).with_state(());
@@ -31,7 +33,9 @@ async fn main() -> anyhow::Result<()> {
         tokio::spawn(async move {
             let service = hyper::service::service_fn(|request| router.clone().call(request));
             anyhow::Ok(
-                http1::Builder::new().serve_connection(TokioIo::new(acceptor.accept(stream).await?), service).await?,
+                http1::Builder::new()
+                    .serve_connection(TokioIo::new(acceptor.accept(stream).await?), service)
+                    .await?,
             )
         });
     }

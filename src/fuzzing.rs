@@ -22,13 +22,27 @@ use crate::syntax::is_object_name;
 
 /// An image's name stands in for its entrypoint, so that the fuzzer chooses that too.
 fn patch(pod: &Pod<'_>) -> Result<Patch, Denial> {
-    let (config, namespace) = (Config { init_uid: Some(999), ..Config::default() }, Defaults::default());
+    let (config, namespace) = (
+        Config {
+            init_uid: Some(999),
+            ..Config::default()
+        },
+        Defaults::default(),
+    );
     let look_up = |query: ImageQuery| {
         let mut words = query.image.split(' ').map(String::from);
-        let found = Entrypoint { entrypoint: words.by_ref().take(2).collect(), cmd: words.collect() };
+        let found = Entrypoint {
+            entrypoint: words.by_ref().take(2).collect(),
+            cmd: words.collect(),
+        };
         (query.image, Ok(Arc::new(found)))
     };
-    let case = Case { observation: &Observation::of(pod), pod_bytes: 0, namespace: &namespace, config: &config };
+    let case = Case {
+        observation: &Observation::of(pod),
+        pod_bytes: 0,
+        namespace: &namespace,
+        config: &config,
+    };
     match decide(
         case,
         |images| Ok::<_, Infallible>(images.into_iter().map(look_up).collect()),
@@ -41,27 +55,45 @@ fn patch(pod: &Pod<'_>) -> Result<Patch, Denial> {
 
 /// Any body is decoded or refused, and every answer is JSON.
 pub fn review(body: &[u8]) {
-    let Ok((request, _)) = review::decode::<Pod<'_>>(body) else { return };
+    let Ok((request, _)) = review::decode::<Pod<'_>>(body) else {
+        return;
+    };
     let outcome = request.object.as_ref().map(patch).transpose();
     let answer = review::encode(&request.uid, outcome.as_ref().map(Option::as_ref), &[]);
-    assert_eq!(serde_json::from_slice::<Value>(&answer).unwrap()["response"]["uid"], *request.uid);
+    assert_eq!(
+        serde_json::from_slice::<Value>(&answer).unwrap()["response"]["uid"],
+        *request.uid
+    );
 }
 
 /// The patch for a pod applies, and a second pass is empty. Returns whether the pod was injected.
 pub fn pod(json: &[u8]) -> bool {
     // As from an API server: of the right types, with metadata, no unknown fields, and containers with valid, distinct names.
-    let Ok(typed) = serde_json::from_slice::<k8s_openapi::api::core::v1::PodTemplateSpec>(json) else { return false };
+    let Ok(typed) = serde_json::from_slice::<k8s_openapi::api::core::v1::PodTemplateSpec>(json)
+    else {
+        return false;
+    };
     if typed.metadata.is_none() {
         return false;
     }
     let mut value = serde_json::to_value(typed).unwrap();
     let json = value.to_string();
-    let Ok(pod) = serde_json::from_str::<Pod<'_>>(&json) else { return false };
-    let names: BTreeSet<&str> = pod.containers().map(|(_, container)| &*container.name).collect();
+    let Ok(pod) = serde_json::from_str::<Pod<'_>>(&json) else {
+        return false;
+    };
+    let names: BTreeSet<&str> = pod
+        .containers()
+        .map(|(_, container)| &*container.name)
+        .collect();
     let Ok(first) = patch(&pod) else { return false };
     first.apply(&mut value).unwrap();
     if names.len() == pod.containers().count() && names.iter().all(|name| is_object_name(name)) {
-        assert!(patch(&serde_json::from_str(&value.to_string()).unwrap()).unwrap().is_empty(), "{json}");
+        assert!(
+            patch(&serde_json::from_str(&value.to_string()).unwrap())
+                .unwrap()
+                .is_empty(),
+            "{json}"
+        );
     }
     !first.is_empty()
 }
@@ -78,8 +110,17 @@ pub fn names(text: &str) {
     }
 
     let escaped = expansion::escape(text);
-    let literal = |token| if let Token::Literal(text) = token { text } else { panic!("escaped text names a variable") };
-    assert_eq!(expansion::tokens(&escaped).map(literal).collect::<String>(), text);
+    let literal = |token| {
+        if let Token::Literal(text) = token {
+            text
+        } else {
+            panic!("escaped text names a variable")
+        }
+    };
+    assert_eq!(
+        expansion::tokens(&escaped).map(literal).collect::<String>(),
+        text
+    );
     assert!(expansion::tokens(text).count() <= text.len());
 
     let hosts = Hosts {
@@ -87,12 +128,16 @@ pub fn names(text: &str) {
         insecure: name.parse::<HostPattern>().into_iter().collect(),
         allowed: Vec::new(),
     };
-    if let Some(located) =
-        Image::parse(value).and_then(|image| hosts.locate(image).ok()).filter(|_| hosts.mirrors.is_empty())
+    if let Some(located) = Image::parse(value)
+        .and_then(|image| hosts.locate(image).ok())
+        .filter(|_| hosts.mirrors.is_empty())
     {
         let path = format!("/v2/{}/manifests/{}", located.repository, located.version);
         let url = located.origin.join(&path).unwrap();
-        assert_eq!((url.path(), url.origin(), url.username()), (&*path, located.origin.origin(), ""));
+        assert_eq!(
+            (url.path(), url.origin(), url.username()),
+            (&*path, located.origin.origin(), "")
+        );
     }
     Keyring::default().add_config(text.as_bytes());
 }
@@ -100,10 +145,16 @@ pub fn names(text: &str) {
 /// What `inject` prints reads back as what it read. Returns how many documents were compared.
 pub fn manifests(text: &str) -> usize {
     let documents = manifests::parse(text).into_iter().flatten();
-    let comparable: Vec<Value> = documents.filter(|document| document.is_object() && !has_float(document)).collect();
+    let comparable: Vec<Value> = documents
+        .filter(|document| document.is_object() && !has_float(document))
+        .collect();
     for document in &comparable {
         let printed = manifests::to_yaml(document).unwrap();
-        assert_eq!(manifests::parse(&printed).unwrap(), std::slice::from_ref(document), "{printed}");
+        assert_eq!(
+            manifests::parse(&printed).unwrap(),
+            std::slice::from_ref(document),
+            "{printed}"
+        );
     }
     comparable.len()
 }
@@ -122,7 +173,10 @@ fn has_float(value: &Value) -> bool {
 mod tests {
     #[test]
     fn usual_input_reaches_each_targets_assertions() {
-        assert_eq!(super::manifests(include_str!("../examples/isolated.yaml")), 1);
+        assert_eq!(
+            super::manifests(include_str!("../examples/isolated.yaml")),
+            1
+        );
         let without_command = r#"{"metadata": {"annotations": {"operator.1password.io/inject": "app"}},
             "spec": {"containers": [{"name": "app", "image": "/app $(A) x"}]}}"#;
         assert!(super::pod(without_command.as_bytes()));

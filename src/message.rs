@@ -38,11 +38,17 @@ pub struct Denial {
 
 impl Denial {
     pub fn new(reason: Reason, message: impl Display) -> Self {
-        Self { reason, message: one_line(message) }
+        Self {
+            reason,
+            message: one_line(message),
+        }
     }
 
     pub fn about(container: &str, reason: Reason, message: impl Display) -> Self {
-        Self::new(reason, format_args!("container {}: {message}", Quoted(container)))
+        Self::new(
+            reason,
+            format_args!("container {}: {message}", Quoted(container)),
+        )
     }
 }
 
@@ -60,7 +66,9 @@ pub struct Warnings {
 impl Warnings {
     pub fn add(&mut self, message: impl Display) {
         match self.lines.len() {
-            MOST_WARNINGS => self.lines.push("more warnings are left out; fix these and try again".into()),
+            MOST_WARNINGS => self
+                .lines
+                .push("more warnings are left out; fix these and try again".into()),
             count if count > MOST_WARNINGS => {}
             _ => {
                 let line = one_line(message);
@@ -90,7 +98,10 @@ impl Warnings {
 /// The API server discards a warning that holds a control character.
 pub fn one_line(message: impl Display) -> String {
     let text = message.to_string();
-    text.chars().take(LONGEST_MESSAGE).map(|c| if c.is_control() { ' ' } else { c }).collect()
+    text.chars()
+        .take(LONGEST_MESSAGE)
+        .map(|c| if c.is_control() { ' ' } else { c })
+        .collect()
 }
 
 /// A name from the pod, in quotes and of bounded length.
@@ -117,9 +128,16 @@ pub fn closest_of_first<'a>(
     let typed = is_name(typed).then(|| typed.to_lowercase())?;
     candidates
         .into_iter()
-        .filter(|candidate| is_name(candidate) && candidate.len().abs_diff(typed.len()) <= MOST_EDITS)
+        .filter(|candidate| {
+            is_name(candidate) && candidate.len().abs_diff(typed.len()) <= MOST_EDITS
+        })
         .take(most_comparisons)
-        .map(|candidate| (strsim::osa_distance(&typed, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&typed, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(distance, candidate)| *distance <= (candidate.len() / 3).clamp(1, MOST_EDITS))
         .min()
         .map(|(_, candidate)| candidate)

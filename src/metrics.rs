@@ -10,7 +10,9 @@ use prometheus_client::registry::Registry;
 
 pub type Labels<const N: usize> = [(&'static str, &'static str); N];
 
-const BUCKETS: [f64; 11] = [0.0001, 0.000_25, 0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 5.0, 10.0];
+const BUCKETS: [f64; 11] = [
+    0.0001, 0.000_25, 0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 5.0, 10.0,
+];
 
 pub struct Metrics {
     registry: Registry,
@@ -44,8 +46,16 @@ impl Default for Metrics {
             "Time from a review's last byte to its answer",
             this.latency.clone(),
         );
-        registry.register("refusals", "Requests and connections refused without a review", this.refusals.clone());
-        registry.register("entrypoint_lookups", "Images whose entrypoint was needed", this.lookups.clone());
+        registry.register(
+            "refusals",
+            "Requests and connections refused without a review",
+            this.refusals.clone(),
+        );
+        registry.register(
+            "entrypoint_lookups",
+            "Images whose entrypoint was needed",
+            this.lookups.clone(),
+        );
         registry.register(
             "certificate_expiry_timestamp_seconds",
             "When the serving certificate expires",
@@ -61,15 +71,33 @@ impl Default for Metrics {
             "1 while the namespace watch is current",
             this.namespace_watch_healthy.clone(),
         );
-        registry.register("namespaces", "Namespaces known from the watch", this.namespaces.clone());
+        registry.register(
+            "namespaces",
+            "Namespaces known from the watch",
+            this.namespaces.clone(),
+        );
         this
     }
 }
 
 impl Metrics {
-    pub fn admission(&self, webhook: &'static str, outcome: &'static str, reason: &'static str, took: Duration) {
-        self.admissions.get_or_create(&[("webhook", webhook), ("outcome", outcome), ("reason", reason)]).inc();
-        self.latency.get_or_create(&[("webhook", webhook)]).observe(took.as_secs_f64());
+    pub fn admission(
+        &self,
+        webhook: &'static str,
+        outcome: &'static str,
+        reason: &'static str,
+        took: Duration,
+    ) {
+        self.admissions
+            .get_or_create(&[
+                ("webhook", webhook),
+                ("outcome", outcome),
+                ("reason", reason),
+            ])
+            .inc();
+        self.latency
+            .get_or_create(&[("webhook", webhook)])
+            .observe(took.as_secs_f64());
     }
 
     pub fn refusal(&self, reason: &'static str) {
@@ -90,6 +118,13 @@ pub type Scrape = ([(&'static str, &'static str); 1], String);
 
 pub fn scrape(registry: &Registry) -> Scrape {
     let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, registry).expect("a String accepts every write");
-    ([("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+    prometheus_client::encoding::text::encode(&mut text, registry)
+        .expect("a String accepts every write");
+    (
+        [(
+            "content-type",
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )],
+        text,
+    )
 }

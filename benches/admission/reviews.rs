@@ -17,7 +17,9 @@ pub fn with_setting(mut review: Value, setting: &str, value: &str) -> Value {
 pub fn without_command(image: &str) -> Value {
     let mut review = typical();
     let app = &mut review["request"]["object"]["spec"]["containers"][0];
-    app.as_object_mut().expect("a container is an object").shift_remove("command");
+    app.as_object_mut()
+        .expect("a container is an object")
+        .shift_remove("command");
     app["image"] = image.into();
     review
 }
@@ -29,12 +31,16 @@ pub fn sized(containers: usize, env: usize, annotations: usize) -> Value {
     let mut app = spec["containers"][0].clone();
     let entries =
         (0..env).map(|index| json!({"name": format!("V{index}"), "value": format!("op://prod/item-{index}/password")}));
-    app["env"].as_array_mut().expect("env is a list").extend(entries);
+    app["env"]
+        .as_array_mut()
+        .expect("env is a list")
+        .extend(entries);
     let named = |index: usize| {
         app["name"] = format!("app-{index}").into();
         app.clone()
     };
     spec["containers"] = (0..containers).map(named).collect();
-    (0..annotations)
-        .fold(review, |review, index| with_setting(review, &format!("env.A{index}"), "op://prod/item/field"))
+    (0..annotations).fold(review, |review, index| {
+        with_setting(review, &format!("env.A{index}"), "op://prod/item/field")
+    })
 }

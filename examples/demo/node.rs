@@ -23,14 +23,26 @@ impl Node {
         for folder in ["bin", "work", "secrets/app"] {
             fs::create_dir_all(volumes.path().join(folder))?;
         }
-        Ok(Self { programs, volumes, token })
+        Ok(Self {
+            programs,
+            volumes,
+            token,
+        })
     }
 
     pub fn fetch(&self, container: &Value) -> Result<()> {
-        let [program, arguments @ ..] = &words(container)[..] else { anyhow::bail!("no command") };
-        let mut command = self.programs.command(&self.programs.folder.join(program.trim_start_matches('/')));
+        let [program, arguments @ ..] = &words(container)[..] else {
+            anyhow::bail!("no command")
+        };
+        let mut command = self
+            .programs
+            .command(&self.programs.folder.join(program.trim_start_matches('/')));
         command.args(arguments);
-        for (flag, folder) in [("--bin-dir", "bin"), ("--work-dir", "work"), ("--dir", "secrets")] {
+        for (flag, folder) in [
+            ("--bin-dir", "bin"),
+            ("--work-dir", "work"),
+            ("--dir", "secrets"),
+        ] {
             command.arg(flag).arg(self.volumes.path().join(folder));
         }
         self.run(command, container)
@@ -38,22 +50,41 @@ impl Node {
 
     /// With the `op-launch` that the fetch has left.
     pub fn start(&self, container: &Value) -> Result<()> {
-        let [program, exec, arguments @ ..] = &words(container)[..] else { anyhow::bail!("no wrapper") };
-        let mut command = self.programs.command(&self.volumes.path().join(program.trim_start_matches("/op/")));
-        command.args([exec, "--dir"]).arg(self.volumes.path().join("secrets/app")).args(arguments);
+        let [program, exec, arguments @ ..] = &words(container)[..] else {
+            anyhow::bail!("no wrapper")
+        };
+        let mut command = self
+            .programs
+            .command(&self.volumes.path().join(program.trim_start_matches("/op/")));
+        command
+            .args([exec, "--dir"])
+            .arg(self.volumes.path().join("secrets/app"))
+            .args(arguments);
         self.run(command, container)
     }
 
     fn run(&self, mut command: Command, container: &Value) -> Result<()> {
         command.env_clear().env("PATH", "/usr/bin:/bin");
         for entry in container["env"].as_array().context("no env")? {
-            command.env(entry["name"].as_str().context("no name")?, entry["value"].as_str().unwrap_or(self.token));
+            command.env(
+                entry["name"].as_str().context("no name")?,
+                entry["value"].as_str().unwrap_or(self.token),
+            );
         }
-        ensure!(command.status()?.success(), "container {} failed", container["name"]);
+        ensure!(
+            command.status()?.success(),
+            "container {} failed",
+            container["name"]
+        );
         Ok(())
     }
 }
 
 fn words(container: &Value) -> Vec<&str> {
-    container["command"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+    container["command"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .collect()
 }

@@ -11,7 +11,9 @@ pub struct Programs {
 
 impl Programs {
     pub fn command(&self, program: &Path) -> Command {
-        let Some(emulator) = &self.emulator else { return Command::new(program) };
+        let Some(emulator) = &self.emulator else {
+            return Command::new(program);
+        };
         let mut command = Command::new(emulator);
         command.arg(program);
         command

@@ -15,14 +15,18 @@ pub fn serve() -> Result<String> {
     let runtime = tokio::runtime::Runtime::new()?;
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
     let url = format!("http://{}", listener.local_addr()?);
-    let routes = Router::new().fallback(async |uri: Uri, headers: HeaderMap| answer(&uri, &headers));
+    let routes =
+        Router::new().fallback(async |uri: Uri, headers: HeaderMap| answer(&uri, &headers));
     std::thread::spawn(move || runtime.block_on(async { axum::serve(listener, routes).await }));
     Ok(url)
 }
 
 fn answer(uri: &Uri, headers: &HeaderMap) -> Result<String, StatusCode> {
     println!("GET {uri}");
-    if headers.get("authorization").is_none_or(|given| *given != format!("Bearer {TOKEN}")) {
+    if headers
+        .get("authorization")
+        .is_none_or(|given| *given != format!("Bearer {TOKEN}"))
+    {
         return Err(StatusCode::UNAUTHORIZED);
     }
     let body = match uri.path().split('/').collect::<Vec<_>>()[1..] {

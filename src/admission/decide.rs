@@ -42,14 +42,29 @@ pub fn decide<'a, W>(
     warnings: &mut Warnings,
 ) -> Result<Decision<'a>, Stop<W>> {
     let observation = case.observation;
-    let sources = Sources::new(&observation.pod.metadata, case.namespace, &case.config.defaults);
+    let sources = Sources::new(
+        &observation.pod.metadata,
+        case.namespace,
+        &case.config.defaults,
+    );
     let targets = targets::select(observation, &sources, warnings)?;
     lint::about_pod(observation, &sources, &targets, warnings);
     if targets.is_empty() {
-        return Ok(Decision { targets, patch: Patch::default() });
+        return Ok(Decision {
+            targets,
+            patch: Patch::default(),
+        });
     }
-    let entrypoints = look_up(plan::images_to_look_up(observation.pod, &targets)).map_err(Stop::Waiting)?;
-    let plan = plan::plan(observation, &targets, &entrypoints, case.config, case.pod_bytes, warnings)?;
+    let entrypoints =
+        look_up(plan::images_to_look_up(observation.pod, &targets)).map_err(Stop::Waiting)?;
+    let plan = plan::plan(
+        observation,
+        &targets,
+        &entrypoints,
+        case.config,
+        case.pod_bytes,
+        warnings,
+    )?;
     let patch = patch::write(&plan);
     Ok(Decision { targets, patch })
 }

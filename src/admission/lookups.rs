@@ -34,32 +34,54 @@ pub struct Answers {
 
 impl Lookups {
     /// The answers, if they need no network call; otherwise what to [`fetch`](Self::fetch).
-    pub fn remembered(&self, images: Vec<ImageQuery>, pod: &Pod<'_>, namespace: &str) -> Result<Entrypoints, Wanted> {
+    pub fn remembered(
+        &self,
+        images: Vec<ImageQuery>,
+        pod: &Pod<'_>,
+        namespace: &str,
+    ) -> Result<Entrypoints, Wanted> {
         let secrets = &pod.spec.image_pull_secrets;
         if (images.is_empty() || secrets.is_empty() || self.readable(namespace).is_none())
             && let Some(entrypoints) = self.registry.remembered(&images)
         {
             return Ok(entrypoints);
         }
-        let pull_secrets = secrets.iter().take(64).map(|secret| secret.name.to_string()).collect();
-        Err(Wanted { images, namespace: namespace.into(), pull_secrets })
+        let pull_secrets = secrets
+            .iter()
+            .take(64)
+            .map(|secret| secret.name.to_string())
+            .collect();
+        Err(Wanted {
+            images,
+            namespace: namespace.into(),
+            pull_secrets,
+        })
     }
 
     fn readable(&self, namespace: &str) -> Option<&PullSecrets> {
-        self.pull_secrets.as_ref().filter(|secrets| secrets.may_read(namespace))
+        self.pull_secrets
+            .as_ref()
+            .filter(|secrets| secrets.may_read(namespace))
     }
 
     pub async fn fetch(&self, wanted: Wanted, deadline: Instant) -> Answers {
         let keyring = self.keyring(&wanted, deadline).await;
         let no_keys = Keyring::default();
-        let asker = Asker { namespace: &wanted.namespace, keyring: keyring.as_ref().unwrap_or(&no_keys), deadline };
+        let asker = Asker {
+            namespace: &wanted.namespace,
+            keyring: keyring.as_ref().unwrap_or(&no_keys),
+            deadline,
+        };
         let lookups = futures::stream::iter(wanted.images).map(|query| async move {
             let outcome = self.registry.look_up(&query, asker).await;
             (query.image, outcome)
         });
         let outcomes: Vec<_> = lookups.buffer_unordered(IMAGES_AT_ONCE).collect().await;
 
-        let mut answers = Answers { may_change: true, ..Answers::default() };
+        let mut answers = Answers {
+            may_change: true,
+            ..Answers::default()
+        };
         for (image, outcome) in outcomes {
             let answer = match outcome {
                 Ok(found) => {
@@ -71,8 +93,8 @@ impl Lookups {
                     Ok(found.entrypoint)
                 }
                 Err(failure) => {
-                    answers.may_change &=
-                        failure.is_passing() || (failure == Failure::Unauthorized && wanted.pull_secrets.is_empty());
+                    answers.may_change &= failure.is_passing()
+                        || (failure == Failure::Unauthorized && wanted.pull_secrets.is_empty());
                     Err(match &keyring {
                         Err(why) if failure.other_credentials_may_help() => {
                             format!("the registry hides or lacks it, and {why}")
@@ -94,7 +116,11 @@ impl Lookups {
             "the injector may not read this namespace's pull secrets; \
              add it to registry.pullSecrets.namespaces, or set registry.pullSecrets.allNamespaces",
         )?;
-        let read = tokio::time::timeout_at(deadline, secrets.read(&wanted.namespace, &wanted.pull_secrets)).await;
+        let read = tokio::time::timeout_at(
+            deadline,
+            secrets.read(&wanted.namespace, &wanted.pull_secrets),
+        )
+        .await;
         read.map_err(anyhow::Error::from).and_then(|read| Ok(read?)).map_err(|error| {
             // A decoding error could quote the Secret.
             let code = error

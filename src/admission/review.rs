@@ -23,7 +23,10 @@ struct Review<R> {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a, O: Deserialize<'de>"))]
+#[serde(
+    rename_all = "camelCase",
+    bound(deserialize = "'de: 'a, O: Deserialize<'de>")
+)]
 pub struct Request<'a, O> {
     pub uid: Text<'a>,
     #[serde(default)]
@@ -71,7 +74,10 @@ pub type Decoded<'a, O> = (Request<'a, O>, Option<Denial>);
 pub fn decode<'a, O: Deserialize<'a>>(body: &'a [u8]) -> Result<Decoded<'a, O>, Unreadable> {
     let json = str::from_utf8(body).map_err(|_| Unreadable("it is not UTF-8".into()))?;
     let shape = shape::check(body);
-    let decoded = match shape.ok().and_then(|()| serde_json::from_str::<Review<Request<'a, O>>>(json).ok()) {
+    let decoded = match shape
+        .ok()
+        .and_then(|()| serde_json::from_str::<Review<Request<'a, O>>>(json).ok())
+    {
         Some(review) => (review.request, None),
         None => salvage(json, shape)?,
     };
@@ -82,7 +88,10 @@ pub fn decode<'a, O: Deserialize<'a>>(body: &'a [u8]) -> Result<Decoded<'a, O>, 
 }
 
 /// Reads what can be read, so that the answer carries the uid and the cause.
-fn salvage<'a, O: Deserialize<'a>>(json: &'a str, shape: Result<(), &str>) -> Result<Decoded<'a, O>, Unreadable> {
+fn salvage<'a, O: Deserialize<'a>>(
+    json: &'a str,
+    shape: Result<(), &str>,
+) -> Result<Decoded<'a, O>, Unreadable> {
     #[derive(Deserialize)]
     struct Uid<'a> {
         #[serde(borrow)]
@@ -92,24 +101,53 @@ fn salvage<'a, O: Deserialize<'a>>(json: &'a str, shape: Result<(), &str>) -> Re
         Unreadable(if error.is_data() {
             "it has no request.uid".into()
         } else {
-            format!("invalid JSON at line {}, column {}", error.line(), error.column())
+            format!(
+                "invalid JSON at line {}, column {}",
+                error.line(),
+                error.column()
+            )
         })
     })?;
     let denial = match shape.map(|()| workload::parse::<Review<Request<'a, O>>>(json, &[]).err()) {
         Err(limit) => Denial::new(Reason::TooLarge, limit),
         Ok(field) => Denial::new(
             Reason::Malformed,
-            field.map_or_else(|| "the review cannot be read".into(), |field| field.to_string()),
+            field.map_or_else(
+                || "the review cannot be read".into(),
+                |field| field.to_string(),
+            ),
         ),
     };
     let request = match serde_json::from_str::<Review<Request<'a, IgnoredAny>>>(json) {
-        Ok(Review { request: Request { uid, kind, sub_resource, name, operation, namespace, dry_run, .. } }) => {
-            Request { uid, kind, sub_resource, name, operation, namespace, dry_run, object: None }
-        }
+        Ok(Review {
+            request:
+                Request {
+                    uid,
+                    kind,
+                    sub_resource,
+                    name,
+                    operation,
+                    namespace,
+                    dry_run,
+                    ..
+                },
+        }) => Request {
+            uid,
+            kind,
+            sub_resource,
+            name,
+            operation,
+            namespace,
+            dry_run,
+            object: None,
+        },
         // Not even its kind is known. Failing closed takes it for a new pod.
         Err(_) => Request {
             uid: uid.request.uid,
-            kind: Kind { group: "".into(), kind: "Pod".into() },
+            kind: Kind {
+                group: "".into(),
+                kind: "Pod".into(),
+            },
             sub_resource: None,
             name: None,
             operation: Some("CREATE".into()),
@@ -148,14 +186,28 @@ struct Status<'a> {
 }
 
 pub fn encode(uid: &str, verdict: Result<Option<&Patch>, &Denial>, warnings: &[String]) -> Vec<u8> {
-    let patch = verdict.ok().flatten().map(|patch| BASE64.encode(patch.as_json()));
+    let patch = verdict
+        .ok()
+        .flatten()
+        .map(|patch| BASE64.encode(patch.as_json()));
     let response = Response {
         uid,
         allowed: verdict.is_ok(),
-        status: verdict.err().map(|denial| Status { code: 400, reason: "BadRequest", message: &denial.message }),
-        warnings: warnings.iter().map(|warning| format!("op-injector: {warning}")).collect(),
+        status: verdict.err().map(|denial| Status {
+            code: 400,
+            reason: "BadRequest",
+            message: &denial.message,
+        }),
+        warnings: warnings
+            .iter()
+            .map(|warning| format!("op-injector: {warning}"))
+            .collect(),
     };
-    let answer = Answer { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response };
+    let answer = Answer {
+        api_version: "admission.k8s.io/v1",
+        kind: "AdmissionReview",
+        response,
+    };
     let mut json = Vec::with_capacity(patch.as_ref().map_or(0, String::len) + 256);
     serde_json::to_writer(&mut json, &answer).expect("plain data can be written to memory");
     // serde would search the base64 for characters to escape, at a tenth of a review's cost.

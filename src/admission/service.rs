@@ -95,13 +95,18 @@ impl Admission {
     ) -> Result<Vec<u8>, NoAnswer> {
         let started = Instant::now();
         let deadline = || started + time_to_spend();
-        let mut facts = Facts { is_costly: slow_lane::is_costly_to_read(body), ..Facts::default() };
+        let mut facts = Facts {
+            is_costly: slow_lane::is_costly_to_read(body),
+            ..Facts::default()
+        };
         // Each wait is boxed, so that the usual review does not carry these large futures.
         loop {
             let step = if facts.is_costly {
                 let (this, body, facts) = (self.clone(), body.clone(), facts.clone());
                 let work = move || this.step(webhook, &body, &facts, started);
-                Box::pin(self.slow_lane.run(deadline(), work)).await.ok_or(NoAnswer::Busy)?
+                Box::pin(self.slow_lane.run(deadline(), work))
+                    .await
+                    .ok_or(NoAnswer::Busy)?
             } else {
                 self.step(webhook, body, &facts, started)
             };
@@ -128,30 +133,41 @@ impl Admission {
 
     fn inject(&self, body: &[u8], facts: &Facts, started: Instant) -> Step {
         let (request, unread) = review::decode::<Pod<'_>>(body)?;
-        let is_new_pod =
-            request.operation.as_deref() == Some("CREATE") && request.template_path().is_some_and(<[_]>::is_empty);
+        let is_new_pod = request.operation.as_deref() == Some("CREATE")
+            && request.template_path().is_some_and(<[_]>::is_empty);
         let mut warnings = Warnings::default();
         let verdict = match &request.object {
             _ if !is_new_pod => Ok(Verdict::Skipped("not_pod_create")),
             Some(pod) => self.judge(pod, request.namespace(), body.len(), facts, &mut warnings),
-            None => Ok(Verdict::Denied(
-                unread.unwrap_or_else(|| Denial::new(Reason::Malformed, "the review has no request.object")),
-            )),
+            None => Ok(Verdict::Denied(unread.unwrap_or_else(|| {
+                Denial::new(Reason::Malformed, "the review has no request.object")
+            }))),
         };
         let metadata = request.object.as_ref().map(|pod| &pod.metadata);
-        let name = metadata.and_then(|metadata| metadata.name.as_deref().or(metadata.generate_name.as_deref()));
-        Ok(verdict.map(|verdict| self.answer("inject", &request, name, &verdict, &warnings, started)))
+        let name = metadata.and_then(|metadata| {
+            metadata
+                .name
+                .as_deref()
+                .or(metadata.generate_name.as_deref())
+        });
+        Ok(verdict
+            .map(|verdict| self.answer("inject", &request, name, &verdict, &warnings, started)))
     }
 
     fn warn<'a>(&self, body: &'a [u8], facts: &Facts, started: Instant) -> Step {
         let (request, _) = review::decode::<&RawValue>(body)?;
         let mut warnings = Warnings::default();
-        let read =
-            |(object, path): (&'a RawValue, _)| Some((workload::read(object.get(), path).ok()?, object.get().len()));
-        if let Some((workload, bytes)) = request.object.zip(request.template_path()).and_then(read) {
+        let read = |(object, path): (&'a RawValue, _)| {
+            Some((workload::read(object.get(), path).ok()?, object.get().len()))
+        };
+        if let Some((workload, bytes)) = request.object.zip(request.template_path()).and_then(read)
+        {
             lint::about_workload(&workload, &mut warnings);
             let (pod, namespace) = (&workload.pod, request.namespace());
-            let has_restarter = self.restarter_namespaces.iter().any(|name| name == "*" || name == namespace);
+            let has_restarter = self
+                .restarter_namespaces
+                .iter()
+                .any(|name| name == "*" || name == namespace);
             lint::about_auto_restart(&workload, request.kind(), has_restarter, &mut warnings);
             if !workload.path.is_empty() || settings::inject(&pod.metadata).is_none() {
                 match self.judge(pod, namespace, bytes, facts, &mut warnings) {
@@ -164,13 +180,22 @@ impl Admission {
             } else if pod.metadata.annotations.get(STATUS).is_none() {
                 // If the injector has seen this pod, it has said all else that there is to say.
                 match self.judge(pod, namespace, bytes, facts, &mut Warnings::default()) {
-                    Ok(Verdict::Injected(_) | Verdict::Denied(_)) | Err(Need::Images(..)) => warnings.add(NOT_SEEN),
+                    Ok(Verdict::Injected(_) | Verdict::Denied(_)) | Err(Need::Images(..)) => {
+                        warnings.add(NOT_SEEN)
+                    }
                     Err(need) => return Ok(Err(need)),
                     Ok(_) => {}
                 }
             }
         }
-        Ok(Ok(self.answer("warn", &request, request.name.as_deref(), &Verdict::Unchanged, &warnings, started)))
+        Ok(Ok(self.answer(
+            "warn",
+            &request,
+            request.name.as_deref(),
+            &Verdict::Unchanged,
+            &warnings,
+            started,
+        )))
     }
 
     fn judge(
@@ -189,7 +214,12 @@ impl Admission {
             lint::about_unrequested(pod, warnings);
             return Ok(Verdict::Skipped("not_requested"));
         }
-        if pod.metadata.annotations.get("kubernetes.io/config.mirror").is_some() {
+        if pod
+            .metadata
+            .annotations
+            .get("kubernetes.io/config.mirror")
+            .is_some()
+        {
             warnings.add("not injected: the kubelet runs a static pod from its file; use `op-injector inject` on that");
             return Ok(Verdict::Skipped("static_pod"));
         }
@@ -202,9 +232,11 @@ impl Admission {
                 known.clone()
             }
             (Some(Fetched::Unknown), _) => {
-                let message =
-                    "the injector cannot read the pod's namespace from the API server; try again, and see its log";
-                return Ok(Verdict::Denied(Denial::new(Reason::NamespaceUnknown, message)));
+                let message = "the injector cannot read the pod's namespace from the API server; try again, and see its log";
+                return Ok(Verdict::Denied(Denial::new(
+                    Reason::NamespaceUnknown,
+                    message,
+                )));
             }
             // The watch may lag, so it is never the ground for skipping a pod.
             (None, Some(watched)) => watched
@@ -222,8 +254,10 @@ impl Admission {
             }));
         }
 
-        let inherited =
-            namespace.defaults.settings(Source::Namespace).chain(self.config.defaults.settings(Source::Chart));
+        let inherited = namespace
+            .defaults
+            .settings(Source::Namespace)
+            .chain(self.config.defaults.settings(Source::Chart));
         if !facts.is_costly && slow_lane::is_costly_to_decide(pod, own().chain(inherited)) {
             return Err(Need::SlowLane);
         }
@@ -233,11 +267,20 @@ impl Admission {
         };
         let observation = &Observation::of(pod);
         let decided = decide(
-            Case { observation, pod_bytes, namespace: &namespace.defaults, config: &self.config },
+            Case {
+                observation,
+                pod_bytes,
+                namespace: &namespace.defaults,
+                config: &self.config,
+            },
             look_up,
             warnings,
         );
-        facts.images.iter().flat_map(|answers| &answers.warnings).for_each(|warning| warnings.add(warning));
+        facts
+            .images
+            .iter()
+            .flat_map(|answers| &answers.warnings)
+            .for_each(|warning| warnings.add(warning));
         match decided {
             Ok(decision) if decision.targets.is_empty() => Ok(Verdict::Skipped("no_container")),
             Ok(decision) if decision.patch.is_empty() => Ok(Verdict::Unchanged),
@@ -248,14 +291,18 @@ impl Admission {
     }
 
     async fn fetch_namespace(&self, name: &str, deadline: Instant) -> Fetched {
-        let Some(namespaces) = &self.namespaces else { return Fetched::Unknown };
+        let Some(namespaces) = &self.namespaces else {
+            return Fetched::Unknown;
+        };
         let error = match tokio::time::timeout_at(deadline, namespaces.fetch(name)).await {
             Ok(Ok(found)) => return Fetched::Current(found.unwrap_or_default()),
             Ok(Err(error)) => error.to_string(),
             Err(elapsed) => elapsed.to_string(),
         };
         tracing::warn!(error, namespace = clip(name), "cannot read a namespace");
-        let known = namespaces.last_seen(name).filter(|known| self.scope.serves(name, known).is_ok());
+        let known = namespaces
+            .last_seen(name)
+            .filter(|known| self.scope.serves(name, known).is_ok());
         known.map_or(Fetched::Unknown, Fetched::Earlier)
     }
 
@@ -272,7 +319,9 @@ impl Admission {
         let warnings = warnings.lines();
         let (outcome, reason, result) = match verdict {
             Verdict::Injected(patch) => ("injected", "none", Ok(Some(patch))),
-            Verdict::Unchanged if webhook == "warn" && !warnings.is_empty() => ("warned", "none", Ok(None)),
+            Verdict::Unchanged if webhook == "warn" && !warnings.is_empty() => {
+                ("warned", "none", Ok(None))
+            }
             Verdict::Unchanged => ("unchanged", "none", Ok(None)),
             Verdict::Skipped(reason) => ("skipped", *reason, Ok(None)),
             Verdict::Denied(denial) => ("denied", denial.reason.label(), Err(denial)),
@@ -300,7 +349,11 @@ impl Admission {
 /// Whether the workload's pods may well be admitted, though its template was not.
 fn is_in_doubt(denial: &Denial, facts: &Facts) -> bool {
     denial.reason == Reason::NamespaceUnknown
-        || (denial.reason == Reason::Entrypoint && facts.images.as_ref().is_some_and(|answers| answers.may_change))
+        || (denial.reason == Reason::Entrypoint
+            && facts
+                .images
+                .as_ref()
+                .is_some_and(|answers| answers.may_change))
 }
 
 fn clip(name: &str) -> &str {

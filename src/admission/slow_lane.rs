@@ -20,7 +20,10 @@ pub fn is_costly_to_read(body: &[u8]) -> bool {
 
 /// Each container may get a copy of each setting, and each variable meets each pattern, so a small pod can be a lot of work.
 pub fn is_costly_to_decide<'a>(pod: &Pod<'_>, settings: impl Iterator<Item = Setting<'a>>) -> bool {
-    let variables: usize = pod.containers().map(|(_, container)| container.env.len()).sum();
+    let variables: usize = pod
+        .containers()
+        .map(|(_, container)| container.env.len())
+        .sum();
     let (mut for_each_container, mut for_each_variable) = (CONTAINER_BYTES, 0);
     for setting in settings {
         for_each_container += setting.written.len() + setting.value.len();
@@ -47,7 +50,10 @@ impl SlowLane {
         deadline: Instant,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
-        let turn = tokio::time::timeout_at(deadline, self.0.clone().acquire_owned()).await.ok()?.ok()?;
+        let turn = tokio::time::timeout_at(deadline, self.0.clone().acquire_owned())
+            .await
+            .ok()?
+            .ok()?;
         // The turn goes with the work, which runs to its end even if the client leaves.
         let task = tokio::task::spawn_blocking(move || (work(), turn));
         task.await.ok().map(|(outcome, _)| outcome)

@@ -54,17 +54,25 @@ pub enum Doubt<'a> {
 
 impl Catalog {
     pub fn new(vaults: Vec<Summary>) -> Self {
-        Self { vaults, listings: BTreeMap::new() }
+        Self {
+            vaults,
+            listings: BTreeMap::new(),
+        }
     }
 
     pub fn add(&mut self, vault_id: &str, items: Result<Vec<Listed>, String>) {
-        self.listings.insert(vault_id.into(), items.map(Listing::new));
+        self.listings
+            .insert(vault_id.into(), items.map(Listing::new));
     }
 
     /// The ids of the vaults that `name` may mean.
     pub fn ids_of(&self, name: &str) -> impl Iterator<Item = &str> {
         let is_meant = move |vault: &&Summary| {
-            vault.id == name || vault.name.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name))
+            vault.id == name
+                || vault
+                    .name
+                    .as_ref()
+                    .is_some_and(|own| own.eq_ignore_ascii_case(name))
         };
         self.vaults.iter().filter(is_meant).map(|vault| &*vault.id)
     }
@@ -75,12 +83,25 @@ impl Catalog {
         // Receipts give whole seconds.
         let now = UNIX_EPOCH + Duration::from_secs(seconds(now));
         for (vault_id, listing) in &mut self.listings {
-            let (Ok(listing), Some(Ok(earlier))) = (listing, earlier.listings.get(vault_id)) else { continue };
+            let (Ok(listing), Some(Ok(earlier))) = (listing, earlier.listings.get(vault_id)) else {
+                continue;
+            };
             for item in &mut listing.items {
-                let changed = match earlier.candidates(&item.id).find(|before| before.id == item.id) {
+                let changed = match earlier
+                    .candidates(&item.id)
+                    .find(|before| before.id == item.id)
+                {
                     Some(before) if before.revision >= item.revision => before.changed,
                     // No pod can hold an older one of an item that is altogether new.
-                    None if item.title.iter().flat_map(|title| earlier.candidates(title)).next().is_none() => continue,
+                    None if item
+                        .title
+                        .iter()
+                        .flat_map(|title| earlier.candidates(title))
+                        .next()
+                        .is_none() =>
+                    {
+                        continue;
+                    }
                     _ => now,
                 };
                 item.changed = item.changed.max(changed);
@@ -95,14 +116,26 @@ impl Catalog {
             Err(doubt) => return Verdict::Unknown(doubt),
         };
         // The pod's token may be of another account, where the same name is another vault.
-        let edition = entry.edition.as_ref().filter(|edition| edition.vault_id == vault_id);
-        let is_outdated = match edition.map(|edition| (edition.item_id == item.id, edition.version.zip(item.version))) {
+        let edition = entry
+            .edition
+            .as_ref()
+            .filter(|edition| edition.vault_id == vault_id);
+        let is_outdated = match edition.map(|edition| {
+            (
+                edition.item_id == item.id,
+                edition.version.zip(item.version),
+            )
+        }) {
             Some((false, _)) => true,
             // A lower one only shows that this server lags behind the pod's.
             Some((true, Some((held, listed)))) => held < listed,
             _ => fetched < item.changed,
         };
-        if is_outdated { Verdict::Outdated(item) } else { Verdict::Current }
+        if is_outdated {
+            Verdict::Outdated(item)
+        } else {
+            Verdict::Current
+        }
     }
 
     /// The id of the item that a new pod would read.
@@ -118,12 +151,22 @@ impl Catalog {
             ref several => (several.iter().copied().find(|id| Some(*id) == read_by_pod))
                 .ok_or(Doubt::Vault("the token sees several of that name"))?,
         };
-        let listing = self.listings.get(vault_id).ok_or(Doubt::NotAsked)?.as_ref().map_err(|why| Doubt::Vault(why))?;
+        let listing = self
+            .listings
+            .get(vault_id)
+            .ok_or(Doubt::NotAsked)?
+            .as_ref()
+            .map_err(|why| Doubt::Vault(why))?;
         let items: Vec<&Known> = listing.candidates(&entry.name.item).collect();
-        let candidates: Vec<_> = items.iter().map(|item| Candidate::new(&item.id, item.title.as_deref())).collect();
+        let candidates: Vec<_> = items
+            .iter()
+            .map(|item| Candidate::new(&item.id, item.title.as_deref()))
+            .collect();
         match pick(Kind::Item, &entry.name.item, &candidates) {
             Ok(index) => Ok((vault_id, items[index])),
-            Err(Fault::Several { .. }) => Err(Doubt::Item("its vault has several items of that title")),
+            Err(Fault::Several { .. }) => {
+                Err(Doubt::Item("its vault has several items of that title"))
+            }
             Err(_) => Err(Doubt::Item("its vault has no such item")),
         }
     }
@@ -131,25 +174,40 @@ impl Catalog {
 
 impl Listing {
     fn new(listed: Vec<Listed>) -> Self {
-        let items: Vec<Known> = listed.into_iter().filter(|item| !item.state.is_gone()).map(Known::new).collect();
+        let items: Vec<Known> = listed
+            .into_iter()
+            .filter(|item| !item.state.is_gone())
+            .map(Known::new)
+            .collect();
         let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
         for (index, item) in items.iter().enumerate() {
-            for name in std::iter::once(&item.id).chain(item.title.as_ref().filter(|title| **title != item.id)) {
-                by_name.entry(name.to_ascii_lowercase()).or_default().push(index);
+            for name in std::iter::once(&item.id)
+                .chain(item.title.as_ref().filter(|title| **title != item.id))
+            {
+                by_name
+                    .entry(name.to_ascii_lowercase())
+                    .or_default()
+                    .push(index);
             }
         }
         Self { items, by_name }
     }
 
     fn candidates(&self, name: &str) -> impl Iterator<Item = &Known> {
-        self.by_name.get(&name.to_ascii_lowercase()).into_iter().flatten().map(|index| &self.items[*index])
+        self.by_name
+            .get(&name.to_ascii_lowercase())
+            .into_iter()
+            .flatten()
+            .map(|index| &self.items[*index])
     }
 }
 
 impl Known {
     fn new(listed: Listed) -> Self {
-        let updated =
-            listed.updated_at.and_then(|time| time.parse::<Timestamp>().ok()).map_or(0, |time| seconds(time.into()));
+        let updated = listed
+            .updated_at
+            .and_then(|time| time.parse::<Timestamp>().ok())
+            .map_or(0, |time| seconds(time.into()));
         Self {
             id: listed.id,
             title: listed.title,
@@ -163,5 +221,7 @@ impl Known {
 }
 
 fn seconds(time: SystemTime) -> u64 {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
+    time.duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_secs()
 }

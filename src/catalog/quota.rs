@@ -23,17 +23,30 @@ pub struct Quota(Vec<Limit>);
 impl Quota {
     /// If `op` did not tell, the account is taken to be the smallest, and unused.
     pub fn read(json: Option<&[u8]>) -> Self {
-        let mut limits: Vec<Limit> = json.and_then(|json| serde_json::from_slice(json).ok()).unwrap_or_default();
+        let mut limits: Vec<Limit> = json
+            .and_then(|json| serde_json::from_slice(json).ok())
+            .unwrap_or_default();
         limits.retain(|limit| limit.action.contains("read") && limit.limit > 0);
         if !limits.iter().any(Limit::is_daily) {
             let (holder, action) = ("account".into(), "read".into());
-            limits.push(Limit { holder, action, limit: SMALLEST_DAILY_LIMIT, remaining: SMALLEST_DAILY_LIMIT });
+            limits.push(Limit {
+                holder,
+                action,
+                limit: SMALLEST_DAILY_LIMIT,
+                remaining: SMALLEST_DAILY_LIMIT,
+            });
         }
         Self(limits)
     }
 
     pub fn allows(&self, cost: u64) -> Result<()> {
-        for Limit { holder, limit, remaining, .. } in &self.0 {
+        for Limit {
+            holder,
+            limit,
+            remaining,
+            ..
+        } in &self.0
+        {
             ensure!(
                 remaining.saturating_sub(cost) >= limit / 2,
                 "the {holder} has {remaining} of its {limit} requests left, and half are kept for pods; wait, or use Connect"
@@ -74,7 +87,13 @@ mod tests {
     #[test]
     fn half_of_the_day_is_left_to_pods() {
         assert!(quota(2505).allows(5).is_ok());
-        assert!(quota(2504).allows(5).unwrap_err().to_string().contains("2504 of its 5000"));
+        assert!(
+            quota(2504)
+                .allows(5)
+                .unwrap_err()
+                .to_string()
+                .contains("2504 of its 5000")
+        );
         assert_eq!(quota(5000).pace(25).as_secs(), 24 * 3600 / 100);
     }
 

@@ -32,7 +32,11 @@ pub fn read(access: &Access, reading: &mut Reading<'_>) -> Result<Catalog> {
 }
 
 fn read_from(source: &Source<'_>, reading: &mut Reading<'_>) -> Result<Catalog> {
-    let quota = if reading.is_frugal { source.quota() } else { None };
+    let quota = if reading.is_frugal {
+        source.quota()
+    } else {
+        None
+    };
     let mut spend = |cost: u64| {
         let Some(quota) = &quota else { return Ok(()) };
         reading.pace = quota.pace(cost);
@@ -40,7 +44,12 @@ fn read_from(source: &Source<'_>, reading: &mut Reading<'_>) -> Result<Catalog> 
     };
     spend(COST_OF_VAULTS)?;
     let mut catalog = Catalog::new(source.vaults()?);
-    let ids: BTreeSet<String> = reading.vaults.iter().flat_map(|name| catalog.ids_of(name)).map(String::from).collect();
+    let ids: BTreeSet<String> = reading
+        .vaults
+        .iter()
+        .flat_map(|name| catalog.ids_of(name))
+        .map(String::from)
+        .collect();
     spend(COST_OF_VAULTS + COST_OF_ITEMS * ids.len() as u64)?;
     for id in ids {
         catalog.add(&id, source.items(&id)?);

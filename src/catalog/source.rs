@@ -30,7 +30,10 @@ pub struct Access {
 
 pub enum Source<'a> {
     Connect(Api),
-    Op { session: Session<'a>, spent: Cell<u64> },
+    Op {
+        session: Session<'a>,
+        spent: Cell<u64>,
+    },
 }
 
 impl Access {
@@ -38,7 +41,8 @@ impl Access {
         let credentials = for_every_call(&self.variables);
         // With both kinds, Connect wins, as in `op`.
         if credentials.contains_key(CONNECT_HOST) && credentials.contains_key(CONNECT_TOKEN) {
-            let transport = Transport::new(&credentials, self.ca_dir.as_deref(), PATIENCE_WITH_CONNECT)?;
+            let transport =
+                Transport::new(&credentials, self.ca_dir.as_deref(), PATIENCE_WITH_CONNECT)?;
             return work(&Source::Connect(Api(transport.quiet())));
         }
         ensure!(
@@ -46,12 +50,18 @@ impl Access {
             "there are no credentials; set {CONNECT_HOST} and {CONNECT_TOKEN}, or {SERVICE_ACCOUNT_TOKEN}"
         );
         let (op, folder) = (self.find_op()?, tempfile::tempdir()?);
-        work(&Source::Op { session: Session::open(&op, folder.path(), &credentials)?, spent: Cell::new(0) })
+        work(&Source::Op {
+            session: Session::open(&op, folder.path(), &credentials)?,
+            spent: Cell::new(0),
+        })
     }
 
     fn find_op(&self) -> Result<PathBuf> {
-        let path = String::from_utf8_lossy(self.variables.get(&b"PATH"[..]).map_or(&[], Vec::as_slice));
-        let found = std::env::split_paths(&*path).map(|folder| folder.join("op")).find(|program| program.is_file());
+        let path =
+            String::from_utf8_lossy(self.variables.get(&b"PATH"[..]).map_or(&[], Vec::as_slice));
+        let found = std::env::split_paths(&*path)
+            .map(|folder| folder.join("op"))
+            .find(|program| program.is_file());
         found.context("a service account needs the op CLI, which is not on the PATH; install it, or use Connect")
     }
 }
@@ -59,8 +69,15 @@ impl Access {
 impl Source<'_> {
     /// `None` for Connect, which has no limit on reads. Asking is free.
     pub fn quota(&self) -> Option<Quota> {
-        let Self::Op { session, .. } = self else { return None };
-        Some(Quota::read(session.json(&["service-account", "ratelimit"]).ok().as_deref()))
+        let Self::Op { session, .. } = self else {
+            return None;
+        };
+        Some(Quota::read(
+            session
+                .json(&["service-account", "ratelimit"])
+                .ok()
+                .as_deref(),
+        ))
     }
 
     pub fn vaults(&self) -> Result<Vec<Summary>> {
@@ -78,9 +95,13 @@ impl Source<'_> {
                 outcome => Ok(outcome.map_err(|fault| fault.to_string())),
             },
             Self::Op { .. } if !is_id(vault_id) => Ok(Err("its id is malformed".into())),
-            Self::Op { session, spent } => {
-                list(session, &["item", "list", "--vault", vault_id], spent, COST_OF_ITEMS).map(Ok)
-            }
+            Self::Op { session, spent } => list(
+                session,
+                &["item", "list", "--vault", vault_id],
+                spent,
+                COST_OF_ITEMS,
+            )
+            .map(Ok),
         }
     }
 

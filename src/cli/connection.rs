@@ -19,13 +19,20 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(&self) -> Result<kube::Client> {
-        self.try_open().await.context("cannot reach a cluster; check your kubeconfig")
+        self.try_open()
+            .await
+            .context("cannot reach a cluster; check your kubeconfig")
     }
 
     async fn try_open(&self) -> Result<kube::Client> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
         let mut config = match &self.kubeconfig {
-            Some(path) => kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+            Some(path) => {
+                kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
+            }
             None if self.context.is_some() => kube::Config::from_kubeconfig(&options).await?,
             None => kube::Config::infer().await?,
         };

@@ -6,6 +6,10 @@ use std::time::Duration;
 const PATIENCE: Duration = Duration::from_millis(200);
 
 pub fn unified(before: &str, after: &str, title: &str) -> String {
-    let diff = similar::TextDiff::configure().timeout(PATIENCE).diff_lines(before, after);
-    diff.unified_diff().header(title, &format!("{title}, injected")).to_string()
+    let diff = similar::TextDiff::configure()
+        .timeout(PATIENCE)
+        .diff_lines(before, after);
+    diff.unified_diff()
+        .header(title, &format!("{title}, injected"))
+        .to_string()
 }

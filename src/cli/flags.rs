@@ -20,10 +20,20 @@ pub const INIT_IMAGE_VARIABLE: &str = "OP_INJECTOR_INIT_IMAGE";
 #[derive(clap::Args)]
 pub struct LogFlags {
     /// The form of log lines
-    #[arg(long, env = "OP_INJECTOR_LOG_FORMAT", default_value = "json", value_name = "FORMAT")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_LOG_FORMAT",
+        default_value = "json",
+        value_name = "FORMAT"
+    )]
     log_format: logging::Format,
     /// error, warn, info or debug
-    #[arg(long, env = "OP_INJECTOR_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_LOG_LEVEL",
+        default_value = "info",
+        value_name = "LEVEL"
+    )]
     log_level: tracing::Level,
 }
 
@@ -48,7 +58,10 @@ impl DefaultFlags {
         let mut defaults = self.defaults.unwrap_or_default();
         defaults.extend(self.single_defaults);
         let defaults = Defaults::from_names(defaults);
-        defaults.settings(Source::Chart).try_for_each(options::check_default).map_err(anyhow::Error::msg)?;
+        defaults
+            .settings(Source::Chart)
+            .try_for_each(options::check_default)
+            .map_err(anyhow::Error::msg)?;
         Ok(defaults)
     }
 }
@@ -76,7 +89,12 @@ pub struct PodFlags {
     #[arg(long, env = "OP_INJECTOR_INIT_IMAGE_PULL_POLICY", default_value = "IfNotPresent", value_parser = PULL_POLICIES, value_name = "POLICY")]
     init_image_pull_policy: String,
     /// Pull secrets to add to injected pods
-    #[arg(long, env = "OP_INJECTOR_INIT_IMAGE_PULL_SECRETS", value_delimiter = ',', value_name = "NAMES")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_INIT_IMAGE_PULL_SECRETS",
+        value_delimiter = ',',
+        value_name = "NAMES"
+    )]
     init_image_pull_secrets: Vec<String>,
     /// The uid of our init containers, or "inherit"
     #[arg(long, env = "OP_INJECTOR_INIT_RUN_AS_USER", default_value = "999", value_parser = uid, value_name = "UID")]
@@ -117,13 +135,28 @@ impl PodFlags {
 #[command(next_help_heading = "Entrypoint look-ups")]
 pub struct RegistryFlags {
     /// Ask this URL in place of a registry
-    #[arg(long, env = "OP_INJECTOR_REGISTRY_MIRROR", value_delimiter = ',', value_name = "HOST=URL")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_REGISTRY_MIRROR",
+        value_delimiter = ',',
+        value_name = "HOST=URL"
+    )]
     registry_mirror: Vec<Mirror>,
     /// Speak plain HTTP to this registry
-    #[arg(long, env = "OP_INJECTOR_INSECURE_REGISTRY", value_delimiter = ',', value_name = "HOST")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_INSECURE_REGISTRY",
+        value_delimiter = ',',
+        value_name = "HOST"
+    )]
     insecure_registry: Vec<HostPattern>,
     /// Contact only these hosts [default: any but loopback and link-local ones]
-    #[arg(long, env = "OP_INJECTOR_ALLOWED_REGISTRY", value_delimiter = ',', value_name = "HOST")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_ALLOWED_REGISTRY",
+        value_delimiter = ',',
+        value_name = "HOST"
+    )]
     allowed_registry: Vec<HostPattern>,
     /// More CA certificates to trust, in PEM
     #[arg(long, env = "OP_INJECTOR_REGISTRY_CA_FILE", value_name = "FILE")]
@@ -152,7 +185,9 @@ impl RegistryFlags {
 }
 
 fn setting(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected SETTING=VALUE")
+    text.split_once('=')
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or("expected SETTING=VALUE")
 }
 
 fn json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {

@@ -27,10 +27,11 @@ pub struct Unreadable {
 pub fn parse(text: &str) -> Result<Vec<Value>, Unreadable> {
     let text = text.trim_start_matches('\u{feff}');
     // `kubectl get -o json` and `jq` print objects one after another, which is not YAML.
-    let as_json = text
-        .trim_start()
-        .starts_with('{')
-        .then(|| serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<Value>, _>>());
+    let as_json = text.trim_start().starts_with('{').then(|| {
+        serde_json::Deserializer::from_str(text)
+            .into_iter()
+            .collect::<Result<Vec<Value>, _>>()
+    });
     if let Some(Ok(documents)) = as_json {
         return Ok(documents);
     }
@@ -79,8 +80,12 @@ struct Node(Value);
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = deserializer.deserialize_any(NodeVisitor)?;
-        let left = BYTES_LEFT.get().checked_sub(NODE_BYTES + value.as_str().map_or(0, str::len));
-        BYTES_LEFT.set(left.ok_or_else(|| de::Error::custom("aliases make the file too large; use fewer"))?);
+        let left = BYTES_LEFT
+            .get()
+            .checked_sub(NODE_BYTES + value.as_str().map_or(0, str::len));
+        BYTES_LEFT.set(
+            left.ok_or_else(|| de::Error::custom("aliases make the file too large; use fewer"))?,
+        );
         Ok(Self(value))
     }
 }
@@ -111,7 +116,10 @@ impl<'de> Visitor<'de> for NodeVisitor {
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
-        Ok(value.to_string().parse::<i64>().map_or(value.into(), Value::from))
+        Ok(value
+            .to_string()
+            .parse::<i64>()
+            .map_or(value.into(), Value::from))
     }
 
     fn visit_str<E>(self, value: &str) -> Result<Value, E> {
@@ -119,7 +127,9 @@ impl<'de> Visitor<'de> for NodeVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).map(|item| item.map(|Node(value)| value)).collect()
+        std::iter::from_fn(|| items.next_element().transpose())
+            .map(|item| item.map(|Node(value)| value))
+            .collect()
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
@@ -128,7 +138,10 @@ impl<'de> Visitor<'de> for NodeVisitor {
             if key.is_array() || key.is_object() {
                 return Err(de::Error::custom("a list or a mapping cannot be a key"));
             }
-            fields.insert(key.as_str().map_or_else(|| key.to_string(), String::from), value);
+            fields.insert(
+                key.as_str().map_or_else(|| key.to_string(), String::from),
+                value,
+            );
         }
         Ok(fields.into())
     }

@@ -67,7 +67,10 @@ pub fn main() -> ExitCode {
     logging::flush();
     outcome.unwrap_or_else(|error| {
         // A reader such as `head` has seen enough.
-        if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+        if error
+            .downcast_ref::<std::io::Error>()
+            .is_none_or(|error| error.kind() != ErrorKind::BrokenPipe)
+        {
             eprintln!("error: {error:#}");
         }
         ExitCode::FAILURE
@@ -84,7 +87,9 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Verify(args) => on_runtime(verify::run(*args)),
         Command::List(args) => on_runtime(list::run(args)),
         Command::Restarter(args) => on_runtime(async { tokio::spawn(restarter::run(args)).await? }),
-        Command::Fetch { arguments } => op_launch::fetch::run(&arguments, connect::open).map(|()| ExitCode::SUCCESS),
+        Command::Fetch { arguments } => {
+            op_launch::fetch::run(&arguments, connect::open).map(|()| ExitCode::SUCCESS)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "op-injector", &mut script);

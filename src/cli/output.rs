@@ -9,5 +9,8 @@ pub enum Format {
 
 /// Unlike `print!`, this does not panic when the reader has gone.
 pub fn print(text: &str) -> anyhow::Result<()> {
-    Ok(std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes())?)
+    Ok(std::io::Write::write_all(
+        &mut std::io::stdout(),
+        text.as_bytes(),
+    )?)
 }

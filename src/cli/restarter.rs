@@ -29,13 +29,28 @@ pub struct Args {
     #[arg(long, env = "OP_INJECTOR_INTERVAL", value_parser = interval, value_name = "DURATION")]
     interval: Option<Duration>,
     /// The namespaces to watch [default: all]
-    #[arg(long, env = "OP_INJECTOR_NAMESPACES", value_delimiter = ',', value_name = "NAMES")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_NAMESPACES",
+        value_delimiter = ',',
+        value_name = "NAMES"
+    )]
     namespaces: Vec<String>,
     /// The most rollouts at a time
-    #[arg(long, env = "OP_INJECTOR_CONCURRENCY", default_value = "3", value_name = "COUNT")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_CONCURRENCY",
+        default_value = "3",
+        value_name = "COUNT"
+    )]
     concurrency: NonZeroUsize,
     /// Where to serve /healthz, /readyz, /metrics and /status
-    #[arg(long, env = "OP_INJECTOR_ADMIN_LISTEN", default_value = ":8080", value_name = "ADDRESS")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_ADMIN_LISTEN",
+        default_value = ":8080",
+        value_name = "ADDRESS"
+    )]
     admin_listen: Address,
     #[command(flatten)]
     log: LogFlags,
@@ -56,12 +71,17 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         "there is no token; pass --token-file, or set {token}"
     );
     let polling = Polling {
-        access: Access { variables, ca_dir: args.ca_dir },
+        access: Access {
+            variables,
+            ca_dir: args.ca_dir,
+        },
         token_file: args.token_file.map(|path| (token, path)),
         interval: args.interval.unwrap_or(usual_interval),
     };
     Restarter {
-        client: kube::Client::try_default().await.context("cannot find a cluster")?,
+        client: kube::Client::try_default()
+            .await
+            .context("cannot find a cluster")?,
         polling,
         namespaces: args.namespaces,
         concurrency: args.concurrency.get(),
@@ -75,6 +95,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 fn interval(text: &str) -> Result<Duration, &'static str> {
     humantime::parse_duration(text)
         .ok()
-        .filter(|interval| (Duration::from_secs(1)..=Duration::from_hours(24 * 7)).contains(interval))
+        .filter(|interval| {
+            (Duration::from_secs(1)..=Duration::from_hours(24 * 7)).contains(interval)
+        })
         .ok_or("expected a duration from 1s to 7d, such as 5m")
 }

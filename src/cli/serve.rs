@@ -50,7 +50,12 @@ pub struct Args {
     #[arg(long, env = ALWAYS_VARIABLE, value_delimiter = ',', value_name = "NAMES")]
     always_namespaces: Vec<String>,
     /// Namespaces whose pull secrets may be read
-    #[arg(long, env = "OP_INJECTOR_PULL_SECRET_NAMESPACES", value_delimiter = ',', value_name = "NAMES")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_PULL_SECRET_NAMESPACES",
+        value_delimiter = ',',
+        value_name = "NAMES"
+    )]
     pull_secret_namespaces: Vec<String>,
     /// Read pull secrets in every namespace
     #[arg(long, env = "OP_INJECTOR_PULL_SECRETS_EVERYWHERE")]
@@ -71,10 +76,20 @@ pub struct Args {
 #[command(next_help_heading = "Certificates")]
 struct TlsFlags {
     /// Serve this certificate chain, reloading it on change, and keep no CA
-    #[arg(long, env = "OP_INJECTOR_TLS_CERT_FILE", requires = "tls_key_file", value_name = "FILE")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_TLS_CERT_FILE",
+        requires = "tls_key_file",
+        value_name = "FILE"
+    )]
     tls_cert_file: Option<PathBuf>,
     /// Its private key
-    #[arg(long, env = "OP_INJECTOR_TLS_KEY_FILE", requires = "tls_cert_file", value_name = "FILE")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_TLS_KEY_FILE",
+        requires = "tls_cert_file",
+        value_name = "FILE"
+    )]
     tls_key_file: Option<PathBuf>,
     /// The name of the Service and the webhook configurations. The CA is kept in the Secret NAME-ca
     #[arg(long, env = "OP_INJECTOR_NAME", default_value = "op-injector")]
@@ -116,20 +131,31 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (client, listen, admin_listen, delay) = if args.standalone {
         (None, "127.0.0.1:8443", "127.0.0.1:8080", Duration::ZERO)
     } else {
-        let client =
-            kube::Client::try_default().await.context("cannot find a cluster; pass --standalone to run without one")?;
+        let client = kube::Client::try_default()
+            .await
+            .context("cannot find a cluster; pass --standalone to run without one")?;
         (Some(client), ":10250", ":8080", Duration::from_secs(10))
     };
     let bind = |given: Option<Address>, default: &str| {
-        given.map_or_else(|| default.parse(), Ok).map_err(anyhow::Error::msg)?.bind()
+        given
+            .map_or_else(|| default.parse(), Ok)
+            .map_err(anyhow::Error::msg)?
+            .bind()
     };
-    let (listener, admin_listener) = (bind(args.listen, listen)?, bind(args.admin_listen, admin_listen)?);
+    let (listener, admin_listener) = (
+        bind(args.listen, listen)?,
+        bind(args.admin_listen, admin_listen)?,
+    );
 
     let mut tasks = Tasks::default();
-    let namespaces = client.clone().map(|client| Arc::new(Namespaces::new(client)));
+    let namespaces = client
+        .clone()
+        .map(|client| Arc::new(Namespaces::new(client)));
     if let Some(namespaces) = namespaces.clone() {
         let metrics = metrics.clone();
-        tasks.spawn("watches namespaces", async move { namespaces.watch(&metrics).await });
+        tasks.spawn("watches namespaces", async move {
+            namespaces.watch(&metrics).await
+        });
     }
     let serving = Arc::new(Serving::default());
     let acceptor = start_tls(args.tls, client.clone(), &serving, &metrics, &mut tasks)?;
@@ -138,13 +164,19 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         all_namespaces: args.pull_secrets_everywhere,
         namespaces: args.pull_secret_namespaces,
     });
-    let scope = Scope { needs_opt_in: args.namespace_opt_in && !args.standalone, always: args.always_namespaces };
+    let scope = Scope {
+        needs_opt_in: args.namespace_opt_in && !args.standalone,
+        always: args.always_namespaces,
+    };
     let admission = Arc::new(Admission {
         config,
         scope,
         restarter_namespaces: args.restarter_namespaces,
         namespaces,
-        lookups: Lookups { registry, pull_secrets },
+        lookups: Lookups {
+            registry,
+            pull_secrets,
+        },
         slow_lane: SlowLane::default(),
         metrics,
     });
@@ -171,24 +203,41 @@ fn start_tls(
     tasks: &mut Tasks,
 ) -> Result<Acceptor> {
     if let Some((certificate, key)) = flags.tls_cert_file.zip(flags.tls_key_file) {
-        tasks.spawn("follows the certificate", files::follow_pair(certificate, key, serving.clone(), metrics.clone())?);
+        tasks.spawn(
+            "follows the certificate",
+            files::follow_pair(certificate, key, serving.clone(), metrics.clone())?,
+        );
     } else if let Some(client) = client {
         let config = self_signed::Config {
             namespace: client.default_namespace().into(),
             name: flags.name,
             ca_lifetime: flags.ca_lifetime,
         };
-        let (keeper, metrics) = (self_signed::Keeper::new(config, client, serving.clone()), metrics.clone());
+        let (keeper, metrics) = (
+            self_signed::Keeper::new(config, client, serving.clone()),
+            metrics.clone(),
+        );
         tasks.spawn("keeps the CA", async move { keeper.run(&metrics).await });
     } else {
         let now = SystemTime::now();
         let authority = Authority::generate(now, flags.ca_lifetime)?;
-        serving.set(authority.issue(&["localhost", "127.0.0.1", "::1"].map(String::from), now, flags.ca_lifetime)?);
+        serving.set(authority.issue(
+            &["localhost", "127.0.0.1", "::1"].map(String::from),
+            now,
+            flags.ca_lifetime,
+        )?);
         if let Some(path) = flags.write_ca_file {
-            std::fs::write(&path, authority.root.pem()).with_context(|| format!("cannot write {}", path.display()))?;
+            std::fs::write(&path, authority.root.pem())
+                .with_context(|| format!("cannot write {}", path.display()))?;
         }
     }
-    Acceptor::new(serving.clone(), flags.client_ca_file, flags.client_names, metrics.clone(), tasks)
+    Acceptor::new(
+        serving.clone(),
+        flags.client_ca_file,
+        flags.client_names,
+        metrics.clone(),
+        tasks,
+    )
 }
 
 fn ca_lifetime(text: &str) -> Result<Duration, &'static str> {

@@ -29,7 +29,12 @@ pub struct Namespaces {
 
 impl Namespaces {
     pub fn new(client: kube::Client) -> Self {
-        Self { api: Api::all(client), known: RwLock::default(), is_current: false.into(), has_listed: false.into() }
+        Self {
+            api: Api::all(client),
+            known: RwLock::default(),
+            is_current: false.into(),
+            has_listed: false.into(),
+        }
     }
 
     pub fn has_listed(&self) -> bool {
@@ -38,7 +43,10 @@ impl Namespaces {
 
     /// Nothing while the watch is broken: what it last saw may be out of date.
     pub fn current(&self, name: &str) -> Option<Arc<Namespace>> {
-        self.is_current.load(Ordering::Relaxed).then(|| self.last_seen(name)).flatten()
+        self.is_current
+            .load(Ordering::Relaxed)
+            .then(|| self.last_seen(name))
+            .flatten()
     }
 
     pub fn last_seen(&self, name: &str) -> Option<Arc<Namespace>> {
@@ -50,7 +58,11 @@ impl Namespaces {
         if !is_object_name(name) {
             return Ok(None);
         }
-        Ok(self.api.get_opt(name).await?.map(|found| Arc::new(found.metadata.into())))
+        Ok(self
+            .api
+            .get_opt(name)
+            .await?
+            .map(|found| Arc::new(found.metadata.into())))
     }
 
     pub async fn watch(&self, metrics: &Metrics) {
@@ -58,7 +70,11 @@ impl Namespaces {
         loop {
             // A resumed watch gives no sign that it works again, so each failure starts a new list.
             let started = Instant::now();
-            let error = self.follow(metrics).await.err().map(|error| error.to_string());
+            let error = self
+                .follow(metrics)
+                .await
+                .err()
+                .map(|error| error.to_string());
             self.set_current(false, metrics);
             // A list may work where the watch that follows it does not, so only one that lasted counts as a recovery.
             if started.elapsed() > LONGEST_PAUSE {
@@ -75,10 +91,15 @@ impl Namespaces {
     }
 
     async fn follow(&self, metrics: &Metrics) -> watcher::Result<()> {
-        let mut events =
-            std::pin::pin!(watcher::watcher(self.api.clone(), watcher::Config::default().page_size(PAGE_SIZE)));
+        let mut events = std::pin::pin!(watcher::watcher(
+            self.api.clone(),
+            watcher::Config::default().page_size(PAGE_SIZE)
+        ));
         let entry = |mut found: PartialObjectMeta<k8s::Namespace>| {
-            (found.metadata.name.take().unwrap_or_default(), Arc::new(found.metadata.into()))
+            (
+                found.metadata.name.take().unwrap_or_default(),
+                Arc::new(found.metadata.into()),
+            )
         };
         let mut listing = HashMap::new();
         while let Some(event) = events.try_next().await? {
@@ -94,7 +115,9 @@ impl Namespaces {
                 Event::Apply(found) => known.extend([entry(found)]),
                 Event::Delete(found) => drop(known.remove(&entry(found).0)),
             }
-            metrics.namespaces.set(known.len().try_into().unwrap_or(i64::MAX));
+            metrics
+                .namespaces
+                .set(known.len().try_into().unwrap_or(i64::MAX));
         }
         Ok(())
     }

@@ -22,8 +22,15 @@ impl From<ObjectMeta> for Namespace {
                 .flatten()
                 .any(|keys| keys.get(OPT_IN_KEY).is_some_and(|mark| mark == value))
         };
-        let mark = if is_marked("disabled") { Some(false) } else { is_marked("enabled").then_some(true) };
-        Self { mark, defaults: Defaults::from_annotations(metadata.annotations.into_iter().flatten()) }
+        let mark = if is_marked("disabled") {
+            Some(false)
+        } else {
+            is_marked("enabled").then_some(true)
+        };
+        Self {
+            mark,
+            defaults: Defaults::from_annotations(metadata.annotations.into_iter().flatten()),
+        }
     }
 }
 
@@ -42,7 +49,9 @@ impl Scope {
     pub fn serves(&self, name: &str, namespace: &Namespace) -> Result<(), Unserved> {
         match namespace.mark {
             Some(false) => Err(Unserved::Disabled),
-            None if self.needs_opt_in && !self.always.iter().any(|listed| listed == name) => Err(Unserved::NotOptedIn),
+            None if self.needs_opt_in && !self.always.iter().any(|listed| listed == name) => {
+                Err(Unserved::NotOptedIn)
+            }
             _ => Ok(()),
         }
     }
@@ -55,7 +64,9 @@ impl Unserved {
                 "namespace \"{namespace}\" has {OPT_IN_KEY}: disabled as a label or annotation; set it to enabled"
             ),
             Self::NotOptedIn => {
-                format!("namespace \"{namespace}\" has not opted in; label or annotate it {OPT_IN_KEY}=enabled")
+                format!(
+                    "namespace \"{namespace}\" has not opted in; label or annotate it {OPT_IN_KEY}=enabled"
+                )
             }
         }
     }

@@ -24,12 +24,22 @@ pub struct Found {
 
 impl Found {
     pub fn edition(&self) -> Edition {
-        Edition { vault_id: self.vault_id.clone(), item_id: self.item_id.clone(), version: self.item.version }
+        Edition {
+            vault_id: self.vault_id.clone(),
+            item_id: self.item_id.clone(),
+            version: self.item.version,
+        }
     }
 
     /// With the ids under which it was read.
     pub fn whole(&self) -> Item {
-        Item { id: self.item_id.clone(), vault: Some(VaultId { id: self.vault_id.clone() }), ..self.item.clone() }
+        Item {
+            id: self.item_id.clone(),
+            vault: Some(VaultId {
+                id: self.vault_id.clone(),
+            }),
+            ..self.item.clone()
+        }
     }
 }
 
@@ -58,8 +68,17 @@ impl Items {
     /// One request finds every vault, whatever the case of its name.
     pub fn open(api: Api, wanted: Wanted) -> Result<Self, Fault> {
         let vaults = api.vaults().map_err(|fault| api.0.with_its_route(fault))?;
-        let (whole_lists, ids_by_title, by_id, contents) = (Memo::new(), Memo::new(), Memo::new(), Memo::new());
-        let this = Self { api, wanted, vaults, whole_lists, ids_by_title, by_id, contents };
+        let (whole_lists, ids_by_title, by_id, contents) =
+            (Memo::new(), Memo::new(), Memo::new(), Memo::new());
+        let this = Self {
+            api,
+            wanted,
+            vaults,
+            whole_lists,
+            ids_by_title,
+            by_id,
+            contents,
+        };
         this.read_ahead();
         Ok(this)
     }
@@ -69,7 +88,9 @@ impl Items {
         let names = Vec::from_iter(&self.wanted.items);
         let (next, has_failed) = (AtomicUsize::new(0), AtomicBool::new(false));
         let work = || {
-            while let Some((vault, item)) = names.get(next.fetch_add(1, Relaxed)).filter(|_| !has_failed.load(Relaxed))
+            while let Some((vault, item)) = names
+                .get(next.fetch_add(1, Relaxed))
+                .filter(|_| !has_failed.load(Relaxed))
             {
                 has_failed.fetch_or(self.find(vault, item).is_err(), Relaxed);
             }
@@ -95,42 +116,71 @@ impl Items {
                 outcome => return outcome,
             }
         }
-        let item_id = self.ids_by_title.get((vault_id.into(), item.into()), || self.id_of(vault_id, item))?;
+        let item_id = self.ids_by_title.get((vault_id.into(), item.into()), || {
+            self.id_of(vault_id, item)
+        })?;
         self.read(vault_id, &item_id)
     }
 
     pub fn content(&self, found: &Found, file: &File) -> Shared<Vec<u8>> {
         let key = [&found.vault_id, &found.item_id, &file.id].map(String::clone);
-        self.contents.get(key, || self.api.content(&found.vault_id, &found.item_id, file).map(Arc::new))
+        self.contents.get(key, || {
+            self.api
+                .content(&found.vault_id, &found.item_id, file)
+                .map(Arc::new)
+        })
     }
 
     fn read(&self, vault_id: &str, item_id: &str) -> Shared<Found> {
         self.by_id.get((vault_id.into(), item_id.into()), || {
             let mut item = self.api.item(vault_id, item_id)?;
-            for field in item.fields.iter_mut().filter(|_| !self.wanted.has_whole_items) {
+            for field in item
+                .fields
+                .iter_mut()
+                .filter(|_| !self.wanted.has_whole_items)
+            {
                 let mut spellings = std::iter::once(&field.id).chain(&field.label);
-                if !spellings.any(|spelling| self.wanted.fields.contains(&spelling.to_ascii_lowercase())) {
+                if !spellings
+                    .any(|spelling| self.wanted.fields.contains(&spelling.to_ascii_lowercase()))
+                {
                     field.value = None;
                 }
             }
-            Ok(Arc::new(Found { vault_id: vault_id.into(), item_id: item_id.into(), item }))
+            Ok(Arc::new(Found {
+                vault_id: vault_id.into(),
+                item_id: item_id.into(),
+                item,
+            }))
         })
     }
 
     fn whole_list(&self, vault_id: &str) -> Shared<Vec<Summary>> {
         let may_be_meant = |item: &Summary| {
             let candidate = Candidate::new(&item.id, item.name.as_deref());
-            self.wanted.items.iter().any(|(_, title)| is_near(title, candidate))
+            self.wanted
+                .items
+                .iter()
+                .any(|(_, title)| is_near(title, candidate))
         };
-        self.whole_lists.get(vault_id.into(), || self.api.items(vault_id, None, may_be_meant).map(Arc::new))
+        self.whole_lists.get(vault_id.into(), || {
+            self.api.items(vault_id, None, may_be_meant).map(Arc::new)
+        })
     }
 
     /// Connect's filter heeds case. The whole list is read only for a title that it does not find.
     fn id_of(&self, vault_id: &str, title: &str) -> Result<String, Fault> {
-        let among = |items: &[Summary]| Ok(items[pick(Kind::Item, title, &candidates(items))?].id.clone());
+        let among = |items: &[Summary]| {
+            Ok(items[pick(Kind::Item, title, &candidates(items))?]
+                .id
+                .clone())
+        };
         // How a filter escapes these is not specified.
         let can_filter = !title.contains(['"', '\\']);
-        let filtered = if can_filter { self.api.items(vault_id, Some(title), |_| true)? } else { Vec::new() };
+        let filtered = if can_filter {
+            self.api.items(vault_id, Some(title), |_| true)?
+        } else {
+            Vec::new()
+        };
         match &filtered[..] {
             [] => among(&self.whole_list(vault_id)?),
             [only] if only.name.is_none() => Ok(only.id.clone()),
@@ -140,5 +190,8 @@ impl Items {
 }
 
 fn candidates(summaries: &[Summary]) -> Vec<Candidate<'_>> {
-    summaries.iter().map(|summary| Candidate::new(&summary.id, summary.name.as_deref())).collect()
+    summaries
+        .iter()
+        .map(|summary| Candidate::new(&summary.id, summary.name.as_deref()))
+        .collect()
 }

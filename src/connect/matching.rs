@@ -15,7 +15,11 @@ pub struct Candidate<'a> {
 
 impl<'a> Candidate<'a> {
     pub fn new(id: &'a str, name: Option<&'a str>) -> Self {
-        Self { id, name, comes_second: false }
+        Self {
+            id,
+            name,
+            comes_second: false,
+        }
     }
 
     /// Lower is better.
@@ -26,13 +30,18 @@ impl<'a> Candidate<'a> {
         } else if spellings.clone().any(|spelling| spelling == wanted) {
             Some((1, self.comes_second))
         } else {
-            spellings.any(|spelling| spelling.eq_ignore_ascii_case(wanted)).then_some((2, self.comes_second))
+            spellings
+                .any(|spelling| spelling.eq_ignore_ascii_case(wanted))
+                .then_some((2, self.comes_second))
         }
     }
 }
 
 pub fn looks_like_id(text: &str) -> bool {
-    text.len() == 26 && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
+    text.len() == 26
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
 }
 
 /// Whether it matches, or could be offered in place of a match.
@@ -46,15 +55,31 @@ pub fn is_near(wanted: &str, candidate: Candidate<'_>) -> bool {
 
 /// The index of the one best match.
 pub fn pick(kind: Kind, wanted: &str, candidates: &[Candidate<'_>]) -> Result<usize, Fault> {
-    let Some(best) = candidates.iter().filter_map(|candidate| candidate.rank(wanted)).min() else {
-        let nearest = closest_of_first(usize::MAX, wanted, candidates.iter().filter_map(|candidate| candidate.name));
-        return Err(Fault::Missing { kind, nearest: nearest.map(String::from) });
+    let Some(best) = candidates
+        .iter()
+        .filter_map(|candidate| candidate.rank(wanted))
+        .min()
+    else {
+        let nearest = closest_of_first(
+            usize::MAX,
+            wanted,
+            candidates.iter().filter_map(|candidate| candidate.name),
+        );
+        return Err(Fault::Missing {
+            kind,
+            nearest: nearest.map(String::from),
+        });
     };
-    let matches: Vec<usize> = (0..candidates.len()).filter(|at| candidates[*at].rank(wanted) == Some(best)).collect();
+    let matches: Vec<usize> = (0..candidates.len())
+        .filter(|at| candidates[*at].rank(wanted) == Some(best))
+        .collect();
     if let [only] = matches[..] {
         return Ok(only);
     }
     let shown = |at: &usize| format!("{:?}", format!("{:.40}", candidates[*at].id));
     let ids: Vec<String> = matches.iter().take(MOST_IDS_SHOWN).map(shown).collect();
-    Err(Fault::Several { kind, ids: ids.join(" and ") })
+    Err(Fault::Several {
+        kind,
+        ids: ids.join(" and "),
+    })
 }

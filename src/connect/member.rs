@@ -19,34 +19,49 @@ enum Member<'a> {
 }
 
 pub fn answer<'a>(item: &'a Item, reference: &Reference<'_>) -> Result<Answer<'a>, Fault> {
-    let attribute = reference.asks(&["attribute", "attr"]).map(str::to_ascii_lowercase);
+    let attribute = reference
+        .asks(&["attribute", "attr"])
+        .map(str::to_ascii_lowercase);
     let unfit = |cause: &str| Fault::Unfit(format!("{cause}; correct the reference's query"));
     let text = |value: &Option<String>| value.clone().unwrap_or_default();
-    Ok(Answer::Text(match (find(item, reference)?, attribute.as_deref()) {
-        (Member::Field(field), None | Some("value")) => text(&field.value),
-        (Member::Field(field), Some("otp")) => {
-            field.totp.clone().ok_or_else(|| unfit("the field is no one-time password"))?
-        }
-        (Member::Field(field), Some("id")) => field.id.clone(),
-        // `op` prints these two in lower case.
-        (Member::Field(field), Some("type")) => text(&field.kind).to_lowercase(),
-        (Member::Field(field), Some("purpose")) => text(&field.purpose).to_lowercase(),
-        (Member::Field(_), Some(_)) => {
-            return Err(unfit("a field has the attributes value, otp, id, type and purpose"));
-        }
+    Ok(Answer::Text(
+        match (find(item, reference)?, attribute.as_deref()) {
+            (Member::Field(field), None | Some("value")) => text(&field.value),
+            (Member::Field(field), Some("otp")) => field
+                .totp
+                .clone()
+                .ok_or_else(|| unfit("the field is no one-time password"))?,
+            (Member::Field(field), Some("id")) => field.id.clone(),
+            // `op` prints these two in lower case.
+            (Member::Field(field), Some("type")) => text(&field.kind).to_lowercase(),
+            (Member::Field(field), Some("purpose")) => text(&field.purpose).to_lowercase(),
+            (Member::Field(_), Some(_)) => {
+                return Err(unfit(
+                    "a field has the attributes value, otp, id, type and purpose",
+                ));
+            }
 
-        (Member::File(file), None | Some("content")) => return Ok(Answer::ContentOf(file)),
-        (Member::File(file), Some("id")) => file.id.clone(),
-        (Member::File(_), Some("type")) => "file".into(),
-        (Member::File(file), Some("name")) => text(&file.name),
-        (Member::File(file), Some("size")) => file.size.unwrap_or(0).to_string(),
-        (Member::File(_), Some(_)) => return Err(unfit("a file has the attributes content, id, type, name and size")),
-    }))
+            (Member::File(file), None | Some("content")) => return Ok(Answer::ContentOf(file)),
+            (Member::File(file), Some("id")) => file.id.clone(),
+            (Member::File(_), Some("type")) => "file".into(),
+            (Member::File(file), Some("name")) => text(&file.name),
+            (Member::File(file), Some("size")) => file.size.unwrap_or(0).to_string(),
+            (Member::File(_), Some(_)) => {
+                return Err(unfit(
+                    "a file has the attributes content, id, type, name and size",
+                ));
+            }
+        },
+    ))
 }
 
 fn find<'a>(item: &'a Item, reference: &Reference<'_>) -> Result<Member<'a>, Fault> {
-    let mut members: Vec<Member<'a>> =
-        item.fields.iter().map(Member::Field).chain(item.files.iter().map(Member::File)).collect();
+    let mut members: Vec<Member<'a>> = item
+        .fields
+        .iter()
+        .map(Member::Field)
+        .chain(item.files.iter().map(Member::File))
+        .collect();
     let mut parts: Vec<&str> = reference.field().collect();
     let name = parts.pop().unwrap_or_default();
     if let Some(section) = parts.pop() {
@@ -59,10 +74,17 @@ fn find<'a>(item: &'a Item, reference: &Reference<'_>) -> Result<Member<'a>, Fau
 
 /// Members name their sections too, and an item need not list those again.
 fn section_id<'a>(item: &'a Item, members: &[Member<'a>], wanted: &str) -> Result<&'a str, Fault> {
-    let mut sections: Vec<&Section> = item.sections.iter().chain(members.iter().filter_map(Member::section)).collect();
+    let mut sections: Vec<&Section> = item
+        .sections
+        .iter()
+        .chain(members.iter().filter_map(Member::section))
+        .collect();
     sections.sort_by_key(|section| &section.id);
     sections.dedup_by_key(|section| &section.id);
-    let candidates: Vec<_> = sections.iter().map(|one| Candidate::new(&one.id, one.label.as_deref())).collect();
+    let candidates: Vec<_> = sections
+        .iter()
+        .map(|one| Candidate::new(&one.id, one.label.as_deref()))
+        .collect();
     Ok(&sections[pick(Kind::Section, wanted, &candidates)?].id)
 }
 
@@ -80,6 +102,10 @@ impl<'a> Member<'a> {
             Self::Field(field) => (&field.id, &field.label),
             Self::File(file) => (&file.id, &file.name),
         };
-        Candidate { id, name: name.as_deref(), comes_second: self.section().is_some() }
+        Candidate {
+            id,
+            name: name.as_deref(),
+            comes_second: self.section().is_some(),
+        }
     }
 }

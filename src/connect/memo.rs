@@ -11,7 +11,13 @@ impl<K: Ord, V: Clone> Memo<K, V> {
     }
 
     pub fn get(&self, key: K, ask: impl FnOnce() -> V) -> V {
-        let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let cell = self
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(key)
+            .or_default()
+            .clone();
         cell.get_or_init(ask).clone()
     }
 }

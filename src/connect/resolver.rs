@@ -7,7 +7,9 @@ use op_contract::receipt::Edition;
 use op_contract::records::Item;
 use op_contract::reference::{self, Flaw, Reference};
 use op_contract::template::{self, Piece, Stray};
-use op_launch::fetch::{Diagnosis, Failure, LONGEST_VARIABLE, Passed, Resolver, Setup, in_reference};
+use op_launch::fetch::{
+    Diagnosis, Failure, LONGEST_VARIABLE, Passed, Resolver, Setup, in_reference,
+};
 
 use super::api::Api;
 use super::fault::Fault;
@@ -23,7 +25,10 @@ struct Connect<'a> {
 }
 
 pub fn open(setup: Setup<'_>) -> Box<dyn Resolver + '_> {
-    Box::new(Connect { setup, items: OnceCell::new() })
+    Box::new(Connect {
+        setup,
+        items: OnceCell::new(),
+    })
 }
 
 impl Resolver for Connect<'_> {
@@ -38,37 +43,56 @@ impl Resolver for Connect<'_> {
         };
         let resolve = |reference: &&[u8]| {
             let reference = String::from_utf8_lossy(reference);
-            self.value(&reference).and_then(as_variable).map_err(|fault| diagnose(fault, &reference))
+            self.value(&reference)
+                .and_then(as_variable)
+                .map_err(|fault| diagnose(fault, &reference))
         };
         references.iter().map(resolve).collect()
     }
 
     fn read(&self, reference: &[u8]) -> Result<Vec<u8>, Failure> {
         let reference = String::from_utf8_lossy(reference);
-        self.value(&reference).map_err(|fault| diagnose(fault, &reference))
+        self.value(&reference)
+            .map_err(|fault| diagnose(fault, &reference))
     }
 
     fn render(&self, text: &[u8], variables: &Passed<'_>) -> Result<Vec<u8>, Failure> {
         let text = String::from_utf8_lossy(text);
-        let pieces: Vec<Piece<'_>> = template::pieces(&text).collect::<Result<_, _>>().map_err(refuse_template)?;
+        let pieces: Vec<Piece<'_>> = template::pieces(&text)
+            .collect::<Result<_, _>>()
+            .map_err(refuse_template)?;
         let mut rendered = Vec::new();
         for piece in pieces {
             match piece {
                 Piece::Text(text) => rendered.extend(text.bytes()),
                 Piece::Quoted(quoted) => rendered.extend(template::unquote(quoted).bytes()),
-                Piece::Reference(written) => rendered.extend(self.read(in_reference(written, variables).as_bytes())?),
+                Piece::Reference(written) => {
+                    rendered.extend(self.read(in_reference(written, variables).as_bytes())?)
+                }
             }
         }
         Ok(rendered)
     }
 
     fn item(&self, name: &ItemName) -> Result<Item, Failure> {
-        let found = self.items().and_then(|items| items.find(&name.vault, &name.item));
-        found.map(|found| found.whole()).map_err(|fault| diagnose(fault, &name.to_string()))
+        let found = self
+            .items()
+            .and_then(|items| items.find(&name.vault, &name.item));
+        found
+            .map(|found| found.whole())
+            .map_err(|fault| diagnose(fault, &name.to_string()))
     }
 
     fn edition(&self, name: &ItemName) -> Option<Edition> {
-        Some(self.items.get()?.as_ref().ok()?.find(&name.vault, &name.item).ok()?.edition())
+        Some(
+            self.items
+                .get()?
+                .as_ref()
+                .ok()?
+                .find(&name.vault, &name.item)
+                .ok()?
+                .edition(),
+        )
     }
 
     fn has_spent_quota(&self) -> bool {
@@ -88,41 +112,76 @@ impl Connect<'_> {
         if reference.asks(&["ssh-format"]).is_none() {
             return Ok(value);
         }
-        let cause = "the value is no Ed25519 or RSA private key; name the item's field \"private key\"";
+        let cause =
+            "the value is no Ed25519 or RSA private key; name the item's field \"private key\"";
         ssh::to_openssh(&value).ok_or_else(|| Fault::Unfit(cause.into()))
     }
 
     fn items(&self) -> Result<&Items, Fault> {
-        self.items.get_or_init(|| self.read_items()).as_ref().map_err(Fault::clone)
+        self.items
+            .get_or_init(|| self.read_items())
+            .as_ref()
+            .map_err(Fault::clone)
     }
 
     fn read_items(&self) -> Result<Items, Fault> {
         // What one call of `op` does takes up to four requests.
         let patience = self.setup.time_limit / 4;
         let mut wanted = Wanted::default();
-        for reference in self.setup.references().iter().filter_map(|text| parse(text).ok()) {
-            wanted.items.insert((reference.vault().into(), reference.item().into()));
-            wanted.fields.extend(reference.field().last().map(str::to_ascii_lowercase));
+        for reference in self
+            .setup
+            .references()
+            .iter()
+            .filter_map(|text| parse(text).ok())
+        {
+            wanted
+                .items
+                .insert((reference.vault().into(), reference.item().into()));
+            wanted
+                .fields
+                .extend(reference.field().last().map(str::to_ascii_lowercase));
         }
         for name in self.setup.items() {
             wanted.items.insert((name.vault.clone(), name.item.clone()));
             wanted.has_whole_items = true;
         }
-        Items::open(Api(Transport::new(self.setup.credentials, self.setup.ca_dir, patience)?), wanted)
+        Items::open(
+            Api(Transport::new(
+                self.setup.credentials,
+                self.setup.ca_dir,
+                patience,
+            )?),
+            wanted,
+        )
     }
 }
 
 /// Refuses what `op` does, so that a reference works under either resolver. By now no variable may be left in it.
 fn parse(text: &str) -> Result<Reference<'_>, Fault> {
-    let flaw = if text.contains('$') { Some(Flaw::Malformed) } else { reference::flaw(text) };
+    let flaw = if text.contains('$') {
+        Some(Flaw::Malformed)
+    } else {
+        reference::flaw(text)
+    };
     let reference = Reference::split(text).filter(|_| flaw.is_none());
     reference.ok_or_else(|| Fault::Unfit(format!("it has {}", flaw.unwrap_or(Flaw::Malformed))))
 }
 
 fn diagnose(fault: Fault, reference: &str) -> Failure {
-    let (cause, reference) = (fault.to_string(), fault.is_about_a_reference().then(|| reference.into()));
-    let nearest = if let Fault::Missing { nearest, .. } = fault { nearest } else { None };
-    Failure::Diagnosed(Diagnosis { cause, reference, nearest })
+    let (cause, reference) = (
+        fault.to_string(),
+        fault.is_about_a_reference().then(|| reference.into()),
+    );
+    let nearest = if let Fault::Missing { nearest, .. } = fault {
+        nearest
+    } else {
+        None
+    };
+    Failure::Diagnosed(Diagnosis {
+        cause,
+        reference,
+        nearest,
+    })
 }
 
 fn refuse_template(stray: Stray) -> Failure {

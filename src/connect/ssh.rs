@@ -19,14 +19,26 @@ pub fn to_openssh(text: &[u8]) -> Option<Vec<u8>> {
         "RSA PRIVATE KEY" => rsa(block.contents())?,
         _ => return None,
     };
-    Some(PrivateKey::new(pair, "").ok()?.to_openssh(LineEnding::LF).ok()?.as_bytes().into())
+    Some(
+        PrivateKey::new(pair, "")
+            .ok()?
+            .to_openssh(LineEnding::LF)
+            .ok()?
+            .as_bytes()
+            .into(),
+    )
 }
 
 /// Reads only as far as the private key. 1Password tags the public key after it in a way that PKCS#8 parsers refuse.
 fn from_pkcs8(der: &[u8]) -> Option<KeypairData> {
     let fields = Vec::<AnyRef<'_>>::from_der(der).ok()?;
-    let [_version, algorithm, key, ..] = fields[..] else { return None };
-    match ObjectIdentifier::from_der_partial(algorithm.value()).ok()?.0 {
+    let [_version, algorithm, key, ..] = fields[..] else {
+        return None;
+    };
+    match ObjectIdentifier::from_der_partial(algorithm.value())
+        .ok()?
+        .0
+    {
         ED25519 => ed25519(<&OctetStringRef>::from_der(key.value()).ok()?.as_bytes()),
         pkcs1::ALGORITHM_OID => rsa(key.value()),
         _ => None,
@@ -36,13 +48,27 @@ fn from_pkcs8(der: &[u8]) -> Option<KeypairData> {
 fn ed25519(seed: &[u8]) -> Option<KeypairData> {
     let pair = Ed25519KeyPair::from_seed_unchecked(seed).ok()?;
     let both = [seed, pair.public_key().as_ref()].concat();
-    Some(Ed25519Keypair::from_bytes(&both.try_into().ok()?).ok()?.into())
+    Some(
+        Ed25519Keypair::from_bytes(&both.try_into().ok()?)
+            .ok()?
+            .into(),
+    )
 }
 
 fn rsa(der: &[u8]) -> Option<KeypairData> {
     let key = RsaPrivateKeyRef::from_der(der).ok()?;
     let number = |value: UintRef<'_>| Mpint::from_bytes(value.as_bytes()).ok();
     let public = RsaPublicKey::new(number(key.public_exponent)?, number(key.modulus)?).ok()?;
-    let [d, iqmp, p, q] = [key.private_exponent, key.coefficient, key.prime1, key.prime2].map(number);
-    Some(RsaKeypair::new(public, RsaPrivateKey::new(d?, iqmp?, p?, q?).ok()?).ok()?.into())
+    let [d, iqmp, p, q] = [
+        key.private_exponent,
+        key.coefficient,
+        key.prime1,
+        key.prime2,
+    ]
+    .map(number);
+    Some(
+        RsaKeypair::new(public, RsaPrivateKey::new(d?, iqmp?, p?, q?).ok()?)
+            .ok()?
+            .into(),
+    )
 }

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use op_contract::paths::{
-    BIN_DIR, CA_DIR, COPIES, PASSWD_FILE, SECRETS_DIR, SOURCES, STATE_DIR, TEMP_DIR, TOKEN, VOLUMES_DIR, WORK_DIR,
+    BIN_DIR, CA_DIR, COPIES, PASSWD_FILE, SECRETS_DIR, SOURCES, STATE_DIR, TEMP_DIR, TOKEN,
+    VOLUMES_DIR, WORK_DIR,
 };
 use op_contract::refresh;
 use serde::Serialize;
@@ -64,7 +65,10 @@ impl Mount {
     }
 
     pub fn read_only(self) -> Self {
-        Self { read_only: true, ..self }
+        Self {
+            read_only: true,
+            ..self
+        }
     }
 
     /// Holds `op` or `op-launch`.
@@ -87,7 +91,10 @@ impl Mount {
 
     /// In place of that, for a container whose files are refreshed.
     pub fn refreshed_secrets(container: &str) -> Self {
-        Self { sub_path: Some(refresh::FOLDER), ..Self::secrets(container) }
+        Self {
+            sub_path: Some(refresh::FOLDER),
+            ..Self::secrets(container)
+        }
     }
 
     /// A container's token, in `op-refresh`. Unlike a variable, a volume follows its Secret.
@@ -102,19 +109,29 @@ impl Mount {
 
     /// A fetch has the volumes of all the containers that it serves.
     pub fn secrets_in_fetch(container: &str) -> Self {
-        Self { path: [SECRETS_DIR, container].concat().into(), ..Self::secrets(container) }
+        Self {
+            path: [SECRETS_DIR, container].concat().into(),
+            ..Self::secrets(container)
+        }
     }
 
     /// Holds a container's rendered volumes. Only its fetch mounts the whole of it.
     pub fn copies(container: &str) -> Self {
         let path = format!("{VOLUMES_DIR}{COPIES}/{container}").into();
-        Self { path, ..Self::writable(names::rendered_volume(container), VOLUMES_DIR) }
+        Self {
+            path,
+            ..Self::writable(names::rendered_volume(container), VOLUMES_DIR)
+        }
     }
 
     /// One of the pod's own volumes, in a fetch.
     pub fn source(volume: &str) -> Self {
         let path = format!("{VOLUMES_DIR}{SOURCES}/{volume}").into();
-        Self { path, source: None, ..Self::writable(volume.to_owned(), VOLUMES_DIR).read_only() }
+        Self {
+            path,
+            source: None,
+            ..Self::writable(volume.to_owned(), VOLUMES_DIR).read_only()
+        }
     }
 
     /// In place of one that the fetch could not read, or that holds a token.
@@ -127,8 +144,14 @@ impl Mount {
 
     pub fn ca(config_map: &str) -> Self {
         // The setting is cluster-wide, and a namespace without a private Connect server has no such ConfigMap.
-        let source = Some(Source::ConfigMap { name: config_map.into(), optional: true });
-        Self { source, ..Self::writable(CA_VOLUME, CA_DIR).read_only() }
+        let source = Some(Source::ConfigMap {
+            name: config_map.into(),
+            optional: true,
+        });
+        Self {
+            source,
+            ..Self::writable(CA_VOLUME, CA_DIR).read_only()
+        }
     }
 
     /// Holds `op`'s folders in a fetch container.
@@ -138,7 +161,10 @@ impl Mount {
 
     /// `op` refuses to run as a uid that this file lacks, and the fetch writes its own there.
     pub fn passwd() -> Self {
-        Self { sub_path: Some(PASSWD_FILE), ..Self::writable(WORK_VOLUME, "/etc/passwd").read_only() }
+        Self {
+            sub_path: Some(PASSWD_FILE),
+            ..Self::writable(WORK_VOLUME, "/etc/passwd").read_only()
+        }
     }
 
     pub fn is_of_our_volume(&self) -> bool {
@@ -146,14 +172,18 @@ impl Mount {
     }
 
     pub fn to_volume(&self) -> Option<NewVolume> {
-        Some(NewVolume { source: self.source.clone()?, name: self.volume.clone() })
+        Some(NewVolume {
+            source: self.source.clone()?,
+            name: self.volume.clone(),
+        })
     }
 
     pub fn has_kind_of(&self, volume: &Volume<'_>) -> bool {
         match self.source {
-            Some(Source::EmptyDir { .. }) => {
-                volume.empty_dir.as_ref().is_some_and(|dir| dir.medium.as_deref() == Some("Memory"))
-            }
+            Some(Source::EmptyDir { .. }) => volume
+                .empty_dir
+                .as_ref()
+                .is_some_and(|dir| dir.medium.as_deref() == Some("Memory")),
             Some(Source::ConfigMap { .. }) => volume.config_map.is_some(),
             Some(Source::ReadOnly(_)) | None => volume.is_always_read_only(),
         }

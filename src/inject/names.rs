@@ -53,6 +53,11 @@ fn fit(prefix: &str, container: &str) -> String {
         return name;
     }
     // FNV-1a, spelled out: stored pods carry these names, so the hash may never change.
-    let hash = container.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-    format!("{}-{hash:08x}", &name[..name.floor_char_boundary(LONGEST_NAME - 9)])
+    let hash = container.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    });
+    format!(
+        "{}-{hash:08x}",
+        &name[..name.floor_char_boundary(LONGEST_NAME - 9)]
+    )
 }

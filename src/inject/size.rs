@@ -15,7 +15,10 @@ pub struct Size {
 
 impl Size {
     pub fn starting_at(pod_bytes: usize) -> Self {
-        Self { before: pod_bytes, added: 0 }
+        Self {
+            before: pod_bytes,
+            added: 0,
+        }
     }
 
     pub fn add_entry(&mut self, bytes: usize) -> Result<(), Denial> {

@@ -31,16 +31,30 @@ pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
             patch.add(mount.field(moved.sub_path.0), &moved.sub_path.1);
             patch.add(mount.field("readOnly"), true);
         }
-        patch.append(container.field("volumeMounts"), before.volume_mounts.len(), &changes.mounts);
+        patch.append(
+            container.field("volumeMounts"),
+            before.volume_mounts.len(),
+            &changes.mounts,
+        );
     }
     env::write(changes, paths, patch);
     write_sources(changes, container.field("envFrom"), paths, patch);
     for handler in &changes.wrapped_handlers {
-        insert_words(container.field(handler).field("exec/command"), 0, &LAUNCH, patch);
+        insert_words(
+            container.field(handler).field("exec/command"),
+            0,
+            &LAUNCH,
+            patch,
+        );
     }
 }
 
-fn write_command(command: &Command<'_>, container: Pointer<'_>, length_before: usize, patch: &mut Patch) {
+fn write_command(
+    command: &Command<'_>,
+    container: Pointer<'_>,
+    length_before: usize,
+    patch: &mut Patch,
+) {
     match command {
         Command::Set(words) => patch.add(container.field("command"), words),
         Command::Insert { after, words } => match after.checked_sub(length_before) {
@@ -50,18 +64,27 @@ fn write_command(command: &Command<'_>, container: Pointer<'_>, length_before: u
     }
 }
 
-fn write_sources<'a>(changes: &Changes<'a>, list: Pointer<'_>, paths: &Paths<'a>, patch: &mut Patch) {
+fn write_sources<'a>(
+    changes: &Changes<'a>,
+    list: Pointer<'_>,
+    paths: &Paths<'a>,
+    patch: &mut Patch,
+) {
     if let Id::Existing(place) = changes.id {
         for stale in changes.stale_sources.iter().rev() {
             patch.remove(paths.env_source(place, stale));
         }
     }
-    let kept = changes.before.map_or(0, |before| before.env_from.len()) - changes.stale_sources.len();
+    let kept =
+        changes.before.map_or(0, |before| before.env_from.len()) - changes.stale_sources.len();
     if kept == 0 && !changes.new_sources.is_empty() {
         patch.make_empty_list(list);
     }
     for (index, copy) in (kept..).zip(&changes.new_sources) {
-        patch.copy(paths.env_source(copy.container, copy.source), list.index(index));
+        patch.copy(
+            paths.env_source(copy.container, copy.source),
+            list.index(index),
+        );
         if let Some(prefix) = &copy.prefix {
             patch.add(list.index(index).field("prefix"), prefix);
         }

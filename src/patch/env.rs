@@ -24,7 +24,8 @@ pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
     let mut is_kept = vec![false; count_before];
     // For each insertion so far, the old index of the entry that it went in front of.
     let mut anchors: Vec<usize> = Vec::new();
-    let index_now = |old: usize, anchors: &[usize]| old + anchors.partition_point(|anchor| *anchor <= old);
+    let index_now =
+        |old: usize, anchors: &[usize]| old + anchors.partition_point(|anchor| *anchor <= old);
     for run in changes.env.split_inclusive(Entry::is_kept) {
         let anchor = run.last().and_then(old_index).unwrap_or(count_before);
         for entry in run {
@@ -37,8 +38,18 @@ pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
                 Origin::Supplied => patch.add(path, AsEnvVar(entry)),
                 Origin::Copied(owner, source) => {
                     let old = paths.index_in_env(owner, source);
-                    let index = if Id::Existing(owner) == changes.id { index_now(old, &anchors) } else { old };
-                    patch.copy(paths.container(Id::Existing(owner)).field("env").index(index), path);
+                    let index = if Id::Existing(owner) == changes.id {
+                        index_now(old, &anchors)
+                    } else {
+                        old
+                    };
+                    patch.copy(
+                        paths
+                            .container(Id::Existing(owner))
+                            .field("env")
+                            .index(index),
+                        path,
+                    );
                     if entry.name != *source.name {
                         patch.add(path.field("name"), &entry.name);
                     }
@@ -67,7 +78,10 @@ impl Serialize for AsEnvVar<'_> {
             Content::From(source) => fields.serialize_entry("valueFrom", source)?,
             Content::Json(source) => fields.serialize_entry("valueFrom", source)?,
             Content::Secret { name, key } => {
-                fields.serialize_entry("valueFrom", &json!({"secretKeyRef": {"key": key, "name": name}}))?;
+                fields.serialize_entry(
+                    "valueFrom",
+                    &json!({"secretKeyRef": {"key": key, "name": name}}),
+                )?;
             }
         }
         fields.end()

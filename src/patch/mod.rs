@@ -24,8 +24,14 @@ pub fn write(plan: &Plan<'_>) -> Patch {
     patch.append(paths::in_spec("volumes"), spec.volumes.len(), &plan.volumes);
     // Init containers are placed first, so that every later path is final.
     place_init_containers(plan, &mut patch);
-    let pull_secrets = plan.pull_secrets.iter().map(|name| LocalObjectReference { name: (*name).into() });
-    patch.append(paths::in_spec("imagePullSecrets"), spec.image_pull_secrets.len(), pull_secrets);
+    let pull_secrets = plan.pull_secrets.iter().map(|name| LocalObjectReference {
+        name: (*name).into(),
+    });
+    patch.append(
+        paths::in_spec("imagePullSecrets"),
+        spec.image_pull_secrets.len(),
+        pull_secrets,
+    );
 
     let paths = Paths::new(plan);
     for changes in &plan.containers {
@@ -37,8 +43,9 @@ pub fn write(plan: &Plan<'_>) -> Patch {
 
 fn place_init_containers(plan: &Plan<'_>, patch: &mut Patch) {
     let list = paths::in_spec("initContainers");
-    let mut now: Vec<Id> =
-        (0..plan.pod.spec.init_containers.len()).map(|index| Id::Existing(Place::Init(index))).collect();
+    let mut now: Vec<Id> = (0..plan.pod.spec.init_containers.len())
+        .map(|index| Id::Existing(Place::Init(index)))
+        .collect();
     for (index, wanted) in plan.init_containers.iter().enumerate() {
         if let Id::New(new) = wanted {
             patch.insert(list, now.len(), index, &plan.new_containers[*new]);

@@ -28,7 +28,10 @@ impl Patch {
     }
 
     pub fn apply(&self, pod: &mut serde_json::Value) -> anyhow::Result<()> {
-        Ok(json_patch::patch(pod, &serde_json::from_slice::<json_patch::Patch>(&self.0)?)?)
+        Ok(json_patch::patch(
+            pod,
+            &serde_json::from_slice::<json_patch::Patch>(&self.0)?,
+        )?)
     }
 
     /// On a field that exists, this replaces it.
@@ -40,7 +43,13 @@ impl Patch {
     }
 
     /// Inserts into a list of `len` entries. An empty list may be absent, so it is made anew.
-    pub(super) fn insert(&mut self, list: Pointer<'_>, len: usize, index: usize, value: impl Serialize) {
+    pub(super) fn insert(
+        &mut self,
+        list: Pointer<'_>,
+        len: usize,
+        index: usize,
+        value: impl Serialize,
+    ) {
         if len == 0 {
             self.add(list, [value]);
         } else {
@@ -48,7 +57,12 @@ impl Patch {
         }
     }
 
-    pub(super) fn append(&mut self, list: Pointer<'_>, len: usize, values: impl IntoIterator<Item = impl Serialize>) {
+    pub(super) fn append(
+        &mut self,
+        list: Pointer<'_>,
+        len: usize,
+        values: impl IntoIterator<Item = impl Serialize>,
+    ) {
         for (index, value) in (len..).zip(values) {
             self.insert(list, index, index, value);
         }

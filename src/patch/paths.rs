@@ -25,7 +25,10 @@ pub struct Paths<'a> {
 
 impl<'a> Paths<'a> {
     pub fn new(plan: &Plan<'a>) -> Self {
-        Self { pod: plan.pod, init_containers: plan.init_containers.iter().copied().zip(0..).collect() }
+        Self {
+            pod: plan.pod,
+            init_containers: plan.init_containers.iter().copied().zip(0..).collect(),
+        }
     }
 
     pub fn container(&self, id: Id) -> Pointer<'static> {
@@ -37,11 +40,22 @@ impl<'a> Paths<'a> {
 
     /// Where `entry` stood in its container's `env` before the patch.
     pub fn index_in_env(&self, owner: Place, entry: &EnvVar<'a>) -> usize {
-        self.pod.container(owner).env.element_offset(entry).expect(IN_ITS_LIST)
+        self.pod
+            .container(owner)
+            .env
+            .element_offset(entry)
+            .expect(IN_ITS_LIST)
     }
 
     pub fn env_source(&self, owner: Place, source: &&'a RawValue) -> Pointer<'static> {
-        let index = self.pod.container(owner).env_from.element_offset(source).expect(IN_ITS_LIST);
-        self.container(Id::Existing(owner)).field("envFrom").index(index)
+        let index = self
+            .pod
+            .container(owner)
+            .env_from
+            .element_offset(source)
+            .expect(IN_ITS_LIST);
+        self.container(Id::Existing(owner))
+            .field("envFrom")
+            .index(index)
     }
 }

@@ -65,7 +65,15 @@ mod tests {
     #[test]
     fn a_key_stays_one_step_of_one_string() {
         let mut json = Vec::new();
-        Pointer::default().field("a/b").index(10).key("x/~\",\"y\\").write(&mut json).unwrap();
-        assert_eq!(serde_json::from_slice::<String>(&json).unwrap(), "/a/b/10/x~1~0\",\"y\\");
+        Pointer::default()
+            .field("a/b")
+            .index(10)
+            .key("x/~\",\"y\\")
+            .write(&mut json)
+            .unwrap();
+        assert_eq!(
+            serde_json::from_slice::<String>(&json).unwrap(),
+            "/a/b/10/x~1~0\",\"y\\"
+        );
     }
 }

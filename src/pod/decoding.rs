@@ -44,14 +44,18 @@ impl<T> Deref for List<T> {
     }
 }
 
-pub fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+pub fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 pub const MOST_CONTAINERS: usize = 1000;
 
 /// Keeps one more than the limit, which is enough to refuse the pod: `{}` decodes to hundreds of bytes.
-pub fn few_containers<'de, D: Deserializer<'de>, C: Deserialize<'de>>(deserializer: D) -> Result<List<C>, D::Error> {
+pub fn few_containers<'de, D: Deserializer<'de>, C: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<List<C>, D::Error> {
     deserializer.deserialize_any(ContainersVisitor(PhantomData))
 }
 

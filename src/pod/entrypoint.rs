@@ -23,6 +23,12 @@ pub struct ImageQuery {
 
 /// For commands that ask no registry, and so take every image to have an entrypoint.
 pub fn any_entrypoints(images: Vec<ImageQuery>) -> Entrypoints {
-    let entrypoint = Arc::new(Entrypoint { entrypoint: vec!["unknown".into()], cmd: Vec::new() });
-    images.into_iter().map(|query| (query.image, Ok(entrypoint.clone()))).collect()
+    let entrypoint = Arc::new(Entrypoint {
+        entrypoint: vec!["unknown".into()],
+        cmd: Vec::new(),
+    });
+    images
+        .into_iter()
+        .map(|query| (query.image, Ok(entrypoint.clone())))
+        .collect()
 }

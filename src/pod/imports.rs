@@ -22,7 +22,11 @@ pub struct Import {
 
 impl fmt::Display for Import {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = if self.kind == Kind::Secret { "Secret" } else { "ConfigMap" };
+        let kind = if self.kind == Kind::Secret {
+            "Secret"
+        } else {
+            "ConfigMap"
+        };
         write!(f, "{kind} \"{:.253}\"", self.name)
     }
 }
@@ -38,7 +42,11 @@ impl Projected {
     /// The path in the volume at which `mount` shows `key`.
     pub fn shown_path<'a>(&'a self, key: &'a str, mount: &VolumeMount<'_>) -> Option<&'a str> {
         let part = segments(mount.sub_path.as_deref().unwrap_or_default());
-        let picked = self.items.iter().filter(|(picked, _)| picked == key).map(|(_, path)| &**path);
+        let picked = self
+            .items
+            .iter()
+            .filter(|(picked, _)| picked == key)
+            .map(|(_, path)| &**path);
         let mut paths = picked.chain(self.items.is_empty().then_some(key));
         paths.find(|path| segments(path).starts_with(&part))
     }
@@ -46,7 +54,8 @@ impl Projected {
 
 /// What is malformed is the API server's to refuse.
 fn parse(json: Option<&RawValue>) -> Value {
-    json.and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default()
+    json.and_then(|json| serde_json::from_str(json.get()).ok())
+        .unwrap_or_default()
 }
 
 fn text(value: &Value) -> String {
@@ -55,21 +64,46 @@ fn text(value: &Value) -> String {
 
 /// Whichever of the two is there, and its selector.
 fn either<'a>(secret: &'a Value, config_map: &'a Value) -> Option<(Import, &'a Value)> {
-    let (kind, selector) = if secret.is_null() { (Kind::ConfigMap, config_map) } else { (Kind::Secret, secret) };
-    let name = selector["name"].as_str().or(selector["secretName"].as_str())?;
-    Some((Import { kind, name: name.into() }, selector))
+    let (kind, selector) = if secret.is_null() {
+        (Kind::ConfigMap, config_map)
+    } else {
+        (Kind::Secret, secret)
+    };
+    let name = selector["name"]
+        .as_str()
+        .or(selector["secretName"].as_str())?;
+    Some((
+        Import {
+            kind,
+            name: name.into(),
+        },
+        selector,
+    ))
 }
 
 impl Volume<'_> {
     pub fn imports(&self) -> Vec<Projected> {
-        let (secret, config_map, projected) = (parse(self.secret), parse(self.config_map), parse(self.projected));
+        let (secret, config_map, projected) = (
+            parse(self.secret),
+            parse(self.config_map),
+            parse(self.projected),
+        );
         let sources = projected["sources"].as_array().into_iter().flatten();
         let nested = sources.filter_map(|source| either(&source["secret"], &source["configMap"]));
         let with_items = |(import, selector): (Import, &Value)| {
             let items = selector["items"].as_array().into_iter().flatten();
-            Projected { import, items: items.map(|item| (text(&item["key"]), text(&item["path"]))).collect() }
+            Projected {
+                import,
+                items: items
+                    .map(|item| (text(&item["key"]), text(&item["path"])))
+                    .collect(),
+            }
         };
-        either(&secret, &config_map).into_iter().chain(nested).map(with_items).collect()
+        either(&secret, &config_map)
+            .into_iter()
+            .chain(nested)
+            .map(with_items)
+            .collect()
     }
 }
 
@@ -78,7 +112,10 @@ impl Container<'_> {
     pub fn env_imports(&self) -> Vec<(Import, String)> {
         let read = |json: &&RawValue| {
             let source = parse(Some(json));
-            Some((either(&source["secretRef"], &source["configMapRef"])?.0, text(&source["prefix"])))
+            Some((
+                either(&source["secretRef"], &source["configMapRef"])?.0,
+                text(&source["prefix"]),
+            ))
         };
         self.env_from.iter().filter_map(read).collect()
     }
@@ -95,6 +132,10 @@ impl EnvVar<'_> {
     pub fn import(&self) -> Option<ImportedKey> {
         let source = parse(self.value_from);
         let (import, selector) = either(&source["secretKeyRef"], &source["configMapKeyRef"])?;
-        Some(ImportedKey { import, key: text(&selector["key"]), is_optional: selector["optional"] == true })
+        Some(ImportedKey {
+            import,
+            key: text(&selector["key"]),
+            is_optional: selector["optional"] == true,
+        })
     }
 }

@@ -23,7 +23,8 @@ impl Keys<'_> {
     }
 
     pub fn get(&self, wanted: &str) -> Option<&str> {
-        self.iter().find_map(|(key, value)| (key == wanted).then_some(value))
+        self.iter()
+            .find_map(|(key, value)| (key == wanted).then_some(value))
     }
 }
 
@@ -50,7 +51,10 @@ impl<'de> Visitor<'de> for KeysVisitor {
         let mut keys = Keys::default();
         while let Some(key) = map.next_key::<Text<'de>>()? {
             keys.has_any = true;
-            if key.split_once('/').is_some_and(|(prefix, _)| prefix == "kubernetes.io" || prefix.ends_with(DOMAIN)) {
+            if key
+                .split_once('/')
+                .is_some_and(|(prefix, _)| prefix == "kubernetes.io" || prefix.ends_with(DOMAIN))
+            {
                 let value: Option<Text<'de>> = map.next_value()?;
                 keys.kept.push((key, value.unwrap_or_default()));
             } else {

@@ -53,17 +53,30 @@ struct Source {
 
 impl Files {
     fn is_private(&self) -> bool {
-        let mut modes = self.items.iter().filter_map(|item| item.mode).chain(self.default_mode);
-        let mut nested =
-            self.sources.iter().flat_map(|source| [&source.secret, &source.config_map, &source.downward_api]);
-        modes.any(|mode| mode & OTHERS_READ == 0) || nested.any(|files| files.as_ref().is_some_and(Self::is_private))
+        let mut modes = self
+            .items
+            .iter()
+            .filter_map(|item| item.mode)
+            .chain(self.default_mode);
+        let mut nested = self
+            .sources
+            .iter()
+            .flat_map(|source| [&source.secret, &source.config_map, &source.downward_api]);
+        modes.any(|mode| mode & OTHERS_READ == 0)
+            || nested.any(|files| files.as_ref().is_some_and(Self::is_private))
     }
 }
 
 impl Volume<'_> {
     fn kind_and_json(&self) -> Option<(&'static str, &str)> {
-        let kinds = [("secret", self.secret), ("configMap", self.config_map), ("projected", self.projected)];
-        kinds.into_iter().find_map(|(kind, json)| Some((kind, json?.get())))
+        let kinds = [
+            ("secret", self.secret),
+            ("configMap", self.config_map),
+            ("projected", self.projected),
+        ];
+        kinds
+            .into_iter()
+            .find_map(|(kind, json)| Some((kind, json?.get())))
     }
 
     /// `None` for any other kind of volume.
@@ -79,17 +92,26 @@ impl Volume<'_> {
         };
         Some(Projection {
             origin,
-            expires: has(|source| source.service_account_token.or(source.pod_certificate).is_some()),
+            expires: has(|source| {
+                source
+                    .service_account_token
+                    .or(source.pod_certificate)
+                    .is_some()
+            }),
             is_private: files.is_private(),
         })
     }
 
     /// A volume with the same files but no token, which any uid can read. As JSON, without a name.
     pub fn readable_twin(&self) -> Value {
-        let Some((kind, json)) = self.kind_and_json() else { return Value::Null };
+        let Some((kind, json)) = self.kind_and_json() else {
+            return Value::Null;
+        };
         let mut files: Value = serde_json::from_str(json).unwrap_or_default();
         if let Some(sources) = files.get_mut("sources").and_then(Value::as_array_mut) {
-            sources.retain(|source| source["serviceAccountToken"].is_null() && source["podCertificate"].is_null());
+            sources.retain(|source| {
+                source["serviceAccountToken"].is_null() && source["podCertificate"].is_null()
+            });
         }
         drop_modes(&mut files);
         json!({kind: files})

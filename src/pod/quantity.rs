@@ -8,7 +8,9 @@ pub fn text(quantity: &RawValue) -> &str {
 
 pub fn is_less(left: &str, right: &str) -> bool {
     // The margin absorbs rounding: 0.7 and 700m are the same amount.
-    number(left).zip(number(right)).is_some_and(|(left, right)| left < right * (1.0 - 1e-13))
+    number(left)
+        .zip(number(right))
+        .is_some_and(|(left, right)| left < right * (1.0 - 1e-13))
 }
 
 pub fn is_same(one: &str, other: &str) -> bool {
@@ -18,7 +20,10 @@ pub fn is_same(one: &str, other: &str) -> bool {
 pub fn number(quantity: &str) -> Option<f64> {
     let digits = quantity.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let power = |prefix: &str| {
-        ["K", "M", "G", "T", "P", "E"].iter().zip(1..).find_map(|(known, power)| (*known == prefix).then_some(power))
+        ["K", "M", "G", "T", "P", "E"]
+            .iter()
+            .zip(1..)
+            .find_map(|(known, power)| (*known == prefix).then_some(power))
     };
     let scale = match &quantity[digits.len()..] {
         "" => 1.0,
@@ -48,10 +53,21 @@ mod tests {
             ("999m", "1"),
             ("1P", "1E"),
         ] {
-            assert!(is_less(less, more) && !is_less(more, less), "{less} < {more}");
+            assert!(
+                is_less(less, more) && !is_less(more, less),
+                "{less} < {more}"
+            );
         }
-        for (one, other) in [("700m", "0.7"), ("131072Ki", "128Mi"), ("1e3", "1k"), ("junk", "1")] {
-            assert!(!is_less(one, other) && !is_less(other, one), "{one} = {other}");
+        for (one, other) in [
+            ("700m", "0.7"),
+            ("131072Ki", "128Mi"),
+            ("1e3", "1k"),
+            ("junk", "1"),
+        ] {
+            assert!(
+                !is_less(one, other) && !is_less(other, one),
+                "{one} = {other}"
+            );
         }
     }
 }

@@ -38,7 +38,10 @@ impl ValueFrom {
         self.secret_key_ref.is_some()
             || self.config_map_key_ref.is_some()
             || self.file_key_ref.is_some()
-            || self.field_ref.as_ref().is_some_and(|field| field.field_path.contains('['))
+            || self
+                .field_ref
+                .as_ref()
+                .is_some_and(|field| field.field_path.contains('['))
     }
 
     /// One that is malformed is the API server's to refuse.

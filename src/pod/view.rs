@@ -104,7 +104,10 @@ pub struct Volume<'a> {
 impl Volume<'_> {
     /// Whatever its mounts say.
     pub fn is_always_read_only(&self) -> bool {
-        self.config_map.is_some() || self.secret.is_some() || self.projected.is_some() || self.downward_api.is_some()
+        self.config_map.is_some()
+            || self.secret.is_some()
+            || self.projected.is_some()
+            || self.downward_api.is_some()
     }
 }
 
@@ -151,7 +154,10 @@ pub struct Resources<'a> {
 impl<'a> Resources<'a> {
     /// A limit of zero is no limit.
     pub fn memory_limit(self) -> Option<&'a str> {
-        self.limits?.memory.map(quantity::text).filter(|limit| quantity::is_less("0", limit))
+        self.limits?
+            .memory
+            .map(quantity::text)
+            .filter(|limit| quantity::is_less("0", limit))
     }
 }
 
@@ -211,13 +217,25 @@ impl<'a> Pod<'a> {
         if let Some(value) = self.spec.node_selector.get(label) {
             return Some(vec![value.into()]);
         }
-        let affinity: Affinity =
-            serde_json::from_str(self.spec.affinity.map(RawValue::get).filter(|json| json.contains(label))?).ok()?;
+        let affinity: Affinity = serde_json::from_str(
+            self.spec
+                .affinity
+                .map(RawValue::get)
+                .filter(|json| json.contains(label))?,
+        )
+        .ok()?;
         let mut values = Vec::new();
         // Terms are alternatives: one that allows any value leaves no limit.
-        for term in affinity.node_affinity?.required_during_scheduling_ignored_during_execution?.node_selector_terms {
+        for term in affinity
+            .node_affinity?
+            .required_during_scheduling_ignored_during_execution?
+            .node_selector_terms
+        {
             values.extend(
-                term.match_expressions?.into_iter().find(|rule| rule.key == label && rule.operator == "In")?.values?,
+                term.match_expressions?
+                    .into_iter()
+                    .find(|rule| rule.key == label && rule.operator == "In")?
+                    .values?,
             );
         }
         values.sort_unstable();
@@ -235,16 +253,30 @@ impl<'a> Pod<'a> {
     }
 
     pub fn asks_for_non_root(&self, container: &Container<'_>) -> bool {
-        let own = container.security_context.as_ref().and_then(|context| context.run_as_non_root);
-        own.or(self.spec.security_context.as_ref().and_then(|shared| shared.run_as_non_root)) == Some(true)
+        let own = container
+            .security_context
+            .as_ref()
+            .and_then(|context| context.run_as_non_root);
+        own.or(self
+            .spec
+            .security_context
+            .as_ref()
+            .and_then(|shared| shared.run_as_non_root))
+            == Some(true)
     }
 
     pub fn has_fs_group(&self) -> bool {
-        self.spec.security_context.as_ref().is_some_and(|shared| shared.fs_group.is_some())
+        self.spec
+            .security_context
+            .as_ref()
+            .is_some_and(|shared| shared.fs_group.is_some())
     }
 
     pub fn uid_of(&self, container: &Container<'_>) -> Option<i64> {
-        let own = container.security_context.as_ref().and_then(|context| context.run_as_user);
+        let own = container
+            .security_context
+            .as_ref()
+            .and_then(|context| context.run_as_user);
         own.or(self.uid())
     }
 }
@@ -252,7 +284,10 @@ impl<'a> Pod<'a> {
 impl<'a> Container<'a> {
     /// `command`, then `args`.
     pub fn argv(&self) -> impl Iterator<Item = &str> {
-        self.command.iter().chain(self.args.iter()).map(|word| &**word)
+        self.command
+            .iter()
+            .chain(self.args.iter())
+            .map(|word| &**word)
     }
 
     /// Whether, as an init container, it would go on running beside the others.
@@ -267,8 +302,14 @@ impl<'a> Container<'a> {
             ("livenessProbe", self.liveness_probe.as_ref()),
             ("readinessProbe", self.readiness_probe.as_ref()),
             ("startupProbe", self.startup_probe.as_ref()),
-            ("lifecycle/postStart", hooks.and_then(|hooks| hooks.post_start.as_ref())),
-            ("lifecycle/preStop", hooks.and_then(|hooks| hooks.pre_stop.as_ref())),
+            (
+                "lifecycle/postStart",
+                hooks.and_then(|hooks| hooks.post_start.as_ref()),
+            ),
+            (
+                "lifecycle/preStop",
+                hooks.and_then(|hooks| hooks.pre_stop.as_ref()),
+            ),
         ]
         .into_iter()
         .filter_map(|(field, handler)| Some((field, &*handler?.exec.as_ref()?.command)))

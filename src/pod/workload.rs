@@ -30,10 +30,14 @@ pub struct BadField {
 }
 
 pub fn parse<'a, T: Deserialize<'a>>(json: &'a str, parents: &[&str]) -> Result<T, BadField> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
-        let path = [parents, &[&error.path().to_string()]].concat().join(".");
-        BadField { path: path.trim_end_matches('.').into() }
-    })
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(
+        |error| {
+            let path = [parents, &[&error.path().to_string()]].concat().join(".");
+            BadField {
+                path: path.trim_end_matches('.').into(),
+            }
+        },
+    )
 }
 
 pub struct Workload<'a> {
@@ -49,9 +53,22 @@ pub fn read<'a>(object: &'a str, path: &'static [&'static str]) -> Result<Worklo
     let mut outer: Vec<Metadata<'a>> = Vec::new();
     for (depth, field) in path.iter().enumerate() {
         let fields: BTreeMap<String, Option<&RawValue>> = parse(json, &path[..depth])?;
-        let get = |name: &str| fields.get(name).copied().flatten().map_or("{}", RawValue::get);
-        outer.push(parse(get("metadata"), &[&path[..depth], &["metadata"]].concat())?);
+        let get = |name: &str| {
+            fields
+                .get(name)
+                .copied()
+                .flatten()
+                .map_or("{}", RawValue::get)
+        };
+        outer.push(parse(
+            get("metadata"),
+            &[&path[..depth], &["metadata"]].concat(),
+        )?);
         json = get(field);
     }
-    Ok(Workload { pod: parse(json, path)?, path, outer })
+    Ok(Workload {
+        pod: parse(json, path)?,
+        path,
+        outer,
+    })
 }

@@ -42,7 +42,9 @@ async fn read(path: &Path, image: &Located) -> Result<Vec<Credential>> {
         outcome => outcome?,
     };
     // serde's message could quote a password.
-    let helpers: Helpers = serde_json::from_slice(&json).ok().context("it is not a Docker config in JSON")?;
+    let helpers: Helpers = serde_json::from_slice(&json)
+        .ok()
+        .context("it is not a Docker config in JSON")?;
     let mut keyring = Keyring::default();
     keyring.add_config(&json);
     let mut credentials = keyring.matching(image);
@@ -52,11 +54,24 @@ async fn read(path: &Path, image: &Located) -> Result<Vec<Credential>> {
         .into_iter()
         .flatten()
         .find_map(|(key, helper)| (split_key(&key).0 == image.host).then_some(helper));
-    if let Some(helper) = for_host.or(helpers.creds_store).filter(|helper| !helper.is_empty()) {
+    if let Some(helper) = for_host
+        .or(helpers.creds_store)
+        .filter(|helper| !helper.is_empty())
+    {
         let program = format!("docker-credential-{helper}");
-        let server = if image.host == DOCKER_HUB { "https://index.docker.io/v1/" } else { &image.host };
+        let server = if image.host == DOCKER_HUB {
+            "https://index.docker.io/v1/"
+        } else {
+            &image.host
+        };
         let answer = tokio::time::timeout(HELPER_PATIENCE, ask(&program, server)).await;
-        credentials.splice(..0, answer.context("it did not answer").flatten().context(program)?);
+        credentials.splice(
+            ..0,
+            answer
+                .context("it did not answer")
+                .flatten()
+                .context(program)?,
+        );
     }
     Ok(credentials)
 }
@@ -69,19 +84,34 @@ async fn ask(program: &str, server: &str) -> Result<Option<Credential>> {
         secret: String,
     }
     let _slot = HELPER_SLOTS.acquire().await?;
-    let mut child =
-        Command::new(program).arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
+    let mut child = Command::new(program)
+        .arg("get")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()?;
     // A helper that knows one registry may exit without reading.
-    child.stdin.take().context("it has no input")?.write_all(server.as_bytes()).await.ok();
+    child
+        .stdin
+        .take()
+        .context("it has no input")?
+        .write_all(server.as_bytes())
+        .await
+        .ok();
     let output = child.wait_with_output().await?;
     if output.stdout.starts_with(b"credentials not found") {
         return Ok(None);
     }
     ensure!(output.status.success(), "it ended with {}", output.status);
-    let Answer { username, secret } = serde_json::from_slice(&output.stdout).ok().context("its answer is not valid")?;
+    let Answer { username, secret } = serde_json::from_slice(&output.stdout)
+        .ok()
+        .context("its answer is not valid")?;
     Ok(Some(if username == "<token>" {
         Credential::IdentityToken(secret)
     } else {
-        Credential::Password { username, password: secret }
+        Credential::Password {
+            username,
+            password: secret,
+        }
     }))
 }

@@ -42,7 +42,11 @@ impl Key {
             }
             identity.extend_from_slice(digest.finish().as_ref());
         }
-        Self { image: query.image.clone(), architectures: query.architectures.clone(), identity }
+        Self {
+            image: query.image.clone(),
+            architectures: query.architectures.clone(),
+            identity,
+        }
     }
 }
 
@@ -55,7 +59,11 @@ pub struct Known {
 
 impl Known {
     pub fn new(digest: String, entrypoint: Arc<Entrypoint>) -> Self {
-        Self { digest, entrypoint, checked: Instant::now() }
+        Self {
+            digest,
+            entrypoint,
+            checked: Instant::now(),
+        }
     }
 }
 
@@ -77,13 +85,18 @@ pub struct Cache {
 impl Cache {
     pub fn new(lifetime: Duration) -> Self {
         Self {
-            state: Arc::new(Mutex::new(State { known: LruCache::new(MOST_KNOWN), loading: HashMap::new() })),
+            state: Arc::new(Mutex::new(State {
+                known: LruCache::new(MOST_KNOWN),
+                loading: HashMap::new(),
+            })),
             lifetime,
         }
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("nothing panics while holding the lock")
+        self.state
+            .lock()
+            .expect("nothing panics while holding the lock")
     }
 
     pub fn get(&self, key: &Key) -> Option<Arc<Known>> {
@@ -91,7 +104,8 @@ impl Cache {
     }
 
     pub fn is_fresh(&self, known: &Known, query: &ImageQuery) -> bool {
-        (!query.always_pulled || query.image.contains('@')) && known.checked.elapsed() < self.lifetime
+        (!query.always_pulled || query.image.contains('@'))
+            && known.checked.elapsed() < self.lifetime
     }
 
     /// Joins the look-up under way for `key`, or starts `fetch` and returns `true` with it.
@@ -107,18 +121,30 @@ impl Cache {
         if let Some((loading, _)) = state.loading.get(&key) {
             return Ok((loading.clone(), false));
         }
-        if let Some(newer) =
-            state.known.peek(&key).filter(|known| before.is_none_or(|before| !Arc::ptr_eq(known, before)))
+        if let Some(newer) = state
+            .known
+            .peek(&key)
+            .filter(|known| before.is_none_or(|before| !Arc::ptr_eq(known, before)))
         {
-            return Ok((std::future::ready(Ok(newer.clone())).boxed().shared(), false));
+            return Ok((
+                std::future::ready(Ok(newer.clone())).boxed().shared(),
+                false,
+            ));
         }
-        let own = state.loading.values().filter(|(_, began_it)| began_it == namespace).count();
+        let own = state
+            .loading
+            .values()
+            .filter(|(_, began_it)| began_it == namespace)
+            .count();
         if state.loading.len() >= MOST_LOADING || own >= MOST_LOADING_FOR_A_NAMESPACE {
             return Err(Failure::Busy);
         }
         let (this, own_key) = (self.clone(), key.clone());
         let task = tokio::spawn(async move {
-            let outcome = tokio::time::timeout(LONGEST_LOAD, fetch).await.unwrap_or(Err(Failure::Slow)).map(Arc::new);
+            let outcome = tokio::time::timeout(LONGEST_LOAD, fetch)
+                .await
+                .unwrap_or(Err(Failure::Slow))
+                .map(Arc::new);
             let mut state = this.lock();
             state.loading.remove(&own_key);
             match &outcome {
@@ -128,8 +154,13 @@ impl Cache {
             }
             outcome
         });
-        let loading = task.map(|joined| joined.unwrap_or(Err(Failure::Busy))).boxed().shared();
-        state.loading.insert(key, (loading.clone(), namespace.into()));
+        let loading = task
+            .map(|joined| joined.unwrap_or(Err(Failure::Busy)))
+            .boxed()
+            .shared();
+        state
+            .loading
+            .insert(key, (loading.clone(), namespace.into()));
         Ok((loading, true))
     }
 }

@@ -30,7 +30,9 @@ pub enum Failure {
     TooLarge,
     #[error("the image has no Linux variant; use one that has")]
     NotLinux,
-    #[error("it differs between the image's architectures; choose one with the node selector kubernetes.io/arch")]
+    #[error(
+        "it differs between the image's architectures; choose one with the node selector kubernetes.io/arch"
+    )]
     Disagreement,
 }
 
@@ -55,7 +57,12 @@ impl Failure {
     pub fn is_passing(&self) -> bool {
         matches!(
             self,
-            Self::Throttled | Self::Slow | Self::Unreachable | Self::Busy | Self::Credentials | Self::BadReply
+            Self::Throttled
+                | Self::Slow
+                | Self::Unreachable
+                | Self::Busy
+                | Self::Credentials
+                | Self::BadReply
         )
     }
 

@@ -46,7 +46,11 @@ impl Keyring {
     fn add(&mut self, auths: &Value) {
         for (key, entry) in auths.as_object().into_iter().flatten() {
             let (host, path) = split_key(key);
-            self.0.extend(credential(entry).map(|credential| Entry { host, path: path.into(), credential }));
+            self.0.extend(credential(entry).map(|credential| Entry {
+                host,
+                path: path.into(),
+                credential,
+            }));
         }
     }
 
@@ -55,16 +59,31 @@ impl Keyring {
         let mut entries: Vec<&Entry> = self
             .0
             .iter()
-            .filter(|entry| host_matches(&entry.host, &image.host) && image.repository.starts_with(&entry.path))
+            .filter(|entry| {
+                host_matches(&entry.host, &image.host) && image.repository.starts_with(&entry.path)
+            })
             .collect();
-        entries.sort_by_key(|entry| (entry.host.contains('*'), std::cmp::Reverse(entry.path.len())));
-        entries.into_iter().take(MOST_TRIED).map(|entry| entry.credential.clone()).collect()
+        entries.sort_by_key(|entry| {
+            (
+                entry.host.contains('*'),
+                std::cmp::Reverse(entry.path.len()),
+            )
+        });
+        entries
+            .into_iter()
+            .take(MOST_TRIED)
+            .map(|entry| entry.credential.clone())
+            .collect()
     }
 }
 
 /// Go's JSON reader, and so the kubelet, ignores the case of a field's name, and lets the last one win.
 fn field<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
-    object.as_object()?.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    object
+        .as_object()?
+        .iter()
+        .rfind(|(key, _)| key.eq_ignore_ascii_case(name))
+        .map(|(_, value)| value)
 }
 
 fn credential(entry: &Value) -> Option<Credential> {
@@ -72,23 +91,41 @@ fn credential(entry: &Value) -> Option<Credential> {
     if let Some(token) = text("identitytoken") {
         return Some(Credential::IdentityToken(token.into()));
     }
-    let password =
-        |username: &str, password: &str| Credential::Password { username: username.into(), password: password.into() };
+    let password = |username: &str, password: &str| Credential::Password {
+        username: username.into(),
+        password: password.into(),
+    };
     let Some(auth) = text("auth") else {
         let (name, secret) = (text("username"), text("password"));
-        return name.or(secret).map(|_| password(name.unwrap_or_default(), secret.unwrap_or_default()));
+        return name
+            .or(secret)
+            .map(|_| password(name.unwrap_or_default(), secret.unwrap_or_default()));
     };
-    let decoded = BASE64_STANDARD_NO_PAD.decode(auth.replace(['\n', '\r', '='], "")).ok()?;
-    str::from_utf8(&decoded).ok()?.split_once(':').map(|(name, secret)| password(name, secret))
+    let decoded = BASE64_STANDARD_NO_PAD
+        .decode(auth.replace(['\n', '\r', '='], ""))
+        .ok()?;
+    str::from_utf8(&decoded)
+        .ok()?
+        .split_once(':')
+        .map(|(name, secret)| password(name, secret))
 }
 
 /// A config's key may be a host, a URL, or either with a repository's prefix.
 pub(super) fn split_key(key: &str) -> (String, &str) {
-    let key = key.strip_prefix("https://").or_else(|| key.strip_prefix("http://")).unwrap_or(key);
+    let key = key
+        .strip_prefix("https://")
+        .or_else(|| key.strip_prefix("http://"))
+        .unwrap_or(key);
     let (host, path) = key.split_once('/').unwrap_or((key, ""));
-    let path = path.strip_prefix("v1/").or_else(|| path.strip_prefix("v2/")).unwrap_or(path);
+    let path = path
+        .strip_prefix("v1/")
+        .or_else(|| path.strip_prefix("v2/"))
+        .unwrap_or(path);
     // A URL's host, which this is compared with, leaves out its scheme's own port.
-    let host = host.strip_suffix(":443").or_else(|| host.strip_suffix(":80")).unwrap_or(host);
+    let host = host
+        .strip_suffix(":443")
+        .or_else(|| host.strip_suffix(":80"))
+        .unwrap_or(host);
     (canonical_host(&host.to_ascii_lowercase()).into(), path)
 }
 
@@ -98,7 +135,10 @@ fn host_matches(pattern: &str, host: &str) -> bool {
     let (host, port) = host.split_once(':').unwrap_or((host, ""));
     pattern_port == port
         && pattern.split('.').count() == host.split('.').count()
-        && pattern.split('.').zip(host.split('.')).all(|(pattern, label)| WildMatch::new(pattern).matches(label))
+        && pattern
+            .split('.')
+            .zip(host.split('.'))
+            .all(|(pattern, label)| WildMatch::new(pattern).matches(label))
 }
 
 #[cfg(test)]
@@ -107,7 +147,9 @@ mod tests {
     use crate::registry::{Hosts, image::Image};
 
     fn users(keyring: &Keyring, image: &str) -> Vec<String> {
-        let image = Hosts::default().locate(Image::parse(image).unwrap()).unwrap();
+        let image = Hosts::default()
+            .locate(Image::parse(image).unwrap())
+            .unwrap();
         let user = |credential| match credential {
             Credential::Password { username, .. } => username,
             Credential::IdentityToken(token) => token,
@@ -128,11 +170,19 @@ mod tests {
                 "empty.example": {}
             }}"#,
         );
-        keyring.add_legacy_config(br#"{"http://r.example/v2/": {"username": "legacy", "password": "p"}}"#);
+        keyring.add_legacy_config(
+            br#"{"http://r.example/v2/": {"username": "legacy", "password": "p"}}"#,
+        );
         keyring.add_config(b"not json");
         assert_eq!(users(&keyring, "nginx"), ["hub"]);
-        assert_eq!(users(&keyring, "r.example/team/app"), ["path", "host", "legacy", "wild"]);
-        assert_eq!(users(&keyring, "r.example/other"), ["host", "legacy", "wild"]);
+        assert_eq!(
+            users(&keyring, "r.example/team/app"),
+            ["path", "host", "legacy", "wild"]
+        );
+        assert_eq!(
+            users(&keyring, "r.example/other"),
+            ["host", "legacy", "wild"]
+        );
         assert_eq!(users(&keyring, "r.example:5000/app"), ["port"]);
         assert_eq!(users(&keyring, "a.r.example/app"), [""; 0]);
         assert_eq!(users(&keyring, "r.example.org/app"), [""; 0]);
@@ -151,8 +201,13 @@ mod tests {
         );
         assert_eq!(users(&keyring, "case.example/app"), ["case"]);
         assert_eq!(users(&keyring, "bare.example/app"), ["bare"]);
-        let hosts = Hosts { insecure: vec!["plain.example:80".parse().unwrap()], ..Hosts::default() };
-        let plain = hosts.locate(Image::parse("plain.example:80/app").unwrap()).unwrap();
+        let hosts = Hosts {
+            insecure: vec!["plain.example:80".parse().unwrap()],
+            ..Hosts::default()
+        };
+        let plain = hosts
+            .locate(Image::parse("plain.example:80/app").unwrap())
+            .unwrap();
         assert_eq!(keyring.matching(&plain).len(), 1);
     }
 }

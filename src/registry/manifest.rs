@@ -53,8 +53,13 @@ struct Platform {
 impl Document {
     /// A signature or a lazy-loading index, say. Older tools mark one only by the type of its config.
     fn is_artifact(&self) -> bool {
-        let config = self.config.as_ref().and_then(|config| config.media_type.as_deref());
-        [self.artifact_type.as_deref(), config].into_iter().any(is_other_than_image)
+        let config = self
+            .config
+            .as_ref()
+            .and_then(|config| config.media_type.as_deref());
+        [self.artifact_type.as_deref(), config]
+            .into_iter()
+            .any(is_other_than_image)
     }
 }
 
@@ -90,7 +95,12 @@ pub async fn entrypoint(
     if let Some(before) = before {
         // Docker Hub does not count a HEAD as a pull.
         match session.request(Method::HEAD, "manifests", version).await {
-            Ok(head) if head.headers.get("docker-content-digest").is_some_and(|digest| *digest == *before.digest) => {
+            Ok(head)
+                if head
+                    .headers
+                    .get("docker-content-digest")
+                    .is_some_and(|digest| *digest == *before.digest) =>
+            {
                 return Ok(Known::new(before.digest.clone(), before.entrypoint.clone()));
             }
             Ok(_) | Err(Failure::BadReply | Failure::NotFound) => {}
@@ -116,10 +126,17 @@ fn descend<'a>(
         let session = &*session;
         let platforms = futures::stream::iter(candidates(entries, architectures)?)
             .map(|digests| first_image(session.fork(), digests, architectures, depth));
-        let found: Vec<Option<Entrypoint>> = platforms.buffer_unordered(PLATFORMS_AT_ONCE).try_collect().await?;
+        let found: Vec<Option<Entrypoint>> = platforms
+            .buffer_unordered(PLATFORMS_AT_ONCE)
+            .try_collect()
+            .await?;
         let mut found: Vec<Entrypoint> = found.into_iter().flatten().collect();
         found.dedup();
-        if found.len() > 1 { Err(Failure::Disagreement) } else { found.pop().ok_or(Failure::NotFound) }
+        if found.len() > 1 {
+            Err(Failure::Disagreement)
+        } else {
+            found.pop().ok_or(Failure::NotFound)
+        }
     })
 }
 
@@ -144,7 +161,10 @@ async fn first_image(
 }
 
 /// For each platform that a node might have, the digests of its entries. Attestations have the platform `unknown`.
-fn candidates(entries: Vec<Descriptor>, architectures: &[String]) -> Result<Vec<Vec<String>>, Failure> {
+fn candidates(
+    entries: Vec<Descriptor>,
+    architectures: &[String],
+) -> Result<Vec<Vec<String>>, Failure> {
     let fit = |entry: &Descriptor| match &entry.platform {
         _ if is_other_than_image(entry.artifact_type.as_deref()) => None,
         Some(platform) if platform.os != "linux" => None,
@@ -153,14 +173,24 @@ fn candidates(entries: Vec<Descriptor>, architectures: &[String]) -> Result<Vec<
         Some(_) => Some(1),
         None => Some(0),
     };
-    let best = entries.iter().filter_map(fit).max().ok_or(Failure::NotLinux)?;
-    let fitting: Vec<Descriptor> = entries.into_iter().filter(|entry| fit(entry) == Some(best)).collect();
+    let best = entries
+        .iter()
+        .filter_map(fit)
+        .max()
+        .ok_or(Failure::NotLinux)?;
+    let fitting: Vec<Descriptor> = entries
+        .into_iter()
+        .filter(|entry| fit(entry) == Some(best))
+        .collect();
     if fitting.len() > MOST_PLATFORMS {
         return Err(Failure::TooLarge);
     }
     let mut platforms: Vec<(Option<Platform>, Vec<String>)> = Vec::new();
     for entry in fitting {
-        match platforms.iter_mut().find(|(platform, _)| platform.is_some() && *platform == entry.platform) {
+        match platforms
+            .iter_mut()
+            .find(|(platform, _)| platform.is_some() && *platform == entry.platform)
+        {
             Some((_, digests)) => digests.push(entry.digest),
             None => platforms.push((entry.platform, vec![entry.digest])),
         }
@@ -174,14 +204,29 @@ async fn from_config(session: &mut Session<'_>, digest: &str) -> Result<Entrypoi
         return Err(Failure::NotLinux);
     }
     let process = image.config.unwrap_or_default();
-    let (entrypoint, cmd) = (process.entrypoint.unwrap_or_default(), process.cmd.unwrap_or_default());
-    let size: usize = entrypoint.iter().chain(&cmd).map(|word| word.len() + size_of::<String>()).sum();
-    if size > LARGEST_ENTRYPOINT { Err(Failure::TooLarge) } else { Ok(Entrypoint { entrypoint, cmd }) }
+    let (entrypoint, cmd) = (
+        process.entrypoint.unwrap_or_default(),
+        process.cmd.unwrap_or_default(),
+    );
+    let size: usize = entrypoint
+        .iter()
+        .chain(&cmd)
+        .map(|word| word.len() + size_of::<String>())
+        .sum();
+    if size > LARGEST_ENTRYPOINT {
+        Err(Failure::TooLarge)
+    } else {
+        Ok(Entrypoint { entrypoint, cmd })
+    }
 }
 
 /// A digest from a reply becomes part of a URL.
 fn checked(digest: &str) -> Result<&str, Failure> {
-    if is_digest(digest) { Ok(digest) } else { Err(Failure::BadReply) }
+    if is_digest(digest) {
+        Ok(digest)
+    } else {
+        Err(Failure::BadReply)
+    }
 }
 
 /// The document and its digest. What was asked for by digest must have that digest.
@@ -202,5 +247,8 @@ async fn get<T: serde::de::DeserializeOwned>(
     if is_digest(version) && digest != version {
         return Err(Failure::BadReply);
     }
-    Ok((serde_json::from_slice(&reply.body).map_err(|_| Failure::BadReply)?, digest))
+    Ok((
+        serde_json::from_slice(&reply.body).map_err(|_| Failure::BadReply)?,
+        digest,
+    ))
 }

@@ -75,7 +75,10 @@ impl Registry {
     /// The answers for a pod without pull secrets, if all are at hand.
     pub fn remembered(&self, queries: &[ImageQuery]) -> Option<Entrypoints> {
         let answer = |query: &ImageQuery| {
-            let known = self.cache.get(&Key::new(query, &[])).filter(|known| self.cache.is_fresh(known, query))?;
+            let known = self
+                .cache
+                .get(&Key::new(query, &[]))
+                .filter(|known| self.cache.is_fresh(known, query))?;
             Some((query.image.clone(), Ok(known.entrypoint.clone())))
         };
         let answers = queries.iter().map(answer).collect::<Option<_>>()?;
@@ -85,9 +88,15 @@ impl Registry {
         Some(answers)
     }
 
-    pub async fn look_up(self: &Arc<Self>, query: &ImageQuery, asker: Asker<'_>) -> Result<Found, Failure> {
+    pub async fn look_up(
+        self: &Arc<Self>,
+        query: &ImageQuery,
+        asker: Asker<'_>,
+    ) -> Result<Found, Failure> {
         let mut outcome = self.answer(query, asker).await;
-        while matches!(outcome, Err(Failure::Busy)) && Instant::now() + 2 * PAUSE_WHEN_BUSY < asker.deadline {
+        while matches!(outcome, Err(Failure::Busy))
+            && Instant::now() + 2 * PAUSE_WHEN_BUSY < asker.deadline
+        {
             tokio::time::sleep(PAUSE_WHEN_BUSY).await;
             outcome = self.answer(query, asker).await;
         }
@@ -99,31 +108,63 @@ impl Registry {
         found
     }
 
-    async fn answer(self: &Arc<Self>, query: &ImageQuery, asker: Asker<'_>) -> Result<(&'static str, Found), Failure> {
-        let image = self.transport.hosts.locate(Image::parse(&query.image).ok_or(Failure::BadName)?)?;
+    async fn answer(
+        self: &Arc<Self>,
+        query: &ImageQuery,
+        asker: Asker<'_>,
+    ) -> Result<(&'static str, Found), Failure> {
+        let image = self
+            .transport
+            .hosts
+            .locate(Image::parse(&query.image).ok_or(Failure::BadName)?)?;
         let credentials = asker.keyring.matching(&image);
         let key = Key::new(query, &credentials);
         let known = self.cache.get(&key);
-        let found = |known: &Known, is_stale: bool| Found { entrypoint: known.entrypoint.clone(), is_stale };
-        if let Some(known) = known.as_ref().filter(|known| self.cache.is_fresh(known, query)) {
+        let found = |known: &Known, is_stale: bool| Found {
+            entrypoint: known.entrypoint.clone(),
+            is_stale,
+        };
+        if let Some(known) = known
+            .as_ref()
+            .filter(|known| self.cache.is_fresh(known, query))
+        {
             return Ok(("hit", found(known, false)));
         }
 
-        let (this, architectures, before) = (self.clone(), query.architectures.clone(), known.clone());
-        let fetch = async move { this.fetch(&image, &architectures, credentials, before.as_deref()).await };
+        let (this, architectures, before) =
+            (self.clone(), query.architectures.clone(), known.clone());
+        let fetch = async move {
+            this.fetch(&image, &architectures, credentials, before.as_deref())
+                .await
+        };
         let now = Instant::now();
-        let deadline = if known.is_some() { asker.deadline.min(now + PATIENCE_WHEN_KNOWN) } else { asker.deadline };
+        let deadline = if known.is_some() {
+            asker.deadline.min(now + PATIENCE_WHEN_KNOWN)
+        } else {
+            asker.deadline
+        };
         let loaded = async {
             // Each of a pod's remaining images would take a slot, and give it up unused.
             if now >= deadline {
                 return Err(Failure::Slow);
             }
-            let (loading, is_first) = self.cache.load(key, asker.namespace, known.as_ref(), fetch)?;
-            Ok((tokio::time::timeout_at(deadline, loading).await.map_err(|_| Failure::Slow)??, is_first))
+            let (loading, is_first) =
+                self.cache
+                    .load(key, asker.namespace, known.as_ref(), fetch)?;
+            Ok((
+                tokio::time::timeout_at(deadline, loading)
+                    .await
+                    .map_err(|_| Failure::Slow)??,
+                is_first,
+            ))
         };
         match (loaded.await, known) {
-            (Ok((fresh, is_first)), _) => Ok((if is_first { "miss" } else { "hit" }, found(&fresh, false))),
-            (Err(failure), Some(known)) if failure.is_passing() => Ok(("stale", found(&known, true))),
+            (Ok((fresh, is_first)), _) => {
+                Ok((if is_first { "miss" } else { "hit" }, found(&fresh, false)))
+            }
+            (Err(failure), Some(known)) if failure.is_passing() => {
+                Ok(("stale", found(&known, true)))
+            }
             (Err(failure), _) => Err(failure),
         }
     }
@@ -140,8 +181,11 @@ impl Registry {
             let mut session = Session::new(&self.transport, image, credential, before.is_none());
             manifest::entrypoint(&mut session, architectures, before).await
         };
-        let is_settled =
-            |outcome: &Result<Known, Failure>| !outcome.as_ref().is_err_and(Failure::other_credentials_may_help);
+        let is_settled = |outcome: &Result<Known, Failure>| {
+            !outcome
+                .as_ref()
+                .is_err_and(Failure::other_credentials_may_help)
+        };
         for credential in own {
             let outcome = attempt(Some(credential)).await;
             if is_settled(&outcome) {

@@ -38,29 +38,54 @@ impl<'a> Session<'a> {
         credential: Option<Credential>,
         waits_when_throttled: bool,
     ) -> Self {
-        Self { transport, image, credential, scheme: None, waits_when_throttled }
+        Self {
+            transport,
+            image,
+            credential,
+            scheme: None,
+            waits_when_throttled,
+        }
     }
 
     /// Another session with the same standing, to ask in parallel.
     pub fn fork(&self) -> Self {
-        Self { credential: self.credential.clone(), scheme: self.scheme.clone(), ..*self }
+        Self {
+            credential: self.credential.clone(),
+            scheme: self.scheme.clone(),
+            ..*self
+        }
     }
 
     /// `kind` is `manifests` or `blobs`; `version` is a checked tag or digest.
-    pub async fn request(&mut self, method: Method, kind: &str, version: &str) -> Result<Reply, Failure> {
+    pub async fn request(
+        &mut self,
+        method: Method,
+        kind: &str,
+        version: &str,
+    ) -> Result<Reply, Failure> {
         let mut url = self.image.origin.clone();
         url.set_path(&format!("/v2/{}/{kind}/{version}", self.image.repository));
-        let mut reply = self.send(&method, &url, |request| self.authorize(request)).await?;
+        let mut reply = self
+            .send(&method, &url, |request| self.authorize(request))
+            .await?;
         let is_own = |reply: &Reply| reply.url.origin() == url.origin();
         if reply.status == StatusCode::UNAUTHORIZED && is_own(&reply) && self.scheme.is_none() {
             self.scheme = Some(self.answer(&reply).await?);
-            reply = self.send(&method, &url, |request| self.authorize(request)).await?;
+            reply = self
+                .send(&method, &url, |request| self.authorize(request))
+                .await?;
         }
         if reply.status == StatusCode::UNAUTHORIZED && !is_own(&reply) {
             // Another host gets none of the registry's credentials, and its token goes nowhere else.
-            let mut stranger = Self { credential: None, scheme: None, ..*self };
+            let mut stranger = Self {
+                credential: None,
+                scheme: None,
+                ..*self
+            };
             stranger.scheme = Some(stranger.answer(&reply).await?);
-            reply = stranger.send(&method, &reply.url, |request| stranger.authorize(request)).await?;
+            reply = stranger
+                .send(&method, &reply.url, |request| stranger.authorize(request))
+                .await?;
         }
         reply.success()
     }
@@ -71,12 +96,22 @@ impl<'a> Session<'a> {
         url: &Url,
         authorize: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Reply, Failure> {
-        let mut retries = if self.waits_when_throttled { RETRIES } else { 0 };
+        let mut retries = if self.waits_when_throttled {
+            RETRIES
+        } else {
+            0
+        };
         loop {
             let reply = self.transport.send(method.clone(), url, &authorize).await?;
-            let asked = reply.headers.get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+            let asked = reply
+                .headers
+                .get(RETRY_AFTER)
+                .and_then(|seconds| seconds.to_str().ok()?.parse().ok());
             let seconds = asked.unwrap_or(1).max(1);
-            if reply.status != StatusCode::TOO_MANY_REQUESTS || retries == 0 || seconds > LONGEST_PAUSE_SECONDS {
+            if reply.status != StatusCode::TOO_MANY_REQUESTS
+                || retries == 0
+                || seconds > LONGEST_PAUSE_SECONDS
+            {
                 return Ok(reply);
             }
             retries -= 1;
@@ -94,29 +129,57 @@ impl<'a> Session<'a> {
 
     fn with_password(&self, request: RequestBuilder) -> RequestBuilder {
         match &self.credential {
-            Some(Credential::Password { username, password }) => request.basic_auth(username, Some(password)),
+            Some(Credential::Password { username, password }) => {
+                request.basic_auth(username, Some(password))
+            }
             _ => request,
         }
     }
 
     async fn answer(&self, refusal: &Reply) -> Result<Scheme, Failure> {
-        let headers = refusal.headers.get_all(WWW_AUTHENTICATE).into_iter().filter_map(|header| header.to_str().ok());
-        let challenges: Vec<_> =
-            headers.flat_map(|header| http_auth::ChallengeParser::new(header).map_while(Result::ok)).collect();
-        let Some(bearer) = challenges.iter().find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer")) else {
-            return if self.credential.is_some() { Ok(Scheme::Basic) } else { Err(Failure::Unauthorized) };
+        let headers = refusal
+            .headers
+            .get_all(WWW_AUTHENTICATE)
+            .into_iter()
+            .filter_map(|header| header.to_str().ok());
+        let challenges: Vec<_> = headers
+            .flat_map(|header| http_auth::ChallengeParser::new(header).map_while(Result::ok))
+            .collect();
+        let Some(bearer) = challenges
+            .iter()
+            .find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))
+        else {
+            return if self.credential.is_some() {
+                Ok(Scheme::Basic)
+            } else {
+                Err(Failure::Unauthorized)
+            };
         };
         let parameter = |name: &str| {
-            bearer.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.to_unescaped())
+            bearer
+                .params
+                .iter()
+                .find(|(key, _)| key.eq_ignore_ascii_case(name))
+                .map(|(_, value)| value.to_unescaped())
         };
-        let realm = parameter("realm").and_then(|realm| Url::parse(&realm).ok()).ok_or(Failure::BadReply)?;
+        let realm = parameter("realm")
+            .and_then(|realm| Url::parse(&realm).ok())
+            .ok_or(Failure::BadReply)?;
         // Behind a redirect the repository may have another name. Credentials are spent only on the one asked for.
-        let scope = parameter("scope").filter(|_| refusal.url.origin() != self.image.origin.origin());
+        let scope =
+            parameter("scope").filter(|_| refusal.url.origin() != self.image.origin.origin());
         let scope = scope.unwrap_or_else(|| format!("repository:{}:pull", self.image.repository));
-        self.token(realm, &scope, parameter("service")).await.map(Scheme::Bearer)
+        self.token(realm, &scope, parameter("service"))
+            .await
+            .map(Scheme::Bearer)
     }
 
-    async fn token(&self, mut realm: Url, scope: &str, service: Option<String>) -> Result<String, Failure> {
+    async fn token(
+        &self,
+        mut realm: Url,
+        scope: &str,
+        service: Option<String>,
+    ) -> Result<String, Failure> {
         #[derive(Deserialize)]
         struct Grant {
             token: Option<String>,
@@ -125,17 +188,24 @@ impl<'a> Session<'a> {
         let mut fields = vec![("scope", scope)];
         fields.extend(service.as_deref().map(|service| ("service", service)));
         let reply = if let Some(Credential::IdentityToken(token)) = &self.credential {
-            fields.extend([("grant_type", "refresh_token"), ("client_id", "op-injector"), ("refresh_token", token)]);
-            self.send(&Method::POST, &realm, |request| request.form(&fields)).await?
+            fields.extend([
+                ("grant_type", "refresh_token"),
+                ("client_id", "op-injector"),
+                ("refresh_token", token),
+            ]);
+            self.send(&Method::POST, &realm, |request| request.form(&fields))
+                .await?
         } else {
             realm.query_pairs_mut().extend_pairs(fields);
-            self.send(&Method::GET, &realm, |request| self.with_password(request)).await?
+            self.send(&Method::GET, &realm, |request| self.with_password(request))
+                .await?
         };
         // OAuth2 reports bad credentials so.
         if reply.status == StatusCode::BAD_REQUEST {
             return Err(Failure::Unauthorized);
         }
-        let grant: Grant = serde_json::from_slice(&reply.success()?.body).map_err(|_| Failure::BadReply)?;
+        let grant: Grant =
+            serde_json::from_slice(&reply.success()?.body).map_err(|_| Failure::BadReply)?;
         grant
             .token
             .filter(|token| !token.is_empty())

@@ -42,7 +42,12 @@ pub struct Reply {
 
 impl Transport {
     pub fn new(hosts: Hosts, ca_file: Option<&Path>) -> anyhow::Result<Self> {
-        let tls = trust::client_config(ca_file.map(trust::read_bundle).transpose()?.unwrap_or_default())?;
+        let tls = trust::client_config(
+            ca_file
+                .map(trust::read_bundle)
+                .transpose()?
+                .unwrap_or_default(),
+        )?;
         let client = || {
             Client::builder()
                 .tls_backend_preconfigured(tls.clone())
@@ -82,19 +87,36 @@ impl Transport {
                 }
             };
             let is_foreign = next.origin() != url.origin();
-            let request = client.request(method.clone(), next.clone()).header(ACCEPT, ACCEPTED);
-            let request = if is_foreign { request } else { authorize(request) };
-            let mut response = request.send().await.map_err(|error| unreachable(error, &next))?;
+            let request = client
+                .request(method.clone(), next.clone())
+                .header(ACCEPT, ACCEPTED);
+            let request = if is_foreign {
+                request
+            } else {
+                authorize(request)
+            };
+            let mut response = request
+                .send()
+                .await
+                .map_err(|error| unreachable(error, &next))?;
             let status = response.status();
             if status.is_redirection() {
-                let location = response.headers().get(LOCATION).and_then(|location| location.to_str().ok());
-                next = location.and_then(|location| next.join(location).ok()).ok_or(Failure::BadReply)?;
+                let location = response
+                    .headers()
+                    .get(LOCATION)
+                    .and_then(|location| location.to_str().ok());
+                next = location
+                    .and_then(|location| next.join(location).ok())
+                    .ok_or(Failure::BadReply)?;
                 continue;
             }
 
             let (mut body, mut share) = (Vec::new(), Share::empty(&self.bytes));
             while status.is_success()
-                && let Some(chunk) = response.chunk().await.map_err(|error| unreachable(error, &next))?
+                && let Some(chunk) = response
+                    .chunk()
+                    .await
+                    .map_err(|error| unreachable(error, &next))?
             {
                 if body.len() + chunk.len() > LARGEST_REPLY {
                     return Err(Failure::TooLarge);
@@ -132,7 +154,11 @@ impl Reply {
 fn unreachable(error: reqwest::Error, url: &Url) -> Failure {
     // A redirect's URL may be signed, and so is a secret.
     let error = anyhow::Error::from(error.without_url());
-    tracing::warn!(error = format!("{error:#}"), host = hosts::authority(url), "cannot reach a registry");
+    tracing::warn!(
+        error = format!("{error:#}"),
+        host = hosts::authority(url),
+        "cannot reach a registry"
+    );
     if error.chain().any(<dyn Error>::is::<OnlyLocalAddresses>) {
         Failure::DetourNotAllowed
     } else {
@@ -153,7 +179,9 @@ impl Resolve for NoLocalAddresses {
             // `Hosts` refuses this name as a target, so here it can only be the proxy's.
             let is_proxy = name.as_str() == "localhost";
             let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            let addresses: Vec<_> = found.filter(|address| is_proxy || !hosts::is_local(address.ip())).collect();
+            let addresses: Vec<_> = found
+                .filter(|address| is_proxy || !hosts::is_local(address.ip()))
+                .collect();
             if addresses.is_empty() {
                 return Err(OnlyLocalAddresses.into());
             }
@@ -170,7 +198,11 @@ mod tests {
     #[tokio::test]
     async fn resolved_local_addresses_are_dropped() {
         let resolve = |name: &str| NoLocalAddresses.resolve(name.parse().unwrap());
-        assert!(resolve("127.0.0.2").await.is_err_and(|error| error.is::<OnlyLocalAddresses>()));
+        assert!(
+            resolve("127.0.0.2")
+                .await
+                .is_err_and(|error| error.is::<OnlyLocalAddresses>())
+        );
         assert_eq!(resolve("192.0.2.7").await.unwrap().count(), 1);
     }
 }

@@ -17,11 +17,19 @@ pub fn router(watched: Watched, metrics: Arc<Metrics>, status: Receiver<Status>)
     // 1Password's faults do not count: an outage there must not fail an upgrade of the chart.
     let readiness = move || {
         ready(match watched.view().behind.keys().next() {
-            Some(watch) => (StatusCode::SERVICE_UNAVAILABLE, format!("{watch} are not listed yet\n")),
+            Some(watch) => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                format!("{watch} are not listed yet\n"),
+            ),
             None => (StatusCode::OK, "ok\n".into()),
         })
     };
-    let report = move || ready(([(CONTENT_TYPE, "application/json")], serde_json::json!(*status.borrow()).to_string()));
+    let report = move || {
+        ready((
+            [(CONTENT_TYPE, "application/json")],
+            serde_json::json!(*status.borrow()).to_string(),
+        ))
+    };
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))

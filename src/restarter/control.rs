@@ -33,9 +33,22 @@ pub struct Control {
 }
 
 impl Control {
-    pub fn new(client: Client, watched: Watched, metrics: Arc<Metrics>, concurrency: usize) -> Self {
+    pub fn new(
+        client: Client,
+        watched: Watched,
+        metrics: Arc<Metrics>,
+        concurrency: usize,
+    ) -> Self {
         let (memory, told, told_vaults) = (Memory::default(), BTreeSet::new(), BTreeSet::new());
-        Self { client, watched, metrics, concurrency, memory, told, told_vaults }
+        Self {
+            client,
+            watched,
+            metrics,
+            concurrency,
+            memory,
+            told,
+            told_vaults,
+        }
     }
 
     pub async fn run(mut self, mut polls: Receiver<Latest>, published: Sender<Status>) {
@@ -58,35 +71,69 @@ impl Control {
 
     fn survey(&mut self, latest: &Latest, status: &mut Status) -> Option<Survey> {
         let view = self.watched.view();
-        for (watch, error) in view.behind.iter().filter_map(|(watch, error)| Some((watch, error.as_ref()?))) {
+        for (watch, error) in view
+            .behind
+            .iter()
+            .filter_map(|(watch, error)| Some((watch, error.as_ref()?)))
+        {
             status.add(true, format!("it cannot watch {watch}: {error}"));
         }
         if let Some(failure) = &latest.failure {
             status.add(true, format!("its poll fails: {failure}"));
         }
-        self.metrics.watching(view.behind.is_empty(), view.inventory.pods.len());
+        self.metrics
+            .watching(view.behind.is_empty(), view.inventory.pods.len());
         let catalog = latest.catalog.as_ref().filter(|_| view.behind.is_empty())?;
-        self.memory.refusals.retain(|_, (time, _)| time.elapsed().is_ok_and(|age| age < PAUSE_AFTER_REFUSAL));
-        Some(Survey::of(&view.inventory, catalog, &mut self.memory, self.concurrency, latest.failure.is_none()))
+        self.memory
+            .refusals
+            .retain(|_, (time, _)| time.elapsed().is_ok_and(|age| age < PAUSE_AFTER_REFUSAL));
+        Some(Survey::of(
+            &view.inventory,
+            catalog,
+            &mut self.memory,
+            self.concurrency,
+            latest.failure.is_none(),
+        ))
     }
 
     /// Returns whether it was written.
-    async fn take(&mut self, Step { key, workload, action, record, items }: &Step) -> bool {
+    async fn take(
+        &mut self,
+        Step {
+            key,
+            workload,
+            action,
+            record,
+            items,
+        }: &Step,
+    ) -> bool {
         let patched = match writes::patch(&self.client, key, workload, action, record).await {
             Ok(patched) => patched,
-            Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => return false,
+            Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => {
+                return false;
+            }
             Err(error) => {
                 tracing::warn!(%error, workload = %key, "cannot patch a workload");
                 self.metrics.rollout("refused");
                 if let kube::Error::Api(status) = error {
-                    self.memory.refusals.insert(key.clone(), (SystemTime::now(), status.message));
+                    self.memory
+                        .refusals
+                        .insert(key.clone(), (SystemTime::now(), status.message));
                 }
                 return false;
             }
         };
-        self.memory.records.insert(workload.uid.clone(), record.clone());
+        self.memory
+            .records
+            .insert(workload.uid.clone(), record.clone());
         // Until the watch brings it, the workload would seem to have rolled out already.
-        if let Some((known, patched)) = self.watched.view().inventory.workloads.get_mut(key).zip(patched)
+        if let Some((known, patched)) = self
+            .watched
+            .view()
+            .inventory
+            .workloads
+            .get_mut(key)
+            .zip(patched)
             && known.resource_version == workload.resource_version
         {
             *known = patched;
@@ -96,7 +143,15 @@ impl Control {
                 tracing::info!(workload = %key, items, "restarting");
                 self.metrics.rollout("started");
                 let message = format!("restarting, as {items} changed in 1Password");
-                writes::event(&self.client, key, workload, "Normal", "ItemChanged", &message).await;
+                writes::event(
+                    &self.client,
+                    key,
+                    workload,
+                    "Normal",
+                    "ItemChanged",
+                    &message,
+                )
+                .await;
             }
             Action::Finish => {
                 tracing::info!(workload = %key, "the rollout is ready");
@@ -108,11 +163,16 @@ impl Control {
     }
 
     async fn tell(&mut self, survey: &Survey, status: &mut Status) {
-        self.metrics.surveyed(&survey.stale, survey.unseen_vaults.len());
+        self.metrics
+            .surveyed(&survey.stale, survey.unseen_vaults.len());
         status.has_polled = true;
-        (status.restartable_workloads, status.stale_workloads) = (survey.restartable, survey.stale.values().sum());
+        (status.restartable_workloads, status.stale_workloads) =
+            (survey.restartable, survey.stale.values().sum());
         for (vault, unseen) in &survey.unseen_vaults {
-            let message = format!("it cannot read vault \"{vault:.120}\", which {} uses: {}", unseen.user, unseen.why);
+            let message = format!(
+                "it cannot read vault \"{vault:.120}\", which {} uses: {}",
+                unseen.user, unseen.why
+            );
             if !self.told_vaults.contains(vault) {
                 tracing::warn!(problem = message, "a vault cannot be read");
             }
@@ -121,8 +181,14 @@ impl Control {
         self.told_vaults = survey.unseen_vaults.keys().cloned().collect();
 
         let (earlier, mut events) = (std::mem::take(&mut self.told), 0);
-        let stuck = survey.stuck.iter().map(|stuck| (stuck, true, "RestartStuck"));
-        let bereft = survey.bereft.iter().map(|bereft| (bereft, false, "ItemMissing"));
+        let stuck = survey
+            .stuck
+            .iter()
+            .map(|stuck| (stuck, true, "RestartStuck"));
+        let bereft = survey
+            .bereft
+            .iter()
+            .map(|bereft| (bereft, false, "ItemMissing"));
         for ((key, workload, message), is_fault, reason) in stuck.chain(bereft) {
             status.add_about(key, is_fault, message);
             let said = (key.clone(), message.clone());

@@ -42,13 +42,37 @@ impl Metrics {
         let mut registry = Registry::with_prefix("op_injector_restarter");
         let all = &mut registry;
         let this = Self {
-            stale: registered(all, "stale_workloads", "Workloads that hold an outdated item, or whose rollout is open"),
-            rollouts: registered(all, "rollouts", "Rollouts started, become ready, and refused by the API server"),
+            stale: registered(
+                all,
+                "stale_workloads",
+                "Workloads that hold an outdated item, or whose rollout is open",
+            ),
+            rollouts: registered(
+                all,
+                "rollouts",
+                "Rollouts started, become ready, and refused by the API server",
+            ),
             polls: registered(all, "polls", "Polls of 1Password"),
-            requests: registered(all, "requests", "Requests to 1Password; with a service account, an estimate"),
-            poll_age: registered(all, "last_good_poll_age_seconds", "Time since the last good poll, or else the start"),
-            poll_interval: registered(all, "poll_interval_seconds", "Time between polls, which a quota may lengthen"),
-            unreadable_vaults: registered(all, "unreadable_vaults", "Vaults that pods use and the token cannot list"),
+            requests: registered(
+                all,
+                "requests",
+                "Requests to 1Password; with a service account, an estimate",
+            ),
+            poll_age: registered(
+                all,
+                "last_good_poll_age_seconds",
+                "Time since the last good poll, or else the start",
+            ),
+            poll_interval: registered(
+                all,
+                "poll_interval_seconds",
+                "Time between polls, which a quota may lengthen",
+            ),
+            unreadable_vaults: registered(
+                all,
+                "unreadable_vaults",
+                "Vaults that pods use and the token cannot list",
+            ),
             watch_healthy: registered(all, "watch_healthy", "1 while every watch is current"),
             pods: registered(all, "pods", "Injected pods known from the watch"),
             last_good_poll: Gauge::default(),
@@ -56,7 +80,9 @@ impl Metrics {
         };
         // A series that starts at zero lets `increase` see its first event.
         for outcome in ["started", "ready", "refused"] {
-            this.rollouts.get_or_create(&[("outcome", outcome)]).inc_by(0);
+            this.rollouts
+                .get_or_create(&[("outcome", outcome)])
+                .inc_by(0);
         }
         set(&this.poll_interval, interval.as_secs());
         set(&this.last_good_poll, unix_seconds(SystemTime::now()));
@@ -64,7 +90,9 @@ impl Metrics {
     }
 
     pub fn polled(&self, is_good: bool, requests: u64, pause: Duration) {
-        self.polls.get_or_create(&[("outcome", if is_good { "good" } else { "failed" })]).inc();
+        self.polls
+            .get_or_create(&[("outcome", if is_good { "good" } else { "failed" })])
+            .inc();
         self.requests.inc_by(requests);
         set(&self.poll_interval, pause.as_secs());
         if is_good {
@@ -79,7 +107,10 @@ impl Metrics {
 
     pub fn surveyed(&self, stale: &BTreeMap<&str, usize>, unreadable_vaults: usize) {
         for state in Standing::LABELS {
-            set(&self.stale.get_or_create(&[("state", state)]), stale.get(state).copied().unwrap_or(0));
+            set(
+                &self.stale.get_or_create(&[("state", state)]),
+                stale.get(state).copied().unwrap_or(0),
+            );
         }
         set(&self.unreadable_vaults, unreadable_vaults);
     }
@@ -89,7 +120,11 @@ impl Metrics {
     }
 
     pub fn encode(&self) -> Scrape {
-        set(&self.poll_age, unix_seconds(SystemTime::now()).saturating_sub(self.last_good_poll.get().cast_unsigned()));
+        set(
+            &self.poll_age,
+            unix_seconds(SystemTime::now())
+                .saturating_sub(self.last_good_poll.get().cast_unsigned()),
+        );
         scrape(&self.registry)
     }
 }

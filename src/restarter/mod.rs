@@ -44,16 +44,28 @@ pub struct Restarter {
 impl Restarter {
     /// Each write is one request, so it can stop at any moment.
     pub async fn run(self) -> Result<()> {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
         tracing::info!(admin_address = %self.admin_listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), "listening");
-        let (metrics, mut tasks) = (Arc::new(Metrics::new(self.polling.interval)), Tasks::default());
+        let (metrics, mut tasks) = (
+            Arc::new(Metrics::new(self.polling.interval)),
+            Tasks::default(),
+        );
         let watched = Watched::start(&self.client, &self.namespaces, &mut tasks);
         let (poll_sender, polls) = tokio::sync::watch::channel(poll::Latest::default());
         let (status_sender, status) = tokio::sync::watch::channel(Status::default());
 
         let admin = admin::router(watched.clone(), metrics.clone(), status);
-        tasks.spawn("serves health and metrics", server::serve_plain(self.admin_listener, admin));
-        tasks.spawn("polls 1Password", poll::run(self.polling, watched.clone(), poll_sender, metrics.clone()));
+        tasks.spawn(
+            "serves health and metrics",
+            server::serve_plain(self.admin_listener, admin),
+        );
+        tasks.spawn(
+            "polls 1Password",
+            poll::run(self.polling, watched.clone(), poll_sender, metrics.clone()),
+        );
         let control = Control::new(self.client, watched, metrics, self.concurrency);
         tasks.spawn("rolls workloads", control.run(polls, status_sender));
         tokio::select! {

@@ -65,10 +65,17 @@ pub fn plan(subjects: &[Subject<'_>], conditions: &Conditions<'_>) -> Plan {
         let may_write = !conditions.refusals.contains_key(&subject.group.key);
         let is_undone = subject.is_undone(now);
         if is_undone && !subject.is_due && !subject.record.undone && may_write {
-            plan.steps.push((index, Action::NoteUndoing, subject.record.undone()));
+            plan.steps
+                .push((index, Action::NoteUndoing, subject.record.undone()));
         }
-        if subject.is_rolling() && subject.is_ready(now) && !is_undone && !subject.may_still_be_undone && may_write {
-            plan.steps.push((index, Action::Finish, subject.record.finished()));
+        if subject.is_rolling()
+            && subject.is_ready(now)
+            && !is_undone
+            && !subject.may_still_be_undone
+            && may_write
+        {
+            plan.steps
+                .push((index, Action::Finish, subject.record.finished()));
             plan.standings.insert(index, Standing::Rolling);
         } else if let Some(standing) = standing_alone(subject, conditions) {
             plan.standings.insert(index, standing);
@@ -79,12 +86,20 @@ pub fn plan(subjects: &[Subject<'_>], conditions: &Conditions<'_>) -> Plan {
     }
 
     // One that an earlier revision has broken risks least, and one that is unready anyway proves nothing.
-    due.sort_by_key(|index| (!subjects[*index].is_rolling(), !subjects[*index].is_ready(now)));
+    due.sort_by_key(|index| {
+        (
+            !subjects[*index].is_rolling(),
+            !subjects[*index].is_ready(now),
+        )
+    });
     for index in due {
         let subject = &subjects[index];
         let hindrance = traffic.hindrance(subject, conditions);
         if hindrance.is_none() {
-            let changes = subject.outdated.iter().map(|(id, change)| (*id, change.revision));
+            let changes = subject
+                .outdated
+                .iter()
+                .map(|(id, change)| (*id, change.revision));
             let mut record = subject.record.restarted(changes, unix_seconds(now));
             // Its failure would not be the item's, and must hold nobody back.
             if subject.is_down() && !subject.is_rolling() {
@@ -94,7 +109,8 @@ pub fn plan(subjects: &[Subject<'_>], conditions: &Conditions<'_>) -> Plan {
             traffic.moving += usize::from(!subject.is_rolling() || subject.has_stalled(now));
             traffic.on_trial.extend(subject.outdated.keys());
         }
-        plan.standings.insert(index, hindrance.unwrap_or(Standing::Rolling));
+        plan.standings
+            .insert(index, hindrance.unwrap_or(Standing::Rolling));
     }
     plan
 }
@@ -102,13 +118,22 @@ pub fn plan(subjects: &[Subject<'_>], conditions: &Conditions<'_>) -> Plan {
 /// `None` if it is current, or if it is due and only others can hinder it.
 fn standing_alone(subject: &Subject<'_>, conditions: &Conditions<'_>) -> Option<Standing> {
     let is_stale = !subject.outdated.is_empty();
-    let Some(workload) = subject.restartable().filter(|_| is_stale || subject.is_rolling()) else {
+    let Some(workload) = subject
+        .restartable()
+        .filter(|_| is_stale || subject.is_rolling())
+    else {
         return (is_stale || subject.holds_ignored_item).then_some(Standing::Manual);
     };
-    let not_restarted =
-        |why: String| Some(Standing::Stuck(format!("it is not restarted for {}, as {why}", subject.names())));
+    let not_restarted = |why: String| {
+        Some(Standing::Stuck(format!(
+            "it is not restarted for {}, as {why}",
+            subject.names()
+        )))
+    };
     if let Some(message) = conditions.refusals.get(&subject.group.key) {
-        return Some(Standing::Stuck(format!("the API server refuses the restarter's patch: {message:.500}")));
+        return Some(Standing::Stuck(format!(
+            "the API server refuses the restarter's patch: {message:.500}"
+        )));
     }
     if subject.is_due {
         if let Some(obstacle) = workload.obstacle {
@@ -133,7 +158,9 @@ fn standing_alone(subject: &Subject<'_>, conditions: &Conditions<'_>) -> Option<
     } else if subject.is_rolling() || !workload.is_rolled_out {
         Standing::Rolling
     } else if workload.has_partition {
-        Standing::Stuck(format!("the pods below its partition still hold an old {names}; lower it, or delete them"))
+        Standing::Stuck(format!(
+            "the pods below its partition still hold an old {names}; lower it, or delete them"
+        ))
     } else {
         Standing::Stuck(format!(
             "it has had its rollout, but a pod still holds an old {names}, as when that is undone or Connect lags; \
@@ -145,16 +172,20 @@ fn standing_alone(subject: &Subject<'_>, conditions: &Conditions<'_>) -> Option<
 impl<'a> Traffic<'a> {
     fn add(&mut self, subject: &'a Subject<'_>, now: SystemTime) {
         let record = &subject.record;
-        let is_proven = |id: &str| !record.pending.contains(id) && !subject.outdated.contains_key(id);
+        let is_proven =
+            |id: &str| !record.pending.contains(id) && !subject.outdated.contains_key(id);
         let restarted_for = record.items.iter().map(|(id, revision)| (&**id, *revision));
-        self.proven
-            .extend(restarted_for.filter(|(id, _)| is_proven(id) && subject.group.staying_pods().next().is_some()));
+        self.proven.extend(
+            restarted_for
+                .filter(|(id, _)| is_proven(id) && subject.group.staying_pods().next().is_some()),
+        );
         if subject.restartable().is_none() || !subject.is_rolling() {
             return;
         }
         let pending = record.pending.iter().map(String::as_str);
         if subject.has_stalled(now) {
-            self.stalled.extend(pending.map(|id| (id, &subject.group.key)));
+            self.stalled
+                .extend(pending.map(|id| (id, &subject.group.key)));
         } else {
             self.moving += 1;
             self.on_trial.extend(pending);
@@ -163,15 +194,22 @@ impl<'a> Traffic<'a> {
 
     fn hindrance(&self, subject: &Subject<'_>, conditions: &Conditions<'_>) -> Option<Standing> {
         // An item that has already reached this workload can do it no new harm.
-        let mut new = subject.outdated.iter().filter(|(id, _)| !subject.record.pending.contains(**id));
-        if let Some((change, other)) = new.clone().find_map(|(id, change)| Some((change, self.stalled.get(id)?))) {
+        let mut new = subject
+            .outdated
+            .iter()
+            .filter(|(id, _)| !subject.record.pending.contains(**id));
+        if let Some((change, other)) = new
+            .clone()
+            .find_map(|(id, change)| Some((change, self.stalled.get(id)?)))
+        {
             let name = change.name.to_string();
             return Some(Standing::Stuck(format!(
                 "it is held back, as the rollout of {other} for {name:.120} is not ready"
             )));
         }
-        let awaits_trial =
-            new.any(|(id, change)| self.on_trial.contains(id) && !self.proven.contains(&(*id, change.revision)));
+        let awaits_trial = new.any(|(id, change)| {
+            self.on_trial.contains(id) && !self.proven.contains(&(*id, change.revision))
+        });
         let has_its_turn = subject.is_rolling() && !subject.has_stalled(conditions.now);
         let must_wait = awaits_trial || (!has_its_turn && self.moving >= conditions.concurrency);
         (must_wait || !conditions.may_restart).then_some(Standing::Waiting)

@@ -35,19 +35,29 @@ struct Outcome {
     pace: Duration,
 }
 
-pub async fn run(polling: Polling, watched: Watched, latest: Sender<Latest>, metrics: Arc<Metrics>) {
+pub async fn run(
+    polling: Polling,
+    watched: Watched,
+    latest: Sender<Latest>,
+    metrics: Arc<Metrics>,
+) {
     loop {
         let vaults = vaults_in_use(&watched).await;
         let (started, count) = (Instant::now(), vaults.len());
         let (own, earlier) = (polling.clone(), latest.borrow().catalog.clone());
-        let Ok(outcome) = tokio::task::spawn_blocking(move || once(own, vaults, earlier.as_deref())).await else {
+        let Ok(outcome) =
+            tokio::task::spawn_blocking(move || once(own, vaults, earlier.as_deref())).await
+        else {
             return;
         };
         let pause = polling.interval.max(outcome.pace);
         metrics.polled(outcome.catalog.is_ok(), outcome.requests, pause);
         match outcome.catalog {
             Ok(catalog) => {
-                let before = latest.send_replace(Latest { catalog: Some(Arc::new(catalog)), failure: None });
+                let before = latest.send_replace(Latest {
+                    catalog: Some(Arc::new(catalog)),
+                    failure: None,
+                });
                 if before.catalog.is_none() || before.failure.is_some() {
                     tracing::info!(
                         vaults = count,
@@ -82,14 +92,30 @@ async fn vaults_in_use(watched: &Watched) -> BTreeSet<String> {
 }
 
 fn once(polling: Polling, vaults: BTreeSet<String>, earlier: Option<&Catalog>) -> Outcome {
-    let mut reading = Reading { vaults, earlier, is_frugal: true, ..Reading::default() };
+    let mut reading = Reading {
+        vaults,
+        earlier,
+        is_frugal: true,
+        ..Reading::default()
+    };
     let catalog = with_token(polling).and_then(|access| catalog::read(&access, &mut reading));
-    Outcome { catalog, requests: reading.requests, pace: reading.pace }
+    Outcome {
+        catalog,
+        requests: reading.requests,
+        pace: reading.pace,
+    }
 }
 
-fn with_token(Polling { mut access, token_file, .. }: Polling) -> Result<Access> {
+fn with_token(
+    Polling {
+        mut access,
+        token_file,
+        ..
+    }: Polling,
+) -> Result<Access> {
     if let Some((variable, path)) = token_file {
-        let token = std::fs::read(&path).with_context(|| format!("cannot read the token in {}", path.display()))?;
+        let token = std::fs::read(&path)
+            .with_context(|| format!("cannot read the token in {}", path.display()))?;
         access.variables.insert(variable.into(), token);
     }
     Ok(access)

@@ -29,7 +29,9 @@ pub struct Record {
 impl Record {
     /// A damaged one counts as none.
     pub fn read(annotation: Option<&str>) -> Self {
-        annotation.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+        annotation
+            .and_then(|json| serde_json::from_str(json).ok())
+            .unwrap_or_default()
     }
 
     pub fn encode(&self) -> String {
@@ -37,13 +39,21 @@ impl Record {
     }
 
     pub fn covers(&self, id: &str, revision: u64) -> bool {
-        self.items.get(id).is_some_and(|recorded| *recorded >= revision)
+        self.items
+            .get(id)
+            .is_some_and(|recorded| *recorded >= revision)
     }
 
     pub fn restarted<'a>(&self, changes: impl Iterator<Item = (&'a str, u64)>, now: u64) -> Self {
-        let mut next = Self { started: now, ..self.next() };
+        let mut next = Self {
+            started: now,
+            ..self.next()
+        };
         for (id, revision) in changes {
-            next.items.entry(id.into()).and_modify(|recorded| *recorded = revision.max(*recorded)).or_insert(revision);
+            next.items
+                .entry(id.into())
+                .and_modify(|recorded| *recorded = revision.max(*recorded))
+                .or_insert(revision);
             next.pending.insert(id.into());
         }
         if next.items.len() > MOST_ITEMS {
@@ -53,15 +63,26 @@ impl Record {
     }
 
     pub fn finished(&self) -> Self {
-        Self { pending: BTreeSet::new(), ..self.next() }
+        Self {
+            pending: BTreeSet::new(),
+            ..self.next()
+        }
     }
 
     /// Whatever undid the rollout may have taken the record away too, so it is written once more.
     pub fn undone(&self) -> Self {
-        Self { undone: true, ..self.next() }
+        Self {
+            undone: true,
+            ..self.next()
+        }
     }
 
     fn next(&self) -> Self {
-        Self { version: VERSION, serial: self.serial.saturating_add(1), undone: false, ..self.clone() }
+        Self {
+            version: VERSION,
+            serial: self.serial.saturating_add(1),
+            undone: false,
+            ..self.clone()
+        }
     }
 }

@@ -27,21 +27,40 @@ pub struct Finding {
 
 impl Status {
     pub fn add(&mut self, is_fault: bool, message: String) {
-        self.push(is_fault, Finding { namespace: None, message });
+        self.push(
+            is_fault,
+            Finding {
+                namespace: None,
+                message,
+            },
+        );
     }
 
     pub fn add_about(&mut self, workload: &Key, is_fault: bool, message: &str) {
         let namespace = Some(workload.namespace.clone());
-        self.push(is_fault, Finding { namespace, message: format!("{workload}: {message}") });
+        self.push(
+            is_fault,
+            Finding {
+                namespace,
+                message: format!("{workload}: {message}"),
+            },
+        );
     }
 
     fn push(&mut self, is_fault: bool, finding: Finding) {
-        let findings = if is_fault { &mut self.faults } else { &mut self.warnings };
+        let findings = if is_fault {
+            &mut self.faults
+        } else {
+            &mut self.warnings
+        };
         match findings.len() {
             ..MOST_FINDINGS => findings.push(finding),
             MOST_FINDINGS => {
                 let message = "more findings are left out; see the restarter's log".into();
-                findings.push(Finding { namespace: None, message });
+                findings.push(Finding {
+                    namespace: None,
+                    message,
+                });
             }
             _ => {}
         }

@@ -51,18 +51,35 @@ impl<'a> Subject<'a> {
         };
         for (index, pod) in group.staying_pods().enumerate() {
             // A rollout under way will replace the others anyhow, and by pods that fetch anew.
-            let is_newest = group.workload.is_some_and(|workload| workload.last_restarted == pod.last_restarted);
+            let is_newest = group
+                .workload
+                .is_some_and(|workload| workload.last_restarted == pod.last_restarted);
             for receipt in &pod.receipts {
                 for entry in &receipt.entries {
                     match catalog.judge(entry, receipt.fetched) {
-                        Verdict::Unknown(Doubt::Item(why)) => this.missing = Some((&entry.name, why)),
+                        Verdict::Unknown(Doubt::Item(why)) => {
+                            this.missing = Some((&entry.name, why))
+                        }
                         _ if entry.is_refreshed => {}
-                        Verdict::Unknown(Doubt::Vault(why)) => drop(this.unseen.insert((&entry.name.vault, why))),
-                        Verdict::Outdated(item) if item.is_ignored => this.holds_ignored_item = true,
+                        Verdict::Unknown(Doubt::Vault(why)) => {
+                            drop(this.unseen.insert((&entry.name.vault, why)))
+                        }
+                        Verdict::Outdated(item) if item.is_ignored => {
+                            this.holds_ignored_item = true
+                        }
                         Verdict::Outdated(item) => {
-                            this.is_due |= is_newest && !this.record.covers(&item.id, item.revision);
-                            let change = Change { name: &entry.name, revision: item.revision, behind: BTreeSet::new() };
-                            this.outdated.entry(&item.id).or_insert(change).behind.insert(index);
+                            this.is_due |=
+                                is_newest && !this.record.covers(&item.id, item.revision);
+                            let change = Change {
+                                name: &entry.name,
+                                revision: item.revision,
+                                behind: BTreeSet::new(),
+                            };
+                            this.outdated
+                                .entry(&item.id)
+                                .or_insert(change)
+                                .behind
+                                .insert(index);
                         }
                         Verdict::Current | Verdict::Unknown(Doubt::NotAsked) => {}
                     }
@@ -76,9 +93,18 @@ impl<'a> Subject<'a> {
     }
 
     fn has_pending_item_out_of_sight(&self, catalog: &Catalog) -> bool {
-        let entries = self.group.staying_pods().flat_map(|pod| &pod.receipts).flat_map(|receipt| &receipt.entries);
+        let entries = self
+            .group
+            .staying_pods()
+            .flat_map(|pod| &pod.receipts)
+            .flat_map(|receipt| &receipt.entries);
         let ids: BTreeSet<Option<&str>> = entries.map(|entry| catalog.id_of(entry).ok()).collect();
-        ids.contains(&None) && self.record.pending.iter().any(|id| !ids.contains(&Some(id)))
+        ids.contains(&None)
+            && self
+                .record
+                .pending
+                .iter()
+                .any(|id| !ids.contains(&Some(id)))
     }
 
     /// Its workload, if that has opted in.
@@ -92,12 +118,17 @@ impl<'a> Subject<'a> {
 
     pub fn is_ready(&self, now: SystemTime) -> bool {
         let is_steady = |pod: &PodUse| pod.ready_since.is_some_and(|since| since + STEADY <= now);
-        self.group.workload.is_some_and(|workload| workload.is_rolled_out) && self.group.staying_pods().all(is_steady)
+        self.group
+            .workload
+            .is_some_and(|workload| workload.is_rolled_out)
+            && self.group.staying_pods().all(is_steady)
     }
 
     /// Whether none of its pods is ready, so that a restart can neither harm it nor prove anything.
     pub fn is_down(&self) -> bool {
-        self.group.staying_pods().all(|pod| pod.ready_since.is_none())
+        self.group
+            .staying_pods()
+            .all(|pod| pod.ready_since.is_none())
     }
 
     /// Whether it is ready without a change that it was restarted for, as after `kubectl rollout undo`.
@@ -113,19 +144,33 @@ impl<'a> Subject<'a> {
     /// Whether its rollout has been undone, or passed the deadline. So has one that claims to start in the far future.
     pub fn has_stalled(&self, now: SystemTime) -> bool {
         let age = unix_seconds(now).abs_diff(self.record.started);
-        let is_late = age > DEADLINE.as_secs() || self.group.workload.is_some_and(|workload| workload.has_timed_out);
+        let is_late = age > DEADLINE.as_secs()
+            || self
+                .group
+                .workload
+                .is_some_and(|workload| workload.has_timed_out);
         self.is_rolling() && (is_late || self.is_undone(now))
     }
 
     /// For messages.
     pub fn names(&self) -> String {
         const MOST: usize = 3;
-        let names = self.outdated.values().take(MOST).map(|change| format!("{:.120}", change.name.to_string()));
-        let more = self.outdated.len().checked_sub(MOST + 1).map(|rest| format!("{} more", rest + 1));
+        let names = self
+            .outdated
+            .values()
+            .take(MOST)
+            .map(|change| format!("{:.120}", change.name.to_string()));
+        let more = self
+            .outdated
+            .len()
+            .checked_sub(MOST + 1)
+            .map(|rest| format!("{} more", rest + 1));
         names.chain(more).collect::<Vec<_>>().join(", ")
     }
 }
 
 pub fn unix_seconds(time: SystemTime) -> u64 {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
+    time.duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_secs()
 }

@@ -48,9 +48,14 @@ pub struct Memory {
 
 impl Memory {
     fn record_of(&mut self, group: &Group<'_>, earlier: &mut HashMap<String, Record>) -> Record {
-        let Some(workload) = group.workload else { return Record::default() };
+        let Some(workload) = group.workload else {
+            return Record::default();
+        };
         let written = Record::read(workload.record.as_deref());
-        let newest = earlier.remove(&workload.uid).filter(|known| known.serial > written.serial).unwrap_or(written);
+        let newest = earlier
+            .remove(&workload.uid)
+            .filter(|known| known.serial > written.serial)
+            .unwrap_or(written);
         if newest.serial > 0 {
             self.records.insert(workload.uid.clone(), newest.clone());
         }
@@ -67,43 +72,70 @@ impl Survey {
         may_restart: bool,
     ) -> Self {
         let (groups, mut earlier) = (inventory.groups(), std::mem::take(&mut memory.records));
-        let subjects: Vec<_> =
-            groups.iter().map(|group| Subject::judge(group, memory.record_of(group, &mut earlier), catalog)).collect();
-        let refusals = memory.refusals.iter().map(|(key, (_, message))| (key, &**message)).collect();
-        let plan = plan::plan(&subjects, &Conditions { now: SystemTime::now(), concurrency, may_restart, refusals });
+        let subjects: Vec<_> = groups
+            .iter()
+            .map(|group| Subject::judge(group, memory.record_of(group, &mut earlier), catalog))
+            .collect();
+        let refusals = memory
+            .refusals
+            .iter()
+            .map(|(key, (_, message))| (key, &**message))
+            .collect();
+        let plan = plan::plan(
+            &subjects,
+            &Conditions {
+                now: SystemTime::now(),
+                concurrency,
+                may_restart,
+                refusals,
+            },
+        );
 
         let mut this = Self::default();
         for (index, action, record) in plan.steps {
             let (group, items) = (subjects[index].group, subjects[index].names());
-            this.steps.extend(group.workload.cloned().map(|workload| Step {
-                key: group.key.clone(),
-                workload,
-                action,
-                record,
-                items,
-            }));
+            this.steps
+                .extend(group.workload.cloned().map(|workload| Step {
+                    key: group.key.clone(),
+                    workload,
+                    action,
+                    record,
+                    items,
+                }));
         }
         for (index, standing) in plan.standings {
             *this.stale.entry(standing.label()).or_default() += 1;
             if let (Standing::Stuck(message), Some(workload)) = (standing, groups[index].workload) {
-                this.stuck.push((groups[index].key.clone(), workload.clone(), message));
+                this.stuck
+                    .push((groups[index].key.clone(), workload.clone(), message));
             }
         }
         for subject in &subjects {
             let is_restartable = subject.restartable().is_some();
             this.restartable += usize::from(is_restartable);
-            if let Some((workload, (name, why))) =
-                subject.restartable().zip(subject.missing).filter(|_| !subject.is_due)
+            if let Some((workload, (name, why))) = subject
+                .restartable()
+                .zip(subject.missing)
+                .filter(|_| !subject.is_due)
             {
                 let message = format!(
                     "its next pod would not find {:.120}: {why}; mend the item or the reference",
                     name.to_string()
                 );
-                this.bereft.push((subject.group.key.clone(), workload.clone(), message));
+                this.bereft
+                    .push((subject.group.key.clone(), workload.clone(), message));
             }
             for (vault, why) in &subject.unseen {
-                if this.unseen_vaults.get(*vault).is_none_or(|known| is_restartable && !known.is_restartable) {
-                    let unseen = Unseen { why: (*why).into(), user: subject.group.key.clone(), is_restartable };
+                if this
+                    .unseen_vaults
+                    .get(*vault)
+                    .is_none_or(|known| is_restartable && !known.is_restartable)
+                {
+                    let unseen = Unseen {
+                        why: (*why).into(),
+                        user: subject.group.key.clone(),
+                        is_restartable,
+                    };
                     this.unseen_vaults.insert((*vault).into(), unseen);
                 }
             }

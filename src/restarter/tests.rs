@@ -27,8 +27,14 @@ fn id(letter: &str) -> String {
 }
 
 fn receipt(items: &[(&str, u64)]) -> String {
-    let lines = items.iter().map(|(title, version)| format!("op://v/{title}\t{}/{}\t{version}\n", id("v"), id(title)));
-    format!("op-injector receipt 1: fetched {LONG_AGO}, items: {}\n{}", items.len(), lines.collect::<Vec<_>>().concat())
+    let lines = items
+        .iter()
+        .map(|(title, version)| format!("op://v/{title}\t{}/{}\t{version}\n", id("v"), id(title)));
+    format!(
+        "op-injector receipt 1: fetched {LONG_AGO}, items: {}\n{}",
+        items.len(),
+        lines.collect::<Vec<_>>().concat()
+    )
 }
 
 impl World {
@@ -68,11 +74,19 @@ impl World {
     }
 
     fn change(&mut self, title: &str) {
-        self.items.iter_mut().find(|(own, _)| *own == title).unwrap().1 += 1;
+        self.items
+            .iter_mut()
+            .find(|(own, _)| *own == title)
+            .unwrap()
+            .1 += 1;
     }
 
     fn get(&mut self, name: &str) -> (&mut Value, &mut Value) {
-        let (_, deployment, pod) = self.deployments.iter_mut().find(|(own, ..)| *own == name).unwrap();
+        let (_, deployment, pod) = self
+            .deployments
+            .iter_mut()
+            .find(|(own, ..)| *own == name)
+            .unwrap();
         (deployment, pod)
     }
 
@@ -80,23 +94,50 @@ impl World {
     fn roll(&mut self, name: &str, items: &[(&str, u64)], is_ready: bool) {
         let (deployment, pod) = self.get(name);
         deployment["status"]["availableReplicas"] = u8::from(is_ready).into();
-        pod["metadata"]["annotations"] = deployment["spec"]["template"]["metadata"]["annotations"].clone();
-        pod["status"]["initContainerStatuses"][0]["state"]["terminated"]["message"] = receipt(items).into();
+        pod["metadata"]["annotations"] =
+            deployment["spec"]["template"]["metadata"]["annotations"].clone();
+        pod["status"]["initContainerStatuses"][0]["state"]["terminated"]["message"] =
+            receipt(items).into();
     }
 
     fn survey(&mut self) -> Survey {
         let mut inventory = Inventory::default();
         for (name, deployment, pod) in &self.deployments {
-            let key = |kind: &str| Key { namespace: "n".into(), kind: kind.into(), name: (*name).into() };
-            inventory.workloads.insert(key("Deployment"), Workload::of(&deployment.to_string(), "Deployment").unwrap());
-            inventory.pods.insert(key("Pod"), PodUse::of(&pod.to_string(), "Pod").unwrap());
+            let key = |kind: &str| Key {
+                namespace: "n".into(),
+                kind: kind.into(),
+                name: (*name).into(),
+            };
+            inventory.workloads.insert(
+                key("Deployment"),
+                Workload::of(&deployment.to_string(), "Deployment").unwrap(),
+            );
+            inventory
+                .pods
+                .insert(key("Pod"), PodUse::of(&pod.to_string(), "Pod").unwrap());
         }
-        let listed =
-            self.items.iter().map(|(title, version)| json!({"id": id(title), "title": title, "version": version}));
-        let mut catalog = Catalog::new(serde_json::from_value(json!([{"id": id("v"), "name": "v"}])).unwrap());
+        let listed = self
+            .items
+            .iter()
+            .map(|(title, version)| json!({"id": id(title), "title": title, "version": version}));
+        let mut catalog =
+            Catalog::new(serde_json::from_value(json!([{"id": id("v"), "name": "v"}])).unwrap());
         let listing = serde_json::from_value(listed.collect()).unwrap();
-        catalog.add(&id("v"), if self.is_vault_readable { Ok(listing) } else { Err("it answers 403".into()) });
-        Survey::of(&inventory, &catalog, &mut self.memory, self.concurrency, true)
+        catalog.add(
+            &id("v"),
+            if self.is_vault_readable {
+                Ok(listing)
+            } else {
+                Err("it answers 403".into())
+            },
+        );
+        Survey::of(
+            &inventory,
+            &catalog,
+            &mut self.memory,
+            self.concurrency,
+            true,
+        )
     }
 
     /// Takes steps until there is none, and gives the names of those that were restarted.
@@ -136,7 +177,16 @@ const NONE: [&str; 0] = [];
 
 #[test]
 fn one_goes_first_and_then_a_few_at_a_time() {
-    let mut world = World::new(2, &[("a", &["x"]), ("b", &["x"]), ("c", &["x"]), ("d", &["x"]), ("e", &["y"])]);
+    let mut world = World::new(
+        2,
+        &[
+            ("a", &["x"]),
+            ("b", &["x"]),
+            ("c", &["x"]),
+            ("d", &["x"]),
+            ("e", &["y"]),
+        ],
+    );
     assert_eq!(world.restarted(), NONE);
     world.change("x");
     assert_eq!(world.restarted(), ["a"]);
@@ -162,14 +212,22 @@ fn a_stalled_rollout_holds_back_its_items_but_frees_its_turn_and_tries_the_next_
     let mut world = World::new(1, &[("a", &["x", "y"]), ("b", &["x"]), ("c", &["z"])]);
     world.get("a").0["status"]["availableReplicas"] = 0.into();
     world.change("x");
-    assert_eq!(world.restarted(), ["b"], "one that is unready anyway goes last");
+    assert_eq!(
+        world.restarted(),
+        ["b"],
+        "one that is unready anyway goes last"
+    );
     world.roll("b", &[("x", 2)], false);
     world.change("z");
     assert_eq!(world.restarted(), NONE);
     world.stall("b");
     world.change("y");
     assert_eq!(world.restarted(), ["c"]);
-    assert!(world.stuck().contains("a: it is held back, as the rollout of Deployment n/b for op://v/x"));
+    assert!(
+        world
+            .stuck()
+            .contains("a: it is held back, as the rollout of Deployment n/b for op://v/x")
+    );
 
     world.roll("c", &[("z", 2)], true);
     world.change("x");
@@ -208,7 +266,14 @@ fn a_change_gets_one_rollout_even_if_both_annotations_are_taken_away() {
 
 #[test]
 fn a_workload_is_left_alone_if_a_restart_would_do_nothing_or_could_not_start() {
-    let mut world = World::new(3, &[("gone", &["x", "y"]), ("paused", &["x"]), ("stranger", &["x"])]);
+    let mut world = World::new(
+        3,
+        &[
+            ("gone", &["x", "y"]),
+            ("paused", &["x"]),
+            ("stranger", &["x"]),
+        ],
+    );
     world.get("paused").0["spec"]["paused"] = true.into();
     world.get("stranger").1["metadata"]["labels"]["app"] = "other".into();
     world.change("x");
@@ -216,7 +281,9 @@ fn a_workload_is_left_alone_if_a_restart_would_do_nothing_or_could_not_start() {
     assert_eq!(world.restarted(), NONE);
     let stuck = world.stuck();
     assert!(
-        stuck.contains("would not find op://v/y") && stuck.contains("it is paused") && !stuck.contains("stranger"),
+        stuck.contains("would not find op://v/y")
+            && stuck.contains("it is paused")
+            && !stuck.contains("stranger"),
         "{stuck}"
     );
 }
@@ -224,7 +291,10 @@ fn a_workload_is_left_alone_if_a_restart_would_do_nothing_or_could_not_start() {
 #[test]
 fn the_stored_receipt_and_record_of_version_1_are_read() {
     let record = include_str!("../../tests/stored/restarted-for-v1.json");
-    assert!(Record::read(Some(record)).covers(&id("x"), 7) && Record::read(Some("{")) == Record::default());
+    assert!(
+        Record::read(Some(record)).covers(&id("x"), 7)
+            && Record::read(Some("{")) == Record::default()
+    );
     let mut world = World::new(3, &[("a", &["x", "y", "z"])]);
     let (deployment, pod) = world.get("a");
     deployment["metadata"]["annotations"][RECORD] = record.into();
@@ -266,7 +336,11 @@ fn an_undone_rollout_does_not_count_as_ready_while_its_item_is_out_of_sight() {
         (world.is_vault_readable, world.items) = (true, vec![("x", 2)]);
         assert_eq!(world.restarted(), NONE);
         world.roll("a", &[("x", 2), ("z", 1)], true);
-        assert_eq!(world.restarted(), ["b"], "doubt about another item is no hindrance");
+        assert_eq!(
+            world.restarted(),
+            ["b"],
+            "doubt about another item is no hindrance"
+        );
     }
 }
 

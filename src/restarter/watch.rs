@@ -40,7 +40,10 @@ impl Watched {
         let this = Self::default();
         this.add::<Namespace, _>(Api::all(client.clone()), |all| &mut all.namespaces, tasks);
         let named: BTreeSet<_> = namespaces.iter().map(|name| Some(name.as_str())).collect();
-        for scope in named.into_iter().chain(namespaces.is_empty().then_some(None)) {
+        for scope in named
+            .into_iter()
+            .chain(namespaces.is_empty().then_some(None))
+        {
             this.add::<Pod, _>(api_in(client, scope), |all| &mut all.pods, tasks);
             this.add::<Deployment, _>(api_in(client, scope), |all| &mut all.workloads, tasks);
             this.add::<StatefulSet, _>(api_in(client, scope), |all| &mut all.workloads, tasks);
@@ -50,17 +53,36 @@ impl Watched {
     }
 
     pub fn view(&self) -> MutexGuard<'_, View> {
-        self.0.lock().expect("nothing panics while holding the lock")
+        self.0
+            .lock()
+            .expect("nothing panics while holding the lock")
     }
 
-    fn add<K, D>(&self, api: Api<Lean<K, D>>, table: fn(&mut Inventory) -> &mut Table<D>, tasks: &mut Tasks)
-    where
+    fn add<K, D>(
+        &self,
+        api: Api<Lean<K, D>>,
+        table: fn(&mut Inventory) -> &mut Table<D>,
+        tasks: &mut Tasks,
+    ) where
         K: Resource<DynamicType = ()> + Clone + Send + Sync + 'static,
         D: Digest,
     {
-        let name = format!("{} in {}", K::plural(&()), api.namespace().unwrap_or("the cluster"));
+        let name = format!(
+            "{} in {}",
+            K::plural(&()),
+            api.namespace().unwrap_or("the cluster")
+        );
         self.view().behind.insert(name.clone(), None);
-        tasks.spawn("watches the cluster", Watch { api, table, name, watched: self.clone() }.run());
+        tasks.spawn(
+            "watches the cluster",
+            Watch {
+                api,
+                table,
+                name,
+                watched: self.clone(),
+            }
+            .run(),
+        );
     }
 }
 
@@ -70,7 +92,11 @@ impl<K: Resource<DynamicType = ()> + Clone + Send + Sync + 'static, D: Digest> W
         loop {
             // A resumed watch gives no sign that it works again, so each failure starts a new list.
             let started = Instant::now();
-            let error = self.follow().await.err().map(|error| format!("{:.500}", error.to_string()));
+            let error = self
+                .follow()
+                .await
+                .err()
+                .map(|error| format!("{:.500}", error.to_string()));
             if started.elapsed() > LONGEST_PAUSE {
                 pause = SHORTEST_PAUSE;
             }
@@ -89,8 +115,9 @@ impl<K: Resource<DynamicType = ()> + Clone + Send + Sync + 'static, D: Digest> W
     async fn follow(&self) -> watcher::Result<()> {
         let config = watcher::Config::default().page_size(PAGE_SIZE);
         let mut events = std::pin::pin!(watcher::watcher(self.api.clone(), config));
-        let is_own =
-            |key: &Key| key.kind == K::kind(&()) && self.api.namespace().is_none_or(|own| own == key.namespace);
+        let is_own = |key: &Key| {
+            key.kind == K::kind(&()) && self.api.namespace().is_none_or(|own| own == key.namespace)
+        };
         while let Some(event) = events.try_next().await? {
             let view = &mut *self.watched.view();
             let table = (self.table)(&mut view.inventory);

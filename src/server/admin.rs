@@ -12,24 +12,45 @@ use super::phase::Phase;
 use crate::admission::Admission;
 use crate::tls::Serving;
 
-pub fn router(admission: Arc<Admission>, serving: Arc<Serving>, phase: watch::Receiver<Phase>) -> Router {
+pub fn router(
+    admission: Arc<Admission>,
+    serving: Arc<Serving>,
+    phase: watch::Receiver<Phase>,
+) -> Router {
     let (metrics, certificate) = (admission.metrics.clone(), serving.clone());
     let ready = move || {
         let obstacles = [
             (*phase.borrow() != Phase::Serving, "draining\n"),
-            (serving.expires().is_none_or(|expiry| expiry < SystemTime::now()), "no valid certificate yet\n"),
             (
-                admission.namespaces.as_ref().is_some_and(|namespaces| !namespaces.has_listed()),
+                serving
+                    .expires()
+                    .is_none_or(|expiry| expiry < SystemTime::now()),
+                "no valid certificate yet\n",
+            ),
+            (
+                admission
+                    .namespaces
+                    .as_ref()
+                    .is_some_and(|namespaces| !namespaces.has_listed()),
                 "namespaces not listed yet\n",
             ),
         ];
         let obstacle = obstacles.into_iter().find(|(holds, _)| *holds);
-        std::future::ready(obstacle.map_or((StatusCode::OK, "ok\n"), |(_, why)| (StatusCode::SERVICE_UNAVAILABLE, why)))
+        std::future::ready(obstacle.map_or((StatusCode::OK, "ok\n"), |(_, why)| {
+            (StatusCode::SERVICE_UNAVAILABLE, why)
+        }))
     };
     let scrape = move || {
-        let expiry = certificate.expires().and_then(|expiry| expiry.duration_since(SystemTime::UNIX_EPOCH).ok());
-        metrics.certificate_expiry.set(expiry.unwrap_or_default().as_secs().cast_signed());
+        let expiry = certificate
+            .expires()
+            .and_then(|expiry| expiry.duration_since(SystemTime::UNIX_EPOCH).ok());
+        metrics
+            .certificate_expiry
+            .set(expiry.unwrap_or_default().as_secs().cast_signed());
         std::future::ready(metrics.encode())
     };
-    Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready)).route("/metrics", get(scrape))
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(scrape))
 }

@@ -83,13 +83,22 @@ pub async fn serve(
             router.clone().call(request).map_ok(|mut response| {
                 activity.enter(IDLE);
                 if *phase.borrow() != Phase::Serving {
-                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                    response
+                        .headers_mut()
+                        .insert(CONNECTION, HeaderValue::from_static("close"));
                 }
                 response
             })
         });
-        let io = TokioIo::new(Watched { stream: &mut stream, activity: &activity });
-        let mut connection = pin!(http1::Builder::new().max_buf_size(LARGEST_HEADERS).serve_connection(io, service));
+        let io = TokioIo::new(Watched {
+            stream: &mut stream,
+            activity: &activity,
+        });
+        let mut connection = pin!(
+            http1::Builder::new()
+                .max_buf_size(LARGEST_HEADERS)
+                .serve_connection(io, service)
+        );
         let mut seconds = tokio::time::interval(Duration::from_secs(1));
         // Time in which this task could not run is not the client's.
         seconds.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -140,8 +149,13 @@ impl<S: AsyncRead + Unpin> AsyncRead for Watched<'_, S> {
 }
 
 impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<'_, S> {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.activity.note_write(Pin::new(&mut *self.stream).poll_write(context, bytes))
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.activity
+            .note_write(Pin::new(&mut *self.stream).poll_write(context, bytes))
     }
 
     /// Without this, hyper copies each answer into a buffer that the connection then keeps.
@@ -150,7 +164,8 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<'_, S> {
         context: &mut Context<'_>,
         slices: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.activity.note_write(Pin::new(&mut *self.stream).poll_write_vectored(context, slices))
+        self.activity
+            .note_write(Pin::new(&mut *self.stream).poll_write_vectored(context, slices))
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -158,7 +173,9 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<'_, S> {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let poll = self.activity.note_write(Pin::new(&mut *self.stream).poll_flush(context));
+        let poll = self
+            .activity
+            .note_write(Pin::new(&mut *self.stream).poll_flush(context));
         if poll.is_ready() && self.activity.state.load(Relaxed) == WRITING {
             self.activity.enter(IDLE);
         }

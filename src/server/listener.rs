@@ -29,10 +29,18 @@ pub struct Address(Vec<SocketAddr>);
 impl FromStr for Address {
     type Err = &'static str;
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.strip_prefix(':').and_then(|port| port.parse::<u16>().ok()) {
+        match text
+            .strip_prefix(':')
+            .and_then(|port| port.parse::<u16>().ok())
+        {
             // The IPv6 socket serves both families; the other is for kernels without IPv6.
-            Some(port) => Ok(Self(vec![(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()])),
-            None => Ok(Self(vec![text.parse().map_err(|_| "expected IP:PORT or :PORT")?])),
+            Some(port) => Ok(Self(vec![
+                (Ipv6Addr::UNSPECIFIED, port).into(),
+                (Ipv4Addr::UNSPECIFIED, port).into(),
+            ])),
+            None => Ok(Self(vec![
+                text.parse().map_err(|_| "expected IP:PORT or :PORT")?,
+            ])),
         }
     }
 }
@@ -40,7 +48,11 @@ impl FromStr for Address {
 impl Address {
     pub fn bind(&self) -> anyhow::Result<TcpListener> {
         let bind = |address: &SocketAddr| {
-            let socket = if address.is_ipv6() { TcpSocket::new_v6() } else { TcpSocket::new_v4() }?;
+            let socket = if address.is_ipv6() {
+                TcpSocket::new_v6()
+            } else {
+                TcpSocket::new_v4()
+            }?;
             socket.set_reuseaddr(true)?;
             socket.set_send_buffer_size(SEND_BUFFER_BYTES)?;
             socket.bind(*address)?;
@@ -64,7 +76,11 @@ pub(super) async fn serve(
     mut phase: watch::Receiver<Phase>,
     metrics: Arc<Metrics>,
 ) {
-    let limit = if tls.is_some() { MOST_CONNECTIONS } else { MOST_ADMIN_CONNECTIONS };
+    let limit = if tls.is_some() {
+        MOST_CONNECTIONS
+    } else {
+        MOST_ADMIN_CONNECTIONS
+    };
     let tls = tls.map(Arc::new);
     let mut connections = JoinSet::new();
     let for_connections = phase.clone();
@@ -87,7 +103,12 @@ pub(super) async fn serve(
             }
         };
         stream.set_nodelay(true).ok();
-        let (tls, router, phase, metrics) = (tls.clone(), router.clone(), for_connections.clone(), metrics.clone());
+        let (tls, router, phase, metrics) = (
+            tls.clone(),
+            router.clone(),
+            for_connections.clone(),
+            metrics.clone(),
+        );
         connections.spawn(async move {
             let Some(tls) = tls else {
                 return connection::serve(stream, router, phase, &metrics).await;

@@ -29,8 +29,14 @@ fn only_ours(level: Level) -> Targets {
 
 /// Warnings on standard error, for commands whose output is their result.
 pub fn init_for_terminal() {
-    let layer = tracing_subscriber::fmt::layer().with_target(false).without_time().with_writer(io::stderr);
-    tracing_subscriber::registry().with(only_ours(Level::WARN)).with(layer).init();
+    let layer = tracing_subscriber::fmt::layer()
+        .with_target(false)
+        .without_time()
+        .with_writer(io::stderr);
+    tracing_subscriber::registry()
+        .with(only_ours(Level::WARN))
+        .with(layer)
+        .init();
 }
 
 pub fn init(format: Format, level: Level) {
@@ -38,7 +44,13 @@ pub fn init(format: Format, level: Level) {
     match format {
         Format::Json => subscriber.with(JsonLines).init(),
         Format::Text => {
-            subscriber.with(tracing_subscriber::fmt::layer().with_target(false).with_writer(|| Batched)).init();
+            subscriber
+                .with(
+                    tracing_subscriber::fmt::layer()
+                        .with_target(false)
+                        .with_writer(|| Batched),
+                )
+                .init();
         }
     }
 }
@@ -69,7 +81,12 @@ struct JsonLines;
 impl<S: Subscriber> Layer<S> for JsonLines {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut line = Line(Vec::with_capacity(384));
-        write!(line.0, r#"{{"timestamp":"{}""#, humantime::format_rfc3339_micros(SystemTime::now())).ok();
+        write!(
+            line.0,
+            r#"{{"timestamp":"{}""#,
+            humantime::format_rfc3339_micros(SystemTime::now())
+        )
+        .ok();
         line.field("level", event.metadata().level().as_str());
         event.record(&mut line);
         line.0.extend_from_slice(b"}\n");

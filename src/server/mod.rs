@@ -43,7 +43,10 @@ pub struct Server {
 
 impl Server {
     pub async fn run(mut self) -> Result<()> {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
         let (phase, phases) = watch::channel(Phase::Serving);
         let (_always, always_serving) = watch::channel(Phase::Serving);
         let metrics = self.admission.metrics.clone();
@@ -52,7 +55,13 @@ impl Server {
         let admin = admin::router(self.admission.clone(), self.serving, phases.clone());
         self.tasks.spawn(
             "serves health and metrics",
-            listener::serve(self.admin_listener, None, admin, always_serving, metrics.clone()),
+            listener::serve(
+                self.admin_listener,
+                None,
+                admin,
+                always_serving,
+                metrics.clone(),
+            ),
         );
         let mut webhook = tokio::spawn(listener::serve(
             self.listener,

@@ -30,11 +30,20 @@ struct Shared {
 }
 
 pub fn router(admission: Arc<Admission>) -> Router {
-    let shared =
-        Shared { admission, reviews: Semaphore::new(REVIEWS_IN_FLIGHT), bytes: Semaphore::new(BYTES_IN_FLIGHT).into() };
+    let shared = Shared {
+        admission,
+        reviews: Semaphore::new(REVIEWS_IN_FLIGHT),
+        bytes: Semaphore::new(BYTES_IN_FLIGHT).into(),
+    };
     Router::new()
-        .route("/inject", post(|State(shared), request| handle(shared, Webhook::Inject, request)))
-        .route("/warn", post(|State(shared), request| handle(shared, Webhook::Warn, request)))
+        .route(
+            "/inject",
+            post(|State(shared), request| handle(shared, Webhook::Inject, request)),
+        )
+        .route(
+            "/warn",
+            post(|State(shared), request| handle(shared, Webhook::Warn, request)),
+        )
         .with_state(Arc::new(shared))
 }
 
@@ -42,10 +51,16 @@ async fn handle(shared: Arc<Shared>, webhook: Webhook, request: Request) -> Resp
     match review(&shared, webhook, request).await {
         Ok(answer) => {
             let mut response = Response::new(answer.into());
-            response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
+            response
+                .headers_mut()
+                .insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
             response
         }
-        Err(Refusal { status, reason, message }) => {
+        Err(Refusal {
+            status,
+            reason,
+            message,
+        }) => {
             tracing::debug!(reason, detail = message, "refused a request");
             shared.admission.metrics.refusal(reason);
             // An unread body ends the connection. Unless it is told, the client loses its next review on it.
@@ -60,9 +75,14 @@ async fn review(shared: &Shared, webhook: Webhook, request: Request) -> Result<B
     let body = body::read(body, &mut share).await?;
     let malformed = |message: String| Refusal::new(StatusCode::BAD_REQUEST, "malformed", message);
     if body.is_empty() {
-        return Err(malformed("the body is empty; send an AdmissionReview".into()));
+        return Err(malformed(
+            "the body is empty; send an AdmissionReview".into(),
+        ));
     }
-    let content_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
+    let content_type = head
+        .headers
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok()?.split(';').next());
     if !content_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case(JSON)) {
         return Err(Refusal::new(
             StatusCode::UNSUPPORTED_MEDIA_TYPE,
@@ -71,7 +91,11 @@ async fn review(shared: &Shared, webhook: Webhook, request: Request) -> Result<B
         ));
     }
     let _slot = shared.reviews.try_acquire().map_err(|_| Refusal::busy())?;
-    match shared.admission.review(webhook, &body, || time_to_spend(&head.uri)).await {
+    match shared
+        .admission
+        .review(webhook, &body, || time_to_spend(&head.uri))
+        .await
+    {
         Ok(answer) => body::hold(answer, share),
         Err(NoAnswer::Unreadable(why)) => Err(malformed(why.to_string())),
         Err(NoAnswer::Busy) => Err(Refusal::busy()),
@@ -80,10 +104,16 @@ async fn review(shared: &Shared, webhook: Webhook, request: Request) -> Result<B
 
 /// `?timeout=` is the time left, rounded up to whole seconds, so more than one is kept spare.
 fn time_to_spend(uri: &Uri) -> Duration {
-    let given = uri.query().and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("timeout=")));
+    let given = uri.query().and_then(|query| {
+        query
+            .split('&')
+            .find_map(|pair| pair.strip_prefix("timeout="))
+    });
     let timeout = given
         .and_then(|text| humantime::parse_duration(text).ok())
         .unwrap_or(Duration::from_secs(10))
         .min(LONGEST_REVIEW);
-    timeout.saturating_sub(Duration::from_millis(1500)).max(timeout / 4)
+    timeout
+        .saturating_sub(Duration::from_millis(1500))
+        .max(timeout / 4)
 }

@@ -15,7 +15,11 @@ use crate::tls::clients::Acceptor;
 
 #[tokio::test]
 async fn a_background_task_that_panics_ends_the_server() {
-    let (metrics, serving, mut tasks) = (Arc::new(Metrics::default()), Arc::new(Serving::default()), Tasks::default());
+    let (metrics, serving, mut tasks) = (
+        Arc::new(Metrics::default()),
+        Arc::new(Serving::default()),
+        Tasks::default(),
+    );
     let config = registry::Config {
         hosts: Hosts::default(),
         ca_file: None,
@@ -25,9 +29,15 @@ async fn a_background_task_that_panics_ends_the_server() {
     let admission = Arc::new(Admission {
         restarter_namespaces: Vec::new(),
         config: crate::inject::Config::default(),
-        scope: Scope { needs_opt_in: false, always: Vec::new() },
+        scope: Scope {
+            needs_opt_in: false,
+            always: Vec::new(),
+        },
         namespaces: None,
-        lookups: Lookups { registry: Registry::new(config, metrics.clone()).unwrap(), pull_secrets: None },
+        lookups: Lookups {
+            registry: Registry::new(config, metrics.clone()).unwrap(),
+            pull_secrets: None,
+        },
         slow_lane: SlowLane::default(),
         metrics: metrics.clone(),
     });
@@ -36,8 +46,20 @@ async fn a_background_task_that_panics_ends_the_server() {
         ["127.0.0.1:0"; 2].map(|address| address.parse::<Address>().unwrap().bind().unwrap());
     tasks.spawn("goes wrong", async { panic!("as the test wants") });
 
-    let server =
-        Server { admission, serving, acceptor, listener, admin_listener, tasks, shutdown_delay: Duration::ZERO };
-    let ended = tokio::time::timeout(Duration::from_mins(1), server.run()).await.unwrap();
-    assert_eq!(ended.unwrap_err().to_string(), "the task that goes wrong has ended");
+    let server = Server {
+        admission,
+        serving,
+        acceptor,
+        listener,
+        admin_listener,
+        tasks,
+        shutdown_delay: Duration::ZERO,
+    };
+    let ended = tokio::time::timeout(Duration::from_mins(1), server.run())
+        .await
+        .unwrap();
+    assert_eq!(
+        ended.unwrap_err().to_string(),
+        "the task that goes wrong has ended"
+    );
 }

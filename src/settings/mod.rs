@@ -11,5 +11,7 @@ mod values;
 pub use key::{Key, remedy_for_unknown};
 pub use mode::Mode;
 pub use resolver::Resolver;
-pub use sources::{Defaults, INJECT, STATUS, Setting, Source, Sources, inject, is_requested, on_object};
+pub use sources::{
+    Defaults, INJECT, STATUS, Setting, Source, Sources, inject, is_requested, on_object,
+};
 pub use values::{NONE, list};

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, RESERVED_PREFIX, SERVICE_ACCOUNT_TOKEN, is_token};
+use op_contract::layout::{
+    CONNECT_HOST, CONNECT_TOKEN, RESERVED_PREFIX, SERVICE_ACCOUNT_TOKEN, is_token,
+};
 use op_contract::literal;
 
 use super::key::{Fit, Key, Reach, remedy_for_unknown};
@@ -93,7 +95,10 @@ impl Default for Parsed<'_> {
                 env_items: Vec::new(),
                 literal: None,
             },
-            run: RunOptions { masking: true, env_files: Vec::new() },
+            run: RunOptions {
+                masking: true,
+                env_files: Vec::new(),
+            },
             files: FileOptions {
                 references: Vec::new(),
                 templates: Vec::new(),
@@ -113,7 +118,11 @@ impl<'a> Parsed<'a> {
         let mut parsed = Self::default();
         for setting in settings.iter().filter(|setting| !setting.value.is_empty()) {
             parsed.set(*setting).map_err(|remedy| {
-                Denial::about(container, Reason::InvalidSetting, format_args!("{setting} {remedy}"))
+                Denial::about(
+                    container,
+                    Reason::InvalidSetting,
+                    format_args!("{setting} {remedy}"),
+                )
             })?;
         }
         Ok(parsed)
@@ -124,7 +133,13 @@ impl<'a> Parsed<'a> {
         if text.len() > LONGEST_VALUE || text.contains('\0') {
             return Err("must be at most 120 KiB, with no NUL character");
         }
-        let mut add = |name: &'a str, value: Value<'a>| self.options.env.push(Addition { name, value, setting });
+        let mut add = |name: &'a str, value: Value<'a>| {
+            self.options.env.push(Addition {
+                name,
+                value,
+                setting,
+            })
+        };
         let secret = || values::secret(word).map(|(name, key)| Value::Secret { name, key });
         match setting.key {
             None | Some(Key::Inject | Key::Exclude | Key::Status) => {}
@@ -142,13 +157,22 @@ impl<'a> Parsed<'a> {
             Some(Key::EnvFile) => self.run.env_files = values::paths(text)?,
             Some(Key::File) => {
                 let reference = values::reference(word)?;
-                self.files.references.push((values::file_name(member)?, reference));
+                self.files
+                    .references
+                    .push((values::file_name(member)?, reference));
             }
             Some(Key::Template) => {
-                if self.files.references.binary_search_by_key(&member, |(file, _)| file).is_ok() {
+                if self
+                    .files
+                    .references
+                    .binary_search_by_key(&member, |(file, _)| file)
+                    .is_ok()
+                {
                     return Err("writes the same file as a file.<name> setting; rename one");
                 }
-                self.files.templates.push((values::file_name(member)?, text));
+                self.files
+                    .templates
+                    .push((values::file_name(member)?, text));
             }
             Some(Key::FileMode) => self.files.mode = values::file_mode(word)?,
             Some(Key::RenderVolumes) => self.files.volumes = Some(values::volume_names(text)?),
@@ -210,7 +234,11 @@ impl FileOptions<'_> {
 
 fn env_name(setting: Setting<'_>) -> Result<&str, &'static str> {
     let name = setting.member();
-    if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'=') {
+    if name.is_empty()
+        || !name
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic() && byte != b'=')
+    {
         return Err("must end in a variable's name");
     }
     if name.starts_with(RESERVED_PREFIX) {
@@ -218,20 +246,33 @@ fn env_name(setting: Setting<'_>) -> Result<&str, &'static str> {
     }
     // Only a pod's own annotation can be carried over without passing through the patch.
     if is_token(name) && setting.source != Source::PodAnnotation {
-        return Err("would put a token in the audit log; use service-account-secret or connect-secret");
+        return Err(
+            "would put a token in the audit log; use service-account-secret or connect-secret",
+        );
     }
     Ok(name)
 }
 
 /// The modes that `setting` needs, if `mode` would ignore it and that must not happen silently.
 pub fn misfit(setting: &Setting<'_>, mode: Mode) -> Option<String> {
-    let fitting = match setting.key.filter(|_| !setting.value.is_empty())?.facts().fit {
+    let fitting = match setting
+        .key
+        .filter(|_| !setting.value.is_empty())?
+        .facts()
+        .fit
+    {
         _ if asks_for_nothing(setting) => return None,
         Fit::Needs(modes) => modes,
         Fit::Tunes(modes) if setting.source.is_pod() => modes,
         _ => return None,
     };
-    (!fitting.contains(&mode)).then(|| fitting.iter().map(|mode| mode.name()).collect::<Vec<_>>().join(" or "))
+    (!fitting.contains(&mode)).then(|| {
+        fitting
+            .iter()
+            .map(|mode| mode.name())
+            .collect::<Vec<_>>()
+            .join(" or ")
+    })
 }
 
 /// Mode `run` is `op` anyway, and renders no volume.
@@ -244,14 +285,22 @@ fn asks_for_nothing(setting: &Setting<'_>) -> bool {
 
 /// Why the value cannot work.
 pub fn fault(setting: Setting<'_>) -> Option<&'static str> {
-    Parsed::default().set(setting).err().filter(|_| !setting.value.is_empty())
+    Parsed::default()
+        .set(setting)
+        .err()
+        .filter(|_| !setting.value.is_empty())
 }
 
 /// Judges a setting of a namespace or of the cluster before any pod meets it.
 pub fn check_default(setting: Setting<'_>) -> Result<(), String> {
     match setting.key {
-        None => Err(format!("{setting} is not a setting; {}", remedy_for_unknown(setting.name))),
-        Some(key) if key.facts().reach == Reach::OwnPod => Err(format!("{setting} is read from pods only; remove it")),
+        None => Err(format!(
+            "{setting} is not a setting; {}",
+            remedy_for_unknown(setting.name)
+        )),
+        Some(key) if key.facts().reach == Reach::OwnPod => {
+            Err(format!("{setting} is read from pods only; remove it"))
+        }
         Some(_) => fault(setting).map_or(Ok(()), |remedy| Err(format!("{setting} {remedy}"))),
     }
 }
@@ -259,5 +308,12 @@ pub fn check_default(setting: Setting<'_>) -> Result<(), String> {
 /// Judges a flag that stands for the setting `name`.
 pub fn check_value(name: &str, value: &str) -> Result<(), &'static str> {
     let source = Source::PodAnnotation;
-    Parsed::default().set(Setting { written: name, scope: None, name, key: Key::parse(name), value, source })
+    Parsed::default().set(Setting {
+        written: name,
+        scope: None,
+        name,
+        key: Key::parse(name),
+        value,
+        source,
+    })
 }

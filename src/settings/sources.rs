@@ -11,7 +11,13 @@ pub const INJECT: &str = "operator.1password.io/inject";
 pub const STATUS: &str = "operator.1password.io/status";
 
 /// Keys of 1Password's Operator, which shares the domain.
-const OPERATOR_KEYS: [&str; 5] = ["item-path", "item-name", "item-version", "auto-restart", "last-restarted"];
+const OPERATOR_KEYS: [&str; 5] = [
+    "item-path",
+    "item-name",
+    "item-version",
+    "auto-restart",
+    "last-restarted",
+];
 
 /// Nearest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,7 +69,8 @@ impl<'a> Setting<'a> {
     }
 
     pub fn is_pod_wide(&self) -> bool {
-        self.key.is_some_and(|key| key.facts().reach != Reach::Container)
+        self.key
+            .is_some_and(|key| key.facts().reach != Reach::Container)
     }
 
     /// Lower is nearer.
@@ -75,7 +82,11 @@ impl<'a> Setting<'a> {
 /// Displays where the setting stands, never its value.
 impl fmt::Display for Setting<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let key = if matches!(self.source, Source::Chart | Source::Earlier) { self.name } else { self.written };
+        let key = if matches!(self.source, Source::Chart | Source::Earlier) {
+            self.name
+        } else {
+            self.written
+        };
         write!(f, "{} {}", self.source, Quoted(key))
     }
 }
@@ -90,7 +101,10 @@ fn split_key(key: &str) -> Option<(Option<&str>, &str)> {
 }
 
 pub fn inject<'a>(metadata: &'a Metadata<'_>) -> Option<&'a str> {
-    metadata.annotations.get(INJECT).or_else(|| metadata.labels.get(INJECT))
+    metadata
+        .annotations
+        .get(INJECT)
+        .or_else(|| metadata.labels.get(INJECT))
 }
 
 /// Whether the pod names containers to inject. An empty `inject` names none.
@@ -104,12 +118,22 @@ pub struct Defaults(Vec<(String, String)>);
 
 impl Defaults {
     pub fn from_annotations(annotations: impl IntoIterator<Item = (String, String)>) -> Self {
-        Self(annotations.into_iter().filter(|(key, _)| split_key(key).is_some()).collect())
+        Self(
+            annotations
+                .into_iter()
+                .filter(|(key, _)| split_key(key).is_some())
+                .collect(),
+        )
     }
 
     /// From names without the domain, as the chart's `defaults` has them.
     pub fn from_names(settings: impl IntoIterator<Item = (String, String)>) -> Self {
-        Self(settings.into_iter().map(|(name, value)| (format!("{DOMAIN}/{name}"), value)).collect())
+        Self(
+            settings
+                .into_iter()
+                .map(|(name, value)| (format!("{DOMAIN}/{name}"), value))
+                .collect(),
+        )
     }
 
     pub fn extend(&mut self, more: Self) {
@@ -121,7 +145,10 @@ impl Defaults {
     }
 }
 
-fn read<'a>(entries: impl Iterator<Item = (&'a str, &'a str)>, source: Source) -> impl Iterator<Item = Setting<'a>> {
+fn read<'a>(
+    entries: impl Iterator<Item = (&'a str, &'a str)>,
+    source: Source,
+) -> impl Iterator<Item = Setting<'a>> {
     entries.filter_map(move |(written, value)| {
         let (scope, name) = split_key(written)?;
         (!OPERATOR_KEYS.contains(&name)).then_some(Setting {
@@ -136,7 +163,8 @@ fn read<'a>(entries: impl Iterator<Item = (&'a str, &'a str)>, source: Source) -
 }
 
 pub fn on_object<'a>(metadata: &'a Metadata<'_>) -> impl Iterator<Item = Setting<'a>> {
-    read(metadata.annotations.iter(), Source::PodAnnotation).chain(read(metadata.labels.iter(), Source::PodLabel))
+    read(metadata.annotations.iter(), Source::PodAnnotation)
+        .chain(read(metadata.labels.iter(), Source::PodLabel))
 }
 
 /// Every setting in reach of one pod, sorted by scope, name and distance.
@@ -162,11 +190,17 @@ impl<'a> Sources<'a> {
     }
 
     pub fn for_pod(&self, key: Key) -> Option<&Setting<'a>> {
-        self.scoped_to(None).iter().find(|setting| setting.key == Some(key))
+        self.scoped_to(None)
+            .iter()
+            .find(|setting| setting.key == Some(key))
     }
 
     /// The nearest source of each setting, by name. An empty value cancels those behind it.
-    pub fn for_container(&self, container: &str, earlier: impl IntoIterator<Item = Setting<'a>>) -> Vec<Setting<'a>> {
+    pub fn for_container(
+        &self,
+        container: &str,
+        earlier: impl IntoIterator<Item = Setting<'a>>,
+    ) -> Vec<Setting<'a>> {
         let mut settings = [self.scoped_to(None), self.scoped_to(Some(container))].concat();
         settings.extend(earlier);
         settings.sort_by_key(|setting| (setting.name, setting.distance()));

@@ -14,11 +14,16 @@ use crate::syntax;
 pub const NONE: &str = "none";
 
 pub fn list(value: &str) -> impl Iterator<Item = &str> {
-    value.split(',').map(str::trim).filter(|item| !item.is_empty())
+    value
+        .split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
 }
 
 pub fn boolean(word: &str) -> Result<bool, &'static str> {
-    word.to_ascii_lowercase().parse().map_err(|_| "must be true or false")
+    word.to_ascii_lowercase()
+        .parse()
+        .map_err(|_| "must be true or false")
 }
 
 pub fn interval(word: &str) -> Result<Duration, &'static str> {
@@ -30,12 +35,16 @@ pub fn interval(word: &str) -> Result<Duration, &'static str> {
 
 pub fn signal(word: &str) -> Result<&'static str, &'static str> {
     let name = word.to_ascii_uppercase();
-    let found = SIGNALS.into_iter().find(|signal| *signal == name.strip_prefix("SIG").unwrap_or(&name));
+    let found = SIGNALS
+        .into_iter()
+        .find(|signal| *signal == name.strip_prefix("SIG").unwrap_or(&name));
     found.ok_or("must be HUP, INT, QUIT, TERM, USR1, USR2 or WINCH")
 }
 
 pub fn image_tag(word: &str) -> Result<&str, &'static str> {
-    let (tag, digest) = word.split_once('@').map_or((word, None), |(tag, digest)| (tag, Some(digest)));
+    let (tag, digest) = word
+        .split_once('@')
+        .map_or((word, None), |(tag, digest)| (tag, Some(digest)));
     if syntax::is_image_tag(tag) && digest.is_none_or(syntax::is_digest) {
         Ok(word)
     } else {
@@ -52,7 +61,10 @@ pub fn paths(text: &str) -> Result<Vec<&str>, &'static str> {
 
 pub fn patterns(text: &str) -> Result<Vec<&str>, &'static str> {
     let is_pattern = |pattern: &str| {
-        pattern.len() <= 63 && pattern.bytes().all(|byte| byte.is_ascii_graphic() && !b"=?[".contains(&byte))
+        pattern.len() <= 63
+            && pattern
+                .bytes()
+                .all(|byte| byte.is_ascii_graphic() && !b"=?[".contains(&byte))
     };
     if list(text).count() > 32 || text.matches('*').count() > 16 || !list(text).all(is_pattern) {
         return Err(
@@ -68,7 +80,9 @@ pub fn volume_names(text: &str) -> Result<BTreeSet<&str>, &'static str> {
     }
     let names: BTreeSet<&str> = list(text).collect();
     if names.is_empty()
-        || names.iter().any(|name| name.contains(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)))
+        || names
+            .iter()
+            .any(|name| name.contains(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)))
     {
         return Err("must be names of the pod's volumes, split by commas, or none");
     }

@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use rcgen::{
-    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
-    PublicKeyData,
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+    KeyUsagePurpose, PublicKeyData,
 };
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -30,13 +30,20 @@ pub struct Root {
 impl Root {
     fn from_der(der: CertificateDer<'static>) -> Result<Self> {
         let (_, parsed) = X509Certificate::from_der(&der)?;
-        let (created, expires) =
-            (system_time(parsed.validity().not_before) + BACKDATING, system_time(parsed.validity().not_after));
-        let is_ours = parsed
-            .subject()
-            .iter_common_name()
-            .any(|name| name.as_str().is_ok_and(|name| name.starts_with(NAME_PREFIX)));
-        Ok(Self { der, created, expires, is_ours })
+        let (created, expires) = (
+            system_time(parsed.validity().not_before) + BACKDATING,
+            system_time(parsed.validity().not_after),
+        );
+        let is_ours = parsed.subject().iter_common_name().any(|name| {
+            name.as_str()
+                .is_ok_and(|name| name.starts_with(NAME_PREFIX))
+        });
+        Ok(Self {
+            der,
+            created,
+            expires,
+            is_ours,
+        })
     }
 
     /// The certificates in `bundle`, as far as it can be read.
@@ -48,7 +55,9 @@ impl Root {
     }
 
     pub fn lifetime(&self) -> Duration {
-        self.expires.duration_since(self.created).unwrap_or_default()
+        self.expires
+            .duration_since(self.created)
+            .unwrap_or_default()
     }
 
     pub fn pem(&self) -> String {
@@ -69,13 +78,18 @@ impl Authority {
     pub fn generate(now: SystemTime, lifetime: Duration) -> Result<Self> {
         let key = KeyPair::generate()?;
         let mut params = CertificateParams::default();
-        params
-            .distinguished_name
-            .push(DnType::CommonName, format!("{NAME_PREFIX} {}", humantime::format_rfc3339_millis(now)));
+        params.distinguished_name.push(
+            DnType::CommonName,
+            format!("{NAME_PREFIX} {}", humantime::format_rfc3339_millis(now)),
+        );
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        (params.not_before, params.not_after) = ((now - BACKDATING).into(), (now + lifetime).into());
-        Ok(Self { root: Root::from_der(params.self_signed(&key)?.into())?, key: Arc::new(key) })
+        (params.not_before, params.not_after) =
+            ((now - BACKDATING).into(), (now + lifetime).into());
+        Ok(Self {
+            root: Root::from_der(params.self_signed(&key)?.into())?,
+            key: Arc::new(key),
+        })
     }
 
     pub(super) fn from_pem(certificate: &str, key: &str) -> Result<Self> {
@@ -86,7 +100,10 @@ impl Authority {
             parsed.is_ca() && parsed.public_key().raw == key.subject_public_key_info(),
             "the key does not fit the CA"
         );
-        Ok(Self { root, key: Arc::new(key) })
+        Ok(Self {
+            root,
+            key: Arc::new(key),
+        })
     }
 
     pub(super) fn key_pem(&self) -> String {
@@ -97,12 +114,17 @@ impl Authority {
     pub fn issue(&self, names: &[String], now: SystemTime, lifetime: Duration) -> Result<Identity> {
         let key = KeyPair::generate()?;
         let mut params = CertificateParams::new(names)?;
-        params.distinguished_name.push(DnType::CommonName, "op-injector");
+        params
+            .distinguished_name
+            .push(DnType::CommonName, "op-injector");
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         params.use_authority_key_identifier_extension = true;
-        (params.not_before, params.not_after) =
-            ((now - BACKDATING).into(), self.root.expires.min(now + lifetime).into());
-        let leaf = params.signed_by(&key, &Issuer::from_ca_cert_der(&self.root.der, &*self.key)?)?;
+        (params.not_before, params.not_after) = (
+            (now - BACKDATING).into(),
+            self.root.expires.min(now + lifetime).into(),
+        );
+        let leaf =
+            params.signed_by(&key, &Issuer::from_ca_cert_der(&self.root.der, &*self.key)?)?;
         Identity::new(vec![leaf.into()], key.into())
     }
 }

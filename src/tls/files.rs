@@ -25,7 +25,12 @@ pub fn follow_pair(
         let chain = CertificateDer::pem_slice_iter(certificate)
             .collect::<Result<_, _>>()
             .context("the certificate is not PEM")?;
-        serving.set(Identity::new(chain, PrivateKeyDer::from_pem_slice(key).ok().context("the key is not PEM")?)?);
+        serving.set(Identity::new(
+            chain,
+            PrivateKeyDer::from_pem_slice(key)
+                .ok()
+                .context("the key is not PEM")?,
+        )?);
         Ok(())
     })
 }
@@ -37,7 +42,10 @@ pub(super) fn follow<const N: usize>(
     metrics: Arc<Metrics>,
     load: impl Fn(&[Vec<u8>; N]) -> Result<()>,
 ) -> Result<impl Future<Output = ()>> {
-    let names = paths.each_ref().map(|path| path.display().to_string()).join(" and ");
+    let names = paths
+        .each_ref()
+        .map(|path| path.display().to_string())
+        .join(" and ");
     let read = move || {
         let mut contents = std::array::from_fn(|_| Vec::new());
         for (content, path) in contents.iter_mut().zip(&paths) {
@@ -55,7 +63,11 @@ pub(super) fn follow<const N: usize>(
             let now = read().ok();
             // A half-written chain can be valid, so contents must hold still for one poll.
             if now == seen && now != tried {
-                match now.as_ref().context("a file cannot be read").and_then(&load) {
+                match now
+                    .as_ref()
+                    .context("a file cannot be read")
+                    .and_then(&load)
+                {
                     Ok(()) => tracing::info!(files = names, "reloaded certificates"),
                     Err(error) => {
                         tracing::warn!(

@@ -19,11 +19,19 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub(super) fn new(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) -> Result<Self> {
-        let (_, leaf) = X509Certificate::from_der(chain.first().context("there is no certificate")?)?;
+    pub(super) fn new(
+        chain: Vec<CertificateDer<'static>>,
+        key: PrivateKeyDer<'static>,
+    ) -> Result<Self> {
+        let (_, leaf) =
+            X509Certificate::from_der(chain.first().context("there is no certificate")?)?;
         let expires = system_time(leaf.validity().not_after);
-        let key = CertifiedKey::from_der(chain, key, &provider()).context("the key does not fit the certificate")?;
-        Ok(Self { key: Arc::new(key), expires })
+        let key = CertifiedKey::from_der(chain, key, &provider())
+            .context("the key does not fit the certificate")?;
+        Ok(Self {
+            key: Arc::new(key),
+            expires,
+        })
     }
 }
 

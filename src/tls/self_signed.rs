@@ -70,11 +70,15 @@ impl Keeper {
 
     pub async fn run(mut self, metrics: &Metrics) {
         let name = &self.config.name;
-        let watches =
-            [changes(&self.secrets, &self.secret_name), changes(&self.mutating, name), changes(&self.validating, name)];
+        let watches = [
+            changes(&self.secrets, &self.secret_name),
+            changes(&self.mutating, name),
+            changes(&self.validating, name),
+        ];
         let mut changes = stream::select_all(watches).ready_chunks(16);
         // Timers stand still while a machine is suspended, so the wall clock is read often.
-        let tick = (rotation::settling_time(self.config.ca_lifetime) / 4).min(Duration::from_secs(10));
+        let tick =
+            (rotation::settling_time(self.config.ca_lifetime) / 4).min(Duration::from_secs(10));
         loop {
             let shared = tokio::time::timeout(LONGEST_ROUND, self.share())
                 .await
@@ -95,13 +99,24 @@ impl Keeper {
 
     async fn share(&mut self) -> Result<()> {
         let name = self.config.name.clone();
-        let mutating =
-            self.mutating.get(&name).await.with_context(|| format!("cannot read webhook configuration {name}"))?;
+        let mutating = self
+            .mutating
+            .get(&name)
+            .await
+            .with_context(|| format!("cannot read webhook configuration {name}"))?;
         // A Secret that cannot be written must not keep a reset bundle from being put back.
-        let stored = self.store(mutating.owner_ref(&())).await.with_context(|| format!("Secret {}", self.secret_name));
+        let stored = self
+            .store(mutating.owner_ref(&()))
+            .await
+            .with_context(|| format!("Secret {}", self.secret_name));
 
-        let hooks = mutating.webhooks.iter().flatten().map(|hook| (&*hook.name, &hook.client_config));
-        self.publish(&self.mutating, &mutating.metadata, hooks).await?;
+        let hooks = mutating
+            .webhooks
+            .iter()
+            .flatten()
+            .map(|hook| (&*hook.name, &hook.client_config));
+        self.publish(&self.mutating, &mutating.metadata, hooks)
+            .await?;
         let now = SystemTime::now();
         self.published_since.retain(|(root, _)| root.expires > now);
         for Authority { root, .. } in &self.authorities {
@@ -111,8 +126,13 @@ impl Keeper {
         }
 
         if let Some(validating) = self.validating.get_opt(&name).await? {
-            let hooks = validating.webhooks.iter().flatten().map(|hook| (&*hook.name, &hook.client_config));
-            self.publish(&self.validating, &validating.metadata, hooks).await?;
+            let hooks = validating
+                .webhooks
+                .iter()
+                .flatten()
+                .map(|hook| (&*hook.name, &hook.client_config));
+            self.publish(&self.validating, &validating.metadata, hooks)
+                .await?;
         }
         stored
     }
@@ -127,23 +147,35 @@ impl Keeper {
         let found = stored::decode(json.map_or(&[], |json| &json.0))?;
         let now = SystemTime::now();
         let is_lost = found.is_empty();
-        let mut authorities = if is_lost { self.authorities.clone() } else { found };
+        let mut authorities = if is_lost {
+            self.authorities.clone()
+        } else {
+            found
+        };
         authorities.retain(|authority| authority.root.expires > now);
 
-        let is_due =
-            rotation::needs_successor(authorities.last().map(|newest| &newest.root), self.config.ca_lifetime, now);
+        let is_due = rotation::needs_successor(
+            authorities.last().map(|newest| &newest.root),
+            self.config.ca_lifetime,
+            now,
+        );
         if is_due {
             authorities.push(Authority::generate(now, self.config.ca_lifetime)?);
         }
         if is_due || is_lost {
             let data = ByteString(stored::encode(&authorities));
-            let patch =
-                json!({"metadata": {"resourceVersion": secret.metadata.resource_version}, "data": {stored::KEY: data}});
-            self.secrets.patch(&self.secret_name, &patch_params(), &Patch::Merge(patch)).await?;
+            let patch = json!({"metadata": {"resourceVersion": secret.metadata.resource_version}, "data": {stored::KEY: data}});
+            self.secrets
+                .patch(&self.secret_name, &patch_params(), &Patch::Merge(patch))
+                .await?;
             tracing::info!(
                 authorities = authorities.len(),
                 "{}",
-                if is_due { "stored a new CA" } else { "restored the CA Secret" }
+                if is_due {
+                    "stored a new CA"
+                } else {
+                    "restored the CA Secret"
+                }
             );
         }
         self.authorities = authorities;
@@ -157,15 +189,26 @@ impl Keeper {
         let metadata = ObjectMeta {
             name: Some(self.secret_name.clone()),
             labels: self.secret_metadata.labels.clone(),
-            annotations: self.secret_metadata.annotations.clone().map(|mut annotations| {
-                annotations.retain(|key, _| key.starts_with("meta.helm.sh/"));
-                annotations
-            }),
+            annotations: self
+                .secret_metadata
+                .annotations
+                .clone()
+                .map(|mut annotations| {
+                    annotations.retain(|key, _| key.starts_with("meta.helm.sh/"));
+                    annotations
+                }),
             owner_references: owner.map(|owner| vec![owner]),
             ..ObjectMeta::default()
         };
         self.secrets
-            .patch(&self.secret_name, &patch_params(), &Patch::Apply(Secret { metadata, ..Secret::default() }))
+            .patch(
+                &self.secret_name,
+                &patch_params(),
+                &Patch::Apply(Secret {
+                    metadata,
+                    ..Secret::default()
+                }),
+            )
             .await
     }
 
@@ -176,7 +219,10 @@ impl Keeper {
         metadata: &ObjectMeta,
         hooks: impl Iterator<Item = (&'a str, &'a WebhookClientConfig)>,
     ) -> Result<()> {
-        let known = self.authorities.iter().chain(self.signer.as_ref().map(|(signer, _)| signer));
+        let known = self
+            .authorities
+            .iter()
+            .chain(self.signer.as_ref().map(|(signer, _)| signer));
         let needed: Vec<&Root> = known.map(|authority| &authority.root).collect();
         if needed.is_empty() {
             return Ok(());
@@ -201,18 +247,42 @@ impl Keeper {
     /// Issues a leaf when the signer changes or the leaf has aged.
     fn sign(&mut self) -> Result<()> {
         let now = SystemTime::now();
-        let since = |root: &Root| self.published_since.iter().find(|(known, _)| known == root).map(|(_, since)| *since);
-        let candidates: Vec<_> =
-            self.authorities.iter().filter_map(|authority| Some((&authority.root, since(&authority.root)?))).collect();
+        let since = |root: &Root| {
+            self.published_since
+                .iter()
+                .find(|(known, _)| known == root)
+                .map(|(_, since)| *since)
+        };
+        let candidates: Vec<_> = self
+            .authorities
+            .iter()
+            .filter_map(|authority| Some((&authority.root, since(&authority.root)?)))
+            .collect();
         let current = self.signer.as_ref().map(|(signer, _)| signer);
-        let chosen = rotation::signer(&candidates, current.map(|signer| &signer.root), self.config.ca_lifetime, now);
-        let Some(signer) =
-            self.authorities.iter().chain(current).find(|authority| Some(&authority.root) == chosen).cloned()
+        let chosen = rotation::signer(
+            &candidates,
+            current.map(|signer| &signer.root),
+            self.config.ca_lifetime,
+            now,
+        );
+        let Some(signer) = self
+            .authorities
+            .iter()
+            .chain(current)
+            .find(|authority| Some(&authority.root) == chosen)
+            .cloned()
         else {
             return Ok(());
         };
-        let is_young = |signed: SystemTime| now.duration_since(signed).is_ok_and(|age| age < LEAF_RENEWAL);
-        if self.signer.as_ref().is_some_and(|(current, signed)| current.root == signer.root && is_young(*signed)) {
+        let is_young = |signed: SystemTime| {
+            now.duration_since(signed)
+                .is_ok_and(|age| age < LEAF_RENEWAL)
+        };
+        if self
+            .signer
+            .as_ref()
+            .is_some_and(|(current, signed)| current.root == signer.root && is_young(*signed))
+        {
             return Ok(());
         }
         let name = format!("{}.{}.svc", self.config.name, self.config.namespace);
@@ -238,5 +308,8 @@ fn changes<K: Resource + Clone + DeserializeOwned + Debug + Send + 'static>(
     name: &str,
 ) -> BoxStream<'static, ()> {
     let only_it = watcher::Config::default().fields(&format!("metadata.name={name}"));
-    watcher(api.clone(), only_it).default_backoff().map(drop).boxed()
+    watcher(api.clone(), only_it)
+        .default_backoff()
+        .map(drop)
+        .boxed()
 }

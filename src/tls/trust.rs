@@ -9,26 +9,40 @@ use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+};
 use x509_parser::prelude::{FromDer, X509Certificate};
 
 use super::identity::provider;
 
 pub fn read_bundle(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
     let context = || format!("cannot read CA certificates from {}", path.display());
-    let bundle: Vec<_> = CertificateDer::pem_file_iter(path).and_then(Iterator::collect).with_context(context)?;
-    ensure!(RootCertStore::empty().add_parsable_certificates(bundle.clone()).0 > 0, "{}: it holds none", context());
+    let bundle: Vec<_> = CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect)
+        .with_context(context)?;
+    ensure!(
+        RootCertStore::empty()
+            .add_parsable_certificates(bundle.clone())
+            .0
+            > 0,
+        "{}: it holds none",
+        context()
+    );
     Ok(bundle)
 }
 
 /// Trusts `bundle` beside the usual roots.
 pub fn client_config(bundle: Vec<CertificateDer<'static>>) -> anyhow::Result<ClientConfig> {
     // The image has no files of its own, so Mozilla's roots are built in.
-    let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
+    let mut roots = RootCertStore {
+        roots: webpki_roots::TLS_SERVER_ROOTS.to_vec(),
+    };
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     roots.add_parsable_certificates(bundle.clone());
     let by_chain = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build()?;
-    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    let builder =
+        ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
     Ok(builder
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(Verifier { by_chain, bundle }))
@@ -53,10 +67,13 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         if !self.bundle.iter().any(|trusted| trusted == shown) {
-            return self.by_chain.verify_server_cert(shown, intermediates, name, ocsp, now);
+            return self
+                .by_chain
+                .verify_server_cert(shown, intermediates, name, ocsp, now);
         }
         verify_server_name(&ParsedCertificate::try_from(shown)?, name)?;
-        let (_, certificate) = X509Certificate::from_der(shown).map_err(|_| CertificateError::BadEncoding)?;
+        let (_, certificate) =
+            X509Certificate::from_der(shown).map_err(|_| CertificateError::BadEncoding)?;
         if !certificate.validity().is_valid() {
             return Err(CertificateError::Expired.into());
         }
@@ -69,7 +86,8 @@ impl ServerCertVerifier for Verifier {
         shown: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.by_chain.verify_tls12_signature(message, shown, signature)
+        self.by_chain
+            .verify_tls12_signature(message, shown, signature)
     }
 
     fn verify_tls13_signature(
@@ -78,7 +96,8 @@ impl ServerCertVerifier for Verifier {
         shown: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.by_chain.verify_tls13_signature(message, shown, signature)
+        self.by_chain
+            .verify_tls13_signature(message, shown, signature)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -28,9 +28,17 @@ pub struct Declared<'a> {
 impl<'a> Declared<'a> {
     pub fn by(app: &Observed<'a>, mode: Mode, observation: &Observation<'_>) -> Self {
         let container = app.container;
-        let is_partial = !container.env_from.is_empty() || container.argv().any(|word| word == "--env-file");
-        let mut this = Self { is_partial, ..Self::default() };
-        for entry in container.env.iter().filter(|entry| !entry.name.starts_with(RESERVED_PREFIX)) {
+        let is_partial =
+            !container.env_from.is_empty() || container.argv().any(|word| word == "--env-file");
+        let mut this = Self {
+            is_partial,
+            ..Self::default()
+        };
+        for entry in container
+            .env
+            .iter()
+            .filter(|entry| !entry.name.starts_with(RESERVED_PREFIX))
+        {
             let (name, text) = (&*entry.name, entry.value());
             if let Some(source) = entry.value_from {
                 this.is_partial |= ValueFrom::read(source).may_change() && !is_credential(name);
@@ -39,7 +47,11 @@ impl<'a> Declared<'a> {
             match mode {
                 Mode::Run => this.add_reference(text),
                 Mode::Isolated if !literal::is_among(literal::USUAL, name) => {
-                    for reference in value::whole(text.as_bytes()).iter().flatten().filter_map(Piece::reference) {
+                    for reference in value::whole(text.as_bytes())
+                        .iter()
+                        .flatten()
+                        .filter_map(Piece::reference)
+                    {
                         this.add_reference(&String::from_utf8_lossy(reference));
                     }
                 }
@@ -53,7 +65,9 @@ impl<'a> Declared<'a> {
             match setting.key {
                 Some(Key::File) => this.add_reference(setting.value),
                 Some(Key::Template) => {
-                    template::references(setting.value).flatten().for_each(|found| this.add_reference(found));
+                    template::references(setting.value)
+                        .flatten()
+                        .for_each(|found| this.add_reference(found));
                 }
                 Some(Key::EnvFromItem | Key::FilesFromItem) => {
                     for path in settings::list(setting.value).filter_map(ItemPath::parse) {
@@ -67,11 +81,16 @@ impl<'a> Declared<'a> {
     }
 
     fn add_reference(&mut self, text: &str) {
-        let filled = expansion::tokens(&text[..text.floor_char_boundary(LONGEST_TEXT)]).map(|token| match token {
-            Token::Literal(text) => text,
-            Token::Variable(name) => self.plain.get(name).copied().unwrap_or("$"),
-        });
-        let Some(name) = ItemName::of_reference(&filled.collect::<String>()) else { return };
+        let filled =
+            expansion::tokens(&text[..text.floor_char_boundary(LONGEST_TEXT)]).map(|token| {
+                match token {
+                    Token::Literal(text) => text,
+                    Token::Variable(name) => self.plain.get(name).copied().unwrap_or("$"),
+                }
+            });
+        let Some(name) = ItemName::of_reference(&filled.collect::<String>()) else {
+            return;
+        };
         let written = name.to_string();
         if written.contains('$') || written.len() > LONGEST_TEXT || self.items.len() == MOST_ITEMS {
             self.is_partial = true;

@@ -16,7 +16,11 @@ pub type Table<D> = BTreeMap<Key, D>;
 
 impl Key {
     pub fn of<K: Resource<DynamicType = ()>>(object: &K) -> Self {
-        Self { namespace: object.namespace().unwrap_or_default(), kind: K::kind(&()).into(), name: object.name_any() }
+        Self {
+            namespace: object.namespace().unwrap_or_default(),
+            kind: K::kind(&()).into(),
+            name: object.name_any(),
+        }
     }
 }
 

@@ -47,7 +47,10 @@ pub fn api_in<K>(client: &Client, namespace: Option<&str>) -> Api<K>
 where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
 {
-    namespace.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
+    namespace.map_or_else(
+        || Api::all(client.clone()),
+        |namespace| Api::namespaced(client.clone(), namespace),
+    )
 }
 
 #[derive(Deserialize)]
@@ -66,10 +69,24 @@ struct Identity {
 impl<'de, K: Resource<DynamicType = ()>, D: Digest> Deserialize<'de> for Lean<K, D> {
     fn deserialize<J: Deserializer<'de>>(deserializer: J) -> Result<Self, J::Error> {
         let json = Box::<RawValue>::deserialize(deserializer)?;
-        let Identity { name, namespace, resource_version } =
-            serde_json::from_str::<Object>(json.get()).map_err(J::Error::custom)?.metadata;
-        let metadata = ObjectMeta { name, namespace, resource_version, ..ObjectMeta::default() };
-        Ok(Self { metadata, digest: D::of(json.get(), &K::kind(&())), kind: PhantomData })
+        let Identity {
+            name,
+            namespace,
+            resource_version,
+        } = serde_json::from_str::<Object>(json.get())
+            .map_err(J::Error::custom)?
+            .metadata;
+        let metadata = ObjectMeta {
+            name,
+            namespace,
+            resource_version,
+            ..ObjectMeta::default()
+        };
+        Ok(Self {
+            metadata,
+            digest: D::of(json.get(), &K::kind(&())),
+            kind: PhantomData,
+        })
     }
 }
 

@@ -98,16 +98,32 @@ struct Condition {
 
 impl Digest for Workload {
     fn of(json: &str, kind: &str) -> Option<Self> {
-        let Object { mut metadata, spec, status } = serde_json::from_str(json).ok()?;
+        let Object {
+            mut metadata,
+            spec,
+            status,
+        } = serde_json::from_str(json).ok()?;
         let mut on_template = spec.template.metadata.annotations;
-        let wanted = if kind == "DaemonSet" { status.desired_number_scheduled } else { spec.replicas };
+        let wanted = if kind == "DaemonSet" {
+            status.desired_number_scheduled
+        } else {
+            spec.replicas
+        };
         let is_observed = status.observed_generation >= metadata.generation;
-        let auto_restart = on_template.get(AUTO_RESTART).or(metadata.annotations.get(AUTO_RESTART));
+        let auto_restart = on_template
+            .get(AUTO_RESTART)
+            .or(metadata.annotations.get(AUTO_RESTART));
         let partition = spec.update_strategy.rolling_update.partition;
         let obstacles = [
-            (partition >= wanted.max(1), "its partition leaves out every pod"),
+            (
+                partition >= wanted.max(1),
+                "its partition leaves out every pod",
+            ),
             (spec.paused, "it is paused"),
-            (spec.update_strategy.kind == "OnDelete", "its update strategy is OnDelete"),
+            (
+                spec.update_strategy.kind == "OnDelete",
+                "its update strategy is OnDelete",
+            ),
         ];
         Some(Self {
             uid: metadata.uid,
@@ -121,9 +137,14 @@ impl Digest for Workload {
                 && status.updated_replicas >= wanted - partition
                 && status.available_replicas >= wanted,
             has_timed_out: is_observed
-                && status.conditions.iter().any(|condition| condition.reason == "ProgressDeadlineExceeded"),
+                && status
+                    .conditions
+                    .iter()
+                    .any(|condition| condition.reason == "ProgressDeadlineExceeded"),
             has_partition: partition > 0,
-            obstacle: obstacles.into_iter().find_map(|(holds, why)| holds.then_some(why)),
+            obstacle: obstacles
+                .into_iter()
+                .find_map(|(holds, why)| holds.then_some(why)),
         })
     }
 }

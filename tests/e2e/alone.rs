@@ -11,17 +11,24 @@ use crate::support::connect::Connect;
 use crate::support::{assert_mentions, eventually, key, manual, run, until};
 
 fn await_check() {
-    until("the install to pass its check", || op_injector("check", "").code == Some(0));
+    until("the install to pass its check", || {
+        op_injector("check", "").code == Some(0)
+    });
 }
 
 /// Runs a block of the manual, with the cluster's registry, which has no TLS.
 fn shell(block: &str) -> String {
-    let script = block.replace("export REGISTRY=registry.example/team", "").replace("oci://", "--plain-http oci://");
+    let script = block
+        .replace("export REGISTRY=registry.example/team", "")
+        .replace("oci://", "--plain-http oci://");
     let mut command = tool("bash");
-    command.args(["-ec", &script]).env("REGISTRY", format!("{REGISTRY}/team")).env("PLAIN_HTTP", "1");
+    command
+        .args(["-ec", &script])
+        .env("REGISTRY", format!("{REGISTRY}/team"))
+        .env("PLAIN_HTTP", "1");
     // Those that cargo gives to a test would make the next cargo build again.
-    for (name, _) in
-        std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG") || name.starts_with("CARGO_MANIFEST"))
+    for (name, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG") || name.starts_with("CARGO_MANIFEST"))
     {
         command.env_remove(name);
     }
@@ -31,35 +38,65 @@ fn shell(block: &str) -> String {
 #[test]
 fn the_readme_leads_from_a_pushed_chart_to_a_secret_and_its_rotation() {
     LazyLock::force(&images::PUSHED);
-    assert_mentions(&op_injector("check", "").out, &["fault", "install the chart"]);
-    let [_, install, hello, check] = &manual::sections("../README.md")[0].1[..] else { panic!() };
+    assert_mentions(
+        &op_injector("check", "").out,
+        &["fault", "install the chart"],
+    );
+    let [_, install, hello, check] = &manual::sections("../README.md")[0].1[..] else {
+        panic!()
+    };
     let fields = json!([{"label": "password", "value": "four"}]);
-    let account = Connect::start(NODE, &json!([{"name": "demo", "items": [{"title": "database", "fields": fields}]}]));
+    let account = Connect::start(
+        NODE,
+        &json!([{"name": "demo", "items": [{"title": "database", "fields": fields}]}]),
+    );
     account.state().daily_limit = 10_000_000;
     assert_mentions(&shell(install), &["op-injector check", "helm test"]);
     let image =
         kubectl("get deployment -n op-injector op-injector -o jsonpath={.spec.template.spec.containers[0].image}").ok();
     assert!(
-        image.starts_with(&format!("{REGISTRY}/team/op-injector:{}@sha256:", env!("CARGO_PKG_VERSION"))),
+        image.starts_with(&format!(
+            "{REGISTRY}/team/op-injector:{}@sha256:",
+            env!("CARGO_PKG_VERSION")
+        )),
         "{image}"
     );
     await_check();
 
     // The double of `op` finds its account through a proxy.
-    let with_proxy = format!("enabled\nkubectl annotate namespace demo {}={}\n", key("env.HTTPS_PROXY"), account.url);
-    assert_mentions(&shell(&hello.replace("enabled\n", &with_proxy)), &["the password has 4 characters"]);
+    let with_proxy = format!(
+        "enabled\nkubectl annotate namespace demo {}={}\n",
+        key("env.HTTPS_PROXY"),
+        account.url
+    );
+    assert_mentions(
+        &shell(&hello.replace("enabled\n", &with_proxy)),
+        &["the password has 4 characters"],
+    );
     kubectl("apply -n demo -f examples/hello.yaml").ok();
     assert_mentions(&shell(check), &["lone pods checked: 1"]);
 
-    let [turn_on, wait] = &manual::blocks("rotation.md", "Try it")[..] else { panic!() };
-    let proxy = format!("restarter.customEnvVars[0].name=HTTPS_PROXY,restarter.customEnvVars[0].value={}", account.url);
+    let [turn_on, wait] = &manual::blocks("rotation.md", "Try it")[..] else {
+        panic!()
+    };
+    let proxy = format!(
+        "restarter.customEnvVars[0].name=HTTPS_PROXY,restarter.customEnvVars[0].value={}",
+        account.url
+    );
     shell(&turn_on.replace("interval=1m", &format!("interval=2s --set '{proxy}'")));
     account.state().edit("database", &[("password", "longer")]);
-    assert_mentions(&shell(&wait.replace("30m", "4m")), &["the password has 6 characters"]);
+    assert_mentions(
+        &shell(&wait.replace("30m", "4m")),
+        &["the password has 6 characters"],
+    );
     kubectl("delete -n demo deployment/hello").ok();
 
     assert_mentions(&op_injector("check", "").ok(), &["comes back injected"]);
-    run(helm(4).args(["test", "op-injector", "-n", "op-injector"]), "").ok();
+    run(
+        helm(4).args(["test", "op-injector", "-n", "op-injector"]),
+        "",
+    )
+    .ok();
 
     let leftover = json!({"metadata": {"name": "secrets-injector-webhook-config"}, "webhooks": [{
         "name": "secrets-injector.1password.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
@@ -73,11 +110,21 @@ fn the_readme_leads_from_a_pushed_chart_to_a_secret_and_its_rotation() {
     });
     assert_mentions(
         &found.out,
-        &["left over and blocks pods", "kubectl delete mutatingwebhookconfiguration secrets-injector-webhook-config"],
+        &[
+            "left over and blocks pods",
+            "kubectl delete mutatingwebhookconfiguration secrets-injector-webhook-config",
+        ],
     );
     found.failure();
-    run(helm(4).args(["test", "op-injector", "-n", "op-injector"]), "").failure();
-    assert_mentions(&kubectl("logs -n op-injector op-injector-check").ok(), &["left over"]);
+    run(
+        helm(4).args(["test", "op-injector", "-n", "op-injector"]),
+        "",
+    )
+    .failure();
+    assert_mentions(
+        &kubectl("logs -n op-injector op-injector-check").ok(),
+        &["left over"],
+    );
     assert!(
         !kubectl("get clusterroles,clusterrolebindings,roles,rolebindings -A -o name")
             .ok()
@@ -85,11 +132,17 @@ fn the_readme_leads_from_a_pushed_chart_to_a_secret_and_its_rotation() {
     );
     kubectl("create deployment secrets-injector --image=busybox -- sleep 600").ok();
     until("the old injector to count as running", || {
-        op_injector("check", "").out.contains("the old injector runs too")
+        op_injector("check", "")
+            .out
+            .contains("the old injector runs too")
     });
     kubectl("delete deployment secrets-injector").ok();
     kubectl("delete mutatingwebhookconfiguration secrets-injector-webhook-config").ok();
-    run(helm(4).args(["uninstall", "op-injector", "-n", "op-injector"]), "").ok();
+    run(
+        helm(4).args(["uninstall", "op-injector", "-n", "op-injector"]),
+        "",
+    )
+    .ok();
     kubectl("delete namespace op-injector").ok();
 }
 
@@ -107,11 +160,16 @@ fn the_kustomize_install_runs_injected_pods() {
     await_check();
     kubectl(&apply).ok();
 
-    let namespace = Namespace::with("kustomize", &json!({"labels": {"secrets-injection": "enabled"}}));
+    let namespace = Namespace::with(
+        "kustomize",
+        &json!({"labels": {"secrets-injection": "enabled"}}),
+    );
     namespace.assert_gets_secret(&usual("isolated", "mode: isolated"));
     kubectl("label namespace kube-system secrets-injection=enabled").ok();
-    let in_system =
-        kubectl_with("create -n kube-system --dry-run=server -o yaml -f -", &usual("system", "").to_string());
+    let in_system = kubectl_with(
+        "create -n kube-system --dry-run=server -o yaml -f -",
+        &usual("system", "").to_string(),
+    );
     assert!(!in_system.ok().contains("copy-op-bin"));
     kubectl(&format!("delete -k {folder}/op-injector")).ok();
 }
@@ -119,7 +177,13 @@ fn the_kustomize_install_runs_injected_pods() {
 #[test]
 fn make_deploy_installs_the_source_chart() {
     LazyLock::force(&images::PUSHED);
-    shell(&format!("make deploy IMAGE_REPOSITORY={REGISTRY}/op-injector VERSION=dev NAMESPACE=deployed"));
+    shell(&format!(
+        "make deploy IMAGE_REPOSITORY={REGISTRY}/op-injector VERSION=dev NAMESPACE=deployed"
+    ));
     await_check();
-    run(helm(4).args(["uninstall", "op-injector", "-n", "deployed"]), "").ok();
+    run(
+        helm(4).args(["uninstall", "op-injector", "-n", "deployed"]),
+        "",
+    )
+    .ok();
 }

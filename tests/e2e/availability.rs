@@ -19,7 +19,9 @@ fn no_admission_is_lost_through_restarts_upgrades_and_scaling() {
         install.await_replicas(2);
     });
     assert_nothing_lost(&namespace, "helm upgrade", || {
-        install.upgrade(&["--set=injector.replicas=1,injector.logFormat=text,webhook.timeoutSeconds=20"]);
+        install.upgrade(&[
+            "--set=injector.replicas=1,injector.logFormat=text,webhook.timeoutSeconds=20",
+        ]);
         install.await_replicas(1);
     });
     assert_nothing_lost(&namespace, "scaling from 1 to 3 to 1", || {
@@ -27,7 +29,11 @@ fn no_admission_is_lost_through_restarts_upgrades_and_scaling() {
         install.scale(1);
     });
     install.upgrade(&["--set=tls.mode=helm", "--force-conflicts"]);
-    until("another tls.mode to serve", || namespace.dry_run(&usual("after", "")).is_ok_and(|pod| is_injected(&pod)));
+    until("another tls.mode to serve", || {
+        namespace
+            .dry_run(&usual("after", ""))
+            .is_ok_and(|pod| is_injected(&pod))
+    });
     install.uninstall();
 }
 
@@ -36,32 +42,63 @@ fn an_outage_touches_only_pods_that_opt_in_and_an_uninstall_leaves_nothing() {
     let install = Install::new("outage", "{}");
     let namespace = install.namespace("outage-apps");
     let [victim, survivor] = <[Value; 2]>::try_from(install.pods()).unwrap();
-    let served =
-        || install.metrics(&survivor).lines().find(|line| line.contains("outcome=\"injected\"")).map(String::from);
+    let served = || {
+        install
+            .metrics(&survivor)
+            .lines()
+            .find(|line| line.contains("outcome=\"injected\""))
+            .map(String::from)
+    };
     let before = served();
     run(
-        Command::new("sh")
-            .args(["-c", &format!("kill -KILL {}", process_of(&victim["status"]["containerStatuses"][0]))]),
+        Command::new("sh").args([
+            "-c",
+            &format!(
+                "kill -KILL {}",
+                process_of(&victim["status"]["containerStatuses"][0])
+            ),
+        ]),
         "",
     )
     .ok();
     until("the survivor to serve", || {
-        namespace.dry_run(&usual("after", "")).is_ok_and(|pod| is_injected(&pod)) && served() != before
+        namespace
+            .dry_run(&usual("after", ""))
+            .is_ok_and(|pod| is_injected(&pod))
+            && served() != before
     });
-    let restarts =
-        |pod: &Value| api::get(&install.pod_path(pod))["status"]["containerStatuses"][0]["restartCount"].clone();
+    let restarts = |pod: &Value| {
+        api::get(&install.pod_path(pod))["status"]["containerStatuses"][0]["restartCount"].clone()
+    };
     until("the kill to be seen", || restarts(&victim) == 1);
     assert_eq!(restarts(&survivor), 0);
 
     install.scale(0);
-    assert_mentions(&namespace.dry_run(&usual("asking", "")).unwrap_err(), &["failed calling webhook"]);
-    namespace.dry_run(&once("bystander", "", "containers: [{name: app}]")).unwrap();
-    namespace.dry_run(&once("misspelt", "injetc: app", "containers: [{name: app}]")).unwrap();
+    assert_mentions(
+        &namespace.dry_run(&usual("asking", "")).unwrap_err(),
+        &["failed calling webhook"],
+    );
+    namespace
+        .dry_run(&once("bystander", "", "containers: [{name: app}]"))
+        .unwrap();
+    namespace
+        .dry_run(&once(
+            "misspelt",
+            "injetc: app",
+            "containers: [{name: app}]",
+        ))
+        .unwrap();
     install.scale(1);
 
     install.uninstall();
     let kinds = "all,secrets,serviceaccounts,roles,rolebindings,poddisruptionbudgets,clusterroles,clusterrolebindings,\
         mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings";
-    until("everything to be gone", || !kubectl(&format!("get -n outage -o name {kinds}")).ok().contains("outage"));
-    assert!(!is_injected(&namespace.dry_run(&usual("asking", "")).unwrap()));
+    until("everything to be gone", || {
+        !kubectl(&format!("get -n outage -o name {kinds}"))
+            .ok()
+            .contains("outage")
+    });
+    assert!(!is_injected(
+        &namespace.dry_run(&usual("asking", "")).unwrap()
+    ));
 }

@@ -9,43 +9,78 @@ use crate::harness::{NODE, api, kubectl, kubectl_with, op_injector};
 use crate::support::mock::{Mock, Reply};
 use crate::support::{Ran, assert_mentions, eventually, key, until};
 
-const SLEEPER: &str = "containers: [{name: app, command: [sleep, '9999'], env: [{name: A, value: 'op://v/i/a'}]}]";
+const SLEEPER: &str =
+    "containers: [{name: app, command: [sleep, '9999'], env: [{name: A, value: 'op://v/i/a'}]}]";
 
 fn check(namespace: &Namespace, subject: &str) -> Ran {
-    op_injector(format!("check --name main -n {} {subject}", namespace.0).trim_end(), "")
+    op_injector(
+        format!("check --name main -n {} {subject}", namespace.0).trim_end(),
+        "",
+    )
 }
 
 /// The faults, once one of them says `cause`.
 #[track_caller]
 fn await_faults(namespace: &Namespace, subject: &str, cause: &str) -> String {
     let ran = eventually(&format!("a fault that says {cause:?}"), || {
-        Some(check(namespace, subject))
-            .filter(|ran| ran.out.lines().any(|line| line.starts_with("fault") && line.contains(cause)))
+        Some(check(namespace, subject)).filter(|ran| {
+            ran.out
+                .lines()
+                .any(|line| line.starts_with("fault") && line.contains(cause))
+        })
     });
-    assert!(ran.code == Some(1) && !ran.out.contains("t0ken") && !ran.out.contains("PRIVATE"), "{ran:?}");
-    ran.out.lines().filter(|line| line.starts_with("fault")).collect::<Vec<_>>().join("\n")
+    assert!(
+        ran.code == Some(1) && !ran.out.contains("t0ken") && !ran.out.contains("PRIVATE"),
+        "{ran:?}"
+    );
+    ran.out
+        .lines()
+        .filter(|line| line.starts_with("fault"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 #[test]
 fn each_broken_pod_is_a_fault_with_its_cause_by_itself_and_in_its_namespace() {
     let namespace = MAIN.namespace("broken-pods");
-    let own_failure =
-        "containers: [{name: app, command: [sh, -c, 'echo [ERROR] 2026/01/02 03:04:05 dial tcp PRIVATE; exit 3']}]";
-    namespace.add("pods", &once("own-failure", "inject: app, service-account-secret: op", own_failure));
+    let own_failure = "containers: [{name: app, command: [sh, -c, 'echo [ERROR] 2026/01/02 03:04:05 dial tcp PRIVATE; exit 3']}]";
+    namespace.add(
+        "pods",
+        &once(
+            "own-failure",
+            "inject: app, service-account-secret: op",
+            own_failure,
+        ),
+    );
     namespace.await_end("own-failure");
     namespace.run(&usual("fine", ""));
-    assert_mentions(&check(&namespace, "").ok(), &["pod/own-failure", "exit code 3", "lone pods checked: 2"]);
+    assert_mentions(
+        &check(&namespace, "").ok(),
+        &["pod/own-failure", "exit code 3", "lone pods checked: 2"],
+    );
 
     assert!(!check(&namespace, "fine").ok().contains("was made before"));
     namespace.change(&json!({"annotations": {key("env.LATER"): "x"}}));
-    assert_mentions(&check(&namespace, "fine").ok(), &["was made before namespace annotation", "rollout restart"]);
+    assert_mentions(
+        &check(&namespace, "fine").ok(),
+        &["was made before namespace annotation", "rollout restart"],
+    );
 
     let unmountable = format!(
         "volumes: [{{name: v, secret: {{secretName: gone}}}}], {}",
-        SLEEPER.replace("name: app,", "name: app, volumeMounts: [{name: v, mountPath: /v}],")
+        SLEEPER.replace(
+            "name: app,",
+            "name: app, volumeMounts: [{name: v, mountPath: /v}],"
+        )
     );
-    namespace
-        .add("pods", &once("unmountable", "inject: app, mode: isolated, service-account-secret: op", &unmountable));
+    namespace.add(
+        "pods",
+        &once(
+            "unmountable",
+            "inject: app, mode: isolated, service-account-secret: op",
+            &unmountable,
+        ),
+    );
     await_faults(&namespace, "", "secret \"gone\" not found");
     namespace.add("pods", &once("misspelt", "injct: app", SLEEPER));
     await_faults(&namespace, "", "pod/misspelt: it names no container");
@@ -55,10 +90,26 @@ fn each_broken_pod_is_a_fault_with_its_cause_by_itself_and_in_its_namespace() {
         Reply::status(503)
     });
     let broken = [
-        ("hanging", format!("mode: isolated, env.HTTPS_PROXY: 'http://{}'", silent.host), "no answer from 1Password"),
-        ("no-item", "env.B: op://v/missing/f".into(), "the vault has no such item"),
-        ("no-secret", "app:service-account-secret: absent".into(), "Secret \"absent\" does not exist"),
-        ("no-key", "mode: isolated, app:service-account-secret: op/other".into(), "has no key \"other\""),
+        (
+            "hanging",
+            format!("mode: isolated, env.HTTPS_PROXY: 'http://{}'", silent.host),
+            "no answer from 1Password",
+        ),
+        (
+            "no-item",
+            "env.B: op://v/missing/f".into(),
+            "the vault has no such item",
+        ),
+        (
+            "no-secret",
+            "app:service-account-secret: absent".into(),
+            "Secret \"absent\" does not exist",
+        ),
+        (
+            "no-key",
+            "mode: isolated, app:service-account-secret: op/other".into(),
+            "has no key \"other\"",
+        ),
     ];
     for (name, settings, _) in &broken {
         namespace.add("pods", &usual(name, settings));
@@ -68,29 +119,51 @@ fn each_broken_pod_is_a_fault_with_its_cause_by_itself_and_in_its_namespace() {
     }
     let all = await_faults(&namespace, "", "pod/hanging");
     for (name, _, cause) in &broken {
-        assert!(all.lines().any(|line| line.contains(&format!("pod/{name}: ")) && line.contains(cause)), "{all}");
+        assert!(
+            all.lines()
+                .any(|line| line.contains(&format!("pod/{name}: ")) && line.contains(cause)),
+            "{all}"
+        );
     }
-    assert!(!all.contains("fine") && !all.contains("own-failure"), "{all}");
+    assert!(
+        !all.contains("fine") && !all.contains("own-failure"),
+        "{all}"
+    );
     kubectl("delete pods -n broken-pods --all --wait=false").ok();
 }
 
 #[test]
 fn a_workload_is_judged_by_its_pods_and_by_the_one_that_it_would_make_next() {
     let namespace = MAIN.namespace("broken-workloads");
-    namespace.change(&json!({"annotations": {key("mode"): "isolated", key("service-account-secret"): "op"}}));
-    let apply = |object: &serde_json::Value| kubectl_with("apply -n broken-workloads -f -", &object.to_string()).ok();
-    apply(&workload("Deployment", "api", "inject: app, file.f: op://v/i/f", SLEEPER));
+    namespace.change(
+        &json!({"annotations": {key("mode"): "isolated", key("service-account-secret"): "op"}}),
+    );
+    let apply = |object: &serde_json::Value| {
+        kubectl_with("apply -n broken-workloads -f -", &object.to_string()).ok()
+    };
+    apply(&workload(
+        "Deployment",
+        "api",
+        "inject: app, file.f: op://v/i/f",
+        SLEEPER,
+    ));
     apply(&once("lone", "inject: app, file.f: op://v/i/f", SLEEPER));
     kubectl("rollout status -n broken-workloads deployment/api --timeout=240s").ok();
     for subject in ["deploy/api", "deployment.apps/api", "Deployments/api"] {
         assert_mentions(
             &check(&namespace, subject).ok(),
-            &["mode is \"isolated\", from namespace", "a new pod is admitted"],
+            &[
+                "mode is \"isolated\", from namespace",
+                "a new pod is admitted",
+            ],
         );
     }
     check(&namespace, "").ok();
     await_faults(&namespace, "sts/api", "statefulset/api does not exist");
-    assert_mentions(&check(&namespace, "service/api").failure(), &["the kind must be one of"]);
+    assert_mentions(
+        &check(&namespace, "service/api").failure(),
+        &["the kind must be one of"],
+    );
 
     // The running pods are sound, and their successors are not.
     namespace.change(&json!({"annotations": {key("mode"): "run"}}));
@@ -118,7 +191,11 @@ fn a_workload_is_judged_by_its_pods_and_by_the_one_that_it_would_make_next() {
     apply(&nightly);
     assert_mentions(
         &await_faults(&namespace, "", "statefulset/no-image: a new pod is refused"),
-        &["no such image", "daemonset/misplaced: it names no container", "cronjob/nightly: it would be denied"],
+        &[
+            "no such image",
+            "daemonset/misplaced: it names no container",
+            "cronjob/nightly: it would be denied",
+        ],
     );
     kubectl("delete namespace broken-workloads --wait=false").ok();
 }
@@ -126,15 +203,16 @@ fn a_workload_is_judged_by_its_pods_and_by_the_one_that_it_would_make_next() {
 #[test]
 fn a_cron_job_is_judged_by_its_last_run_and_a_job_by_what_blocks_it() {
     let namespace = MAIN.namespace("broken-jobs");
-    namespace.change(&json!({"annotations": {key("service-account-secret"): "op", key("env.ITEM"): "missing"}}));
+    namespace.change(
+        &json!({"annotations": {key("service-account-secret"): "op", key("env.ITEM"): "missing"}}),
+    );
     let pod = once(
         "x",
         "inject: app",
         "containers: [{name: app, command: [/show], env: [{name: A, value: 'op://v/$(ITEM)/f'}]}]",
     );
     let job = json!({"backoffLimit": 0, "template": {"metadata": {"annotations": pod["metadata"]["annotations"]}, "spec": pod["spec"]}});
-    let nightly =
-        json!({"metadata": {"name": "nightly"}, "spec": {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": job}}});
+    let nightly = json!({"metadata": {"name": "nightly"}, "spec": {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": job}}});
     api::post("/apis/batch/v1/namespaces/broken-jobs/cronjobs", &nightly).unwrap();
     kubectl("create job -n broken-jobs first --from=cronjob/nightly").ok();
     await_faults(&namespace, "cj/nightly", "no such item");
@@ -147,7 +225,10 @@ fn a_cron_job_is_judged_by_its_last_run_and_a_job_by_what_blocks_it() {
 
     kubectl("create quota -n broken-jobs none --hard=pods=0").ok();
     until("the quota to count", || namespace.dry_run(&pod).is_err());
-    api::post("/apis/batch/v1/namespaces/broken-jobs/jobs", &json!({"metadata": {"name": "blocked"}, "spec": job}))
-        .unwrap();
+    api::post(
+        "/apis/batch/v1/namespaces/broken-jobs/jobs",
+        &json!({"metadata": {"name": "blocked"}, "spec": job}),
+    )
+    .unwrap();
     await_faults(&namespace, "job/blocked", "exceeded quota");
 }

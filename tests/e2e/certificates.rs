@@ -18,15 +18,26 @@ fn secret(install: &Install) -> String {
 }
 
 fn stored_cas(install: &Install) -> Vec<String> {
-    let stored: Value =
-        serde_json::from_str(&decode(&api::get(&secret(install))["data"]["authorities.json"])).unwrap_or_default();
-    items(&stored["authorities"]).iter().map(|authority| authority["certificate"].as_str().unwrap().into()).collect()
+    let stored: Value = serde_json::from_str(&decode(
+        &api::get(&secret(install))["data"]["authorities.json"],
+    ))
+    .unwrap_or_default();
+    items(&stored["authorities"])
+        .iter()
+        .map(|authority| authority["certificate"].as_str().unwrap().into())
+        .collect()
 }
 
 /// An empty request to one replica, on a new connection.
-fn connect(install: &Install, pod: &Value, bundle: &str) -> reqwest::Result<reqwest::blocking::Response> {
-    let (name, address) =
-        (format!("{0}.{0}.svc", install.name), format!("{}:10250", pod["status"]["podIP"].as_str().unwrap()));
+fn connect(
+    install: &Install,
+    pod: &Value,
+    bundle: &str,
+) -> reqwest::Result<reqwest::blocking::Response> {
+    let (name, address) = (
+        format!("{0}.{0}.svc", install.name),
+        format!("{}:10250", pod["status"]["podIP"].as_str().unwrap()),
+    );
     client_trusting(bundle)
         .resolve(&name, address.parse().unwrap())
         .build()?
@@ -35,12 +46,19 @@ fn connect(install: &Install, pod: &Value, bundle: &str) -> reqwest::Result<reqw
 }
 
 fn await_injection(namespace: &Namespace) {
-    until("injection", || namespace.dry_run(&usual("probe", "")).is_ok_and(|pod| is_injected(&pod)));
+    until("injection", || {
+        namespace
+            .dry_run(&usual("probe", ""))
+            .is_ok_and(|pod| is_injected(&pod))
+    });
 }
 
 #[test]
 fn a_ca_is_agreed_on_and_rotated_twice_without_loss() {
-    let install = Install::new("rotating", "{tls: {caLifetime: 2m}, injector: {replicas: 3}}");
+    let install = Install::new(
+        "rotating",
+        "{tls: {caLifetime: 2m}, injector: {replicas: 3}}",
+    );
     let logs = || {
         install
             .pods()
@@ -49,27 +67,44 @@ fn a_ca_is_agreed_on_and_rotated_twice_without_loss() {
             .collect::<Vec<_>>()
     };
     let signers = |log: &String| -> Vec<String> {
-        let lines = log.lines().filter(|line| line.contains("signed a serving certificate"));
-        lines.map(|line| serde_json::from_str::<Value>(line).unwrap()["ca_expires"].to_string()).collect()
+        let lines = log
+            .lines()
+            .filter(|line| line.contains("signed a serving certificate"));
+        lines
+            .map(|line| serde_json::from_str::<Value>(line).unwrap()["ca_expires"].to_string())
+            .collect()
     };
     let first = stored_cas(&install).remove(0);
     assert!(install.bundle().starts_with(&first));
     assert_eq!(
-        logs().iter().map(|log| signers(log).remove(0)).collect::<BTreeSet<_>>().len(),
+        logs()
+            .iter()
+            .map(|log| signers(log).remove(0))
+            .collect::<BTreeSet<_>>()
+            .len(),
         1,
         "three replicas, one CA"
     );
 
-    assert_nothing_lost(&install.namespace("rotating-load"), "two CA rotations", || {
-        until("each replica to use the third CA", || {
-            // The API server's open connections would hide a certificate that is not trusted.
-            for pod in install.pods() {
-                assert_eq!(connect(&install, &pod, &install.bundle()).unwrap().status(), 400);
-            }
-            logs().iter().all(|log| signers(log).len() >= 3)
-        });
-        until("the first CA to be dropped", || !install.bundle().contains(&first));
-    });
+    assert_nothing_lost(
+        &install.namespace("rotating-load"),
+        "two CA rotations",
+        || {
+            until("each replica to use the third CA", || {
+                // The API server's open connections would hide a certificate that is not trusted.
+                for pod in install.pods() {
+                    assert_eq!(
+                        connect(&install, &pod, &install.bundle()).unwrap().status(),
+                        400
+                    );
+                }
+                logs().iter().all(|log| signers(log).len() >= 3)
+            });
+            until("the first CA to be dropped", || {
+                !install.bundle().contains(&first)
+            });
+        },
+    );
     install.uninstall();
 }
 
@@ -83,14 +118,22 @@ fn it_recovers_by_itself_and_may_change_nothing_but_the_bundle() {
             &json!({"data": {"authorities.json": content.map(|text| BASE64_STANDARD.encode(text))}}),
         )
     };
-    assert_nothing_lost(&namespace, "an emptied, a corrupt and a deleted Secret", || {
-        for damage in [&(|| write(None)) as &dyn Fn(), &|| write(Some("{\"version\": 1, \"autho")), &|| {
-            api::delete(&secret(&install))
-        }] {
-            damage();
-            until("the Secret to be restored", || stored_cas(&install) == original);
-        }
-    });
+    assert_nothing_lost(
+        &namespace,
+        "an emptied, a corrupt and a deleted Secret",
+        || {
+            for damage in [
+                &(|| write(None)) as &dyn Fn(),
+                &|| write(Some("{\"version\": 1, \"autho")),
+                &|| api::delete(&secret(&install)),
+            ] {
+                damage();
+                until("the Secret to be restored", || {
+                    stored_cas(&install) == original
+                });
+            }
+        },
+    );
 
     let edited = json!({"matchLabels": {"install": "recovering"}, "matchExpressions": [{"key": "control-plane", "operator": "DoesNotExist"}]});
     api::patch(
@@ -99,18 +142,29 @@ fn it_recovers_by_itself_and_may_change_nothing_but_the_bundle() {
     );
     for reset in [String::new(), "garbage".into(), Ca::new("stranger").pem()] {
         install.set_bundle(&reset);
-        until("the bundle to be put back", || install.bundle() == original[0]);
+        until("the bundle to be put back", || {
+            install.bundle() == original[0]
+        });
     }
-    assert_eq!(api::get(&install.configuration())["webhooks"][0]["namespaceSelector"], edited);
+    assert_eq!(
+        api::get(&install.configuration())["webhooks"][0]["namespaceSelector"],
+        edited
+    );
     install.upgrade(&["--force-conflicts"]);
-    assert_eq!((stored_cas(&install), install.bundle()), (original.clone(), original[0].clone()));
+    assert_eq!(
+        (stored_cas(&install), install.bundle()),
+        (original.clone(), original[0].clone())
+    );
 
     let as_injector = "--as=system:serviceaccount:recovering:recovering";
     for kind in ["mutating", "validating"] {
         for (path, value) in [
             ("/webhooks/0/rules/0/resources/0", json!("secrets")),
             ("/webhooks/0/clientConfig/service/name", json!("elsewhere")),
-            ("/webhooks/0/clientConfig", json!({"url": "https://example.com"})),
+            (
+                "/webhooks/0/clientConfig",
+                json!({"url": "https://example.com"}),
+            ),
             ("/webhooks/0/matchConditions", Value::Null),
             ("/webhooks", json!([])),
             ("/metadata/annotations", json!({"a": "b"})),
@@ -129,7 +183,13 @@ fn it_recovers_by_itself_and_may_change_nothing_but_the_bundle() {
         "patch mutatingwebhookconfigurations/main",
         "create pods -n recovering",
     ] {
-        assert_eq!(kubectl(&format!("auth can-i {denied} {as_injector}")).out.trim(), "no", "{denied}");
+        assert_eq!(
+            kubectl(&format!("auth can-i {denied} {as_injector}"))
+                .out
+                .trim(),
+            "no",
+            "{denied}"
+        );
     }
 
     // As after a cluster was off: the Secret and the bundle hold only an expired CA.
@@ -150,7 +210,9 @@ fn it_recovers_by_itself_and_may_change_nothing_but_the_bundle() {
     await_injection(&namespace);
     assert!(!install.bundle().contains(&leaked) && !stored_cas(&install).contains(&leaked));
     install.uninstall();
-    until("the Secret to be gone", || api::get(&secret(&install)).is_null());
+    until("the Secret to be gone", || {
+        api::get(&secret(&install)).is_null()
+    });
 }
 
 fn tls_secret(name: &str, pair: &Pair, ca: &Ca) -> String {
@@ -161,18 +223,36 @@ fn tls_secret(name: &str, pair: &Pair, ca: &Ca) -> String {
 /// cert-manager does not run here. The test writes the Secret and the bundle, as it would.
 #[test]
 fn certificate_files_are_swapped_without_loss_and_the_api_server_is_verified() {
-    let install = Install::prepare("managed", "{tls: {mode: cert-manager, clientAuth: {enabled: true}}}");
-    let rendered: Vec<Value> = serde_saphyr::from_multiple(&install.helm("template", &["--no-hooks"]).ok()).unwrap();
-    let (theirs, ours): (Vec<_>, Vec<_>) =
-        rendered.into_iter().partition(|object| object["apiVersion"] == "cert-manager.io/v1");
+    let install = Install::prepare(
+        "managed",
+        "{tls: {mode: cert-manager, clientAuth: {enabled: true}}}",
+    );
+    let rendered: Vec<Value> =
+        serde_saphyr::from_multiple(&install.helm("template", &["--no-hooks"]).ok()).unwrap();
+    let (theirs, ours): (Vec<_>, Vec<_>) = rendered
+        .into_iter()
+        .partition(|object| object["apiVersion"] == "cert-manager.io/v1");
     let find = |kind: &str, name: &Value| {
-        &theirs.iter().find(|object| object["kind"] == kind && object["metadata"]["name"] == *name).unwrap()["spec"]
+        &theirs
+            .iter()
+            .find(|object| object["kind"] == kind && object["metadata"]["name"] == *name)
+            .unwrap()["spec"]
     };
     let leaf = find("Certificate", &json!("managed"));
     let root = find("Certificate", &json!("managed-root"));
-    assert_eq!(find("Issuer", &leaf["issuerRef"]["name"])["ca"]["secretName"], root["secretName"]);
-    assert!(root["isCA"] == true && find("Issuer", &root["issuerRef"]["name"])["selfSigned"].is_object());
-    kubectl_with("apply -f -", &json!({"apiVersion": "v1", "kind": "List", "items": ours}).to_string()).ok();
+    assert_eq!(
+        find("Issuer", &leaf["issuerRef"]["name"])["ca"]["secretName"],
+        root["secretName"]
+    );
+    assert!(
+        root["isCA"] == true
+            && find("Issuer", &root["issuerRef"]["name"])["selfSigned"].is_object()
+    );
+    kubectl_with(
+        "apply -f -",
+        &json!({"apiVersion": "v1", "kind": "List", "items": ours}).to_string(),
+    )
+    .ok();
     assert_eq!(
         api::get(&install.configuration())["metadata"]["annotations"]["cert-manager.io/inject-ca-from"],
         "managed/managed"
@@ -182,7 +262,11 @@ fn certificate_files_are_swapped_without_loss_and_the_api_server_is_verified() {
     let issue = |ca: &Ca, year| {
         kubectl_with(
             "apply -n managed -f -",
-            &tls_secret(leaf["secretName"].as_str().unwrap(), &ca.issue(name, year), ca),
+            &tls_secret(
+                leaf["secretName"].as_str().unwrap(),
+                &ca.issue(name, year),
+                ca,
+            ),
         )
         .ok()
     };
@@ -197,14 +281,24 @@ fn certificate_files_are_swapped_without_loss_and_the_api_server_is_verified() {
             let mut refreshes = 0..;
             until(metric, || {
                 // A change to the pod makes the kubelet refresh its volumes now, and not within a minute.
-                kubectl(&format!("annotate -n managed pods --all --overwrite refresh={}", refreshes.next().unwrap()))
-                    .ok();
-                install.pods().iter().all(|pod| install.metrics(pod).contains(metric))
+                kubectl(&format!(
+                    "annotate -n managed pods --all --overwrite refresh={}",
+                    refreshes.next().unwrap()
+                ))
+                .ok();
+                install
+                    .pods()
+                    .iter()
+                    .all(|pod| install.metrics(pod).contains(metric))
             });
         };
-        let half_written = json!({"stringData": {"tls.crt": &new.issue(name, 2091).certificate[..200]}});
+        let half_written =
+            json!({"stringData": {"tls.crt": &new.issue(name, 2091).certificate[..200]}});
         api::patch(
-            &format!("/api/v1/namespaces/managed/secrets/{}", leaf["secretName"].as_str().unwrap()),
+            &format!(
+                "/api/v1/namespaces/managed/secrets/{}",
+                leaf["secretName"].as_str().unwrap()
+            ),
             &half_written,
         );
         await_metric("certificate_errors_total 1");
@@ -216,8 +310,15 @@ fn certificate_files_are_swapped_without_loss_and_the_api_server_is_verified() {
 
     let pod = &install.pods()[0];
     assert_eq!(pod["status"]["containerStatuses"][0]["restartCount"], 0);
-    assert!(connect(&install, pod, &new.pem()).is_err(), "a client without a certificate got in");
-    until("the refusal to be counted", || install.metrics(pod).contains("refusals_total{reason=\"handshake\"}"));
+    assert!(
+        connect(&install, pod, &new.pem()).is_err(),
+        "a client without a certificate got in"
+    );
+    until("the refusal to be counted", || {
+        install
+            .metrics(pod)
+            .contains("refusals_total{reason=\"handshake\"}")
+    });
     assert_eq!(
         kubectl("auth can-i patch mutatingwebhookconfigurations/managed --as=system:serviceaccount:managed:managed")
             .out
@@ -228,7 +329,10 @@ fn certificate_files_are_swapped_without_loss_and_the_api_server_is_verified() {
 
 #[test]
 fn helm_3_installs_in_each_mode_and_mode_helm_keeps_its_certificate() {
-    let mut install = Install::prepare("helm3", "{injector: {replicas: 1, shutdownDelaySeconds: 0}}");
+    let mut install = Install::prepare(
+        "helm3",
+        "{injector: {replicas: 1, shutdownDelaySeconds: 0}}",
+    );
     install.helm_major = 3;
     let namespace = install.namespace("helm3-apps");
     let bundles = ["self", "self", "helm", "helm"].map(|mode| {
@@ -239,7 +343,11 @@ fn helm_3_installs_in_each_mode_and_mode_helm_keeps_its_certificate() {
     assert!(bundles[0] == bundles[1] && bundles[1] != bundles[2] && bundles[2] == bundles[3]);
 
     let ca = Ca::new("own");
-    kubectl_with("apply -n helm3 -f -", &tls_secret("own", &ca.issue("helm3.helm3.svc", 2090), &ca)).ok();
+    kubectl_with(
+        "apply -n helm3 -f -",
+        &tls_secret("own", &ca.issue("helm3.helm3.svc", 2090), &ca),
+    )
+    .ok();
     install.upgrade(&["--set=tls.mode=secret,tls.secretName=own"]);
     await_injection(&namespace);
     assert_eq!(install.bundle(), ca.pem());

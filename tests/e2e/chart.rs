@@ -8,7 +8,10 @@ use crate::harness::{api, kubectl_with};
 use crate::support::{Ran, assert_mentions, run};
 
 fn render(major: u8, values: &str) -> Ran {
-    run(helm(major).args(["template", "op", CHART, "--values", "-"]), values)
+    run(
+        helm(major).args(["template", "op", CHART, "--values", "-"]),
+        values,
+    )
 }
 
 fn objects(values: &str) -> Vec<Value> {
@@ -17,15 +20,22 @@ fn objects(values: &str) -> Vec<Value> {
 
 #[test]
 fn rendering_twice_gives_the_same_with_no_hooks_on_lasting_objects() {
-    for values in ["{}", "tls: {mode: cert-manager}", "tls: {mode: secret, secretName: s, caBundle: x}"] {
+    for values in [
+        "{}",
+        "tls: {mode: cert-manager}",
+        "tls: {mode: secret, secretName: s, caBundle: x}",
+    ] {
         let first = objects(values);
         assert_eq!(first, objects(values));
         let by_helm_3: Vec<Value> = serde_saphyr::from_multiple(&render(3, values).ok()).unwrap();
-        assert!(by_helm_3.len() == first.len() && by_helm_3.iter().all(|object| first.contains(object)));
+        assert!(
+            by_helm_3.len() == first.len() && by_helm_3.iter().all(|object| first.contains(object))
+        );
         for object in first {
             let hook = &object["metadata"]["annotations"]["helm.sh/hook"];
             assert!(
-                hook.is_null() || (hook == "test" && object["metadata"]["name"] == "op-injector-check"),
+                hook.is_null()
+                    || (hook == "test" && object["metadata"]["name"] == "op-injector-check"),
                 "{object}"
             );
         }
@@ -49,12 +59,21 @@ fn mistakes_in_values_fail_with_the_cause() {
         ("webhook: {objectSelector: {team: a}}", "team"),
         ("injector: {hostNetwork: true}", "kubelet's"),
         ("restarter: {enabled: true}", "either restarter.connectHost"),
-        ("restarter: {enabled: true, connectSecret: a}", "either restarter.connectHost"),
-        ("restarter: {enabled: true, connectHost: 'http://c', connectSecret: a, serviceAccountSecret: b}", "either"),
+        (
+            "restarter: {enabled: true, connectSecret: a}",
+            "either restarter.connectHost",
+        ),
+        (
+            "restarter: {enabled: true, connectHost: 'http://c', connectSecret: a, serviceAccountSecret: b}",
+            "either",
+        ),
         ("restarter: {interval: 60}", "interval"),
         ("restarter: {concurrency: 0}", "concurrency"),
         ("defaults: {refresh: often}", "refresh"),
-        ("injector: {imageRepository: docker.io/1password/kubernetes-secrets-injector}", "your build"),
+        (
+            "injector: {imageRepository: docker.io/1password/kubernetes-secrets-injector}",
+            "your build",
+        ),
     ] {
         for major in [3, 4] {
             assert_mentions(&render(major, values).failure(), &[part]);
@@ -68,16 +87,31 @@ fn optional_objects_are_valid() {
         tls: {mode: cert-manager, issuerRef: {name: own, kind: ClusterIssuer}}, registry: {caBundle: pem, pullSecrets: {allNamespaces: true}},
         networkPolicy: {enabled: true, webhookFrom: [{ipBlock: {cidr: 192.0.2.0/24}}]}, serviceMonitor: {enabled: true},
         restarter: {enabled: true, serviceAccountSecret: op/key}}";
-    let (custom, built_in): (Vec<_>, Vec<_>) = objects(values)
-        .into_iter()
-        .partition(|object| object["apiVersion"] == "cert-manager.io/v1" || object["kind"] == "ServiceMonitor");
-    assert_eq!(custom.iter().map(|object| &object["kind"]).collect::<Vec<_>>(), ["Certificate", "ServiceMonitor"]);
-    assert_eq!(custom[0]["spec"]["issuerRef"], json!({"name": "own", "kind": "ClusterIssuer"}));
+    let (custom, built_in): (Vec<_>, Vec<_>) = objects(values).into_iter().partition(|object| {
+        object["apiVersion"] == "cert-manager.io/v1" || object["kind"] == "ServiceMonitor"
+    });
+    assert_eq!(
+        custom
+            .iter()
+            .map(|object| &object["kind"])
+            .collect::<Vec<_>>(),
+        ["Certificate", "ServiceMonitor"]
+    );
+    assert_eq!(
+        custom[0]["spec"]["issuerRef"],
+        json!({"name": "own", "kind": "ClusterIssuer"})
+    );
     assert_eq!(custom[1]["spec"]["endpoints"][0]["port"], "admin");
     // The test pod's account exists only once the hooks have run.
-    let lasting: Vec<_> = built_in.into_iter().filter(|object| object["kind"] != "Pod").collect();
+    let lasting: Vec<_> = built_in
+        .into_iter()
+        .filter(|object| object["kind"] != "Pod")
+        .collect();
     let list = json!({"apiVersion": "v1", "kind": "List", "items": lasting}).to_string();
-    assert_mentions(&list, &[r#""OP_INJECTOR_INIT_RUN_AS_USER","value":"inherit""#]);
+    assert_mentions(
+        &list,
+        &[r#""OP_INJECTOR_INIT_RUN_AS_USER","value":"inherit""#],
+    );
     assert_mentions(
         &kubectl_with("apply --dry-run=server -f -", &list).ok(),
         &["networkpolicy", "configmap", "poddisruptionbudget"],
@@ -92,18 +126,38 @@ fn a_release_of_the_old_chart_is_upgraded_in_place_with_its_values() {
     let install = Install::prepare("secrets-injector", old_values);
     // A release with the old chart's names, selector and port.
     let old = tempfile::tempdir().unwrap();
-    let (metadata, labels) = (json!({"name": "secrets-injector"}), json!({"app": "secrets-injector"}));
+    let (metadata, labels) = (
+        json!({"name": "secrets-injector"}),
+        json!({"app": "secrets-injector"}),
+    );
     let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "secrets-injector", "image": "localhost/old", "args": ["-v=4"]}]}});
     let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": {"selector": {"matchLabels": labels}, "template": template}});
     let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"selector": labels, "ports": [{"port": 443, "targetPort": 8443}]}});
     std::fs::create_dir(old.path().join("templates")).unwrap();
-    std::fs::write(old.path().join("Chart.yaml"), "{apiVersion: v2, name: secrets-injector, version: 1.0.0}").unwrap();
-    std::fs::write(old.path().join("templates/all.yaml"), format!("{deployment:#}\n---\n{service:#}")).unwrap();
-    run(helm(3).args(["install", install.name, "-n", install.name]).arg(old.path()), "").ok();
+    std::fs::write(
+        old.path().join("Chart.yaml"),
+        "{apiVersion: v2, name: secrets-injector, version: 1.0.0}",
+    )
+    .unwrap();
+    std::fs::write(
+        old.path().join("templates/all.yaml"),
+        format!("{deployment:#}\n---\n{service:#}"),
+    )
+    .unwrap();
+    run(
+        helm(3)
+            .args(["install", install.name, "-n", install.name])
+            .arg(old.path()),
+        "",
+    )
+    .ok();
 
     install.upgrade(&[]);
-    install.namespace("migrated").assert_gets_secret(&usual("migrated", ""));
-    let upgraded = api::get("/apis/apps/v1/namespaces/secrets-injector/deployments/secrets-injector");
+    install
+        .namespace("migrated")
+        .assert_gets_secret(&usual("migrated", ""));
+    let upgraded =
+        api::get("/apis/apps/v1/namespaces/secrets-injector/deployments/secrets-injector");
     let pod = &upgraded["spec"]["template"];
     assert_eq!(
         [

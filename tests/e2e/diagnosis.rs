@@ -19,7 +19,10 @@ fn faults(arguments: &str) -> Vec<String> {
         .filter(|check| check["status"] == "fault")
         .map(|check| check["check"].as_str().unwrap().into())
         .collect();
-    assert_eq!((ran.code == Some(0), &report["ok"]), (faults.is_empty(), &json!(faults.is_empty())));
+    assert_eq!(
+        (ran.code == Some(0), &report["ok"]),
+        (faults.is_empty(), &json!(faults.is_empty()))
+    );
     faults
 }
 
@@ -30,13 +33,26 @@ fn check_finds_each_fault_of_an_install() {
         "broken",
         "{tls: {mode: helm}, injector: {replicas: 1, shutdownDelaySeconds: 0}, webhook: {objectSelector: {matchLabels: {team: a}}}}",
     );
-    let expect = |expected: &[&str]| until(&format!("the faults {expected:?}"), || faults("--name broken") == expected);
+    let expect = |expected: &[&str]| {
+        until(&format!("the faults {expected:?}"), || {
+            faults("--name broken") == expected
+        })
+    };
     expect(&[]);
-    assert_mentions(&op_injector("check --name broken", "").ok(), &["warning", "injected nothing", "has not opted in"]);
+    assert_mentions(
+        &op_injector("check --name broken", "").ok(),
+        &["warning", "injected nothing", "has not opted in"],
+    );
     install.namespace("broken-apps");
-    assert_mentions(&op_injector("check --name broken", "").ok(), &["\"broken-apps\" comes back injected"]);
+    assert_mentions(
+        &op_injector("check --name broken", "").ok(),
+        &["\"broken-apps\" comes back injected"],
+    );
     assert_eq!(faults("--name absent"), ["installed"]);
-    assert_mentions(&op_injector("check", "").out, &["several installs", MAIN.name, "--name"]);
+    assert_mentions(
+        &op_injector("check", "").out,
+        &["several installs", MAIN.name, "--name"],
+    );
 
     let good = install.bundle();
     install.set_bundle(&Ca::new("stranger").pem());
@@ -65,15 +81,22 @@ fn check_explains_a_namespace_and_a_pod() {
         "explained",
         &json!({"labels": {"install": MAIN.name}, "annotations": {key("version"): "2-beta"}}),
     );
-    let explain = |rest: &str| op_injector(format!("check --name main -n explained {rest}").trim(), "");
+    let explain =
+        |rest: &str| op_injector(format!("check --name main -n explained {rest}").trim(), "");
     namespace.add("pods", &usual("too-early", ""));
     assert_eq!(faults("--name main -n explained")[0], "namespace");
     assert_mentions(&explain("").out, &["has not opted in"]);
     assert_eq!(faults("--name main -n absent"), ["namespace"]);
-    assert_mentions(&op_injector("check --name main -n default", "").out, &["webhook.namespaceSelector"]);
+    assert_mentions(
+        &op_injector("check --name main -n default", "").out,
+        &["webhook.namespaceSelector"],
+    );
 
     namespace.change(&json!({"labels": {"secrets-injection": "enabled"}}));
-    assert_mentions(&explain("too-early").out, &["was not injected", "create it again"]);
+    assert_mentions(
+        &explain("too-early").out,
+        &["was not injected", "create it again"],
+    );
     namespace.run(&usual("fine", "app:masking: 'false', env.B: PRIVATE"));
     let report = explain("fine").ok();
     assert_mentions(
@@ -88,7 +111,8 @@ fn check_explains_a_namespace_and_a_pod() {
     assert!(!report.contains("PRIVATE"));
 
     // A user who may read only the webhook configuration and this namespace's pods.
-    kubectl("create clusterrole see-webhooks --verb=get --resource=mutatingwebhookconfigurations").ok();
+    kubectl("create clusterrole see-webhooks --verb=get --resource=mutatingwebhookconfigurations")
+        .ok();
     kubectl("create clusterrolebinding see-webhooks --clusterrole=see-webhooks --user=tenant").ok();
     kubectl("create -n explained role see-pods --verb=get --resource=pods").ok();
     kubectl("create -n explained rolebinding see-pods --role=see-pods --user=tenant").ok();
@@ -97,14 +121,27 @@ fn check_explains_a_namespace_and_a_pod() {
         Some(explain(&format!("fine --kubeconfig {}", file.path().display())).out)
             .filter(|report| report.contains("is injected in mode run"))
     });
-    assert!(as_tenant.contains("you may not read Deployment main/main") && !as_tenant.contains("fault"), "{as_tenant}");
+    assert!(
+        as_tenant.contains("you may not read Deployment main/main") && !as_tenant.contains("fault"),
+        "{as_tenant}"
+    );
 
     let mut skipped = usual("skipped", "");
     skipped["metadata"]["labels"] = json!({"skip": "true"});
     kubectl_with("create -n explained -f -", &skipped.to_string()).ok();
     assert_mentions(&explain("skipped").out, &["webhook.objectSelector"]);
-    namespace.add("pods", &once("misspelt", "injetc: app", "containers: [{name: app, command: [/show]}]"));
-    assert_mentions(&explain("misspelt").out, &["names no container", "did you mean \"inject\"?"]);
+    namespace.add(
+        "pods",
+        &once(
+            "misspelt",
+            "injetc: app",
+            "containers: [{name: app, command: [/show]}]",
+        ),
+    );
+    assert_mentions(
+        &explain("misspelt").out,
+        &["names no container", "did you mean \"inject\"?"],
+    );
     namespace.change(&json!({"annotations": {key("mode"): "secure"}}));
     assert!(faults("--name main -n explained").contains(&"default".into()));
 }

@@ -19,9 +19,16 @@ impl PrivateRegistry {
         let (state, host) = (path_from("CLUSTER_STATE"), format!("{NODE}:{port}"));
         let hosts = state.join("hosts").join(&host);
         fs::create_dir_all(&hosts).unwrap();
-        fs::write(hosts.join("hosts.toml"), format!("[host.\"http://{host}\"]\n")).unwrap();
-        fs::write(hosts.join("htpasswd"), "user:$2y$04$CKAHnvmZILJXLAix94GMzOoUSlYjmpgryMDJqa4sxor7e5kqCD1Eq\n")
-            .unwrap();
+        fs::write(
+            hosts.join("hosts.toml"),
+            format!("[host.\"http://{host}\"]\n"),
+        )
+        .unwrap();
+        fs::write(
+            hosts.join("htpasswd"),
+            "user:$2y$04$CKAHnvmZILJXLAix94GMzOoUSlYjmpgryMDJqa4sxor7e5kqCD1Eq\n",
+        )
+        .unwrap();
         let mut command = tool("docker-registry");
         command
             .arg("serve")
@@ -34,7 +41,9 @@ impl PrivateRegistry {
             .env("REGISTRY_AUTH_HTPASSWD_PATH", hosts.join("htpasswd"))
             .spawn()
             .unwrap();
-        until("the registry", || std::net::TcpStream::connect(&host).is_ok());
+        until("the registry", || {
+            std::net::TcpStream::connect(&host).is_ok()
+        });
         Self(child)
     }
 }
@@ -52,7 +61,11 @@ fn the_apps_argv_is_the_same_with_and_without_injection() {
     // None, the exec form and the shell form. The last two hold what the kubelet would expand.
     let forms = |flag: &str, mark: &str| {
         let shell = format!("--{flag}=/bin/sh,-c,/show {mark} '$$ $(date)' $0 $@");
-        [None, Some(format!("--{flag}=/show,{mark},$$,$(STAGE)")), Some(shell)]
+        [
+            None,
+            Some(format!("--{flag}=/show,{mark},$$,$(STAGE)")),
+            Some(shell),
+        ]
     };
     let mut containers = Vec::new();
     for (e, entrypoint) in forms("entrypoint", "entrypoint").iter().enumerate() {
@@ -62,10 +75,14 @@ fn the_apps_argv_is_the_same_with_and_without_injection() {
                 &format!("argv:{e}{c}"),
                 &entrypoint.iter().chain(cmd).cloned().collect::<Vec<_>>(),
             );
-            for (o, own) in
-                ["", "args: [/show, $(STAGE)]", "command: [/show, $$]", "command: [/show], args: [$(STAGE)]"]
-                    .iter()
-                    .enumerate()
+            for (o, own) in [
+                "",
+                "args: [/show, $(STAGE)]",
+                "command: [/show, $$]",
+                "command: [/show], args: [$(STAGE)]",
+            ]
+            .iter()
+            .enumerate()
             {
                 // With nothing at all to run, there is no argv.
                 if (e, c, o) != (0, 0, 0) {
@@ -79,13 +96,21 @@ fn the_apps_argv_is_the_same_with_and_without_injection() {
     }
     let list: Vec<String> = containers
         .iter()
-        .map(|(name, fields)| format!("{{name: {name}, {}}}", fields.replace("docker.io", REGISTRY)))
+        .map(|(name, fields)| {
+            format!(
+                "{{name: {name}, {}}}",
+                fields.replace("docker.io", REGISTRY)
+            )
+        })
         .collect();
     let spec = format!("containers: [{}]", list.join(","));
     let pods = [
         ("plain", ""),
         ("run", "inject: '*', service-account-secret: op"),
-        ("isolated", "inject: '*', service-account-secret: op, mode: isolated"),
+        (
+            "isolated",
+            "inject: '*', service-account-secret: op, mode: isolated",
+        ),
     ];
     for (name, settings) in pods {
         namespace.add("pods", &once(name, settings, &spec));
@@ -100,10 +125,18 @@ fn the_apps_argv_is_the_same_with_and_without_injection() {
             );
         }
     }
-    assert_eq!(namespace.shown("run", "c100").texts("arg"), ["/show", "entrypoint", "$$", "$(STAGE)"]);
     assert_eq!(
-        namespace.dry_run(&once("short", "inject: app", "containers: [{name: app, image: busybox}]")).unwrap()["spec"]
-            ["containers"][0]["command"][3],
+        namespace.shown("run", "c100").texts("arg"),
+        ["/show", "entrypoint", "$$", "$(STAGE)"]
+    );
+    assert_eq!(
+        namespace
+            .dry_run(&once(
+                "short",
+                "inject: app",
+                "containers: [{name: app, image: busybox}]"
+            ))
+            .unwrap()["spec"]["containers"][0]["command"][3],
         "sh"
     );
 }
@@ -112,8 +145,15 @@ fn private_pod(port: u16, pull_secrets: &[&str]) -> Value {
     let spec = format!(
         "containers: [{{name: app, image: '{NODE}:{port}/scratch:1', env: [{{name: A, value: 'op://v/i/a'}}]}}]"
     );
-    let mut pod = once("private", "inject: app, service-account-secret: op, mode: isolated", &spec);
-    pod["spec"]["imagePullSecrets"] = pull_secrets.iter().map(|name| json!({"name": name})).collect();
+    let mut pod = once(
+        "private",
+        "inject: app, service-account-secret: op, mode: isolated",
+        &spec,
+    );
+    pod["spec"]["imagePullSecrets"] = pull_secrets
+        .iter()
+        .map(|name| json!({"name": name}))
+        .collect();
     pod
 }
 
@@ -129,24 +169,38 @@ fn pull_secrets_serve_their_own_namespace_and_only_the_administrator_runs_helper
     let mut supply = yaml(&format!(
         "{{name: helper, image: '{APP}', volumeMounts: [{{name: helpers, mountPath: /helpers}}], {RESTRICTED}}}"
     ));
-    supply["command"] = json!(["sh", "-c", script, r#"{"Username": "user", "Secret": "pass"}"#]);
+    supply["command"] = json!([
+        "sh",
+        "-c",
+        script,
+        r#"{"Username": "user", "Secret": "pass"}"#
+    ]);
     let values = json!({
         "injector": {"replicas": 1, "extraInitContainers": [supply], "extraVolumes": [{"name": "helpers", "emptyDir": {}}], "extraVolumeMounts": [{"name": "helpers", "mountPath": "/helpers"}]},
         "registry": {"insecure": [tenants, admins], "dockerConfigSecret": "docker", "pullSecrets": {"namespaces": ["has-login", "no-login"]}},
     });
     let install = Install::prepare("private", &values.to_string());
     let _registries = [5001, 5002].map(PrivateRegistry::start);
-    let [has_login, no_login, unlisted] = ["has-login", "no-login", "unlisted"].map(|name| install.namespace(name));
+    let [has_login, no_login, unlisted] =
+        ["has-login", "no-login", "unlisted"].map(|name| install.namespace(name));
     add_pull_secret(
         &Namespace::existing(install.name),
         "docker",
         "dockerconfigjson",
         &json!({"credHelpers": {&admins: "test"}}),
     );
-    assert_mentions(&install.upgrade(&[]), &["tls.clientAuth.enabled", "networkPolicy.enabled"]);
+    assert_mentions(
+        &install.upgrade(&[]),
+        &["tls.clientAuth.enabled", "networkPolicy.enabled"],
+    );
 
     let login = |password: &str| json!({&tenants: {"username": "user", "password": password}});
-    add_pull_secret(&has_login, "wrong", "dockerconfigjson", &json!({"auths": login("stale")}));
+    add_pull_secret(
+        &has_login,
+        "wrong",
+        "dockerconfigjson",
+        &json!({"auths": login("stale")}),
+    );
     add_pull_secret(&has_login, "right", "dockercfg", &login("pass"));
     has_login.assert_gets_secret(&private_pod(5001, &["absent", "wrong", "right"]));
 
@@ -164,14 +218,24 @@ fn pull_secrets_serve_their_own_namespace_and_only_the_administrator_runs_helper
     }
     add_pull_secret(&unlisted, "right", "dockercfg", &login("pass"));
     assert_mentions(
-        &unlisted.dry_run(&private_pod(5001, &["right"])).unwrap_err(),
+        &unlisted
+            .dry_run(&private_pod(5001, &["right"]))
+            .unwrap_err(),
         &["registry.pullSecrets.namespaces"],
     );
-    assert_eq!(unlisted.dry_run(&private_pod(5002, &[])).unwrap()["spec"]["containers"][0]["command"][3], "/show");
+    assert_eq!(
+        unlisted.dry_run(&private_pod(5002, &[])).unwrap()["spec"]["containers"][0]["command"][3],
+        "/show"
+    );
 
-    api::patch(&has_login.path("serviceaccounts/default"), &json!({"imagePullSecrets": [{"name": "right"}]}));
+    api::patch(
+        &has_login.path("serviceaccounts/default"),
+        &json!({"imagePullSecrets": [{"name": "right"}]}),
+    );
     let mut through_account = private_pod(5001, &[]);
     through_account["metadata"]["name"] = "through-account".into();
-    until("the account's pull secret to be used", || has_login.dry_run(&through_account).is_ok());
+    until("the account's pull secret to be used", || {
+        has_login.dry_run(&through_account).is_ok()
+    });
     install.uninstall();
 }

@@ -10,7 +10,10 @@ use crate::support::{key, manual, until, yaml};
 
 fn namespace(name: &str) -> Namespace {
     let namespace = MAIN.namespace(name);
-    namespace.add("secrets", &json!({"metadata": {"name": "connect"}, "stringData": {"token": "test-t0ken"}}));
+    namespace.add(
+        "secrets",
+        &json!({"metadata": {"name": "connect"}, "stringData": {"token": "test-t0ken"}}),
+    );
     namespace
 }
 
@@ -30,14 +33,25 @@ fn each_setting_s_example_prints_what_the_manual_says() {
     let examples = manual::sections("examples.md").split_off(1);
     assert!(examples.len() >= 8);
     for (heading, blocks) in examples {
-        let manifests = blocks[0].replace("http://onepassword-connect.onepassword:8080", &connect.url);
+        let manifests =
+            blocks[0].replace("http://onepassword-connect.onepassword:8080", &connect.url);
         let applied = kubectl_with("apply -n each-setting -o name -f -", &manifests);
         assert_eq!(applied.err, "", "{heading}");
-        let job = applied.out.lines().last().unwrap().strip_prefix("job.batch/").unwrap();
+        let job = applied
+            .out
+            .lines()
+            .last()
+            .unwrap()
+            .strip_prefix("job.batch/")
+            .unwrap();
         until(&format!("the example {heading:?}"), || {
-            connect.state().edit("api", &[("key", &fastrand::u64(..).to_string())]);
+            connect
+                .state()
+                .edit("api", &[("key", &fastrand::u64(..).to_string())]);
             std::thread::sleep(std::time::Duration::from_secs(2));
-            let status = &api::get(&format!("/apis/batch/v1/namespaces/each-setting/jobs/{job}"))["status"];
+            let status = &api::get(&format!(
+                "/apis/batch/v1/namespaces/each-setting/jobs/{job}"
+            ))["status"];
             assert_eq!(
                 status["failed"],
                 Value::Null,

@@ -16,14 +16,27 @@ const AWKWARD: &str = "two\nlines \"quoted\" 'too' $(B) $$ op://v/i/x {{ op://v/
 
 #[test]
 fn the_app_sees_what_secret_key_ref_would_give() {
-    for resolver in
-        both(NODE, &["op://v/i/a", "op://v/i/m", "op://v/i/f", "op://prod/db/password", &reference_to(AWKWARD)])
-    {
+    for resolver in both(
+        NODE,
+        &[
+            "op://v/i/a",
+            "op://v/i/m",
+            "op://v/i/f",
+            "op://prod/db/password",
+            &reference_to(AWKWARD),
+        ],
+    ) {
         let namespace = MAIN.namespace(&format!("oracle-{}", resolver.name()));
         let secrets = json!({"a": "v.i.a.s3cret", "b": AWKWARD, "m": "v.i.m.s3cret", "e": "prod.db.password.s3cret", "F": "v.i.f.s3cret"});
-        namespace.add("secrets", &json!({"metadata": {"name": "real"}, "stringData": secrets}));
+        namespace.add(
+            "secrets",
+            &json!({"metadata": {"name": "real"}, "stringData": secrets}),
+        );
         let config_map = |name: &str, data: Value| {
-            namespace.add("configmaps", &resolver.adapt(&json!({"metadata": {"name": name}, "data": data})))
+            namespace.add(
+                "configmaps",
+                &resolver.adapt(&json!({"metadata": {"name": name}, "data": data})),
+            )
         };
         config_map("references", json!({"m": "op://v/i/m"}));
         config_map(
@@ -52,7 +65,10 @@ fn the_app_sees_what_secret_key_ref_would_give() {
                     ("D", "$(A):$(B)"),
                     ("G", "$(M)/data$(F)$(PLAIN)"),
                     ("NESTED", "[$(D)$(E)]"),
-                    ("ESCAPED", "$$(A) $$$(A) $(NOWHERE) $(HOSTNAME) $(KUBERNETES_SERVICE_HOST) $("),
+                    (
+                        "ESCAPED",
+                        "$$(A) $$$(A) $(NOWHERE) $(HOSTNAME) $(KUBERNETES_SERVICE_HOST) $(",
+                    ),
                     ("F", "$(F)+again"),
                     ("C", "$(C)/twice"),
                     ("PATH", "/"),
@@ -65,19 +81,28 @@ fn the_app_sees_what_secret_key_ref_would_give() {
             let mut pod = once(
                 name,
                 settings,
-                &format!("hostname: same, containers: [{{name: app, image: '{SCRATCH}', {RESTRICTED}}}]"),
+                &format!(
+                    "hostname: same, containers: [{{name: app, image: '{SCRATCH}', {RESTRICTED}}}]"
+                ),
             );
             let app = &mut pod["spec"]["containers"][0];
             app["securityContext"]["runAsUser"] = 12345.into();
             (app["env"], app["envFrom"]) = (env.into(), json!([{"configMapRef": {"name": name}}]));
             (app["command"], app["args"]) = (
                 json!(["show", "$(A)"]),
-                json!(["--password=$(A)", "op://v/i/a", "$(B)$(C)", "$$(A)", "$(date +%s) $(F)"]),
+                json!([
+                    "--password=$(A)",
+                    "op://v/i/a",
+                    "$(B)$(C)",
+                    "$$(A)",
+                    "$(date +%s) $(F)"
+                ]),
             );
             pod
         };
         let real = |key: &str| json!({"valueFrom": {"secretKeyRef": {"name": "real", "key": key}}});
-        let from_map = json!({"valueFrom": {"configMapKeyRef": {"name": "references", "key": "m"}}});
+        let from_map =
+            json!({"valueFrom": {"configMapKeyRef": {"name": "references", "key": "m"}}});
         let references = [
             json!({"value": "op://v/i/a"}),
             json!({"value": reference_to(AWKWARD)}),
@@ -88,10 +113,16 @@ fn the_app_sees_what_secret_key_ref_would_give() {
         namespace.run(&resolver.adapt(&pod("injected", "inject: app, mode: isolated", references)));
         namespace.await_success("oracle");
 
-        let (injected, oracle) = (namespace.shown("injected", "app"), namespace.shown("oracle", "app"));
+        let (injected, oracle) = (
+            namespace.shown("injected", "app"),
+            namespace.shown("oracle", "app"),
+        );
         assert_eq!(injected.env(), oracle.env());
         assert_eq!(injected.texts("arg"), oracle.texts("arg"));
-        assert_eq!([&injected.env()["B"], &injected.env()["C"]], [AWKWARD, "v.i.a.s3cret/data/twice"]);
+        assert_eq!(
+            [&injected.env()["B"], &injected.env()["C"]],
+            [AWKWARD, "v.i.a.s3cret/data/twice"]
+        );
         assert_eq!(injected.texts("pid"), ["1"]);
     }
 }
@@ -115,22 +146,37 @@ fn probes_hooks_and_restarts_get_the_value_and_make_no_call() {
     );
         let mut pod = once(
             "probes",
-            &format!("inject: '*', mode: isolated, connect-secret: op, connect-host: 'http://{}'", for_op.host),
+            &format!(
+                "inject: '*', mode: isolated, connect-secret: op, connect-host: 'http://{}'",
+                for_op.host
+            ),
             &spec,
         );
-        (pod["spec"]["restartPolicy"], pod["spec"]["terminationGracePeriodSeconds"]) = ("Always".into(), 30.into());
+        (
+            pod["spec"]["restartPolicy"],
+            pod["spec"]["terminationGracePeriodSeconds"],
+        ) = ("Always".into(), 30.into());
         namespace.add("pods", &resolver.adapt(&pod));
         namespace.await_ready("probes");
 
-        let exec = |words: &str| kubectl(&format!("exec -n {} probes -c app -- {words}", namespace.0)).ok();
+        let exec = |words: &str| {
+            kubectl(&format!("exec -n {} probes -c app -- {words}", namespace.0)).ok()
+        };
         assert!(!(exec("env") + &exec("cat /proc/1/environ")).contains("t0ken"));
         assert_mentions(&exec("/op/bin/op-launch exec -- env"), &["A=v.i.a.s3cret"]);
         let visible = exec("grep -r s3cret /op/secrets") + &exec("cat /op/secrets/..values");
-        assert!(visible.contains("v.i.a.s3cret") && !visible.contains("other"), "{visible}");
+        assert!(
+            visible.contains("v.i.a.s3cret") && !visible.contains("other"),
+            "{visible}"
+        );
 
         exec("touch /state/restart");
         until("a restart, with the hook before it", || {
-            let log = kubectl(&format!("exec -n {} probes -c app -- cat /state/log", namespace.0)).out;
+            let log = kubectl(&format!(
+                "exec -n {} probes -c app -- cat /state/log",
+                namespace.0
+            ))
+            .out;
             log.starts_with("start v.i.a.s3cret\nhook v.i.a.s3cret\nstart v.i.a.s3cret\n")
         });
         match &resolver {
@@ -145,14 +191,19 @@ fn probes_hooks_and_restarts_get_the_value_and_make_no_call() {
 fn signals_and_the_exit_code_are_the_apps_own() {
     for resolver in both(NODE, &["op://v/i/a"]) {
         let namespace = MAIN.namespace(&format!("signals-{}", resolver.name()));
-        let spec =
-            "containers: [{name: app, command: [sh, -c, 'trap \"exit 42\" USR1; echo trapping; sleep 600 & wait']}]";
+        let spec = "containers: [{name: app, command: [sh, -c, 'trap \"exit 42\" USR1; echo trapping; sleep 600 & wait']}]";
         namespace.add("pods", &resolver.adapt(&once("signals", ISOLATED, spec)));
-        until("the trap", || namespace.log("signals", "app") == "trapping\n");
+        until("the trap", || {
+            namespace.log("signals", "app") == "trapping\n"
+        });
         // The container may end before this does, so its own result means nothing.
-        kubectl(&format!("exec -n {} signals -c app -- kill -USR1 1", namespace.0));
+        kubectl(&format!(
+            "exec -n {} signals -c app -- kill -USR1 1",
+            namespace.0
+        ));
         assert_eq!(
-            namespace.await_end("signals")["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"],
+            namespace.await_end("signals")["status"]["containerStatuses"][0]["state"]["terminated"]
+                ["exitCode"],
             42
         );
     }
@@ -170,11 +221,16 @@ fn a_reference_that_fails_stops_the_pod_and_is_named() {
             &resolver.adapt(&once(
                 "baked",
                 ISOLATED,
-                &format!("containers: [{{name: app, image: '{REGISTRY}/baked:1', command: [/show]}}]"),
+                &format!(
+                    "containers: [{{name: app, image: '{REGISTRY}/baked:1', command: [/show]}}]"
+                ),
             )),
         );
 
-        assert!(namespace.await_end("failing")["status"]["containerStatuses"][0]["state"]["waiting"].is_object());
+        assert!(
+            namespace.await_end("failing")["status"]["containerStatuses"][0]["state"]["waiting"]
+                .is_object()
+        );
         let described = kubectl(&format!("describe -n {} pod failing", namespace.0)).ok();
         assert!(
             described.contains("cannot fetch variable BAD:")
@@ -187,14 +243,25 @@ fn a_reference_that_fails_stops_the_pod_and_is_named() {
             &["fault", "op-fetch-app", "variable BAD"],
         );
         namespace.await_end("baked");
-        assert_mentions(&namespace.log("baked", "app"), &["variable BAKED", "not fetched"]);
+        assert_mentions(
+            &namespace.log("baked", "app"),
+            &["variable BAKED", "not fetched"],
+        );
     }
 }
 
 #[test]
 fn files_arrive_intact_for_an_app_that_is_not_wrapped() {
     let binary: Vec<u8> = (0..=255).collect();
-    for resolver in both(NODE, &["op://v/i/a", "op://prod/i/f", "op://prod/db/p", &reference_to(&binary)]) {
+    for resolver in both(
+        NODE,
+        &[
+            "op://v/i/a",
+            "op://prod/i/f",
+            "op://prod/db/p",
+            &reference_to(&binary),
+        ],
+    ) {
         let namespace = MAIN.namespace(&format!("files-{}", resolver.name()));
         let settings = format!(
         "inject: '*', service-account-secret: op, mode: files, both:mode: isolated, file-mode: '0440', env.STAGE: prod, env.INLINE: x,
@@ -214,11 +281,21 @@ fn files_arrive_intact_for_an_app_that_is_not_wrapped() {
         let ended = namespace.run(&resolver.adapt(&once("files", &settings, &spec)));
         for name in ["app", "both"] {
             let shown = namespace.shown("files", name);
-            assert_eq!(shown.bytes("file"), [&binary[..], b"prod.i.f.s3cret", b"$(STAGE) $$ p=prod.db.p.s3cret"]);
+            assert_eq!(
+                shown.bytes("file"),
+                [
+                    &binary[..],
+                    b"prod.i.f.s3cret",
+                    b"$(STAGE) $$ p=prod.db.p.s3cret"
+                ]
+            );
             assert_eq!(shown.texts("mode"), ["440"; 3]);
             assert!(!shown.texts("env").concat().contains("t0ken"));
         }
-        assert_eq!(namespace.shown("files", "both").env()["INLINE"], "a-v.i.a.s3cret");
+        assert_eq!(
+            namespace.shown("files", "both").env()["INLINE"],
+            "a-v.i.a.s3cret"
+        );
         assert_eq!(ended["spec"]["containers"][0]["command"], Value::Null);
     }
 }

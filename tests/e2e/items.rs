@@ -13,7 +13,14 @@ use crate::support::{eventually, key, yaml};
 fn a_deployment_gets_from_one_item_the_environment_that_the_operators_secret_gave() {
     let namespace = MAIN.namespace("from-operator");
     namespace.change(&json!({"annotations": {key("env.FROM_CHART"): ""}}));
-    images::derive("app:1", "has-env:1", &["--env=LEVEL=of-the-image".into(), "--env=KEPT=of-the-image".into()]);
+    images::derive(
+        "app:1",
+        "has-env:1",
+        &[
+            "--env=LEVEL=of-the-image".into(),
+            "--env=KEPT=of-the-image".into(),
+        ],
+    );
     let account = yaml(
         r#"[{name: Shop Prod, items: [{title: Main database, urls: [{label: website, href: 'https://db'}], fields: [
             {label: username, value: app}, {label: password, value: "p$(username)\n\""}, {label: API key (new), value: k},
@@ -23,8 +30,14 @@ fn a_deployment_gets_from_one_item_the_environment_that_the_operators_secret_gav
     // What the Operator makes of that item.
     let data = json!({"website": "https://db", "username": "app", "password": "p$(username)\n\"", "API-key-new": "k",
         "LEVEL": "of-the-item", "KUBERNETES_PORT": "1", "OWN": "lost", "IMPORTED": "lost"});
-    namespace.add("secrets", &json!({"metadata": {"name": "database"}, "stringData": data}));
-    namespace.add("configmaps", &json!({"metadata": {"name": "own"}, "data": {"IMPORTED": "of-the-map"}}));
+    namespace.add(
+        "secrets",
+        &json!({"metadata": {"name": "database"}, "stringData": data}),
+    );
+    namespace.add(
+        "configmaps",
+        &json!({"metadata": {"name": "own"}, "data": {"IMPORTED": "of-the-map"}}),
+    );
     let connect = Connect::start(NODE, &account);
 
     let shown = |name: &str, settings: &str, first_source: &str| {
@@ -33,8 +46,15 @@ fn a_deployment_gets_from_one_item_the_environment_that_the_operators_secret_gav
             args: ['--user=$(username):$(KUBERNETES_PORT)', '$$(username) $(absent)'], envFrom: [{first_source} {{configMapRef: {{name: own}}}}], \
             env: [{{name: URL, value: '$(username):$(password)@$(OWN)/$(IMPORTED)'}}, {{name: OWN, value: own}}]}}"
         );
-        let mut template = once(name, settings, &format!("hostname: same, containers: [{container}]"));
-        (template["spec"]["restartPolicy"], template["metadata"]["labels"]) = (Value::Null, json!({"app": name}));
+        let mut template = once(
+            name,
+            settings,
+            &format!("hostname: same, containers: [{container}]"),
+        );
+        (
+            template["spec"]["restartPolicy"],
+            template["metadata"]["labels"],
+        ) = (Value::Null, json!({"app": name}));
         let operators = json!({key("item-path"): "vaults/Shop Prod/items/Main database", key("item-name"): "database"});
         let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": {"metadata": template["metadata"], "spec": template["spec"]}});
         let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name, "annotations": operators}, "spec": spec});
@@ -42,14 +62,24 @@ fn a_deployment_gets_from_one_item_the_environment_that_the_operators_secret_gav
         assert_eq!((applied.code, &*applied.err), (Some(0), ""));
         let log = eventually("the app", || {
             let pods = api::get(&namespace.path(&format!("pods?labelSelector=app%3D{name}")));
-            Some(namespace.log(pods["items"][0]["metadata"]["name"].as_str()?, "app").strip_suffix("end\n")?.to_owned())
+            Some(
+                namespace
+                    .log(pods["items"][0]["metadata"]["name"].as_str()?, "app")
+                    .strip_suffix("end\n")?
+                    .to_owned(),
+            )
         });
-        api::delete(&format!("/apis/apps/v1/namespaces/from-operator/deployments/{name}"));
+        api::delete(&format!(
+            "/apis/apps/v1/namespaces/from-operator/deployments/{name}"
+        ));
         let shown = Shown::parse(&log);
         (shown.env(), shown.texts("arg"))
     };
     let before = shown("before", "", "{secretRef: {name: database}},");
-    assert_eq!([&before.0["URL"], &before.0["LEVEL"]], ["app:p$(username)\n\"@lost/of-the-map", "of-the-item"]);
+    assert_eq!(
+        [&before.0["URL"], &before.0["LEVEL"]],
+        ["app:p$(username)\n\"@lost/of-the-map", "of-the-item"]
+    );
     for resolver in ["op", "connect"] {
         let settings = format!(
             "inject: app, mode: isolated, resolver: {resolver}, connect-secret: op, connect-host: '{}', \

@@ -12,10 +12,17 @@ const A: &str = "{name: A, value: 'op://v/i/a'}";
 #[test]
 fn the_old_injectors_manifests_run_unchanged() {
     let namespace = MAIN.namespace("old-manifests");
-    let token = |name: &str| format!("{{name: {name}, valueFrom: {{secretKeyRef: {{name: op, key: token}}}}}}");
-    let connect =
-        format!("{{name: OP_CONNECT_HOST, value: 'http://onepassword-connect:8080'}}, {}", token("OP_CONNECT_TOKEN"));
-    for (name, credentials) in [("connect", connect), ("account", token("OP_SERVICE_ACCOUNT_TOKEN"))] {
+    let token = |name: &str| {
+        format!("{{name: {name}, valueFrom: {{secretKeyRef: {{name: op, key: token}}}}}}")
+    };
+    let connect = format!(
+        "{{name: OP_CONNECT_HOST, value: 'http://onepassword-connect:8080'}}, {}",
+        token("OP_CONNECT_TOKEN")
+    );
+    for (name, credentials) in [
+        ("connect", connect),
+        ("account", token("OP_SERVICE_ACCOUNT_TOKEN")),
+    ] {
         let spec = format!(
             "containers: [{{name: app, command: [sh, -c, 'echo $A; echo ${{#A}}; sleep 600'], env: [{credentials}, {A}]}}]"
         );
@@ -24,12 +31,17 @@ fn the_old_injectors_manifests_run_unchanged() {
         template["metadata"]["labels"] = json!({"app": name});
         let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
             "spec": {"selector": {"matchLabels": {"app": name}}, "template": {"metadata": template["metadata"], "spec": template["spec"]}}});
-        assert_eq!(kubectl_with("apply -n old-manifests -f -", &deployment.to_string()).err, "");
+        assert_eq!(
+            kubectl_with("apply -n old-manifests -f -", &deployment.to_string()).err,
+            ""
+        );
     }
     for name in ["connect", "account"] {
         let log = eventually("the app's log", || {
-            Some(without_notices(&kubectl(&format!("logs -n old-manifests deployment/{name} -c app")).out))
-                .filter(|log| log.lines().count() == 2)
+            Some(without_notices(
+                &kubectl(&format!("logs -n old-manifests deployment/{name} -c app")).out,
+            ))
+            .filter(|log| log.lines().count() == 2)
         });
         assert_eq!(log, "<concealed by 1Password>\n12\n");
         let exec = kubectl(&format!(
@@ -46,7 +58,10 @@ fn the_old_injectors_manifests_run_unchanged() {
 #[test]
 fn init_containers_sidecars_and_several_containers_get_their_secrets() {
     let namespace = MAIN.namespace("kinds");
-    namespace.add("configmaps", &json!({"metadata": {"name": "env"}, "data": {"app.env": "A=op://v/i/from-file\n"}}));
+    namespace.add(
+        "configmaps",
+        &json!({"metadata": {"name": "env"}, "data": {"app.env": "A=op://v/i/from-file\n"}}),
+    );
     let spec = format!(
         "volumes: [{{name: env, configMap: {{name: env}}}}],
         initContainers: [
@@ -67,7 +82,12 @@ fn init_containers_sidecars_and_several_containers_get_their_secrets() {
     let a = |container: &str| namespace.shown("kinds", container).env()["A"].clone();
     assert_eq!(
         ["migrate", "a", "b", "web"].map(a),
-        ["v.i.a.s3cret", "v.i.from-file.s3cret", "v.i.b.s3cret", "op://v/i/a"]
+        [
+            "v.i.a.s3cret",
+            "v.i.from-file.s3cret",
+            "v.i.b.s3cret",
+            "op://v/i/a"
+        ]
     );
     assert_eq!(namespace.log("kinds", "sidecar"), "v.i.a.s3cret\n");
     let env = namespace.shown("kinds", "b").env();
@@ -81,7 +101,10 @@ fn a_small_pod_runs_in_a_restricted_namespace_with_a_quota_and_keeps_its_class()
     namespace.change(&json!({"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}));
     images::derive("app:1", "nonroot:1", &["--user=1000".into()]);
     let hard = json!({"requests.cpu": "200m", "limits.cpu": "400m", "requests.memory": "1Gi", "limits.memory": "1Gi"});
-    namespace.add("resourcequotas", &json!({"metadata": {"name": "quota"}, "spec": {"hard": hard}}));
+    namespace.add(
+        "resourcequotas",
+        &json!({"metadata": {"name": "quota"}, "spec": {"hard": hard}}),
+    );
     namespace.add(
         "limitranges",
         &json!({"metadata": {"name": "range"}, "spec": {"limits": [{"type": "Container", "min": {"cpu": "50m"}}]}}),
@@ -89,7 +112,10 @@ fn a_small_pod_runs_in_a_restricted_namespace_with_a_quota_and_keeps_its_class()
     until("the quota to be counted", || {
         api::get(&namespace.path("resourcequotas/quota"))["status"]["used"].is_object()
     });
-    for (mode, requests, class) in [("run", "200m", "Guaranteed"), ("isolated", "100m", "Burstable")] {
+    for (mode, requests, class) in [
+        ("run", "200m", "Guaranteed"),
+        ("isolated", "100m", "Burstable"),
+    ] {
         let mut pod = usual(mode, &format!("mode: {mode}"));
         pod["spec"]["containers"][0]["resources"] =
             json!({"limits": {"cpu": "200m", "memory": "32Mi"}, "requests": {"cpu": requests}});
@@ -97,7 +123,9 @@ fn a_small_pod_runs_in_a_restricted_namespace_with_a_quota_and_keeps_its_class()
         pod["spec"]["containers"][0]["image"] = format!("{REGISTRY}/nonroot:1").into();
         pod["spec"]["containers"][0]["securityContext"]["runAsUser"] = Value::Null;
         pod["spec"]["securityContext"] = json!({"runAsNonRoot": true});
-        until("the last pod's quota to be free", || namespace.dry_run(&pod).is_ok());
+        until("the last pod's quota to be free", || {
+            namespace.dry_run(&pod).is_ok()
+        });
         namespace.assert_gets_secret(&pod);
         assert_eq!(namespace.pod(mode)["status"]["qosClass"], class);
     }
@@ -106,7 +134,11 @@ fn a_small_pod_runs_in_a_restricted_namespace_with_a_quota_and_keeps_its_class()
 #[test]
 fn inject_works_as_a_label_and_env_from_may_come_later() {
     let namespace = MAIN.namespace("later");
-    let mut pod = once("", "", "containers: [{name: app, command: [/show], envFrom: [{secretRef: {name: later}}]}]");
+    let mut pod = once(
+        "",
+        "",
+        "containers: [{name: app, command: [/show], envFrom: [{secretRef: {name: later}}]}]",
+    );
     pod["metadata"] = json!({"generateName": "label-", "labels": {key("inject"): "app"}});
     let created = namespace.add("pods", &pod);
     assert_eq!(created["metadata"]["labels"], pod["metadata"]["labels"]);
@@ -122,10 +154,17 @@ fn a_running_job_pod_that_is_annotated_and_deleted_goes_away() {
     let job = json!({"metadata": {"name": "job"}, "spec": {"backoffLimit": 0, "template": {"spec": once("", "", "containers: [{name: app, command: [sleep, '600']}]")["spec"]}}});
     api::post("/apis/batch/v1/namespaces/job/jobs", &job).unwrap();
     let name = eventually("the pod", || {
-        Some(api::get(&namespace.path("pods"))["items"][0]["metadata"]["name"].as_str()?.to_owned())
+        Some(
+            api::get(&namespace.path("pods"))["items"][0]["metadata"]["name"]
+                .as_str()?
+                .to_owned(),
+        )
     });
     namespace.await_ready(&name);
-    kubectl(&format!("annotate -n job pod {name} operator.1password.io/inject=app")).ok();
+    kubectl(&format!(
+        "annotate -n job pod {name} operator.1password.io/inject=app"
+    ))
+    .ok();
     assert_eq!(namespace.pod(&name)["spec"]["initContainers"], Value::Null);
     kubectl(&format!("delete -n job pod {name} --timeout=200s")).ok();
 }
@@ -141,22 +180,39 @@ fn restored_and_debug_copies_are_not_injected_twice_and_are_repaired() {
         ))
         .ok();
         let debug = namespace.pod(&format!("{mode}-debug"));
-        assert_eq!(debug["spec"]["containers"][0]["command"], original["spec"]["containers"][0]["command"]);
-        assert_eq!(names(&debug["spec"]["volumes"]), names(&original["spec"]["volumes"]));
+        assert_eq!(
+            debug["spec"]["containers"][0]["command"],
+            original["spec"]["containers"][0]["command"]
+        );
+        assert_eq!(
+            names(&debug["spec"]["volumes"]),
+            names(&original["spec"]["volumes"])
+        );
 
         let mut half = json!({"metadata": {"name": format!("{mode}-half"), "annotations": original["metadata"]["annotations"]}, "spec": original["spec"]});
         half["spec"]["initContainers"] = Value::Null;
-        half["spec"]["volumes"] =
-            items(&original["spec"]["volumes"]).iter().filter(|volume| volume["name"] != "op-bin").cloned().collect();
+        half["spec"]["volumes"] = items(&original["spec"]["volumes"])
+            .iter()
+            .filter(|volume| volume["name"] != "op-bin")
+            .cloned()
+            .collect();
         namespace.assert_gets_secret(&half);
     }
 }
 
 #[test]
 fn a_denial_reaches_the_user() {
-    let refusal = MAIN.namespace("denied").dry_run(&usual("bad", "version: '2; rm'")).unwrap_err();
+    let refusal = MAIN
+        .namespace("denied")
+        .dry_run(&usual("bad", "version: '2; rm'"))
+        .unwrap_err();
     assert_mentions(
         &refusal,
-        &["denied the request", "container \"app\"", "operator.1password.io/version", "image tag"],
+        &[
+            "denied the request",
+            "container \"app\"",
+            "operator.1password.io/version",
+            "image tag",
+        ],
     );
 }

@@ -8,7 +8,11 @@ use crate::support::{items, key, names};
 
 fn pod(mode: &str) -> Value {
     let spec = "containers: [{name: app, command: [/show], args: [$(B)], env: [{name: A, value: 'op://v/i/a'}]}]";
-    once(mode, &format!("inject: '*', service-account-secret: op, mode: {mode}"), spec)
+    once(
+        mode,
+        &format!("inject: '*', service-account-secret: op, mode: {mode}"),
+        spec,
+    )
 }
 
 fn old_injector(pod: &Value) -> Value {
@@ -31,7 +35,10 @@ fn the_old_injector_may_run_before_or_after() {
         let namespace = beside(name, old_injector);
         namespace.assert_gets_secret(&pod("run"));
         let spec = &namespace.pod("run")["spec"];
-        assert_eq!(spec["containers"][0]["command"], json!(["/op/bin/op", "run", "--", "/show"]));
+        assert_eq!(
+            spec["containers"][0]["command"],
+            json!(["/op/bin/op", "run", "--", "/show"])
+        );
         assert_eq!(names(&spec["initContainers"]), ["copy-op-bin"]);
     }
 }
@@ -53,5 +60,8 @@ fn a_later_webhooks_wrapper_container_and_env_are_taken_in() {
         assert_eq!(namespace.shown(mode, "late").env()["A"], "v.i.late.s3cret");
         assert_eq!(namespace.shown(mode, "app").env()["B"], "v.i.b.s3cret");
     }
-    assert_eq!(namespace.shown("isolated", "app").texts("arg"), ["/show", "v.i.b.s3cret"]);
+    assert_eq!(
+        namespace.shown("isolated", "app").texts("arg"),
+        ["/show", "v.i.b.s3cret"]
+    );
 }

@@ -16,8 +16,14 @@ fn random_containers_get_what_secret_key_ref_would_give() {
         let namespace = MAIN.namespace(&format!("twins-{}", resolver.name()));
         namespace.change(&json!({"annotations": {key("env.FROM_CHART"): ""}}));
         for (name, data) in twins::objects() {
-            namespace.add("secrets", &json!({"metadata": {"name": name}, "stringData": data}));
-            namespace.add("configmaps", &json!({"metadata": {"name": name}, "data": data}));
+            namespace.add(
+                "secrets",
+                &json!({"metadata": {"name": name}, "stringData": data}),
+            );
+            namespace.add(
+                "configmaps",
+                &json!({"metadata": {"name": name}, "data": data}),
+            );
         }
         let mut compared = 0;
         for seed in 0..12 {
@@ -29,8 +35,8 @@ fn random_containers_get_what_secret_key_ref_would_give() {
             );
             namespace.await_success(&format!("oracle-{seed}"));
             for container in names(&asked["spec"]["containers"]) {
-                let [asked, oracle] =
-                    ["asked", "oracle"].map(|name| namespace.shown(&format!("{name}-{seed}"), container));
+                let [asked, oracle] = ["asked", "oracle"]
+                    .map(|name| namespace.shown(&format!("{name}-{seed}"), container));
                 assert_eq!(
                     (asked.env(), asked.texts("arg")),
                     (oracle.env(), oracle.texts("arg")),
@@ -48,25 +54,49 @@ fn three_containers_that_share_21_references_make_one_call_and_see_only_their_ow
     let namespace = MAIN.namespace("one-call");
     let one_password = Mock::start(NODE, None, |_| Reply::status(200));
     let container = |name: &str| {
-        let script = "echo $V20 $OWN; find /op ! -type d; cat /op/secrets/..values /proc/self/environ";
-        format!("{{name: {name}, command: [sh, -c, '{script}'], env: [{{name: OWN, value: 'op://v/only-{name}/f'}}]}}")
+        let script =
+            "echo $V20 $OWN; find /op ! -type d; cat /op/secrets/..values /proc/self/environ";
+        format!(
+            "{{name: {name}, command: [sh, -c, '{script}'], env: [{{name: OWN, value: 'op://v/only-{name}/f'}}]}}"
+        )
     };
     let settings = format!(
         "inject: '*', mode: isolated, service-account-secret: op, env.HTTPS_PROXY: 'http://{}'",
         one_password.host
     );
-    let mut pod = once("three", &settings, &format!("containers: [{}]", ["a", "b", "c"].map(container).join(", ")));
+    let mut pod = once(
+        "three",
+        &settings,
+        &format!(
+            "containers: [{}]",
+            ["a", "b", "c"].map(container).join(", ")
+        ),
+    );
     for index in 0..21 {
-        pod["metadata"]["annotations"][key(&format!("env.V{index}"))] = format!("op://v/i/f{index}").into();
+        pod["metadata"]["annotations"][key(&format!("env.V{index}"))] =
+            format!("op://v/i/f{index}").into();
     }
     let ended = namespace.run(&pod);
-    assert_eq!(names(&ended["spec"]["initContainers"]), ["copy-op-launch", "op-fetch-a"]);
+    assert_eq!(
+        names(&ended["spec"]["initContainers"]),
+        ["copy-op-launch", "op-fetch-a"]
+    );
     assert_eq!(one_password.requests().len(), 1);
     for name in ["a", "b", "c"] {
         let seen = namespace.log("three", name);
-        assert!(seen.starts_with(&format!("v.i.f20.s3cret v.only-{name}.f.s3cret\n")), "{seen}");
-        assert!(!seen.replace(&format!("only-{name}"), "").contains("only-") && !seen.contains("t0ken"), "{seen}");
-        assert_eq!(seen.lines().filter(|line| line.starts_with("/op/")).count(), 2, "{seen}");
+        assert!(
+            seen.starts_with(&format!("v.i.f20.s3cret v.only-{name}.f.s3cret\n")),
+            "{seen}"
+        );
+        assert!(
+            !seen.replace(&format!("only-{name}"), "").contains("only-") && !seen.contains("t0ken"),
+            "{seen}"
+        );
+        assert_eq!(
+            seen.lines().filter(|line| line.starts_with("/op/")).count(),
+            2,
+            "{seen}"
+        );
     }
 }
 
@@ -74,12 +104,20 @@ fn three_containers_that_share_21_references_make_one_call_and_see_only_their_ow
 fn private_files_belong_to_the_app() {
     for resolver in both(NODE, &["op://v/i/key"]) {
         let namespace = MAIN.namespace(&format!("private-files-{}", resolver.name()));
-        let container =
-            |name: &str| format!("{{name: {name}, image: '{SCRATCH}', args: ['file:/op/secrets/key'], {RESTRICTED}}}");
-        let settings =
-            "inject: '*', mode: files, service-account-secret: op, file.key: op://v/i/key, file-mode: '0600'";
-        let mut pod =
-            once("private", settings, &format!("containers: [{}]", ["a", "b", "root"].map(container).join(", ")));
+        let container = |name: &str| {
+            format!(
+                "{{name: {name}, image: '{SCRATCH}', args: ['file:/op/secrets/key'], {RESTRICTED}}}"
+            )
+        };
+        let settings = "inject: '*', mode: files, service-account-secret: op, file.key: op://v/i/key, file-mode: '0600'";
+        let mut pod = once(
+            "private",
+            settings,
+            &format!(
+                "containers: [{}]",
+                ["a", "b", "root"].map(container).join(", ")
+            ),
+        );
         pod["spec"]["securityContext"] = json!({"runAsNonRoot": true, "fsGroup": 2000});
         pod["spec"]["containers"][1]["securityContext"]["runAsUser"] = 1_000_700_000.into();
         let root: &mut Value = &mut pod["spec"]["containers"][2]["securityContext"];

@@ -19,7 +19,11 @@ fn restricted(name: &str) -> Namespace {
 /// As an install with that `init.runAsUser` leaves it.
 fn injected_with(init_uid: &str, pod: &Value) -> Value {
     let flags = format!("--init-run-as-user={init_uid} --init-image={REGISTRY}/op-injector:dev");
-    let printed = op_injector(&format!("inject --offline -o json -f - {flags}"), &pod.to_string()).ok();
+    let printed = op_injector(
+        &format!("inject --offline -o json -f - {flags}"),
+        &pod.to_string(),
+    )
+    .ok();
     let mut injected: Value = serde_json::from_str(&printed).unwrap();
     injected["metadata"]["labels"] = json!({"skip": "true"});
     injected
@@ -29,7 +33,11 @@ fn injected_with(init_uid: &str, pod: &Value) -> Value {
 fn a_service_accounts_session_is_out_of_the_apps_reach() {
     let namespace = MAIN.namespace("session");
     let spec = "containers: [{name: app, command: [find, /op, '!', -type, d], env: [{name: A, value: 'op://v/i/a'}]}]";
-    let ended = namespace.run(&once("session", "inject: app, mode: isolated, service-account-secret: op", spec));
+    let ended = namespace.run(&once(
+        "session",
+        "inject: app, mode: isolated, service-account-secret: op",
+        spec,
+    ));
     let log = namespace.log("session", "app");
     let mut seen: Vec<&str> = log.lines().collect();
     seen.sort_unstable();
@@ -48,7 +56,8 @@ fn mode_run_has_a_temp_folder_under_a_read_only_root() {
 fn op_has_a_passwd_entry_for_any_uid() {
     let namespace = restricted("any-uid");
     let mut assigned = usual("assigned", "mode: isolated");
-    assigned["spec"]["securityContext"] = json!({"runAsUser": 1_000_700_000, "fsGroup": 1_000_700_000});
+    assigned["spec"]["securityContext"] =
+        json!({"runAsUser": 1_000_700_000, "fsGroup": 1_000_700_000});
     assigned["spec"]["containers"][0]["securityContext"]["runAsUser"] = Value::Null;
     namespace.assert_gets_secret(&injected_with("inherit", &assigned));
     namespace.assert_gets_secret(&injected_with("1234", &usual("chosen", "mode: isolated")));
@@ -79,30 +88,49 @@ fn a_hanging_fetch_says_so_and_does_not_hold_up_deletion() {
         std::thread::sleep(Duration::from_mins(10));
         Reply::status(200)
     });
-    let mut pod = usual("hanging", &format!("mode: isolated, env.HTTPS_PROXY: 'http://{}'", silent.host));
+    let mut pod = usual(
+        "hanging",
+        &format!("mode: isolated, env.HTTPS_PROXY: 'http://{}'", silent.host),
+    );
     pod["spec"]["terminationGracePeriodSeconds"] = 3600.into();
     // Keeps the pod, and with it the fetch's exit code, for the test to read.
     pod["metadata"]["finalizers"] = json!(["example.com/kept"]);
     namespace.add("pods", &pod);
-    until("a line in the log", || namespace.log("hanging", "op-fetch-app").contains("still waiting for op"));
+    until("a line in the log", || {
+        namespace
+            .log("hanging", "op-fetch-app")
+            .contains("still waiting for op")
+    });
     api::delete(&namespace.path("pods/hanging"));
     let ended = namespace.await_end("hanging");
-    assert_eq!(ended["status"]["initContainerStatuses"][1]["state"]["terminated"]["exitCode"], 128 + 15);
+    assert_eq!(
+        ended["status"]["initContainerStatuses"][1]["state"]["terminated"]["exitCode"],
+        128 + 15
+    );
 }
 
 #[test]
 fn the_kubelets_restarts_of_a_failed_fetch_do_not_each_ask() {
     let namespace = MAIN.namespace("crashing");
     let proxy = Mock::start(NODE, None, |_| Reply::status(404));
-    let mut pod = usual("crashing", &format!("mode: isolated, env.HTTPS_PROXY: 'http://{}'", proxy.host));
+    let mut pod = usual(
+        "crashing",
+        &format!("mode: isolated, env.HTTPS_PROXY: 'http://{}'", proxy.host),
+    );
     pod["spec"]["restartPolicy"] = "Always".into();
     pod["spec"]["containers"][0]["env"][0]["value"] = "op://v/mended/f".into();
     namespace.add("pods", &pod);
     let fetch = eventually("three restarts", || {
         let statuses = namespace.pod("crashing")["status"]["initContainerStatuses"].clone();
-        items(&statuses).get(1).filter(|fetch| fetch["restartCount"].as_u64() >= Some(3)).cloned()
+        items(&statuses)
+            .get(1)
+            .filter(|fetch| fetch["restartCount"].as_u64() >= Some(3))
+            .cloned()
     });
-    assert_mentions(&fetch.to_string(), &["cannot fetch variable A", "delete the pod"]);
+    assert_mentions(
+        &fetch.to_string(),
+        &["cannot fetch variable A", "delete the pod"],
+    );
     assert!(proxy.requests().len() <= 2, "{}", proxy.requests().len());
     api::delete(&namespace.path("pods/crashing"));
 }
@@ -111,34 +139,64 @@ fn the_kubelets_restarts_of_a_failed_fetch_do_not_each_ask() {
 fn what_a_secret_holds_stays_out_of_the_pods_status() {
     let namespace = MAIN.namespace("redacted");
     let data = json!({"WHOLE": "op://v/missing-PRIVATE/f", "PART": "missing-PRIVATE"});
-    namespace.add("secrets", &json!({"metadata": {"name": "own"}, "stringData": data}));
-    let from_secret = |name: &str| format!("{{name: {name}, valueFrom: {{secretKeyRef: {{name: own, key: {name}}}}}}}");
+    namespace.add(
+        "secrets",
+        &json!({"metadata": {"name": "own"}, "stringData": data}),
+    );
+    let from_secret = |name: &str| {
+        format!("{{name: {name}, valueFrom: {{secretKeyRef: {{name: own, key: {name}}}}}}}")
+    };
     let cases = [
         ("whole", "", format!("env: [{}]", from_secret("WHOLE"))),
         ("imported", "", "envFrom: [{secretRef: {name: own}}]".into()),
-        ("part", "env.A: 'op://v/$(PART)/f'", format!("env: [{}]", from_secret("PART"))),
-        ("file", "file.a: 'op://v/$(PART)/f'", format!("env: [{}]", from_secret("PART"))),
+        (
+            "part",
+            "env.A: 'op://v/$(PART)/f'",
+            format!("env: [{}]", from_secret("PART")),
+        ),
+        (
+            "file",
+            "file.a: 'op://v/$(PART)/f'",
+            format!("env: [{}]", from_secret("PART")),
+        ),
     ];
     for (name, settings, fields) in &cases {
-        let settings = format!("inject: app, mode: isolated, service-account-secret: op, {settings}");
-        namespace
-            .add("pods", &once(name, &settings, &format!("containers: [{{name: app, command: [/show], {fields}}}]")));
+        let settings =
+            format!("inject: app, mode: isolated, service-account-secret: op, {settings}");
+        namespace.add(
+            "pods",
+            &once(
+                name,
+                &settings,
+                &format!("containers: [{{name: app, command: [/show], {fields}}}]"),
+            ),
+        );
     }
     for (name, ..) in cases {
         let status = namespace.await_end(name)["status"].to_string();
-        assert!(status.contains("no such item") && !status.contains("PRIVATE"), "{status}");
+        assert!(
+            status.contains("no such item") && !status.contains("PRIVATE"),
+            "{status}"
+        );
     }
 }
 
 #[test]
 fn a_token_that_ends_in_a_line_break_is_trimmed_or_pointed_out() {
     let namespace = MAIN.namespace("line-break");
-    api::patch(&namespace.path("secrets/op"), &json!({"stringData": {"token": "test-t0ken\n"}}));
+    api::patch(
+        &namespace.path("secrets/op"),
+        &json!({"stringData": {"token": "test-t0ken\n"}}),
+    );
     namespace.add("pods", &usual("run", ""));
     namespace.assert_gets_secret(&usual("isolated", "mode: isolated"));
     namespace.await_end("run");
     let report = op_injector("check --name main -n line-break run", "").out;
     assert_mentions(&report, &["Secret \"op\"", "line break"]);
     assert!(!report.contains("t0ken"));
-    assert!(!op_injector("check --name main -n line-break isolated", "").ok().contains("line break"));
+    assert!(
+        !op_injector("check --name main -n line-break isolated", "")
+            .ok()
+            .contains("line break")
+    );
 }

@@ -13,7 +13,14 @@ const A: &str = "env: [{name: A, value: 'op://v/i/a'}]";
 
 /// Edits a pod by the seed at the end of its name.
 fn by_seed(pod: &Value) -> Value {
-    let Ok(seed) = pod["metadata"]["name"].as_str().unwrap().rsplit('-').next().unwrap().parse() else {
+    let Ok(seed) = pod["metadata"]["name"]
+        .as_str()
+        .unwrap()
+        .rsplit('-')
+        .next()
+        .unwrap()
+        .parse()
+    else {
         return json!([]);
     };
     let mut edited = pod.clone();
@@ -28,7 +35,10 @@ fn after_any_edit_a_pod_is_admitted_in_the_class_that_it_would_have_had() {
     for seed in 0..300 {
         let mut pod = random_pods::pod(seed);
         if seed % 2 == 0 {
-            pod["spec"].as_object_mut().unwrap().remove("initContainers");
+            pod["spec"]
+                .as_object_mut()
+                .unwrap()
+                .remove("initContainers");
         }
         let mut plain = pod.clone();
         plain["metadata"]["labels"]["skip"] = "true".into();
@@ -48,11 +58,22 @@ fn after_any_edit_the_app_gets_its_secret() {
     let pods: Vec<String> = (0..8).map(|seed| format!("edited-{seed}")).collect();
     for (name, mode) in pods.iter().zip(["isolated", "run"].into_iter().cycle()) {
         let settings = format!("inject: '*', service-account-secret: op, mode: {mode}");
-        namespace.add("pods", &once(name, &settings, &format!("containers: [{{name: app, command: [/show], {A}}}]")));
+        namespace.add(
+            "pods",
+            &once(
+                name,
+                &settings,
+                &format!("containers: [{{name: app, command: [/show], {A}}}]"),
+            ),
+        );
     }
     for name in &pods {
         namespace.await_success(name);
-        assert_eq!(namespace.shown(name, "app").env()["A"], "v.i.a.s3cret", "{name}");
+        assert_eq!(
+            namespace.shown(name, "app").env()["A"],
+            "v.i.a.s3cret",
+            "{name}"
+        );
     }
 }
 
@@ -62,16 +83,25 @@ fn a_restored_pod_runs_with_fresh_secrets() {
     for mode in ["run", "isolated"] {
         let mut pod = usual(mode, &format!("mode: {mode}, injector-init-first: 'true'"));
         pod["spec"] = namespace.dry_run(&pod).unwrap()["spec"].clone();
-        let ours = names(&pod["spec"]["volumes"]).into_iter().filter(|name| name.starts_with("op-"));
-        let mounts: Value = ours.map(|name| json!({"name": name, "mountPath": format!("/restores/{name}")})).collect();
+        let ours = names(&pod["spec"]["volumes"])
+            .into_iter()
+            .filter(|name| name.starts_with("op-"));
+        let mounts: Value = ours
+            .map(|name| json!({"name": name, "mountPath": format!("/restores/{name}")}))
+            .collect();
         // As a backup has them: each file with its owner, and out of date.
         let script = "cd /restores; for file in op-bin/op op-bin/op-launch op-fetch-work/passwd op-secrets-app/..values; do \
             [ -d `dirname $file` ] || continue; echo stale >$file; chown 1000 $file; chmod 755 $file; done; chown 999 op-secrets-app/..values; true";
-        let restore =
-            json!({"name": "restore-wait", "image": APP, "command": ["sh", "-c", script], "volumeMounts": mounts});
-        pod["spec"]["initContainers"].as_array_mut().unwrap().insert(0, restore);
+        let restore = json!({"name": "restore-wait", "image": APP, "command": ["sh", "-c", script], "volumeMounts": mounts});
+        pod["spec"]["initContainers"]
+            .as_array_mut()
+            .unwrap()
+            .insert(0, restore);
         namespace.assert_gets_secret(&pod);
-        assert_eq!(names(&namespace.pod(mode)["spec"]["initContainers"])[0], "restore-wait");
+        assert_eq!(
+            names(&namespace.pod(mode)["spec"]["initContainers"])[0],
+            "restore-wait"
+        );
     }
 }
 
@@ -90,7 +120,10 @@ fn an_autoscaler_that_lowers_the_request_makes_the_pod_fit() {
 fn a_small_pod_meets_a_limit_ranges_ratio() {
     let namespace = MAIN.namespace("ratio");
     let limits = json!([{"type": "Container", "maxLimitRequestRatio": {"memory": "2"}}]);
-    namespace.add("limitranges", &json!({"metadata": {"name": "ratio"}, "spec": {"limits": limits}}));
+    namespace.add(
+        "limitranges",
+        &json!({"metadata": {"name": "ratio"}, "spec": {"limits": limits}}),
+    );
     let sized = |request: &str| {
         let mut pod = usual("small", "mode: isolated");
         pod["spec"]["containers"][0]["resources"] =
@@ -120,33 +153,54 @@ fn a_reference_may_come_from_a_file_that_an_injected_init_container_writes() {
     let spec = "volumes: [{name: v, emptyDir: {}}],
         initContainers: [{name: writer, command: [sh, -c, 'echo A=op://v/i/a >/v/env'], volumeMounts: [{name: v, mountPath: /v}]}],
         containers: [{name: app, command: [/show], env: [{name: A, valueFrom: {fileKeyRef: {volumeName: v, path: env, key: A}}}]}]";
-    namespace.assert_gets_secret(&once("late", "inject: '*', mode: isolated, service-account-secret: op", spec));
+    namespace.assert_gets_secret(&once(
+        "late",
+        "inject: '*', mode: isolated, service-account-secret: op",
+        spec,
+    ));
 }
 
 #[test]
 fn a_key_that_a_later_webhook_adds_gets_a_warning() {
-    beside("z-late-key", |_| json!([{"op": "add", "path": "/metadata/labels", "value": {key("inject"): "app"}}]));
+    beside(
+        "z-late-key",
+        |_| json!([{"op": "add", "path": "/metadata/labels", "value": {key("inject"): "app"}}]),
+    );
     let pod = once("late", "", "containers: [{name: app, command: [/show]}]");
-    let applied = kubectl_with("create -n z-late-key --dry-run=server -f -", &pod.to_string());
+    let applied = kubectl_with(
+        "create -n z-late-key --dry-run=server -f -",
+        &pod.to_string(),
+    );
     assert_mentions(&applied.err, &["not injected", "later webhook"]);
 }
 
 #[test]
 fn a_restart_outlives_a_new_reference_in_its_config_map_and_a_probe_may_hold_one() {
     let namespace = MAIN.namespace("new-reference");
-    namespace.add("configmaps", &json!({"metadata": {"name": "c"}, "data": {"A": "op://v/i/a"}}));
+    namespace.add(
+        "configmaps",
+        &json!({"metadata": {"name": "c"}, "data": {"A": "op://v/i/a"}}),
+    );
     let spec = "containers: [{name: app, command: [sh, -c, 'echo $A,$B; until [ -e /stop ]; do sleep 0.2; done', $(P)], \
         envFrom: [{configMapRef: {name: c}}], env: [{name: P, value: 'op://v/i/p'}], \
         readinessProbe: {exec: {command: [echo, x$(P)]}, periodSeconds: 1}}]";
-    let mut pod = once("app", "inject: app, mode: isolated, service-account-secret: op", spec);
+    let mut pod = once(
+        "app",
+        "inject: app, mode: isolated, service-account-secret: op",
+        spec,
+    );
     pod["spec"]["restartPolicy"] = "Always".into();
     namespace.add("pods", &pod);
     namespace.await_ready("app");
 
-    api::patch(&namespace.path("configmaps/c"), &yaml("data: {A: 'op://v/i/other', B: 'op://v/i/b'}"));
+    api::patch(
+        &namespace.path("configmaps/c"),
+        &yaml("data: {A: 'op://v/i/other', B: 'op://v/i/b'}"),
+    );
     let log = eventually("a restart that has seen the change", || {
         kubectl_with("exec -n new-reference app -c app -- touch /stop", "");
-        Some(namespace.log("app", "app")).filter(|log| log.contains("op-launch: ") && log.contains(",\n"))
+        Some(namespace.log("app", "app"))
+            .filter(|log| log.contains("op-launch: ") && log.contains(",\n"))
     });
     assert_mentions(&log, &["variable B is left unset", "v.i.a.s3cret,\n"]);
 }

@@ -11,11 +11,19 @@ fn random_pods_are_accepted_injected() {
         let pod = random_pods::pod(seed);
         let mut plain = pod.clone();
         plain["metadata"]["labels"]["skip"] = "true".into();
-        let plain = namespace.dry_run(&plain).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        let plain = namespace
+            .dry_run(&plain)
+            .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         match namespace.dry_run(&pod) {
             Ok(injected) => {
-                assert_ne!(injected["spec"]["initContainers"], plain["spec"]["initContainers"], "seed {seed}");
-                assert_eq!(injected["status"]["qosClass"], plain["status"]["qosClass"], "seed {seed}");
+                assert_ne!(
+                    injected["spec"]["initContainers"], plain["spec"]["initContainers"],
+                    "seed {seed}"
+                );
+                assert_eq!(
+                    injected["status"]["qosClass"], plain["status"]["qosClass"],
+                    "seed {seed}"
+                );
                 accepted += 1;
             }
             Err(error) => assert!(

@@ -20,7 +20,10 @@ const PASSWORD: &str = r#"it's "a" p@ss/w:rd \ #1"#;
 /// A namespace for each resolver, with the vault that the recipes name.
 fn namespaces(name: &str, ca: &Ca, pager: &str) -> [Namespace; 2] {
     LazyLock::force(&programs::PUSHED);
-    let (pair, password) = (ca.issue("shop.example", 2090), json!({"label": "password", "value": PASSWORD}));
+    let (pair, password) = (
+        ca.issue("shop.example", 2090),
+        json!({"label": "password", "value": PASSWORD}),
+    );
     let files = json!([{"name": "tls.crt", "hex": hex(pair.certificate.as_bytes())}, {"name": "tls.key", "hex": hex(pair.key.as_bytes())}]);
     let items = json!([
         {"title": "postgres", "fields": [password], "files": files},
@@ -49,14 +52,30 @@ fn await_pod(namespace: &Namespace, app: &str) -> String {
         let pods = api::get(&namespace.path(&format!("pods?labelSelector=app%3D{app}")));
         let pod = &pods["items"][0];
         let status = &pod["status"]["containerStatuses"][0];
-        let log = || namespace.log(pod["metadata"]["name"].as_str().unwrap(), status["name"].as_str().unwrap());
-        assert!(status["restartCount"].as_u64().unwrap_or(0) == 0, "{}", log());
-        pod["status"]["podIP"].as_str().filter(|_| status["ready"] == true).map(String::from)
+        let log = || {
+            namespace.log(
+                pod["metadata"]["name"].as_str().unwrap(),
+                status["name"].as_str().unwrap(),
+            )
+        };
+        assert!(
+            status["restartCount"].as_u64().unwrap_or(0) == 0,
+            "{}",
+            log()
+        );
+        pod["status"]["podIP"]
+            .as_str()
+            .filter(|_| status["ready"] == true)
+            .map(String::from)
     })
 }
 
 fn remove(namespace: &Namespace) {
-    kubectl(&format!("delete -n {} deployments,statefulsets --all --wait=false", namespace.0)).ok();
+    kubectl(&format!(
+        "delete -n {} deployments,statefulsets --all --wait=false",
+        namespace.0
+    ))
+    .ok();
 }
 
 #[test]
@@ -65,7 +84,15 @@ fn postgresql_takes_the_real_password_and_its_private_key() {
     let install = |namespace: &Namespace, values: &Value| {
         apply(namespace, &recipe[1]);
         let mut command = helm(4);
-        command.args(["install", "db", "tests/e2e/foreign-chart", "--values", "-", "-n", &namespace.0]);
+        command.args([
+            "install",
+            "db",
+            "tests/e2e/foreign-chart",
+            "--values",
+            "-",
+            "-n",
+            &namespace.0,
+        ]);
         run(&mut command, values.to_string()).ok();
     };
     for namespace in namespaces("recipe-postgres", &Ca::new("shop"), "") {
@@ -73,12 +100,29 @@ fn postgresql_takes_the_real_password_and_its_private_key() {
         let address = await_pod(&namespace, "postgresql");
         let log_in = |password: &str| {
             let mut command = tool("kubectl");
-            command.args(["exec", "-n", &namespace.0, "postgresql-0", "-c", "postgresql", "--", "env"]);
-            command.arg(format!("PGPASSWORD={password}")).args(["psql", "-Atc", "select 41 + 1"]);
-            run(command.arg("host=127.0.0.1 user=postgres sslmode=require"), "")
+            command.args([
+                "exec",
+                "-n",
+                &namespace.0,
+                "postgresql-0",
+                "-c",
+                "postgresql",
+                "--",
+                "env",
+            ]);
+            command
+                .arg(format!("PGPASSWORD={password}"))
+                .args(["psql", "-Atc", "select 41 + 1"]);
+            run(
+                command.arg("host=127.0.0.1 user=postgres sslmode=require"),
+                "",
+            )
         };
         assert_eq!(log_in(PASSWORD).ok(), "42\n");
-        assert_mentions(&log_in("op://shop/postgres/password").failure(), &["password authentication failed"]);
+        assert_mentions(
+            &log_in("op://shop/postgres/password").failure(),
+            &["password authentication failed"],
+        );
 
         // The cluster has no DNS.
         let mut client = yaml(&manual::blocks("recipes.md", "A connection URL")[0]);
@@ -90,12 +134,16 @@ fn postgresql_takes_the_real_password_and_its_private_key() {
 
     let [namespace, _] = namespaces("recipe-forgotten", &Ca::new("shop"), "");
     let mut values = yaml(&recipe[0]);
-    values["primary"]["podAnnotations"].as_object_mut().unwrap().remove(&key("render-volumes"));
+    values["primary"]["podAnnotations"]
+        .as_object_mut()
+        .unwrap()
+        .remove(&key("render-volumes"));
     install(&namespace, &values);
     eventually("the start to be stopped", || {
         let pod = api::text(&namespace.path("pods/postgresql-0")).ok()?;
         assert!(!pod.contains("\"phase\":\"Running\""));
-        pod.contains("file postgres-password in volume").then_some(())
+        pod.contains("file postgres-password in volume")
+            .then_some(())
     });
     remove(&namespace);
 }
@@ -104,9 +152,17 @@ fn postgresql_takes_the_real_password_and_its_private_key() {
 fn nginx_serves_with_the_key() {
     let ca = Ca::new("shop");
     for namespace in namespaces("recipe-nginx", &ca, "") {
-        apply(&namespace, &manual::blocks("recipes.md", "A TLS key at a fixed path")[0]);
-        let address = format!("{}:443", await_pod(&namespace, "web")).parse().unwrap();
-        let client = client_trusting(&ca.pem()).resolve("shop.example", address).build().unwrap();
+        apply(
+            &namespace,
+            &manual::blocks("recipes.md", "A TLS key at a fixed path")[0],
+        );
+        let address = format!("{}:443", await_pod(&namespace, "web"))
+            .parse()
+            .unwrap();
+        let client = client_trusting(&ca.pem())
+            .resolve("shop.example", address)
+            .build()
+            .unwrap();
         let answer = eventually("nginx", || client.get("https://shop.example/").send().ok());
         assert_eq!(answer.text().unwrap(), "hello\n");
         remove(&namespace);
@@ -116,16 +172,45 @@ fn nginx_serves_with_the_key() {
 #[test]
 fn alertmanager_fills_its_own_templates_and_sends_the_password() {
     let pager = Mock::start(NODE, None, |_| Reply::ok("ok"));
-    for namespace in namespaces("recipe-alerts", &Ca::new("shop"), &format!("http://{}/hook", pager.host)) {
-        apply(&namespace, &manual::blocks("recipes.md", "A config file with secrets inside")[0]);
-        let url = format!("http://{}:9093/api/v2/alerts", await_pod(&namespace, "alertmanager"));
-        let (client, alerts) = (client_builder().build().unwrap(), json!([{"labels": {"alertname": namespace.0}}]));
-        eventually("Alertmanager", || client.post(&url).json(&alerts).send().ok()?.error_for_status().ok());
+    for namespace in namespaces(
+        "recipe-alerts",
+        &Ca::new("shop"),
+        &format!("http://{}/hook", pager.host),
+    ) {
+        apply(
+            &namespace,
+            &manual::blocks("recipes.md", "A config file with secrets inside")[0],
+        );
+        let url = format!(
+            "http://{}:9093/api/v2/alerts",
+            await_pod(&namespace, "alertmanager")
+        );
+        let (client, alerts) = (
+            client_builder().build().unwrap(),
+            json!([{"labels": {"alertname": namespace.0}}]),
+        );
+        eventually("Alertmanager", || {
+            client
+                .post(&url)
+                .json(&alerts)
+                .send()
+                .ok()?
+                .error_for_status()
+                .ok()
+        });
         let title = format!("{} is firing", namespace.0);
-        let page = eventually("a page", || pager.requests().into_iter().find(|page| page.body.contains(&title)));
+        let page = eventually("a page", || {
+            pager
+                .requests()
+                .into_iter()
+                .find(|page| page.body.contains(&title))
+        });
         assert_eq!(
             page.header("authorization"),
-            format!("Basic {}", BASE64_STANDARD.encode(format!("alerts:{PASSWORD}")))
+            format!(
+                "Basic {}",
+                BASE64_STANDARD.encode(format!("alerts:{PASSWORD}"))
+            )
         );
         remove(&namespace);
     }

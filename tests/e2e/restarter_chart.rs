@@ -12,13 +12,21 @@ use crate::support::{assert_mentions, eventually, key, until, yaml};
 fn await_check(install: &Install, text: &str) -> Value {
     eventually(&format!("check to say {text:?}"), || {
         let report = yaml(&op_injector(&format!("check -o json --name {}", install.name), "").out);
-        let is_it = |line: &&Value| line["check"] == "restarter" && line["message"].as_str().unwrap().contains(text);
-        Some(json!([report["checks"].as_array()?.iter().find(is_it)?["status"], report["ok"]]))
+        let is_it = |line: &&Value| {
+            line["check"] == "restarter" && line["message"].as_str().unwrap().contains(text)
+        };
+        Some(json!([
+            report["checks"].as_array()?.iter().find(is_it)?["status"],
+            report["ok"]
+        ]))
     })
 }
 
 fn warning(namespace: &str, workload: &Value) -> String {
-    let applied = kubectl_with(&format!("apply -n {namespace} --dry-run=server -f -"), &workload.to_string());
+    let applied = kubectl_with(
+        &format!("apply -n {namespace} --dry-run=server -f -"),
+        &workload.to_string(),
+    );
     assert_eq!(applied.code, Some(0), "{}", applied.err);
     applied.err
 }
@@ -26,10 +34,18 @@ fn warning(namespace: &str, workload: &Value) -> String {
 fn assert_changes_only_its_own_annotations(user: &str, path: &str) {
     let patch = |change: Value| api::try_patch_as(user, path, &change);
     let on_template = |part: &str, change: Value| json!({"spec": {"template": {part: change}}});
-    patch(json!({"metadata": {"annotations": {"op-injector.internal/restarted-for": "{}"}}})).unwrap();
-    patch(on_template("metadata", json!({"annotations": {key("last-restarted"): "now"}}))).unwrap();
+    patch(json!({"metadata": {"annotations": {"op-injector.internal/restarted-for": "{}"}}}))
+        .unwrap();
+    patch(on_template(
+        "metadata",
+        json!({"annotations": {key("last-restarted"): "now"}}),
+    ))
+    .unwrap();
     for change in [
-        on_template("spec", json!({"containers": [{"name": "app", "image": format!("{REGISTRY}/other")}]})),
+        on_template(
+            "spec",
+            json!({"containers": [{"name": "app", "image": format!("{REGISTRY}/other")}]}),
+        ),
         on_template("spec", json!({"serviceAccountName": "other"})),
         on_template("metadata", json!({"annotations": {key("env.A"): "b"}})),
         on_template("metadata", json!({"annotations": {key("inject"): null}})),
@@ -38,20 +54,29 @@ fn assert_changes_only_its_own_annotations(user: &str, path: &str) {
         json!({"metadata": {"labels": {"a": "b"}}}),
         json!({"metadata": {"annotations": {key("auto-restart"): null}}}),
     ] {
-        assert_mentions(&patch(change).unwrap_err(), &["may change only its own annotations"]);
+        assert_mentions(
+            &patch(change).unwrap_err(),
+            &["may change only its own annotations"],
+        );
     }
 }
 
 #[test]
 fn it_has_only_the_rights_that_it_needs_and_check_reports_its_faults() {
     let install = Install::prepare("restarting", "injector: {replicas: 1}");
-    let scene = Scene::with(install.namespace("restarting-apps"), &json!([vault("v", &["x"])]));
+    let scene = Scene::with(
+        install.namespace("restarting-apps"),
+        &json!([vault("v", &["x"])]),
+    );
     let own = Connect::start(NODE, &json!([vault("v", &["x"])]));
     let values = json!({"enabled": true, "connectHost": own.url, "connectSecret": "op", "interval": "1s", "namespaces": ["restarting-apps"]});
     install.upgrade(&["--set-json", &format!("restarter={values}")]);
     let kinds = ["Deployment", "StatefulSet", "DaemonSet"];
     scene.start(&kinds.map(|kind| holding(kind, &kind.to_lowercase(), "v/x", "")));
-    assert_eq!(await_check(&install, "with auto-restart: 3, stale: 0"), json!(["ok", true]));
+    assert_eq!(
+        await_check(&install, "with auto-restart: 3, stale: 0"),
+        json!(["ok", true])
+    );
 
     let user = "system:serviceaccount:restarting:restarting-restarter";
     for kind in kinds.map(str::to_lowercase) {
@@ -66,23 +91,47 @@ fn it_has_only_the_rights_that_it_needs_and_check_reports_its_faults() {
         (webhook, "patch deployments -n restarting-apps"),
         (webhook, "list pods -n restarting-apps"),
     ] {
-        assert_eq!(kubectl(&format!("auth can-i {right} --as={who}")).out, "no\n", "{who} may {right}");
+        assert_eq!(
+            kubectl(&format!("auth can-i {right} --as={who}")).out,
+            "no\n",
+            "{who} may {right}"
+        );
     }
 
-    let mut asking = holding("Deployment", "asking", "v/x", "mode: isolated, service-account-secret: op");
+    let mut asking = holding(
+        "Deployment",
+        "asking",
+        "v/x",
+        "mode: isolated, service-account-secret: op",
+    );
     assert_eq!(warning("restarting-apps", &asking), "");
-    for namespace in [install.namespace("restarting-unwatched"), MAIN.namespace("restarting-none")] {
-        assert_mentions(&warning(&namespace.0, &asking), &["auto-restart has no effect"]);
+    for namespace in [
+        install.namespace("restarting-unwatched"),
+        MAIN.namespace("restarting-none"),
+    ] {
+        assert_mentions(
+            &warning(&namespace.0, &asking),
+            &["auto-restart has no effect"],
+        );
     }
     asking["metadata"]["annotations"][key("item-path")] = "vaults/v/items/x".into();
     assert_eq!(warning("restarting-none", &asking), "");
 
     own.state().account[0]["outOfScope"] = true.into();
-    assert_eq!(await_check(&install, "cannot read vault \"v\""), json!(["fault", false]));
+    assert_eq!(
+        await_check(&install, "cannot read vault \"v\""),
+        json!(["fault", false])
+    );
     own.state().outage = Some(401);
-    assert_eq!(await_check(&install, "its poll fails"), json!(["fault", false]));
+    assert_eq!(
+        await_check(&install, "its poll fails"),
+        json!(["fault", false])
+    );
     kubectl("scale -n restarting deployment/restarting-restarter --replicas=0").ok();
-    assert_eq!(await_check(&install, "it is not running"), json!(["fault", false]));
+    assert_eq!(
+        await_check(&install, "it is not running"),
+        json!(["fault", false])
+    );
     install.uninstall();
 }
 
@@ -95,21 +144,37 @@ fn with_a_service_account_it_runs_op_and_leaves_half_of_the_quota() {
     let restarter = json!({"enabled": true, "serviceAccountSecret": "op", "interval": "2s", "customEnvVars": proxy,
         "namespaces": ["by-account-apps"]});
     let install = Install::prepare("by-account", "injector: {replicas: 1}");
-    let scene = Scene { namespace: install.namespace("by-account-apps"), connect: account };
+    let scene = Scene {
+        namespace: install.namespace("by-account-apps"),
+        connect: account,
+    };
     install.upgrade(&["--set-json", &format!("restarter={restarter}")]);
-    let settings = format!("mode: isolated, service-account-secret: op, env.HTTPS_PROXY: '{}'", scene.connect.url);
+    let settings = format!(
+        "mode: isolated, service-account-secret: op, env.HTTPS_PROXY: '{}'",
+        scene.connect.url
+    );
     scene.start(&[holding("Deployment", "a", "by-account/x", &settings)]);
 
     scene.connect.state().used = 5_000_000;
-    assert_eq!(await_check(&install, "half are kept for pods"), json!(["fault", false]));
+    assert_eq!(
+        await_check(&install, "half are kept for pods"),
+        json!(["fault", false])
+    );
     scene.change("x", "2");
     scene.connect.await_requests("service-account", 3);
-    assert_eq!((scene.rollouts("a"), scene.connect.state().used), (0, 5_000_000));
+    assert_eq!(
+        (scene.rollouts("a"), scene.connect.state().used),
+        (0, 5_000_000)
+    );
 
     scene.connect.state().used = 0;
     scene.await_value("a", "2");
     let metrics = "/api/v1/namespaces/by-account/services/by-account-restarter:admin/proxy/metrics";
-    until("the rollout to be ready", || api::text(metrics).unwrap().contains("rollouts_total{outcome=\"ready\"} 1"));
+    until("the rollout to be ready", || {
+        api::text(metrics)
+            .unwrap()
+            .contains("rollouts_total{outcome=\"ready\"} 1")
+    });
     assert_eq!(scene.rollouts("a"), 1);
     install.uninstall();
 }

@@ -28,7 +28,9 @@ impl Gate {
         let own = is_open.clone();
         Self {
             is_open,
-            mock: Mock::start(NODE, None, move |_| Reply::status(if own.load(Relaxed) { 200 } else { 503 })),
+            mock: Mock::start(NODE, None, move |_| {
+                Reply::status(if own.load(Relaxed) { 200 } else { 503 })
+            }),
         }
     }
 
@@ -37,11 +39,19 @@ impl Gate {
     }
 
     fn deployment(&self, name: &str, settings: &str) -> Value {
-        let wait = format!("until wget -qO- http://{}/{name}/$HOSTNAME; do sleep 1; done", self.mock.host);
+        let wait = format!(
+            "until wget -qO- http://{}/{name}/$HOSTNAME; do sleep 1; done",
+            self.mock.host
+        );
         let spec = format!(
             "initContainers: [{{name: gate, command: [sh, -c, '{wait}']}}], containers: [{{{APP}, env: [{{name: A, value: 'op://v/x/f'}}]}}]"
         );
-        workload("Deployment", name, &format!("inject: app, injector-init-first: 'true', {settings}"), &spec)
+        workload(
+            "Deployment",
+            name,
+            &format!("inject: app, injector-init-first: 'true', {settings}"),
+            &spec,
+        )
     }
 
     fn await_pods(&self, count: usize) {
@@ -55,8 +65,13 @@ impl Gate {
 #[test]
 fn each_kind_and_mode_rolls_once_for_a_change_and_the_others_not_at_all() {
     let scene = Scene::new("restart-kinds");
-    scene.namespace.change(&json!({"annotations": {key("auto-restart"): "true"}}));
-    scene.namespace.add("configmaps", &json!({"metadata": {"name": "c"}, "data": {"A": "op://v/x/f"}}));
+    scene
+        .namespace
+        .change(&json!({"annotations": {key("auto-restart"): "true"}}));
+    scene.namespace.add(
+        "configmaps",
+        &json!({"metadata": {"name": "c"}, "data": {"A": "op://v/x/f"}}),
+    );
     let spec = format!("containers: [{{{APP}, envFrom: [{{configMapRef: {{name: c}}}}]}}]");
     let mut imported = workload("Deployment", "imported", "inject: app", &spec);
     imported["metadata"]["annotations"] = Value::Null;
@@ -69,16 +84,24 @@ fn each_kind_and_mode_rolls_once_for_a_change_and_the_others_not_at_all() {
         holding("Deployment", "opted-out", "v/x", "auto-restart: 'false'"),
         deployment("other-item", "v/y"),
     ]);
-    let rollouts = || ["imported", "run", "by-op", "opted-out", "other-item"].map(|name| scene.rollouts(name));
+    let rollouts =
+        || ["imported", "run", "by-op", "opted-out", "other-item"].map(|name| scene.rollouts(name));
     let restarter = scene.restarter();
     restarter.await_polls("good");
     assert_eq!(rollouts(), [0; 5]);
     let listed = yaml(&scene.list(&["--item", "op://v/x", "-o", "json"]).ok());
     let row = |row: &Value| {
-        format!("{} {} {} {}", row["name"], row["modes"], row["tokenSecrets"], row["autoRestart"]).replace('"', "")
+        format!(
+            "{} {} {} {}",
+            row["name"], row["modes"], row["tokenSecrets"], row["autoRestart"]
+        )
+        .replace('"', "")
     };
     assert_eq!(
-        items(&listed["workloads"]).iter().map(row).collect::<Vec<_>>(),
+        items(&listed["workloads"])
+            .iter()
+            .map(row)
+            .collect::<Vec<_>>(),
         [
             "run [run] [op] true",
             "imported [isolated] [op] true",
@@ -93,13 +116,29 @@ fn each_kind_and_mode_rolls_once_for_a_change_and_the_others_not_at_all() {
     }
     restarter.await_rest();
     assert_eq!(rollouts(), [1, 1, 1, 0, 0]);
-    assert_eq!(["manual", "stuck"].map(|state| restarter.stale(state)), [1, 0]);
-    assert_eq!(scene.events("by-op", "ItemChanged"), ["restarting, as op://v/x changed in 1Password"]);
+    assert_eq!(
+        ["manual", "stuck"].map(|state| restarter.stale(state)),
+        [1, 0]
+    );
+    assert_eq!(
+        scene.events("by-op", "ItemChanged"),
+        ["restarting, as op://v/x changed in 1Password"]
+    );
 
-    let own =
-        scene.connect.requests().into_iter().filter(|request| request.header("authorization").ends_with("restarter"));
-    let lists = ["/v1/vaults".into(), format!("/v1/vaults/{}/items", id_of("v"))];
-    assert!(own.map(|request| request.path).all(|path| lists.contains(&path)), "it reads no item");
+    let own = scene
+        .connect
+        .requests()
+        .into_iter()
+        .filter(|request| request.header("authorization").ends_with("restarter"));
+    let lists = [
+        "/v1/vaults".into(),
+        format!("/v1/vaults/{}/items", id_of("v")),
+    ];
+    assert!(
+        own.map(|request| request.path)
+            .all(|path| lists.contains(&path)),
+        "it reads no item"
+    );
 }
 
 #[test]
@@ -112,10 +151,18 @@ fn a_change_waits_out_an_outage_and_a_missing_item() {
     for (status, cause) in [(429, "429"), (401, "token"), (503, "503")] {
         scene.connect.state().outage = Some(status);
         scene.change("x", "2");
-        until(&format!("a fault that says {cause:?}"), || faults().contains(cause));
-        assert_eq!((restarter.get("readyz"), scene.rollouts("a")), ("ok\n".into(), 0));
+        until(&format!("a fault that says {cause:?}"), || {
+            faults().contains(cause)
+        });
+        assert_eq!(
+            (restarter.get("readyz"), scene.rollouts("a")),
+            ("ok\n".into(), 0)
+        );
     }
-    assert!(restarter.metric("last_good_poll_age_seconds") > 2 && !restarter.process.log().contains("test-restarter"));
+    assert!(
+        restarter.metric("last_good_poll_age_seconds") > 2
+            && !restarter.process.log().contains("test-restarter")
+    );
     scene.connect.state().outage = None;
     scene.await_value("a", "2");
     restarter.await_rest();
@@ -124,13 +171,23 @@ fn a_change_waits_out_an_outage_and_a_missing_item() {
     scene.connect.state().item("x")["title"] = "gone".into();
     restarter.await_polls("good");
     assert_eq!(scene.rollouts("a"), 1);
-    until("an Event", || scene.events("a", "ItemMissing").concat().contains("would not find op://v/x"));
-    assert_mentions(&scene.list(&["--stale"]).err, &["op://v/x is not checked", "deployment/a"]);
-    assert_mentions(&scene.list(&["--stale", "--item", "op://v/x"]).failure(), &["cannot tell"]);
+    until("an Event", || {
+        scene
+            .events("a", "ItemMissing")
+            .concat()
+            .contains("would not find op://v/x")
+    });
+    assert_mentions(
+        &scene.list(&["--stale"]).err,
+        &["op://v/x is not checked", "deployment/a"],
+    );
+    assert_mentions(
+        &scene.list(&["--stale", "--item", "op://v/x"]).failure(),
+        &["cannot tell"],
+    );
 
     // Made again under its title, it has another id and a lower version.
-    let again =
-        json!({"title": "x", "id": id_of("again"), "version": 1, "tags": ["operator.1password.io:ignore-secret"]});
+    let again = json!({"title": "x", "id": id_of("again"), "version": 1, "tags": ["operator.1password.io:ignore-secret"]});
     json_patch::merge(scene.connect.state().edit("gone", &[("f", "3")]), &again);
     restarter.await_polls("good");
     assert_eq!((scene.rollouts("a"), restarter.stale("manual")), (1, 1));
@@ -144,18 +201,38 @@ fn a_change_waits_out_an_outage_and_a_missing_item() {
 fn list_waits_for_an_item_under_any_name_and_not_for_a_misspelt_one() {
     let scene = Scene::new("list-names");
     let reader = "containers: [{name: app, command: [sh, -c, 'echo 1; exec sleep 9999']}]";
-    let refreshed = workload("Deployment", "refreshed", "inject: app, file.f: op://v/x/f, refresh: 1h", reader);
-    scene.start(&[deployment("by-id", &format!("{}/{}", id_of("v"), id_of("x"))), refreshed]);
+    let refreshed = workload(
+        "Deployment",
+        "refreshed",
+        "inject: app, file.f: op://v/x/f, refresh: 1h",
+        reader,
+    );
+    scene.start(&[
+        deployment("by-id", &format!("{}/{}", id_of("v"), id_of("x"))),
+        refreshed,
+    ]);
     scene.change("x", "2");
     for item in ["op://v/x", "op://v"] {
         let stale = scene.list(&["--stale", "--item", item]);
         assert!(stale.out.contains("deployment/by-id"), "{stale:?}");
-        assert_mentions(&stale.failure(), &["refreshed files are not checked", "deployment/refreshed"]);
+        assert_mentions(
+            &stale.failure(),
+            &["refreshed files are not checked", "deployment/refreshed"],
+        );
     }
-    assert_mentions(&scene.list(&["--stale", "--item", "op://v/z"]).failure(), &["no such item"]);
-    assert_mentions(&scene.list(&["--stale", "--item", "op://w/x"]).failure(), &["no such vault"]);
+    assert_mentions(
+        &scene.list(&["--stale", "--item", "op://v/z"]).failure(),
+        &["no such item"],
+    );
+    assert_mentions(
+        &scene.list(&["--stale", "--item", "op://w/x"]).failure(),
+        &["no such vault"],
+    );
     let unused = scene.list(&["--stale", "--item", "op://v/y"]);
-    assert!(unused.code == Some(0) && unused.err.contains("no workload here"), "{unused:?}");
+    assert!(
+        unused.code == Some(0) && unused.err.contains("no workload here"),
+        "{unused:?}"
+    );
 }
 
 #[test]
@@ -173,7 +250,9 @@ fn a_killed_restarter_and_then_two_at_once_roll_each_workload_once() {
     }
     both.iter().for_each(Restarter::await_rest);
     assert_eq!(names.map(|name| scene.rollouts(name)), [1; 3]);
-    let started = both.iter().map(|restarter| restarter.metric("rollouts_total{outcome=\"started\"}"));
+    let started = both
+        .iter()
+        .map(|restarter| restarter.metric("rollouts_total{outcome=\"started\"}"));
     assert_eq!(started.sum::<u64>(), 2);
 }
 
@@ -185,11 +264,21 @@ fn a_bad_secret_stops_at_the_first_workload_until_it_is_mended() {
     scene.start(&[first, deployment("b", "v/x")]);
     let restarter = scene.restarter();
     scene.change("x", "bad");
-    scene.await_stuck("b", "held back, as the rollout of Deployment restart-bad/a for op://v/x is not ready");
+    scene.await_stuck(
+        "b",
+        "held back, as the rollout of Deployment restart-bad/a for op://v/x is not ready",
+    );
     drop(restarter);
     let restarter = scene.restarter();
     restarter.await_polls("good");
-    assert_eq!((scene.rollouts("a"), scene.rollouts("b"), restarter.stale("stuck")), (1, 0, 2));
+    assert_eq!(
+        (
+            scene.rollouts("a"),
+            scene.rollouts("b"),
+            restarter.stale("stuck")
+        ),
+        (1, 0, 2)
+    );
 
     scene.change("x", "3");
     scene.await_value("a", "3");
@@ -207,7 +296,8 @@ fn a_reverted_annotation_is_not_written_again() {
     let restarter = scene.restarter();
     scene.change("x", "2");
     gate.await_pods(2);
-    let revert = json!({"spec": {"template": {"metadata": {"annotations": {key("last-restarted"): null}}}}});
+    let revert =
+        json!({"spec": {"template": {"metadata": {"annotations": {key("last-restarted"): null}}}}});
     api::patch(&scene.path("deployments/a"), &revert);
     scene.await_stuck("a", "restart it yourself");
     drop(restarter);
@@ -219,7 +309,10 @@ fn a_reverted_annotation_is_not_written_again() {
 #[test]
 fn no_change_is_missed_between_a_fetch_and_a_start_or_during_a_rollout() {
     for resolver in ["connect", "op"] {
-        let (scene, gate) = (Scene::new(&format!("restart-between-{resolver}")), Gate::closed());
+        let (scene, gate) = (
+            Scene::new(&format!("restart-between-{resolver}")),
+            Gate::closed(),
+        );
         scene.add(&gate.deployment("a", &format!("resolver: {resolver}")));
         gate.await_pods(1);
         scene.change("x", "2");
@@ -235,7 +328,11 @@ fn no_change_is_missed_between_a_fetch_and_a_start_or_during_a_rollout() {
         gate.set(true);
         scene.await_value("a", "4");
         restarter.await_polls("good");
-        assert_eq!((scene.rollouts("a"), restarter.stale("stuck")), (3, 0), "{resolver}");
+        assert_eq!(
+            (scene.rollouts("a"), restarter.stale("stuck")),
+            (3, 0),
+            "{resolver}"
+        );
     }
 }
 
@@ -244,7 +341,10 @@ fn a_connect_server_that_lags_causes_no_needless_rollout_and_hides_no_change() {
     let scene = Scene::new("restart-lag");
     let own = Connect::start(NODE, &json!([vault("v", &["x", "y"])]));
     scene.change("x", "1");
-    scene.start(&[deployment("a", "v/x"), holding("Deployment", "by-op", "v/y", "resolver: op")]);
+    scene.start(&[
+        deployment("a", "v/x"),
+        holding("Deployment", "by-op", "v/y", "resolver: op"),
+    ]);
     let restarter = Restarter::start(&own, &["--namespaces", &scene.namespace.0, "--interval=1s"]);
 
     // The restarter's server is behind the pod's, and then catches up.
@@ -271,38 +371,71 @@ fn forging(name: &str, receipt: &str) -> Value {
         "initContainers: [{name: op-fetch-app, command: [sh, -c, 'printf \"$R\" >/dev/termination-log', /op/bin]}],
         containers: [{name: app, command: [sh, -c, 'echo 1; exec sleep 9999']}]";
     let mut forger = workload("Deployment", name, "", spec);
-    forger["spec"]["template"]["spec"]["initContainers"][0]["env"] = json!([{"name": "R", "value": receipt}]);
+    forger["spec"]["template"]["spec"]["initContainers"][0]["env"] =
+        json!([{"name": "R", "value": receipt}]);
     forger
 }
 
 #[test]
 fn a_receipt_that_is_cut_short_forged_or_malformed_harms_nothing() {
     const LAST: &str = "the-item-that-comes-last-and-is-too-long-to-fit";
-    let titles: Vec<String> = (0..60).map(|index| format!("an item with a long title {index:02}")).collect();
+    let titles: Vec<String> = (0..60)
+        .map(|index| format!("an item with a long title {index:02}"))
+        .collect();
     let titles: Vec<&str> = titles.iter().map(String::as_str).chain([LAST]).collect();
-    let scene = Scene::with(MAIN.namespace("restart-receipts"), &json!([vault("v", &titles), vault("w", &["y"])]));
-    let mut long = deployment("long", &format!("v/{LAST}"));
-    let env = long["spec"]["template"]["spec"]["containers"][0]["env"].as_array_mut().unwrap();
-    env.extend(
-        titles
-            .iter()
-            .enumerate()
-            .map(|(index, title)| json!({"name": format!("V{index}"), "value": format!("op://v/{title}/f")})),
+    let scene = Scene::with(
+        MAIN.namespace("restart-receipts"),
+        &json!([vault("v", &titles), vault("w", &["y"])]),
     );
-    let vaults = (0..100).map(|index| format!("op://vault {index}/y\n")).collect::<Vec<_>>().concat();
-    let forged = format!("op-injector receipt 1: fetched 2020-01-01T00:00:00Z, items: 101\nop://w/y\n{vaults}");
+    let mut long = deployment("long", &format!("v/{LAST}"));
+    let env = long["spec"]["template"]["spec"]["containers"][0]["env"]
+        .as_array_mut()
+        .unwrap();
+    env.extend(titles.iter().enumerate().map(
+        |(index, title)| json!({"name": format!("V{index}"), "value": format!("op://v/{title}/f")}),
+    ));
+    let vaults = (0..100)
+        .map(|index| format!("op://vault {index}/y\n"))
+        .collect::<Vec<_>>()
+        .concat();
+    let forged = format!(
+        "op-injector receipt 1: fetched 2020-01-01T00:00:00Z, items: 101\nop://w/y\n{vaults}"
+    );
     let malformed = r"op-injector receipt 1: fetched \377\033[2J, items: -1\nop://w/y\n";
-    scene.start(&[long, forging("forged", &forged), forging("malformed", malformed), deployment("honest", "w/y")]);
-    let receipt = &scene.pods("long")[0]["status"]["initContainerStatuses"][0]["state"]["terminated"]["message"];
-    assert!(receipt.as_str().is_some_and(|text| text.contains("title 00") && !text.contains(LAST)), "{receipt}");
-    assert_mentions(&scene.list(&["--item", &format!("op://v/{LAST}")]).ok(), &["deployment/long", "(partial)"]);
+    scene.start(&[
+        long,
+        forging("forged", &forged),
+        forging("malformed", malformed),
+        deployment("honest", "w/y"),
+    ]);
+    let receipt = &scene.pods("long")[0]["status"]["initContainerStatuses"][0]["state"]["terminated"]
+        ["message"];
+    assert!(
+        receipt
+            .as_str()
+            .is_some_and(|text| text.contains("title 00") && !text.contains(LAST)),
+        "{receipt}"
+    );
+    assert_mentions(
+        &scene.list(&["--item", &format!("op://v/{LAST}")]).ok(),
+        &["deployment/long", "(partial)"],
+    );
 
     let restarter = scene.restarter();
     scene.await_stuck("forged", "restart it yourself");
     scene.change(LAST, "2");
     scene.await_value("long", "2");
     restarter.await_polls("good");
-    assert_eq!(["long", "forged", "malformed", "honest"].map(|name| scene.rollouts(name)), [1, 1, 0, 0]);
-    let (requests, polls) = (restarter.metric("requests_total"), restarter.metric("polls_total{outcome=\"good\"}"));
-    assert!(requests <= 3 * polls && restarter.metric("unreadable_vaults") == 100, "{requests} in {polls} polls");
+    assert_eq!(
+        ["long", "forged", "malformed", "honest"].map(|name| scene.rollouts(name)),
+        [1, 1, 0, 0]
+    );
+    let (requests, polls) = (
+        restarter.metric("requests_total"),
+        restarter.metric("polls_total{outcome=\"good\"}"),
+    );
+    assert!(
+        requests <= 3 * polls && restarter.metric("unreadable_vaults") == 100,
+        "{requests} in {polls} polls"
+    );
 }

@@ -25,17 +25,36 @@ fn shell(scene: &Scene, script: &str) -> Ran {
     let postgres = path_from("CLUSTER_TOOLS").join("programs/postgres/usr/local/bin");
     let home = tempfile::tempdir().unwrap();
     std::os::unix::fs::symlink(&*OP, home.path().join("op")).unwrap();
-    let folders =
-        [home.path(), &path_from("ROOTFS"), &postgres, &path_from("PATH")].map(|folder| folder.display().to_string());
+    let folders = [
+        home.path(),
+        &path_from("ROOTFS"),
+        &postgres,
+        &path_from("PATH"),
+    ]
+    .map(|folder| folder.display().to_string());
     let mut command = tool("timeout");
-    command.args(["240", "sh", "-ec", script]).env("PATH", folders.join(":")).env("HOME", home.path());
+    command
+        .args(["240", "sh", "-ec", script])
+        .env("PATH", folders.join(":"))
+        .env("HOME", home.path());
     let database = scene.namespace.pod("postgresql")["status"]["podIP"].clone();
-    command.env("PGHOST", database.as_str().unwrap()).env("PGUSER", "postgres").env("PGPASSWORD", "admin");
-    run(command.env("OP_CONNECT_HOST", &scene.connect.url).env("OP_CONNECT_TOKEN", "test-caller"), "")
+    command
+        .env("PGHOST", database.as_str().unwrap())
+        .env("PGUSER", "postgres")
+        .env("PGPASSWORD", "admin");
+    run(
+        command
+            .env("OP_CONNECT_HOST", &scene.connect.url)
+            .env("OP_CONNECT_TOKEN", "test-caller"),
+        "",
+    )
 }
 
 fn start_database(scene: &Scene) {
-    scene.namespace.add("secrets", &json!({"metadata": {"name": "admin"}, "stringData": {"password": "admin"}}));
+    scene.namespace.add(
+        "secrets",
+        &json!({"metadata": {"name": "admin"}, "stringData": {"password": "admin"}}),
+    );
     let spec = "volumes: [{name: admin, secret: {secretName: admin}}], containers: [{name: app, image: 'postgres:15',
         env: [{name: POSTGRES_PASSWORD_FILE, value: /admin/password}], volumeMounts: [{name: admin, mountPath: /admin}],
         securityContext: {runAsUser: 1001}, readinessProbe: {tcpSocket: {port: 5432}, periodSeconds: 1}}]";
@@ -45,8 +64,16 @@ fn start_database(scene: &Scene) {
 
 /// The answers, or errors, that a client gets while `work` is done.
 fn answers_during(url: &str, work: impl FnOnce() + Send) -> Vec<String> {
-    let client = client_builder().timeout(Duration::from_secs(30)).build().unwrap();
-    let ask = || client.get(url).send().and_then(reqwest::blocking::Response::text);
+    let client = client_builder()
+        .timeout(Duration::from_secs(30))
+        .build()
+        .unwrap();
+    let ask = || {
+        client
+            .get(url)
+            .send()
+            .and_then(reqwest::blocking::Response::text)
+    };
     eventually("the Service to answer", || ask().ok());
     std::thread::scope(|scope| {
         let (work, mut answers) = (scope.spawn(work), Vec::new());
@@ -65,7 +92,9 @@ fn a_database_password_is_rotated_with_no_failed_query() {
     let login = json!([{"label": "username", "value": ""}, {"label": "password", "value": ""}]);
     let account = json!([{"name": "shop", "items": [{"title": "database", "fields": login}]}]);
     let scene = Scene::with(install.namespace("shop"), &account);
-    let [secret, values, ..] = &manual::blocks(PAGE, "Restart workloads")[..] else { panic!() };
+    let [secret, values, ..] = &manual::blocks(PAGE, "Restart workloads")[..] else {
+        panic!()
+    };
     run(
         tool("sh")
             .args(["-ec", &secret.replace("-n op-injector", "-n passwords")])
@@ -80,57 +109,103 @@ fn a_database_password_is_rotated_with_no_failed_query() {
     );
     install.upgrade(&["--set-json", &format!("restarter={values}")]);
 
-    let [users, manifest, new_password, edit, wait, revoke] = &manual::blocks(PAGE, "Rotate a database password")[..]
+    let [users, manifest, new_password, edit, wait, revoke] =
+        &manual::blocks(PAGE, "Rotate a database password")[..]
     else {
         panic!()
     };
-    assert_mentions(edit, &["op item edit database --vault shop", "username=$NEXT", "password=$PASSWORD"]);
+    assert_mentions(
+        edit,
+        &[
+            "op item edit database --vault shop",
+            "username=$NEXT",
+            "password=$PASSWORD",
+        ],
+    );
     let give_password = |script: &str, user: &str| {
         let password = shell(&scene, &format!("{script}\nprintf %s \"$PASSWORD\" >&2"));
         assert_eq!(password.code, Some(0), "{}", password.err);
-        scene.connect.state().edit("database", &[("username", user), ("password", &password.err)]);
+        scene.connect.state().edit(
+            "database",
+            &[("username", user), ("password", &password.err)],
+        );
         password.err
     };
-    let turned = |script: &str| script.replace("NEXT=shop_b PREVIOUS=shop_a", "NEXT=shop_a PREVIOUS=shop_b");
+    let turned =
+        |script: &str| script.replace("NEXT=shop_b PREVIOUS=shop_a", "NEXT=shop_a PREVIOUS=shop_b");
     start_database(&scene);
     shell(&scene, users).ok();
     let first_password = give_password(&turned(new_password), "shop_a");
 
     // The cluster has no DNS.
     let database = scene.namespace.pod("postgresql")["status"]["podIP"].to_string();
-    kubectl_with("apply -n shop -f -", &manifest.replace("value: postgresql", &format!("value: {database}"))).ok();
+    kubectl_with(
+        "apply -n shop -f -",
+        &manifest.replace("value: postgresql", &format!("value: {database}")),
+    )
+    .ok();
     kubectl("rollout status -n shop deployment/shop --timeout=240s").ok();
     kubectl("expose -n shop deployment/shop --port=8080").ok();
     let url = format!(
         "http://{}:8080/cgi-bin/query",
-        api::get(&scene.namespace.path("services/shop"))["spec"]["clusterIP"].as_str().unwrap()
+        api::get(&scene.namespace.path("services/shop"))["spec"]["clusterIP"]
+            .as_str()
+            .unwrap()
     );
     let mut reports = holding("Deployment", "reports", "shop/database", "");
     reports["metadata"]["annotations"] = Value::Null;
-    reports["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"] = "op://shop/database/username".into();
+    reports["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"] =
+        "op://shop/database/username".into();
     scene.add(&reports);
     scene.await_value("reports", "shop_a");
 
     let finish = |next: &str, previous: &str| {
-        let script =
-            [wait, revoke].map(|block| block.replace(" -A ", " -n shop ").replace("sleep 10", "sleep 2")).concat();
-        shell(&scene, &format!("NEXT={next} PREVIOUS={previous}\n{script}")).ok();
+        let script = [wait, revoke]
+            .map(|block| {
+                block
+                    .replace(" -A ", " -n shop ")
+                    .replace("sleep 10", "sleep 2")
+            })
+            .concat();
+        shell(
+            &scene,
+            &format!("NEXT={next} PREVIOUS={previous}\n{script}"),
+        )
+        .ok();
     };
     let mut answers = answers_during(&url, || {
         give_password(new_password, "shop_b");
-        until("only one to be stale", || !scene.list(&["--stale"]).out.contains("deployment/shop"));
+        until("only one to be stale", || {
+            !scene.list(&["--stale"]).out.contains("deployment/shop")
+        });
         let stale = scene.list(&["--stale"]);
-        let row: Vec<_> = stale.out.lines().nth(1).unwrap().split_whitespace().collect();
-        assert_eq!((stale.code, row[1], row[5], row[7]), (Some(1), "deployment/reports", "off", "op://shop/database"));
+        let row: Vec<_> = stale
+            .out
+            .lines()
+            .nth(1)
+            .unwrap()
+            .split_whitespace()
+            .collect();
+        assert_eq!(
+            (stale.code, row[1], row[5], row[7]),
+            (Some(1), "deployment/reports", "off", "op://shop/database")
+        );
         kubectl("delete -n shop deployment/reports").ok();
         finish("shop_b", "shop_a");
-        let old = shell(&scene, &format!("PGUSER=shop_a PGPASSWORD={first_password} psql postgres -c 'select 1'"));
+        let old = shell(
+            &scene,
+            &format!("PGUSER=shop_a PGPASSWORD={first_password} psql postgres -c 'select 1'"),
+        );
         assert_mentions(&old.failure(), &["password authentication failed"]);
 
         give_password(&turned(new_password), "shop_a");
         finish("shop_a", "shop_b");
     });
-    assert!((50..MOST_REQUESTS).contains(&answers.len()), "{} requests", answers.len());
+    assert!(
+        (50..MOST_REQUESTS).contains(&answers.len()),
+        "{} requests",
+        answers.len()
+    );
     assert_eq!([&answers[0], answers.last().unwrap()], ["shop_a\n"; 2]);
     answers.sort();
     answers.dedup();
@@ -155,23 +230,39 @@ fn nginx_serves_a_renewed_certificate_with_no_restart() {
         (settings[key("refresh")], settings[key("resolver")]) = ("5s".into(), resolver.into());
         objects[2]["spec"]["template"]["metadata"]["annotations"] = settings;
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
-        let applied = kubectl_with(&format!("apply -n {} -f -", scene.namespace.0), &list.to_string());
+        let applied = kubectl_with(
+            &format!("apply -n {} -f -", scene.namespace.0),
+            &list.to_string(),
+        );
         assert_eq!((applied.code, &*applied.err), (Some(0), ""));
 
         let status = || scene.pods("web").pop().map(|pod| pod["status"].clone());
-        let before = eventually("nginx", || status().filter(|status| status["containerStatuses"][0]["ready"] == true));
-        let address = format!("{}:443", before["podIP"].as_str().unwrap()).parse().unwrap();
+        let before = eventually("nginx", || {
+            status().filter(|status| status["containerStatuses"][0]["ready"] == true)
+        });
+        let address = format!("{}:443", before["podIP"].as_str().unwrap())
+            .parse()
+            .unwrap();
         let is_served_by = |ca: &Ca| {
-            let client = client_trusting(&ca.pem()).resolve("shop.example", address).build().unwrap();
+            let client = client_trusting(&ca.pem())
+                .resolve("shop.example", address)
+                .build()
+                .unwrap();
             client.get("https://shop.example/").send().is_ok()
         };
         until("the old certificate", || is_served_by(&old));
         assert!(!is_served_by(&new));
 
         let pair = new.issue("shop.example", 2091);
-        scene.connect.state().edit("web", &[("tls.crt", &pair.certificate), ("tls.key", &pair.key)]);
+        scene.connect.state().edit(
+            "web",
+            &[("tls.crt", &pair.certificate), ("tls.key", &pair.key)],
+        );
         until("the new certificate", || is_served_by(&new));
-        assert_eq!(status().unwrap()["containerStatuses"], before["containerStatuses"]);
+        assert_eq!(
+            status().unwrap()["containerStatuses"],
+            before["containerStatuses"]
+        );
         api::delete(&scene.path("deployments/web"));
     }
 }

@@ -28,7 +28,8 @@ const COPIES: [&str; 13] = [
 
 /// With programs and images that exist.
 fn runnable(name: &str) -> Value {
-    let mut text = fs::read_to_string(format!("{PROJECT}/tests/golden/format-1-{name}.yaml")).unwrap();
+    let mut text =
+        fs::read_to_string(format!("{PROJECT}/tests/golden/format-1-{name}.yaml")).unwrap();
     let op_image = format!("1password/op:{LENIENT_OP}");
     for (written, real) in [
         ("localhost/op-injector:0.1.0", FIRST_RELEASE),
@@ -44,7 +45,11 @@ fn runnable(name: &str) -> Value {
     let mut pod = yaml(&text);
     pod["spec"]["restartPolicy"] = "Never".into();
     for list in ["containers", "initContainers"] {
-        let containers = pod["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+        let containers = pod["spec"]
+            .get_mut(list)
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
         for container in containers.filter(|container| container["image"] == container["name"]) {
             container["image"] = APP.into();
         }
@@ -55,20 +60,40 @@ fn runnable(name: &str) -> Value {
 #[test]
 fn pods_of_format_1_run_with_their_own_op_launch_whole_or_damaged() {
     let namespace = MAIN.namespace("format-1");
-    namespace.change(&json!({"annotations": {key("env.FROM_CHART"): "", key("version"): LENIENT_OP}}));
-    namespace.add("configmaps", &json!({"metadata": {"name": "c"}, "data": {"IMPORTED": "op://v/i/imported"}}));
-    namespace.add("secrets", &json!({"metadata": {"name": "late"}, "stringData": {"IMPORTED": "op://v/i/imported"}}));
+    namespace
+        .change(&json!({"annotations": {key("env.FROM_CHART"): "", key("version"): LENIENT_OP}}));
+    namespace.add(
+        "configmaps",
+        &json!({"metadata": {"name": "c"}, "data": {"IMPORTED": "op://v/i/imported"}}),
+    );
+    namespace.add(
+        "secrets",
+        &json!({"metadata": {"name": "late"}, "stringData": {"IMPORTED": "op://v/i/imported"}}),
+    );
     for name in COPIES {
         let pod = runnable(name);
         let ended = namespace.run(&pod);
         let shown = namespace.shown(&format!("format-1-{name}"), "app");
-        assert!(shown.env()["A"] == "v.i.a.s3cret" && !shown.texts("env").concat().contains("op://"), "{name}");
-        assert!(shown.texts("arg")[1..].iter().all(|word| word == "v.i.a.s3cret"), "{name}");
+        assert!(
+            shown.env()["A"] == "v.i.a.s3cret" && !shown.texts("env").concat().contains("op://"),
+            "{name}"
+        );
+        assert!(
+            shown.texts("arg")[1..]
+                .iter()
+                .all(|word| word == "v.i.a.s3cret"),
+            "{name}"
+        );
 
-        let installer =
-            items(&ended["spec"]["initContainers"]).iter().find(|helper| helper["name"] == "copy-op-launch");
+        let installer = items(&ended["spec"]["initContainers"])
+            .iter()
+            .find(|helper| helper["name"] == "copy-op-launch");
         let had_installer = names(&pod["spec"]["initContainers"]).contains(&"copy-op-launch");
-        let expected = if had_installer { FIRST_RELEASE.into() } else { format!("{REGISTRY}/op-injector:dev") };
+        let expected = if had_installer {
+            FIRST_RELEASE.into()
+        } else {
+            format!("{REGISTRY}/op-injector:dev")
+        };
         assert_eq!(installer.unwrap()["image"], expected, "{name}");
     }
 }
@@ -77,16 +102,32 @@ fn pods_of_format_1_run_with_their_own_op_launch_whole_or_damaged() {
 #[test]
 fn a_pod_of_format_1_runs_with_todays_op_launch() {
     let namespace = MAIN.namespace("stored");
-    namespace.add("configmaps", &json!({"metadata": {"name": "settings"}, "data": {"HOST": "db"}}));
-    let text = include_str!("../stored/pod-isolated-v1.yaml")
-        .replace("localhost/op-injector:0.1.0", &format!("{REGISTRY}/op-injector:dev"));
-    let mut pod = yaml(&text.replace("image: app", &format!("image: {SCRATCH}")).replace("- /app\n", "- /show\n"));
-    pod["spec"]["containers"].as_array_mut().unwrap().truncate(1);
-    (pod["spec"]["restartPolicy"], pod["metadata"]["labels"]) = ("Never".into(), json!({"skip": "true"}));
+    namespace.add(
+        "configmaps",
+        &json!({"metadata": {"name": "settings"}, "data": {"HOST": "db"}}),
+    );
+    let text = include_str!("../stored/pod-isolated-v1.yaml").replace(
+        "localhost/op-injector:0.1.0",
+        &format!("{REGISTRY}/op-injector:dev"),
+    );
+    let mut pod = yaml(
+        &text
+            .replace("image: app", &format!("image: {SCRATCH}"))
+            .replace("- /app\n", "- /show\n"),
+    );
+    pod["spec"]["containers"]
+        .as_array_mut()
+        .unwrap()
+        .truncate(1);
+    (pod["spec"]["restartPolicy"], pod["metadata"]["labels"]) =
+        ("Never".into(), json!({"skip": "true"}));
     namespace.run(&pod);
     let shown = namespace.shown("isolated", "app");
     assert_eq!(
         [&shown.env()["URL"], &shown.texts("arg")[1]],
-        ["postgres://app:prod.db.password.s3cret@db/app", "--password=prod.db.password.s3cret"]
+        [
+            "postgres://app:prod.db.password.s3cret@db/app",
+            "--password=prod.db.password.s3cret"
+        ]
     );
 }

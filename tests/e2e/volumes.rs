@@ -25,14 +25,27 @@ fn random_volumes_hold_what_real_secrets_would() {
     let namespace = MAIN.namespace("volume-twins");
     images::derive("app:1", "app-as-1000:1", &["--user=1000".into()]);
     for (name, files) in volume_twins::objects() {
-        let data: BTreeMap<_, _> = files.iter().map(|(key, content)| (key, BASE64_STANDARD.encode(content))).collect();
-        namespace.add("secrets", &json!({"metadata": {"name": name}, "data": data}));
-        namespace.add("configmaps", &json!({"metadata": {"name": name}, "binaryData": data}));
+        let data: BTreeMap<_, _> = files
+            .iter()
+            .map(|(key, content)| (key, BASE64_STANDARD.encode(content)))
+            .collect();
+        namespace.add(
+            "secrets",
+            &json!({"metadata": {"name": name}, "data": data}),
+        );
+        namespace.add(
+            "configmaps",
+            &json!({"metadata": {"name": name}, "binaryData": data}),
+        );
     }
     let resolvers = both(NODE, &volume_twins::references());
-    let (mut seen, seeds) = (String::new(), Vec::from_iter((0..SEEDS).zip(resolvers.iter().cycle())));
+    let (mut seen, seeds) = (
+        String::new(),
+        Vec::from_iter((0..SEEDS).zip(resolvers.iter().cycle())),
+    );
     for batch in seeds.chunks(3) {
-        let pods = |seed| volume_twins::pods(seed, [images::APP, &format!("{REGISTRY}/app-as-1000:1")]);
+        let pods =
+            |seed| volume_twins::pods(seed, [images::APP, &format!("{REGISTRY}/app-as-1000:1")]);
         for (seed, resolver) in batch {
             let [asked, oracle] = pods(*seed);
             namespace.add("pods", &resolver.adapt(&asked));
@@ -44,14 +57,30 @@ fn random_volumes_hold_what_real_secrets_would() {
             for container in names(&ended[1]["spec"]["containers"]) {
                 let [asked, oracle] = pods.each_ref().map(|pod| namespace.log(pod, container));
                 let own = |log: &str| -> String {
-                    log.split("./").filter(|entry| !is_left_by_another(entry, container)).collect()
+                    log.split("./")
+                        .filter(|entry| !is_left_by_another(entry, container))
+                        .collect()
                 };
-                assert_eq!(own(&asked), own(&oracle), "seed {seed}, {container}: {}", ended[0]["spec"]);
+                assert_eq!(
+                    own(&asked),
+                    own(&oracle),
+                    "seed {seed}, {container}: {}",
+                    ended[0]["spec"]
+                );
                 seen += &asked;
             }
         }
     }
-    assert_mentions(&seen, &["Permission denied", "deep/er/app.conf", "/inside", ".plain", "\nx\n"]);
+    assert_mentions(
+        &seen,
+        &[
+            "Permission denied",
+            "deep/er/app.conf",
+            "/inside",
+            ".plain",
+            "\nx\n",
+        ],
+    );
 }
 
 #[test]
@@ -59,7 +88,10 @@ fn a_mounted_reference_stops_the_start_whatever_its_mode_and_check_repeats_a_men
     for resolver in both(NODE, &["op://v/i/f"]) {
         let namespace = MAIN.namespace(&format!("safety-net-{}", resolver.name()));
         namespace.change(&json!({"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}));
-        namespace.add("secrets", &json!({"metadata": {"name": "s"}, "stringData": {"password": "op://v/i/f"}}));
+        namespace.add(
+            "secrets",
+            &json!({"metadata": {"name": "s"}, "stringData": {"password": "op://v/i/f"}}),
+        );
         let pod = |name: &str, settings: &str, volume: &str| {
             let container = |name: &str| {
                 format!(
@@ -80,17 +112,26 @@ fn a_mounted_reference_stops_the_start_whatever_its_mode_and_check_repeats_a_men
         let stopped = [
             ("usual", "secret: {secretName: s}"),
             ("private", "secret: {secretName: s, defaultMode: 256}"),
-            ("with-token", "projected: {sources: [{secret: {name: s}}, {serviceAccountToken: {path: token}}]}"),
+            (
+                "with-token",
+                "projected: {sources: [{secret: {name: s}}, {serviceAccountToken: {path: token}}]}",
+            ),
         ];
         for (name, volume) in stopped {
             namespace.add("pods", &pod(name, "", volume));
         }
         namespace.add("pods", &pod("meant", "render-volumes: none", stopped[0].1));
         namespace.run(&pod("rendered", "render-volumes: creds", stopped[0].1));
-        let files = ["app", "other"].map(|container| namespace.shown("rendered", container).texts("file").concat());
+        let files = ["app", "other"].map(|container| {
+            namespace
+                .shown("rendered", container)
+                .texts("file")
+                .concat()
+        });
         assert_eq!(files, ["v.i.f.s3cret", "op://v/i/f"]);
 
-        let check = |name: &str| op_injector(&format!("check --name main -n {} {name}", namespace.0), "");
+        let check =
+            |name: &str| op_injector(&format!("check --name main -n {} {name}", namespace.0), "");
         let mention = "file password in volume \"creds\" is a reference";
         for (name, _) in stopped {
             assert_eq!(namespace.await_end(name)["status"]["phase"], "Failed");
@@ -106,16 +147,37 @@ fn a_mounted_reference_stops_the_start_whatever_its_mode_and_check_repeats_a_men
 fn check_finds_a_mounted_reference_that_no_fetch_searches() {
     let namespace = MAIN.namespace("unsearched");
     let data = json!({"password": "op://v/PRIVATE/f", "unmounted": "op://v/i/f", "plain": "a"});
-    namespace.add("secrets", &json!({"metadata": {"name": "s"}, "stringData": data}));
+    namespace.add(
+        "secrets",
+        &json!({"metadata": {"name": "s"}, "stringData": data}),
+    );
     let spec = "volumes: [{name: all, secret: {secretName: s}}, {name: absent, secret: {secretName: a, optional: true}}, \
         {name: picked, projected: {sources: [{secret: {name: s, items: [{key: password, path: deep/pw}]}}]}}], \
         initContainers: [{name: copy, command: [/show], volumeMounts: [{name: picked, mountPath: /p, subPath: deep}]}], \
         containers: [{name: app, command: [/show], volumeMounts: [{name: all, mountPath: /p, subPath: password}, \
         {name: all, mountPath: /q, subPath: plain}, {name: absent, mountPath: /r}]}]";
-    namespace.run(&once("pod", "inject: app, service-account-secret: op", spec));
+    namespace.run(&once(
+        "pod",
+        "inject: app, service-account-secret: op",
+        spec,
+    ));
     let report = op_injector("check --name main -n unsearched pod", "").ok();
-    let found: Vec<&str> = report.lines().filter(|line| line.contains("is a reference")).collect();
+    let found: Vec<&str> = report
+        .lines()
+        .filter(|line| line.contains("is a reference"))
+        .collect();
     assert!(found.len() == 2 && !report.contains("PRIVATE"), "{report}");
-    assert_mentions(found[0], &["warning", "\"copy\"", "file deep/pw in volume \"picked\"", "render-volumes"]);
-    assert_mentions(found[1], &["warning", "\"app\"", "file password in volume \"all\""]);
+    assert_mentions(
+        found[0],
+        &[
+            "warning",
+            "\"copy\"",
+            "file deep/pw in volume \"picked\"",
+            "render-volumes",
+        ],
+    );
+    assert_mentions(
+        found[1],
+        &["warning", "\"app\"", "file password in volume \"all\""],
+    );
 }

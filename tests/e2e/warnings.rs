@@ -9,17 +9,30 @@ use crate::harness::namespace::{Namespace, once};
 use crate::harness::{kubectl, kubectl_with, op_injector};
 use crate::support::{PROJECT, assert_mentions, items, key, run};
 
-const KINDS: [&str; 6] = ["Deployment", "Pod", "StatefulSet", "DaemonSet", "Job", "CronJob"];
+const KINDS: [&str; 6] = [
+    "Deployment",
+    "Pod",
+    "StatefulSet",
+    "DaemonSet",
+    "Job",
+    "CronJob",
+];
 
 fn workload(kind: &str, pod: &Value) -> Value {
     let mut template = json!({"metadata": {"labels": {"app": "x"}, "annotations": pod["metadata"]["annotations"]}, "spec": pod["spec"]});
     let (api_version, spec) = match kind {
         "Pod" => return pod.clone(),
         "Job" => ("batch/v1", json!({"template": template})),
-        "CronJob" => ("batch/v1", json!({"schedule": "@daily", "jobTemplate": {"spec": {"template": template}}})),
+        "CronJob" => (
+            "batch/v1",
+            json!({"schedule": "@daily", "jobTemplate": {"spec": {"template": template}}}),
+        ),
         _ => {
             template["spec"]["restartPolicy"] = "Always".into();
-            ("apps/v1", json!({"selector": {"matchLabels": {"app": "x"}}, "template": template}))
+            (
+                "apps/v1",
+                json!({"selector": {"matchLabels": {"app": "x"}}, "template": template}),
+            )
         }
     };
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "x"}, "spec": spec})
@@ -27,7 +40,10 @@ fn workload(kind: &str, pod: &Value) -> Value {
 
 #[track_caller]
 fn warnings(namespace: &str, object: &Value) -> String {
-    let applied = kubectl_with(&format!("apply -n {namespace} --dry-run=server -f -"), &object.to_string());
+    let applied = kubectl_with(
+        &format!("apply -n {namespace} --dry-run=server -f -"),
+        &object.to_string(),
+    );
     assert_eq!(applied.code, Some(0), "{}", applied.err);
     applied.err
 }
@@ -38,15 +54,47 @@ fn each_mistake_shows_its_warning() {
     let fine = "inject: app, service-account-secret: op";
     let a = "{name: A, value: 'op://v/i/a'}";
     let mistakes = [
-        ("inject: ap, service-account-secret: op", String::new(), "did you mean \"app\"?"),
+        (
+            "inject: ap, service-account-secret: op",
+            String::new(),
+            "did you mean \"app\"?",
+        ),
         ("injcet: app", String::new(), "did you mean \"inject\"?"),
-        (&format!("{fine}, maksing: 'false'"), String::new(), "did you mean \"masking\"?"),
-        (fine, "env: [{name: A, value: 'op://vault/password'}]".into(), "malformed reference"),
-        (fine, format!("}}, {{name: worker, env: [{a}]"), "container \"worker\": env \"A\" is a reference"),
-        ("inject: app", format!("env: [{a}]"), "no 1Password credentials"),
-        ("inject: app, connect-secret: op", String::new(), "without OP_CONNECT_HOST"),
-        (&format!("{fine}, connect-secret: op, connect-host: 'http://c'"), String::new(), "both kinds"),
-        (fine, format!("env: [{a}], args: [--password=$(A)]"), "gives the reference, not the secret"),
+        (
+            &format!("{fine}, maksing: 'false'"),
+            String::new(),
+            "did you mean \"masking\"?",
+        ),
+        (
+            fine,
+            "env: [{name: A, value: 'op://vault/password'}]".into(),
+            "malformed reference",
+        ),
+        (
+            fine,
+            format!("}}, {{name: worker, env: [{a}]"),
+            "container \"worker\": env \"A\" is a reference",
+        ),
+        (
+            "inject: app",
+            format!("env: [{a}]"),
+            "no 1Password credentials",
+        ),
+        (
+            "inject: app, connect-secret: op",
+            String::new(),
+            "without OP_CONNECT_HOST",
+        ),
+        (
+            &format!("{fine}, connect-secret: op, connect-host: 'http://c'"),
+            String::new(),
+            "both kinds",
+        ),
+        (
+            fine,
+            format!("env: [{a}], args: [--password=$(A)]"),
+            "gives the reference, not the secret",
+        ),
         (
             fine,
             format!("env: [{a}], readinessProbe: {{exec: {{command: [sh, -c, 'ping $A']}}}}"),
@@ -59,11 +107,17 @@ fn each_mistake_shows_its_warning() {
         ),
     ];
     for (index, (settings, fields, expected)) in mistakes.iter().enumerate() {
-        let pod = once("x", settings, &format!("containers: [{{name: app, command: [/show], {fields}}}]"));
+        let pod = once(
+            "x",
+            settings,
+            &format!("containers: [{{name: app, command: [/show], {fields}}}]"),
+        );
         for kind in [KINDS[0], KINDS[1], KINDS[2 + index % 4]] {
             let shown = warnings("mistakes", &workload(kind, &pod));
             assert!(
-                shown.starts_with("Warning: op-injector: ") && shown.lines().count() == 1 && shown.contains(expected),
+                shown.starts_with("Warning: op-injector: ")
+                    && shown.lines().count() == 1
+                    && shown.contains(expected),
                 "{kind} {settings}: {shown}"
             );
         }
@@ -72,11 +126,17 @@ fn each_mistake_shows_its_warning() {
     let pod = |settings: &str| once("x", settings, "containers: [{name: app, command: [/show]}]");
     let mut misplaced = workload("Deployment", &pod(""));
     misplaced["metadata"]["annotations"] = json!({key("inject"): "app"});
-    assert_mentions(&warnings("mistakes", &misplaced), &["move it to spec.template.metadata"]);
+    assert_mentions(
+        &warnings("mistakes", &misplaced),
+        &["move it to spec.template.metadata"],
+    );
     misplaced["metadata"]["annotations"] = json!({key("item-path"): "vaults/v/items/i"});
     assert_eq!(warnings("mistakes", &misplaced), "");
     assert_mentions(
-        &warnings("mistakes", &workload("Job", &pod("inject: app, mode: secure"))),
+        &warnings(
+            "mistakes",
+            &workload("Job", &pod("inject: app, mode: secure")),
+        ),
         &["its pods will be denied", "run, isolated or files"],
     );
     let no_such_image = once("x", fine, "containers: [{name: app, image: 'absent:1'}]");
@@ -85,26 +145,35 @@ fn each_mistake_shows_its_warning() {
         &["its pods will be denied", "no such image"],
     );
     Namespace::with("not-opted-in", &json!({"labels": {"install": MAIN.name}}));
-    assert_mentions(&warnings("not-opted-in", &workload("Deployment", &pod(fine))), &["has not opted in"]);
+    assert_mentions(
+        &warnings("not-opted-in", &workload("Deployment", &pod(fine))),
+        &["has not opted in"],
+    );
 }
 
 #[test]
 fn the_examples_show_no_warning_and_what_inject_prints_needs_no_patch() {
     let namespace = MAIN.namespace("examples");
-    let examples = fs::read_dir(format!("{PROJECT}/examples")).unwrap().map(|entry| entry.unwrap().path());
+    let examples = fs::read_dir(format!("{PROJECT}/examples"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let manifests: Vec<_> = examples
         .filter(|path| path.extension().is_some_and(|end| end == "yaml"))
         .map(|path| path.display().to_string())
         .collect();
     assert!(manifests.len() >= 4);
-    let flags =
-        "--strict -o json --default=env.FROM_CHART=$(NOWHERE) --registry-mirror=docker.io=http://10.200.0.1:5000";
+    let flags = "--strict -o json --default=env.FROM_CHART=$(NOWHERE) --registry-mirror=docker.io=http://10.200.0.1:5000";
     for path in manifests {
         let applied = kubectl(&format!("apply -n examples --dry-run=server -f {path}"));
         assert_eq!((applied.code, &*applied.err), (Some(0), ""), "{path}");
 
-        let printed: Value = serde_json::from_str(&op_injector(&format!("inject -f {path} {flags}"), "").ok()).unwrap();
-        let template = ["/spec/template", ""].into_iter().find_map(|pointer| printed.pointer(pointer)).unwrap();
+        let printed: Value =
+            serde_json::from_str(&op_injector(&format!("inject -f {path} {flags}"), "").ok())
+                .unwrap();
+        let template = ["/spec/template", ""]
+            .into_iter()
+            .find_map(|pointer| printed.pointer(pointer))
+            .unwrap();
         let admitted = |labels: Value| {
             let mut pod = json!({"metadata": {"name": "x", "labels": labels, "annotations": template["metadata"]["annotations"]}, "spec": template["spec"]});
             // That volume's name is random.
@@ -113,33 +182,52 @@ fn the_examples_show_no_warning_and_what_inject_prints_needs_no_patch() {
             (pod["metadata"]["annotations"].take(), pod["spec"].take())
         };
         assert!(!items(&template["spec"]["initContainers"]).is_empty());
-        assert_eq!(admitted(json!({})), admitted(json!({"skip": "true"})), "{path}");
+        assert_eq!(
+            admitted(json!({})),
+            admitted(json!({"skip": "true"})),
+            "{path}"
+        );
     }
 }
 
 #[test]
 fn inject_reads_and_writes_yaml_as_kubectl_does() {
     let by_kubectl = |text: &str| {
-        serde_json::from_str::<Value>(&kubectl_with("patch --local --type=merge -p {} -o json -f -", text).ok())
-            .unwrap()
+        serde_json::from_str::<Value>(
+            &kubectl_with("patch --local --type=merge -p {} -o json -f -", text).ok(),
+        )
+        .unwrap()
     };
     let text = include_str!("../scalars.yaml");
     assert_eq!(
         serde_json::from_str::<Value>(&op_injector("inject -o json -f -", text).ok()).unwrap(),
         by_kubectl(text)
     );
-    assert_eq!(by_kubectl(&op_injector("inject -f -", text).ok()), by_kubectl(text));
+    assert_eq!(
+        by_kubectl(&op_injector("inject -f -", text).ok()),
+        by_kubectl(text)
+    );
 
     let tabs = r#"{"apiVersion": "v1", "kind": "ConfigMap", "data": {"a": "\tindented\nline\n", "b": "\n\tcode\n"}}"#;
-    assert_eq!(by_kubectl(&op_injector("inject -f -", tabs).ok()), by_kubectl(tabs));
+    assert_eq!(
+        by_kubectl(&op_injector("inject -f -", tabs).ok()),
+        by_kubectl(tabs)
+    );
 
     let namespace = MAIN.namespace("exported");
     namespace.add(
         "pods",
-        &once("x", "inject: app, service-account-secret: op", "containers: [{name: app, command: [/show]}]"),
+        &once(
+            "x",
+            "inject: app, service-account-secret: op",
+            "containers: [{name: app, command: [/show]}]",
+        ),
     );
     let chart = run(helm(4).args(["template", CHART]), "").ok();
     for output in [kubectl("get -n exported pods,secrets -o yaml").ok(), chart] {
-        assert_eq!(op_injector("inject --offline --strict --diff -f -", &output).ok(), "");
+        assert_eq!(
+            op_injector("inject --offline --strict --diff -f -", &output).ok(),
+            ""
+        );
     }
 }

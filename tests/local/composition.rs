@@ -15,24 +15,49 @@ fn composition_is_that_of_secret_key_ref() {
     for seed in 0..500 {
         let [asked, oracle] = twins::pods(seed, "app", SHOW.to_str().unwrap());
         let injected = server.inject(&asked);
-        assert_eq!(names(&injected["spec"]["initContainers"]), ["copy-op-launch", "op-fetch-app-0"]);
+        assert_eq!(
+            names(&injected["spec"]["initContainers"]),
+            ["copy-op-launch", "op-fetch-app-0"]
+        );
         assert_eq!(server.admit(&injected).patch, "", "seed {seed}");
         composed += usize::from(injected.to_string().contains("OP_LAUNCH_LAYOUT"));
 
         let [kubelet, oracle] = [&injected, &oracle].map(|pod| Kubelet::new(pod, twins::objects()));
         let calls_before = one_password.calls().len();
-        assert_eq!(kubelet.fetch("op-fetch-app-0", &[one_password.proxy()]).err, "", "seed {seed}: {asked}");
-        let tokens: Vec<String> =
-            one_password.calls()[calls_before..].iter().map(|call| call.header("account").into()).collect();
-        assert_eq!(tokens.len(), BTreeSet::from_iter(&tokens).len(), "seed {seed}: one call for each token");
+        assert_eq!(
+            kubelet.fetch("op-fetch-app-0", &[one_password.proxy()]).err,
+            "",
+            "seed {seed}: {asked}"
+        );
+        let tokens: Vec<String> = one_password.calls()[calls_before..]
+            .iter()
+            .map(|call| call.header("account").into())
+            .collect();
+        assert_eq!(
+            tokens.len(),
+            BTreeSet::from_iter(&tokens).len(),
+            "seed {seed}: one call for each token"
+        );
         with_several_tokens += usize::from(tokens.len() > 1);
 
         for name in names(&asked["spec"]["containers"]) {
             let shown = kubelet.show(name);
-            assert_eq!((shown.env(), shown.texts("arg")), oracle.start(name), "seed {seed}, {name}: {injected}");
+            assert_eq!(
+                (shown.env(), shown.texts("arg")),
+                oracle.start(name),
+                "seed {seed}, {name}: {injected}"
+            );
             let (own, saved) = (kubelet.start(name).0, kubelet.file(name, "..values"));
-            assert!(!saved.contains("test-"), "seed {seed}: {name} can read a token");
-            let keys = saved.split_once('\n').unwrap().1.split_terminator('\0').step_by(2);
+            assert!(
+                !saved.contains("test-"),
+                "seed {seed}: {name} can read a token"
+            );
+            let keys = saved
+                .split_once('\n')
+                .unwrap()
+                .1
+                .split_terminator('\0')
+                .step_by(2);
             for reference in keys.filter(|key| key.starts_with("op://")) {
                 assert!(
                     own.values().any(|value| value.contains(reference)),
@@ -41,23 +66,43 @@ fn composition_is_that_of_secret_key_ref() {
             }
         }
     }
-    assert!(composed > 250 && with_several_tokens > 100, "{composed} {with_several_tokens}");
+    assert!(
+        composed > 250 && with_several_tokens > 100,
+        "{composed} {with_several_tokens}"
+    );
 }
 
 #[test]
 fn it_is_so_with_resolver_connect() {
-    let (server, [_, connect]) = (Server::start(&[]), both(LOOPBACK, &twins::references("apps")));
+    let (server, [_, connect]) = (
+        Server::start(&[]),
+        both(LOOPBACK, &twins::references("apps")),
+    );
     for seed in 0..300 {
         let [asked, oracle] = twins::pods(seed, "app", SHOW.to_str().unwrap());
         let injected = server.inject(&connect.adapt(&asked));
-        assert_eq!(names(&injected["spec"]["initContainers"]), ["op-fetch-app-0"]);
+        assert_eq!(
+            names(&injected["spec"]["initContainers"]),
+            ["op-fetch-app-0"]
+        );
         assert_eq!(server.admit(&injected).patch, "", "seed {seed}");
         let [kubelet, oracle] = [&injected, &oracle].map(|pod| Kubelet::new(pod, twins::objects()));
-        assert_eq!(kubelet.fetch("op-fetch-app-0", &[]).err, "", "seed {seed}: {asked}");
+        assert_eq!(
+            kubelet.fetch("op-fetch-app-0", &[]).err,
+            "",
+            "seed {seed}: {asked}"
+        );
         for name in names(&asked["spec"]["containers"]) {
             let shown = kubelet.show(name);
-            assert_eq!((shown.env(), shown.texts("arg")), oracle.start(name), "seed {seed}, {name}: {injected}");
-            assert!(!kubelet.file(name, "..values").contains("test-"), "seed {seed}: {name} can read a token");
+            assert_eq!(
+                (shown.env(), shown.texts("arg")),
+                oracle.start(name),
+                "seed {seed}, {name}: {injected}"
+            );
+            assert!(
+                !kubelet.file(name, "..values").contains("test-"),
+                "seed {seed}: {name} can read a token"
+            );
         }
     }
 }
@@ -66,7 +111,10 @@ fn it_is_so_with_resolver_connect() {
 fn it_stays_so_after_other_webhooks_edits() {
     let (server, show) = (Server::start(&[]), SHOW.to_str().unwrap());
     let resolvers = both(LOOPBACK, &twins::references("apps"));
-    for (resolver, seed) in resolvers.iter().flat_map(|resolver| (0..150).map(move |seed| (resolver, seed))) {
+    for (resolver, seed) in resolvers
+        .iter()
+        .flat_map(|resolver| (0..150).map(move |seed| (resolver, seed)))
+    {
         let [asked, mut oracle] = twins::pods(seed, "app", show);
         let mut edited = server.inject(&resolver.adapt(&asked));
         for pod in [&mut edited, &mut oracle] {
@@ -75,10 +123,18 @@ fn it_stays_so_after_other_webhooks_edits() {
         let injected = server.inject(&edited);
         assert_eq!(server.admit(&injected).patch, "", "seed {seed}");
         let [kubelet, oracle] = [&injected, &oracle].map(|pod| Kubelet::new(pod, twins::objects()));
-        assert_eq!(kubelet.fetch("op-fetch-app-0", &[]).err, "", "seed {seed}: {injected}");
+        assert_eq!(
+            kubelet.fetch("op-fetch-app-0", &[]).err,
+            "",
+            "seed {seed}: {injected}"
+        );
         for name in names(&asked["spec"]["containers"]) {
             let shown = kubelet.show(name);
-            assert_eq!((shown.env(), shown.texts("arg")), oracle.start(name), "seed {seed}, {name}: {injected}");
+            assert_eq!(
+                (shown.env(), shown.texts("arg")),
+                oracle.start(name),
+                "seed {seed}, {name}: {injected}"
+            );
         }
     }
 }

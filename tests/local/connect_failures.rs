@@ -21,7 +21,9 @@ const SHORT: [&str; 2] = ["--time-limit", "8"];
 /// Answers `reply` on the routes that hold `route`.
 fn broken(route: &'static str, reply: impl Fn() -> Reply + Send + Sync + 'static) -> Connect {
     let account = account_with(&["op://v/i/f", &reference_to([0xff])]);
-    Connect::with_faults(LOOPBACK, None, &account, move |request| request.path.contains(route).then(&reply))
+    Connect::with_faults(LOOPBACK, None, &account, move |request| {
+        request.path.contains(route).then(&reply)
+    })
 }
 
 /// A server that gives `write` each connection, once its request has come.
@@ -30,7 +32,10 @@ fn raw(write: fn(&mut TcpStream) -> std::io::Result<()>) -> String {
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+            BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .find(String::is_empty);
             write(&mut stream).ok();
         }
     });
@@ -53,10 +58,18 @@ fn it_waits_only_for_what_can_get_better() {
     ] {
         let count = AtomicUsize::new(0);
         let connect = Connect::with_faults(LOOPBACK, None, &account_with(&[ENV[0].1]), move |_| {
-            statuses.get(count.fetch_add(1, SeqCst)).filter(|status| **status != 200).copied().map(Reply::status)
+            statuses
+                .get(count.fetch_add(1, SeqCst))
+                .filter(|status| **status != 200)
+                .copied()
+                .map(Reply::status)
         });
         let ran = Volume::new().fetch_from(&connect.url, &ENV, &[]);
-        assert_eq!((ran.code == Some(0), connect.paths().len()), (cause.is_none(), requests), "{statuses:?}: {ran:?}");
+        assert_eq!(
+            (ran.code == Some(0), connect.paths().len()),
+            (cause.is_none(), requests),
+            "{statuses:?}: {ran:?}"
+        );
         assert_mentions(&ran.err, cause.as_slice());
     }
 }
@@ -65,11 +78,19 @@ fn it_waits_only_for_what_can_get_better() {
 fn it_gives_up_in_the_stated_time_and_blames_no_variable() {
     let syncing = broken("/vaults", || Reply::status(503));
     // Nothing listens on port 1.
-    for (url, cause) in
-        [(&*syncing.url, "has not synced"), ("http://127.0.0.1:1", "at 127.0.0.1:1: Connection refused")]
-    {
+    for (url, cause) in [
+        (&*syncing.url, "has not synced"),
+        ("http://127.0.0.1:1", "at 127.0.0.1:1: Connection refused"),
+    ] {
         let message = Volume::new().fetch_from(url, &ENV, &SHORT).failure();
-        assert_mentions(&message, &["waiting for Connect, for up to 2 seconds", "cannot fetch secrets: ", cause]);
+        assert_mentions(
+            &message,
+            &[
+                "waiting for Connect, for up to 2 seconds",
+                "cannot fetch secrets: ",
+                cause,
+            ],
+        );
     }
     assert!(syncing.paths().len() <= 4, "{:?}", syncing.paths());
 }
@@ -81,18 +102,29 @@ fn that_time_is_for_all_requests_together() {
     let connect = Connect::with_faults(LOOPBACK, None, &account_with(&[ENV[0].1]), move |_| {
         (count.fetch_add(1, SeqCst) % 4 != 3).then(|| Reply::status(503))
     });
-    let message = Volume::new().fetch_from(&connect.url, &ENV, &SHORT).failure();
-    assert_eq!(message.matches("waiting for Connect").count(), 1, "{message}");
+    let message = Volume::new()
+        .fetch_from(&connect.url, &ENV, &SHORT)
+        .failure();
+    assert_eq!(
+        message.matches("waiting for Connect").count(),
+        1,
+        "{message}"
+    );
 }
 
 #[test]
 fn a_restart_asks_at_once() {
     let (volume, count) = (Volume::new(), AtomicUsize::new(0));
-    let connect = Connect::with_faults(LOOPBACK, None, &account_with(&[ENV[0].1]), move |request| {
-        (request.path.contains("/items/") && count.fetch_add(1, SeqCst) < 3).then(|| Reply::status(404))
-    });
+    let connect =
+        Connect::with_faults(LOOPBACK, None, &account_with(&[ENV[0].1]), move |request| {
+            (request.path.contains("/items/") && count.fetch_add(1, SeqCst) < 3)
+                .then(|| Reply::status(404))
+        });
     for _ in 0..3 {
-        assert_mentions(&volume.fetch_from(&connect.url, &ENV, &[]).failure(), &["no such item"]);
+        assert_mentions(
+            &volume.fetch_from(&connect.url, &ENV, &[]).failure(),
+            &["no such item"],
+        );
     }
     volume.fetch_from(&connect.url, &ENV, &[]).ok();
     assert_eq!(volume.files(), ["..values"]);
@@ -101,22 +133,40 @@ fn a_restart_asks_at_once() {
 #[test]
 fn credentials_that_cannot_work_are_named() {
     let connect = Connect::start(LOOPBACK, &account_with(&[ENV[0].1]));
-    let fetch = |name: &str, value: &str| Volume::new().fetch_from(&connect.url, &[ENV[0], (name, value)], &[]);
+    let fetch = |name: &str, value: &str| {
+        Volume::new().fetch_from(&connect.url, &[ENV[0], (name, value)], &[])
+    };
     for (name, value, cause) in [
         ("OP_CONNECT_TOKEN", "", "no Connect token"),
-        ("OP_CONNECT_TOKEN", "test-t0ken\r\nX-Other: header", "refuses the token"),
+        (
+            "OP_CONNECT_TOKEN",
+            "test-t0ken\r\nX-Other: header",
+            "refuses the token",
+        ),
         ("OP_CONNECT_HOST", "", "set connect-host"),
         ("OP_CONNECT_HOST", "localhost:1", "must be a URL"),
-        ("OP_CONNECT_HOST", "http://ann:s3cret@127.0.0.1:1", "no login"),
+        (
+            "OP_CONNECT_HOST",
+            "http://ann:s3cret@127.0.0.1:1",
+            "no login",
+        ),
         ("OP_CONNECT_HOST", "http://127.0.0.1:1/?a=", "must be a URL"),
     ] {
-        assert_mentions(&fetch(name, value).failure(), &["cannot fetch secrets: ", cause]);
+        assert_mentions(
+            &fetch(name, value).failure(),
+            &["cannot fetch secrets: ", cause],
+        );
     }
     assert_eq!(connect.paths(), [""; 0]);
-    assert_mentions(&fetch("OP_CONNECT_TOKEN", "expired-t0ken").failure(), &["refuses the token"]);
+    assert_mentions(
+        &fetch("OP_CONNECT_TOKEN", "expired-t0ken").failure(),
+        &["refuses the token"],
+    );
     fetch("OP_CONNECT_TOKEN", " test-t0ken\r\n").ok();
     fetch("OP_CONNECT_HOST", &format!("{}/\n", connect.url)).ok();
-    Volume::new().fetch_from("", &[("PLAIN", "no reference")], &[]).ok();
+    Volume::new()
+        .fetch_from("", &[("PLAIN", "no reference")], &[])
+        .ok();
 }
 
 #[test]
@@ -129,26 +179,47 @@ fn a_reply_that_is_not_connects_is_refused_and_not_quoted() {
         ("filter", r#"["s3cret"]"#),
         ("/items/", "{}"),
         ("/items/", r#"{"id":"i","fields":"s3cret"}"#),
-        ("/items/", r#"{"id":"i","files":[{"id":"f?s3cret","name":"f"}]}"#),
+        (
+            "/items/",
+            r#"{"id":"i","files":[{"id":"f?s3cret","name":"f"}]}"#,
+        ),
     ] {
         let connect = broken(route, move || Reply::ok(body));
-        assert_mentions(&Volume::new().fetch_from(&connect.url, &ENV, &[]).failure(), &["not the JSON that Connect"]);
-        assert!(connect.paths().len() <= 3 && !connect.paths().concat().contains("s3cret"), "{body}");
+        assert_mentions(
+            &Volume::new().fetch_from(&connect.url, &ENV, &[]).failure(),
+            &["not the JSON that Connect"],
+        );
+        assert!(
+            connect.paths().len() <= 3 && !connect.paths().concat().contains("s3cret"),
+            "{body}"
+        );
     }
     let other = raw(|stream| stream.write_all(b"SSH-2.0-s3cret\r\n"));
-    assert_mentions(&Volume::new().fetch_from(&other, &ENV, &[]).failure(), &["does not speak HTTP"]);
+    assert_mentions(
+        &Volume::new().fetch_from(&other, &ENV, &[]).failure(),
+        &["does not speak HTTP"],
+    );
 }
 
 #[test]
 fn a_reply_past_its_limit_is_refused() {
-    let long = |mebibytes: usize| json!([{"id": "a", "name": "x".repeat(mebibytes << 20)}]).to_string();
+    let long =
+        |mebibytes: usize| json!([{"id": "a", "name": "x".repeat(mebibytes << 20)}]).to_string();
     let many = |count: usize| json!(vec![json!({"id": "a"}); count]);
     for (route, body, cause) in [
         ("/vaults", long(2), "the list of vaults"),
         ("filter", long(8), "the list of items"),
         ("filter", many(2001).to_string(), "the list of items"),
-        ("/items/", json!({"id": "a", "fields": many(2001)}).to_string(), "the item, at over"),
-        ("/items/", json!({"id": "a", "other": long(2)}).to_string(), "the item, at over"),
+        (
+            "/items/",
+            json!({"id": "a", "fields": many(2001)}).to_string(),
+            "the item, at over",
+        ),
+        (
+            "/items/",
+            json!({"id": "a", "other": long(2)}).to_string(),
+            "the item, at over",
+        ),
         (
             "/items/",
             json!({"id": "a", "files": [{"id": "a", "name": "ff", "size": 9 << 20}]}).to_string(),
@@ -156,8 +227,13 @@ fn a_reply_past_its_limit_is_refused() {
         ),
         ("/content", long(8), "the attachment"),
     ] {
-        let (connect, volume) = (broken(route, move || Reply::ok(body.clone())), Volume::new());
-        let message = volume.fetch_from(&connect.url, &[], &["--file", "big", &reference_to([0xff])]).failure();
+        let (connect, volume) = (
+            broken(route, move || Reply::ok(body.clone())),
+            Volume::new(),
+        );
+        let message = volume
+            .fetch_from(&connect.url, &[], &["--file", "big", &reference_to([0xff])])
+            .failure();
         assert_mentions(&message, &[cause, "larger than"]);
         assert_eq!(volume.files(), ["..failed"]);
     }
@@ -165,7 +241,10 @@ fn a_reply_past_its_limit_is_refused() {
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n[")?;
         (0..10_000).try_for_each(|_| stream.write_all(&[b' '; 10_000]))
     });
-    assert_mentions(&Volume::new().fetch_from(&endless, &ENV, &[]).failure(), &["larger than"]);
+    assert_mentions(
+        &Volume::new().fetch_from(&endless, &ENV, &[]).failure(),
+        &["larger than"],
+    );
 }
 
 #[test]
@@ -182,14 +261,19 @@ fn a_reply_that_is_slow_or_cut_short_says_so() {
         }
         Ok(())
     });
-    let short_of_its_length = raw(|stream| stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\n[]"));
-    let with_no_length = raw(|stream| stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n[{\"id\":\"s3cret"));
+    let short_of_its_length =
+        raw(|stream| stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\n[]"));
+    let with_no_length =
+        raw(|stream| stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n[{\"id\":\"s3cret"));
     for (url, cause) in [
         (silent, "did not answer within 2 seconds"),
         (dripping, "did not answer within 2 seconds"),
         (short_of_its_length, "cut short"),
         (with_no_length, "cut short"),
     ] {
-        assert_mentions(&Volume::new().fetch_from(&url, &ENV, &SHORT).failure(), &[cause]);
+        assert_mentions(
+            &Volume::new().fetch_from(&url, &ENV, &SHORT).failure(),
+            &[cause],
+        );
     }
 }

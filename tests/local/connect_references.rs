@@ -67,10 +67,18 @@ fn read(connect: &Connect, reference: &str) -> Result<String, String> {
 #[test]
 fn names_ids_sections_and_attributes_find_their_value() {
     let connect = Connect::start(LOOPBACK, &account());
-    let by_ids = format!("op://{}/{}/s1/{}", id_of("Shop Prod"), id_of("Database"), id_of("host"));
+    let by_ids = format!(
+        "op://{}/{}/s1/{}",
+        id_of("Shop Prod"),
+        id_of("Database"),
+        id_of("host")
+    );
     assert_eq!(read(&connect, &by_ids).as_deref(), Ok("replica.db"));
     assert_eq!(connect.paths().len(), 2, "ids need no search");
-    assert_eq!(read(&connect, "op://shop prod/DATABASE/replica/HOST").as_deref(), Ok("replica.db"));
+    assert_eq!(
+        read(&connect, "op://shop prod/DATABASE/replica/HOST").as_deref(),
+        Ok("replica.db")
+    );
 
     for (rest, expected) in [
         ("Database/password", "main"),
@@ -106,7 +114,11 @@ fn names_ids_sections_and_attributes_find_their_value() {
         ("api/f", "lower"),
         ("API/f", "upper"),
     ] {
-        assert_eq!(read(&connect, &format!("op://Shop Prod/{rest}")).as_deref(), Ok(expected), "{rest}");
+        assert_eq!(
+            read(&connect, &format!("op://Shop Prod/{rest}")).as_deref(),
+            Ok(expected),
+            "{rest}"
+        );
     }
 }
 
@@ -115,29 +127,77 @@ fn a_reference_that_finds_none_or_two_names_the_cause() {
     let connect = Connect::start(LOOPBACK, &account());
     let in_vault = |rest: &str| format!("op://Shop Prod/{rest}");
     for (reference, expected) in [
-        ("op://Shop Prd/Database/host".into(), &["no such vault", "did you mean \"Shop Prod\"?"][..]),
+        (
+            "op://Shop Prd/Database/host".into(),
+            &["no such vault", "did you mean \"Shop Prod\"?"][..],
+        ),
         ("op://private/i/f".into(), &["no such vault", "scope"]),
-        (format!("op://{}/i/f", id_of("private")), &["outside the token's scope"]),
-        (format!("op://{}/{ONE}/f", id_of("private")), &["outside the token's scope"]),
-        (format!("op://{}/{ONE}/f", id_of("nowhere")), &["no such vault"]),
+        (
+            format!("op://{}/i/f", id_of("private")),
+            &["outside the token's scope"],
+        ),
+        (
+            format!("op://{}/{ONE}/f", id_of("private")),
+            &["outside the token's scope"],
+        ),
+        (
+            format!("op://{}/{ONE}/f", id_of("nowhere")),
+            &["no such vault"],
+        ),
         ("op://alike/i/f".into(), &["several vaults", ONE, TWO]),
-        (in_vault("Databse/host"), &["no such item", "did you mean \"Database\"?"]),
+        (
+            in_vault("Databse/host"),
+            &["no such item", "did you mean \"Database\"?"],
+        ),
         (in_vault("deleted/f"), &["no such item"]),
-        (in_vault(&format!("{}/f", id_of("old"))), &["no such item", "archived"]),
+        (
+            in_vault(&format!("{}/f", id_of("old"))),
+            &["no such item", "archived"],
+        ),
         (in_vault("twice/f"), &["several items", ONE, TWO]),
-        (in_vault("Api/f"), &["several items", &id_of("api"), &id_of("API")]),
-        (in_vault("Database/hots"), &["no such field", "did you mean \"host\"?"]),
+        (
+            in_vault("Api/f"),
+            &["several items", &id_of("api"), &id_of("API")],
+        ),
+        (
+            in_vault("Database/hots"),
+            &["no such field", "did you mean \"host\"?"],
+        ),
         (in_vault("bare/f"), &["no such field"]),
         (in_vault("Database/Replica/extra"), &["no such field"]),
-        (in_vault("Database/Replika/host"), &["no such section", "did you mean \"Replica\"?"]),
-        (in_vault("Database/Twin/host"), &["several sections", "\"s2\" and \"s3\""]),
-        (in_vault("Database/port"), &["several fields", "\"first\" and \"second\""]),
+        (
+            in_vault("Database/Replika/host"),
+            &["no such section", "did you mean \"Replica\"?"],
+        ),
+        (
+            in_vault("Database/Twin/host"),
+            &["several sections", "\"s2\" and \"s3\""],
+        ),
+        (
+            in_vault("Database/port"),
+            &["several fields", "\"first\" and \"second\""],
+        ),
         (in_vault("Database/Key"), &["several fields"]),
-        (in_vault("Database/both"), &["several fields or files", "as-field", &id_of("both")]),
-        (in_vault("Database/host?attribute=otp"), &["no one-time password"]),
-        (in_vault("Database/host?attribute=size"), &["a field has the attributes"]),
-        (in_vault("Database/ca.pem?attribute=otp"), &["a file has the attributes"]),
-        (in_vault("Database/host?ssh-format=openssh"), &["no Ed25519 or RSA private key"]),
+        (
+            in_vault("Database/both"),
+            &["several fields or files", "as-field", &id_of("both")],
+        ),
+        (
+            in_vault("Database/host?attribute=otp"),
+            &["no one-time password"],
+        ),
+        (
+            in_vault("Database/host?attribute=size"),
+            &["a field has the attributes"],
+        ),
+        (
+            in_vault("Database/ca.pem?attribute=otp"),
+            &["a file has the attributes"],
+        ),
+        (
+            in_vault("Database/host?ssh-format=openssh"),
+            &["no Ed25519 or RSA private key"],
+        ),
         (in_vault("Database/binary"), &["binary", "file.<name>"]),
         (in_vault("Database/host?atribute=otp"), &["unknown query"]),
         (in_vault("hôte/f"), &["use its id"]),
@@ -146,13 +206,23 @@ fn a_reference_that_finds_none_or_two_names_the_cause() {
         (in_vault("../f"), &["no such item"]),
     ] {
         let (volume, before) = (Volume::new(), connect.paths().len());
-        let env = [("A", "op://Shop Prod/Database/host"), ("BAD", &reference), ("Z", "op://Shop Prod/Database/key")];
+        let env = [
+            ("A", "op://Shop Prod/Database/host"),
+            ("BAD", &reference),
+            ("Z", "op://Shop Prod/Database/key"),
+        ];
         let message = volume.fetch_from(&connect.url, &env, &[]).failure();
-        assert_mentions(&message, &[&["cannot fetch variable BAD: ", &reference], expected].concat());
+        assert_mentions(
+            &message,
+            &[&["cannot fetch variable BAD: ", &reference], expected].concat(),
+        );
         assert_eq!(volume.files(), ["..failed"]);
         let mut paths = connect.paths().split_off(before);
         paths.sort();
-        assert!(paths.windows(2).all(|pair| pair[0] != pair[1]), "it was asked again: {paths:?}");
+        assert!(
+            paths.windows(2).all(|pair| pair[0] != pair[1]),
+            "it was asked again: {paths:?}"
+        );
     }
 }
 
@@ -160,7 +230,11 @@ fn a_reference_that_finds_none_or_two_names_the_cause() {
 fn each_item_is_read_once_however_it_is_spelt_or_used() {
     let connect = Connect::start(LOOPBACK, &account());
     let by_id = format!("op://Shop Prod/{}/key", id_of("Database"));
-    let env = [("A", "op://Shop Prod/Database/host"), ("B", "op://SHOP PROD/database/host"), ("C", &by_id)];
+    let env = [
+        ("A", "op://Shop Prod/Database/host"),
+        ("B", "op://SHOP PROD/database/host"),
+        ("C", &by_id),
+    ];
     let files = [
         "--file",
         "f",
@@ -170,28 +244,54 @@ fn each_item_is_read_once_however_it_is_spelt_or_used() {
         "{{ op://Shop Prod/again/f }} {{ op://Shop Prod/Database/ca.pem }}",
     ];
     Volume::new().fetch_from(&connect.url, &env, &files).ok();
-    let count = |end: &str| connect.paths().iter().filter(|path| path.ends_with(end)).count();
-    assert_eq!(["/vaults", "/items", &id_of("Database"), &id_of("again"), "/content"].map(count), [1; 5]);
+    let count = |end: &str| {
+        connect
+            .paths()
+            .iter()
+            .filter(|path| path.ends_with(end))
+            .count()
+    };
+    assert_eq!(
+        [
+            "/vaults",
+            "/items",
+            &id_of("Database"),
+            &id_of("again"),
+            "/content"
+        ]
+        .map(count),
+        [1; 5]
+    );
 }
 
 #[test]
 fn items_are_read_four_at_a_time() {
     let references: Vec<String> = (0..12).map(|index| format!("op://v/i{index}/f")).collect();
-    let (arrived, waiting, most) = (AtomicUsize::new(0), AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let (arrived, waiting, most) = (
+        AtomicUsize::new(0),
+        AtomicUsize::new(0),
+        Arc::new(AtomicUsize::new(0)),
+    );
     let seen = most.clone();
-    let connect = Connect::with_faults(LOOPBACK, None, &account_with(&references), move |request| {
-        if request.path.contains("/items/") {
-            arrived.fetch_add(1, SeqCst);
-            seen.fetch_max(waiting.fetch_add(1, SeqCst) + 1, SeqCst);
-            until("four requests at once", || arrived.load(SeqCst) >= 4);
-            waiting.fetch_sub(1, SeqCst);
-        }
-        None
-    });
+    let connect =
+        Connect::with_faults(LOOPBACK, None, &account_with(&references), move |request| {
+            if request.path.contains("/items/") {
+                arrived.fetch_add(1, SeqCst);
+                seen.fetch_max(waiting.fetch_add(1, SeqCst) + 1, SeqCst);
+                until("four requests at once", || arrived.load(SeqCst) >= 4);
+                waiting.fetch_sub(1, SeqCst);
+            }
+            None
+        });
     // As files, each of which is a call of its own.
     let names: Vec<String> = (0..12).map(|index| format!("f{index}")).collect();
-    let files = names.iter().zip(&references).flat_map(|(name, reference)| ["--file", name, reference]);
-    Volume::new().fetch_from(&connect.url, &[], &files.collect::<Vec<_>>()).ok();
+    let files = names
+        .iter()
+        .zip(&references)
+        .flat_map(|(name, reference)| ["--file", name, reference]);
+    Volume::new()
+        .fetch_from(&connect.url, &[], &files.collect::<Vec<_>>())
+        .ok();
     assert_eq!((most.load(SeqCst), connect.paths().len()), (4, 1 + 2 * 12));
 }
 
@@ -202,7 +302,9 @@ fn a_value_too_long_for_a_variable_is_refused_there_and_fits_in_a_file() {
         LOOPBACK,
         &json!([{"name": "v", "items": [{"title": "i", "fields": [{"label": "f", "value": long}]}]}]),
     );
-    let message = Volume::new().fetch_from(&connect.url, &[("A", "op://v/i/f")], &[]).failure();
+    let message = Volume::new()
+        .fetch_from(&connect.url, &[("A", "op://v/i/f")], &[])
+        .failure();
     assert_mentions(&message, &["variable A", "too long for a variable"]);
     assert_eq!(read(&connect, "op://v/i/f"), Ok(long));
 }

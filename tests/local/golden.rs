@@ -11,34 +11,65 @@ use crate::support::{PROJECT, injector, run, yaml};
 /// Also checks that the server and the command agree, and that a second pass changes nothing.
 fn outcome(input: &Path) -> String {
     let text = fs::read_to_string(input).unwrap();
-    let mut flags: Vec<&str> = text.lines().filter_map(|line| line.strip_prefix("# flag: ")).collect();
+    let mut flags: Vec<&str> = text
+        .lines()
+        .filter_map(|line| line.strip_prefix("# flag: "))
+        .collect();
     // The default has the version in it.
     if !text.contains("--init-image=") {
         flags.push("--init-image=localhost/op-injector:0.1.0");
     }
     let server = Server::start(&flags);
     let answer = server.admit(&yaml(&text));
-    let command = run(injector().args(["inject", "--offline", "-f", "-"]).args(&flags), &text);
+    let command = run(
+        injector()
+            .args(["inject", "--offline", "-f", "-"])
+            .args(&flags),
+        &text,
+    );
 
     let mut outcome = String::new();
     for warning in &answer.warnings {
         writeln!(outcome, "# {warning}").unwrap();
     }
     if let Some(denial) = answer.denial {
-        assert!(command.failure().contains(&denial), "the command and the server differ on {}", input.display());
+        assert!(
+            command.failure().contains(&denial),
+            "the command and the server differ on {}",
+            input.display()
+        );
         return format!("{outcome}# denied: {denial}\n");
     }
     let again = server.admit(&answer.pod);
-    assert_eq!((&*again.patch, again.denial), ("", None), "second pass of {}", input.display());
+    assert_eq!(
+        (&*again.patch, again.denial),
+        ("", None),
+        "second pass of {}",
+        input.display()
+    );
     let printed = command.ok();
-    assert_eq!(yaml(&printed), answer.pod, "the command and the server differ on {}", input.display());
-    outcome + if answer.patch.is_empty() { "# unchanged\n" } else { &printed }
+    assert_eq!(
+        yaml(&printed),
+        answer.pod,
+        "the command and the server differ on {}",
+        input.display()
+    );
+    outcome
+        + if answer.patch.is_empty() {
+            "# unchanged\n"
+        } else {
+            &printed
+        }
 }
 
 #[test]
 fn pods_come_out_as_recorded() {
-    let paths = fs::read_dir(format!("{PROJECT}/tests/golden")).unwrap().map(|entry| entry.unwrap().path());
-    let inputs: Vec<_> = paths.filter(|path| !path.to_string_lossy().ends_with(".out.yaml")).collect();
+    let paths = fs::read_dir(format!("{PROJECT}/tests/golden"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let inputs: Vec<_> = paths
+        .filter(|path| !path.to_string_lossy().ends_with(".out.yaml"))
+        .collect();
     assert!(!inputs.is_empty());
     let mut differences = String::new();
     for input in inputs {

@@ -20,11 +20,26 @@ fn bad_requests_get_a_status_and_a_message() {
     let valid = review(&usual()).to_string().into_bytes();
     for (content_type, body, status, part) in [
         ("application/json", vec![], 400, "empty"),
-        ("application/json", b"{\"request\":".to_vec(), 400, "invalid JSON at line 1"),
-        ("application/json", b"{\"request\": {}}".to_vec(), 400, "request.uid"),
+        (
+            "application/json",
+            b"{\"request\":".to_vec(),
+            400,
+            "invalid JSON at line 1",
+        ),
+        (
+            "application/json",
+            b"{\"request\": {}}".to_vec(),
+            400,
+            "request.uid",
+        ),
         ("application/json", b"null".to_vec(), 400, "request.uid"),
         ("application/json", vec![0xff, 0xfe], 400, "UTF-8"),
-        ("application/json", vec![b'['; 100_000], 400, "AdmissionReview"),
+        (
+            "application/json",
+            vec![b'['; 100_000],
+            400,
+            "AdmissionReview",
+        ),
         ("text/plain", valid.clone(), 415, "application/json"),
         ("application/json", vec![b' '; (8 << 20) + 1], 413, "8 MiB"),
         ("Application/JSON; charset=utf-8", valid, 200, "JSONPatch"),
@@ -33,10 +48,22 @@ fn bad_requests_get_a_status_and_a_message() {
         assert_eq!(found, status, "{message}");
         assert_mentions(&message, &[part]);
     }
-    let refusal = server.client.post(server.url("/inject")).body("x").send().unwrap();
-    assert_eq!(refusal.headers()["connection"], "close", "no client may reuse a refused request's connection");
+    let refusal = server
+        .client
+        .post(server.url("/inject"))
+        .body("x")
+        .send()
+        .unwrap();
+    assert_eq!(
+        refusal.headers()["connection"],
+        "close",
+        "no client may reuse a refused request's connection"
+    );
     let unannounced = reqwest::blocking::Body::new(std::io::Cursor::new(vec![b' '; (8 << 20) + 1]));
-    assert_eq!(server.post("/inject", "application/json", unannounced).0, 413);
+    assert_eq!(
+        server.post("/inject", "application/json", unannounced).0,
+        413
+    );
 }
 
 #[test]
@@ -45,14 +72,21 @@ fn a_readable_uid_always_gets_a_review() {
     for (pointer, value, part) in [
         ("/request/object", Value::Null, "no request.object"),
         ("/request/object", json!("text"), "request.object"),
-        ("/request/object/spec/containers/0/command", json!("PRIVATE"), "request.object.spec.containers[0].command"),
+        (
+            "/request/object/spec/containers/0/command",
+            json!("PRIVATE"),
+            "request.object.spec.containers[0].command",
+        ),
         ("/request/operation", json!(5), "request.operation"),
     ] {
         let mut broken = review(&usual());
         broken["request"]["uid"] = "a \"quoted\" uid".into();
         *broken.pointer_mut(pointer).unwrap() = value;
         let denial = server.send("/inject", &broken).denial.unwrap();
-        assert!(denial.contains(part) && !denial.contains("PRIVATE"), "{denial}");
+        assert!(
+            denial.contains(part) && !denial.contains("PRIVATE"),
+            "{denial}"
+        );
     }
 }
 
@@ -80,11 +114,24 @@ fn each_admission_is_one_log_line_and_one_count() {
     unnamed["metadata"]["name"] = Value::Null;
     unnamed["metadata"]["generateName"] = "web-\n".into();
     server.inject(&unnamed);
-    server.denial(&pod("inject: app, command: PRIVATE", "containers: [{name: app}]"));
-    let log = eventually("the log", || Some(server.log()).filter(|log| log.lines().count() == 3));
-    let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    server.denial(&pod(
+        "inject: app, command: PRIVATE",
+        "containers: [{name: app}]",
+    ));
+    let log = eventually("the log", || {
+        Some(server.log()).filter(|log| log.lines().count() == 3)
+    });
+    let lines: Vec<Value> = log
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     assert_eq!(
-        [&lines[1]["namespace"], &lines[1]["name"], &lines[1]["outcome"], &lines[2]["reason"]],
+        [
+            &lines[1]["namespace"],
+            &lines[1]["name"],
+            &lines[1]["outcome"],
+            &lines[2]["reason"]
+        ],
         ["apps", "web-\n", "injected", "invalid_setting"]
     );
     assert!(!log.contains("PRIVATE"));
@@ -101,13 +148,22 @@ fn each_admission_is_one_log_line_and_one_count() {
     from_environment.env("OP_INJECTOR_LOG_FORMAT", "text");
     let server = Server::start_from(from_environment, &[]);
     server.inject(&unnamed);
-    until("the text log", || server.log().lines().nth(1).is_some_and(|line| line.contains("outcome=\"injected\"")));
+    until("the text log", || {
+        server
+            .log()
+            .lines()
+            .nth(1)
+            .is_some_and(|line| line.contains("outcome=\"injected\""))
+    });
 }
 
 #[test]
 fn after_sigterm_it_goes_on_answering_and_closes_connections() {
     let mut server = Server::start(&["--shutdown-delay=4s"]);
-    assert_eq!([server.admin("/healthz").0, server.admin("/readyz").0], [200, 200]);
+    assert_eq!(
+        [server.admin("/healthz").0, server.admin("/readyz").0],
+        [200, 200]
+    );
     let connection = |server: &Server| {
         let response = server
             .client
@@ -120,7 +176,11 @@ fn after_sigterm_it_goes_on_answering_and_closes_connections() {
         response.headers().get("connection").cloned()
     };
     assert_eq!(connection(&server), None);
-    run(Command::new("sh").args(["-c", &format!("kill -TERM {}", server.process.id())]), "").ok();
+    run(
+        Command::new("sh").args(["-c", &format!("kill -TERM {}", server.process.id())]),
+        "",
+    )
+    .ok();
     until("draining", || server.admin("/readyz").0 == 503);
     assert_eq!(connection(&server).unwrap(), "close");
     assert_eq!(connection(&server).unwrap(), "close");
@@ -138,6 +198,9 @@ fn bad_flags_stop_the_start() {
         ("--ca-lifetime=5s", "from 1m"),
         ("--init-run-as-user=0", "above 0"),
     ] {
-        assert_mentions(&run(injector().args(["serve", "--standalone", flag]), "").failure(), &[part]);
+        assert_mentions(
+            &run(injector().args(["serve", "--standalone", flag]), "").failure(),
+            &[part],
+        );
     }
 }

@@ -26,7 +26,12 @@ spec:
 ";
 
 fn inject(flags: &[&str], input: impl AsRef<[u8]>) -> Ran {
-    run(injector().args(["inject", "--offline", "-f", "-"]).args(flags), input)
+    run(
+        injector()
+            .args(["inject", "--offline", "-f", "-"])
+            .args(flags),
+        input,
+    )
 }
 
 fn as_json(input: impl AsRef<[u8]>) -> Value {
@@ -36,20 +41,33 @@ fn as_json(input: impl AsRef<[u8]>) -> Value {
 #[test]
 fn files_as_people_save_them_give_the_same_result() {
     let clean = inject(&[], POD).ok();
-    let utf16: Vec<u8> = format!("\u{feff}{POD}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = format!("\u{feff}{POD}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     for variant in [
         POD.replace('\n', "\r\n").into_bytes(),
         format!("\u{feff}{POD}").into(),
         format!("---\n# Source: empty.yaml\n---\n{POD}--- # the end\n...\n").into(),
-        POD.replace("inject: app", "inject: &name app # comment").replace("- name: app", "- name: *name").into(),
+        POD.replace("inject: app", "inject: &name app # comment")
+            .replace("- name: app", "- name: *name")
+            .into(),
         POD.replace("  zebra: first", "  <<: {zebra: first}").into(),
         format!("\u{feff}{:#}", crate::support::yaml(POD)).into(),
         utf16,
     ] {
-        assert_eq!(as_json(&variant), as_json(POD), "{}", String::from_utf8_lossy(&variant));
+        assert_eq!(
+            as_json(&variant),
+            as_json(POD),
+            "{}",
+            String::from_utf8_lossy(&variant)
+        );
     }
     assert_eq!(inject(&[], &clean).ok(), clean);
-    assert!(clean.find("zebra") < clean.find("containers"), "key order is kept");
+    assert!(
+        clean.find("zebra") < clean.find("containers"),
+        "key order is kept"
+    );
 }
 
 #[test]
@@ -58,18 +76,42 @@ fn yaml_means_what_it_means_to_kubectl() {
     let read = as_json(&text);
     assert_eq!(
         read["plain"],
-        json!([292, true, false, true, true, 16, 1000, 1.5, null, "2026-01-01", "1:30", "1.2.3", "100m", "0x"])
+        json!([
+            292,
+            true,
+            false,
+            true,
+            true,
+            16,
+            1000,
+            1.5,
+            null,
+            "2026-01-01",
+            "1:30",
+            "1.2.3",
+            "100m",
+            "0x"
+        ])
     );
-    assert_eq!(read["keys"], json!({"true": "a", "no": "b", "1": "c", "8": "d", "<<": "e"}));
+    assert_eq!(
+        read["keys"],
+        json!({"true": "a", "no": "b", "1": "c", "8": "d", "<<": "e"})
+    );
     assert_eq!(read["quoted"][0], "0444");
-    assert_eq!(as_json(inject(&[], &text).ok()), read, "what is printed reads back the same");
+    assert_eq!(
+        as_json(inject(&[], &text).ok()),
+        read,
+        "what is printed reads back the same"
+    );
 }
 
 #[test]
 fn every_workload_kind_and_list_is_injected_and_the_rest_passes_through() {
-    let template = pod("inject: app, service-account-secret: op", "containers: [{name: app, command: [/app]}]");
-    let object =
-        |api_version: &str, kind: &str, spec: Value| json!({"apiVersion": api_version, "kind": kind, "spec": spec});
+    let template = pod(
+        "inject: app, service-account-secret: op",
+        "containers: [{name: app, command: [/app]}]",
+    );
+    let object = |api_version: &str, kind: &str, spec: Value| json!({"apiVersion": api_version, "kind": kind, "spec": spec});
     let inner = json!({"template": template});
     let mut objects = ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"]
         .map(|kind| object("apps/v1", kind, inner.clone()))
@@ -77,16 +119,30 @@ fn every_workload_kind_and_list_is_injected_and_the_rest_passes_through() {
     objects.extend([
         object("v1", "ReplicationController", inner.clone()),
         object("batch/v1", "Job", inner.clone()),
-        object("batch/v1", "CronJob", json!({"jobTemplate": {"spec": inner}})),
+        object(
+            "batch/v1",
+            "CronJob",
+            json!({"jobTemplate": {"spec": inner}}),
+        ),
         json!({"apiVersion": "v1", "kind": "List", "items": [template]}),
         json!({"apiVersion": "v1", "kind": "PodTemplate", "template": template}),
     ]);
-    let others =
-        [object("example.com/v1", "Deployment", inner.clone()), object("example.com/v1", "AllowList", json!(1))];
-    let stream: String = objects.iter().chain(&others).map(Value::to_string).collect();
+    let others = [
+        object("example.com/v1", "Deployment", inner.clone()),
+        object("example.com/v1", "AllowList", json!(1)),
+    ];
+    let stream: String = objects
+        .iter()
+        .chain(&others)
+        .map(Value::to_string)
+        .collect();
     let printed = as_json(stream);
     let (injected, rest) = items(&printed["items"]).split_at(objects.len());
-    assert!(injected.iter().all(|object| object.to_string().contains("copy-op-bin")));
+    assert!(
+        injected
+            .iter()
+            .all(|object| object.to_string().contains("copy-op-bin"))
+    );
     assert_eq!(rest, others);
 }
 
@@ -95,52 +151,106 @@ fn errors_name_the_file_the_document_and_the_field() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("app.yaml");
     for (broken, parts) in [
-        (POD.replace("[/app]", "/app"), &["document 2 (Pod web)", "spec.containers[0].command"][..]),
+        (
+            POD.replace("[/app]", "/app"),
+            &["document 2 (Pod web)", "spec.containers[0].command"][..],
+        ),
         (
             POD.replace("secret: op", "secret: yes"),
-            &["document 2", "metadata.annotations.operator.1password.io/service-account-secret"],
+            &[
+                "document 2",
+                "metadata.annotations.operator.1password.io/service-account-secret",
+            ],
         ),
-        (POD.replace("secret: op", "secret: No Such"), &["document 2", "container \"app\"", "name/key"]),
-        (POD.replace("kind: Pod\n", ""), &["document 2", "kind is missing"]),
+        (
+            POD.replace("secret: op", "secret: No Such"),
+            &["document 2", "container \"app\"", "name/key"],
+        ),
+        (
+            POD.replace("kind: Pod\n", ""),
+            &["document 2", "kind is missing"],
+        ),
         (POD.replace("[/app]", "[/app"), &["document 2", "line"]),
     ] {
         fs::write(&path, format!("{POD}---\n{broken}")).unwrap();
-        let ran = run(injector().args(["inject", "--offline", "-f"]).arg(&path), "");
+        let ran = run(
+            injector().args(["inject", "--offline", "-f"]).arg(&path),
+            "",
+        );
         assert_eq!(ran.out, "");
         assert_mentions(&ran.failure(), &[&["app.yaml"], parts].concat());
     }
     assert_mentions(&inject(&[], "# nothing\n").failure(), &["no manifest"]);
-    assert_mentions(&inject(&[], b"kind: caf\xe9").failure(), &["standard input", "UTF-8"]);
-    assert_mentions(&run(injector().args(["inject", "-f", "absent.yaml"]), "").failure(), &["absent.yaml"]);
+    assert_mentions(
+        &inject(&[], b"kind: caf\xe9").failure(),
+        &["standard input", "UTF-8"],
+    );
+    assert_mentions(
+        &run(injector().args(["inject", "-f", "absent.yaml"]), "").failure(),
+        &["absent.yaml"],
+    );
 }
 
 #[test]
 fn strict_fails_on_warnings_and_defaults_stand_in_for_the_cluster() {
     let no_credentials = POD.replace("    operator.1password.io/service-account-secret: op\n", "");
     let lenient = inject(&[], &no_credentials);
-    assert_mentions(&lenient.err, &["warning: standard input: document 1 (Pod web)", "no 1Password credentials"]);
+    assert_mentions(
+        &lenient.err,
+        &[
+            "warning: standard input: document 1 (Pod web)",
+            "no 1Password credentials",
+        ],
+    );
     lenient.ok();
     inject(&["--strict"], &no_credentials).failure();
-    inject(&["--strict", "--default", "service-account-secret=op"], &no_credentials).ok();
+    inject(
+        &["--strict", "--default", "service-account-secret=op"],
+        &no_credentials,
+    )
+    .ok();
 }
 
 #[test]
 fn diff_shows_only_the_change() {
-    let diff = inject(&["--diff"], format!("apiVersion: v1\nkind: Service\n---\n{POD}")).ok();
-    assert_mentions(&diff, &["--- standard input: document 2 (Pod web)", "\n+    - /op/bin/op\n"]);
-    assert!(!diff.contains("Service") && !diff.lines().skip(1).any(|line| line.starts_with('-')), "{diff}");
+    let diff = inject(
+        &["--diff"],
+        format!("apiVersion: v1\nkind: Service\n---\n{POD}"),
+    )
+    .ok();
+    assert_mentions(
+        &diff,
+        &[
+            "--- standard input: document 2 (Pod web)",
+            "\n+    - /op/bin/op\n",
+        ],
+    );
+    assert!(
+        !diff.contains("Service") && !diff.lines().skip(1).any(|line| line.starts_with('-')),
+        "{diff}"
+    );
     assert_eq!(inject(&["--diff"], inject(&[], POD).ok()).ok(), "");
 }
 
 #[test]
 fn completions_know_the_flags() {
-    assert_mentions(&run(injector().args(["completions", "bash"]), "").ok(), &["--strict", "--standalone"]);
+    assert_mentions(
+        &run(injector().args(["completions", "bash"]), "").ok(),
+        &["--strict", "--standalone"],
+    );
 }
 
 /// Under a cap on its address space, so that a failure here cannot harm the machine.
 fn capped(arguments: &str, input: &str) -> crate::support::Ran {
     let script = format!("ulimit -v 2000000; exec \"$0\" inject --offline {arguments} -f -");
-    run(std::process::Command::new("sh").env_clear().args(["-c", &script, env!("CARGO_BIN_EXE_op-injector")]), input)
+    run(
+        std::process::Command::new("sh").env_clear().args([
+            "-c",
+            &script,
+            env!("CARGO_BIN_EXE_op-injector"),
+        ]),
+        input,
+    )
 }
 
 #[test]
@@ -148,17 +258,35 @@ fn small_files_that_would_fill_the_memory_are_refused() {
     let nested_keys = format!("a: {}x{}\n", "{? ".repeat(40), " : 1}".repeat(40));
     assert_mentions(&capped("", &nested_keys).failure(), &["cannot be a key"]);
 
-    let level = |index: usize| format!("l{0}: &l{0} [{1}]\n", index + 1, vec![format!("*l{index}"); 10].join(","));
-    let bomb = format!("apiVersion: v1\nkind: X\nl0: &l0 x\n{}---\n", (0..5).map(level).collect::<String>());
+    let level = |index: usize| {
+        format!(
+            "l{0}: &l{0} [{1}]\n",
+            index + 1,
+            vec![format!("*l{index}"); 10].join(",")
+        )
+    };
+    let bomb = format!(
+        "apiVersion: v1\nkind: X\nl0: &l0 x\n{}---\n",
+        (0..5).map(level).collect::<String>()
+    );
     capped("", &bomb).ok();
-    assert_mentions(&capped("", &bomb.repeat(200)).failure(), &["aliases make the file too large"]);
+    assert_mentions(
+        &capped("", &bomb.repeat(200)).failure(),
+        &["aliases make the file too large"],
+    );
 }
 
 #[test]
 fn a_diff_ends_though_nearly_every_line_changes() {
-    let mut asked = crate::support::pod("inject: app, mode: isolated", "containers: [{name: app, command: [x]}]");
+    let mut asked = crate::support::pod(
+        "inject: app, mode: isolated",
+        "containers: [{name: app, command: [x]}]",
+    );
     let entry = |index: usize| serde_json::json!({"name": format!("V{index}"), "value": "x"});
     asked["spec"]["containers"][0]["env"] = (0..10_000).map(entry).collect();
     let list = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": vec![asked; 6]});
-    assert_mentions(&capped("--diff", &list.to_string()).ok(), &["+      - name: OP_LAUNCH_app_9999_V9999"]);
+    assert_mentions(
+        &capped("--diff", &list.to_string()).ok(),
+        &["+      - name: OP_LAUNCH_app_9999_V9999"],
+    );
 }

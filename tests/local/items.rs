@@ -57,11 +57,23 @@ fn kubelet(connect: &Connect, resolver: &str, settings: &str, fields: &str) -> K
         "inject: app, mode: isolated, resolver: {resolver}, connect-secret: op, connect-host: '{}', {settings}",
         connect.url
     );
-    let asked = pod(&settings, &format!("containers: [{{name: app, command: ['{}'], {fields}}}]", SHOW.display()));
+    let asked = pod(
+        &settings,
+        &format!(
+            "containers: [{{name: app, command: ['{}'], {fields}}}]",
+            SHOW.display()
+        ),
+    );
     let server = Server::start(&[]);
     let injected = server.inject(&asked);
     assert_eq!(server.admit(&injected).patch, "");
-    Kubelet::new(&injected, [("op".into(), json!({"token": "test-t0ken"})), ("c".into(), json!({"port": "1"}))])
+    Kubelet::new(
+        &injected,
+        [
+            ("op".into(), json!({"token": "test-t0ken"})),
+            ("c".into(), json!({"port": "1"})),
+        ],
+    )
 }
 
 const PASTED: &str = r#"vaults/Shop (EU)/items/-Café "Main""#;
@@ -70,11 +82,21 @@ const PASTED: &str = r#"vaults/Shop (EU)/items/-Café "Main""#;
 fn variables_get_the_operators_names() {
     let connect = Connect::start(LOOPBACK, &account());
     for resolver in RESOLVERS {
-        let kubelet = kubelet(&connect, resolver, &format!("env-from-item: '{PASTED}'"), "");
+        let kubelet = kubelet(
+            &connect,
+            resolver,
+            &format!("env-from-item: '{PASTED}'"),
+            "",
+        );
         let ran = kubelet.fetch("op-fetch-app", &[]);
         assert_mentions(
             &ran.err,
-            &["note: ", "leaves out OP_SERVICE_ACCOUNT_TOKEN", "attachment my-key.der", "\"密码\""],
+            &[
+                "note: ",
+                "leaves out OP_SERVICE_ACCOUNT_TOKEN",
+                "attachment my-key.der",
+                "\"密码\"",
+            ],
         );
         let mut env = kubelet.show("app").env();
         env.retain(|name, _| !["HOSTNAME", "KUBERNETES_SERVICE_HOST"].contains(&&**name));
@@ -88,16 +110,28 @@ fn variables_get_the_operators_names() {
 fn files_get_them_too_and_stay_in_their_folder() {
     let connect = Connect::start(LOOPBACK, &account());
     for resolver in RESOLVERS {
-        let settings = format!("files-from-item: '{PASTED}, op://v/db?prefix=db.', file.docs: op://v/db/port");
+        let settings =
+            format!("files-from-item: '{PASTED}, op://v/db?prefix=db.', file.docs: op://v/db/port");
         let kubelet = kubelet(&connect, resolver, &settings, "");
-        assert_mentions(&kubelet.fetch("op-fetch-app", &[]).err, &["\"..-escape\", which is no plain file name"]);
+        assert_mentions(
+            &kubelet.fetch("op-fetch-app", &[]).err,
+            &["\"..-escape\", which is no plain file name"],
+        );
         let entries = fs::read_dir(kubelet.volume.path("app")).unwrap().flatten();
         let mut files: BTreeMap<String, String> = entries
             .map(|entry| {
-                (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap().escape_ascii().to_string())
+                (
+                    entry.file_name().into_string().unwrap(),
+                    fs::read(entry.path()).unwrap().escape_ascii().to_string(),
+                )
             })
             .collect();
-        assert!(files.remove("..values").unwrap().starts_with("op-launch values"));
+        assert!(
+            files
+                .remove("..values")
+                .unwrap()
+                .starts_with("op-launch values")
+        );
         let expected = json!({"website": "main", "docs": "5432", "host": "db", "API-key-new": "k", "password": "two\\nlines",
             "etc-shadow": "slash", "my-key.der": "\\x00\\xff", "db.host": "other", "db.port": "5432",
             "OP_SERVICE_ACCOUNT_TOKEN": "reserved", "OP_LAUNCH_LAYOUT": "reserved"});
@@ -109,11 +143,20 @@ fn files_get_them_too_and_stay_in_their_folder() {
 fn an_item_is_read_once_and_a_later_one_wins() {
     for (resolver, calls) in [("op", 2), ("connect", 5)] {
         let connect = Connect::start(LOOPBACK, &account());
-        let settings = format!("env.V: v, env-from-item: '{PASTED}, op://$(V)/db, op://v/db?prefix=DB_'");
-        let kubelet = kubelet(&connect, resolver, &settings, "envFrom: [{configMapRef: {name: c}}]");
+        let settings =
+            format!("env.V: v, env-from-item: '{PASTED}, op://$(V)/db, op://v/db?prefix=DB_'");
+        let kubelet = kubelet(
+            &connect,
+            resolver,
+            &settings,
+            "envFrom: [{configMapRef: {name: c}}]",
+        );
         kubelet.fetch("op-fetch-app", &[]).ok();
         let env = kubelet.show("app").env();
-        assert_eq!(["host", "docs", "port", "DB_port"].map(|name| &env[name]), ["other", "first", "1", "5432"]);
+        assert_eq!(
+            ["host", "docs", "port", "DB_port"].map(|name| &env[name]),
+            ["other", "first", "1", "5432"]
+        );
         assert_eq!(connect.paths().len(), calls, "{:?}", connect.paths());
     }
 }
@@ -123,12 +166,29 @@ fn an_item_that_cannot_be_used_stops_the_start() {
     let connect = Connect::start(LOOPBACK, &account());
     for resolver in RESOLVERS {
         for (settings, expected) in [
-            ("env-from-item: 'op://v/db, op://v/missing'", ["item 2 of env-from-item", "no such item", "missing"]),
-            ("files-from-item: op://missing/db", ["item 1 of files-from-item", "no such vault", "missing"]),
-            ("env-from-item: op://v/binary", ["nul", "binary", "files-from-item"]),
-            ("env.V: a/b, env-from-item: op://$(V)/db", ["$(VAR)", "not", "op://vault/item"]),
+            (
+                "env-from-item: 'op://v/db, op://v/missing'",
+                ["item 2 of env-from-item", "no such item", "missing"],
+            ),
+            (
+                "files-from-item: op://missing/db",
+                ["item 1 of files-from-item", "no such vault", "missing"],
+            ),
+            (
+                "env-from-item: op://v/binary",
+                ["nul", "binary", "files-from-item"],
+            ),
+            (
+                "env.V: a/b, env-from-item: op://$(V)/db",
+                ["$(VAR)", "not", "op://vault/item"],
+            ),
         ] {
-            assert_mentions(&kubelet(&connect, resolver, settings, "").fetch("op-fetch-app", &[]).failure(), &expected);
+            assert_mentions(
+                &kubelet(&connect, resolver, settings, "")
+                    .fetch("op-fetch-app", &[])
+                    .failure(),
+                &expected,
+            );
         }
     }
 }
@@ -138,18 +198,33 @@ fn random_containers_get_what_the_operators_secret_would_give_as_their_first_env
     // A Service and the runtime define the last two as well.
     let secret = json!({"A": "$(B) op://v/i/f", "C": "op://v/i/f", "B": "{{ op://v/i/f }}", "ONLY": "x",
         "KUBERNETES_SERVICE_HOST": "from-item", "HOSTNAME": "from-item"});
-    let fields: Vec<Value> =
-        secret.as_object().unwrap().iter().map(|(label, value)| json!({"label": label, "value": value})).collect();
+    let fields: Vec<Value> = secret
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(label, value)| json!({"label": label, "value": value}))
+        .collect();
     let mut account = account_with(&twins::references("apps"));
-    account.as_array_mut().unwrap().push(json!({"name": "operator", "items": [{"title": "item", "fields": fields}]}));
+    account
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"name": "operator", "items": [{"title": "item", "fields": fields}]}));
     let (connect, server) = (Connect::start(LOOPBACK, &account), Server::start(&[]));
-    let objects = || twins::objects().into_iter().chain([("operators".into(), secret.clone())]);
+    let objects = || {
+        twins::objects()
+            .into_iter()
+            .chain([("operators".into(), secret.clone())])
+    };
 
     for seed in 0..200 {
         let [asked, mut oracle] = twins::pods(seed, "app", SHOW.to_str().unwrap());
-        let (prefix, resolver) = (if seed % 4 < 2 { "" } else { "P_" }, RESOLVERS[usize::from(seed % 2 == 0)]);
+        let (prefix, resolver) = (
+            if seed % 4 < 2 { "" } else { "P_" },
+            RESOLVERS[usize::from(seed % 2 == 0)],
+        );
         let mut asked = connect.serving(&asked, resolver);
-        asked["metadata"]["annotations"][key("env-from-item")] = format!("op://operator/item?prefix={prefix}").into();
+        asked["metadata"]["annotations"][key("env-from-item")] =
+            format!("op://operator/item?prefix={prefix}").into();
         for container in oracle["spec"]["containers"].as_array_mut().unwrap() {
             let first = json!({"prefix": prefix, "secretRef": {"name": "operators"}});
             container["envFrom"] = [&[first], items(&container["envFrom"])].concat().into();
@@ -157,10 +232,18 @@ fn random_containers_get_what_the_operators_secret_would_give_as_their_first_env
         let injected = server.inject(&asked);
         assert_eq!(server.admit(&injected).patch, "", "seed {seed}");
         let [kubelet, oracle] = [&injected, &oracle].map(|pod| Kubelet::new(pod, objects()));
-        assert_eq!(kubelet.fetch("op-fetch-app-0", &[]).err, "", "seed {seed}: {asked}");
+        assert_eq!(
+            kubelet.fetch("op-fetch-app-0", &[]).err,
+            "",
+            "seed {seed}: {asked}"
+        );
         for name in names(&asked["spec"]["containers"]) {
             let shown = kubelet.show(name);
-            assert_eq!((shown.env(), shown.texts("arg")), oracle.start(name), "seed {seed}, {name}: {injected}");
+            assert_eq!(
+                (shown.env(), shown.texts("arg")),
+                oracle.start(name),
+                "seed {seed}, {name}: {injected}"
+            );
         }
     }
 }
@@ -168,8 +251,16 @@ fn random_containers_get_what_the_operators_secret_would_give_as_their_first_env
 #[test]
 fn saved_values_of_version_3_open() {
     let volume = Volume::new();
-    fs::copy(format!("{PROJECT}/tests/stored/values-v3"), volume.path("..values")).unwrap();
-    let shown = Shown::parse(&volume.show(&[("A", "op://v/i/a"), ("PORT", "of the image")]).ok());
+    fs::copy(
+        format!("{PROJECT}/tests/stored/values-v3"),
+        volume.path("..values"),
+    )
+    .unwrap();
+    let shown = Shown::parse(
+        &volume
+            .show(&[("A", "op://v/i/a"), ("PORT", "of the image")])
+            .ok(),
+    );
     assert_eq!(shown.texts("env"), ["A=a", "HOST=db", "PORT=5432"]);
 }
 
@@ -180,7 +271,10 @@ fn a_stored_pod_gets_its_items_and_its_rendered_volume() {
     let stored = include_str!("../stored/pod-rendered-v2.yaml")
         .replace("- /app\n", &format!("- {}\n", SHOW.display()))
         .replace("http://connect:8080", &connect.url);
-    let kubelet = Kubelet::new(&yaml(&stored), [("op".into(), json!({"token": "test-t0ken"}))]);
+    let kubelet = Kubelet::new(
+        &yaml(&stored),
+        [("op".into(), json!({"token": "test-t0ken"}))],
+    );
     kubelet.put("creds", "host", "op://v/db/host");
     kubelet.fetch("op-fetch-app", &[]).ok();
     assert_eq!(kubelet.show("app").texts("arg")[1..], ["--port=5432"]);

@@ -25,12 +25,18 @@ pub struct Kubelet {
 fn expand(mut text: &str, env: &Env) -> String {
     let mut expanded = String::new();
     while let Some((before, after)) = text.split_once('$') {
-        let (middle, rest) =
-            match (after.strip_prefix('$'), after.strip_prefix('(').and_then(|inner| inner.split_once(')'))) {
-                (Some(rest), _) => ("$".into(), rest),
-                (_, Some((name, rest))) => (env.get(name).cloned().unwrap_or(format!("$({name})")), rest),
-                _ => ("$".into(), after),
-            };
+        let (middle, rest) = match (
+            after.strip_prefix('$'),
+            after
+                .strip_prefix('(')
+                .and_then(|inner| inner.split_once(')')),
+        ) {
+            (Some(rest), _) => ("$".into(), rest),
+            (_, Some((name, rest))) => {
+                (env.get(name).cloned().unwrap_or(format!("$({name})")), rest)
+            }
+            _ => ("$".into(), after),
+        };
         expanded.extend([before, &middle]);
         text = rest;
     }
@@ -44,14 +50,23 @@ fn text(value: &Value) -> &str {
 impl Kubelet {
     pub fn new(pod: &Value, objects: impl IntoIterator<Item = (String, Value)>) -> Self {
         let volume = Volume::new();
-        for name in ["containers", "initContainers"].into_iter().flat_map(|list| names(&pod["spec"][list])) {
+        for name in ["containers", "initContainers"]
+            .into_iter()
+            .flat_map(|list| names(&pod["spec"][list]))
+        {
             fs::create_dir(volume.path(name)).unwrap();
         }
-        Self { pod: pod.clone(), objects: objects.into_iter().collect(), volume }
+        Self {
+            pod: pod.clone(),
+            objects: objects.into_iter().collect(),
+            volume,
+        }
     }
 
     fn container(&self, name: &str) -> &Value {
-        let mut all = items(&self.pod["spec"]["containers"]).iter().chain(items(&self.pod["spec"]["initContainers"]));
+        let mut all = items(&self.pod["spec"]["containers"])
+            .iter()
+            .chain(items(&self.pod["spec"]["initContainers"]));
         all.find(|container| container["name"] == name).unwrap()
     }
 
@@ -59,13 +74,22 @@ impl Kubelet {
     fn value_from(&self, source: &Value, container: &str) -> Option<String> {
         let (kind, selector) = source.as_object().unwrap().iter().next().unwrap();
         let value = match &**kind {
-            "fieldRef" if selector["fieldPath"] == "metadata.namespace" => return Some("apps".into()),
+            "fieldRef" if selector["fieldPath"] == "metadata.namespace" => {
+                return Some("apps".into());
+            }
             "fieldRef" => {
-                &self.pod["metadata"]["annotations"][text(&selector["fieldPath"]).split('\'').nth(1).unwrap()]
+                &self.pod["metadata"]["annotations"]
+                    [text(&selector["fieldPath"]).split('\'').nth(1).unwrap()]
             }
             "resourceFieldRef" => {
-                let resources = &self.container(selector["containerName"].as_str().unwrap_or(container))["resources"];
-                return Some(resources["requests"]["memory"].as_str().unwrap_or("0").into());
+                let resources = &self
+                    .container(selector["containerName"].as_str().unwrap_or(container))["resources"];
+                return Some(
+                    resources["requests"]["memory"]
+                        .as_str()
+                        .unwrap_or("0")
+                        .into(),
+                );
             }
             _ => &self.objects[text(&selector["name"])][text(&selector["key"])],
         };
@@ -79,7 +103,10 @@ impl Kubelet {
         for source in items(&container["envFrom"]) {
             let object = source.get("secretRef").unwrap_or(&source["configMapRef"]);
             for (key, value) in self.objects[text(&object["name"])].as_object().unwrap() {
-                env.insert(format!("{}{key}", text(&source["prefix"])), text(value).into());
+                env.insert(
+                    format!("{}{key}", text(&source["prefix"])),
+                    text(value).into(),
+                );
             }
         }
         for entry in items(&container["env"]) {
@@ -89,7 +116,9 @@ impl Kubelet {
             };
             env.extend(value.map(|value| (text(&entry["name"]).into(), value)));
         }
-        let words = items(&container["command"]).iter().chain(items(&container["args"]));
+        let words = items(&container["command"])
+            .iter()
+            .chain(items(&container["args"]));
         let argv = words.map(|word| expand(text(word), &env)).collect();
         // The runtime adds this, and the kubelet never sees it.
         env.entry("HOSTNAME".into()).or_insert("same".into());
@@ -100,17 +129,28 @@ impl Kubelet {
     pub fn fetch(&self, name: &str, more: &[(&str, &str)]) -> Ran {
         let (env, argv) = self.start(name);
         let mut command = self.fetch_command(&argv[0], env);
-        command.arg("--receipt").arg(self.volume.work.path().join("receipt"));
+        command
+            .arg("--receipt")
+            .arg(self.volume.work.path().join("receipt"));
         run(command.envs(more.iter().copied()).args(&argv[2..]), "")
     }
 
     /// The sidecar `name`, which goes on until it is dropped.
     pub fn refresh(&self, name: &str) -> Running {
         let (env, argv) = self.start(name);
-        let fetch =
-            if argv[2] == "/op-injector" { env!("CARGO_BIN_EXE_op-injector") } else { env!("CARGO_BIN_EXE_op-launch") };
+        let fetch = if argv[2] == "/op-injector" {
+            env!("CARGO_BIN_EXE_op-injector")
+        } else {
+            env!("CARGO_BIN_EXE_op-launch")
+        };
         let mut command = Command::new(env!("CARGO_BIN_EXE_op-launch"));
-        command.env_clear().envs(env).args(["refresh", fetch, "--op"]).arg(&*OP).arg("--dir").arg(self.volume.path(""));
+        command
+            .env_clear()
+            .envs(env)
+            .args(["refresh", fetch, "--op"])
+            .arg(&*OP)
+            .arg("--dir")
+            .arg(self.volume.path(""));
         Running::start(
             command
                 .arg("--work-dir")
@@ -123,13 +163,22 @@ impl Kubelet {
     /// One of that sidecar's rounds.
     pub fn round(&self, name: &str, containers: &str) -> Ran {
         let (env, argv) = self.start(name);
-        run(self.fetch_command(&argv[2], env).args(["--again", containers]), "")
+        run(
+            self.fetch_command(&argv[2], env)
+                .args(["--again", containers]),
+            "",
+        )
     }
 
     fn fetch_command(&self, program: &str, env: Env) -> Command {
-        let mut command =
-            if program == "/op-injector" { self.volume.direct_fetch(env) } else { self.volume.launch("fetch", env) };
-        command.arg("--volumes-dir").arg(self.volume.path("..volumes"));
+        let mut command = if program == "/op-injector" {
+            self.volume.direct_fetch(env)
+        } else {
+            self.volume.launch("fetch", env)
+        };
+        command
+            .arg("--volumes-dir")
+            .arg(self.volume.path("..volumes"));
         command
     }
 
@@ -149,7 +198,13 @@ impl Kubelet {
 
     /// A file of a rendered volume, as a container gets it.
     pub fn copy(&self, container: &str, path: &str) -> Option<Vec<u8>> {
-        fs::read(self.volume.path("..volumes/copy").join(container).join(path)).ok()
+        fs::read(
+            self.volume
+                .path("..volumes/copy")
+                .join(container)
+                .join(path),
+        )
+        .ok()
     }
 
     /// For a container in mode `isolated` whose program is `show`.
@@ -160,7 +215,12 @@ impl Kubelet {
     pub fn exec(&self, name: &str) -> Ran {
         let (env, argv) = self.start(name);
         let mut command = Command::new(env!("CARGO_BIN_EXE_op-launch"));
-        command.env_clear().envs(env).args(["exec", "--dir"]).arg(self.volume.path(name)).args(&argv[2..]);
+        command
+            .env_clear()
+            .envs(env)
+            .args(["exec", "--dir"])
+            .arg(self.volume.path(name))
+            .args(&argv[2..]);
         run(&mut command, "")
     }
 

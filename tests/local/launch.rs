@@ -29,8 +29,14 @@ fn all_references_take_one_call_in_a_clean_environment() {
         ("OP_CONNECT_HOST", &server.url),
         ("OP_CONNECT_TOKEN", "test-c"),
     ];
-    volume.fetch(&[&env[..], &hostile].concat(), &["--ca-dir", "/op/ca/"]).ok();
-    let shown = Shown::parse(&volume.show(&[&env[..], &[("OP_CONNECT_TOKEN", "")]].concat()).ok());
+    volume
+        .fetch(&[&env[..], &hostile].concat(), &["--ca-dir", "/op/ca/"])
+        .ok();
+    let shown = Shown::parse(
+        &volume
+            .show(&[&env[..], &[("OP_CONNECT_TOKEN", "")]].concat())
+            .ok(),
+    );
     assert_eq!(
         shown.texts("env"),
         [
@@ -53,13 +59,28 @@ fn all_references_take_one_call_in_a_clean_environment() {
 
 #[test]
 fn bytes_that_are_not_utf8_are_kept() {
-    let (reference, odd) = (reference_to(b"\xff\n\"$(X) op://"), OsStr::from_bytes(b"\xfe\x80"));
+    let (reference, odd) = (
+        reference_to(b"\xff\n\"$(X) op://"),
+        OsStr::from_bytes(b"\xfe\x80"),
+    );
     for resolver in both(LOOPBACK, &[&reference]) {
         let volume = Volume::new();
         volume.fetch_with(&resolver, &[("A", &reference)], &[]).ok();
-        let shown =
-            Shown::parse(&run(volume.launch("exec", [("A", &*reference)]).env("B", odd).arg(&*SHOW).arg(odd), "").ok());
-        assert_eq!(shown.bytes("env"), [&b"A=\xff\n\"$(X) op://"[..], b"B=\xfe\x80"]);
+        let shown = Shown::parse(
+            &run(
+                volume
+                    .launch("exec", [("A", &*reference)])
+                    .env("B", odd)
+                    .arg(&*SHOW)
+                    .arg(odd),
+                "",
+            )
+            .ok(),
+        );
+        assert_eq!(
+            shown.bytes("env"),
+            [&b"A=\xff\n\"$(X) op://"[..], b"B=\xfe\x80"]
+        );
         assert_eq!(shown.bytes("arg")[1], odd.as_bytes());
     }
 }
@@ -68,9 +89,22 @@ fn bytes_that_are_not_utf8_are_kept() {
 fn files_and_templates_are_written_whole_with_their_mode() {
     let binary: Vec<u8> = (0..=255).collect();
     let (reference, template) = (reference_to(&binary), "p={{ op://${STAGE}/i/f }} ${HOME}\n");
-    let arguments =
-        ["--files-only", "--file-mode", "0440", "--file", ".key", &reference, "--template", "config", template];
-    let env = [("STAGE", "prod"), ("HOME", "/data"), ("UNUSED", "op://v/missing/f")];
+    let arguments = [
+        "--files-only",
+        "--file-mode",
+        "0440",
+        "--file",
+        ".key",
+        &reference,
+        "--template",
+        "config",
+        template,
+    ];
+    let env = [
+        ("STAGE", "prod"),
+        ("HOME", "/data"),
+        ("UNUSED", "op://v/missing/f"),
+    ];
     for resolver in both(LOOPBACK, &[&reference, "op://prod/i/f"]) {
         let volume = Volume::new();
         for _ in 0..2 {
@@ -78,10 +112,22 @@ fn files_and_templates_are_written_whole_with_their_mode() {
         }
         assert_eq!(volume.files(), [".key", "config"]);
         assert_eq!(fs::read(volume.path(".key")).unwrap(), binary);
-        assert_eq!(fs::read_to_string(volume.path("config")).unwrap(), "p=prod.i.f.s3cret ${HOME}\n");
-        assert_eq!(fs::metadata(volume.path("config")).unwrap().permissions().mode() & 0o777, 0o440);
+        assert_eq!(
+            fs::read_to_string(volume.path("config")).unwrap(),
+            "p=prod.i.f.s3cret ${HOME}\n"
+        );
+        assert_eq!(
+            fs::metadata(volume.path("config"))
+                .unwrap()
+                .permissions()
+                .mode()
+                & 0o777,
+            0o440
+        );
         for name in ["../out", "/tmp/out", "..values", "."] {
-            let message = volume.fetch_with(&resolver, &[], &["--file", name, "op://v/i/f"]).failure();
+            let message = volume
+                .fetch_with(&resolver, &[], &["--file", name, "op://v/i/f"])
+                .failure();
             assert_mentions(&message, &["not a plain file name"]);
         }
     }
@@ -91,17 +137,48 @@ fn files_and_templates_are_written_whole_with_their_mode() {
 fn op_keeps_its_folders_off_the_apps_volume_and_has_a_passwd_entry() {
     let (volume, server) = (Volume::new(), OnePassword::answering(&[200]));
     let passwd = volume.work.path().join("passwd");
-    fs::write(&passwd, "left:x:1:1:by an earlier fetch, and longer than what replaces it:/:/\n".repeat(9)).unwrap();
-    volume.fetch(&[("A", "op://v/i/a"), ("TMPDIR", "/apps"), TOKEN, server.proxy()], &[]).ok();
-    let folders: Vec<String> = server.calls()[0].header("folders").split(' ').map(String::from).collect();
+    fs::write(
+        &passwd,
+        "left:x:1:1:by an earlier fetch, and longer than what replaces it:/:/\n".repeat(9),
+    )
+    .unwrap();
+    volume
+        .fetch(
+            &[
+                ("A", "op://v/i/a"),
+                ("TMPDIR", "/apps"),
+                TOKEN,
+                server.proxy(),
+            ],
+            &[],
+        )
+        .ok();
+    let folders: Vec<String> = server.calls()[0]
+        .header("folders")
+        .split(' ')
+        .map(String::from)
+        .collect();
     assert!(
-        folders.len() == 3 && folders.iter().all(|folder| folder.starts_with(volume.work.path().to_str().unwrap()))
+        folders.len() == 3
+            && folders
+                .iter()
+                .all(|folder| folder.starts_with(volume.work.path().to_str().unwrap()))
     );
 
-    let (entry, uid) = (fs::read_to_string(&passwd).unwrap(), run(Command::new("id").arg("-u"), "").ok());
+    let (entry, uid) = (
+        fs::read_to_string(&passwd).unwrap(),
+        run(Command::new("id").arg("-u"), "").ok(),
+    );
     let fields: Vec<&str> = entry.split(':').collect();
-    assert_eq!((fields.len(), fields[2], fields[5]), (7, uid.trim(), folders[1].trim_end_matches("/0")));
-    assert_eq!(fs::read_dir(&volume.work).unwrap().count(), 1, "op's session is gone");
+    assert_eq!(
+        (fields.len(), fields[2], fields[5]),
+        (7, uid.trim(), folders[1].trim_end_matches("/0"))
+    );
+    assert_eq!(
+        fs::read_dir(&volume.work).unwrap().count(),
+        1,
+        "op's session is gone"
+    );
 }
 
 #[test]
@@ -111,22 +188,44 @@ fn a_daemon_that_op_leaves_behind_has_no_effect() {
         let volume = Volume::new();
         let mut fetch = Command::new(env!("CARGO_BIN_EXE_op-launch"));
         fetch.env_clear().envs([("A", "op://v/i/a"), TOKEN]);
-        run(fetch.args(["fetch", "--op"]).arg(&*OP).arg("--dir").arg(volume.path("")), "").ok();
+        run(
+            fetch
+                .args(["fetch", "--op"])
+                .arg(&*OP)
+                .arg("--dir")
+                .arg(volume.path("")),
+            "",
+        )
+        .ok();
         assert_eq!(volume.files(), ["..values"]);
     }
 
     // This one holds op's standard error open until the test lets it go.
     let volume = Volume::new();
-    let wait = format!("for _ in $(seq 600); do [ -d {} ] && sleep 0.1; done", volume.work.path().display());
-    let op =
-        volume.script(&format!("({wait}; touch {}) &\nexec {} \"$@\"", volume.path("late").display(), OP.display()));
-    volume.fetch(&[("A", "op://v/i/a"), TOKEN], &["--op", &op]).ok();
+    let wait = format!(
+        "for _ in $(seq 600); do [ -d {} ] && sleep 0.1; done",
+        volume.work.path().display()
+    );
+    let op = volume.script(&format!(
+        "({wait}; touch {}) &\nexec {} \"$@\"",
+        volume.path("late").display(),
+        OP.display()
+    ));
+    volume
+        .fetch(&[("A", "op://v/i/a"), TOKEN], &["--op", &op])
+        .ok();
     assert_eq!(volume.files(), ["..values"]);
 }
 
 #[test]
 fn a_template_gets_variables_in_any_case_and_spelling() {
-    let env = [("STAGE", "prod"), ("Region", "eu"), ("region", "us"), ("home", "own"), ("HOME", "/data")];
+    let env = [
+        ("STAGE", "prod"),
+        ("Region", "eu"),
+        ("region", "us"),
+        ("home", "own"),
+        ("HOME", "/data"),
+    ];
     let cases = [
         ("op://${stage:-dev}/i/f", "prod.i.f"),
         ("op://${ stage }/i/f", "prod.i.f"),
@@ -138,11 +237,24 @@ fn a_template_gets_variables_in_any_case_and_spelling() {
         ("op://v/${USER:-nobody}/f", "v.nobody.f"),
         ("op://${home}/i/f", "own.i.f"),
     ];
-    for resolver in both(LOOPBACK, &cases.map(|(_, expected)| format!("op://{}", expected.replace('.', "/")))) {
+    for resolver in both(
+        LOOPBACK,
+        &cases.map(|(_, expected)| format!("op://{}", expected.replace('.', "/"))),
+    ) {
         for (reference, expected) in cases {
             let volume = Volume::new();
-            volume.fetch_with(&resolver, &env, &["--template", "t", &format!("{{{{ {reference} }}}}")]).ok();
-            assert_eq!(fs::read_to_string(volume.path("t")).unwrap(), format!("{expected}.s3cret"), "{reference}");
+            volume
+                .fetch_with(
+                    &resolver,
+                    &env,
+                    &["--template", "t", &format!("{{{{ {reference} }}}}")],
+                )
+                .ok();
+            assert_eq!(
+                fs::read_to_string(volume.path("t")).unwrap(),
+                format!("{expected}.s3cret"),
+                "{reference}"
+            );
         }
     }
 }
@@ -151,17 +263,35 @@ fn a_template_gets_variables_in_any_case_and_spelling() {
 fn a_variable_that_a_template_does_not_get_is_mentioned() {
     for resolver in both(LOOPBACK, &["op://v/db/f"]) {
         let said = |text: &str| {
-            Volume::new().fetch_with(&resolver, &[("OP_ITEM", "x"), ("EMPTY", "")], &["--template", "t", text]).err
+            Volume::new()
+                .fetch_with(
+                    &resolver,
+                    &[("OP_ITEM", "x"), ("EMPTY", "")],
+                    &["--template", "t", text],
+                )
+                .err
         };
-        assert_mentions(&said("op://v/${OP_ITEM:-db}/f"), &["note: template t", "$OP_ITEM, which is withheld"]);
-        assert_mentions(&said("op://v/db${SUFIX}/f"), &["note: template t", "$SUFIX, which is not set"]);
-        assert_eq!(said("op://v/db${empty}/f op://v/${ABSENT:-db}/f $OUTSIDE"), "");
+        assert_mentions(
+            &said("op://v/${OP_ITEM:-db}/f"),
+            &["note: template t", "$OP_ITEM, which is withheld"],
+        );
+        assert_mentions(
+            &said("op://v/db${SUFIX}/f"),
+            &["note: template t", "$SUFIX, which is not set"],
+        );
+        assert_eq!(
+            said("op://v/db${empty}/f op://v/${ABSENT:-db}/f $OUTSIDE"),
+            ""
+        );
     }
 }
 
 #[test]
 fn a_template_keeps_all_but_its_references() {
-    for resolver in both(LOOPBACK, &["op://v/ann/f", "op://v/i/f", "op://v/i/two words"]) {
+    for resolver in both(
+        LOOPBACK,
+        &["op://v/ann/f", "op://v/i/f", "op://v/i/two words"],
+    ) {
         let render = |text: &str| {
             let volume = Volume::new();
             let ran = volume.fetch_with(&resolver, &[("USER", "ann")], &["--template", "t", text]);
@@ -169,7 +299,10 @@ fn a_template_keeps_all_but_its_references() {
         };
         for (text, expected) in [
             ("op://v/$user/f {{ \"{{ x }}\" }}", "v.ann.f.s3cret {{ x }}"),
-            ("\u{feff}a={{op://v/i/f}}{{ op://v/i/two words }}\r\n", "\u{feff}a=v.i.f.s3cretv.i.two words.s3cret\r\n"),
+            (
+                "\u{feff}a={{op://v/i/f}}{{ op://v/i/two words }}\r\n",
+                "\u{feff}a=v.i.f.s3cretv.i.two words.s3cret\r\n",
+            ),
             (r#"{{ "say \"op://v/i/f\"" }}"#, r#"say "op://v/i/f""#),
             (
                 "{\"a\":\"op://v/i/f\"} hadoop://x \\op://y $USER }} é",
@@ -179,7 +312,13 @@ fn a_template_keeps_all_but_its_references() {
         ] {
             assert_eq!(render(text).as_deref(), Ok(expected), "{}", resolver.name());
         }
-        for text in ["{{ .Name }}", "{{ op://v/i/f", "{{ \"open }}", "see op://v", "{{ op://v/i/missing }}"] {
+        for text in [
+            "{{ .Name }}",
+            "{{ op://v/i/f",
+            "{{ \"open }}",
+            "see op://v",
+            "{{ op://v/i/missing }}",
+        ] {
             assert_mentions(&render(text).unwrap_err(), &["cannot fetch file t: "]);
         }
     }
@@ -189,9 +328,18 @@ fn a_template_keeps_all_but_its_references() {
 fn white_space_around_credentials_is_dropped() {
     let server = OnePassword::answering(&[200]);
     let host = format!("{}\n", server.url);
-    Volume::new().fetch(&[("A", "op://v/i/a"), (TOKEN.0, "test-token\n")], &[]).ok();
     Volume::new()
-        .fetch(&[("A", "op://v/i/a"), ("OP_CONNECT_TOKEN", " test-c\r\n"), ("OP_CONNECT_HOST", &host)], &[])
+        .fetch(&[("A", "op://v/i/a"), (TOKEN.0, "test-token\n")], &[])
+        .ok();
+    Volume::new()
+        .fetch(
+            &[
+                ("A", "op://v/i/a"),
+                ("OP_CONNECT_TOKEN", " test-c\r\n"),
+                ("OP_CONNECT_HOST", &host),
+            ],
+            &[],
+        )
         .ok();
     assert_eq!(server.calls().len(), 1);
 }
@@ -199,14 +347,32 @@ fn white_space_around_credentials_is_dropped() {
 #[test]
 fn exec_stops_rather_than_pass_a_reference_on() {
     let volume = Volume::new();
-    assert_mentions(&volume.show(&[]).failure(), &["cannot read the saved values"]);
+    assert_mentions(
+        &volume.show(&[]).failure(),
+        &["cannot read the saved values"],
+    );
     volume.fetch(&[("A", "op://v/i/a"), TOKEN], &[]).ok();
-    let layout = ("OP_LAUNCH_LAYOUT", r#"{"version":1,"env":[["B",[5,"A"]]],"args":[]}"#);
+    let layout = (
+        "OP_LAUNCH_LAYOUT",
+        r#"{"version":1,"env":[["B",[5,"A"]]],"args":[]}"#,
+    );
     for (env, parts) in [
-        (&[("FROM_IMAGE", "op://v/i/other")][..], ["variable FROM_IMAGE", "not fetched"]),
-        (&[("A", "op://v/i/a"), ("B", "edited op://v/i/a"), layout], ["variable B", "changed after"]),
-        (&[("A", "op://v/i/a"), ("B", "op://op://v/i/a"), layout], ["variable B", "built from another secret"]),
-        (&[("OP_LAUNCH_LAYOUT", r#"{"version":3,"env":[],"args":[]}"#)], ["OP_LAUNCH_LAYOUT", "format"]),
+        (
+            &[("FROM_IMAGE", "op://v/i/other")][..],
+            ["variable FROM_IMAGE", "not fetched"],
+        ),
+        (
+            &[("A", "op://v/i/a"), ("B", "edited op://v/i/a"), layout],
+            ["variable B", "changed after"],
+        ),
+        (
+            &[("A", "op://v/i/a"), ("B", "op://op://v/i/a"), layout],
+            ["variable B", "built from another secret"],
+        ),
+        (
+            &[("OP_LAUNCH_LAYOUT", r#"{"version":3,"env":[],"args":[]}"#)],
+            ["OP_LAUNCH_LAYOUT", "format"],
+        ),
     ] {
         assert_mentions(&volume.show(env).failure(), &parts);
     }
@@ -225,17 +391,31 @@ fn exec_searches_path_and_becomes_the_command() {
         .unwrap();
     let pid = child.id().to_string();
     let shown = Shown::parse(str::from_utf8(&child.wait_with_output().unwrap().stdout).unwrap());
-    assert_eq!([shown.texts("pid"), shown.texts("arg")], [[pid], ["show-local".into()]]);
-    assert_eq!(run(volume.launch("exec", [("PATH", &*path)]).arg("absent"), "").code, Some(127));
+    assert_eq!(
+        [shown.texts("pid"), shown.texts("arg")],
+        [[pid], ["show-local".into()]]
+    );
+    assert_eq!(
+        run(volume.launch("exec", [("PATH", &*path)]).arg("absent"), "").code,
+        Some(127)
+    );
 }
 
 #[test]
 fn saved_values_of_version_1_open() {
-    let (volume, stored) = (Volume::new(), fs::read(format!("{PROJECT}/tests/stored/values-v1")).unwrap());
+    let (volume, stored) = (
+        Volume::new(),
+        fs::read(format!("{PROJECT}/tests/stored/values-v1")).unwrap(),
+    );
     let path = volume.path("..values");
     fs::write(&path, &stored).unwrap();
     assert_eq!(
-        Shown::parse(&volume.show(&[("A", "op://v/i/a"), ("B", "op://v/i/empty")]).ok()).texts("env"),
+        Shown::parse(
+            &volume
+                .show(&[("A", "op://v/i/a"), ("B", "op://v/i/empty")])
+                .ok()
+        )
+        .texts("env"),
         ["A=two\nlines", "B="]
     );
     fs::write(&path, &stored[..stored.len() - 1]).unwrap();

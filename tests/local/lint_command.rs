@@ -68,7 +68,19 @@ fn lint(flags: &[&str], input: impl AsRef<[u8]>) -> Ran {
 }
 
 fn strict(flags: &[&str], input: &str) -> Ran {
-    run(injector().args(["inject", "--offline", "--strict", "--default=command=[\"x\"]", "-f", "-"]).args(flags), input)
+    run(
+        injector()
+            .args([
+                "inject",
+                "--offline",
+                "--strict",
+                "--default=command=[\"x\"]",
+                "-f",
+                "-",
+            ])
+            .args(flags),
+        input,
+    )
 }
 
 fn whole() -> String {
@@ -86,9 +98,17 @@ fn changed(old: &str, new: &str) -> String {
 fn only_finding(input: &str, mark: &str) -> String {
     let ran = lint(&["-o", "json"], input);
     let report = yaml(&ran.out);
-    let [finding] = items(&report["findings"]) else { panic!("{mark}: {}{}", ran.out, ran.err) };
-    let line = input.lines().nth(usize::try_from(finding["line"].as_u64().unwrap()).unwrap() - 1).unwrap();
-    assert!(line.contains(mark) && ran.code == Some(1) && !ran.out.contains("PRIVATE"), "{finding} is on {line:?}");
+    let [finding] = items(&report["findings"]) else {
+        panic!("{mark}: {}{}", ran.out, ran.err)
+    };
+    let line = input
+        .lines()
+        .nth(usize::try_from(finding["line"].as_u64().unwrap()).unwrap() - 1)
+        .unwrap();
+    assert!(
+        line.contains(mark) && ran.code == Some(1) && !ran.out.contains("PRIVATE"),
+        "{finding} is on {line:?}"
+    );
     finding["message"].as_str().unwrap().into()
 }
 
@@ -99,7 +119,9 @@ fn sound_manifests_pass_in_silence_with_their_namespace_s_settings() {
     assert_eq!((ran.code, &*ran.out, &*ran.err), (Some(0), "", ""));
     assert_mentions(&strict(&[], &sound).ok(), &["op-fetch-app", "value: prod"]);
 
-    let unnamed = sound.replace(", namespace: shop", "").replace("  namespace: shop\n", "");
+    let unnamed = sound
+        .replace(", namespace: shop", "")
+        .replace("  namespace: shop\n", "");
     assert_mentions(&lint(&[], &unnamed).out, &["error", "mode"]);
     lint(&["-n", "shop"], &unnamed).ok();
     strict(&["-n", "shop"], &unnamed).ok();
@@ -114,17 +136,62 @@ fn each_mistake_is_found_on_its_line_and_fails_strict_too() {
             "# imported",
             "from ConfigMap \"settings\", has a malformed reference",
         ),
-        ("KEY: op://v/i/key", "KEY: op://$(STAGE)/i/key", "# imported", "fills no $(VAR)"),
+        (
+            "KEY: op://v/i/key",
+            "KEY: op://$(STAGE)/i/key",
+            "# imported",
+            "fills no $(VAR)",
+        ),
         ("| json", "| jsno", "# rendered", "filter"),
-        ("db, config #", "config, config2 #", "# volumes", "which is no volume"),
-        ("env.STAGE: prod", "env.STAGES: prod", "# env", "uses $(STAGE), which is not defined"),
-        ("file.key: op://v/i/key", "file.key: op://$(V)/i/key", "# file", "uses $(V)"),
-        ("file.key: op://v/i/key", "file.key: op://v/key", "# file", "must be a reference"),
-        ("file.key: op://v/i/key", "fiel.key: op://v/i/key", "# file", "did you mean \"file.key\"?"),
-        ("file.key: op://v/i/key", "run-env-file.app: /.env", "# file", "use app.operator.1password.io/env-file"),
-        ("file.key: op://v/i/key", "refresh: 1", "# file", "wrong type"),
+        (
+            "db, config #",
+            "config, config2 #",
+            "# volumes",
+            "which is no volume",
+        ),
+        (
+            "env.STAGE: prod",
+            "env.STAGES: prod",
+            "# env",
+            "uses $(STAGE), which is not defined",
+        ),
+        (
+            "file.key: op://v/i/key",
+            "file.key: op://$(V)/i/key",
+            "# file",
+            "uses $(V)",
+        ),
+        (
+            "file.key: op://v/i/key",
+            "file.key: op://v/key",
+            "# file",
+            "must be a reference",
+        ),
+        (
+            "file.key: op://v/i/key",
+            "fiel.key: op://v/i/key",
+            "# file",
+            "did you mean \"file.key\"?",
+        ),
+        (
+            "file.key: op://v/i/key",
+            "run-env-file.app: /.env",
+            "# file",
+            "use app.operator.1password.io/env-file",
+        ),
+        (
+            "file.key: op://v/i/key",
+            "refresh: 1",
+            "# file",
+            "wrong type",
+        ),
         ("file.key: op://v/i/key", "refresh: 1s", "# file", "refresh"),
-        ("inject: app", "inject: ap", "# inject", "did you mean \"app\"?"),
+        (
+            "inject: app",
+            "inject: ap",
+            "# inject",
+            "did you mean \"app\"?",
+        ),
         ("[serve]", "['op://v/i/f']", "# args", "command or args"),
         ("[serve]", "serve", "# args", "wrong type"),
         ("$(STAGE)/db/password", "prod/db", "# env", "malformed"),
@@ -145,16 +212,37 @@ fn each_mistake_is_found_on_its_line_and_fails_strict_too() {
 
 #[test]
 fn a_mounted_reference_that_nothing_resolves_is_found() {
-    let unrendered = changed("        operator.1password.io/render-volumes: db, config # volumes\n", "")
-        .replace("{{ op://v/i/password | json }}", "x");
+    let unrendered = changed(
+        "        operator.1password.io/render-volumes: db, config # volumes\n",
+        "",
+    )
+    .replace("{{ op://v/i/password | json }}", "x");
     let in_mode_run = unrendered.replace("file.key: op://v/i/key", "mode: run");
-    for (input, remedy) in [(&unrendered, "which stops the start; add \"db\""), (&in_mode_run, "use mode isolated")] {
-        assert_mentions(&only_finding(input, "# mounted"), &["key \"password\" of Secret \"db\"", remedy]);
+    for (input, remedy) in [
+        (&unrendered, "which stops the start; add \"db\""),
+        (&in_mode_run, "use mode isolated"),
+    ] {
+        assert_mentions(
+            &only_finding(input, "# mounted"),
+            &["key \"password\" of Secret \"db\"", remedy],
+        );
         assert_mentions(&strict(&[], input).failure(), &[remedy]);
     }
-    lint(&[], unrendered.replace("file.key: op://v/i/key", "render-volumes: none")).ok();
-    lint(&[], unrendered.replace("mountPath: /db", "mountPath: /db, subPath: other")).ok();
-    strict(&[], &in_mode_run.replace("[serve]", "[sh, -c, '/op/bin/op read $(cat /db/password)']")).ok();
+    lint(
+        &[],
+        unrendered.replace("file.key: op://v/i/key", "render-volumes: none"),
+    )
+    .ok();
+    lint(
+        &[],
+        unrendered.replace("mountPath: /db", "mountPath: /db, subPath: other"),
+    )
+    .ok();
+    strict(
+        &[],
+        &in_mode_run.replace("[serve]", "[sh, -c, '/op/bin/op read $(cat /db/password)']"),
+    )
+    .ok();
 }
 
 #[test]
@@ -162,8 +250,12 @@ fn render_volumes_none_says_that_a_mounted_reference_is_meant_in_any_container()
     let sidecar = "      containers:\n      - {name: side, image: x, volumeMounts: [{name: db, mountPath: /db}]}\n";
     let unset = changed("db, config #", "'' #");
     let in_mode_run = unset.replace("file.key: op://v/i/key", "mode: run");
-    for (input, container) in [(in_mode_run, "\"app\""), (unset.replace("      containers:\n", sidecar), "\"side\"")] {
-        let finding = format!("container {container}: key \"password\" of Secret \"db\" is a reference");
+    for (input, container) in [
+        (in_mode_run, "\"app\""),
+        (unset.replace("      containers:\n", sidecar), "\"side\""),
+    ] {
+        let finding =
+            format!("container {container}: key \"password\" of Secret \"db\" is a reference");
         assert_mentions(&strict(&[], &input).failure(), &[&finding]);
         let meant = input.replace("'' #", "none #");
         lint(&[], &meant).ok();
@@ -174,13 +266,22 @@ fn render_volumes_none_says_that_a_mounted_reference_is_meant_in_any_container()
 #[test]
 fn what_may_well_work_passes_strict() {
     let sidecar = "      containers:\n      - {name: side, image: x, envFrom: [{configMapRef: {name: settings}}]}\n";
-    let defaults = ["--default=mode=isolated", "--default=service-account-secret=op"];
+    let defaults = [
+        "--default=mode=isolated",
+        "--default=service-account-secret=op",
+    ];
     let token = "apiVersion: v1\nkind: Secret\nmetadata: {name: op, namespace: shop}\n---\n";
     for (input, cause) in [
         (changed("      containers:\n", sidecar), "not injected"),
-        (changed("PLAIN: text", "PLAIN: write op://vault/item/field here"), "inside other text"),
+        (
+            changed("PLAIN: text", "PLAIN: write op://vault/item/field here"),
+            "inside other text",
+        ),
         (SOUND.into(), "$(STAGE)"),
-        (format!("{token}{}", whole()), "key \"token\" of Secret \"op\" does not exist"),
+        (
+            format!("{token}{}", whole()),
+            "key \"token\" of Secret \"op\" does not exist",
+        ),
     ] {
         let passed = strict(&defaults, &input);
         assert_mentions(&passed.err, &["note: ", cause]);
@@ -189,7 +290,8 @@ fn what_may_well_work_passes_strict() {
         lint(&[&defaults[..], &["--ignore", cause]].concat(), &input).ok();
     }
     // An object that is not in the input may define anything.
-    let unknown = changed("env.STAGE", "env.OTHER").replace("Ref: {name: settings}", "Ref: {name: elsewhere}");
+    let unknown = changed("env.STAGE", "env.OTHER")
+        .replace("Ref: {name: settings}", "Ref: {name: elsewhere}");
     lint(&[], unknown).ok();
 }
 
@@ -198,13 +300,20 @@ fn more_that_works_passes_strict() {
     let unrendered = changed("db, config #", "'' #").replace("b3A6Ly92L1BSSVZBVEUvZg==", "eA==");
     let in_mode_run = unrendered.replace("file.key: op://v/i/key", "mode: run");
     let shell = "- secretRef: {name: shell}\n        - configMapRef: {name: settings}";
-    let with_shell =
-        changed("env.STAGE", "env.OTHER").replace(" [{configMapRef: {name: settings}}]", &format!("\n        {shell}"));
+    let with_shell = changed("env.STAGE", "env.OTHER").replace(
+        " [{configMapRef: {name: settings}}]",
+        &format!("\n        {shell}"),
+    );
     for input in [
         unrendered.replace("'password = {{", "'# password = {{"),
-        in_mode_run.replace("'password = {{ op://v/i/password | json }}'", "op://v/i/for-a-script"),
+        in_mode_run.replace(
+            "'password = {{ op://v/i/password | json }}'",
+            "op://v/i/for-a-script",
+        ),
         in_mode_run.replace("PLAIN: text", "PLAIN: 'for others {{ op://v/i/f }}'"),
-        format!("{with_shell}---\n{{apiVersion: v1, kind: Secret, metadata: {{name: shell, namespace: shop}}}}"),
+        format!(
+            "{with_shell}---\n{{apiVersion: v1, kind: Secret, metadata: {{name: shell, namespace: shop}}}}"
+        ),
     ] {
         strict(&[], &input).ok();
     }
@@ -213,27 +322,58 @@ fn more_that_works_passes_strict() {
 
 #[test]
 fn it_says_what_only_the_webhook_would() {
-    assert_mentions(&only_finding(&changed("'true' #", "'sure' #"), "# restart"), &["true or false"]);
-    let disabled = changed("  name: shop\n", "  name: shop\n  labels: {secrets-injection: disabled}\n");
+    assert_mentions(
+        &only_finding(&changed("'true' #", "'sure' #"), "# restart"),
+        &["true or false"],
+    );
+    let disabled = changed(
+        "  name: shop\n",
+        "  name: shop\n  labels: {secrets-injection: disabled}\n",
+    );
     assert_mentions(&only_finding(&disabled, "# inject"), &["not injected"]);
-    assert_mentions(&only_finding(&NAMESPACE.replace("env.STAGE", "evn.STAGE"), "evn"), &["did you mean"]);
+    assert_mentions(
+        &only_finding(&NAMESPACE.replace("env.STAGE", "evn.STAGE"), "evn"),
+        &["did you mean"],
+    );
 }
 
 #[test]
 fn lines_are_right_in_files_as_people_save_them() {
     let broken = changed("$(STAGE)/db/password", "prod/db");
     let expected = lint(&[], &broken).out;
-    assert!(expected.starts_with("standard input:42: warning: Deployment api: container \"app\": env"), "{expected}");
-    let utf16: Vec<u8> = format!("\u{feff}{broken}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for variant in [broken.replace('\n', "\r\n").into_bytes(), format!("\u{feff}{broken}").into(), utf16] {
+    assert!(
+        expected.starts_with("standard input:42: warning: Deployment api: container \"app\": env"),
+        "{expected}"
+    );
+    let utf16: Vec<u8> = format!("\u{feff}{broken}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    for variant in [
+        broken.replace('\n', "\r\n").into_bytes(),
+        format!("\u{feff}{broken}").into(),
+        utf16,
+    ] {
         assert_eq!(lint(&[], variant).out, expected);
     }
     let documents: Vec<serde_json::Value> = serde_saphyr::from_multiple(&broken).unwrap();
-    let one_after_another = documents.iter().map(|document| format!("{document:#}\n")).collect::<Vec<_>>().concat();
-    let list = format!("{:#}", serde_json::json!({"apiVersion": "v1", "kind": "List", "items": documents}));
+    let one_after_another = documents
+        .iter()
+        .map(|document| format!("{document:#}\n"))
+        .collect::<Vec<_>>()
+        .concat();
+    let list = format!(
+        "{:#}",
+        serde_json::json!({"apiVersion": "v1", "kind": "List", "items": documents})
+    );
     for json in [one_after_another, list.replace("  ", "\t")] {
-        let line = yaml(&lint(&["-o", "json"], &json).out)["findings"][0]["line"].as_u64().unwrap();
-        assert_mentions(json.lines().nth(usize::try_from(line).unwrap()).unwrap(), &["\"PASSWORD\""]);
+        let line = yaml(&lint(&["-o", "json"], &json).out)["findings"][0]["line"]
+            .as_u64()
+            .unwrap();
+        assert_mentions(
+            json.lines().nth(usize::try_from(line).unwrap()).unwrap(),
+            &["\"PASSWORD\""],
+        );
     }
 }
 
@@ -246,7 +386,10 @@ fn a_folder_is_searched_for_manifests_only() {
         fs::write(path, text).unwrap();
     };
     let lint_it = || run(injector().arg("lint").arg(".").current_dir(&folder), "");
-    write("values.yaml", "podAnnotations: {operator.1password.io/inject: app}");
+    write(
+        "values.yaml",
+        "podAnnotations: {operator.1password.io/inject: app}",
+    );
     assert_mentions(&lint_it().failure(), &["no manifest"]);
     write("namespace.yml", NAMESPACE);
     write("apps/api/all.yaml", SOUND);
@@ -259,12 +402,28 @@ fn a_folder_is_searched_for_manifests_only() {
     std::os::unix::fs::symlink(".", folder.path().join("loop")).unwrap();
     assert_eq!(lint_it().ok(), "");
 
-    write("chart/pod.yaml", "kind: Pod\nvalue: op://v/i/f\n{{- if x }}\n");
-    write("apps/api/all.yaml", &SOUND.replace("KEY: op://v/i/key", "KEY: op://v/key"));
+    write(
+        "chart/pod.yaml",
+        "kind: Pod\nvalue: op://v/i/f\n{{- if x }}\n",
+    );
+    write(
+        "apps/api/all.yaml",
+        &SOUND.replace("KEY: op://v/i/key", "KEY: op://v/key"),
+    );
     let out = lint_it().out;
-    assert_mentions(&out, &["./apps/api/all.yaml:8: warning", "./chart/pod.yaml:3: error", "helm template"]);
+    assert_mentions(
+        &out,
+        &[
+            "./apps/api/all.yaml:8: warning",
+            "./chart/pod.yaml:3: error",
+            "helm template",
+        ],
+    );
     assert_eq!(out.lines().count(), 2);
-    assert_mentions(&run(injector().args(["lint", "absent"]), "").failure(), &["absent"]);
+    assert_mentions(
+        &run(injector().args(["lint", "absent"]), "").failure(),
+        &["absent"],
+    );
 }
 
 #[test]
@@ -279,24 +438,40 @@ fn pull_secrets_that_would_displace_the_account_s_are_pointed_out() {
         )
     };
     let unknown = strict(&flag, &sound);
-    assert_mentions(&unknown.err, &["warning", "pull secrets of service account \"default\""]);
+    assert_mentions(
+        &unknown.err,
+        &["warning", "pull secrets of service account \"default\""],
+    );
     unknown.ok();
     with_account("imagePullSecrets: [{name: theirs}]").failure();
     assert_eq!(with_account("").err, "");
     assert_eq!(
-        strict(&flag, &sound.replace("      volumes:", "      imagePullSecrets: [{name: a}]\n      volumes:")).err,
+        strict(
+            &flag,
+            &sound.replace(
+                "      volumes:",
+                "      imagePullSecrets: [{name: a}]\n      volumes:"
+            )
+        )
+        .err,
         ""
     );
 }
 
 #[test]
 fn the_manual_s_manifests_have_no_finding() {
-    run(injector().arg("lint").arg(format!("{PROJECT}/examples")), "").ok();
+    run(
+        injector().arg("lint").arg(format!("{PROJECT}/examples")),
+        "",
+    )
+    .ok();
     let blocks = ["examples.md", "recipes.md", "rotation.md"]
         .into_iter()
         .flat_map(manual::sections)
         .flat_map(|(_, blocks)| blocks);
-    let manifests: Vec<String> = blocks.filter(|block| block.starts_with("apiVersion")).collect();
+    let manifests: Vec<String> = blocks
+        .filter(|block| block.starts_with("apiVersion"))
+        .collect();
     assert!(manifests.len() > 10);
     for manifest in manifests {
         lint(&["--default=service-account-secret=op"], manifest).ok();

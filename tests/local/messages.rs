@@ -15,26 +15,56 @@ fn values_that_cannot_work_are_denied() {
     for (settings, parts) in [
         ("version: '2; rm'", &["/version", "image tag"][..]),
         ("version: '2@sha256:abc'", &["/version", "@sha256:<digest>"]),
-        ("injector-init-first: maybe", &["/injector-init-first", "true or false"]),
-        ("app:masking: 'no'", &["app.operator.1password.io/masking", "true or false"]),
+        (
+            "injector-init-first: maybe",
+            &["/injector-init-first", "true or false"],
+        ),
+        (
+            "app:masking: 'no'",
+            &["app.operator.1password.io/masking", "true or false"],
+        ),
         ("command: not json", &["/command", "JSON array"]),
         ("command: '[]'", &["/command", "JSON array"]),
         ("mode: Isolated", &["/mode", "run, isolated or files"]),
-        ("service-account-secret: a/b/c", &["/service-account-secret", "name/key"]),
+        (
+            "service-account-secret: a/b/c",
+            &["/service-account-secret", "name/key"],
+        ),
         ("connect-secret: Upper", &["/connect-secret", "name/key"]),
         ("literal: 'A B'", &["/literal", "split by commas"]),
-        ("literal: '*****************'", &["/literal", "at most 16 *"]),
+        (
+            "literal: '*****************'",
+            &["/literal", "at most 16 *"],
+        ),
         ("env-file: --help", &["/env-file", "hyphen"]),
         ("env.OP_LAUNCH_X: x", &["OP_LAUNCH_", "rename"]),
-        ("file.key: op://v/i/f", &["/file.key", "does not fit mode run", "isolated or files"]),
+        (
+            "file.key: op://v/i/f",
+            &["/file.key", "does not fit mode run", "isolated or files"],
+        ),
         ("template.t: x", &["/template.t", "does not fit mode run"]),
-        ("file-mode: '0440'", &["/file-mode", "does not fit mode run"]),
-        ("mode: isolated, masking: 'false'", &["/masking", "does not fit mode isolated", "set mode to run"]),
-        ("mode: files, env-file: /e", &["/env-file", "does not fit mode files"]),
-        ("mode: files, file.key: password", &["/file.key", "op://vault/item"]),
+        (
+            "file-mode: '0440'",
+            &["/file-mode", "does not fit mode run"],
+        ),
+        (
+            "mode: isolated, masking: 'false'",
+            &["/masking", "does not fit mode isolated", "set mode to run"],
+        ),
+        (
+            "mode: files, env-file: /e",
+            &["/env-file", "does not fit mode files"],
+        ),
+        (
+            "mode: files, file.key: password",
+            &["/file.key", "op://vault/item"],
+        ),
         ("mode: files, file.../x: op://v/i/f", &["file name"]),
         ("mode: files, template...values: x", &["file name"]),
-        ("mode: files, file.a: op://v/i/f, template.a: x", &["/template.a", "same file"]),
+        (
+            "mode: files, file.a: op://v/i/f, template.a: x",
+            &["/template.a", "same file"],
+        ),
         ("mode: files, file-mode: '4755'", &["/file-mode", "octal"]),
     ] {
         let denial = server.denial(&pod(&format!("inject: app, {settings}"), &app("")));
@@ -45,7 +75,11 @@ fn values_that_cannot_work_are_denied() {
 #[test]
 fn clashes_are_denied() {
     let server = Server::start(&[]);
-    let mount = |name: &str, path: &str| app(&format!("volumeMounts: [{{name: {name}, mountPath: '{path}'}}]"));
+    let mount = |name: &str, path: &str| {
+        app(&format!(
+            "volumeMounts: [{{name: {name}, mountPath: '{path}'}}]"
+        ))
+    };
     for (mode, spec, parts) in [
         (
             "run",
@@ -54,32 +88,70 @@ fn clashes_are_denied() {
         ),
         (
             "run",
-            format!("volumes: [{{name: op-bin, emptyDir: {{medium: Memory}}}}], {}", mount("op-bin", "/cache")),
+            format!(
+                "volumes: [{{name: op-bin, emptyDir: {{medium: Memory}}}}], {}",
+                mount("op-bin", "/cache")
+            ),
             &["volume \"op-bin\""],
         ),
-        ("run", format!("volumes: [{{name: op-state, secret: {{}}}}], {}", app("")), &["volume \"op-state\""]),
-        ("run", mount("mine", "/op/bin"), &["\"mine\"", "/op/bin/", "elsewhere"]),
-        ("run", mount("mine", "/op/bin/x"), &["\"/op/bin/x\""]),
-        ("run", mount("mine", "//x/../op/./state"), &["/op/state/"]),
-        ("isolated", mount("mine", "/op/secrets/a"), &["/op/secrets/"]),
-        ("isolated", app("env: [{name: OP_LAUNCH_LAYOUT, value: x}]"), &["reserved"]),
         (
             "run",
-            format!("initContainers: [{{name: copy-op-bin, command: [mine]}}], {}", app("")),
+            format!("volumes: [{{name: op-state, secret: {{}}}}], {}", app("")),
+            &["volume \"op-state\""],
+        ),
+        (
+            "run",
+            mount("mine", "/op/bin"),
+            &["\"mine\"", "/op/bin/", "elsewhere"],
+        ),
+        ("run", mount("mine", "/op/bin/x"), &["\"/op/bin/x\""]),
+        ("run", mount("mine", "//x/../op/./state"), &["/op/state/"]),
+        (
+            "isolated",
+            mount("mine", "/op/secrets/a"),
+            &["/op/secrets/"],
+        ),
+        (
+            "isolated",
+            app("env: [{name: OP_LAUNCH_LAYOUT, value: x}]"),
+            &["reserved"],
+        ),
+        (
+            "run",
+            format!(
+                "initContainers: [{{name: copy-op-bin, command: [mine]}}], {}",
+                app("")
+            ),
             &["\"copy-op-bin\"", "rename"],
         ),
-        ("run", format!("os: {{name: windows}}, {}", app("")), &["only Linux"]),
-        ("run", format!("nodeSelector: {{kubernetes.io/os: windows}}, {}", app("")), &["only Linux"]),
+        (
+            "run",
+            format!("os: {{name: windows}}, {}", app("")),
+            &["only Linux"],
+        ),
+        (
+            "run",
+            format!("nodeSelector: {{kubernetes.io/os: windows}}, {}", app("")),
+            &["only Linux"],
+        ),
     ] {
-        assert_mentions(&server.denial(&pod(&format!("inject: app, mode: {mode}"), &format!("{{{spec}}}"))), parts);
+        assert_mentions(
+            &server.denial(&pod(
+                &format!("inject: app, mode: {mode}"),
+                &format!("{{{spec}}}"),
+            )),
+            parts,
+        );
     }
     let mut by_affinity = pod("inject: app", &app(""));
     let term = json!({"matchExpressions": [{"key": "kubernetes.io/os", "operator": "In", "values": ["windows"]}]});
-    by_affinity["spec"]["affinity"] =
-        json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}});
+    by_affinity["spec"]["affinity"] = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}});
     assert_mentions(&server.denial(&by_affinity), &["only Linux"]);
     let two = "containers: [{name: a, command: [x]}, {name: b, command: [x]}]";
-    assert_mentions(&server.denial(&pod("inject: '*', b:version: 2-beta", two)), &["\"b\"", "one version"]);
+    assert_mentions(
+        &server.denial(&pod("inject: '*', b:version: 2-beta", two)),
+        &["\"b\"", "one version"],
+    );
     server.inject(&pod("inject: app", &mount("mine", "/op/secrets")));
 }
 
@@ -92,17 +164,40 @@ fn file_modes_are_judged_by_who_can_read() {
         ("0400", "runAsUser: 0", "", "fine"),
         ("0440", "runAsUser: 5, fsGroup: 7", "", "fine"),
         ("0440", "fsGroup: 7", "", "fine"),
-        ("0440", "runAsUser: 5, runAsGroup: 6, supplementalGroups: [6]", "runAsGroup: 7", "fine"),
+        (
+            "0440",
+            "runAsUser: 5, runAsGroup: 6, supplementalGroups: [6]",
+            "runAsGroup: 7",
+            "fine",
+        ),
         ("0440", "runAsUser: 5", "", "fine"),
         ("0400", "runAsUser: 5, fsGroup: 7", "", "fine"),
-        ("0440", "runAsUser: 5, runAsGroup: 6", "runAsGroup: 7", "fine"),
-        ("0400", "runAsUser: 0", "capabilities: {drop: [ALL]}", "fine"),
+        (
+            "0440",
+            "runAsUser: 5, runAsGroup: 6",
+            "runAsGroup: 7",
+            "fine",
+        ),
+        (
+            "0400",
+            "runAsUser: 0",
+            "capabilities: {drop: [ALL]}",
+            "fine",
+        ),
         ("0440", "", "", "warned"),
         ("0400", "", "", "warned"),
-        ("0040", "runAsUser: 5, runAsGroup: 6", "runAsGroup: 7", "denied"),
+        (
+            "0040",
+            "runAsUser: 5, runAsGroup: 6",
+            "runAsGroup: 7",
+            "denied",
+        ),
         ("0200", "runAsUser: 5", "", "denied"),
     ] {
-        let spec = format!("{{securityContext: {{{context}}}, {}}}", app(&format!("securityContext: {{{own}}}")));
+        let spec = format!(
+            "{{securityContext: {{{context}}}, {}}}",
+            app(&format!("securityContext: {{{own}}}"))
+        );
         let answer = server.admit(&pod(
             &format!("inject: app, service-account-secret: op, mode: files, file.a: op://v/i/f, file-mode: '{mode}'"),
             &spec,
@@ -199,17 +294,33 @@ fn likely_mistakes_get_one_warning_each() {
         assert_eq!((&answer.denial, answer.warnings.len()), (&None, 1), "{settings} {fields}: {:?}", answer.warnings);
         assert_mentions(&answer.warnings[0], parts);
     }
-    let bystander = server
-        .admit(&pod("inject: app", &format!("containers: [{{name: app, command: [x]}}, {{name: web, env: [{a}]}}]")));
-    assert_mentions(&bystander.warnings.concat(), &["container \"web\"", "add it to inject"]);
-    let scoped =
-        server.admit(&pod("inject: app, web:env.A: x", "containers: [{name: app, command: [x]}, {name: web}]"));
-    assert_mentions(&scoped.warnings.concat(), &["web.operator.1password.io/env.A", "add it to inject"]);
+    let bystander = server.admit(&pod(
+        "inject: app",
+        &format!("containers: [{{name: app, command: [x]}}, {{name: web, env: [{a}]}}]"),
+    ));
+    assert_mentions(
+        &bystander.warnings.concat(),
+        &["container \"web\"", "add it to inject"],
+    );
+    let scoped = server.admit(&pod(
+        "inject: app, web:env.A: x",
+        "containers: [{name: app, command: [x]}, {name: web}]",
+    ));
+    assert_mentions(
+        &scoped.warnings.concat(),
+        &["web.operator.1password.io/env.A", "add it to inject"],
+    );
     for (setting, value) in [("masking", "true"), ("version", "2")] {
-        let mut copy = server.inject(&pod("inject: app, masking: 'false', version: 2-beta", &app("")));
+        let mut copy = server.inject(&pod(
+            "inject: app, masking: 'false', version: 2-beta",
+            &app(""),
+        ));
         assert_eq!(server.admit(&copy).warnings, [""; 0]);
         copy["metadata"]["annotations"][key(setting)] = value.into();
-        assert_mentions(&server.admit(&copy).warnings.concat(), &[setting, "already injected"]);
+        assert_mentions(
+            &server.admit(&copy).warnings.concat(),
+            &[setting, "already injected"],
+        );
     }
 }
 
@@ -220,7 +331,11 @@ fn references_and_templates_that_op_would_refuse_are_warned_of() {
         let mut asked = pod(&format!("inject: app, mode: {mode}"), &app(""));
         asked["metadata"]["annotations"][key(setting)] = text.into();
         let answer = server.admit(&asked);
-        assert!(answer.denial.is_none() && answer.warnings.len() < 2, "{setting}: {text}: {:?}", answer.warnings);
+        assert!(
+            answer.denial.is_none() && answer.warnings.len() < 2,
+            "{setting}: {text}: {:?}",
+            answer.warnings
+        );
         answer.warnings.concat()
     };
     for (reference, remedy) in [
@@ -231,28 +346,69 @@ fn references_and_templates_that_op_would_refuse_are_warned_of() {
     ] {
         let braced = format!("x {{{{ {reference} }}}}");
         assert_mentions(&warning("run", "env.B", reference), &["env \"B\"", remedy]);
-        assert_mentions(&warning("isolated", "env.B", reference), &["env \"B\"", remedy]);
-        assert_mentions(&warning("isolated", "env.B", &braced), &["env \"B\"", remedy]);
-        assert_mentions(&warning("files", "file.x", reference), &["file \"x\"", remedy]);
-        assert_mentions(&warning("files", "template.t", &braced), &["template \"t\"", remedy]);
+        assert_mentions(
+            &warning("isolated", "env.B", reference),
+            &["env \"B\"", remedy],
+        );
+        assert_mentions(
+            &warning("isolated", "env.B", &braced),
+            &["env \"B\"", remedy],
+        );
+        assert_mentions(
+            &warning("files", "file.x", reference),
+            &["file \"x\"", remedy],
+        );
+        assert_mentions(
+            &warning("files", "template.t", &braced),
+            &["template \"t\"", remedy],
+        );
     }
     for (setting, text, parts) in [
-        ("file.x", "op://$STAGE/i/f", &["file \"x\"", "write $(STAGE)"][..]),
+        (
+            "file.x",
+            "op://$STAGE/i/f",
+            &["file \"x\"", "write $(STAGE)"][..],
+        ),
         ("file.x", "op://$(A)/${ITEM}/f", &["write $(ITEM)"]),
         ("env.B", "op://${V}/i/f", &["env \"B\"", "write $(V)"]),
         ("env.B", "x {{ op://$V/i/f }}", &["env \"B\"", "write $(V)"]),
-        ("template.t", "{{ op://$(STAGE)/i/f }}", &["template \"t\"", "write ${STAGE}"]),
-        ("template.t", "{{ op://v/i/f }} {{ .Values.x }}", &["template \"t\"", r#"{{ "{{ x }}" }}"#]),
-        ("template.t", "{{ op://v/i/f", &["template \"t\"", "not closed"]),
-        ("template.t", "# see op://vault for more", &["template \"t\"", "malformed"]),
+        (
+            "template.t",
+            "{{ op://$(STAGE)/i/f }}",
+            &["template \"t\"", "write ${STAGE}"],
+        ),
+        (
+            "template.t",
+            "{{ op://v/i/f }} {{ .Values.x }}",
+            &["template \"t\"", r#"{{ "{{ x }}" }}"#],
+        ),
+        (
+            "template.t",
+            "{{ op://v/i/f",
+            &["template \"t\"", "not closed"],
+        ),
+        (
+            "template.t",
+            "# see op://vault for more",
+            &["template \"t\"", "malformed"],
+        ),
     ] {
         assert_mentions(&warning("isolated", setting, text), parts);
     }
     for (setting, text) in [
-        ("file.x", "op://$(STAGE)/My Item/private key?ssh-format=openssh"),
+        (
+            "file.x",
+            "op://$(STAGE)/My Item/private key?ssh-format=openssh",
+        ),
         ("file.x", "op://v/i/f?attr=$(WHICH)"),
-        ("env.B", "$HOME {{ op://$(V)/i/f?attribute=otp }} {{ x }} $5"),
-        ("template.t", r#"{{ "{{ x }} op://nothing" }} $(HOME) a=op://v/i/f, hadoop://x {{op://${ V:-v }/i/${F}}}"#),
+        (
+            "env.B",
+            "$HOME {{ op://$(V)/i/f?attribute=otp }} {{ x }} $5",
+        ),
+        (
+            "template.t",
+            r#"{{ "{{ x }} op://nothing" }} $(HOME) a=op://v/i/f, hadoop://x {{op://${ V:-v }/i/${F}}}"#,
+        ),
     ] {
         assert_eq!(warning("isolated", setting, text), "", "{text}");
     }
@@ -264,9 +420,18 @@ fn correct_pods_get_no_warning_on_either_pass() {
     let references = "env: [{name: S, value: x}, {name: A, value: 'op://My Vault/i/s/f?attribute=otp'}, {name: B, value: $(A)}, \
         {name: C, value: 'op://$(S)/db/password'}, {name: D, value: 'hadoop://cluster'}]";
     for (settings, fields) in [
-        ("service-account-secret: s, item-path: x, auto-restart: 'true', exclude: vault-agent", references.to_owned()),
-        ("connect-secret: c, connect-host: h, env.S: x", references.into()),
-        ("connect-secret: c, connect-host: h, app:service-account-secret: s", String::new()),
+        (
+            "service-account-secret: s, item-path: x, auto-restart: 'true', exclude: vault-agent",
+            references.to_owned(),
+        ),
+        (
+            "connect-secret: c, connect-host: h, env.S: x",
+            references.into(),
+        ),
+        (
+            "connect-secret: c, connect-host: h, app:service-account-secret: s",
+            String::new(),
+        ),
         ("", "envFrom: [{secretRef: {name: later}}]".into()),
         (
             "service-account-secret: s, mode: isolated, env.A: \"op://v/i/f\\n\", template.t: '{{ op://${V:-v}/i/f }}'",
@@ -278,7 +443,9 @@ fn correct_pods_get_no_warning_on_either_pass() {
         ),
         (
             "service-account-secret: s",
-            format!("{references}, livenessProbe: {{exec: {{command: [/op/bin/op, run, --, printenv, A]}}}}"),
+            format!(
+                "{references}, livenessProbe: {{exec: {{command: [/op/bin/op, run, --, printenv, A]}}}}"
+            ),
         ),
         (
             "mode: isolated, connect-secret: c, connect-host: h, env.E: 'x{{ op://v/i/f }}$(A)'",
@@ -286,7 +453,11 @@ fn correct_pods_get_no_warning_on_either_pass() {
         ),
     ] {
         let first = server.admit(&pod(&format!("inject: app, {settings}"), &app(&fields)));
-        assert_eq!([first.warnings, server.admit(&first.pod).warnings].concat(), [""; 0], "{settings}");
+        assert_eq!(
+            [first.warnings, server.admit(&first.pod).warnings].concat(),
+            [""; 0],
+            "{settings}"
+        );
     }
 }
 
@@ -298,18 +469,40 @@ fn workloads_are_warned_of_and_never_denied() {
         assert_eq!((answer.denial, &*answer.patch), (None, ""));
         answer.warnings.concat()
     };
-    let (good, bad) = (pod("inject: app, service-account-secret: s", &app("")), pod("inject: app, mode: x", &app("")));
+    let (good, bad) = (
+        pod("inject: app, service-account-secret: s", &app("")),
+        pod("inject: app, mode: x", &app("")),
+    );
     let deployment = |annotations: serde_json::Value, template: &serde_json::Value| json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"annotations": annotations}, "spec": {"template": template}});
-    assert_eq!(warnings(deployment(json!({key("inject"): "app", key("item-path"): "x"}), &good)), "");
-    assert_mentions(&warnings(deployment(json!({}), &bad)), &["its pods will be denied", "/mode"]);
+    assert_eq!(
+        warnings(deployment(
+            json!({key("inject"): "app", key("item-path"): "x"}),
+            &good
+        )),
+        ""
+    );
     assert_mentions(
-        &warnings(deployment(json!({key("inject"): "app"}), &pod("", &app("")))),
+        &warnings(deployment(json!({}), &bad)),
+        &["its pods will be denied", "/mode"],
+    );
+    assert_mentions(
+        &warnings(deployment(
+            json!({key("inject"): "app"}),
+            &pod("", &app("")),
+        )),
         &["move it to spec.template.metadata"],
     );
-    let misplaced =
-        json!({"metadata": {"annotations": {key("inject"): "app"}}, "spec": {"template": pod("", &app(""))}});
-    let cron_job = json!({"apiVersion": "batch/v1", "kind": "CronJob", "spec": {"jobTemplate": misplaced}});
-    assert_mentions(&warnings(cron_job), &["move it to spec.jobTemplate.spec.template.metadata"]);
-    assert_eq!(warnings(server.inject(&pod("inject: 'app, ap'", &app("")))), "", "the injector has seen this pod");
+    let misplaced = json!({"metadata": {"annotations": {key("inject"): "app"}}, "spec": {"template": pod("", &app(""))}});
+    let cron_job =
+        json!({"apiVersion": "batch/v1", "kind": "CronJob", "spec": {"jobTemplate": misplaced}});
+    assert_mentions(
+        &warnings(cron_job),
+        &["move it to spec.jobTemplate.spec.template.metadata"],
+    );
+    assert_eq!(
+        warnings(server.inject(&pod("inject: 'app, ap'", &app("")))),
+        "",
+        "the injector has seen this pod"
+    );
     assert_eq!(warnings(deployment(json!({}), &json!(7))), "");
 }

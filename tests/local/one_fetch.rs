@@ -9,9 +9,22 @@ use crate::volume::{OnePassword, SHOW};
 
 /// Containers `a`, `b` and `c`, with these fields.
 fn three(settings: &str, [a, b, c]: [&str; 3]) -> Value {
-    let container = |name: &str, fields: &str| format!("{{name: {name}, command: ['{}'], {fields}}}", SHOW.display());
-    let spec = format!("containers: [{}, {}, {}]", container("a", a), container("b", b), container("c", c));
-    pod(&format!("inject: '*', mode: isolated, service-account-secret: op, {settings}"), &spec)
+    let container = |name: &str, fields: &str| {
+        format!(
+            "{{name: {name}, command: ['{}'], {fields}}}",
+            SHOW.display()
+        )
+    };
+    let spec = format!(
+        "containers: [{}, {}, {}]",
+        container("a", a),
+        container("b", b),
+        container("c", c)
+    );
+    pod(
+        &format!("inject: '*', mode: isolated, service-account-secret: op, {settings}"),
+        &spec,
+    )
 }
 
 fn kubelet(asked: &Value) -> Kubelet {
@@ -22,7 +35,10 @@ fn kubelet(asked: &Value) -> Kubelet {
         ("own", own),
         ("only-whole", json!({"WHOLE": "op://v/missing-PRIVATE/f"})),
     ];
-    Kubelet::new(&Server::start(&[]).inject(asked), objects.map(|(name, data)| (name.into(), data)))
+    Kubelet::new(
+        &Server::start(&[]).inject(asked),
+        objects.map(|(name, data)| (name.into(), data)),
+    )
 }
 
 #[test]
@@ -33,45 +49,99 @@ fn each_distinct_reference_file_and_template_is_read_once() {
         ["", "", ""],
     );
     for index in 0..21 {
-        asked["metadata"]["annotations"][key(&format!("env.V{index}"))] = format!("op://v/i/f{index}").into();
+        asked["metadata"]["annotations"][key(&format!("env.V{index}"))] =
+            format!("op://v/i/f{index}").into();
     }
     let (kubelet, one_password) = (kubelet(&asked), OnePassword::answering(&[200]));
     kubelet.fetch("op-fetch-a", &[one_password.proxy()]).ok();
-    let mut calls: Vec<String> = one_password.calls().into_iter().map(|call| call.path).collect();
+    let mut calls: Vec<String> = one_password
+        .calls()
+        .into_iter()
+        .map(|call| call.path)
+        .collect();
     calls.sort();
-    assert_eq!(calls, ["/inject", "/inject", "/read", "/read", "/read", "/run"]);
+    assert_eq!(
+        calls,
+        ["/inject", "/inject", "/read", "/read", "/read", "/run"]
+    );
     for (name, stage) in [("a", "prod"), ("b", "prod"), ("c", "dev")] {
         assert_eq!(kubelet.show(name).env()["V20"], "v.i.f20.s3cret");
-        let files =
-            ["key", "again", "also-in-env", "own", "t"].map(|file| kubelet.file(name, file).replace(".s3cret", ""));
-        assert_eq!(files, ["v.i.key", "v.i.key", "v.i.f0", &format!("{stage}.i.f"), &format!("{stage}.i.t")]);
+        let files = ["key", "again", "also-in-env", "own", "t"]
+            .map(|file| kubelet.file(name, file).replace(".s3cret", ""));
+        assert_eq!(
+            files,
+            [
+                "v.i.key",
+                "v.i.key",
+                "v.i.f0",
+                &format!("{stage}.i.f"),
+                &format!("{stage}.i.t")
+            ]
+        );
     }
 }
 
 #[test]
 fn a_second_fetch_is_added_only_where_one_cannot_serve() {
     let server = Server::start(&[]);
-    let (as_5, as_6) = ("securityContext: {runAsUser: 5}", "securityContext: {runAsUser: 6}");
+    let (as_5, as_6) = (
+        "securityContext: {runAsUser: 5}",
+        "securityContext: {runAsUser: 6}",
+    );
     let private = "file.key: op://v/i/f, file-mode: '0600'";
     for (settings, fields, expected) in [
-        ("b:mode: files, c:connect-secret: c, c:connect-host: h", ["", "", ""], &[("op-fetch-a", 999, "a b c")][..]),
+        (
+            "b:mode: files, c:connect-secret: c, c:connect-host: h",
+            ["", "", ""],
+            &[("op-fetch-a", 999, "a b c")][..],
+        ),
         ("a:mode: run", ["", "", ""], &[("op-fetch-b", 999, "b c")]),
-        ("b:version: 2-beta", ["", "", ""], &[("op-fetch-a", 999, "a c"), ("op-fetch-b", 999, "b")]),
-        ("file.key: op://v/i/f", [as_5, as_6, ""], &[("op-fetch-a", 999, "a b c")]),
-        ("b:file.key: op://v/i/f, b:file-mode: '0600'", [as_5, as_6, ""], &[("op-fetch-a", 6, "a b c")]),
+        (
+            "b:version: 2-beta",
+            ["", "", ""],
+            &[("op-fetch-a", 999, "a c"), ("op-fetch-b", 999, "b")],
+        ),
+        (
+            "file.key: op://v/i/f",
+            [as_5, as_6, ""],
+            &[("op-fetch-a", 999, "a b c")],
+        ),
+        (
+            "b:file.key: op://v/i/f, b:file-mode: '0600'",
+            [as_5, as_6, ""],
+            &[("op-fetch-a", 6, "a b c")],
+        ),
         // The image of `b` may run as the default uid, and root reads any file.
-        (private, [as_5, "", "securityContext: {runAsUser: 0}"], &[("op-fetch-a", 5, "a c"), ("op-fetch-b", 999, "b")]),
-        (private, [as_5, as_6, as_5], &[("op-fetch-a", 5, "a c"), ("op-fetch-b", 6, "b")]),
+        (
+            private,
+            [as_5, "", "securityContext: {runAsUser: 0}"],
+            &[("op-fetch-a", 5, "a c"), ("op-fetch-b", 999, "b")],
+        ),
+        (
+            private,
+            [as_5, as_6, as_5],
+            &[("op-fetch-a", 5, "a c"), ("op-fetch-b", 6, "b")],
+        ),
     ] {
         let injected = server.inject(&three(settings, fields));
         let describe = |fetch: &Value| {
-            let served =
-                names(&fetch["volumeMounts"]).into_iter().filter_map(|volume| volume.strip_prefix("op-secrets-"));
-            json!([fetch["name"], fetch["securityContext"]["runAsUser"], served.collect::<Vec<_>>().join(" ")])
+            let served = names(&fetch["volumeMounts"])
+                .into_iter()
+                .filter_map(|volume| volume.strip_prefix("op-secrets-"));
+            json!([
+                fetch["name"],
+                fetch["securityContext"]["runAsUser"],
+                served.collect::<Vec<_>>().join(" ")
+            ])
         };
-        let fetches =
-            items(&injected["spec"]["initContainers"]).iter().filter(|helper| helper["command"][1] == "fetch");
-        assert_eq!(fetches.map(describe).collect::<Value>(), json!(expected), "{settings}");
+        let fetches = items(&injected["spec"]["initContainers"])
+            .iter()
+            .filter(|helper| helper["command"][1] == "fetch");
+        assert_eq!(
+            fetches.map(describe).collect::<Value>(),
+            json!(expected),
+            "{settings}"
+        );
         assert_eq!(server.admit(&injected).patch, "", "{settings}");
     }
 }
@@ -81,7 +151,9 @@ fn a_token_keeps_its_place_when_another_webhook_adds_variables() {
     let env = "env: [{name: T, value: test-own}, {name: OP_SERVICE_ACCOUNT_TOKEN, value: $(T)}, {name: T, value: ''}, \
         {name: A, value: 'op://v/token/f'}]";
     let mut changed = Server::start(&[]).inject(&three("", [env, "", ""]));
-    let entries = changed["spec"]["containers"][0]["env"].as_array_mut().unwrap();
+    let entries = changed["spec"]["containers"][0]["env"]
+        .as_array_mut()
+        .unwrap();
     entries.insert(0, json!({"name": "EARLY", "value": "x"}));
     entries.push(json!({"name": "LATE", "value": "x"}));
     let kubelet = kubelet(&changed);
@@ -91,18 +163,26 @@ fn a_token_keeps_its_place_when_another_webhook_adds_variables() {
 
 #[test]
 fn text_that_only_looks_like_a_variable_is_neither_named_nor_filled() {
-    let env =
-        "env: [{name: P, value: x$(PRIVATE)y}, {name: A, value: 'op://v/i/$(OP_LAUNCH_a_0_OP_SERVICE_ACCOUNT_TOKEN)'}]";
+    let env = "env: [{name: P, value: x$(PRIVATE)y}, {name: A, value: 'op://v/i/$(OP_LAUNCH_a_0_OP_SERVICE_ACCOUNT_TOKEN)'}]";
     let asked = three("", ["", env, ""]);
     assert!(!Server::start(&[]).admit(&asked).patch.contains("PRIVATE"));
-    assert_mentions(&kubelet(&asked).fetch("op-fetch-a", &[]).failure(), &["variable A of container \"b\"", "'$'"]);
+    assert_mentions(
+        &kubelet(&asked).fetch("op-fetch-a", &[]).failure(),
+        &["variable A of container \"b\"", "'$'"],
+    );
 }
 
 #[test]
 fn a_failure_names_the_container() {
     for (settings, expected) in [
-        ("env.A: op://v/i/a, b:env.BAD: op://v/missing/f", "cannot fetch variable BAD of container \"b\": "),
-        ("c:file.key: op://v/missing/f", "cannot fetch file key of container \"c\": "),
+        (
+            "env.A: op://v/i/a, b:env.BAD: op://v/missing/f",
+            "cannot fetch variable BAD of container \"b\": ",
+        ),
+        (
+            "c:file.key: op://v/missing/f",
+            "cannot fetch file key of container \"c\": ",
+        ),
         (
             "env.A: op://v/i/a, b:service-account-secret: own",
             "cannot fetch secrets of container \"b\": 1Password refuses",
@@ -111,39 +191,69 @@ fn a_failure_names_the_container() {
             "c:env.A: op://v/i/a, a:service-account-secret: own, c:service-account-secret: own",
             "cannot fetch secrets of container \"c\": 1Password refuses",
         ),
-        ("env.A: op://v/i/a, b:service-account-secret: ''", "of container \"b\": there is no token"),
-        ("c:env.A: 'x {{ op://v/i/a'", "container \"c\": variable A: "),
+        (
+            "env.A: op://v/i/a, b:service-account-secret: ''",
+            "of container \"b\": there is no token",
+        ),
+        (
+            "c:env.A: 'x {{ op://v/i/a'",
+            "container \"c\": variable A: ",
+        ),
     ] {
-        assert_mentions(&kubelet(&three(settings, ["", "", ""])).fetch("op-fetch-a", &[]).failure(), &[expected]);
+        assert_mentions(
+            &kubelet(&three(settings, ["", "", ""]))
+                .fetch("op-fetch-a", &[])
+                .failure(),
+            &[expected],
+        );
     }
 }
 
 #[test]
 fn only_what_a_secret_supplied_is_redacted() {
-    let from_secret =
-        |name: &str| format!("env: [{{name: {name}, valueFrom: {{secretKeyRef: {{name: own, key: {name}}}}}}}]");
+    let from_secret = |name: &str| {
+        format!("env: [{{name: {name}, valueFrom: {{secretKeyRef: {{name: own, key: {name}}}}}}}]")
+    };
     for (settings, fields) in [
         ("", from_secret("WHOLE")),
         ("", from_secret("SHORT")),
         ("", from_secret("INSIDE")),
         ("", "envFrom: [{secretRef: {name: only-whole}}]".into()),
         ("a:env.A: op://v/$(PART)/f", from_secret("PART")),
-        ("a:env.A: $(PART)-2, a:env.B: op://v/$(A)/f", from_secret("PART")),
+        (
+            "a:env.A: $(PART)-2, a:env.B: op://v/$(A)/f",
+            from_secret("PART"),
+        ),
         ("a:file.a: op://v/$(PART)/f", from_secret("PART")),
-        ("a:template.t: '{{ op://v/${part}/f }}'", from_secret("PART")),
+        (
+            "a:template.t: '{{ op://v/${part}/f }}'",
+            from_secret("PART"),
+        ),
     ] {
-        let message = kubelet(&three(settings, [&fields, "", ""])).fetch("op-fetch-a", &[]).failure();
-        assert!(message.contains("op said: ") && !message.contains("PRIVATE"), "{message}");
+        let message = kubelet(&three(settings, [&fields, "", ""]))
+            .fetch("op-fetch-a", &[])
+            .failure();
+        assert!(
+            message.contains("op said: ") && !message.contains("PRIVATE"),
+            "{message}"
+        );
     }
-    let plain = three("env.ITEM: missing-plain, env.A: op://v/$(ITEM)/f", [&from_secret("PART"), "", ""]);
-    assert_mentions(&kubelet(&plain).fetch("op-fetch-a", &[]).failure(), &["could not find item missing-plain"]);
+    let plain = three(
+        "env.ITEM: missing-plain, env.A: op://v/$(ITEM)/f",
+        [&from_secret("PART"), "", ""],
+    );
+    assert_mentions(
+        &kubelet(&plain).fetch("op-fetch-a", &[]).failure(),
+        &["could not find item missing-plain"],
+    );
 }
 
 #[test]
 fn a_spec_longer_than_one_variable_arrives_whole() {
     let mut asked = three("", ["", "", ""]);
     let long = "é$(A)$$\"".repeat(10_000);
-    asked["metadata"]["annotations"][key("template.long")] = format!("{long}{{{{ op://v/i/f }}}}").into();
+    asked["metadata"]["annotations"][key("template.long")] =
+        format!("{long}{{{{ op://v/i/f }}}}").into();
     let injected = Server::start(&[]).inject(&asked);
     assert!(names(&injected["spec"]["initContainers"][1]["env"]).contains(&"OP_LAUNCH_SPEC_2"));
     let kubelet = kubelet(&asked);
@@ -154,11 +264,18 @@ fn a_spec_longer_than_one_variable_arrives_whole() {
 /// The sample is never regenerated.
 #[test]
 fn a_stored_pod_of_format_2_gets_its_secrets() {
-    let stored = include_str!("../stored/pod-isolated-v2.yaml").replace("- /app\n", &format!("- {}\n", SHOW.display()));
-    let objects = [("op".into(), json!({"token": "test-t0ken"})), ("settings".into(), json!({"HOST": "db"}))];
+    let stored = include_str!("../stored/pod-isolated-v2.yaml")
+        .replace("- /app\n", &format!("- {}\n", SHOW.display()));
+    let objects = [
+        ("op".into(), json!({"token": "test-t0ken"})),
+        ("settings".into(), json!({"HOST": "db"})),
+    ];
     let kubelet = Kubelet::new(&yaml(&stored), objects);
     kubelet.fetch("op-fetch-app", &[]).ok();
-    assert_eq!(kubelet.show("app").env()["URL"], "postgres://app:prod.db.password.s3cret@db/app");
+    assert_eq!(
+        kubelet.show("app").env()["URL"],
+        "postgres://app:prod.db.password.s3cret@db/app"
+    );
     assert_eq!(kubelet.file("app", "tls.key"), "prod.tls.key.s3cret");
 }
 
@@ -167,10 +284,25 @@ fn a_spec_that_cannot_be_followed_stops_the_fetch() {
     let kubelet = kubelet(&three("env.B: b, env.A: x$(B)", ["", "", ""]));
     for (name, value, expected) in [
         ("OP_LAUNCH_SPEC_0", r#"{"version":4}"#, "version 4"),
-        ("OP_LAUNCH_SPEC_0", r#"{"version":1,"containers":["#, "damaged"),
-        ("OP_LAUNCH_SPEC_0", r#"{"version":1,"containers":[{"name":"../a"}]}"#, "not a plain file name"),
-        ("OP_LAUNCH_b_2_A", "edited", "container \"b\": variable A: it was changed"),
+        (
+            "OP_LAUNCH_SPEC_0",
+            r#"{"version":1,"containers":["#,
+            "damaged",
+        ),
+        (
+            "OP_LAUNCH_SPEC_0",
+            r#"{"version":1,"containers":[{"name":"../a"}]}"#,
+            "not a plain file name",
+        ),
+        (
+            "OP_LAUNCH_b_2_A",
+            "edited",
+            "container \"b\": variable A: it was changed",
+        ),
     ] {
-        assert_mentions(&kubelet.fetch("op-fetch-a", &[(name, value)]).failure(), &[expected]);
+        assert_mentions(
+            &kubelet.fetch("op-fetch-a", &[(name, value)]).failure(),
+            &[expected],
+        );
     }
 }

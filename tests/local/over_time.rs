@@ -15,11 +15,23 @@ const IMPORTS: &str = "envFrom: [{configMapRef: {name: c}}]";
 
 /// `data` is that of the `ConfigMap` `c`.
 fn fetched(settings: &str, fields: &str, data: &str) -> Kubelet {
-    let spec = format!("containers: [{{name: app, command: ['{}'], {fields}}}]", SHOW.display());
+    let spec = format!(
+        "containers: [{{name: app, command: ['{}'], {fields}}}]",
+        SHOW.display()
+    );
     let server = Server::start(&[]);
-    let injected = server.inject(&pod(&format!("inject: app, mode: isolated, {settings}"), &spec));
+    let injected = server.inject(&pod(
+        &format!("inject: app, mode: isolated, {settings}"),
+        &spec,
+    ));
     assert_eq!(server.admit(&injected).patch, "");
-    let kubelet = Kubelet::new(&injected, [("op".into(), json!({"token": "test-t0ken"})), ("c".into(), yaml(data))]);
+    let kubelet = Kubelet::new(
+        &injected,
+        [
+            ("op".into(), json!({"token": "test-t0ken"})),
+            ("c".into(), yaml(data)),
+        ],
+    );
     kubelet.fetch("op-fetch-app", &[]).ok();
     kubelet
 }
@@ -30,7 +42,8 @@ fn a_restart_has_the_secrets_of_the_first_start_whatever_its_config_map_has_gain
         "{IMPORTS}, args: [$(CHANGED), x$(ADDED)], env: [{{name: URL, value: 'u:$(CHANGED):$(WAS_PLAIN)@$(HOST)'}}, \
         {{name: STAGED, value: 'op://$(STAGE)/i/f'}}]"
     );
-    let first = "{CHANGED: 'op://v/i/old', WAS_PLAIN: test, SAME: 'op://v/i/same', STAGE: prod, HOST: one}";
+    let first =
+        "{CHANGED: 'op://v/i/old', WAS_PLAIN: test, SAME: 'op://v/i/same', STAGE: prod, HOST: one}";
     let mut kubelet = fetched("service-account-secret: op", &fields, first);
     let before = kubelet.exec("app");
     assert_eq!(before.err, "");
@@ -43,12 +56,26 @@ fn a_restart_has_the_secrets_of_the_first_start_whatever_its_config_map_has_gain
         let after = kubelet.exec("app");
         assert_mentions(
             &after.err,
-            &["CHANGED keeps its earlier value", "ADDED is left unset", "create the pod again"],
+            &[
+                "CHANGED keeps its earlier value",
+                "ADDED is left unset",
+                "create the pod again",
+            ],
         );
         let shown = Shown::parse(&after.ok());
         let env = shown.env();
-        let seen = ["CHANGED", "WAS_PLAIN", "SAME", "STAGED", "URL"].map(|name| env[name].replace(".s3cret", ""));
-        assert_eq!(seen, ["v.i.old", "test", "v.i.same", "prod.i.f", "u:v.i.old:test@two"]);
+        let seen = ["CHANGED", "WAS_PLAIN", "SAME", "STAGED", "URL"]
+            .map(|name| env[name].replace(".s3cret", ""));
+        assert_eq!(
+            seen,
+            [
+                "v.i.old",
+                "test",
+                "v.i.same",
+                "prod.i.f",
+                "u:v.i.old:test@two"
+            ]
+        );
         assert_eq!(shown.texts("arg"), Shown::parse(&before.out).texts("arg"));
         assert!(!shown.texts("env").concat().contains("op://"));
     }
@@ -56,7 +83,9 @@ fn a_restart_has_the_secrets_of_the_first_start_whatever_its_config_map_has_gain
     let by_key = "env: [{name: A, valueFrom: {configMapKeyRef: {name: c, key: a}}}, \
         {name: B, valueFrom: {configMapKeyRef: {name: c, key: b, optional: true}}}]";
     let mut kubelet = fetched("service-account-secret: op", by_key, "{a: 'op://v/i/old'}");
-    kubelet.objects.insert("c".into(), yaml("{a: 'op://v/i/new', b: 'op://v/i/b'}"));
+    kubelet
+        .objects
+        .insert("c".into(), yaml("{a: 'op://v/i/new', b: 'op://v/i/b'}"));
     let env = kubelet.show("app").env();
     assert_eq!((&*env["A"], env.get("B")), ("v.i.old.s3cret", None));
 
@@ -64,7 +93,11 @@ fn a_restart_has_the_secrets_of_the_first_start_whatever_its_config_map_has_gain
         r#"env: [{{name: A, valueFrom: {{fieldRef: {{fieldPath: "metadata.annotations['{}']"}}}}}}]"#,
         key("env.B")
     );
-    let mut kubelet = fetched("service-account-secret: op, env.B: op://v/i/old", &by_field, "{}");
+    let mut kubelet = fetched(
+        "service-account-secret: op, env.B: op://v/i/old",
+        &by_field,
+        "{}",
+    );
     kubelet.pod["metadata"]["annotations"][key("env.B")] = "op://v/i/new".into();
     assert_eq!(kubelet.show("app").env()["A"], "v.i.old.s3cret");
 }
@@ -76,14 +109,34 @@ fn no_variable_and_no_file_of_the_apps_holds_the_token() {
     let uses = "{name: A, value: 'op://v/i/a'}, {name: ALSO, value: 'x$(MINE)'}";
     for (settings, fields) in [
         ("", format!("env: [{own}, {}, {uses}]", token("$(MINE)"))),
-        ("", format!("{IMPORTS}, env: [{own}, {{name: VIA, value: $(MINE)}}, {}, {uses}]", token("$(VIA)"))),
-        ("", format!("{IMPORTS}, env: [{}, {uses}]", token("test-$(REST)"))),
-        ("env.OP_SERVICE_ACCOUNT_TOKEN: $(MINE)", format!("env: [{own}, {uses}]")),
+        (
+            "",
+            format!(
+                "{IMPORTS}, env: [{own}, {{name: VIA, value: $(MINE)}}, {}, {uses}]",
+                token("$(VIA)")
+            ),
+        ),
+        (
+            "",
+            format!("{IMPORTS}, env: [{}, {uses}]", token("test-$(REST)")),
+        ),
+        (
+            "env.OP_SERVICE_ACCOUNT_TOKEN: $(MINE)",
+            format!("env: [{own}, {uses}]"),
+        ),
     ] {
-        let data = if fields.contains("REST") { "{REST: \"t0ken\\n\"}" } else { "{}" };
+        let data = if fields.contains("REST") {
+            "{REST: \"t0ken\\n\"}"
+        } else {
+            "{}"
+        };
         let kubelet = fetched(settings, &fields, data);
         assert_eq!(kubelet.show("app").env()["A"], "v.i.a.s3cret");
-        let reachable = format!("{:?} {}", kubelet.start("app"), kubelet.file("app", "..values"));
+        let reachable = format!(
+            "{:?} {}",
+            kubelet.start("app"),
+            kubelet.file("app", "..values")
+        );
         assert!(!reachable.contains("t0ken"), "{reachable}");
     }
 }
@@ -97,19 +150,35 @@ fn saved_values_are_no_more_readable_than_files() {
         ("file-mode: '0400'", "", 0o444),
         ("", as_user, 0o444),
     ] {
-        let kubelet = fetched(&format!("service-account-secret: op, {settings}"), fields, "{}");
-        let mode = fs::metadata(kubelet.volume.path("app/..values")).unwrap().permissions().mode();
+        let kubelet = fetched(
+            &format!("service-account-secret: op, {settings}"),
+            fields,
+            "{}",
+        );
+        let mode = fs::metadata(kubelet.volume.path("app/..values"))
+            .unwrap()
+            .permissions()
+            .mode();
         assert_eq!(mode & 0o777, expected, "{settings} {fields}");
     }
-    let unknown_uid = pod("inject: app, mode: isolated, file-mode: '0400'", "containers: [{name: app, command: [x]}]");
-    assert_mentions(&Server::start(&[]).admit(&unknown_uid).warnings.concat(), &["saved values stay 0444"]);
+    let unknown_uid = pod(
+        "inject: app, mode: isolated, file-mode: '0400'",
+        "containers: [{name: app, command: [x]}]",
+    );
+    assert_mentions(
+        &Server::start(&[]).admit(&unknown_uid).warnings.concat(),
+        &["saved values stay 0444"],
+    );
 }
 
 #[test]
 fn a_secret_may_be_as_long_as_a_variable() {
     let (volume, env) = (Volume::new(), [("PASSWORD", "op://v/long/131060"), TOKEN]);
     volume.fetch(&env, &[]).ok();
-    assert_eq!(Shown::parse(&volume.show(&env[..1]).ok()).env()["PASSWORD"].len(), 131_060);
+    assert_eq!(
+        Shown::parse(&volume.show(&env[..1]).ok()).env()["PASSWORD"].len(),
+        131_060
+    );
 }
 
 #[test]
@@ -121,12 +190,25 @@ fn a_copy_keeps_what_it_was_injected_with_whatever_the_defaults_have_become() {
         &["mode=isolated", "file.key=op://v/i/key", "file-mode=0440"],
         &["mode=isolated", "file.key=op://v/i/key", "literal=MESSAGE"],
         &["mode=files", "file.key=op://v/i/key"],
-        &["mode=files", "file.key=op://v/i/other", "file-mode=0400", "version=2-beta"],
+        &[
+            "mode=files",
+            "file.key=op://v/i/other",
+            "file-mode=0400",
+            "version=2-beta",
+        ],
         &["mode=files", "template.key=$$ {{ op://v/i/t }}"],
-        &["mode=files", "file.key=op://v/i/key", "connect-secret=c", "connect-host=http://c"],
+        &[
+            "mode=files",
+            "file.key=op://v/i/key",
+            "connect-secret=c",
+            "connect-host=http://c",
+        ],
     ];
     let servers = DEFAULTS.map(|defaults| {
-        let flags: Vec<_> = defaults.iter().map(|setting| format!("--default={setting}")).collect();
+        let flags: Vec<_> = defaults
+            .iter()
+            .map(|setting| format!("--default={setting}"))
+            .collect();
         Server::start(&flags.iter().map(String::as_str).collect::<Vec<_>>())
     });
     let spec = "{securityContext: {runAsUser: 1000, fsGroup: 5}, containers: [{name: app, command: [/app]}]}";
@@ -142,27 +224,54 @@ fn a_copy_keeps_what_it_was_injected_with_whatever_the_defaults_have_become() {
             };
             let answer = later.admit(&injected);
             assert_eq!(answer.denial, None, "{then:?} to {now:?}");
-            assert_eq!(answer.patch.is_empty(), !may_add, "{then:?} to {now:?}: {}", answer.patch);
+            assert_eq!(
+                answer.patch.is_empty(),
+                !may_add,
+                "{then:?} to {now:?}: {}",
+                answer.patch
+            );
         }
     }
 }
 
 #[test]
 fn a_copy_of_format_1_keeps_its_inherited_files() {
-    let mut stored: Value =
-        yaml(&fs::read_to_string(format!("{PROJECT}/tests/golden/format-1-whole-isolated.yaml")).unwrap());
+    let mut stored: Value = yaml(
+        &fs::read_to_string(format!(
+            "{PROJECT}/tests/golden/format-1-whole-isolated.yaml"
+        ))
+        .unwrap(),
+    );
     let annotations = stored["metadata"]["annotations"].as_object_mut().unwrap();
-    assert!(annotations.remove(&key("file.key")).is_some() && annotations.remove(&key("mode")).is_some());
+    assert!(
+        annotations.remove(&key("file.key")).is_some()
+            && annotations.remove(&key("mode")).is_some()
+    );
     let answer = Server::start(&["--default=literal=X"]).admit(&stored);
     assert_eq!(answer.patch, "");
-    assert_mentions(&answer.warnings.concat(), &["does not know the setting literal"]);
+    assert_mentions(
+        &answer.warnings.concat(),
+        &["does not know the setting literal"],
+    );
 }
 
 /// The sample is never regenerated.
 #[test]
 fn saved_values_of_version_2_open() {
     let volume = Volume::new();
-    fs::copy(format!("{PROJECT}/tests/stored/values-v2"), volume.path("..values")).unwrap();
-    let shown = Shown::parse(&volume.show(&[("A", "op://v/i/a"), ("B", "op://v/i/new"), ("C", "op://v/i/c")]).ok());
+    fs::copy(
+        format!("{PROJECT}/tests/stored/values-v2"),
+        volume.path("..values"),
+    )
+    .unwrap();
+    let shown = Shown::parse(
+        &volume
+            .show(&[
+                ("A", "op://v/i/a"),
+                ("B", "op://v/i/new"),
+                ("C", "op://v/i/c"),
+            ])
+            .ok(),
+    );
     assert_eq!(shown.texts("env"), ["A=two\nlines", "B=plain"]);
 }

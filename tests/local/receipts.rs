@@ -12,7 +12,15 @@ use crate::support::server::Server;
 use crate::support::{pod, yaml};
 use crate::volume::LOOPBACK;
 
-const ITEMS: [&str; 7] = ["composed", "file", "imported", "in-config", "mounted", "template", "whole"];
+const ITEMS: [&str; 7] = [
+    "composed",
+    "file",
+    "imported",
+    "in-config",
+    "mounted",
+    "template",
+    "whole",
+];
 
 fn kubelet(connect: &Connect, resolver: &str, imported: &Value) -> Kubelet {
     let settings = "inject: app, mode: isolated, connect-secret: op, render-volumes: c, env-from-item: op://v/whole, \
@@ -20,34 +28,66 @@ fn kubelet(connect: &Connect, resolver: &str, imported: &Value) -> Kubelet {
     let spec = "containers: [{name: app, command: [x], envFrom: [{configMapRef: {name: c}}], \
         env: [{name: VAULT, value: v}, {name: A, value: 'x{{ op://$(VAULT)/composed/hidden-field }}'}], \
         volumeMounts: [{name: c, mountPath: /c}]}], volumes: [{name: c, configMap: {name: c}}]";
-    let injected = Server::start(&[]).inject(&connect.serving(&pod(settings, &format!("{{{spec}}}")), resolver));
-    let kubelet = Kubelet::new(&injected, [("op".into(), yaml("token: test-t0ken")), ("c".into(), imported.clone())]);
+    let injected = Server::start(&[])
+        .inject(&connect.serving(&pod(settings, &format!("{{{spec}}}")), resolver));
+    let kubelet = Kubelet::new(
+        &injected,
+        [
+            ("op".into(), yaml("token: test-t0ken")),
+            ("c".into(), imported.clone()),
+        ],
+    );
     kubelet.put("c", "whole", "op://v/mounted/hidden-field");
     kubelet.put("c", "config", "a = {{ op://v/in-config/hidden-field }}");
     kubelet
 }
 
 fn connect() -> Connect {
-    Connect::start(LOOPBACK, &account_with(&ITEMS.map(|item| format!("op://v/{item}/hidden-field"))))
+    Connect::start(
+        LOOPBACK,
+        &account_with(&ITEMS.map(|item| format!("op://v/{item}/hidden-field"))),
+    )
 }
 
 #[test]
 fn it_names_every_item_wherever_its_reference_stood_and_no_field_or_value() {
     let connect = connect();
     for resolver in ["op", "connect"] {
-        let kubelet = kubelet(&connect, resolver, &json!({"B": "op://v/imported/hidden-field"}));
+        let kubelet = kubelet(
+            &connect,
+            resolver,
+            &json!({"B": "op://v/imported/hidden-field"}),
+        );
         let before = SystemTime::now() - Duration::from_secs(1);
         kubelet.fetch("op-fetch-app", &[]).ok();
         let text = kubelet.receipt();
-        assert!(!["hidden-field", "s3cret", "t0ken"].iter().any(|private| text.contains(private)), "{text}");
+        assert!(
+            !["hidden-field", "s3cret", "t0ken"]
+                .iter()
+                .any(|private| text.contains(private)),
+            "{text}"
+        );
 
         let receipt = Receipt::decode(&text).unwrap();
         assert!(!receipt.is_partial && (before..SystemTime::now()).contains(&receipt.fetched));
-        assert_eq!(receipt.entries.iter().map(|entry| &*entry.name.item).collect::<Vec<_>>(), ITEMS);
+        assert_eq!(
+            receipt
+                .entries
+                .iter()
+                .map(|entry| &*entry.name.item)
+                .collect::<Vec<_>>(),
+            ITEMS
+        );
         for entry in receipt.entries {
-            let edition = entry.edition.map(|edition| (edition.vault_id, edition.item_id, edition.version));
+            let edition = entry
+                .edition
+                .map(|edition| (edition.vault_id, edition.item_id, edition.version));
             let is_known = resolver == "connect" || entry.name.item == "whole";
-            assert_eq!(edition, is_known.then(|| (id_of("v"), id_of(&entry.name.item), Some(1))), "{text}");
+            assert_eq!(
+                edition,
+                is_known.then(|| (id_of("v"), id_of(&entry.name.item), Some(1))),
+                "{text}"
+            );
         }
     }
 }

@@ -31,8 +31,9 @@ fn account() -> Value {
 
 /// Its fetch has run.
 fn started(connect: &Connect, resolver: &str, settings: &str, fields: &str) -> Kubelet {
-    let settings =
-        format!("inject: app, mode: isolated, connect-secret: op, refresh: 5s, render-volumes: c, {settings}");
+    let settings = format!(
+        "inject: app, mode: isolated, connect-secret: op, refresh: 5s, render-volumes: c, {settings}"
+    );
     let spec = format!(
         "{{containers: [{{name: app, command: ['{}'], volumeMounts: [{{name: c, mountPath: /c}}], {fields}}}], \
          volumes: [{{name: c, configMap: {{name: c}}}}]}}",
@@ -58,14 +59,34 @@ fn inode(kubelet: &Kubelet, path: &str) -> u64 {
 fn only_what_has_changed_is_written_and_variables_stay() {
     for resolver in RESOLVERS {
         let connect = Connect::start(LOOPBACK, &account());
-        let settings = format!("{FILES}, files-from-item: op://v/whole, template.t: 'x{{{{ op://v/tls/key }}}}'");
-        let kubelet = started(&connect, resolver, &settings, "env: [{name: A, value: 'op://v/db/password'}]");
+        let settings = format!(
+            "{FILES}, files-from-item: op://v/whole, template.t: 'x{{{{ op://v/tls/key }}}}'"
+        );
+        let kubelet = started(
+            &connect,
+            resolver,
+            &settings,
+            "env: [{name: A, value: 'op://v/db/password'}]",
+        );
         let receipt = Receipt::decode(&kubelet.receipt()).unwrap();
-        let marks: Vec<_> = receipt.entries.iter().map(|entry| (&*entry.name.item, entry.is_refreshed)).collect();
+        let marks: Vec<_> = receipt
+            .entries
+            .iter()
+            .map(|entry| (&*entry.name.item, entry.is_refreshed))
+            .collect();
         assert_eq!(marks, [("db", false), ("tls", true), ("whole", true)]);
-        let paths = ["app/current/crt", "..volumes/copy/app/c/config", "app/current/..changed", "app/current/..values"];
+        let paths = [
+            "app/current/crt",
+            "..volumes/copy/app/c/config",
+            "app/current/..changed",
+            "app/current/..values",
+        ];
         let unchanged = |before: [u64; 4]| {
-            paths.into_iter().zip(before).map(|(path, was)| inode(&kubelet, path) == was).collect::<Vec<_>>()
+            paths
+                .into_iter()
+                .zip(before)
+                .map(|(path, was)| inode(&kubelet, path) == was)
+                .collect::<Vec<_>>()
         };
 
         // A new version with the same values.
@@ -75,15 +96,26 @@ fn only_what_has_changed_is_written_and_variables_stay() {
         assert_eq!(unchanged(before), [true; 4]);
 
         connect.state().edit("db", &[("password", "second")]);
-        assert_eq!(kubelet.round("op-refresh", "app").err, "op-refresh: updated the files\n");
+        assert_eq!(
+            kubelet.round("op-refresh", "app").err,
+            "op-refresh: updated the files\n"
+        );
         assert_eq!(unchanged(before), [true, false, false, true]);
-        assert_eq!(kubelet.copy("app", "c/config").unwrap(), b"password = second");
+        assert_eq!(
+            kubelet.copy("app", "c/config").unwrap(),
+            b"password = second"
+        );
 
-        connect.state().edit("tls", &[("crt", "crt-2"), ("key", "key-2")]);
+        connect
+            .state()
+            .edit("tls", &[("crt", "crt-2"), ("key", "key-2")]);
         connect.state().edit("whole", &[("b", "")]);
         kubelet.put("c", "added", "op://v/tls/crt");
         kubelet.round("op-refresh", "app").ok();
-        assert_eq!(["crt", "..data/key", "t", "a"].map(|name| file(&kubelet, name)), ["crt-2", "key-2", "xkey-2", "a"]);
+        assert_eq!(
+            ["crt", "..data/key", "t", "a"].map(|name| file(&kubelet, name)),
+            ["crt-2", "key-2", "xkey-2", "a"]
+        );
         assert!(fs::symlink_metadata(kubelet.volume.path("app/current/b")).is_err());
         assert_eq!(kubelet.copy("app", "c/added").unwrap(), b"crt-2");
         assert_eq!(inode(&kubelet, paths[3]), before[3]);
@@ -96,29 +128,47 @@ fn a_pair_is_not_mixed_when_its_item_changes_between_two_calls() {
     let reads = AtomicUsize::new(0);
     let connect = Connect::with_faults(LOOPBACK, None, &account(), move |request| {
         let field = request.header("names").strip_prefix("v/tls/")?;
-        Some(Reply::ok(format!("{field}-{}", [1, 1, 1, 2].get(reads.fetch_add(1, Relaxed)).unwrap_or(&2))))
+        Some(Reply::ok(format!(
+            "{field}-{}",
+            [1, 1, 1, 2].get(reads.fetch_add(1, Relaxed)).unwrap_or(&2)
+        )))
     });
     let kubelet = started(&connect, "op", FILES, "");
     kubelet.round("op-refresh", "app").ok();
-    assert_eq!([file(&kubelet, "crt"), file(&kubelet, "key")], ["crt-2", "key-2"]);
+    assert_eq!(
+        [file(&kubelet, "crt"), file(&kubelet, "key")],
+        ["crt-2", "key-2"]
+    );
 }
 
 #[test]
 fn a_round_that_was_killed_halfway_is_completed() {
     let connect = Connect::start(LOOPBACK, &account());
     let kubelet = started(&connect, "connect", FILES, "");
-    let (mark, root) = (file(&kubelet, "..changed"), kubelet.volume.path("app/current"));
+    let (mark, root) = (
+        file(&kubelet, "..changed"),
+        kubelet.volume.path("app/current"),
+    );
     fs::remove_file(root.join("key")).unwrap();
     fs::create_dir(root.join("..1")).unwrap();
     symlink("..1", root.join("..data_tmp")).unwrap();
     kubelet.round("op-refresh", "app").ok();
-    assert!(file(&kubelet, "key") == "key-1" && !root.join("..1").exists() && file(&kubelet, "..changed") != mark);
+    assert!(
+        file(&kubelet, "key") == "key-1"
+            && !root.join("..1").exists()
+            && file(&kubelet, "..changed") != mark
+    );
 }
 
 #[test]
 fn a_rotated_token_is_used() {
     for resolver in RESOLVERS {
-        let kubelet = started(&Connect::start(LOOPBACK, &account()), resolver, "file.who: op://v/token/f", "");
+        let kubelet = started(
+            &Connect::start(LOOPBACK, &account()),
+            resolver,
+            "file.who: op://v/token/f",
+            "",
+        );
         assert_eq!(file(&kubelet, "who"), "first");
         let folder = kubelet.volume.path("..volumes/token/app");
         fs::create_dir_all(&folder).unwrap();
@@ -137,13 +187,24 @@ fn the_sidecar_outlasts_a_failure_with_the_last_good_files_and_leaves_no_process
     let mut sidecar = kubelet.refresh("op-refresh");
     sidecar.await_log("the files stay as they are", 1);
     assert_mentions(&sidecar.log(), &["volume \"c\"", "no such item"]);
-    assert!(["in 9 seconds", "in 10 seconds"].iter().any(|pause| sidecar.log().contains(pause)));
+    assert!(
+        ["in 9 seconds", "in 10 seconds"]
+            .iter()
+            .any(|pause| sidecar.log().contains(pause))
+    );
     assert_eq!(file(&kubelet, "crt"), "crt-1");
 
     connect.state().item("renamed")["title"] = "db".into();
     sidecar.await_log("working again", 1);
     assert_eq!(file(&kubelet, "crt"), "crt-2");
-    assert_eq!(run(Command::new("pgrep").args(["-P", &sidecar.pid().to_string()]), "").out, "");
+    assert_eq!(
+        run(
+            Command::new("pgrep").args(["-P", &sidecar.pid().to_string()]),
+            ""
+        )
+        .out,
+        ""
+    );
     assert!(sidecar.terminate().success());
 }
 
@@ -153,9 +214,13 @@ fn a_service_account_that_admission_cannot_see_is_asked_hourly() {
         &format!("inject: app, mode: files, refresh: 5s, {FILES}"),
         "containers: [{name: app, envFrom: [{secretRef: {name: s}}]}]",
     );
-    let kubelet =
-        Kubelet::new(&Server::start(&[]).inject(&asked), [("s".into(), json!({"OP_SERVICE_ACCOUNT_TOKEN": "test-t"}))]);
-    kubelet.refresh("op-refresh").await_log("every 3600 seconds", 1);
+    let kubelet = Kubelet::new(
+        &Server::start(&[]).inject(&asked),
+        [("s".into(), json!({"OP_SERVICE_ACCOUNT_TOKEN": "test-t"}))],
+    );
+    kubelet
+        .refresh("op-refresh")
+        .await_log("every 3600 seconds", 1);
 }
 
 #[test]
@@ -165,8 +230,11 @@ fn the_app_keeps_its_process_and_is_signalled_once_for_each_change() {
     let folder = kubelet.volume.path("app/current");
     let script = r#"trap 'echo "got $(cat key)"' USR1; echo "pid $$"; while :; do sleep 0.1; done"#;
     let mut command = Command::new(env!("CARGO_BIN_EXE_op-launch"));
-    let app =
-        Running::start(command.current_dir(&folder).args(["notify", "--dir", ".", "USR1", "--", "sh", "-c", script]));
+    let app = Running::start(
+        command
+            .current_dir(&folder)
+            .args(["notify", "--dir", ".", "USR1", "--", "sh", "-c", script]),
+    );
     app.await_log(&format!("pid {}\n", app.pid()), 1);
     for key in ["key-2", "key-3"] {
         kubelet.round("op-refresh", "app").ok();
@@ -176,20 +244,31 @@ fn the_app_keeps_its_process_and_is_signalled_once_for_each_change() {
     }
     assert_eq!(app.log().matches("got ").count(), 2);
 
-    let watcher = run(Command::new("pgrep").args(["-P", &app.pid().to_string(), "op-launch"]), "").ok();
+    let watcher = run(
+        Command::new("pgrep").args(["-P", &app.pid().to_string(), "op-launch"]),
+        "",
+    )
+    .ok();
     drop(app);
-    until("the watcher to end", || fs::read_link(format!("/proc/{}/exe", watcher.trim())).is_err());
+    until("the watcher to end", || {
+        fs::read_link(format!("/proc/{}/exe", watcher.trim())).is_err()
+    });
 }
 
 #[test]
 fn a_stored_pod_is_refreshed() {
     let connect = Connect::start(LOOPBACK, &account());
-    let stored = yaml(&include_str!("../stored/pod-refreshed-v2.yaml").replace("http://connect:8080", &connect.url));
+    let stored = yaml(
+        &include_str!("../stored/pod-refreshed-v2.yaml")
+            .replace("http://connect:8080", &connect.url),
+    );
     let kubelet = Kubelet::new(&stored, [("op".into(), yaml("token: test-first"))]);
     kubelet.put("c", "key", "op://v/tls/key");
     kubelet.fetch("op-fetch-app", &[]).ok();
     assert_eq!(file(&kubelet, "crt"), "crt-1");
-    connect.state().edit("tls", &[("crt", "crt-2"), ("key", "key-2")]);
+    connect
+        .state()
+        .edit("tls", &[("crt", "crt-2"), ("key", "key-2")]);
     kubelet.round("op-refresh", "app").ok();
     assert_eq!(file(&kubelet, "crt"), "crt-2");
     assert_eq!(kubelet.copy("app", "c/key").unwrap(), b"key-2");

@@ -10,14 +10,19 @@ use crate::support::server::Server;
 use crate::support::{assert_mentions, items, key, names, pod, yaml};
 use crate::volume::{LOOPBACK, OnePassword, SHOW};
 
-const VOLUMES: &str = "volumes: [{name: creds, secret: {secretName: s}}, {name: conf, configMap: {name: c}}]";
-const MOUNTS: &str = "volumeMounts: [{name: creds, mountPath: /creds}, {name: conf, mountPath: /conf}]";
+const VOLUMES: &str =
+    "volumes: [{name: creds, secret: {secretName: s}}, {name: conf, configMap: {name: c}}]";
+const MOUNTS: &str =
+    "volumeMounts: [{name: creds, mountPath: /creds}, {name: conf, mountPath: /conf}]";
 const RENDERED: &str = "render-volumes: 'creds, conf'";
 
 fn asking(settings: &str, fields: &str) -> Value {
     pod(
         &format!("inject: '*', mode: isolated, service-account-secret: op, {settings}"),
-        &format!("{{{VOLUMES}, containers: [{{name: app, command: ['{}'], {fields}}}]}}", SHOW.display()),
+        &format!(
+            "{{{VOLUMES}, containers: [{{name: app, command: ['{}'], {fields}}}]}}",
+            SHOW.display()
+        ),
     )
 }
 
@@ -36,7 +41,9 @@ fn render(server: &Server, resolver: &Resolver, content: &[u8]) -> Result<Vec<u8
     let kubelet = kubelet(server, &resolver.adapt(&asking(RENDERED, MOUNTS)));
     kubelet.put("conf", "app.conf", content);
     let ran = kubelet.fetch("op-fetch-app", &[]);
-    kubelet.copy("app", "conf/app.conf").ok_or_else(|| ran.failure())
+    kubelet
+        .copy("app", "conf/app.conf")
+        .ok_or_else(|| ran.failure())
 }
 
 #[test]
@@ -49,16 +56,27 @@ fn a_file_keeps_every_byte_but_its_references() {
             (b"\xef\xbb\xbfop://v/i/f\r\n", b"v.i.f.s3cret"),
             (binary.as_bytes(), b"\0\xff\n"),
             (b"{{ op://v/i/f }}\n", b"v.i.f.s3cret\n"),
-            (b"\xef\xbb\xbfa={{op://v/i/f}}\r\nb={{ op://v/i/f }}", b"\xef\xbb\xbfa=v.i.f.s3cret\r\nb=v.i.f.s3cret"),
+            (
+                b"\xef\xbb\xbfa={{op://v/i/f}}\r\nb={{ op://v/i/f }}",
+                b"\xef\xbb\xbfa=v.i.f.s3cret\r\nb=v.i.f.s3cret",
+            ),
             (
                 b"caf\xe9 {{{ op://v/i/f }}} {{ .A | toUpper }} {{ $(A) $$",
                 b"caf\xe9 {v.i.f.s3cret} {{ .A | toUpper }} {{ $(A) $$",
             ),
             (b"op://v/i/f\nop://v/i/f\n", b"op://v/i/f\nop://v/i/f\n"),
-            (b"\0{{ op://v/i/f }} {{ op://", b"\0{{ op://v/i/f }} {{ op://"),
+            (
+                b"\0{{ op://v/i/f }} {{ op://",
+                b"\0{{ op://v/i/f }} {{ op://",
+            ),
             (b"", b""),
         ] {
-            assert_eq!(render(&server, &resolver, content).as_deref(), Ok(expected), "{}", content.escape_ascii());
+            assert_eq!(
+                render(&server, &resolver, content).as_deref(),
+                Ok(expected),
+                "{}",
+                content.escape_ascii()
+            );
         }
     }
 }
@@ -72,19 +90,26 @@ fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
             ("{{ op://v/i/f | base64 | json }}", "unknown filter"),
             ("{{ op://v/i/f PRIVATE", "not closed"),
             ("{{ op://v/i/f }\r\nPRIVATE: {{ .A }}", "not closed"),
-            ("{{ op://v/i/f | json\r\nPRIVATE: {{ .A | toUpper }}", "not closed"),
+            (
+                "{{ op://v/i/f | json\r\nPRIVATE: {{ .A | toUpper }}",
+                "not closed",
+            ),
             ("{{ op://v/PRIVATE }}", "malformed"),
             ("{{ op://$(STAGE)/i/f }}", "not filled in files"),
             ("{{ op://v/missing/f }}", "no such item"),
         ] {
             let content = format!("PRIVATE\r\n{{{{ op://v/i/f }}}}\r\n{third_line}");
             let message = render(&server, &resolver, content.as_bytes()).unwrap_err();
-            assert_mentions(&message, &["line 3 of file app.conf in volume \"conf\"", cause]);
+            assert_mentions(
+                &message,
+                &["line 3 of file app.conf in volume \"conf\"", cause],
+            );
             assert!(!message.contains("PRIVATE"), "{message}");
         }
-        for (content, cause) in
-            [("op://v/i/missing".into(), "no such field"), (format!("{{{{ {binary} | json }}}}"), "not UTF-8")]
-        {
+        for (content, cause) in [
+            ("op://v/i/missing".into(), "no such field"),
+            (format!("{{{{ {binary} | json }}}}"), "not UTF-8"),
+        ] {
             let message = render(&server, &resolver, content.as_bytes()).unwrap_err();
             assert_mentions(&message, &["file app.conf in volume \"conf\"", cause]);
         }
@@ -92,7 +117,10 @@ fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
         let in_secret = kubelet(&server, &resolver.adapt(&asking(RENDERED, MOUNTS)));
         in_secret.put("creds", "password", "op://v/missing-PRIVATE/f");
         let message = in_secret.fetch("op-fetch-app", &[]).failure();
-        assert!(message.contains("file password in volume \"creds\"") && !message.contains("PRIVATE"), "{message}");
+        assert!(
+            message.contains("file password in volume \"creds\"") && !message.contains("PRIVATE"),
+            "{message}"
+        );
     }
 }
 
@@ -108,39 +136,66 @@ fn filters_give_the_same_in_variables_and_files() {
             assert_eq!(server.admit(&asked).warnings, [""; 0]);
             let kubelet = kubelet(&server, &asked);
             kubelet.fetch("op-fetch-app", &[]).ok();
-            let filtered = String::from_utf8(render(&server, &resolver, text.as_bytes()).unwrap()).unwrap();
+            let filtered =
+                String::from_utf8(render(&server, &resolver, text.as_bytes()).unwrap()).unwrap();
             assert_eq!(kubelet.show("app").env()["B"], format!("<{filtered}>"));
             filtered
         });
         assert_eq!(serde_json::from_str::<String>(&json).unwrap(), secret);
-        assert!(yaml(&format!("a: {json}"))["a"] == secret && !json.contains(['\u{7f}', '\u{85}', '\u{2028}']));
+        assert!(
+            yaml(&format!("a: {json}"))["a"] == secret
+                && !json.contains(['\u{7f}', '\u{85}', '\u{2028}'])
+        );
         assert_eq!(
             url,
             "a%20%22b%22%20%27c%27%20%5C%20%26%3D%2F%3A%40%25%2B~%0A%09%C3%A9%F0%9F%98%80%7F%C2%85%E2%80%A8"
         );
-        assert_eq!(base64::Engine::decode(&base64::prelude::BASE64_STANDARD, base64).unwrap(), secret.as_bytes());
+        assert_eq!(
+            base64::Engine::decode(&base64::prelude::BASE64_STANDARD, base64).unwrap(),
+            secret.as_bytes()
+        );
     }
     let misspelt = asking("env.A: '{{ op://v/i/f | jsno }}'", "");
-    assert_mentions(&server.admit(&misspelt).warnings.concat(), &["env \"A\" has an unknown filter"]);
     assert_mentions(
-        &kubelet(&server, &misspelt).fetch("op-fetch-app", &[]).failure(),
+        &server.admit(&misspelt).warnings.concat(),
+        &["env \"A\" has an unknown filter"],
+    );
+    assert_mentions(
+        &kubelet(&server, &misspelt)
+            .fetch("op-fetch-app", &[])
+            .failure(),
         &["variable A", "unknown filter"],
     );
 }
 
 #[test]
 fn all_embedded_references_join_the_one_call_and_each_whole_file_takes_one() {
-    let connect = Connect::start(LOOPBACK, &account_with(&["op://v/i/a", "op://v/i/b", "op://v/i/c"]));
-    let mut asked = asking(&format!("{RENDERED}, env.A: op://v/i/a, file.c: op://v/i/c"), MOUNTS);
+    let connect = Connect::start(
+        LOOPBACK,
+        &account_with(&["op://v/i/a", "op://v/i/b", "op://v/i/c"]),
+    );
+    let mut asked = asking(
+        &format!("{RENDERED}, env.A: op://v/i/a, file.c: op://v/i/c"),
+        MOUNTS,
+    );
     let mut second = asked["spec"]["containers"][0].clone();
     second["name"] = "second".into();
-    asked["spec"]["containers"].as_array_mut().unwrap().push(second);
+    asked["spec"]["containers"]
+        .as_array_mut()
+        .unwrap()
+        .push(second);
     let kubelet = kubelet(&Server::start(&[]), &asked);
-    for (name, content) in [("a", "op://v/i/a"), ("b", "{{ op://v/i/b }}{{ op://v/i/a | url }}"), ("c", "op://v/i/c")] {
+    for (name, content) in [
+        ("a", "op://v/i/a"),
+        ("b", "{{ op://v/i/b }}{{ op://v/i/a | url }}"),
+        ("c", "op://v/i/c"),
+    ] {
         kubelet.put("creds", name, content);
         kubelet.put("conf", name, content);
     }
-    kubelet.fetch("op-fetch-app", &[("HTTPS_PROXY", &connect.url)]).ok();
+    kubelet
+        .fetch("op-fetch-app", &[("HTTPS_PROXY", &connect.url)])
+        .ok();
     assert_eq!(connect.paths(), ["/run", "/read"]);
     assert_eq!(kubelet.copy("second", "conf/c").unwrap(), b"v.i.c.s3cret");
     assert!(!kubelet.file("app", "..values").contains("v.i.b"));
@@ -151,10 +206,21 @@ fn only_what_a_container_mounts_is_fetched_or_searched() {
     let mounts = "volumeMounts: [{name: creds, mountPath: /p, subPath: ./password}]";
     for settings in [RENDERED, ""] {
         let kubelet = kubelet(&Server::start(&[]), &asking(settings, mounts));
-        kubelet.put("creds", "password", if settings.is_empty() { "plain" } else { "op://v/i/f" });
+        kubelet.put(
+            "creds",
+            "password",
+            if settings.is_empty() {
+                "plain"
+            } else {
+                "op://v/i/f"
+            },
+        );
         kubelet.put("creds", "password-of-another", "op://v/missing/f");
         assert_eq!(kubelet.fetch("op-fetch-app", &[]).err, "");
-        assert_eq!(kubelet.copy("app", "creds/password").is_some(), !settings.is_empty());
+        assert_eq!(
+            kubelet.copy("app", "creds/password").is_some(),
+            !settings.is_empty()
+        );
         assert_eq!(kubelet.copy("app", "creds/other"), None);
     }
 }
@@ -165,7 +231,12 @@ fn a_mounted_reference_stops_the_start_or_is_mentioned() {
     for resolver in both(LOOPBACK, &["op://v/i/f"]) {
         for (settings, volume, content, stops) in [
             ("", "creds", "op://v/i/f\n", true),
-            ("mode: files, file.f: op://v/i/f", "creds", "\u{feff}op://v/i/f", true),
+            (
+                "mode: files, file.f: op://v/i/f",
+                "creds",
+                "\u{feff}op://v/i/f",
+                true,
+            ),
             ("", "creds", "{{ op://v/i/f | url }}\r\n", true),
             ("render-volumes: cerds", "creds", "op://v/i/f", true),
             ("render-volumes: 'conf, cerds'", "creds", "op://v/i/f", true),
@@ -181,10 +252,18 @@ fn a_mounted_reference_stops_the_start_or_is_mentioned() {
             let kubelet = kubelet(&server, &resolver.adapt(&asked));
             kubelet.put(volume, "password", content);
             let ran = kubelet.fetch("op-fetch-app", &[]);
-            assert_eq!((ran.code != Some(0), ran.err.starts_with("note: ")), (stops, !stops), "{settings}: {ran:?}");
-            assert_mentions(&ran.err, &[&format!("file password in volume \"{volume}\"")]);
+            assert_eq!(
+                (ran.code != Some(0), ran.err.starts_with("note: ")),
+                (stops, !stops),
+                "{settings}: {ran:?}"
+            );
+            assert_mentions(
+                &ran.err,
+                &[&format!("file password in volume \"{volume}\"")],
+            );
             assert!(
-                !ran.err.contains("v/i/f") && (settings == RENDERED || ran.err.contains("render-volumes")),
+                !ran.err.contains("v/i/f")
+                    && (settings == RENDERED || ran.err.contains("render-volumes")),
                 "{ran:?}"
             );
         }
@@ -203,7 +282,15 @@ fn many_mentions_in_one_volume_do_not_hide_a_password_in_another() {
     }
     kubelet.put("creds", "password", "op://v/i/f");
     let ran = kubelet.fetch("op-fetch-app", &[]);
-    assert_mentions(&ran.err, &["file password in volume \"creds\"", "page-0", "whole-0", "39 more"]);
+    assert_mentions(
+        &ran.err,
+        &[
+            "file password in volume \"creds\"",
+            "page-0",
+            "whole-0",
+            "39 more",
+        ],
+    );
 }
 
 #[test]
@@ -211,18 +298,26 @@ fn mode_files_mentions_a_reference_that_a_variable_imports() {
     let fields = "env: [{name: PASSWORD, valueFrom: {secretKeyRef: {name: s, key: password}}}]";
     let mut asked = asking("file.f: op://v/i/f", fields);
     asked["metadata"]["annotations"][key("mode")] = "files".into();
-    let objects =
-        [("op".into(), json!({"token": "test-t0ken"})), ("s".into(), json!({"password": "op://v/PRIVATE/f"}))];
+    let objects = [
+        ("op".into(), json!({"token": "test-t0ken"})),
+        ("s".into(), json!({"password": "op://v/PRIVATE/f"})),
+    ];
     let ran = Kubelet::new(&Server::start(&[]).inject(&asked), objects).fetch("op-fetch-app", &[]);
     assert_mentions(&ran.err, &["note: variable PASSWORD", "use mode isolated"]);
-    assert!(ran.code == Some(0) && !ran.err.contains("PRIVATE"), "{ran:?}");
+    assert!(
+        ran.code == Some(0) && !ran.err.contains("PRIVATE"),
+        "{ran:?}"
+    );
 }
 
 #[test]
 fn a_value_too_long_for_op_to_pass_on_gets_a_remedy() {
     let kubelet = kubelet(&Server::start(&[]), &asking(RENDERED, MOUNTS));
     kubelet.put("conf", "big", "key: {{ op://v/long/200000 }}");
-    assert_mentions(&kubelet.fetch("op-fetch-app", &[]).failure(), &["127 KiB", "a file of its own"]);
+    assert_mentions(
+        &kubelet.fetch("op-fetch-app", &[]).failure(),
+        &["127 KiB", "a file of its own"],
+    );
 }
 
 #[test]
@@ -230,7 +325,10 @@ fn a_denial_says_where_an_inherited_list_comes_from() {
     let mut asked = asking("", MOUNTS);
     asked["spec"]["volumes"][1] = json!({"name": "conf", "emptyDir": {}});
     let denial = Server::start(&["--default=render-volumes=conf"]).denial(&asked);
-    assert_mentions(&denial, &["\"conf\" cannot be rendered", "default \"render-volumes\""]);
+    assert_mentions(
+        &denial,
+        &["\"conf\" cannot be rendered", "default \"render-volumes\""],
+    );
 }
 
 #[test]
@@ -239,18 +337,29 @@ fn a_copy_that_encloses_our_own_mounts_has_their_mount_points() {
     let kubelet = kubelet(&Server::start(&[]), &asked);
     kubelet.fetch("op-fetch-app", &[]).ok();
     for folder in ["bin", "secrets"] {
-        assert!(kubelet.volume.path("..volumes/copy/app/conf").join(folder).is_dir(), "{folder}");
+        assert!(
+            kubelet
+                .volume
+                .path("..volumes/copy/app/conf")
+                .join(folder)
+                .is_dir(),
+            "{folder}"
+        );
     }
 }
 
 #[test]
 fn a_volume_past_the_limit_is_refused_and_not_paid_for_again_and_again() {
-    let (kubelet, one_password) =
-        (kubelet(&Server::start(&[]), &asking(RENDERED, MOUNTS)), OnePassword::answering(&[200]));
+    let (kubelet, one_password) = (
+        kubelet(&Server::start(&[]), &asking(RENDERED, MOUNTS)),
+        OnePassword::answering(&[200]),
+    );
     kubelet.put("conf", "big", "{{ op://v/long/100000 }}".repeat(40_000));
     for _ in 0..3 {
         assert_mentions(
-            &kubelet.fetch("op-fetch-app", &[one_password.proxy()]).failure(),
+            &kubelet
+                .fetch("op-fetch-app", &[one_password.proxy()])
+                .failure(),
             &["file big", "passes 8 MiB"],
         );
     }
@@ -276,13 +385,22 @@ fn a_copy_of_the_pod_stays_rendered_whatever_it_has_lost() {
     for settings in [RENDERED, "render-volumes: none"] {
         let whole = server.inject(&asking(settings, MOUNTS));
         let mut copy = whole.clone();
-        copy["metadata"]["annotations"].as_object_mut().unwrap().remove(&key("render-volumes"));
+        copy["metadata"]["annotations"]
+            .as_object_mut()
+            .unwrap()
+            .remove(&key("render-volumes"));
         assert_eq!(server.admit(&copy).patch, "");
         if settings == RENDERED {
             copy["spec"]["initContainers"].as_array_mut().unwrap().pop();
-            copy["spec"]["volumes"].as_array_mut().unwrap().retain(|volume| volume["name"] != "op-rendered-app");
+            copy["spec"]["volumes"]
+                .as_array_mut()
+                .unwrap()
+                .retain(|volume| volume["name"] != "op-rendered-app");
             let mended = server.inject(&copy);
-            assert_eq!(mended["spec"]["initContainers"], whole["spec"]["initContainers"]);
+            assert_eq!(
+                mended["spec"]["initContainers"],
+                whole["spec"]["initContainers"]
+            );
             assert!(names(&mended["spec"]["volumes"]).contains(&"op-rendered-app"));
             copy["spec"]["volumes"].as_array_mut().unwrap().remove(0);
             assert_mentions(&server.denial(&copy), &["\"creds\" cannot be rendered"]);
@@ -300,15 +418,28 @@ fn a_container_that_clones_the_mounts_waits_for_the_fetch_and_gets_a_warning() {
         .unwrap()
         .insert(0, json!({"name": "clone", "volumeMounts": mounts}));
     let answer = server.admit(&edited);
-    assert_eq!(names(&answer.pod["spec"]["initContainers"]), ["copy-op-launch", "op-fetch-app", "clone"]);
-    assert_mentions(&answer.warnings.concat(), &["\"clone\"", "another container's secrets"]);
+    assert_eq!(
+        names(&answer.pod["spec"]["initContainers"]),
+        ["copy-op-launch", "op-fetch-app", "clone"]
+    );
+    assert_mentions(
+        &answer.warnings.concat(),
+        &["\"clone\"", "another container's secrets"],
+    );
 }
 
 #[test]
 fn a_pod_of_the_first_release_is_not_told_what_its_image_would_ignore() {
     let mut stored = yaml(include_str!("../stored/pod-isolated-v1.yaml"));
-    let inheriting = Server::start(&["--default=render-volumes=a", "--default=env-from-item=op://v/i"]).admit(&stored);
+    let inheriting = Server::start(&[
+        "--default=render-volumes=a",
+        "--default=env-from-item=op://v/i",
+    ])
+    .admit(&stored);
     assert_eq!((&*inheriting.patch, inheriting.warnings.len()), ("", 2));
     stored["metadata"]["annotations"][key("files-from-item")] = "op://v/i".into();
-    assert_mentions(&Server::start(&[]).denial(&stored), &["files-from-item", "original manifest"]);
+    assert_mentions(
+        &Server::start(&[]).denial(&stored),
+        &["files-from-item", "original manifest"],
+    );
 }

@@ -17,7 +17,10 @@ const MODES: [&str; 7] = [
 
 fn injected(server: &Server, settings: &str) -> Value {
     let spec = "containers: [{name: app, command: [/app], args: [$(A)], env: [{name: A, value: 'op://v/i/f'}]}]";
-    server.inject(&pod(&format!("inject: '*', service-account-secret: op, {settings}"), spec))
+    server.inject(&pod(
+        &format!("inject: '*', service-account-secret: op, {settings}"),
+        spec,
+    ))
 }
 
 fn list<'a>(pod: &'a mut Value, pointer: &str) -> &'a mut Vec<Value> {
@@ -53,7 +56,11 @@ fn every_dropped_part_is_put_back() {
             for index in 0..whole.pointer(pointer).map_or(0, |list| items(list).len()) {
                 let mut broken = whole.clone();
                 list(&mut broken, pointer).remove(index);
-                assert_eq!(sorted(server.inject(&broken)), sorted(whole.clone()), "{mode}: {pointer}/{index}");
+                assert_eq!(
+                    sorted(server.inject(&broken)),
+                    sorted(whole.clone()),
+                    "{mode}: {pointer}/{index}"
+                );
             }
         }
     }
@@ -64,14 +71,20 @@ fn a_sidecar_that_would_block_the_start_or_change_the_class_is_mended() {
     let server = Server::start(&[]);
     let whole = injected(&server, MODES[6]);
     let mut broken = whole.clone();
-    broken["spec"]["initContainers"][1].as_object_mut().unwrap().remove("restartPolicy");
+    broken["spec"]["initContainers"][1]
+        .as_object_mut()
+        .unwrap()
+        .remove("restartPolicy");
     list(&mut broken, "/spec/initContainers").reverse();
     assert_eq!(server.inject(&broken), whole);
 
     let mut resized = whole;
     resized["spec"]["containers"][0]["resources"] = yaml("limits: {cpu: '1', memory: 1Gi}");
     let resources = &server.inject(&resized)["spec"]["initContainers"][1]["resources"];
-    assert_eq!(*resources, yaml("{limits: {cpu: 100m, memory: 64Mi}, requests: {cpu: 100m, memory: 64Mi}}"));
+    assert_eq!(
+        *resources,
+        yaml("{limits: {cpu: 100m, memory: 64Mi}, requests: {cpu: 100m, memory: 64Mi}}")
+    );
 }
 
 #[test]
@@ -80,17 +93,26 @@ fn a_copy_that_lost_its_only_token_is_denied() {
     let spec = "containers: [{name: app, command: [/app], env: [{name: OP_SERVICE_ACCOUNT_TOKEN, value: t}]}]";
     let mut broken = server.inject(&pod("inject: app, mode: isolated", spec));
     list(&mut broken, "/spec/initContainers").pop();
-    assert_mentions(&server.denial(&broken), &["op-fetch-app", "original manifest"]);
+    assert_mentions(
+        &server.denial(&broken),
+        &["op-fetch-app", "original manifest"],
+    );
 }
 
 #[test]
 fn a_moved_token_still_beats_an_inherited_one() {
-    let server = Server::start(&["--default=connect-secret=c", "--default=connect-host=http://c"]);
+    let server = Server::start(&[
+        "--default=connect-secret=c",
+        "--default=connect-host=http://c",
+    ]);
     let spec = "containers: [{name: app, command: [/app], envFrom: [{secretRef: {name: s}}], env: [{name: OP_SERVICE_ACCOUNT_TOKEN, value: t}]}]";
     let first = server.inject(&pod("inject: app, mode: isolated", spec));
     assert_eq!(
         names(&first["spec"]["initContainers"][1]["env"]),
-        ["OP_LAUNCH_app_0_OP_SERVICE_ACCOUNT_TOKEN", "OP_LAUNCH_SPEC_0"]
+        [
+            "OP_LAUNCH_app_0_OP_SERVICE_ACCOUNT_TOKEN",
+            "OP_LAUNCH_SPEC_0"
+        ]
     );
     assert_eq!(server.admit(&first).patch, "");
 }
@@ -100,41 +122,62 @@ fn another_webhooks_wrapper_brings_no_second_one() {
     let server = Server::start(&[]);
     for mode in &MODES[..2] {
         let ours = injected(&server, mode);
-        let words: Vec<&str> =
-            items(&ours["spec"]["containers"][0]["command"]).iter().map(|word| word.as_str().unwrap()).collect();
+        let words: Vec<&str> = items(&ours["spec"]["containers"][0]["command"])
+            .iter()
+            .map(|word| word.as_str().unwrap())
+            .collect();
         for (command, args) in [
-            (json!([&["/other", "--"], &words[..]].concat()), json!(["$(A)"])),
+            (
+                json!([&["/other", "--"], &words[..]].concat()),
+                json!(["$(A)"]),
+            ),
             (json!(["/other"]), json!([&words[..], &["$(A)"]].concat())),
-            (json!(["sh", "-c", format!("exec {}", words.join(" "))]), json!([])),
+            (
+                json!(["sh", "-c", format!("exec {}", words.join(" "))]),
+                json!([]),
+            ),
         ] {
             let mut wrapped = ours.clone();
             wrapped["spec"]["containers"][0]["command"] = command.clone();
             wrapped["spec"]["containers"][0]["args"] = args.clone();
             let again = &server.inject(&wrapped)["spec"]["containers"][0];
             assert_eq!((&again["command"], &again["args"]), (&command, &args));
-            assert_eq!(again["env"], ours["spec"]["containers"][0]["env"], "what op-launch is told stays");
+            assert_eq!(
+                again["env"], ours["spec"]["containers"][0]["env"],
+                "what op-launch is told stays"
+            );
         }
     }
 }
 
 #[test]
 fn a_script_that_calls_op_itself_is_still_wrapped() {
-    let injected = Server::start(&[])
-        .inject(&pod("inject: app", "containers: [{name: app, command: [sh, -c, '/op/bin/op run -- a && b']}]"));
-    assert_eq!(injected["spec"]["containers"][0]["command"][0], "/op/bin/op");
+    let injected = Server::start(&[]).inject(&pod(
+        "inject: app",
+        "containers: [{name: app, command: [sh, -c, '/op/bin/op run -- a && b']}]",
+    ));
+    assert_eq!(
+        injected["spec"]["containers"][0]["command"][0],
+        "/op/bin/op"
+    );
 }
 
 #[test]
 fn a_container_added_later_is_picked_up_and_runs_after_the_helpers() {
     let server = Server::start(&[]);
-    for (mode, expected) in
-        [(MODES[0], &["copy-op-bin", "early"][..]), (MODES[1], &["copy-op-launch", "op-fetch-app", "early"])]
-    {
+    for (mode, expected) in [
+        (MODES[0], &["copy-op-bin", "early"][..]),
+        (MODES[1], &["copy-op-launch", "op-fetch-app", "early"]),
+    ] {
         let mut grown = injected(&server, mode);
-        list(&mut grown, "/spec/initContainers").insert(0, json!({"name": "early", "command": ["/early"]}));
+        list(&mut grown, "/spec/initContainers")
+            .insert(0, json!({"name": "early", "command": ["/early"]}));
         let again = server.inject(&grown);
         assert_eq!(names(&again["spec"]["initContainers"]), expected);
-        assert_eq!(items(&again["spec"]["initContainers"]).last().unwrap()["command"][3], "/early");
+        assert_eq!(
+            items(&again["spec"]["initContainers"]).last().unwrap()["command"][3],
+            "/early"
+        );
         assert_eq!(again["spec"]["containers"], grown["spec"]["containers"]);
         assert_eq!(server.admit(&again).patch, "");
     }
@@ -150,21 +193,46 @@ fn env_added_later_reaches_the_fetch_container() {
         json!({"name": "LATE", "value": "x$(A)"}),
         json!({"name": "OP_SERVICE_ACCOUNT_TOKEN", "value": "new"}),
     ]);
-    list(&mut changed, "/spec/initContainers/1/env").push(json!({"name": "ONLY_HERE", "value": "kept"}));
+    list(&mut changed, "/spec/initContainers/1/env")
+        .push(json!({"name": "ONLY_HERE", "value": "kept"}));
 
     let again = server.inject(&changed);
     let fetch = &again["spec"]["initContainers"][1]["env"];
-    assert_eq!(names(&again["spec"]["containers"][0]["env"]), ["A", "LATE", "OP_LAUNCH_LAYOUT"]);
-    let copies = ["0_A", "1_LATE", "2_OP_SERVICE_ACCOUNT_TOKEN", "3_OP_LAUNCH_LAYOUT"]
-        .map(|rest| format!("OP_LAUNCH_app_{rest}"));
-    assert_eq!(names(fetch), ["ONLY_HERE", &copies[0], &copies[1], &copies[2], &copies[3], "OP_LAUNCH_SPEC_0"]);
-    assert_eq!([&fetch[1]["value"], &fetch[3]["value"]], ["op://v/i/other", "new"]);
+    assert_eq!(
+        names(&again["spec"]["containers"][0]["env"]),
+        ["A", "LATE", "OP_LAUNCH_LAYOUT"]
+    );
+    let copies = [
+        "0_A",
+        "1_LATE",
+        "2_OP_SERVICE_ACCOUNT_TOKEN",
+        "3_OP_LAUNCH_LAYOUT",
+    ]
+    .map(|rest| format!("OP_LAUNCH_app_{rest}"));
+    assert_eq!(
+        names(fetch),
+        [
+            "ONLY_HERE",
+            &copies[0],
+            &copies[1],
+            &copies[2],
+            &copies[3],
+            "OP_LAUNCH_SPEC_0"
+        ]
+    );
+    assert_eq!(
+        [&fetch[1]["value"], &fetch[3]["value"]],
+        ["op://v/i/other", "new"]
+    );
     assert_eq!(server.admit(&again).patch, "");
 }
 
 #[test]
 fn a_restored_pod_keeps_its_mode_when_the_default_changes() {
-    let (run, isolated) = (Server::start(&[]), Server::start(&["--default=mode=isolated"]));
+    let (run, isolated) = (
+        Server::start(&[]),
+        Server::start(&["--default=mode=isolated"]),
+    );
     let answer = isolated.admit(&injected(&run, ""));
     assert_eq!(answer.patch, "");
     assert_mentions(&answer.warnings[0], &["already injected in mode run"]);
@@ -172,7 +240,10 @@ fn a_restored_pod_keeps_its_mode_when_the_default_changes() {
 
     let mut asked = injected(&run, "");
     asked["metadata"]["annotations"][key("mode")] = "isolated".into();
-    assert_mentions(&run.denial(&asked), &["already injected in mode run", "original manifest"]);
+    assert_mentions(
+        &run.denial(&asked),
+        &["already injected in mode run", "original manifest"],
+    );
 }
 
 /// These files are never regenerated: they are pods as released versions left them.
@@ -180,8 +251,9 @@ fn a_restored_pod_keeps_its_mode_when_the_default_changes() {
 fn stored_pods_need_no_change() {
     let server = Server::start(&[]);
     for version in ["run-v1", "isolated-v1", "files-v1", "isolated-v2"] {
-        let answer = server
-            .admit(&yaml(&std::fs::read_to_string(format!("{PROJECT}/tests/stored/pod-{version}.yaml")).unwrap()));
+        let answer = server.admit(&yaml(
+            &std::fs::read_to_string(format!("{PROJECT}/tests/stored/pod-{version}.yaml")).unwrap(),
+        ));
         assert_eq!((answer.denial, &*answer.patch), (None, ""), "{version}");
     }
 }
@@ -192,7 +264,10 @@ fn a_stored_pod_that_lost_its_fetch_gets_one_that_its_image_can_run() {
     let server = Server::start(&[]);
     let mut stored = yaml(include_str!("../stored/pod-files-v1.yaml"));
     let mut lost = list(&mut stored, "/spec/initContainers").pop().unwrap();
-    lost["securityContext"].as_object_mut().unwrap().remove("seccompProfile");
+    lost["securityContext"]
+        .as_object_mut()
+        .unwrap()
+        .remove("seccompProfile");
     let repaired = server.inject(&stored);
     assert_eq!(repaired["spec"]["initContainers"][1], lost);
 }
@@ -203,21 +278,32 @@ fn a_lost_token_is_not_replaced_silently() {
     let spec = "containers: [{name: app, command: [/app], env: [{name: OP_SERVICE_ACCOUNT_TOKEN, value: t}]}]";
     let mut broken = server.inject(&pod("inject: app, mode: isolated", spec));
     list(&mut broken, "/spec/initContainers").clear();
-    assert_mentions(&server.admit(&broken).warnings.concat(), &["its token went", "original manifest"]);
+    assert_mentions(
+        &server.admit(&broken).warnings.concat(),
+        &["its token went", "original manifest"],
+    );
 }
 
 #[test]
 fn a_fetch_follows_the_uid_that_must_own_its_files() {
     let server = Server::start(&[]);
-    let app = |name: &str| format!("{{name: {name}, command: [/app], securityContext: {{runAsUser: 1000}}}}");
+    let app = |name: &str| {
+        format!("{{name: {name}, command: [/app], securityContext: {{runAsUser: 1000}}}}")
+    };
     let settings = "inject: '*', service-account-secret: op, mode: files, file.key: op://v/i/f, file-mode: '0600'";
-    let mut changed = server.inject(&pod(settings, &format!("containers: [{}, {}]", app("a"), app("b"))));
+    let mut changed = server.inject(&pod(
+        settings,
+        &format!("containers: [{}, {}]", app("a"), app("b")),
+    ));
     changed["spec"]["containers"][0]["securityContext"]["runAsUser"] = 2000.into();
     assert_mentions(&server.denial(&changed), &["\"a\"", "its uid changed"]);
 
     changed["spec"]["containers"][1]["securityContext"]["runAsUser"] = 2000.into();
     let again = server.inject(&changed);
-    assert_eq!(again["spec"]["initContainers"][1]["securityContext"]["runAsUser"], 2000);
+    assert_eq!(
+        again["spec"]["initContainers"][1]["securityContext"]["runAsUser"],
+        2000
+    );
     assert_eq!(server.admit(&again).patch, "");
 }
 
@@ -225,10 +311,18 @@ fn a_fetch_follows_the_uid_that_must_own_its_files() {
 fn a_copy_without_one_container_and_its_volume_is_still_valid() {
     let server = Server::start(&[]);
     let spec = "containers: [{name: a, command: [/a]}, {name: b, command: [/b]}]";
-    let mut fewer = server.inject(&pod("inject: '*', service-account-secret: op, mode: isolated", spec));
+    let mut fewer = server.inject(&pod(
+        "inject: '*', service-account-secret: op, mode: isolated",
+        spec,
+    ));
     list(&mut fewer, "/spec/containers").pop();
     list(&mut fewer, "/spec/volumes").retain(|volume| volume["name"] != "op-secrets-b");
     let spec = &server.inject(&fewer)["spec"];
     let mounted = names(&spec["initContainers"][1]["volumeMounts"]);
-    assert!(mounted.iter().all(|name| names(&spec["volumes"]).contains(name)), "{spec}");
+    assert!(
+        mounted
+            .iter()
+            .all(|name| names(&spec["volumes"]).contains(name)),
+        "{spec}"
+    );
 }

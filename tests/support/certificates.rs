@@ -23,20 +23,38 @@ impl Ca {
 
     /// Valid until the first day of `year`.
     pub fn issue(&self, name: &str, year: i32) -> Pair {
-        let (mut params, key) = (CertificateParams::new([name.to_owned()]).unwrap(), KeyPair::generate().unwrap());
+        let (mut params, key) = (
+            CertificateParams::new([name.to_owned()]).unwrap(),
+            KeyPair::generate().unwrap(),
+        );
         params.not_after = rcgen::date_time_ymd(year, 1, 1);
-        Pair { certificate: params.signed_by(&key, &self.0).unwrap().pem(), key: key.serialize_pem() }
+        Pair {
+            certificate: params.signed_by(&key, &self.0).unwrap().pem(),
+            key: key.serialize_pem(),
+        }
     }
 }
 
 /// As `openssl req -x509` makes it: marked as a CA's. Valid until the first day of `year`.
 pub fn self_signed(name: &str, year: i32) -> Pair {
-    let (mut params, key) = (CertificateParams::new([name.to_owned()]).unwrap(), KeyPair::generate().unwrap());
-    (params.is_ca, params.not_after) = (IsCa::Ca(BasicConstraints::Unconstrained), rcgen::date_time_ymd(year, 1, 1));
-    Pair { certificate: params.self_signed(&key).unwrap().pem(), key: key.serialize_pem() }
+    let (mut params, key) = (
+        CertificateParams::new([name.to_owned()]).unwrap(),
+        KeyPair::generate().unwrap(),
+    );
+    (params.is_ca, params.not_after) = (
+        IsCa::Ca(BasicConstraints::Unconstrained),
+        rcgen::date_time_ymd(year, 1, 1),
+    );
+    Pair {
+        certificate: params.self_signed(&key).unwrap().pem(),
+        key: key.serialize_pem(),
+    }
 }
 
 /// How the expiry of a certificate from [`Ca::issue`] shows in the metrics.
 pub fn expiry_metric(year: i32) -> String {
-    format!("op_injector_certificate_expiry_timestamp_seconds {}\n", rcgen::date_time_ymd(year, 1, 1).unix_timestamp())
+    format!(
+        "op_injector_certificate_expiry_timestamp_seconds {}\n",
+        rcgen::date_time_ymd(year, 1, 1).unix_timestamp()
+    )
 }

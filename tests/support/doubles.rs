@@ -9,14 +9,25 @@ use super::{PROJECT, run};
 
 pub fn build(name: &str, in_image: bool) -> PathBuf {
     // The local tests and the cluster tests may run at once.
-    let user = if in_image { "image" } else { env!("CARGO_CRATE_NAME") };
+    let user = if in_image {
+        "image"
+    } else {
+        env!("CARGO_CRATE_NAME")
+    };
     let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{user}"));
     let mut rustc = Command::new("rustc");
     rustc
-        .args(["--edition=2024", "-Cstrip=symbols", &format!("{PROJECT}/tests/doubles/{name}/main.rs"), "-o"])
+        .args([
+            "--edition=2024",
+            "-Cstrip=symbols",
+            &format!("{PROJECT}/tests/doubles/{name}/main.rs"),
+            "-o",
+        ])
         .arg(&program);
     if in_image {
-        rustc.arg("-Ctarget-feature=+crt-static").env("DOUBLE_IN_IMAGE", "1");
+        rustc
+            .arg("-Ctarget-feature=+crt-static")
+            .env("DOUBLE_IN_IMAGE", "1");
     }
     run(&mut rustc, "").ok();
     program
@@ -31,7 +42,11 @@ pub fn hex(bytes: &[u8]) -> String {
 
 pub fn from_hex(hex: &str) -> Vec<u8> {
     let byte = |at: usize| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
-    (0..hex.len()).step_by(2).map(byte).collect::<Option<_>>().unwrap_or_else(|| panic!("not hex: {hex}"))
+    (0..hex.len())
+        .step_by(2)
+        .map(byte)
+        .collect::<Option<_>>()
+        .unwrap_or_else(|| panic!("not hex: {hex}"))
 }
 
 /// A reference that the double resolves to `value`.
@@ -47,16 +62,26 @@ impl Shown {
             let (kind, hex) = line.split_once(' ').unwrap_or((line, ""));
             (kind.to_owned(), from_hex(hex))
         };
-        assert!(output.starts_with("pid "), "not the output of show: {output}");
+        assert!(
+            output.starts_with("pid "),
+            "not the output of show: {output}"
+        );
         Self(output.lines().map(line).collect())
     }
 
     pub fn bytes(&self, wanted: &str) -> Vec<&[u8]> {
-        self.0.iter().filter(|(kind, _)| kind == wanted).map(|(_, bytes)| &bytes[..]).collect()
+        self.0
+            .iter()
+            .filter(|(kind, _)| kind == wanted)
+            .map(|(_, bytes)| &bytes[..])
+            .collect()
     }
 
     pub fn texts(&self, kind: &str) -> Vec<String> {
-        self.bytes(kind).into_iter().map(|bytes| String::from_utf8_lossy(bytes).into()).collect()
+        self.bytes(kind)
+            .into_iter()
+            .map(|bytes| String::from_utf8_lossy(bytes).into())
+            .collect()
     }
 
     pub fn env(&self) -> BTreeMap<String, String> {

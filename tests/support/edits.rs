@@ -11,10 +11,18 @@ pub fn edit(pod: &mut Value, seed: u64, image: &str, program: &str) {
     let spec = &mut pod["spec"];
     for container in spec["containers"].as_array_mut().unwrap() {
         if rng.bool() {
-            insert(&mut container["env"], json!({"name": "AGENT_FIRST", "value": "first"}), true);
+            insert(
+                &mut container["env"],
+                json!({"name": "AGENT_FIRST", "value": "first"}),
+                true,
+            );
         }
         if rng.bool() {
-            insert(&mut container["env"], json!({"name": "AGENT_LAST", "value": "-x $(A) $(AGENT_FIRST)"}), false);
+            insert(
+                &mut container["env"],
+                json!({"name": "AGENT_LAST", "value": "-x $(A) $(AGENT_FIRST)"}),
+                false,
+            );
         }
     }
     let resources = yaml(rng.choice(RESOURCES).unwrap());

@@ -6,12 +6,20 @@ use super::PROJECT;
 pub fn sections(page: &str) -> Vec<(String, Vec<String>)> {
     let text = std::fs::read_to_string(format!("{PROJECT}/docs/{page}")).unwrap();
     let read = |section: &str| {
-        let blocks = section.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1.into());
+        let blocks = section
+            .split("```")
+            .skip(1)
+            .step_by(2)
+            .map(|block| block.split_once('\n').unwrap().1.into());
         (section.lines().next().unwrap().into(), blocks.collect())
     };
     text.split("\n## ").map(read).collect()
 }
 
 pub fn blocks(page: &str, heading: &str) -> Vec<String> {
-    sections(page).into_iter().find(|(own, _)| own == heading).expect(heading).1
+    sections(page)
+        .into_iter()
+        .find(|(own, _)| own == heading)
+        .expect(heading)
+        .1
 }

@@ -48,16 +48,32 @@ pub struct Mock {
 }
 
 impl Mock {
-    pub fn start(ip: &str, tls: Option<&Pair>, answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+    pub fn start(
+        ip: &str,
+        tls: Option<&Pair>,
+        answer: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind((ip, 0)).unwrap();
-        let this = Self { host: listener.local_addr().unwrap().to_string(), requests: Arc::default() };
+        let this = Self {
+            host: listener.local_addr().unwrap().to_string(),
+            requests: Arc::default(),
+        };
         let tls = tls.map(|pair| {
             let chain = vec![CertificateDer::from_pem_slice(pair.certificate.as_bytes()).unwrap()];
-            let builder =
-                rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-            let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+            let builder = rustls::ServerConfig::builder_with_provider(
+                rustls::crypto::aws_lc_rs::default_provider().into(),
+            );
+            let builder = builder
+                .with_safe_default_protocol_versions()
+                .unwrap()
+                .with_no_client_auth();
             Arc::new(
-                builder.with_single_cert(chain, PrivateKeyDer::from_pem_slice(pair.key.as_bytes()).unwrap()).unwrap(),
+                builder
+                    .with_single_cert(
+                        chain,
+                        PrivateKeyDer::from_pem_slice(pair.key.as_bytes()).unwrap(),
+                    )
+                    .unwrap(),
             )
         });
         let requests = this.requests.clone();
@@ -69,9 +85,13 @@ impl Mock {
             for stream in listener.incoming().flatten() {
                 let (answer, tls) = (answer.clone(), tls.clone());
                 std::thread::spawn(move || match tls {
-                    Some(tls) => {
-                        serve(rustls::StreamOwned::new(rustls::ServerConnection::new(tls).unwrap(), stream), &*answer)
-                    }
+                    Some(tls) => serve(
+                        rustls::StreamOwned::new(
+                            rustls::ServerConnection::new(tls).unwrap(),
+                            stream,
+                        ),
+                        &*answer,
+                    ),
                     None => serve(stream, &*answer),
                 });
             }
@@ -86,7 +106,12 @@ impl Mock {
 
 fn serve(stream: impl Read + Write, answer: &dyn Fn(Request) -> Reply) -> Option<()> {
     let mut stream = BufReader::new(stream);
-    let head: Vec<String> = stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head: Vec<String> = stream
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
     let mut start = head.first()?.split(' ').map(String::from);
     let headers: BTreeMap<String, String> = head
         .iter()
@@ -96,17 +121,32 @@ fn serve(stream: impl Read + Write, answer: &dyn Fn(Request) -> Reply) -> Option
     let mut body = String::new();
     stream
         .by_ref()
-        .take(headers.get("content-length").map_or(0, |length| length.parse().unwrap()))
+        .take(
+            headers
+                .get("content-length")
+                .map_or(0, |length| length.parse().unwrap()),
+        )
         .read_to_string(&mut body)
         .ok()?;
-    let request = Request { method: start.next()?, path: start.next()?, headers, body };
+    let request = Request {
+        method: start.next()?,
+        path: start.next()?,
+        headers,
+        body,
+    };
     let is_head = request.method == "HEAD";
 
     let Reply(status, headers, body) = answer(request);
-    let mut head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n", body.len());
+    let mut head = format!(
+        "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n",
+        body.len()
+    );
     for (name, value) in headers {
         write!(head, "{name}: {value}\r\n").unwrap();
     }
-    stream.get_mut().write_all(&[head.as_bytes(), b"\r\n", if is_head { &[] } else { &body }].concat()).ok()?;
+    stream
+        .get_mut()
+        .write_all(&[head.as_bytes(), b"\r\n", if is_head { &[] } else { &body }].concat())
+        .ok()?;
     stream.get_mut().flush().ok()
 }

@@ -40,8 +40,12 @@ pub fn key(setting: &str) -> String {
 /// A pod from its settings (`container:setting` scopes one) and its spec, both in YAML.
 pub fn pod(settings: &str, spec: &str) -> Value {
     let settings = yaml(&format!("{{{settings}}}"));
-    let annotations: serde_json::Map<_, _> =
-        settings.as_object().unwrap().iter().map(|(name, value)| (key(name), value.clone())).collect();
+    let annotations: serde_json::Map<_, _> = settings
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(name, value)| (key(name), value.clone()))
+        .collect();
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "test", "annotations": annotations}, "spec": yaml(spec)})
 }
 
@@ -50,7 +54,10 @@ pub fn items(list: &Value) -> &[Value] {
 }
 
 pub fn names(list: &Value) -> Vec<&str> {
-    items(list).iter().map(|item| item["name"].as_str().unwrap()).collect()
+    items(list)
+        .iter()
+        .map(|item| item["name"].as_str().unwrap())
+        .collect()
 }
 
 #[derive(Debug)]
@@ -75,15 +82,24 @@ impl Ran {
 }
 
 pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
-    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child = spawned.unwrap_or_else(|error| panic!("{}: {error}", command.get_program().display()));
+    let spawned = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn();
+    let mut child =
+        spawned.unwrap_or_else(|error| panic!("{}: {error}", command.get_program().display()));
     let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
     let output = std::thread::scope(|scope| {
         scope.spawn(move || stdin.write_all(input));
         child.wait_with_output().unwrap()
     });
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Ran { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+    Ran {
+        code: output.status.code(),
+        out: text(&output.stdout),
+        err: text(&output.stderr),
+    }
 }
 
 /// `op-injector`, with none of the developer's own logins, proxies or settings.
@@ -101,8 +117,13 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
         if let Some(value) = attempt() {
             return value;
         }
-        assert!(started.elapsed() < Duration::from_mins(4), "gave up waiting for {what}");
-        std::thread::sleep((started.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_secs(1)));
+        assert!(
+            started.elapsed() < Duration::from_mins(4),
+            "gave up waiting for {what}"
+        );
+        std::thread::sleep(
+            (started.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_secs(1)),
+        );
     }
 }
 
@@ -121,6 +142,11 @@ pub fn assert_mentions(text: &str, parts: &[&str]) {
 /// The most that a process has had resident, its program's pages included.
 pub fn peak_megabytes(pid: u32) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim().trim_end_matches(" kB");
+    let kibibytes = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))
+        .unwrap()
+        .trim()
+        .trim_end_matches(" kB");
     kibibytes.parse::<f64>().unwrap() * 1024.0 / 1e6
 }

@@ -10,14 +10,23 @@ use super::mock::{Reply, Request};
 pub fn answer(account: &Value, request: &Request) -> Option<Reply> {
     if request.path == "/look-up" {
         let names: Vec<&str> = request.header("names").split('/').collect();
-        return Some(look_up(account, &names).map_or_else(|error| Reply(404, Vec::new(), error.into()), Reply::ok));
+        return Some(
+            look_up(account, &names)
+                .map_or_else(|error| Reply(404, Vec::new(), error.into()), Reply::ok),
+        );
     }
     (!request.header("cost").is_empty()).then(|| Reply::ok("").with("holds", "values"))
 }
 
 fn find<'a>(list: &'a Value, member: &str, name: &str) -> Option<&'a Value> {
-    let is_named = |entry: &&Value| entry[member].as_str().is_some_and(|own| own.eq_ignore_ascii_case(name));
-    items(list).iter().find(|entry| entry["id"] == name || is_named(entry))
+    let is_named = |entry: &&Value| {
+        entry[member]
+            .as_str()
+            .is_some_and(|own| own.eq_ignore_ascii_case(name))
+    };
+    items(list)
+        .iter()
+        .find(|entry| entry["id"] == name || is_named(entry))
 }
 
 pub fn rate_limits(daily: u64, used: u64) -> Reply {
@@ -34,14 +43,17 @@ pub fn rate_limits(daily: u64, used: u64) -> Reply {
 
 fn summaries(list: &Value) -> Vec<u8> {
     let summary = |entry: &Value| {
-        let members = entry
-            .as_object()
-            .unwrap()
-            .iter()
-            .filter(|(name, _)| !["items", "sections", "fields", "files"].contains(&name.as_str()));
-        members.map(|(name, value)| (name.replace("updatedAt", "updated_at"), value.clone())).collect::<Value>()
+        let members =
+            entry.as_object().unwrap().iter().filter(|(name, _)| {
+                !["items", "sections", "fields", "files"].contains(&name.as_str())
+            });
+        members
+            .map(|(name, value)| (name.replace("updatedAt", "updated_at"), value.clone()))
+            .collect::<Value>()
     };
-    let shown = items(list).iter().filter(|entry| entry["outOfScope"] != true && entry["state"].is_null());
+    let shown = items(list)
+        .iter()
+        .filter(|entry| entry["outOfScope"] != true && entry["state"].is_null());
     format!("{:#}\n", shown.map(summary).collect::<Value>()).into()
 }
 
@@ -50,7 +62,8 @@ fn look_up(account: &Value, names: &[&str]) -> Result<Vec<u8>, String> {
     if names == ["?vaults"] {
         return Ok(summaries(account));
     }
-    let vault = find(account, "name", names[0]).ok_or(format!("\"{}\" isn't a vault in this account", names[0]))?;
+    let vault = find(account, "name", names[0])
+        .ok_or(format!("\"{}\" isn't a vault in this account", names[0]))?;
     if names.len() == 1 {
         return Ok(summaries(&vault["items"]));
     }
@@ -61,15 +74,30 @@ fn look_up(account: &Value, names: &[&str]) -> Result<Vec<u8>, String> {
     ))?;
     let Some(name) = names[2..].last() else {
         let mut printed = item.clone();
-        printed["updated_at"] = printed.as_object_mut().unwrap().remove("updatedAt").unwrap();
-        for file in printed.get_mut("files").and_then(Value::as_array_mut).into_iter().flatten() {
+        printed["updated_at"] = printed
+            .as_object_mut()
+            .unwrap()
+            .remove("updatedAt")
+            .unwrap();
+        for file in printed
+            .get_mut("files")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
             file.as_object_mut().unwrap().remove("hex");
         }
         return Ok(format!("{printed:#}\n").into());
     };
-    match (find(&item["fields"], "label", name), find(&item["files"], "name", name)) {
+    match (
+        find(&item["fields"], "label", name),
+        find(&item["files"], "name", name),
+    ) {
         (Some(field), _) => Ok(field["value"].as_str().unwrap_or_default().into()),
         (_, Some(file)) => Ok(from_hex(file["hex"].as_str().unwrap())),
-        _ => Err(format!("item '{}/{}' does not have a field '{name}'", names[0], names[1])),
+        _ => Err(format!(
+            "item '{}/{}' does not have a field '{name}'",
+            names[0], names[1]
+        )),
     }
 }

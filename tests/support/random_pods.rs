@@ -43,8 +43,14 @@ pub fn pod(seed: u64) -> Value {
     ] {
         if one_in(rng, 3) {
             let is_init = name.len() > 3 && name.len() < 63;
-            let list = &mut spec[if is_init { "initContainers" } else { "containers" }];
-            *list = [super::items(list), &[container(rng, &name, is_init)]].concat().into();
+            let list = &mut spec[if is_init {
+                "initContainers"
+            } else {
+                "containers"
+            }];
+            *list = [super::items(list), &[container(rng, &name, is_init)]]
+                .concat()
+                .into();
             all.push(name);
         }
     }
@@ -58,14 +64,21 @@ pub fn pod(seed: u64) -> Value {
 
     let mut annotations = Map::new();
     let mut labels = Map::from_iter([("app".to_owned(), json!("random"))]);
-    let chosen: Vec<&str> = all.iter().map(String::as_str).filter(|name| *name == "app" || rng.bool()).collect();
+    let chosen: Vec<&str> = all
+        .iter()
+        .map(String::as_str)
+        .filter(|name| *name == "app" || rng.bool())
+        .collect();
     match rng.u8(..4) {
         0 => labels.insert(key("inject"), "app".into()),
         1 => annotations.insert(key("inject"), "*".into()),
         _ => annotations.insert(key("inject"), chosen.join(", ").into()),
     };
     let mut set = |name: String, value: &str| annotations.insert(key(&name), value.into());
-    set("service-account-secret".into(), pick(rng, &["op", "op/key", ""]));
+    set(
+        "service-account-secret".into(),
+        pick(rng, &["op", "op/key", ""]),
+    );
     if one_in(rng, 3) {
         set("injector-init-first".into(), "True");
     }
@@ -78,14 +91,20 @@ pub fn pod(seed: u64) -> Value {
         let mode = pick(rng, &["run", "isolated", "files"]);
         set(format!("{name}:mode"), mode);
         if mode == "run" && rng.bool() {
-            set(format!("{name}:env-file"), &format!("/{}", pick(rng, &HOSTILE)));
+            set(
+                format!("{name}:env-file"),
+                &format!("/{}", pick(rng, &HOSTILE)),
+            );
             set(format!("{name}:masking"), "false");
         } else if mode != "run" && rng.bool() {
             set(format!("{name}:file.key.pem"), "op://v/i/f");
             set(format!("{name}:template.config"), pick(rng, &HOSTILE));
             if seed.is_multiple_of(3) {
                 set(format!("{name}:refresh"), "1h");
-                set(format!("{name}:refresh-signal"), if mode == "isolated" { "HUP" } else { "" });
+                set(
+                    format!("{name}:refresh-signal"),
+                    if mode == "isolated" { "HUP" } else { "" },
+                );
             }
         }
         if one_in(rng, 5) {
@@ -97,7 +116,13 @@ pub fn pod(seed: u64) -> Value {
         }
         if one_in(rng, 40) {
             set(
-                format!("{name}:{}", pick(rng, &["version", "mode", "command", "file.x", "connect-secret"])),
+                format!(
+                    "{name}:{}",
+                    pick(
+                        rng,
+                        &["version", "mode", "command", "file.x", "connect-secret"]
+                    )
+                ),
                 pick(rng, &HOSTILE),
             );
         }
@@ -107,9 +132,13 @@ pub fn pod(seed: u64) -> Value {
 }
 
 fn container(rng: &mut Rng, name: &str, is_init: bool) -> Value {
-    let mut container = json!({"name": name, "image": "localhost/app:1", "command": ["/app", PRIVATE]});
+    let mut container =
+        json!({"name": name, "image": "localhost/app:1", "command": ["/app", PRIVATE]});
     if rng.bool() {
-        container["args"] = json!([format!("{PRIVATE}-$(A)$(NOWHERE)"), format!("$(echo {PRIVATE}) $(B)")]);
+        container["args"] = json!([
+            format!("{PRIVATE}-$(A)$(NOWHERE)"),
+            format!("$(echo {PRIVATE}) $(B)")
+        ]);
     }
     let env: Vec<Value> = (0..rng.u8(..6)).map(|_| env_entry(rng)).collect();
     if !env.is_empty() {
@@ -119,8 +148,7 @@ fn container(rng: &mut Rng, name: &str, is_init: bool) -> Value {
         container["envFrom"] = json!([{"secretRef": {"name": "absent"}}]);
     }
     if rng.bool() {
-        container["volumeMounts"] =
-            json!([{"name": "data", "mountPath": pick(rng, &["/data", "/op/binary", "/opt", "/op"])}]);
+        container["volumeMounts"] = json!([{"name": "data", "mountPath": pick(rng, &["/data", "/op/binary", "/opt", "/op"])}]);
     }
     let memory = pick(rng, &["32Mi", "128M", "1Gi"]);
     match rng.u8(..4) {
@@ -147,7 +175,16 @@ fn container(rng: &mut Rng, name: &str, is_init: bool) -> Value {
 fn env_entry(rng: &mut Rng) -> Value {
     let name = pick(
         rng,
-        &["A", "A", "B", "C", "OP_SERVICE_ACCOUNT_TOKEN", "OP_CONNECT_TOKEN", "OP_CONNECT_HOST", "OP_CONFIG_DIR"],
+        &[
+            "A",
+            "A",
+            "B",
+            "C",
+            "OP_SERVICE_ACCOUNT_TOKEN",
+            "OP_CONNECT_TOKEN",
+            "OP_CONNECT_HOST",
+            "OP_CONFIG_DIR",
+        ],
     );
     match rng.u8(..6) {
         // A refreshed container's token becomes a volume, which must name the key.

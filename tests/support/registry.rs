@@ -14,12 +14,18 @@ use super::mock::{Reply, Request};
 pub struct Store(Arc<Mutex<HashMap<String, String>>>);
 
 pub fn digest_of(document: &str) -> String {
-    format!("sha256:{}", hex(digest(&SHA256, document.as_bytes()).as_ref()))
+    format!(
+        "sha256:{}",
+        hex(digest(&SHA256, document.as_bytes()).as_ref())
+    )
 }
 
 impl Store {
     pub fn put(&self, name: &str, document: &Value) {
-        self.0.lock().unwrap().insert(name.into(), document.to_string());
+        self.0
+            .lock()
+            .unwrap()
+            .insert(name.into(), document.to_string());
     }
 
     pub fn add(&self, document: &Value) -> String {
@@ -47,8 +53,15 @@ impl Store {
     }
 
     pub fn serve(&self, request: &Request) -> Reply {
-        match self.0.lock().unwrap().get(request.path.rsplit('/').next().unwrap()) {
-            Some(document) => Reply::ok(document.as_str()).with("docker-content-digest", digest_of(document)),
+        match self
+            .0
+            .lock()
+            .unwrap()
+            .get(request.path.rsplit('/').next().unwrap())
+        {
+            Some(document) => {
+                Reply::ok(document.as_str()).with("docker-content-digest", digest_of(document))
+            }
             None => Reply::status(404),
         }
     }

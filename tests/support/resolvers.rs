@@ -13,7 +13,10 @@ pub enum Resolver {
 
 /// The double for `op` has a value for any reference, and that for Connect gets the same for these.
 pub fn both(ip: &str, references: &[impl AsRef<str>]) -> [Resolver; 2] {
-    [Resolver::Op, Resolver::Connect(Connect::start(ip, &account_with(references)))]
+    [
+        Resolver::Op,
+        Resolver::Connect(Connect::start(ip, &account_with(references))),
+    ]
 }
 
 impl Resolver {
@@ -45,26 +48,42 @@ impl Resolver {
 pub fn account_with(references: &[impl AsRef<str>]) -> Value {
     let mut account = json!([]);
     for reference in references {
-        let parts: Vec<&str> = reference.as_ref().strip_prefix("op://").unwrap().split('/').collect();
-        let [vault, item, field] = parts[..] else { panic!("{parts:?}") };
+        let parts: Vec<&str> = reference
+            .as_ref()
+            .strip_prefix("op://")
+            .unwrap()
+            .split('/')
+            .collect();
+        let [vault, item, field] = parts[..] else {
+            panic!("{parts:?}")
+        };
         let value = match item {
             "hex" => from_hex(field),
             "token" => b"TOKEN".into(),
             _ => format!("{vault}.{item}.{field}.s3cret").into(),
         };
-        let item = entry(&mut entry(&mut account, "name", vault)["items"], "title", item);
+        let item = entry(
+            &mut entry(&mut account, "name", vault)["items"],
+            "title",
+            item,
+        );
         match String::from_utf8(value) {
             Ok(text) => entry(&mut item["fields"], "label", field)["value"] = text.into(),
-            Err(binary) => entry(&mut item["files"], "name", field)["hex"] = hex(binary.as_bytes()).into(),
+            Err(binary) => {
+                entry(&mut item["files"], "name", field)["hex"] = hex(binary.as_bytes()).into()
+            }
         }
     }
     account
 }
 
 fn entry<'a>(list: &'a mut Value, member: &str, name: &str) -> &'a mut Value {
-    let index = items(list).iter().position(|entry| entry[member] == name).unwrap_or_else(|| {
-        *list = [items(list), &[json!({member: name})]].concat().into();
-        items(list).len() - 1
-    });
+    let index = items(list)
+        .iter()
+        .position(|entry| entry[member] == name)
+        .unwrap_or_else(|| {
+            *list = [items(list), &[json!({member: name})]].concat().into();
+            items(list).len() - 1
+        });
     &mut list[index]
 }

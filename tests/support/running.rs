@@ -16,7 +16,15 @@ impl Running {
     pub fn start(command: &mut Command) -> Self {
         let output = NamedTempFile::new().unwrap();
         let file = || fs::File::options().append(true).open(&output).unwrap();
-        Self { child: command.stdin(Stdio::null()).stdout(file()).stderr(file()).spawn().unwrap(), output }
+        Self {
+            child: command
+                .stdin(Stdio::null())
+                .stdout(file())
+                .stderr(file())
+                .spawn()
+                .unwrap(),
+            output,
+        }
     }
 
     pub fn pid(&self) -> u32 {
@@ -30,7 +38,9 @@ impl Running {
 
     #[track_caller]
     pub fn await_log(&self, text: &str, count: usize) {
-        until(&format!("{text:?} in the log"), || self.log().matches(text).count() >= count);
+        until(&format!("{text:?} in the log"), || {
+            self.log().matches(text).count() >= count
+        });
     }
 
     pub fn terminate(&mut self) -> ExitStatus {

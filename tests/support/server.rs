@@ -11,8 +11,12 @@ use tempfile::TempDir;
 use super::{eventually, injector, items};
 
 pub fn client_builder() -> ClientBuilder {
-    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-    Client::builder().no_proxy().timeout(std::time::Duration::from_mins(2))
+    rustls::crypto::aws_lc_rs::default_provider()
+        .install_default()
+        .ok();
+    Client::builder()
+        .no_proxy()
+        .timeout(std::time::Duration::from_mins(2))
 }
 
 pub fn client_trusting(ca: &str) -> ClientBuilder {
@@ -20,8 +24,10 @@ pub fn client_trusting(ca: &str) -> ClientBuilder {
 }
 
 pub fn review(object: &Value) -> Value {
-    let group =
-        object["apiVersion"].as_str().and_then(|version| version.split_once('/')).map_or("", |(group, _)| group);
+    let group = object["apiVersion"]
+        .as_str()
+        .and_then(|version| version.split_once('/'))
+        .map_or("", |(group, _)| group);
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
         "uid": "705ab4f5-6393-11e8-b7cc-42010a800002",
         "kind": {"group": group, "version": "v1", "kind": object["kind"]},
@@ -33,7 +39,10 @@ pub fn review(object: &Value) -> Value {
 
 pub fn refusals(metrics: &str, reason: &str) -> usize {
     let series = format!("op_injector_refusals_total{{reason=\"{reason}\"}} ");
-    metrics.lines().find_map(|line| line.strip_prefix(&series)).map_or(0, |count| count.parse().unwrap())
+    metrics
+        .lines()
+        .find_map(|line| line.strip_prefix(&series))
+        .map_or(0, |count| count.parse().unwrap())
 }
 
 pub struct Server {
@@ -61,26 +70,45 @@ impl Server {
         let folder = tempfile::tempdir().unwrap();
         let (log, ca) = (folder.path().join("log"), folder.path().join("ca"));
         let is_standalone = !command.get_envs().any(|(name, _)| name == "KUBECONFIG");
-        command.args(["serve", "--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"]).args(flags);
+        command
+            .args([
+                "serve",
+                "--listen=127.0.0.1:0",
+                "--admin-listen=127.0.0.1:0",
+            ])
+            .args(flags);
         command.args(is_standalone.then_some("--standalone"));
         if !flags.iter().any(|flag| flag.starts_with("--tls-cert-file")) {
             command.arg("--write-ca-file").arg(&ca);
         }
         // No test may reach a real registry, whatever image it names.
-        if !flags.iter().any(|flag| flag.starts_with("--allowed-registry")) {
+        if !flags
+            .iter()
+            .any(|flag| flag.starts_with("--allowed-registry"))
+        {
             command.arg("--allowed-registry=none.invalid");
         }
         let mut process = command.stdout(File::create(&log).unwrap()).spawn().unwrap();
         let (address, admin_address) = eventually("the server", || {
             assert_eq!(process.try_wait().unwrap(), None, "the server ended");
             let text = fs::read_to_string(&log).unwrap();
-            let mut addresses =
-                text.split(['"', '=', ' ']).filter(|word| word.starts_with("127.0.0.1:")).map(String::from);
+            let mut addresses = text
+                .split(['"', '=', ' '])
+                .filter(|word| word.starts_with("127.0.0.1:"))
+                .map(String::from);
             addresses.next().zip(addresses.next())
         });
-        let client =
-            fs::read_to_string(ca).map_or_else(|_| client_builder().tls_certs_only([]), |ca| client_trusting(&ca));
-        Self { process, folder, address, admin_address, client: client.build().unwrap() }
+        let client = fs::read_to_string(ca).map_or_else(
+            |_| client_builder().tls_certs_only([]),
+            |ca| client_trusting(&ca),
+        );
+        Self {
+            process,
+            folder,
+            address,
+            admin_address,
+            client: client.build().unwrap(),
+        }
     }
 
     pub fn ca(&self) -> String {
@@ -96,7 +124,11 @@ impl Server {
     }
 
     pub fn admin(&self, path: &str) -> (u16, String) {
-        let response = self.client.get(format!("http://{}{path}", self.admin_address)).send().unwrap();
+        let response = self
+            .client
+            .get(format!("http://{}{path}", self.admin_address))
+            .send()
+            .unwrap();
         (response.status().as_u16(), response.text().unwrap())
     }
 
@@ -104,8 +136,19 @@ impl Server {
         refusals(&self.admin("/metrics").1, reason)
     }
 
-    pub fn post(&self, path: &str, content_type: &str, body: impl Into<reqwest::blocking::Body>) -> (u16, String) {
-        let response = self.client.post(self.url(path)).header("content-type", content_type).body(body).send().unwrap();
+    pub fn post(
+        &self,
+        path: &str,
+        content_type: &str,
+        body: impl Into<reqwest::blocking::Body>,
+    ) -> (u16, String) {
+        let response = self
+            .client
+            .post(self.url(path))
+            .header("content-type", content_type)
+            .body(body)
+            .send()
+            .unwrap();
         (response.status().as_u16(), response.text().unwrap())
     }
 
@@ -114,24 +157,45 @@ impl Server {
         let (status, text) = self.post(path, "application/json", review.to_string());
         assert_eq!(status, 200, "{text}");
         let answer: Value = serde_json::from_str(&text).unwrap();
-        assert_eq!([&answer["apiVersion"], &answer["kind"]], ["admission.k8s.io/v1", "AdmissionReview"]);
+        assert_eq!(
+            [&answer["apiVersion"], &answer["kind"]],
+            ["admission.k8s.io/v1", "AdmissionReview"]
+        );
         let response = &answer["response"];
         assert_eq!(response["uid"], review["request"]["uid"]);
-        assert_eq!(response["patchType"] == "JSONPatch", response["patch"].is_string());
-        assert_eq!(response["allowed"], !response["status"]["message"].is_string());
+        assert_eq!(
+            response["patchType"] == "JSONPatch",
+            response["patch"].is_string()
+        );
+        assert_eq!(
+            response["allowed"],
+            !response["status"]["message"].is_string()
+        );
 
         let mut pod = review["request"]["object"].clone();
-        let patch =
-            String::from_utf8(BASE64_STANDARD.decode(response["patch"].as_str().unwrap_or_default()).unwrap()).unwrap();
+        let patch = String::from_utf8(
+            BASE64_STANDARD
+                .decode(response["patch"].as_str().unwrap_or_default())
+                .unwrap(),
+        )
+        .unwrap();
         if !patch.is_empty() {
             let operations: json_patch::Patch =
                 serde_json::from_str(&patch).unwrap_or_else(|error| panic!("{error}: {patch}"));
-            json_patch::patch(&mut pod, &operations).unwrap_or_else(|error| panic!("{error}: {patch}\n{pod}"));
+            json_patch::patch(&mut pod, &operations)
+                .unwrap_or_else(|error| panic!("{error}: {patch}\n{pod}"));
         }
-        let warnings: Vec<String> =
-            items(&response["warnings"]).iter().map(|warning| warning.as_str().unwrap().into()).collect();
+        let warnings: Vec<String> = items(&response["warnings"])
+            .iter()
+            .map(|warning| warning.as_str().unwrap().into())
+            .collect();
         assert!(!warnings.concat().contains(char::is_control));
-        Answer { pod, patch, warnings, denial: response["status"]["message"].as_str().map(String::from) }
+        Answer {
+            pod,
+            patch,
+            warnings,
+            denial: response["status"]["message"].as_str().map(String::from),
+        }
     }
 
     pub fn admit(&self, pod: &Value) -> Answer {
@@ -148,7 +212,9 @@ impl Server {
     #[track_caller]
     pub fn denial(&self, pod: &Value) -> String {
         let answer = self.admit(pod);
-        answer.denial.unwrap_or_else(|| panic!("it was admitted: {}", answer.pod))
+        answer
+            .denial
+            .unwrap_or_else(|| panic!("it was admitted: {}", answer.pod))
     }
 }
 

@@ -9,22 +9,41 @@ use super::key;
 
 const BINARY: &[u8] = b"\0\xff{{ op://v/i/absent }}\n";
 const SECRET: &str = "it's \"q\"\n{{ op://v/i/absent }}";
-const MODES: [Option<u32>; 7] = [None, None, Some(0o400), Some(0o440), Some(0o444), Some(0o600), Some(0o750)];
+const MODES: [Option<u32>; 7] = [
+    None,
+    None,
+    Some(0o400),
+    Some(0o440),
+    Some(0o444),
+    Some(0o600),
+    Some(0o750),
+];
 const SCRIPT: &str = "cd /m; for path in $(find -L . ! -path '*/..*' | sort); do echo $path; \
     [ -d $path ] || base64 $path 2>&1; [ ! -x $path ] || echo x; done; true";
 
 pub fn references() -> Vec<String> {
-    vec![reference_to(BINARY), reference_to(SECRET), "op://v/i/f".into()]
+    vec![
+        reference_to(BINARY),
+        reference_to(SECRET),
+        "op://v/i/f".into(),
+    ]
 }
 
 type Files = Vec<(&'static str, Vec<u8>)>;
 
 /// Each object's name and files. It must exist as a Secret and as a `ConfigMap`.
 pub fn objects() -> [(&'static str, Files); 2] {
-    let config =
-        |value: &str, url: &str| format!("\u{feff}a: {value}\r\nb: '{{{{ .Own | x }}}}'\r\nc: {url}").into_bytes();
+    let config = |value: &str, url: &str| {
+        format!("\u{feff}a: {value}\r\nb: '{{{{ .Own | x }}}}'\r\nc: {url}").into_bytes()
+    };
     let files = |whole: Vec<u8>, binary: Vec<u8>, config: Vec<u8>| {
-        vec![("whole", whole), ("binary", binary), ("config", config), (".plain", BINARY.into()), ("empty", Vec::new())]
+        vec![
+            ("whole", whole),
+            ("binary", binary),
+            ("config", config),
+            (".plain", BINARY.into()),
+            ("empty", Vec::new()),
+        ]
     };
     let embedded = format!("{{{{ {} }}}}", reference_to(SECRET));
     [
@@ -36,7 +55,14 @@ pub fn objects() -> [(&'static str, Files); 2] {
                 config(&embedded, "{{op://v/i/f|base64}}"),
             ),
         ),
-        ("values", files(SECRET.into(), BINARY.into(), config(SECRET, "di5pLmYuczNjcmV0"))),
+        (
+            "values",
+            files(
+                SECRET.into(),
+                BINARY.into(),
+                config(SECRET, "di5pLmYuczNjcmV0"),
+            ),
+        ),
     ]
 }
 
@@ -67,15 +93,24 @@ fn volume(rng: &mut Rng, index: usize, object: &str) -> Value {
     let (items, mode) = (rng.bool().then_some(&picked), rng.choice(MODES).unwrap());
     let name = if rng.u8(..8) == 0 { "absent" } else { object };
     let (kind, source) = match rng.u8(..3) {
-        0 => ("secret", json!({"secretName": name, "optional": true, "items": items, "defaultMode": mode})),
-        1 => ("configMap", json!({"name": name, "optional": true, "items": items, "defaultMode": mode})),
+        0 => (
+            "secret",
+            json!({"secretName": name, "optional": true, "items": items, "defaultMode": mode}),
+        ),
+        1 => (
+            "configMap",
+            json!({"name": name, "optional": true, "items": items, "defaultMode": mode}),
+        ),
         _ => {
             let sources = json!([
                 {"secret": {"name": name, "optional": true, "items": picked}},
                 {"configMap": {"name": object, "items": [{"key": "binary", "path": "deep/binary"}]}},
                 {"downwardAPI": {"items": [{"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}}]}},
             ]);
-            ("projected", json!({"sources": sources, "defaultMode": mode}))
+            (
+                "projected",
+                json!({"sources": sources, "defaultMode": mode}),
+            )
         }
     };
     json!({"name": format!("v{index}"), kind: source})
@@ -87,7 +122,9 @@ fn container(rng: &mut Rng, index: usize, images: [&str; 2]) -> Value {
         let (volume, path) = (format!("v{}", rng.u8(..3)), format!("/m/{number}"));
         let mount = match rng.u8(..6) {
             0 => json!({"name": volume, "mountPath": path, "subPath": "whole"}),
-            1 => json!({"name": volume, "mountPath": path, "subPathExpr": "$(PART)", "readOnly": true}),
+            1 => {
+                json!({"name": volume, "mountPath": path, "subPathExpr": "$(PART)", "readOnly": true})
+            }
             2 => {
                 mounts.push(
                     json!({"name": format!("v{}", rng.u8(..3)), "mountPath": format!("{path}/inside{index}/it")}),
@@ -101,7 +138,10 @@ fn container(rng: &mut Rng, index: usize, images: [&str; 2]) -> Value {
     // An image can give a uid a group that the injector cannot see, so 1000 comes with `runAsGroup`.
     let (image, context) = match rng.u8(..7) {
         0 => (0, json!({})),
-        1 => (0, json!({"runAsUser": 0, "capabilities": {"drop": ["ALL"]}})),
+        1 => (
+            0,
+            json!({"runAsUser": 0, "capabilities": {"drop": ["ALL"]}}),
+        ),
         2 => (0, json!({"runAsUser": 1000, "runAsGroup": 1000})),
         3 => (0, json!({"runAsUser": 12345})),
         4 => (0, json!({"runAsUser": 999, "runAsGroup": 5})),

@@ -44,16 +44,29 @@ pub struct Complaint {
 
 impl Complaint {
     pub fn read(output: &str) -> Self {
-        let error = output.split_once("[ERROR] ").map_or(output, |(_notices, error)| without_timestamp(error));
-        let lines = error.lines().filter(|line| !line.starts_with("Using configuration at"));
-        let words = lines.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
+        let error = output
+            .split_once("[ERROR] ")
+            .map_or(output, |(_notices, error)| without_timestamp(error));
+        let lines = error
+            .lines()
+            .filter(|line| !line.starts_with("Using configuration at"));
+        let words = lines
+            .flat_map(str::split_whitespace)
+            .collect::<Vec<_>>()
+            .join(" ");
         let was_signing_in = words.contains("error initializing client");
-        let cause = about_a_reference(&words).or_else(|| about_the_surroundings(&words)).unwrap_or(if was_signing_in {
-            Cause::SignIn
-        } else {
-            Cause::Unknown
-        });
-        Self { was_free: was_signing_in || cause == Cause::UnknownUser, cause, words }
+        let cause = about_a_reference(&words)
+            .or_else(|| about_the_surroundings(&words))
+            .unwrap_or(if was_signing_in {
+                Cause::SignIn
+            } else {
+                Cause::Unknown
+            });
+        Self {
+            was_free: was_signing_in || cause == Cause::UnknownUser,
+            cause,
+            words,
+        }
     }
 }
 
@@ -67,12 +80,19 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
 
 /// The name in `"name" isn't …`.
 fn quoted_before<'a>(text: &'a str, phrase: &str) -> Option<&'a str> {
-    Some(text.split_once(phrase)?.0.strip_suffix("\" ")?.rsplit_once('"')?.1)
+    Some(
+        text.split_once(phrase)?
+            .0
+            .strip_suffix("\" ")?
+            .rsplit_once('"')?
+            .1,
+    )
 }
 
 /// That an error quotes a reference proves nothing: `op read` does so whatever went wrong.
 fn about_a_reference(words: &str) -> Option<Cause> {
-    let item = between(words, "could not find item ", " in vault ").or_else(|| quoted_before(words, "isn't an item"));
+    let item = between(words, "could not find item ", " in vault ")
+        .or_else(|| quoted_before(words, "isn't an item"));
     if let Some(item) = item {
         return Some(Cause::NoItem(item.into()));
     }
@@ -83,27 +103,64 @@ fn about_a_reference(words: &str) -> Option<Cause> {
         return Some(Cause::NoVault(vault.into()));
     }
     if let Some(field) = between(words, "' does not have a field '", "'") {
-        return Some(Cause::NoField(between(words, "item '", "'")?.into(), field.into()));
+        return Some(Cause::NoField(
+            between(words, "item '", "'")?.into(),
+            field.into(),
+        ));
     }
     if let Some(character) = between(words, "invalid character in secret reference: '", "'") {
-        return Some(Cause::BadCharacter(if character.is_empty() { "'" } else { character }.into()));
+        return Some(Cause::BadCharacter(
+            if character.is_empty() { "'" } else { character }.into(),
+        ));
     }
-    between(words, "invalid secret reference '", "'").map(|reference| Cause::BadReference(reference.into()))
+    between(words, "invalid secret reference '", "'")
+        .map(|reference| Cause::BadReference(reference.into()))
 }
 
 /// Whole phrases, as an item may well be named `rate-limit` or `x509`.
 fn about_the_surroundings(words: &str) -> Option<Cause> {
     let signs: [(Cause, &[&str]); 7] = [
-        (Cause::RateLimit, &["(429)", "too many requests", "been rate-limited", "rate limit exceeded"]),
-        (Cause::UnknownUser, &["not owned by the current user", "unknown userid"]),
+        (
+            Cause::RateLimit,
+            &[
+                "(429)",
+                "too many requests",
+                "been rate-limited",
+                "rate limit exceeded",
+            ],
+        ),
+        (
+            Cause::UnknownUser,
+            &["not owned by the current user", "unknown userid"],
+        ),
         (Cause::TempFolder, &["com.agilebits.op."]),
         (Cause::TooLong, &["argument list too long"]),
         (Cause::Certificate, &["x509: "]),
-        (Cause::Token, &["(401)", "status 401", "decodesacredentials", "no accounts configured"]),
-        (Cause::Network, &["dial tcp", "no such host", "i/o timeout", "connection refused", "connection reset"]),
+        (
+            Cause::Token,
+            &[
+                "(401)",
+                "status 401",
+                "decodesacredentials",
+                "no accounts configured",
+            ],
+        ),
+        (
+            Cause::Network,
+            &[
+                "dial tcp",
+                "no such host",
+                "i/o timeout",
+                "connection refused",
+                "connection reset",
+            ],
+        ),
     ];
     let words = words.to_lowercase();
-    signs.into_iter().find(|(_, phrases)| phrases.iter().any(|phrase| words.contains(phrase))).map(|(cause, _)| cause)
+    signs
+        .into_iter()
+        .find(|(_, phrases)| phrases.iter().any(|phrase| words.contains(phrase)))
+        .map(|(cause, _)| cause)
 }
 
 impl Cause {
@@ -121,15 +178,25 @@ impl Cause {
 
     /// Whether this may be about the reference `text`.
     pub fn fits(&self, text: &str) -> bool {
-        let Some(reference) = Reference::split(text) else { return false };
+        let Some(reference) = Reference::split(text) else {
+            return false;
+        };
         match self {
             Self::NoVault(vault) => reference.vault().eq_ignore_ascii_case(vault),
-            Self::NoItem(item) | Self::SeveralItems(item) => reference.item().eq_ignore_ascii_case(item),
+            Self::NoItem(item) | Self::SeveralItems(item) => {
+                reference.item().eq_ignore_ascii_case(item)
+            }
             Self::NoField(item, field) => {
                 let parts: Vec<&str> = reference.field().collect();
-                let spellings = [parts.join("."), parts.join("/"), parts.last().copied().unwrap_or_default().into()];
+                let spellings = [
+                    parts.join("."),
+                    parts.join("/"),
+                    parts.last().copied().unwrap_or_default().into(),
+                ];
                 item.eq_ignore_ascii_case(&format!("{}/{}", reference.vault(), reference.item()))
-                    && spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(field))
+                    && spellings
+                        .iter()
+                        .any(|spelling| spelling.eq_ignore_ascii_case(field))
             }
             Self::BadCharacter(character) => text["op:".len()..].contains(character),
             Self::BadReference(quoted) => text == quoted,
@@ -140,29 +207,54 @@ impl Cause {
     /// The cause and the remedy, in words that quote nothing.
     pub fn explain(&self) -> (&'static str, &'static str) {
         match self {
-            Self::NoVault(_) => ("the token sees no such vault", "check its name, and the token's access"),
-            Self::NoItem(_) => ("the vault has no such item", "check its name, or use its id"),
-            Self::SeveralItems(_) => ("the vault has several items of that name", "use the id of one"),
+            Self::NoVault(_) => (
+                "the token sees no such vault",
+                "check its name, and the token's access",
+            ),
+            Self::NoItem(_) => (
+                "the vault has no such item",
+                "check its name, or use its id",
+            ),
+            Self::SeveralItems(_) => (
+                "the vault has several items of that name",
+                "use the id of one",
+            ),
             Self::NoField(..) => ("the item has no such field", "check its label and section"),
-            Self::BadCharacter(_) => ("a name in the reference has a character that op refuses", "use its id"),
-            Self::BadReference(_) => ("the reference is malformed", "use op://vault/item/[section/]field"),
+            Self::BadCharacter(_) => (
+                "a name in the reference has a character that op refuses",
+                "use its id",
+            ),
+            Self::BadReference(_) => (
+                "the reference is malformed",
+                "use op://vault/item/[section/]field",
+            ),
             Self::RateLimit => ("1Password's rate limit is used up", "wait, or use Connect"),
-            Self::Token => ("1Password refuses the token", "check that its Secret holds a whole, current token"),
+            Self::Token => (
+                "1Password refuses the token",
+                "check that its Secret holds a whole, current token",
+            ),
             Self::Network => ("op cannot reach 1Password", CHECK_THE_NETWORK),
             Self::Silence => ("op did not answer in time", CHECK_THE_NETWORK),
             Self::Certificate => (
                 "op does not trust the server's certificate",
                 "set init.caConfigMap; in mode run, add the CA to the app's image",
             ),
-            Self::UnknownUser => {
-                ("op's uid is not in the container's /etc/passwd", "use a uid that the image knows, or mode isolated")
-            }
-            Self::TempFolder => ("op cannot write in its temp folder", "mount a volume at /tmp, or set TMPDIR to one"),
+            Self::UnknownUser => (
+                "op's uid is not in the container's /etc/passwd",
+                "use a uid that the image knows, or mode isolated",
+            ),
+            Self::TempFolder => (
+                "op cannot write in its temp folder",
+                "mount a volume at /tmp, or set TMPDIR to one",
+            ),
             Self::TooLong => (
                 "a value passes 127 KiB, or all together 2 MiB",
                 "give each large one a file of its own, which holds only its reference",
             ),
-            Self::SignIn => ("op cannot sign in", "check the token, and that the server is up"),
+            Self::SignIn => (
+                "op cannot sign in",
+                "check the token, and that the server is up",
+            ),
             Self::Unknown => ("op failed", "see what it said"),
         }
     }
@@ -177,17 +269,43 @@ mod tests {
     fn reported_errors_are_understood() {
         let read = "[ERROR] 2026/01/02 03:04:05 could not read secret 'op://v/x509/f': ";
         for (error, cause, was_free) in [
-            ("error initializing client: Validation: (failed to session.DecodeSACredentials)", Cause::Token, true),
-            ("error initializing client: something new", Cause::SignIn, true),
-            ("Too many requests. Your client has been rate-limited.", Cause::RateLimit, false),
-            ("could not get item v/x509: \"v\" isn't a vault in this account.", Cause::NoVault("v".into()), false),
-            ("\"x509\" isn't an item in the \"v\" vault.", Cause::NoItem("x509".into()), false),
+            (
+                "error initializing client: Validation: (failed to session.DecodeSACredentials)",
+                Cause::Token,
+                true,
+            ),
+            (
+                "error initializing client: something new",
+                Cause::SignIn,
+                true,
+            ),
+            (
+                "Too many requests. Your client has been rate-limited.",
+                Cause::RateLimit,
+                false,
+            ),
+            (
+                "could not get item v/x509: \"v\" isn't a vault in this account.",
+                Cause::NoVault("v".into()),
+                false,
+            ),
+            (
+                "\"x509\" isn't an item in the \"v\" vault.",
+                Cause::NoItem("x509".into()),
+                false,
+            ),
             ("something new\n\t* on two lines", Cause::Unknown, false),
         ] {
             let complaint = Complaint::read(&format!("A notice\n{read}{error}\n"));
-            assert_eq!((&complaint.cause, complaint.was_free), (&cause, was_free), "{error}");
+            assert_eq!(
+                (&complaint.cause, complaint.was_free),
+                (&cause, was_free),
+                "{error}"
+            );
             assert_eq!(cause.fits("op://V/X509/f"), cause.is_about_a_reference());
-            assert!(complaint.words.starts_with("could not read") && !complaint.words.contains('\n'));
+            assert!(
+                complaint.words.starts_with("could not read") && !complaint.words.contains('\n')
+            );
         }
     }
 }

@@ -24,17 +24,22 @@ pub struct Fault {
 /// The file's one reference, if it has nothing else but white space.
 fn whole_reference(content: &[u8]) -> Option<&[u8]> {
     let text = trim(content);
-    (text.starts_with(SCHEME.as_bytes()) && !text.contains(&b'\n') && !is_binary(text)).then_some(text)
+    (text.starts_with(SCHEME.as_bytes()) && !text.contains(&b'\n') && !is_binary(text))
+        .then_some(text)
 }
 
 /// Whether the file is nothing but one reference, in braces or not. A program would take it for the password.
 pub fn is_one_reference(content: &[u8]) -> bool {
-    let in_braces = |pieces: Vec<Piece<'_>>| matches!(pieces[..], [Piece::Text([]), _, Piece::Text([])]);
+    let in_braces =
+        |pieces: Vec<Piece<'_>>| matches!(pieces[..], [Piece::Text([]), _, Piece::Text([])]);
     whole_reference(content).is_some() || value::embedded(trim(content)).is_ok_and(in_braces)
 }
 
 fn trim(content: &[u8]) -> &[u8] {
-    content.strip_prefix(BYTE_ORDER_MARK).unwrap_or(content).trim_ascii()
+    content
+        .strip_prefix(BYTE_ORDER_MARK)
+        .unwrap_or(content)
+        .trim_ascii()
 }
 
 pub fn read(content: &[u8]) -> Result<Document<'_>, Fault> {
@@ -47,11 +52,15 @@ pub fn read(content: &[u8]) -> Result<Document<'_>, Fault> {
     }
     let pieces = value::embedded(content).map_err(|mistake| match mistake {
         Mistake::Unclosed(offset) => unclosed(line_of(content, &content[offset..])),
-        Mistake::UnknownFilter(offset) => {
-            Fault { line: line_of(content, &content[offset..]), what: mistake.to_string() }
-        }
+        Mistake::UnknownFilter(offset) => Fault {
+            line: line_of(content, &content[offset..]),
+            what: mistake.to_string(),
+        },
     })?;
-    pieces.iter().filter_map(Piece::reference).try_for_each(|reference| check(content, reference))?;
+    pieces
+        .iter()
+        .filter_map(Piece::reference)
+        .try_for_each(|reference| check(content, reference))?;
     Ok(Document::Pieces(pieces))
 }
 
@@ -62,14 +71,19 @@ pub fn first_mention(text: &[u8]) -> Option<&[u8]> {
     }
     let starts = |at: &usize| {
         text[*at..].starts_with(SCHEME.as_bytes())
-            && text[..*at].last().is_none_or(|byte| !byte.is_ascii_alphanumeric())
+            && text[..*at]
+                .last()
+                .is_none_or(|byte| !byte.is_ascii_alphanumeric())
     };
     (0..text.len()).find(starts).map(|at| &text[at..])
 }
 
 /// `part` is a slice of `content`.
 pub fn line_of(content: &[u8], part: &[u8]) -> usize {
-    let offset = part.first().and_then(|first| content.element_offset(first)).unwrap_or(0);
+    let offset = part
+        .first()
+        .and_then(|first| content.element_offset(first))
+        .unwrap_or(0);
     content[..offset].split(|byte| *byte == b'\n').count()
 }
 
@@ -79,9 +93,14 @@ fn is_binary(content: &[u8]) -> bool {
 
 fn check(content: &[u8], reference: &[u8]) -> Result<(), Fault> {
     let text = String::from_utf8_lossy(reference);
-    let fault = |what: String| Fault { line: line_of(content, reference), what };
+    let fault = |what: String| Fault {
+        line: line_of(content, reference),
+        what,
+    };
     if text.contains('$') {
-        return Err(fault("a $ in a reference, but variables are not filled in files; write the names out".into()));
+        return Err(fault(
+            "a $ in a reference, but variables are not filled in files; write the names out".into(),
+        ));
     }
     if text.contains(['\n', '{', '}']) {
         return Err(unclosed(line_of(content, reference)));
@@ -90,5 +109,8 @@ fn check(content: &[u8], reference: &[u8]) -> Result<(), Fault> {
 }
 
 fn unclosed(line: usize) -> Fault {
-    Fault { line, what: "a reference that is not closed; end it with }}".into() }
+    Fault {
+        line,
+        what: "a reference that is not closed; end it with }}".into(),
+    }
 }

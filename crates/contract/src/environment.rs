@@ -7,7 +7,8 @@ use std::os::unix::ffi::OsStringExt;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::layout::{
-    LAYOUT_VARIABLE, LAYOUT_VERSION, LAYOUT_VERSION_WITH_LITERAL, Layout, Part, SCHEME, capture_target,
+    LAYOUT_VARIABLE, LAYOUT_VERSION, LAYOUT_VERSION_WITH_LITERAL, Layout, Part, SCHEME,
+    capture_target,
 };
 use crate::literal;
 use crate::saved::Saved;
@@ -16,7 +17,8 @@ use crate::value::{Piece, contains, embedded, fill, whole};
 pub type Variables = BTreeMap<Vec<u8>, Vec<u8>>;
 
 pub fn variables(all: impl Iterator<Item = (OsString, OsString)>) -> Variables {
-    all.map(|(name, value)| (name.into_vec(), value.into_vec())).collect()
+    all.map(|(name, value)| (name.into_vec(), value.into_vec()))
+        .collect()
 }
 
 pub fn label(name: &[u8]) -> String {
@@ -51,8 +53,12 @@ impl<'a> Environment<'a> {
         let layout = match variables.get(LAYOUT_VARIABLE.as_bytes()) {
             Some(json) => serde_json::from_slice::<Layout>(json)
                 .ok()
-                .filter(|layout| [LAYOUT_VERSION, LAYOUT_VERSION_WITH_LITERAL].contains(&layout.version))
-                .with_context(|| format!("{LAYOUT_VARIABLE} is in a format that this op-launch does not know"))?,
+                .filter(|layout| {
+                    [LAYOUT_VERSION, LAYOUT_VERSION_WITH_LITERAL].contains(&layout.version)
+                })
+                .with_context(|| {
+                    format!("{LAYOUT_VARIABLE} is in a format that this op-launch does not know")
+                })?,
             None => Layout::default(),
         };
         let mut this = Self {
@@ -63,24 +69,39 @@ impl<'a> Environment<'a> {
             secrets: BTreeMap::new(),
             plain_ingredients: BTreeSet::new(),
         };
-        let composed: BTreeSet<&[u8]> = layout.env.iter().map(|(name, _)| name.as_bytes()).collect();
-        let patterns =
-            layout.literal.unwrap_or_else(|| literal::USUAL.iter().map(|pattern| (*pattern).into()).collect());
+        let composed: BTreeSet<&[u8]> =
+            layout.env.iter().map(|(name, _)| name.as_bytes()).collect();
+        let patterns = layout.literal.unwrap_or_else(|| {
+            literal::USUAL
+                .iter()
+                .map(|pattern| (*pattern).into())
+                .collect()
+        });
         let is_literal = |name: &[u8]| {
-            str::from_utf8(name).is_ok_and(|name| literal::is_among(&patterns, capture_target(name).unwrap_or(name)))
+            str::from_utf8(name).is_ok_and(|name| {
+                literal::is_among(&patterns, capture_target(name).unwrap_or(name))
+            })
         };
-        for (name, text) in variables.iter().filter(|(name, _)| *name != LAYOUT_VARIABLE.as_bytes()) {
+        for (name, text) in variables
+            .iter()
+            .filter(|(name, _)| *name != LAYOUT_VARIABLE.as_bytes())
+        {
             if let Some(value) = saved.and_then(|saved| saved.from_items.get(&name[..])) {
                 this.secrets.insert(name, vec![Piece::Text(value)]);
             } else if is_literal(name) {
                 // As one piece, it is not searched where `$(VAR)` puts it either.
-                this.secrets.extend(literal::has_syntax(text).then(|| (&name[..], vec![Piece::Text(text)])));
+                this.secrets.extend(
+                    literal::has_syntax(text).then(|| (&name[..], vec![Piece::Text(text)])),
+                );
             } else if !composed.contains(&name[..]) {
                 this.keep(name, whole(text).map_err(Into::into))?;
             }
         }
         for (name, parts) in &layout.env {
-            if let Some((name, text)) = variables.get_key_value(name.as_bytes()).filter(|(name, _)| !is_literal(name)) {
+            if let Some((name, text)) = variables
+                .get_key_value(name.as_bytes())
+                .filter(|(name, _)| !is_literal(name))
+            {
                 this.keep(name, this.value(text, parts))?;
             }
         }
@@ -96,15 +117,25 @@ impl<'a> Environment<'a> {
     }
 
     fn keep(&mut self, name: &'a [u8], pieces: Result<Vec<Piece<'a>>>) -> Result<()> {
-        if let Some(Saved { by_reference, by_variable: Some(earlier), .. }) = self.saved
-            && !pieces.as_ref().is_ok_and(|pieces| fill(pieces, by_reference).is_ok())
+        if let Some(Saved {
+            by_reference,
+            by_variable: Some(earlier),
+            ..
+        }) = self.saved
+            && !pieces
+                .as_ref()
+                .is_ok_and(|pieces| fill(pieces, by_reference).is_ok())
         {
             self.outdated.insert(name, earlier.contains_key(name));
-            self.secrets.insert(name, vec![Piece::Text(earlier.get(name).copied().unwrap_or_default())]);
+            self.secrets.insert(
+                name,
+                vec![Piece::Text(earlier.get(name).copied().unwrap_or_default())],
+            );
             return Ok(());
         }
         let pieces = pieces.with_context(|| label(name))?;
-        let is_as_written = matches!(pieces[..], [Piece::Text(text)] if text == self.variables[name]);
+        let is_as_written =
+            matches!(pieces[..], [Piece::Text(text)] if text == self.variables[name]);
         if !is_as_written {
             self.secrets.insert(name, pieces);
         }
@@ -117,7 +148,10 @@ impl<'a> Environment<'a> {
         }
         let Some(spans) = self.cut(text, parts) else {
             // One variable alone says only "the same as that, if equal". Nothing is ambiguous if it is not.
-            ensure!(parts.len() == 1, "it was changed after the pod was injected; create the pod again");
+            ensure!(
+                parts.len() == 1,
+                "it was changed after the pod was injected; create the pod again"
+            );
             return Ok(whole(text)?);
         };
         let mut pieces = Vec::new();
@@ -137,14 +171,21 @@ impl<'a> Environment<'a> {
     /// another webhook may have shifted the app's, so each is recognised by its text.
     pub fn arguments<'s>(&'s self, argv: &'s [Vec<u8>]) -> BTreeMap<usize, Vec<Piece<'s>>> {
         let pieces_at = |index: usize, parts: &[Part]| {
-            let pieces = self.cut(argv.get(index)?, parts)?.into_iter().flat_map(|span| match span {
-                Span::Plain(plain) => vec![Piece::Text(plain)],
-                Span::Secret(secret) => secret.to_vec(),
-            });
+            let pieces =
+                self.cut(argv.get(index)?, parts)?
+                    .into_iter()
+                    .flat_map(|span| match span {
+                        Span::Plain(plain) => vec![Piece::Text(plain)],
+                        Span::Secret(secret) => secret.to_vec(),
+                    });
             Some((index, pieces.collect()))
         };
         let (mut found, mut shifted) = (BTreeMap::new(), Vec::new());
-        for (index, parts) in self.args.iter().filter(|(_, parts)| self.secrets_in(parts).next().is_some()) {
+        for (index, parts) in self
+            .args
+            .iter()
+            .filter(|(_, parts)| self.secrets_in(parts).next().is_some())
+        {
             match pieces_at(*index, parts) {
                 Some(in_place) => found.extend([in_place]),
                 None => shifted.push(parts),
@@ -159,14 +200,24 @@ impl<'a> Environment<'a> {
     }
 
     /// An argument that was to hold a secret, but has been edited so that [`arguments`](Self::arguments) missed it.
-    pub fn missed_argument(&self, argv: &[Vec<u8>], found: &BTreeMap<usize, Vec<Piece<'_>>>) -> Option<usize> {
-        let expected = self.args.iter().filter(|(_, parts)| self.secrets_in(parts).next().is_some());
+    pub fn missed_argument(
+        &self,
+        argv: &[Vec<u8>],
+        found: &BTreeMap<usize, Vec<Piece<'_>>>,
+    ) -> Option<usize> {
+        let expected = self
+            .args
+            .iter()
+            .filter(|(_, parts)| self.secrets_in(parts).next().is_some());
         if found.len() >= expected.clone().count() {
             return None;
         }
-        let texts: BTreeSet<&[u8]> = expected.flat_map(|(_, parts)| self.secrets_in(parts)).collect();
-        (0..argv.len())
-            .find(|index| !found.contains_key(index) && texts.iter().any(|text| contains(&argv[*index], text)))
+        let texts: BTreeSet<&[u8]> = expected
+            .flat_map(|(_, parts)| self.secrets_in(parts))
+            .collect();
+        (0..argv.len()).find(|index| {
+            !found.contains_key(index) && texts.iter().any(|text| contains(&argv[*index], text))
+        })
     }
 
     /// The unresolved text of those variables among `parts` that hold secrets.

@@ -20,7 +20,9 @@ pub fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
             [b'$', b'(', ..] if closers_left => {
                 let close = rest.find(')');
                 closers_left = close.is_some();
-                close.map_or((Token::Literal("$("), 2), |close| (Token::Variable(&rest[2..close]), close + 1))
+                close.map_or((Token::Literal("$("), 2), |close| {
+                    (Token::Variable(&rest[2..close]), close + 1)
+                })
             }
             [b'$', ..] => (Token::Literal("$"), 1),
             _ => {
@@ -48,5 +50,9 @@ pub fn unescape(text: &str) -> String {
 
 /// Text that the kubelet turns back into `text`.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    if text.contains('$') { text.replace('$', "$$").into() } else { text.into() }
+    if text.contains('$') {
+        text.replace('$', "$$").into()
+    } else {
+        text.into()
+    }
 }

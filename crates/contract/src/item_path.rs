@@ -25,7 +25,10 @@ impl ItemPath {
         };
         let name = ItemName::parse(path)?;
         // In this form, that would be a misspelt query.
-        (!path.starts_with(SCHEME) || !path.contains('?')).then(|| Self { name, prefix: prefix.into() })
+        (!path.starts_with(SCHEME) || !path.contains('?')).then(|| Self {
+            name,
+            prefix: prefix.into(),
+        })
     }
 }
 
@@ -33,14 +36,23 @@ impl ItemName {
     /// The item that a reference reads.
     pub fn of_reference(text: &str) -> Option<Self> {
         let reference = Reference::split(text)?;
-        Self::parse(&format!("{SCHEME}{}/{}", reference.vault(), reference.item()))
+        Self::parse(&format!(
+            "{SCHEME}{}/{}",
+            reference.vault(),
+            reference.item()
+        ))
     }
 
     pub fn parse(path: &str) -> Option<Self> {
         let parts: Vec<&str> = path.splitn(5, '/').collect();
-        let (["op:", "", vault, item] | ["vaults", vault, "items", item]) = parts[..] else { return None };
+        let (["op:", "", vault, item] | ["vaults", vault, "items", item]) = parts[..] else {
+            return None;
+        };
         let is_name = |name: &str| !name.trim().is_empty() && !name.contains(char::is_control);
-        (is_name(vault) && is_name(item)).then(|| Self { vault: vault.into(), item: item.into() })
+        (is_name(vault) && is_name(item)).then(|| Self {
+            vault: vault.into(),
+            item: item.into(),
+        })
     }
 }
 

@@ -63,5 +63,7 @@ pub fn is_file_name(name: &str) -> bool {
     (1..=253).contains(&name.len())
         && name != "."
         && !name.starts_with("..")
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }

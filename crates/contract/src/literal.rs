@@ -8,15 +8,29 @@ pub fn has_syntax(text: &[u8]) -> bool {
 }
 
 pub fn is_among(patterns: &[impl AsRef<str>], name: &str) -> bool {
-    patterns.iter().any(|pattern| matches(pattern.as_ref(), name))
+    patterns
+        .iter()
+        .any(|pattern| matches(pattern.as_ref(), name))
 }
 
 /// `*` stands for any text. Unlike a general glob, this takes linear time, and a pod's author chooses both sides.
 fn matches(pattern: &str, name: &str) -> bool {
-    let Some((start, pattern)) = pattern.split_once('*') else { return pattern == name };
+    let Some((start, pattern)) = pattern.split_once('*') else {
+        return pattern == name;
+    };
     let (middle, end) = pattern.rsplit_once('*').unwrap_or(("", pattern));
-    let Some(between) = name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end)) else { return false };
-    middle.split('*').try_fold(between, |rest, part| rest.split_once(part).map(|(_, after)| after)).is_some()
+    let Some(between) = name
+        .strip_prefix(start)
+        .and_then(|rest| rest.strip_suffix(end))
+    else {
+        return false;
+    };
+    middle
+        .split('*')
+        .try_fold(between, |rest, part| {
+            rest.split_once(part).map(|(_, after)| after)
+        })
+        .is_some()
 }
 
 #[cfg(test)]
@@ -25,10 +39,23 @@ mod tests {
 
     #[test]
     fn a_star_stands_for_any_text() {
-        for (pattern, name) in [("A", "A"), ("*", "A"), ("A*", "A"), ("*B", "AB"), ("A*B*C*D", "AxBCyD"), ("**", "")] {
+        for (pattern, name) in [
+            ("A", "A"),
+            ("*", "A"),
+            ("A*", "A"),
+            ("*B", "AB"),
+            ("A*B*C*D", "AxBCyD"),
+            ("**", ""),
+        ] {
             assert!(matches(pattern, name), "{pattern} {name}");
         }
-        for (pattern, name) in [("A", "AB"), ("A*A", "A"), ("*B", "BA"), ("A*B*C*D", "ACBD"), ("a*", "A")] {
+        for (pattern, name) in [
+            ("A", "AB"),
+            ("A*A", "A"),
+            ("*B", "BA"),
+            ("A*B*C*D", "ACBD"),
+            ("a*", "A"),
+        ] {
             assert!(!matches(pattern, name), "{pattern} {name}");
         }
     }

@@ -51,7 +51,10 @@ pub struct Edition {
 impl Receipt {
     pub fn encode(&self) -> String {
         let time = humantime::format_rfc3339_seconds(self.fetched);
-        let mut text = format!("{HEADER}{time}{COUNT}{}\n", self.entries.len() + usize::from(self.is_partial));
+        let mut text = format!(
+            "{HEADER}{time}{COUNT}{}\n",
+            self.entries.len() + usize::from(self.is_partial)
+        );
         for line in self.entries.iter().map(Entry::encode) {
             if text.len() + line.len() <= LONGEST {
                 text.push_str(&line);
@@ -63,21 +66,41 @@ impl Receipt {
     /// `None` if `text` is no receipt. It is a pod's own word, and may be anything.
     pub fn decode(text: &str) -> Option<Self> {
         let mut lines = text[..text.floor_char_boundary(LONGEST)].split_inclusive('\n');
-        let (time, count) = lines.next()?.strip_suffix('\n')?.strip_prefix(HEADER)?.split_once(COUNT)?;
+        let (time, count) = lines
+            .next()?
+            .strip_suffix('\n')?
+            .strip_prefix(HEADER)?
+            .split_once(COUNT)?;
         let entries: Vec<Entry> = lines.filter_map(Entry::decode).collect();
         let is_partial = count.parse() != Ok(entries.len());
-        Some(Self { fetched: humantime::parse_rfc3339(time).ok()?, entries, is_partial })
+        Some(Self {
+            fetched: humantime::parse_rfc3339(time).ok()?,
+            entries,
+            is_partial,
+        })
     }
 }
 
 impl Entry {
     fn encode(&self) -> String {
-        let edition = self.edition.as_ref().filter(|edition| is_id(&edition.vault_id) && is_id(&edition.item_id));
+        let edition = self
+            .edition
+            .as_ref()
+            .filter(|edition| is_id(&edition.vault_id) && is_id(&edition.item_id));
         let columns = [
             self.name.to_string(),
-            edition.map(|edition| format!("{}/{}", edition.vault_id, edition.item_id)).unwrap_or_default(),
-            edition.and_then(|edition| edition.version).map(|version| version.to_string()).unwrap_or_default(),
-            if self.is_refreshed { REFRESHED.into() } else { String::new() },
+            edition
+                .map(|edition| format!("{}/{}", edition.vault_id, edition.item_id))
+                .unwrap_or_default(),
+            edition
+                .and_then(|edition| edition.version)
+                .map(|version| version.to_string())
+                .unwrap_or_default(),
+            if self.is_refreshed {
+                REFRESHED.into()
+            } else {
+                String::new()
+            },
         ];
         format!("{}\n", columns.join("\t").trim_end_matches('\t'))
     }
@@ -86,10 +109,19 @@ impl Entry {
         let mut columns = line.strip_suffix('\n')?.split('\t');
         let name = ItemName::parse(columns.next()?)?;
         let [ids, version, mark] = [(); 3].map(|()| columns.next().unwrap_or_default());
-        let edition = ids.split_once('/').filter(|(vault, item)| is_id(vault) && is_id(item)).map(|(vault, item)| {
-            Edition { vault_id: vault.into(), item_id: item.into(), version: version.parse().ok() }
-        });
-        Some(Self { is_refreshed: mark == REFRESHED, name, edition })
+        let edition = ids
+            .split_once('/')
+            .filter(|(vault, item)| is_id(vault) && is_id(item))
+            .map(|(vault, item)| Edition {
+                vault_id: vault.into(),
+                item_id: item.into(),
+                version: version.parse().ok(),
+            });
+        Some(Self {
+            is_refreshed: mark == REFRESHED,
+            name,
+            edition,
+        })
     }
 }
 
@@ -101,7 +133,10 @@ mod tests {
     fn receipt(count: u64) -> Receipt {
         let entry = |number: u64| Entry {
             is_refreshed: number.is_multiple_of(3),
-            name: ItemName { vault: "Café shop ".into(), item: format!("item {number}") },
+            name: ItemName {
+                vault: "Café shop ".into(),
+                item: format!("item {number}"),
+            },
             edition: (!number.is_multiple_of(2)).then(|| Edition {
                 vault_id: "v".repeat(26),
                 item_id: "i".repeat(26),
@@ -109,7 +144,11 @@ mod tests {
             }),
         };
         let fetched = humantime::parse_rfc3339("2026-01-02T03:04:05Z").unwrap();
-        Receipt { fetched, entries: (0..count).map(entry).collect(), is_partial: false }
+        Receipt {
+            fetched,
+            entries: (0..count).map(entry).collect(),
+            is_partial: false,
+        }
     }
 
     #[test]
@@ -119,7 +158,10 @@ mod tests {
         for length in 0..text.len() {
             let cut = String::from_utf8_lossy(&text.as_bytes()[..length]);
             match Receipt::decode(&cut) {
-                Some(read) => assert!(read.is_partial && whole.entries.starts_with(&read.entries), "{cut}"),
+                Some(read) => assert!(
+                    read.is_partial && whole.entries.starts_with(&read.entries),
+                    "{cut}"
+                ),
                 None => assert!(!cut.contains('\n')),
             }
         }

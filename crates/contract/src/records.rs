@@ -113,8 +113,14 @@ pub struct Entries<'k, T> {
     pub most: usize,
 }
 
-fn members<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
-    Entries { keeps: &|_| true, most: MOST_KEPT }.deserialize(deserializer)
+fn members<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    Entries {
+        keeps: &|_| true,
+        most: MOST_KEPT,
+    }
+    .deserialize(deserializer)
 }
 
 impl<'de, T: Deserialize<'de>> DeserializeSeed<'de> for Entries<'_, T> {

@@ -3,7 +3,9 @@
 use crate::layout::SCHEME;
 
 /// What `?attribute=` may ask for.
-pub const ATTRIBUTES: [&str; 8] = ["otp", "type", "value", "id", "purpose", "content", "size", "name"];
+pub const ATTRIBUTES: [&str; 8] = [
+    "otp", "type", "value", "id", "purpose", "content", "size", "name",
+];
 
 /// `op://vault/item/[section/]field[?query]`, cut into its parts.
 pub struct Reference<'a> {
@@ -23,7 +25,9 @@ impl<'a> Reference<'a> {
     /// `None` only if `text` does not start with `op://`.
     pub fn split(text: &'a str) -> Option<Self> {
         let rest = text.strip_prefix(SCHEME)?;
-        let (path, query) = rest.split_once('?').map_or((rest, None), |(path, query)| (path, Some(query)));
+        let (path, query) = rest
+            .split_once('?')
+            .map_or((rest, None), |(path, query)| (path, Some(query)));
         Some(Self { path, query })
     }
 
@@ -42,8 +46,13 @@ impl<'a> Reference<'a> {
 
     /// The value of the first of `keys` that the query has.
     pub fn asks(&self, keys: &[&str]) -> Option<&'a str> {
-        let mut pairs = self.query?.split('&').filter_map(|pair| pair.split_once('='));
-        pairs.find(|(key, _)| keys.contains(key)).map(|(_, value)| value)
+        let mut pairs = self
+            .query?
+            .split('&')
+            .filter_map(|pair| pair.split_once('='));
+        pairs
+            .find(|(key, _)| keys.contains(key))
+            .map(|(_, value)| value)
     }
 
     fn parts(&self) -> std::str::Split<'a, char> {
@@ -59,11 +68,15 @@ impl<'a> Reference<'a> {
                 || matches!(byte, b'-' | b'_' | b'.' | b' ')
                 || (has_variable && b"$(){}:".contains(&byte))
         };
-        let is_pair =
-            |pair: &str| pair.split_once('=').is_some_and(|(key, value)| !key.is_empty() && !value.is_empty());
+        let is_pair = |pair: &str| {
+            pair.split_once('=')
+                .is_some_and(|(key, value)| !key.is_empty() && !value.is_empty())
+        };
         let fewest_parts = if has_variable { 1 } else { 3 };
         (fewest_parts..=4).contains(&self.parts().count())
-            && self.parts().all(|part| !part.trim_ascii().is_empty() && part.bytes().all(in_name))
+            && self
+                .parts()
+                .all(|part| !part.trim_ascii().is_empty() && part.bytes().all(in_name))
             && self.query.is_none_or(|query| query.split('&').all(is_pair))
     }
 }
@@ -78,10 +91,15 @@ pub fn flaw(text: &str) -> Option<Flaw> {
     }
     let is_known = |pair: &str| match pair.split_once('=') {
         _ if pair.contains('$') => true,
-        Some(("attribute" | "attr", name)) => ATTRIBUTES.iter().any(|known| known.eq_ignore_ascii_case(name)),
+        Some(("attribute" | "attr", name)) => ATTRIBUTES
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(name)),
         other => other == Some(("ssh-format", "openssh")),
     };
-    reference.query.is_some_and(|query| !query.split('&').all(is_known)).then_some(Flaw::UnknownQuery)
+    reference
+        .query
+        .is_some_and(|query| !query.split('&').all(is_known))
+        .then_some(Flaw::UnknownQuery)
 }
 
 impl std::fmt::Display for Flaw {
@@ -100,13 +118,22 @@ impl std::fmt::Display for Flaw {
 
 /// Whether `text` was probably meant as a reference: `OP://…`, `op:/…`, or one in quotes.
 pub fn looks_intended(text: &str) -> bool {
-    let start = text.trim_start_matches([' ', '\n', '\t', '"', '\'']).get(..4);
-    start.is_some_and(|start| start.eq_ignore_ascii_case("op:/") || start.eq_ignore_ascii_case("op//"))
+    let start = text
+        .trim_start_matches([' ', '\n', '\t', '"', '\''])
+        .get(..4);
+    start.is_some_and(|start| {
+        start.eq_ignore_ascii_case("op:/") || start.eq_ignore_ascii_case("op//")
+    })
 }
 
 /// A longer value, split where each reference in it starts. `hadoop://` is none.
 pub fn embedded(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.match_indices(SCHEME)
         .map(|(at, _)| text.split_at(at))
-        .filter(|(before, _)| before.chars().next_back().is_some_and(|c| !c.is_alphanumeric()))
+        .filter(|(before, _)| {
+            before
+                .chars()
+                .next_back()
+                .is_some_and(|c| !c.is_alphanumeric())
+        })
 }

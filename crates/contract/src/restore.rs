@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use crate::environment::{Variables, label};
 use crate::expansion::{self, Token};
 use crate::layout::{
-    CONNECT_HOST, CONNECT_TOKEN, Part, RESERVED_PREFIX, SCHEME, SERVICE_ACCOUNT_TOKEN, capture_target,
+    CONNECT_HOST, CONNECT_TOKEN, Part, RESERVED_PREFIX, SCHEME, SERVICE_ACCOUNT_TOKEN,
+    capture_target,
 };
 use crate::spec::{ContainerSpec, CopyName, source_prefix};
 use crate::value::contains;
@@ -40,7 +41,11 @@ impl<'a> Restored<'a> {
         };
         for source in &spec.env_from {
             for (_, key, value) in with_prefix(process, &source_prefix(source.source)) {
-                this.define([source.prefix.as_bytes(), key].concat(), value.to_vec(), source.is_secret);
+                this.define(
+                    [source.prefix.as_bytes(), key].concat(),
+                    value.to_vec(),
+                    source.is_secret,
+                );
             }
         }
 
@@ -50,10 +55,15 @@ impl<'a> Restored<'a> {
                 by_position.insert(copy.position, (copy.name, value));
             }
         }
-        let composed: BTreeMap<usize, &[Part]> =
-            spec.composed.iter().map(|(position, parts)| (*position, &parts[..])).collect();
+        let composed: BTreeMap<usize, &[Part]> = spec
+            .composed
+            .iter()
+            .map(|(position, parts)| (*position, &parts[..]))
+            .collect();
         for (position, (name, text)) in by_position {
-            if capture_target(name).is_some_and(|target| !this.defined.contains_key(target.as_bytes())) {
+            if capture_target(name)
+                .is_some_and(|target| !this.defined.contains_key(target.as_bytes()))
+            {
                 this.open_captures.push(name.into());
             }
             if let Some(parts) = composed.get(&position) {
@@ -63,15 +73,23 @@ impl<'a> Restored<'a> {
                         label(name.as_bytes())
                     )
                 })?;
-                let used = parts
-                    .iter()
-                    .filter_map(|part| if let Part::Variable(name) = part { Some(name.clone()) } else { None });
+                let used = parts.iter().filter_map(|part| {
+                    if let Part::Variable(name) = part {
+                        Some(name.clone())
+                    } else {
+                        None
+                    }
+                });
                 this.ingredients.entry(name).or_default().extend(used);
                 let (value, is_secret) = this.join(&pieces);
                 this.defined.insert(name.into(), value);
                 this.mark(name.into(), is_secret);
             } else {
-                this.define(name.into(), text.to_vec(), spec.from_secrets.binary_search(&position).is_ok());
+                this.define(
+                    name.into(),
+                    text.to_vec(),
+                    spec.from_secrets.binary_search(&position).is_ok(),
+                );
             }
         }
         Ok(this)
@@ -97,18 +115,31 @@ impl<'a> Restored<'a> {
     pub fn names_for_the_app(&self) -> Vec<Vec<u8>> {
         // A shorter text is no secret, and would be found in many values.
         const SHORTEST: usize = 4;
-        let (mut withheld, mut pending) = (BTreeSet::new(), vec![SERVICE_ACCOUNT_TOKEN, CONNECT_TOKEN]);
+        let (mut withheld, mut pending) =
+            (BTreeSet::new(), vec![SERVICE_ACCOUNT_TOKEN, CONNECT_TOKEN]);
         while let Some(name) = pending.pop() {
             if name != CONNECT_HOST && withheld.insert(name.as_bytes()) {
-                pending.extend(self.ingredients.get(name).into_iter().flatten().map(String::as_str));
+                pending.extend(
+                    self.ingredients
+                        .get(name)
+                        .into_iter()
+                        .flatten()
+                        .map(String::as_str),
+                );
             }
         }
-        let texts = withheld.iter().filter_map(|name| Some(self.defined.get(*name)?.trim_ascii()));
+        let texts = withheld
+            .iter()
+            .filter_map(|name| Some(self.defined.get(*name)?.trim_ascii()));
         let texts: Vec<&[u8]> = texts.filter(|text| text.len() >= SHORTEST).collect();
         let is_safe = |(name, value): &(&Vec<u8>, &Vec<u8>)| {
             !withheld.contains(&name[..]) && !texts.iter().any(|text| contains(value, text))
         };
-        self.defined.iter().filter(is_safe).map(|(name, _)| name.clone()).collect()
+        self.defined
+            .iter()
+            .filter(is_safe)
+            .map(|(name, _)| name.clone())
+            .collect()
     }
 
     /// The container's variables, over those that the fetch container has for itself, such as a proxy from another webhook.
@@ -116,13 +147,18 @@ impl<'a> Restored<'a> {
         let is_plain = |(name, value): &(&Vec<u8>, &Vec<u8>)| {
             !name.starts_with(RESERVED_PREFIX.as_bytes()) && !holds_reference(value)
         };
-        let own = self.process.iter().filter(is_plain).map(|(name, value)| (name.clone(), value.clone()));
+        let own = self
+            .process
+            .iter()
+            .filter(is_plain)
+            .map(|(name, value)| (name.clone(), value.clone()));
         own.chain(self.defined).collect()
     }
 
     fn define(&mut self, name: Vec<u8>, value: Vec<u8>, is_secret: bool) {
         if is_secret && holds_reference(&value) {
-            self.hidden.push((String::from_utf8_lossy(&name).into(), value.clone()));
+            self.hidden
+                .push((String::from_utf8_lossy(&name).into(), value.clone()));
         }
         self.defined.insert(name.clone(), value);
         self.mark(name, is_secret);
@@ -150,7 +186,8 @@ impl<'a> Restored<'a> {
                 Part::Variable(name) => {
                     let unexpanded = text.strip_prefix(format!("$({name})").as_bytes());
                     pieces.push(Piece::Variable(name, unexpanded.is_none()));
-                    text = unexpanded.or_else(|| text.strip_prefix(&self.process.get(name.as_bytes())?[..]))?;
+                    text = unexpanded
+                        .or_else(|| text.strip_prefix(&self.process.get(name.as_bytes())?[..]))?;
                 }
             }
         }
@@ -165,7 +202,9 @@ impl<'a> Restored<'a> {
                 Piece::Text(text) => joined.extend_from_slice(text),
                 Piece::Variable(name, is_shared) => {
                     let shared = || {
-                        self.process.get(name.as_bytes()).filter(|_| is_shared && !name.starts_with(RESERVED_PREFIX))
+                        self.process
+                            .get(name.as_bytes())
+                            .filter(|_| is_shared && !name.starts_with(RESERVED_PREFIX))
                     };
                     match self.defined.get(name.as_bytes()).or_else(shared) {
                         Some(value) => joined.extend_from_slice(value),
@@ -176,8 +215,12 @@ impl<'a> Restored<'a> {
             }
         }
         if holds_reference(&joined) {
-            let value =
-                |name: &&str| (capture_target(name).unwrap_or(name).into(), self.defined[name.as_bytes()].clone());
+            let value = |name: &&str| {
+                (
+                    capture_target(name).unwrap_or(name).into(),
+                    self.defined[name.as_bytes()].clone(),
+                )
+            };
             self.hidden.extend(from_secrets.iter().map(value));
         }
         (joined, !from_secrets.is_empty())
@@ -196,9 +239,14 @@ fn is_service_variable(name: &str) -> bool {
 }
 
 /// Each name, what follows `prefix` in it, and its value.
-fn with_prefix<'v>(variables: &'v Variables, prefix: &str) -> impl Iterator<Item = (&'v [u8], &'v [u8], &'v [u8])> {
+fn with_prefix<'v>(
+    variables: &'v Variables,
+    prefix: &str,
+) -> impl Iterator<Item = (&'v [u8], &'v [u8], &'v [u8])> {
     let from_there = variables.range(prefix.as_bytes().to_vec()..);
-    from_there.map_while(move |(name, value)| Some((&name[..], name.strip_prefix(prefix.as_bytes())?, &value[..])))
+    from_there.map_while(move |(name, value)| {
+        Some((&name[..], name.strip_prefix(prefix.as_bytes())?, &value[..]))
+    })
 }
 
 fn holds_reference(value: &[u8]) -> bool {

@@ -8,7 +8,11 @@ use anyhow::{Context, Result, ensure};
 
 /// No `file.<name>` can start with two dots.
 pub const FILE_NAME: &str = "..values";
-const HEADERS: [&[u8]; 3] = [b"op-launch values 1\n", b"op-launch values 2\n", b"op-launch values 3\n"];
+const HEADERS: [&[u8]; 3] = [
+    b"op-launch values 1\n",
+    b"op-launch values 2\n",
+    b"op-launch values 3\n",
+];
 /// The key that says that variables are saved, even if there are none.
 const HAS_VARIABLES: &[u8] = b"+";
 
@@ -26,7 +30,9 @@ pub struct Saved<'a> {
 impl<'a> Saved<'a> {
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = HEADERS[if self.from_items.is_empty() { 1 } else { 2 }].to_vec();
-        let mut add = |mark: &[u8], key: &[u8], value: &[u8]| bytes.extend([mark, key, b"\0", value, b"\0"].concat());
+        let mut add = |mark: &[u8], key: &[u8], value: &[u8]| {
+            bytes.extend([mark, key, b"\0", value, b"\0"].concat())
+        };
         for (reference, value) in &self.by_reference {
             add(b"", reference, value);
         }
@@ -43,8 +49,11 @@ impl<'a> Saved<'a> {
     }
 
     pub fn decode(bytes: &'a [u8]) -> Result<Self> {
-        let body = HEADERS.iter().find_map(|header| bytes.strip_prefix(*header));
-        let body = body.context("the saved values are in a format that this op-launch does not know")?;
+        let body = HEADERS
+            .iter()
+            .find_map(|header| bytes.strip_prefix(*header));
+        let body =
+            body.context("the saved values are in a format that this op-launch does not know")?;
         let fields: Vec<&[u8]> = body.split(|byte| *byte == 0).collect();
         let (pairs, rest) = fields.as_chunks::<2>();
         ensure!(rest == [b""], "the saved values are cut short");

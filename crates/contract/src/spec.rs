@@ -160,22 +160,39 @@ impl<'a> CopyName<'a> {
     pub fn parse(variable: &'a str) -> Option<Self> {
         let (container, rest) = variable.strip_prefix(RESERVED_PREFIX)?.split_once('_')?;
         let (position, name) = rest.split_once('_').filter(|_| container != "FROM")?;
-        Some(Self { container, position: position.parse().ok()?, name })
+        Some(Self {
+            container,
+            position: position.parse().ok()?,
+            name,
+        })
     }
 }
 
 impl std::fmt::Display for CopyName<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{RESERVED_PREFIX}{}_{}_{}", self.container, self.position, self.name)
+        write!(
+            f,
+            "{RESERVED_PREFIX}{}_{}_{}",
+            self.container, self.position, self.name
+        )
     }
 }
 
 impl ContainerSpec {
     fn version(&self) -> u32 {
-        let has_items = !self.env_items.is_empty() || self.files.as_ref().is_some_and(|files| !files.items.is_empty());
+        let has_items = !self.env_items.is_empty()
+            || self
+                .files
+                .as_ref()
+                .is_some_and(|files| !files.items.is_empty());
         if self.refresh.is_some() {
             3
-        } else if has_items || self.volumes.iter().any(|volume| volume.handling == Handling::Render) {
+        } else if has_items
+            || self
+                .volumes
+                .iter()
+                .any(|volume| volume.handling == Handling::Render)
+        {
             2
         } else {
             1
@@ -185,8 +202,16 @@ impl ContainerSpec {
 
 impl FetchSpec {
     pub fn new(ca_dir: Option<String>, containers: Vec<ContainerSpec>) -> Self {
-        let version = containers.iter().map(ContainerSpec::version).max().unwrap_or(1);
-        Self { version, ca_dir, containers }
+        let version = containers
+            .iter()
+            .map(ContainerSpec::version)
+            .max()
+            .unwrap_or(1);
+        Self {
+            version,
+            ca_dir,
+            containers,
+        }
     }
 
     /// The names and values of the variables that carry it.
@@ -207,7 +232,10 @@ impl FetchSpec {
         struct Versioned {
             version: u32,
         }
-        let json: Vec<u8> = (0..).map_while(|index| variable(&chunk_name(index))).flatten().collect();
+        let json: Vec<u8> = (0..)
+            .map_while(|index| variable(&chunk_name(index)))
+            .flatten()
+            .collect();
         if json.is_empty() {
             return Ok(None);
         }

@@ -24,11 +24,18 @@ pub fn pieces(template: &str) -> impl Iterator<Item = Result<Piece<'_>, Stray>> 
     let mut at = 0;
     std::iter::from_fn(move || {
         let rest = Some(&template[at..]).filter(|rest| !rest.is_empty())?;
-        let is_special = |offset: &usize| rest[*offset..].starts_with("{{") || starts_bare(template, at + offset);
-        let found = match rest.match_indices(['{', 'o']).map(|(offset, _)| offset).find(is_special) {
+        let is_special = |offset: &usize| {
+            rest[*offset..].starts_with("{{") || starts_bare(template, at + offset)
+        };
+        let found = match rest
+            .match_indices(['{', 'o'])
+            .map(|(offset, _)| offset)
+            .find(is_special)
+        {
             Some(0) if rest.starts_with("{{") => enclosed(rest[2..].trim_start()),
             Some(0) => {
-                let (reference, after) = take_reference(rest, |c| c.is_alphanumeric() || "-_./?=&$".contains(c));
+                let (reference, after) =
+                    take_reference(rest, |c| c.is_alphanumeric() || "-_./?=&$".contains(c));
                 Ok((Piece::Reference(reference), after))
             }
             end => {
@@ -52,18 +59,27 @@ pub fn references(template: &str) -> impl Iterator<Item = Result<&str, Stray>> {
 
 fn starts_bare(template: &str, at: usize) -> bool {
     let (before, rest) = template.split_at(at);
-    rest.starts_with(SCHEME) && !before.ends_with(|c: char| c.is_alphanumeric() || "-+\\.".contains(c))
+    rest.starts_with(SCHEME)
+        && !before.ends_with(|c: char| c.is_alphanumeric() || "-+\\.".contains(c))
 }
 
 /// Reads what follows `{{`. Gives it, and the text after `}}`.
 fn enclosed(inside: &str) -> Result<(Piece<'_>, &str), Stray> {
     let (piece, after, stray) = if inside.starts_with(SCHEME) {
         let (reference, after) = take_reference(inside, |c| c != '}');
-        (Piece::Reference(reference.trim_end()), after, Stray::Unclosed)
+        (
+            Piece::Reference(reference.trim_end()),
+            after,
+            Stray::Unclosed,
+        )
     } else {
         let quoted = inside.strip_prefix('"').ok_or(Stray::OtherBraces)?;
         let after = after_closing_quote(quoted).ok_or(Stray::Unclosed)?;
-        (Piece::Quoted(&quoted[..quoted.len() - after.len() - 1]), after, Stray::OtherBraces)
+        (
+            Piece::Quoted(&quoted[..quoted.len() - after.len() - 1]),
+            after,
+            Stray::OtherBraces,
+        )
     };
     Ok((piece, after.trim_start().strip_prefix("}}").ok_or(stray)?))
 }
@@ -101,7 +117,10 @@ fn take_reference(text: &str, belongs: fn(char) -> bool) -> (&str, &str) {
 pub fn variables(text: &str) -> impl Iterator<Item = &str> {
     text.split('$').skip(1).filter_map(|mention| {
         let start = mention.strip_prefix('{').map_or(mention, str::trim_start);
-        start.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().filter(|name| !name.is_empty())
+        start
+            .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .next()
+            .filter(|name| !name.is_empty())
     })
 }
 
@@ -111,12 +130,20 @@ pub fn with_variables<'v>(reference: &str, value_of: impl Fn(&str) -> Option<&'v
     while let Some((before, mention)) = rest.split_once('$') {
         filled.push_str(before);
         let (name, default, after) = if let Some(braced) = mention.strip_prefix('{') {
-            let Some((inside, after)) = braced.split_once('}') else { return filled + "$" + mention };
+            let Some((inside, after)) = braced.split_once('}') else {
+                return filled + "$" + mention;
+            };
             let (name, default) = inside.split_once(":-").unwrap_or((inside, ""));
             (name.trim(), default.trim(), after)
         } else {
-            let end = mention.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(mention.len());
-            (&mention[..end], if end == 0 { "$" } else { "" }, &mention[end..])
+            let end = mention
+                .find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+                .unwrap_or(mention.len());
+            (
+                &mention[..end],
+                if end == 0 { "$" } else { "" },
+                &mention[end..],
+            )
         };
         filled.push_str(&value_of(name).map_or(default.into(), String::from_utf8_lossy));
         rest = after;

@@ -36,7 +36,12 @@ pub fn fill(pieces: &[Piece<'_>], values: &Values<'_>) -> Result<Vec<u8>, Unfill
             Piece::Text(text) => filled.extend_from_slice(text),
             Piece::Reference(reference) => filled.extend_from_slice(value_of(reference)?),
             Piece::Filtered(reference, filter) => {
-                filled.extend(filter.apply(value_of(reference)?).ok_or(Unfilled::NotText)?.bytes());
+                filled.extend(
+                    filter
+                        .apply(value_of(reference)?)
+                        .ok_or(Unfilled::NotText)?
+                        .bytes(),
+                );
             }
         }
     }
@@ -67,7 +72,9 @@ pub enum Mistake {
 impl fmt::Display for Mistake {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Unclosed(_) => "a reference after {{ is not closed by }}, or is built from another secret",
+            Self::Unclosed(_) => {
+                "a reference after {{ is not closed by }}, or is built from another secret"
+            }
             Self::UnknownFilter(_) => "an unknown filter; use one of json, url and base64",
         })
     }
@@ -90,7 +97,8 @@ pub fn whole(text: &[u8]) -> Result<Vec<Piece<'_>>, Mistake> {
 
 /// Splits text at each `{{ op://… }}`. Other braces are plain text.
 pub fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>, Mistake> {
-    let find = |haystack: &[u8], needle: &[u8; 2]| haystack.windows(2).position(|window| window == needle);
+    let find =
+        |haystack: &[u8], needle: &[u8; 2]| haystack.windows(2).position(|window| window == needle);
     let mut pieces = Vec::new();
     let (mut plain_from, mut at) = (0, 0);
     while let Some(open) = find(&text[at..], b"{{").map(|offset| at + offset) {
@@ -98,7 +106,10 @@ pub fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>, Mistake> {
         at = open + 1;
         if inside.trim_ascii_start().starts_with(SCHEME.as_bytes()) {
             let length = find(inside, b"}}").ok_or(Mistake::Unclosed(open))?;
-            pieces.extend([Piece::Text(&text[plain_from..open]), in_braces(inside[..length].trim_ascii(), open)?]);
+            pieces.extend([
+                Piece::Text(&text[plain_from..open]),
+                in_braces(inside[..length].trim_ascii(), open)?,
+            ]);
             plain_from = open + length + 4;
             at = plain_from;
         }
@@ -108,8 +119,13 @@ pub fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>, Mistake> {
 }
 
 fn in_braces(text: &[u8], offset: usize) -> Result<Piece<'_>, Mistake> {
-    let Some(bar) = text.iter().position(|byte| *byte == b'|') else { return Ok(Piece::Reference(text)) };
-    let (reference, name) = (text[..bar].trim_ascii_end(), text[bar + 1..].trim_ascii_start());
+    let Some(bar) = text.iter().position(|byte| *byte == b'|') else {
+        return Ok(Piece::Reference(text));
+    };
+    let (reference, name) = (
+        text[..bar].trim_ascii_end(),
+        text[bar + 1..].trim_ascii_start(),
+    );
     match Filter::parse(name) {
         Some(filter) => Ok(Piece::Filtered(reference, filter)),
         // The `}}` that was found belongs to someone else's braces.

@@ -7,12 +7,16 @@ use op_contract::complaint::NO_FIELDS;
 use op_contract::layout::SCHEME;
 
 pub fn variable(name: &OsStr) -> Result<()> {
-    let value = std::env::var_os(name).with_context(|| format!("variable {} is not set", name.display()))?;
+    let value = std::env::var_os(name)
+        .with_context(|| format!("variable {} is not set", name.display()))?;
     check(value.as_encoded_bytes())
 }
 
 pub fn any_variable(prefix: &OsStr) -> Result<()> {
-    let found = std::env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(prefix.as_encoded_bytes()));
+    let found = std::env::vars_os().any(|(name, _)| {
+        name.as_encoded_bytes()
+            .starts_with(prefix.as_encoded_bytes())
+    });
     ensure!(found, NO_FIELDS);
     Ok(())
 }
@@ -22,7 +26,10 @@ pub fn file(path: &OsStr) -> Result<()> {
 }
 
 fn check(value: &[u8]) -> Result<()> {
-    ensure!(!value.starts_with(SCHEME.as_bytes()), "the app got the reference, not the secret");
+    ensure!(
+        !value.starts_with(SCHEME.as_bytes()),
+        "the app got the reference, not the secret"
+    );
     ensure!(!value.is_empty(), "the app got an empty value");
     Ok(())
 }

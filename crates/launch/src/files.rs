@@ -17,7 +17,11 @@ pub fn publish(content: impl Read, path: &Path, mode: u32) -> io::Result<()> {
 
 /// It is never readable more widely than `mode` says.
 pub fn create(mut content: impl Read, path: &Path, mode: u32) -> io::Result<()> {
-    let mut file = fs::File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    let mut file = fs::File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)?;
     io::copy(&mut content, &mut file)?;
     file.set_permissions(Permissions::from_mode(mode))
 }

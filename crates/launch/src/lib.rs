@@ -42,21 +42,30 @@ pub fn main() -> ExitCode {
 fn run(arguments: &[OsString]) -> Result<ExitCode> {
     let (command, rest) = arguments.split_first().context(USAGE)?;
     match (command.to_str(), rest) {
-        (Some("exec"), [dashes, argv @ ..]) if dashes == "--" => return exec::run(Path::new(SECRETS_DIR), argv),
+        (Some("exec"), [dashes, argv @ ..]) if dashes == "--" => {
+            return exec::run(Path::new(SECRETS_DIR), argv);
+        }
         (Some("exec"), [flag, dir, dashes, argv @ ..]) if flag == "--dir" && dashes == "--" => {
             return exec::run(Path::new(dir), argv);
         }
-        (Some("install"), [dir]) => install(&std::env::current_exe()?, &Path::new(dir).join("op-launch"))?,
+        (Some("install"), [dir]) => {
+            install(&std::env::current_exe()?, &Path::new(dir).join("op-launch"))?
+        }
         // For a restarter that runs in `op`'s image.
         (Some("install"), [flag, dir]) if flag == "--injector" => {
-            install(&std::env::current_exe()?.with_file_name("op-injector"), &Path::new(dir).join("op-injector"))?;
+            install(
+                &std::env::current_exe()?.with_file_name("op-injector"),
+                &Path::new(dir).join("op-injector"),
+            )?;
         }
         (Some("fetch"), _) => fetch::run(rest, fetch::open_op)?,
         (Some("refresh"), [program, flags @ ..]) => refresh::run(program, flags)?,
         (Some("notify"), [signal, dashes, argv @ ..]) if dashes == "--" => {
             return notify::run(Path::new(SECRETS_DIR), signal, argv);
         }
-        (Some("notify"), [flag, dir, signal, dashes, argv @ ..]) if flag == "--dir" && dashes == "--" => {
+        (Some("notify"), [flag, dir, signal, dashes, argv @ ..])
+            if flag == "--dir" && dashes == "--" =>
+        {
             return notify::run(Path::new(dir), signal, argv);
         }
         // `notify` calls this.

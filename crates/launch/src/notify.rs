@@ -25,13 +25,26 @@ pub fn run(dir: &Path, signal: &OsStr, argv: &[OsString]) -> Result<ExitCode> {
     let path = dir.join(CHANGE_MARK);
     let mark = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
     let mut watcher = Command::new(std::env::current_exe()?);
-    watcher.arg("watch").arg(&path).arg(signal).arg(OsStr::from_bytes(&mark));
+    watcher
+        .arg("watch")
+        .arg(&path)
+        .arg(signal)
+        .arg(OsStr::from_bytes(&mark));
     // In a group of its own, it is spared what the app sends to its workers.
-    watcher.env_clear().stdin(Stdio::null()).stdout(Stdio::null()).process_group(0);
-    watcher.spawn().context("cannot start the process that sends refresh-signal")?;
+    watcher
+        .env_clear()
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .process_group(0);
+    watcher
+        .spawn()
+        .context("cannot start the process that sends refresh-signal")?;
 
     // By now its name may hold a secret.
-    Ok(exec::replace_process(Command::new(program).args(arguments), "the container's command".as_ref()))
+    Ok(exec::replace_process(
+        Command::new(program).args(arguments),
+        "the container's command".as_ref(),
+    ))
 }
 
 /// Until the app, its parent, has ended.

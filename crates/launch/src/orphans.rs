@@ -15,9 +15,18 @@ pub fn adopt() {
 pub fn end_all() {
     let own = std::process::id().to_string();
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let Some(pid) = entry.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?)) else { continue };
+        let Some(pid) = entry
+            .file_name()
+            .to_str()
+            .and_then(|name| Pid::from_raw(name.parse().ok()?))
+        else {
+            continue;
+        };
         let status = fs::read_to_string(entry.path().join("status")).unwrap_or_default();
-        let is_child = status.lines().any(|line| line.strip_prefix("PPid:").is_some_and(|parent| parent.trim() == own));
+        let is_child = status.lines().any(|line| {
+            line.strip_prefix("PPid:")
+                .is_some_and(|parent| parent.trim() == own)
+        });
         if is_child && process::kill_process(pid, Signal::KILL).is_ok() {
             process::waitpid(Some(pid), WaitOptions::empty()).ok();
         }

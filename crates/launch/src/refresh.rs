@@ -37,7 +37,11 @@ struct Lane {
 pub fn run(program: &OsStr, flags: &[OsString]) -> Result<()> {
     // A Job's pod ends by this signal, and must end well.
     for signal in [SIGTERM, SIGINT] {
-        signal_hook::flag::register_conditional_shutdown(signal, 0, Arc::new(AtomicBool::new(true)))?;
+        signal_hook::flag::register_conditional_shutdown(
+            signal,
+            0,
+            Arc::new(AtomicBool::new(true)),
+        )?;
     }
     orphans::adopt();
     let mut lanes = lanes().unwrap_or_else(|error| {
@@ -47,16 +51,25 @@ pub fn run(program: &OsStr, flags: &[OsString]) -> Result<()> {
     while let Some(lane) = lanes.iter_mut().min_by_key(|lane| lane.due) {
         std::thread::sleep(lane.due.saturating_duration_since(Instant::now()));
         let started = Instant::now();
-        let outcome = Command::new(program).args(["fetch", "--again", &lane.containers]).args(flags).status();
+        let outcome = Command::new(program)
+            .args(["fetch", "--again", &lane.containers])
+            .args(flags)
+            .status();
         orphans::end_all();
         match &outcome {
             Ok(status) if status.code().is_some() => {}
             Ok(status) => {
-                eprintln!("op-refresh: the fetch ended by {status}; if it lacks memory, raise refresh.resources");
+                eprintln!(
+                    "op-refresh: the fetch ended by {status}; if it lacks memory, raise refresh.resources"
+                );
             }
             Err(error) => eprintln!("op-refresh: cannot run the fetch: {error}"),
         }
-        if outcome.is_ok_and(|status| status.success()) { lane.succeeded(started) } else { lane.failed() }
+        if outcome.is_ok_and(|status| status.success()) {
+            lane.succeeded(started)
+        } else {
+            lane.failed()
+        }
     }
     loop {
         std::thread::park();
@@ -67,28 +80,51 @@ fn lanes() -> Result<Vec<Lane>> {
     let variables = environment::variables(std::env::vars_os());
     let spec = FetchSpec::from_chunks(|name| variables.get(name.as_bytes()).cloned())?;
     let mut by_interval: BTreeMap<Duration, Vec<String>> = BTreeMap::new();
-    for container in spec.context("it has no fetch spec; create the pod again")?.containers {
-        by_interval.entry(interval(&container, &variables)?).or_default().push(container.name);
+    for container in spec
+        .context("it has no fetch spec; create the pod again")?
+        .containers
+    {
+        by_interval
+            .entry(interval(&container, &variables)?)
+            .or_default()
+            .push(container.name);
     }
     let lane = |(interval, names): (Duration, Vec<String>)| {
-        eprintln!("{WORKING} for {}, every {} seconds", names.join(", "), interval.as_secs());
+        eprintln!(
+            "{WORKING} for {}, every {} seconds",
+            names.join(", "),
+            interval.as_secs()
+        );
         // The fetch has only just run. Waiting first also keeps a sidecar that is restarted often from using up a quota.
-        Lane { containers: names.join(","), interval, failures: 0, due: Instant::now() + jittered(interval) }
+        Lane {
+            containers: names.join(","),
+            interval,
+            failures: 0,
+            due: Instant::now() + jittered(interval),
+        }
     };
     Ok(by_interval.into_iter().map(lane).collect())
 }
 
 /// Admission cannot see a token that comes by `envFrom`.
 fn interval(container: &ContainerSpec, process: &Variables) -> Result<Duration> {
-    let asked =
-        Duration::from_secs(container.refresh.as_ref().map_or(0, |refresh| refresh.seconds).min(u32::MAX.into()));
+    let asked = Duration::from_secs(
+        container
+            .refresh
+            .as_ref()
+            .map_or(0, |refresh| refresh.seconds)
+            .min(u32::MAX.into()),
+    );
     let variables = Restored::new(container, process)?.into_variables();
     let credentials = for_every_call(&variables);
     if credentials.contains_key(CONNECT_HOST) && credentials.contains_key(CONNECT_TOKEN) {
         return Ok(asked.max(SHORTEST_INTERVAL));
     }
     if asked < SHORTEST_WITH_SERVICE_ACCOUNT {
-        eprintln!("op-refresh: container \"{}\" does not use Connect, so its interval is an hour", container.name);
+        eprintln!(
+            "op-refresh: container \"{}\" does not use Connect, so its interval is an hour",
+            container.name
+        );
     }
     Ok(asked.max(SHORTEST_WITH_SERVICE_ACCOUNT))
 }
@@ -103,8 +139,14 @@ impl Lane {
 
     fn failed(&mut self) {
         self.failures = self.failures.saturating_add(1);
-        let pause = jittered((self.interval * 2_u32.pow(self.failures.min(3))).min(self.interval + LONGEST_DELAY));
-        eprintln!("{FAILING} for {}; the next attempt is in {} seconds", self.containers, pause.as_secs());
+        let pause = jittered(
+            (self.interval * 2_u32.pow(self.failures.min(3))).min(self.interval + LONGEST_DELAY),
+        );
+        eprintln!(
+            "{FAILING} for {}; the next attempt is in {} seconds",
+            self.containers,
+            pause.as_secs()
+        );
         self.due = Instant::now() + pause;
     }
 }

@@ -28,7 +28,9 @@ pub fn holds(root: &Path, tree: &Tree<'_>) -> bool {
     };
     // The links at the top come last, so a writer that was killed may have left some out.
     files_in(&version).is_ok_and(|paths| paths.iter().eq(tree.keys()))
-        && tree.iter().all(|(path, file)| is_same(&root.join(path), file))
+        && tree
+            .iter()
+            .all(|(path, file)| is_same(&root.join(path), file))
 }
 
 /// Their paths from `root`, in order.
@@ -37,7 +39,12 @@ pub fn files_in(root: &Path) -> io::Result<Vec<PathBuf>> {
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(root.join(&folder))? {
             let path = folder.join(entry?.file_name());
-            if root.join(&path).is_dir() { &mut folders } else { &mut files }.push(path);
+            if root.join(&path).is_dir() {
+                &mut folders
+            } else {
+                &mut files
+            }
+            .push(path);
         }
     }
     files.sort();
@@ -46,7 +53,9 @@ pub fn files_in(root: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// `root` must belong to this uid: Linux lets no one else follow a link in a folder that all may write in.
 pub fn write(root: &Path, tree: &Tree<'_>) -> io::Result<()> {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).map_err(io::Error::other)?;
+    let now = SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_err(io::Error::other)?;
     let version = format!("..{}", now.as_micros());
     make_folder(&root.join(&version))?;
     for (path, (content, mode)) in tree {
@@ -60,7 +69,10 @@ pub fn write(root: &Path, tree: &Tree<'_>) -> io::Result<()> {
     fs::rename(&draft, root.join(DATA))?;
 
     let names: BTreeSet<&OsStr> = tree.keys().filter_map(|path| path.iter().next()).collect();
-    for name in names.iter().filter(|name| fs::symlink_metadata(root.join(name)).is_err()) {
+    for name in names
+        .iter()
+        .filter(|name| fs::symlink_metadata(root.join(name)).is_err())
+    {
         symlink(Path::new(DATA).join(name), root.join(name))?;
     }
     for entry in fs::read_dir(root)? {
@@ -84,5 +96,8 @@ pub fn make_folder(path: &Path) -> io::Result<()> {
     }
     path.parent().map_or(Ok(()), make_folder)?;
     fs::create_dir(path)?;
-    fs::set_permissions(path, Permissions::from_mode(fs::metadata(path)?.mode() & SET_GROUP | 0o755))
+    fs::set_permissions(
+        path,
+        Permissions::from_mode(fs::metadata(path)?.mode() & SET_GROUP | 0o755),
+    )
 }

@@ -21,7 +21,10 @@ const SLOW_FETCH: Duration = Duration::from_secs(15);
 const LOG_LINES: i64 = 20;
 
 pub fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
-    let lists = pod.status.iter().flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
+    let lists = pod
+        .status
+        .iter()
+        .flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
     lists.flatten().flatten()
 }
 
@@ -31,7 +34,9 @@ pub async fn check(site: &Site<'_>, pod: &Pod, observation: &Observation<'_>, re
     }
     for status in statuses(pod) {
         match observation.named(&status.name) {
-            Some(Observed { role: Some(role), .. }) => check_helper(*role, status, report),
+            Some(Observed {
+                role: Some(role), ..
+            }) => check_helper(*role, status, report),
             Some(app) if app.was_injected() => check_app(site, pod, app, status, report).await,
             _ => {}
         }
@@ -45,20 +50,45 @@ pub async fn check(site: &Site<'_>, pod: &Pod, observation: &Observation<'_>, re
 /// Until the kubelet has made its volumes, only Events tell what holds a pod up.
 async fn check_start(site: &Site<'_>, pod: &Pod, report: &mut Report) {
     let is_untouched = |status: &ContainerStatus| {
-        status.state.as_ref().is_none_or(|state| state.waiting.is_some()) && obstacle(status).is_none()
+        status
+            .state
+            .as_ref()
+            .is_none_or(|state| state.waiting.is_some())
+            && obstacle(status).is_none()
     };
     if phase(pod) != Some("Pending") || !statuses(pod).all(is_untouched) {
         return;
     }
-    let selector = format!("involvedObject.uid={},type=Warning", pod.uid().unwrap_or_default());
+    let selector = format!(
+        "involvedObject.uid={},type=Warning",
+        pod.uid().unwrap_or_default()
+    );
     let api = Api::<Event>::namespaced(site.client.clone(), &site.name());
-    let events = api.list(&ListParams::default().fields(&selector)).await.map(|list| list.items).unwrap_or_default();
-    let said = |reason: &str| events.iter().rfind(|event| event.reason.as_deref() == Some(reason))?.message.as_deref();
+    let events = api
+        .list(&ListParams::default().fields(&selector))
+        .await
+        .map(|list| list.items)
+        .unwrap_or_default();
+    let said = |reason: &str| {
+        events
+            .iter()
+            .rfind(|event| event.reason.as_deref() == Some(reason))?
+            .message
+            .as_deref()
+    };
     if let Some(message) = said("FailedMount") {
-        return report.add(Status::Fault, "pod", format_args!("it cannot start: {message}"));
+        return report.add(
+            Status::Fault,
+            "pod",
+            format_args!("it cannot start: {message}"),
+        );
     }
     let cause = said("FailedScheduling").unwrap_or("check again, or see its Events");
-    report.add(Status::Warning, "pod", format_args!("it has not started: {cause}"));
+    report.add(
+        Status::Warning,
+        "pod",
+        format_args!("it has not started: {cause}"),
+    );
 }
 
 pub fn phase(pod: &Pod) -> Option<&str> {
@@ -66,18 +96,44 @@ pub fn phase(pod: &Pod) -> Option<&str> {
 }
 
 /// A pod that runs needs it too, at its next start.
-pub async fn check_token_secrets(site: &Site<'_>, observation: &Observation<'_>, report: &mut Report) {
-    let apps = observation.containers.iter().filter(|app| app.role.is_none() && app.was_injected());
-    let entries = apps
-        .flat_map(|app| app.container.env.iter().map(|entry| (&*entry.name, entry)).chain(app.copies.iter().copied()));
-    let tokens = entries.filter(|(name, _)| is_token(name)).filter_map(|(_, entry)| entry.import());
+pub async fn check_token_secrets(
+    site: &Site<'_>,
+    observation: &Observation<'_>,
+    report: &mut Report,
+) {
+    let apps = observation
+        .containers
+        .iter()
+        .filter(|app| app.role.is_none() && app.was_injected());
+    let entries = apps.flat_map(|app| {
+        app.container
+            .env
+            .iter()
+            .map(|entry| (&*entry.name, entry))
+            .chain(app.copies.iter().copied())
+    });
+    let tokens = entries
+        .filter(|(name, _)| is_token(name))
+        .filter_map(|(_, entry)| entry.import());
     let needed = tokens.filter(|token| !token.is_optional && token.import.kind == Kind::Secret);
-    for (import, key) in needed.map(|token| (token.import, token.key)).collect::<BTreeSet<_>>() {
+    for (import, key) in needed
+        .map(|token| (token.import, token.key))
+        .collect::<BTreeSet<_>>()
+    {
         // Most users may not read it, and the pod's status then has to tell.
         let fault = match site.secrets().get_opt(&import.name).await {
-            Ok(None) => format!("the token's {import} does not exist; create it, with the key \"{key}\""),
-            Ok(Some(secret)) if secret.data.as_ref().is_none_or(|data| !data.contains_key(&key)) => {
-                format!("the token's {import} has no key \"{key}\"; add it, or name another as name/key")
+            Ok(None) => {
+                format!("the token's {import} does not exist; create it, with the key \"{key}\"")
+            }
+            Ok(Some(secret))
+                if secret
+                    .data
+                    .as_ref()
+                    .is_none_or(|data| !data.contains_key(&key)) =>
+            {
+                format!(
+                    "the token's {import} has no key \"{key}\"; add it, or name another as name/key"
+                )
             }
             _ => continue,
         };
@@ -87,8 +143,21 @@ pub async fn check_token_secrets(site: &Site<'_>, observation: &Observation<'_>,
 
 /// How it last ended, if that was a failure from which it has not recovered.
 fn failure(status: &ContainerStatus) -> Option<&ContainerStateTerminated> {
-    let earlier = || status.last_state.as_ref().filter(|_| !status.ready)?.terminated.as_ref();
-    status.state.as_ref()?.terminated.as_ref().or_else(earlier).filter(|ended| ended.exit_code != 0)
+    let earlier = || {
+        status
+            .last_state
+            .as_ref()
+            .filter(|_| !status.ready)?
+            .terminated
+            .as_ref()
+    };
+    status
+        .state
+        .as_ref()?
+        .terminated
+        .as_ref()
+        .or_else(earlier)
+        .filter(|ended| ended.exit_code != 0)
 }
 
 fn obstacle(status: &ContainerStatus) -> Option<&String> {
@@ -98,9 +167,14 @@ fn obstacle(status: &ContainerStatus) -> Option<&String> {
 fn check_helper(role: Role, status: &ContainerStatus, report: &mut Report) {
     let name = &status.name;
     // The kubelet stops a sidecar when its pod ends.
-    let is_stopped = role == Role::Refresh && status.state.as_ref().is_some_and(|state| state.terminated.is_some());
-    let cause =
-        failure(status).filter(|_| !is_stopped).and_then(|ended| ended.message.as_ref().or(ended.reason.as_ref()));
+    let is_stopped = role == Role::Refresh
+        && status
+            .state
+            .as_ref()
+            .is_some_and(|state| state.terminated.is_some());
+    let cause = failure(status)
+        .filter(|_| !is_stopped)
+        .and_then(|ended| ended.message.as_ref().or(ended.reason.as_ref()));
     if let Some(cause) = cause.or(obstacle(status)) {
         return report.add(
             Status::Fault,
@@ -108,27 +182,50 @@ fn check_helper(role: Role, status: &ContainerStatus, report: &mut Report) {
             format_args!("init container \"{name}\" fails: {}", cause.trim()),
         );
     }
-    let started = status.state.as_ref().and_then(|state| state.running.as_ref()?.started_at.as_ref());
-    let Some(started) = started.filter(|_| role == Role::Fetch) else { return };
+    let started = status
+        .state
+        .as_ref()
+        .and_then(|state| state.running.as_ref()?.started_at.as_ref());
+    let Some(started) = started.filter(|_| role == Role::Fetch) else {
+        return;
+    };
     let waited = SystemTime::from(started.0).elapsed().unwrap_or_default();
     if waited < SLOW_FETCH {
-        return report.add(Status::Warning, "container", format_args!("\"{name}\" is still fetching; check again"));
+        return report.add(
+            Status::Warning,
+            "container",
+            format_args!("\"{name}\" is still fetching; check again"),
+        );
     }
     let (seconds, (_, remedy)) = (waited.as_secs(), Cause::Silence.explain());
-    let fault =
-        format_args!("init container \"{name}\" has had no answer from 1Password for {seconds} seconds; {remedy}");
+    let fault = format_args!(
+        "init container \"{name}\" has had no answer from 1Password for {seconds} seconds; {remedy}"
+    );
     report.add(Status::Fault, "container", fault);
 }
 
-async fn check_app(site: &Site<'_>, pod: &Pod, app: &Observed<'_>, status: &ContainerStatus, report: &mut Report) {
+async fn check_app(
+    site: &Site<'_>,
+    pod: &Pod,
+    app: &Observed<'_>,
+    status: &ContainerStatus,
+    report: &mut Report,
+) {
     let name = &status.name;
     let Some(ended) = failure(status) else {
         if let Some(message) = obstacle(status) {
-            report.add(Status::Fault, "container", format_args!("\"{name}\" cannot start: {message}"));
+            report.add(
+                Status::Fault,
+                "container",
+                format_args!("\"{name}\" cannot start: {message}"),
+            );
         }
         return;
     };
-    let is_restarted = status.state.as_ref().is_some_and(|state| state.running.is_some());
+    let is_restarted = status
+        .state
+        .as_ref()
+        .is_some_and(|state| state.running.is_some());
     let params = LogParams {
         container: Some(name.clone()),
         previous: is_restarted,
@@ -136,16 +233,31 @@ async fn check_app(site: &Site<'_>, pod: &Pod, app: &Observed<'_>, status: &Cont
         limit_bytes: Some(64 * 1024),
         ..LogParams::default()
     };
-    let see = format!("`kubectl logs -n {} {} -c {name}`", site.name(), pod.name_any());
-    let end = format!("exit code {} ({})", ended.exit_code, ended.reason.as_deref().unwrap_or("Error"));
-    let (level, message) = match (site.pods().logs(&pod.name_any(), &params).await, app.wrapper) {
+    let see = format!(
+        "`kubectl logs -n {} {} -c {name}`",
+        site.name(),
+        pod.name_any()
+    );
+    let end = format!(
+        "exit code {} ({})",
+        ended.exit_code,
+        ended.reason.as_deref().unwrap_or("Error")
+    );
+    let (level, message) = match (
+        site.pods().logs(&pod.name_any(), &params).await,
+        app.wrapper,
+    ) {
         (Ok(log), wrapper) => match wrapper.and_then(|wrapper| cause_in(&log, wrapper.mode)) {
             Some(cause) => (Status::Fault, format!("fails: {cause}; see {see}")),
-            None => {
-                (Status::Warning, format!("has ended with {end}, for no cause of ours that its log shows; see {see}"))
-            }
+            None => (
+                Status::Warning,
+                format!("has ended with {end}, for no cause of ours that its log shows; see {see}"),
+            ),
         },
-        (Err(_), _) => (Status::Fault, format!("fails with {end}, and its log cannot be read")),
+        (Err(_), _) => (
+            Status::Fault,
+            format!("fails with {end}, and its log cannot be read"),
+        ),
     };
     report.add(level, "container", format_args!("\"{name}\" {message}"));
 }
@@ -157,27 +269,58 @@ fn cause_in(log: &str, mode: Mode) -> Option<String> {
         return (!last.starts_with("files have changed")).then(|| last.into());
     }
     // `op` fails before the app has written anything.
-    let mut lines = log.lines().filter(|line| !line.is_empty() && !line.starts_with("Using configuration at"));
+    let mut lines = log
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with("Using configuration at"));
     lines.next()?.strip_prefix("[ERROR] ")?;
     // Many apps log in the same form, and have network errors of their own.
-    let Complaint { cause, was_free, words } = Complaint::read(log);
+    let Complaint {
+        cause,
+        was_free,
+        words,
+    } = Complaint::read(log);
     let is_vague = matches!(cause, Cause::Unknown | Cause::Network | Cause::Certificate);
-    let names_1password = ["1password", "op://", "/v1/vaults"].iter().any(|sign| words.to_lowercase().contains(sign));
-    (!is_vague || was_free || names_1password).then(|| <[&str; 2]>::from(cause.explain()).join("; "))
+    let names_1password = ["1password", "op://", "/v1/vaults"]
+        .iter()
+        .any(|sign| words.to_lowercase().contains(sign));
+    (!is_vague || was_free || names_1password)
+        .then(|| <[&str; 2]>::from(cause.explain()).join("; "))
 }
 
 /// Only in mode `run`: a fetch trims its token.
-async fn hint_at_line_breaks(site: &Site<'_>, pod: &Pod, observation: &Observation<'_>, report: &mut Report) {
-    let containers = pod.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten().chain(&spec.containers));
+async fn hint_at_line_breaks(
+    site: &Site<'_>,
+    pod: &Pod,
+    observation: &Observation<'_>,
+    report: &mut Report,
+) {
+    let containers = pod.spec.iter().flat_map(|spec| {
+        spec.init_containers
+            .iter()
+            .flatten()
+            .chain(&spec.containers)
+    });
     for container in containers {
-        let wrapper = observation.named(&container.name).and_then(|observed| observed.wrapper);
+        let wrapper = observation
+            .named(&container.name)
+            .and_then(|observed| observed.wrapper);
         if wrapper.is_none_or(|wrapper| wrapper.mode != Mode::Run) {
             continue;
         }
-        let has_failed = statuses(pod).any(|status| status.name == container.name && failure(status).is_some());
-        for token in tokens::read(&site.secrets(), container.env.as_deref().unwrap_or_default()).await {
+        let has_failed =
+            statuses(pod).any(|status| status.name == container.name && failure(status).is_some());
+        for token in tokens::read(
+            &site.secrets(),
+            container.env.as_deref().unwrap_or_default(),
+        )
+        .await
+        {
             if let Some(hint) = token.line_break_hint(has_failed) {
-                report.add(Status::Warning, "container", format_args!("\"{}\": {hint}", container.name));
+                report.add(
+                    Status::Warning,
+                    "container",
+                    format_args!("\"{}\": {hint}", container.name),
+                );
             }
         }
     }

@@ -40,12 +40,20 @@ impl Install {
                 "namespace \"{name}\" is left out by webhook.namespaceSelector or namespaces.never; change its labels or those values"
             ));
         }
-        self.scope.serves(&name, &namespace.metadata.clone().into()).err().map(|why| why.explain(&name))
+        self.scope
+            .serves(&name, &namespace.metadata.clone().into())
+            .err()
+            .map(|why| why.explain(&name))
     }
 }
 
 /// `subject` is the namespace that the user asks about.
-pub async fn check(client: &Client, name: Option<&str>, subject: Option<&str>, report: &mut Report) -> Option<Install> {
+pub async fn check(
+    client: &Client,
+    name: Option<&str>,
+    subject: Option<&str>,
+    report: &mut Report,
+) -> Option<Install> {
     let (name, webhook) = find(client, name, report).await?;
     let Some(service) = webhook.client_config.service.clone() else {
         report.add(
@@ -58,16 +66,28 @@ pub async fn check(client: &Client, name: Option<&str>, subject: Option<&str>, r
     report.add(
         Status::Ok,
         "installed",
-        format_args!("webhook configuration {name} calls Service {}/{}", service.namespace, service.name),
+        format_args!(
+            "webhook configuration {name} calls Service {}/{}",
+            service.namespace, service.name
+        ),
     );
     let (namespace, name) = (&service.namespace, &service.name);
     report.read(
         "ready",
         format_args!("Service {namespace}/{name}"),
-        Api::<Service>::namespaced(client.clone(), namespace).get(name).await.map(drop),
+        Api::<Service>::namespaced(client.clone(), namespace)
+            .get(name)
+            .await
+            .map(drop),
     );
-    let deployment = Api::<Deployment>::namespaced(client.clone(), namespace).get(name).await;
-    let deployment = report.read("ready", format_args!("Deployment {namespace}/{name}"), deployment);
+    let deployment = Api::<Deployment>::namespaced(client.clone(), namespace)
+        .get(name)
+        .await;
+    let deployment = report.read(
+        "ready",
+        format_args!("Deployment {namespace}/{name}"),
+        deployment,
+    );
     if let Some(deployment) = &deployment {
         check_replicas(deployment, report);
     }
@@ -84,23 +104,39 @@ pub async fn check(client: &Client, name: Option<&str>, subject: Option<&str>, r
         is_guess,
         scope: Scope {
             needs_opt_in: variable(OPT_IN_VARIABLE) != "false",
-            always: variable(ALWAYS_VARIABLE).split(',').map(String::from).collect(),
+            always: variable(ALWAYS_VARIABLE)
+                .split(',')
+                .map(String::from)
+                .collect(),
         },
         defaults: Defaults::from_names(
-            serde_json::from_str::<BTreeMap<String, String>>(variable(DEFAULTS_VARIABLE)).unwrap_or_default(),
+            serde_json::from_str::<BTreeMap<String, String>>(variable(DEFAULTS_VARIABLE))
+                .unwrap_or_default(),
         ),
     })
 }
 
-async fn find(client: &Client, name: Option<&str>, report: &mut Report) -> Option<(String, MutatingWebhook)> {
+async fn find(
+    client: &Client,
+    name: Option<&str>,
+    report: &mut Report,
+) -> Option<(String, MutatingWebhook)> {
     // Nothing else can be checked without it, so this is a fault even when it is only forbidden.
     let mut installs = webhooks::find(client, name)
         .await
         .map_err(|error| {
-            report.add(Status::Fault, "installed", format_args!("cannot read webhook configurations: {error}"));
+            report.add(
+                Status::Fault,
+                "installed",
+                format_args!("cannot read webhook configurations: {error}"),
+            );
         })
         .ok()?;
-    let names = installs.iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(", ");
+    let names = installs
+        .iter()
+        .map(|(name, _)| &**name)
+        .collect::<Vec<_>>()
+        .join(", ");
     match installs.len() {
         0 => report.add(
             Status::Fault,
@@ -118,8 +154,16 @@ async fn find(client: &Client, name: Option<&str>, report: &mut Report) -> Optio
 }
 
 fn check_replicas(deployment: &Deployment, report: &mut Report) {
-    let wanted = deployment.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1);
-    let ready = deployment.status.as_ref().and_then(|status| status.ready_replicas).unwrap_or(0);
+    let wanted = deployment
+        .spec
+        .as_ref()
+        .and_then(|spec| spec.replicas)
+        .unwrap_or(1);
+    let ready = deployment
+        .status
+        .as_ref()
+        .and_then(|status| status.ready_replicas)
+        .unwrap_or(0);
     let count = format!("{ready} of {wanted} replicas are ready");
     if ready > 0 && ready >= wanted {
         return report.add(Status::Ok, "ready", count);
@@ -130,43 +174,90 @@ fn check_replicas(deployment: &Deployment, report: &mut Report) {
         deployment.name_any()
     );
     report.add(
-        if ready == 0 { Status::Fault } else { Status::Warning },
+        if ready == 0 {
+            Status::Fault
+        } else {
+            Status::Warning
+        },
         "ready",
         format_args!("{count}; see `{look}`"),
     );
 }
 
 fn check_bundle(webhook: &MutatingWebhook, report: &mut Report) {
-    let roots = Root::all_in(webhook.client_config.ca_bundle.as_ref().map_or(&[], |bundle| &bundle.0));
+    let roots = Root::all_in(
+        webhook
+            .client_config
+            .ca_bundle
+            .as_ref()
+            .map_or(&[], |bundle| &bundle.0),
+    );
     let remedy = "a ready replica writes it under tls.mode self; otherwise set tls.caBundle, or check cert-manager";
     match roots.iter().map(|root| root.expires).max() {
-        None => report.add(Status::Fault, "bundle", format_args!("caBundle holds no certificate; {remedy}")),
+        None => report.add(
+            Status::Fault,
+            "bundle",
+            format_args!("caBundle holds no certificate; {remedy}"),
+        ),
         Some(expiry) if expiry < SystemTime::now() => {
-            report.add(Status::Fault, "bundle", format_args!("every CA in caBundle has expired; {remedy}"));
+            report.add(
+                Status::Fault,
+                "bundle",
+                format_args!("every CA in caBundle has expired; {remedy}"),
+            );
         }
         Some(expiry) => report.add(
             Status::Ok,
             "bundle",
-            format_args!("caBundle is valid until {}", humantime::format_rfc3339(expiry)),
+            format_args!(
+                "caBundle is valid until {}",
+                humantime::format_rfc3339(expiry)
+            ),
         ),
     }
 }
 
 pub async fn check_old_injector(client: &Client, report: &mut Report) {
-    let found = Api::<MutatingWebhookConfiguration>::all(client.clone()).get_opt(OLD_CONFIGURATION).await;
-    let Some(found) = report.read("old-injector", OLD_CONFIGURATION, found) else { return };
+    let found = Api::<MutatingWebhookConfiguration>::all(client.clone())
+        .get_opt(OLD_CONFIGURATION)
+        .await;
+    let Some(found) = report.read("old-injector", OLD_CONFIGURATION, found) else {
+        return;
+    };
     let Some(configuration) = found else {
-        return report.add(Status::Ok, "old-injector", format_args!("{OLD_CONFIGURATION} is not left over"));
+        return report.add(
+            Status::Ok,
+            "old-injector",
+            format_args!("{OLD_CONFIGURATION} is not left over"),
+        );
     };
     let mut is_running = false;
-    if let Some(service) = configuration.webhooks.into_iter().flatten().find_map(|hook| hook.client_config.service) {
-        let deployment = Api::<Deployment>::namespaced(client.clone(), &service.namespace).get_opt(&service.name).await;
-        let what = format_args!("Deployment {}/{}, which {OLD_CONFIGURATION} calls", service.namespace, service.name);
-        let Some(deployment) = report.read("old-injector", what, deployment) else { return };
+    if let Some(service) = configuration
+        .webhooks
+        .into_iter()
+        .flatten()
+        .find_map(|hook| hook.client_config.service)
+    {
+        let deployment = Api::<Deployment>::namespaced(client.clone(), &service.namespace)
+            .get_opt(&service.name)
+            .await;
+        let what = format_args!(
+            "Deployment {}/{}, which {OLD_CONFIGURATION} calls",
+            service.namespace, service.name
+        );
+        let Some(deployment) = report.read("old-injector", what, deployment) else {
+            return;
+        };
         // After an upgrade in place, the Deployment of that name is ours.
         is_running = deployment.is_some_and(|deployment| {
-            deployment.labels().get("app.kubernetes.io/name").is_none_or(|name| name != "op-injector")
-                && deployment.status.and_then(|status| status.ready_replicas).is_some_and(|ready| ready > 0)
+            deployment
+                .labels()
+                .get("app.kubernetes.io/name")
+                .is_none_or(|name| name != "op-injector")
+                && deployment
+                    .status
+                    .and_then(|status| status.ready_replicas)
+                    .is_some_and(|ready| ready > 0)
         });
     }
     let remedy = format!("`kubectl delete mutatingwebhookconfiguration {OLD_CONFIGURATION}`");

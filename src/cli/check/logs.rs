@@ -11,10 +11,17 @@ use crate::inject::observe::{Observation, Role};
 
 const SIDECAR_LINES: i64 = 100;
 
-pub async fn repeat(client: &Client, pod: &Pod, observation: &Observation<'_>, report: &mut Report) {
+pub async fn repeat(
+    client: &Client,
+    pod: &Pod,
+    observation: &Observation<'_>,
+    report: &mut Report,
+) {
     let pods = Api::<Pod>::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
-    for helper in
-        observation.containers.iter().filter(|observed| matches!(observed.role, Some(Role::Fetch | Role::Refresh)))
+    for helper in observation
+        .containers
+        .iter()
+        .filter(|observed| matches!(observed.role, Some(Role::Fetch | Role::Refresh)))
     {
         let (name, is_sidecar) = (helper.name(), helper.role == Some(Role::Refresh));
         let params = LogParams {
@@ -26,18 +33,34 @@ pub async fn repeat(client: &Client, pod: &Pod, observation: &Observation<'_>, r
         match pods.logs(&pod.name_any(), &params).await {
             Ok(log) if is_sidecar => match present_failure(&log) {
                 Some(cause) => {
-                    report.add(Status::Fault, "container", format_args!("\"{name}\" cannot refresh: {cause}"));
+                    report.add(
+                        Status::Fault,
+                        "container",
+                        format_args!("\"{name}\" cannot refresh: {cause}"),
+                    );
                 }
-                None => report.add(Status::Ok, "container", format_args!("\"{name}\" reports no failure")),
+                None => report.add(
+                    Status::Ok,
+                    "container",
+                    format_args!("\"{name}\" reports no failure"),
+                ),
             },
             // What a fetch left as it was, such as a reference in a volume that is not rendered.
             Ok(log) => {
                 for note in log.lines().filter_map(|line| line.strip_prefix(NOTE)) {
-                    report.add(Status::Warning, "container", format_args!("\"{name}\": {note}"));
+                    report.add(
+                        Status::Warning,
+                        "container",
+                        format_args!("\"{name}\": {note}"),
+                    );
                 }
             }
             Err(kube::Error::Api(status)) if status.is_forbidden() => {
-                return report.add(Status::Warning, "container", "not checked: you may not read the fetch's log");
+                return report.add(
+                    Status::Warning,
+                    "container",
+                    "not checked: you may not read the fetch's log",
+                );
             }
             // It has not started, or its log is gone.
             Err(_) => {}
@@ -46,7 +69,10 @@ pub async fn repeat(client: &Client, pod: &Pod, observation: &Observation<'_>, r
 }
 
 fn present_failure(log: &str) -> Option<&str> {
-    let mut lines = log.lines().rev().skip_while(|line| !line.starts_with(FAILING) && !line.starts_with(WORKING));
+    let mut lines = log
+        .lines()
+        .rev()
+        .skip_while(|line| !line.starts_with(FAILING) && !line.starts_with(WORKING));
     lines.next().filter(|line| line.starts_with(FAILING))?;
     lines.next()
 }

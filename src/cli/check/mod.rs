@@ -54,15 +54,26 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let client = args.connection.open().await?;
     let mut report = Report::default();
     install::check_old_injector(&client, &mut report).await;
-    let subject = args.namespace.as_deref().or(args.subject.as_ref().map(|_| client.default_namespace()));
-    if let Some(install) = install::check(&client, args.name.as_deref(), subject, &mut report).await {
+    let subject = args
+        .namespace
+        .as_deref()
+        .or(args.subject.as_ref().map(|_| client.default_namespace()));
+    if let Some(install) = install::check(&client, args.name.as_deref(), subject, &mut report).await
+    {
         if let Some(name) = subject {
             let namespace = subject::namespace(&client, &install, name, &mut report).await;
             let may_be_served = |namespace: &&Namespace| {
-                install.selects(namespace) && (install.is_guess || install.why_unserved(namespace).is_none())
+                install.selects(namespace)
+                    && (install.is_guess || install.why_unserved(namespace).is_none())
             };
             if let Some(namespace) = namespace.as_ref().filter(may_be_served) {
-                probe::check(&client, &install, std::slice::from_ref(namespace), &mut report).await;
+                probe::check(
+                    &client,
+                    &install,
+                    std::slice::from_ref(namespace),
+                    &mut report,
+                )
+                .await;
             }
             let mut namespace = namespace.unwrap_or_default();
             namespace.metadata.name = Some(name.into());
@@ -83,17 +94,27 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         Format::Text => report.to_string(),
         Format::Json => format!("{:#}\n", report.to_json()),
     })?;
-    Ok(if report.has_fault() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if report.has_fault() {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 /// Served namespaces first. In one that is only selected, the webhook is at least called.
-async fn places_to_probe(client: &kube::Client, install: &Install, only: Option<&str>) -> kube::Result<Vec<Namespace>> {
+async fn places_to_probe(
+    client: &kube::Client,
+    install: &Install,
+    only: Option<&str>,
+) -> kube::Result<Vec<Namespace>> {
     let api: Api<Namespace> = Api::all(client.clone());
     let mut namespaces = match only {
         Some(name) => vec![api.get(name).await?],
         None => api.list(&ListParams::default()).await?.items,
     };
-    namespaces.retain(|namespace| namespace.metadata.deletion_timestamp.is_none() && install.selects(namespace));
+    namespaces.retain(|namespace| {
+        namespace.metadata.deletion_timestamp.is_none() && install.selects(namespace)
+    });
     namespaces.sort_by_key(|namespace| install.why_unserved(namespace).is_some());
     namespaces.truncate(MOST_PROBES);
     Ok(namespaces)

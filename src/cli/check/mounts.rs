@@ -10,7 +10,8 @@ use crate::inject::observe::Observation;
 use crate::pod::Volume;
 use crate::pod::imports::{Import, Kind};
 
-const REMEDY: &str = "to resolve it, inject that container in mode isolated or files, with render-volumes";
+const REMEDY: &str =
+    "to resolve it, inject that container in mode isolated or files, with render-volumes";
 
 pub async fn search(site: &Site<'_>, observation: &Observation<'_>, report: &mut Report) {
     let mut keys_by_secret: BTreeMap<Import, Vec<String>> = BTreeMap::new();
@@ -19,20 +20,36 @@ pub async fn search(site: &Site<'_>, observation: &Observation<'_>, report: &mut
             continue;
         }
         for mount in observed.container.volume_mounts.iter() {
-            let volume = observation.pod.spec.volumes.iter().find(|volume| *volume.name == *mount.name);
-            for source in
-                volume.into_iter().flat_map(Volume::imports).filter(|source| source.import.kind == Kind::Secret)
+            let volume = observation
+                .pod
+                .spec
+                .volumes
+                .iter()
+                .find(|volume| *volume.name == *mount.name);
+            for source in volume
+                .into_iter()
+                .flat_map(Volume::imports)
+                .filter(|source| source.import.kind == Kind::Secret)
             {
                 if !keys_by_secret.contains_key(&source.import) {
-                    keys_by_secret
-                        .insert(source.import.clone(), keys_of_references(site, &source.import, report).await);
+                    keys_by_secret.insert(
+                        source.import.clone(),
+                        keys_of_references(site, &source.import, report).await,
+                    );
                 }
-                if let Some(path) = keys_by_secret[&source.import].iter().find_map(|key| source.shown_path(key, mount))
+                if let Some(path) = keys_by_secret[&source.import]
+                    .iter()
+                    .find_map(|key| source.shown_path(key, mount))
                 {
                     let (volume, name) = (&*mount.name, observed.name());
-                    let fault =
-                        format!("file {path} in volume \"{volume}\" is a reference, and \"{name}\" gets its text");
-                    report.add(Status::Warning, "container", format_args!("{fault}; {REMEDY}"));
+                    let fault = format!(
+                        "file {path} in volume \"{volume}\" is a reference, and \"{name}\" gets its text"
+                    );
+                    report.add(
+                        Status::Warning,
+                        "container",
+                        format_args!("{fault}; {REMEDY}"),
+                    );
                 }
             }
         }
@@ -40,7 +57,16 @@ pub async fn search(site: &Site<'_>, observation: &Observation<'_>, report: &mut
 }
 
 async fn keys_of_references(site: &Site<'_>, secret: &Import, report: &mut Report) -> Vec<String> {
-    let found = report.read("container", secret, site.secrets().get_opt(&secret.name).await).flatten();
+    let found = report
+        .read(
+            "container",
+            secret,
+            site.secrets().get_opt(&secret.name).await,
+        )
+        .flatten();
     let data = found.and_then(|found| found.data).unwrap_or_default();
-    data.into_iter().filter(|(_, content)| is_one_reference(&content.0)).map(|(key, _)| key).collect()
+    data.into_iter()
+        .filter(|(_, content)| is_one_reference(&content.0))
+        .map(|(key, _)| key)
+        .collect()
 }

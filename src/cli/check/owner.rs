@@ -30,16 +30,25 @@ pub struct Named {
 
 impl Named {
     pub fn new(kind: &str, name: &str) -> Self {
-        Self { kind: kind.into(), name: name.into() }
+        Self {
+            kind: kind.into(),
+            name: name.into(),
+        }
     }
 
     /// `None` for another project's controller.
     pub fn resource(&self) -> Option<ApiResource> {
-        kinds().into_iter().map(|(resource, _)| resource).find(|resource| resource.kind == self.kind)
+        kinds()
+            .into_iter()
+            .map(|(resource, _)| resource)
+            .find(|resource| resource.kind == self.kind)
     }
 
     pub fn controller_of(object: &impl ResourceExt) -> Option<Self> {
-        let owner = object.owner_references().iter().find(|owner| owner.controller == Some(true))?;
+        let owner = object
+            .owner_references()
+            .iter()
+            .find(|owner| owner.controller == Some(true))?;
         Some(Self::new(&owner.kind, &owner.name))
     }
 }
@@ -50,16 +59,26 @@ impl FromStr for Named {
     /// As kubectl takes it: `api`, `deploy/api` or `deployment.apps/api`.
     fn from_str(text: &str) -> Result<Self, String> {
         let (typed, name) = text.split_once('/').unwrap_or(("pod", text));
-        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte)) {
+        if name.is_empty()
+            || !name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
+        {
             return Err("expected NAME or KIND/NAME, such as deploy/api".into());
         }
         let typed = typed.split('.').next().unwrap_or_default().to_lowercase();
         let is_typed = |(resource, short): &(ApiResource, &str)| {
             [&*resource.kind.to_lowercase(), &resource.plural, short].contains(&&*typed)
         };
-        let known = || kinds().map(|(resource, _)| resource.kind.to_lowercase()).join(", ");
-        let (resource, _) =
-            kinds().into_iter().find(is_typed).ok_or_else(|| format!("the kind must be one of {}", known()))?;
+        let known = || {
+            kinds()
+                .map(|(resource, _)| resource.kind.to_lowercase())
+                .join(", ")
+        };
+        let (resource, _) = kinds()
+            .into_iter()
+            .find(is_typed)
+            .ok_or_else(|| format!("the kind must be one of {}", known()))?;
         Ok(Self::new(&resource.kind, name))
     }
 }

@@ -14,19 +14,31 @@ use crate::settings::INJECT;
 const MARK: &str = "OP_INJECTOR_CHECK";
 const TRUSTED: &str = "the API server trusts the injector's certificate";
 
-pub async fn check(client: &Client, install: &Install, candidates: &[Namespace], report: &mut Report) {
+pub async fn check(
+    client: &Client,
+    install: &Install,
+    candidates: &[Namespace],
+    report: &mut Report,
+) {
     let mut obstacle = "the webhook's namespace selector leaves no namespace to try".to_owned();
     for namespace in candidates {
         let name = namespace.name_any();
-        let DryRun { outcome, warnings } = match webhooks::dry_run(client, &name, &test_pod(install)).await {
-            Ok(outcome) => outcome,
-            Err(error) => {
-                return report.add(Status::Fault, "dry-run", format_args!("cannot ask the API server: {error:#}"));
-            }
-        };
+        let DryRun { outcome, warnings } =
+            match webhooks::dry_run(client, &name, &test_pod(install)).await {
+                Ok(outcome) => outcome,
+                Err(error) => {
+                    return report.add(
+                        Status::Fault,
+                        "dry-run",
+                        format_args!("cannot ask the API server: {error:#}"),
+                    );
+                }
+            };
         let unserved = install.why_unserved(namespace);
         match outcome {
-            Err(message) if !message.contains(WEBHOOK) && message.contains("failed calling webhook") => {
+            Err(message)
+                if !message.contains(WEBHOOK) && message.contains("failed calling webhook") =>
+            {
                 return report.add(
                     Status::Fault,
                     "dry-run",
@@ -63,7 +75,10 @@ pub async fn check(client: &Client, install: &Install, candidates: &[Namespace],
                 return report.add(
                     Status::Warning,
                     "dry-run",
-                    format_args!("the injector answers, but injected nothing: {}", unserved.unwrap_or_default()),
+                    format_args!(
+                        "the injector answers, but injected nothing: {}",
+                        unserved.unwrap_or_default()
+                    ),
                 );
             }
             Ok(_) => {
@@ -71,12 +86,18 @@ pub async fn check(client: &Client, install: &Install, candidates: &[Namespace],
                 return report.add(
                     Status::Fault,
                     "dry-run",
-                    format_args!("a pod in namespace \"{name}\" comes back without injection; {causes}"),
+                    format_args!(
+                        "a pod in namespace \"{name}\" comes back without injection; {causes}"
+                    ),
                 );
             }
         }
     }
-    report.add(Status::Warning, "dry-run", format_args!("not checked: {obstacle}"));
+    report.add(
+        Status::Warning,
+        "dry-run",
+        format_args!("not checked: {obstacle}"),
+    );
 }
 
 /// Passes Pod Security `restricted`, quotas that ask for limits, and the webhook's object selector.

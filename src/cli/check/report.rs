@@ -39,22 +39,43 @@ impl Report {
             if matches!(status, Status::Warning | Status::Fault) && !is_said {
                 // A right that the user lacks is lacking for all of them.
                 let is_general = message.starts_with("not checked");
-                self.add(status, check, if is_general { message } else { format!("{about}: {message}") });
+                self.add(
+                    status,
+                    check,
+                    if is_general {
+                        message
+                    } else {
+                        format!("{about}: {message}")
+                    },
+                );
             }
         }
     }
 
     /// A user who may not read something can still learn from the other checks.
-    pub fn read<T>(&mut self, check: &'static str, what: impl Display, outcome: kube::Result<T>) -> Option<T> {
+    pub fn read<T>(
+        &mut self,
+        check: &'static str,
+        what: impl Display,
+        outcome: kube::Result<T>,
+    ) -> Option<T> {
         match outcome {
             Ok(found) => return Some(found),
             Err(kube::Error::Api(status)) if status.is_forbidden() => {
-                self.add(Status::Warning, check, format_args!("not checked: you may not read {what}"));
+                self.add(
+                    Status::Warning,
+                    check,
+                    format_args!("not checked: you may not read {what}"),
+                );
             }
             Err(kube::Error::Api(status)) if status.is_not_found() => {
                 self.add(Status::Fault, check, format_args!("{what} does not exist"));
             }
-            Err(error) => self.add(Status::Fault, check, format_args!("cannot read {what}: {error}")),
+            Err(error) => self.add(
+                Status::Fault,
+                check,
+                format_args!("cannot read {what}: {error}"),
+            ),
         }
         None
     }
@@ -74,8 +95,8 @@ impl Report {
 
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .iter()
-            .try_for_each(|(status, check, message)| writeln!(f, "{:<8} {check:<13} {message}", status.label()))
+        self.0.iter().try_for_each(|(status, check, message)| {
+            writeln!(f, "{:<8} {check:<13} {message}", status.label())
+        })
     }
 }

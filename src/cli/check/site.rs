@@ -21,14 +21,22 @@ pub struct Site<'a> {
 
 impl<'a> Site<'a> {
     pub async fn open(client: &'a Client, install: &'a Install, namespace: Namespace) -> Self {
-        let (jobs, mut cron_jobs) = (Api::<Job>::namespaced(client.clone(), &namespace.name_any()), BTreeMap::new());
+        let (jobs, mut cron_jobs) = (
+            Api::<Job>::namespaced(client.clone(), &namespace.name_any()),
+            BTreeMap::new(),
+        );
         let add = |job: Job| {
             let owner = Named::controller_of(&job).filter(|owner| owner.kind == "CronJob");
             cron_jobs.extend(owner.map(|owner| (job.name_any(), owner)));
         };
         // For a user who may not list Jobs, each stands by itself.
         pages::for_each(&jobs, add).await.ok();
-        Self { client, install, namespace, cron_jobs }
+        Self {
+            client,
+            install,
+            namespace,
+            cron_jobs,
+        }
     }
 
     pub fn name(&self) -> String {
@@ -45,7 +53,9 @@ impl<'a> Site<'a> {
 
     /// A Deployment is known by the name that it gives, which saves reading its `ReplicaSet`s.
     pub fn workload_of(&self, pod: &Pod) -> Named {
-        let Some(controller) = Named::controller_of(pod) else { return Named::new("Pod", &pod.name_any()) };
+        let Some(controller) = Named::controller_of(pod) else {
+            return Named::new("Pod", &pod.name_any());
+        };
         let hash = pod.labels().get("pod-template-hash");
         let above = match &*controller.kind {
             "ReplicaSet" => hash

@@ -13,9 +13,16 @@ use crate::pod::Pod;
 
 /// The pod that its controller would create.
 pub fn next_pod(workload: &Value) -> Option<Value> {
-    let template = template_path(workload).ok()??.iter().fold(workload, |value, field| &value[field]);
+    let template = template_path(workload)
+        .ok()??
+        .iter()
+        .fold(workload, |value, field| &value[field]);
     let (metadata, mut spec) = (&template["metadata"], template["spec"].clone());
-    for claim in workload["spec"]["volumeClaimTemplates"].as_array().into_iter().flatten() {
+    for claim in workload["spec"]["volumeClaimTemplates"]
+        .as_array()
+        .into_iter()
+        .flatten()
+    {
         let name = &claim["metadata"]["name"];
         let mut volumes = spec["volumes"].as_array().cloned().unwrap_or_default();
         volumes.retain(|volume| volume["name"] != *name);
@@ -35,7 +42,11 @@ pub async fn check(site: &Site<'_>, pod: &Value, lacks_pods: bool, report: &mut 
     let outcome = match webhooks::dry_run(site.client, &site.name(), pod).await {
         Ok(DryRun { outcome, .. }) => outcome,
         Err(error) => {
-            return report.add(Status::Fault, "dry-run", format_args!("cannot ask the API server: {error:#}"));
+            return report.add(
+                Status::Fault,
+                "dry-run",
+                format_args!("cannot ask the API server: {error:#}"),
+            );
         }
     };
     match outcome {
@@ -47,11 +58,23 @@ pub async fn check(site: &Site<'_>, pod: &Value, lacks_pods: bool, report: &mut 
             }
         }
         Err(message) if message.contains("cannot create resource") => {
-            report.add(Status::Warning, "dry-run", "not checked: you may not create pods");
+            report.add(
+                Status::Warning,
+                "dry-run",
+                "not checked: you may not create pods",
+            );
         }
         Err(message) => {
-            let level = if lacks_pods || message.contains(WEBHOOK) { Status::Fault } else { Status::Warning };
-            report.add(level, "dry-run", format_args!("a new pod is refused: {message}"));
+            let level = if lacks_pods || message.contains(WEBHOOK) {
+                Status::Fault
+            } else {
+                Status::Warning
+            };
+            report.add(
+                level,
+                "dry-run",
+                format_args!("a new pod is refused: {message}"),
+            );
         }
     }
 }

@@ -24,25 +24,48 @@ pub async fn one(site: &Site<'_>, named: &Named, report: &mut Report) {
     if named.kind == "Pod" {
         return pod(site, &named.name, report).await;
     }
-    let Some(resource) = named.resource() else { return };
-    let Some(workload) = report.read("workload", named, api(site, &resource).get(&named.name).await) else { return };
-    let is_its_own = |pod: &Pod| site.workload_of(pod) == *named || Named::controller_of(pod).as_ref() == Some(named);
-    let pods = report.read("workload", "pods", list(&site.pods(), is_its_own).await).unwrap_or_default();
+    let Some(resource) = named.resource() else {
+        return;
+    };
+    let Some(workload) = report.read(
+        "workload",
+        named,
+        api(site, &resource).get(&named.name).await,
+    ) else {
+        return;
+    };
+    let is_its_own = |pod: &Pod| {
+        site.workload_of(pod) == *named || Named::controller_of(pod).as_ref() == Some(named)
+    };
+    let pods = report
+        .read("workload", "pods", list(&site.pods(), is_its_own).await)
+        .unwrap_or_default();
     check_template(site, &as_json(&resource, &workload), report).await;
     check_pods(site, pods, report).await;
 }
 
 async fn pod(site: &Site<'_>, name: &str, report: &mut Report) {
-    let Some(pod) = report.read("pod", format_args!("pod \"{name}\""), site.pods().get(name).await) else { return };
+    let Some(pod) = report.read(
+        "pod",
+        format_args!("pod \"{name}\""),
+        site.pods().get(name).await,
+    ) else {
+        return;
+    };
     subject::pod(site, &pod, report).await;
 
     // An injected pod outlives a change that would have it denied.
     let named = site.workload_of(&pod);
     let source = match named.resource() {
-        Some(resource) if named.kind != "Pod" => {
-            api(site, &resource).get(&named.name).await.ok().map(|workload| as_json(&resource, &workload))
-        }
-        _ => pod.annotations().get(LAST_APPLIED).and_then(|json| serde_json::from_str(json).ok()),
+        Some(resource) if named.kind != "Pod" => api(site, &resource)
+            .get(&named.name)
+            .await
+            .ok()
+            .map(|workload| as_json(&resource, &workload)),
+        _ => pod
+            .annotations()
+            .get(LAST_APPLIED)
+            .and_then(|json| serde_json::from_str(json).ok()),
     };
     if let Some(source) = source.filter(asks_for_injection) {
         let mut own = Report::default();
@@ -53,15 +76,29 @@ async fn pod(site: &Site<'_>, name: &str, report: &mut Report) {
 
 pub async fn all(site: &Site<'_>, report: &mut Report) {
     let mut checked = BTreeSet::new();
-    for (resource, _) in owner::kinds().iter().filter(|(resource, _)| resource.kind != "Pod") {
+    for (resource, _) in owner::kinds()
+        .iter()
+        .filter(|(resource, _)| resource.kind != "Pod")
+    {
         let is_wanted = |workload: &DynamicObject| {
-            let is_made_by_another =
-                workload.owner_references().iter().any(|owner| Named::new(&owner.kind, "").resource().is_some());
-            !is_made_by_another && !has_finished(&workload.data) && asks_for_injection(&as_json(resource, workload))
+            let is_made_by_another = workload
+                .owner_references()
+                .iter()
+                .any(|owner| Named::new(&owner.kind, "").resource().is_some());
+            !is_made_by_another
+                && !has_finished(&workload.data)
+                && asks_for_injection(&as_json(resource, workload))
         };
-        let found = report.read("workload", &resource.plural, list(&api(site, resource), is_wanted).await);
+        let found = report.read(
+            "workload",
+            &resource.plural,
+            list(&api(site, resource), is_wanted).await,
+        );
         for workload in found.into_iter().flatten() {
-            let (named, mut own) = (Named::new(&resource.kind, &workload.name_any()), Report::default());
+            let (named, mut own) = (
+                Named::new(&resource.kind, &workload.name_any()),
+                Report::default(),
+            );
             check_template(site, &as_json(resource, &workload), &mut own).await;
             report.add_problems(&named, own);
             checked.insert(named);
@@ -70,12 +107,19 @@ pub async fn all(site: &Site<'_>, report: &mut Report) {
     // Where a controller's pods lack the key, its template has told of that.
     let asks = |pod: &Pod| {
         let json = serde_json::to_value(pod).unwrap_or_default();
-        is_requested(&json["metadata"]) || (pod.owner_references().is_empty() && asks_for_injection(&json))
+        is_requested(&json["metadata"])
+            || (pod.owner_references().is_empty() && asks_for_injection(&json))
     };
-    let Some(pods) = report.read("workload", "pods", list(&site.pods(), asks).await) else { return };
+    let Some(pods) = report.read("workload", "pods", list(&site.pods(), asks).await) else {
+        return;
+    };
     checked.extend(pods.iter().map(|pod| site.workload_of(pod)));
     check_pods(site, pods, report).await;
-    report.add(Status::Info, "workload", format_args!("workloads and lone pods checked: {}", checked.len()));
+    report.add(
+        Status::Info,
+        "workload",
+        format_args!("workloads and lone pods checked: {}", checked.len()),
+    );
 }
 
 async fn check_template(site: &Site<'_>, workload: &Value, report: &mut Report) {
@@ -117,18 +161,31 @@ async fn check_pods(site: &Site<'_>, mut pods: Vec<Pod>, report: &mut Report) {
 
 fn state(pod: &Pod) -> String {
     let containers = health::statuses(pod).map(|status| {
-        let waits_for = status.state.as_ref().and_then(|state| state.waiting.as_ref()?.reason.as_deref());
-        format!(" {} {} {}", status.name, status.ready, waits_for.unwrap_or_default())
+        let waits_for = status
+            .state
+            .as_ref()
+            .and_then(|state| state.waiting.as_ref()?.reason.as_deref());
+        format!(
+            " {} {} {}",
+            status.name,
+            status.ready,
+            waits_for.unwrap_or_default()
+        )
     });
-    let revision = Named::controller_of(pod).map(|controller| controller.name).unwrap_or_default();
+    let revision = Named::controller_of(pod)
+        .map(|controller| controller.name)
+        .unwrap_or_default();
     std::iter::once(revision).chain(containers).collect()
 }
 
 /// Also where the key is misspelt, or stands on the workload itself.
 fn asks_for_injection(workload: &Value) -> bool {
-    let Some(pod) = template::next_pod(workload) else { return false };
-    let has_all_but_the_key =
-        |own: &Metadata<'_>| settings::inject(own).is_none() && settings::on_object(own).next().is_some();
+    let Some(pod) = template::next_pod(workload) else {
+        return false;
+    };
+    let has_all_but_the_key = |own: &Metadata<'_>| {
+        settings::inject(own).is_none() && settings::on_object(own).next().is_some()
+    };
     is_requested(&workload["metadata"])
         || is_requested(&pod["metadata"])
         || (pod.to_string().contains(SCHEME) && holds_for(&pod["metadata"], has_all_but_the_key))
@@ -147,7 +204,10 @@ fn has_finished(job: &Value) -> bool {
 }
 
 fn has_condition(workload: &Value, name: &str) -> bool {
-    let mut conditions = workload["status"]["conditions"].as_array().into_iter().flatten();
+    let mut conditions = workload["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
     conditions.any(|condition| condition["type"] == name && condition["status"] == "True")
 }
 
@@ -158,7 +218,10 @@ fn api(site: &Site<'_>, resource: &ApiResource) -> Api<DynamicObject> {
 /// The items of a list lack their kind.
 fn as_json(resource: &ApiResource, workload: &DynamicObject) -> Value {
     let mut json = serde_json::to_value(workload).unwrap_or_default();
-    (json["apiVersion"], json["kind"]) = (resource.api_version.clone().into(), resource.kind.clone().into());
+    (json["apiVersion"], json["kind"]) = (
+        resource.api_version.clone().into(),
+        resource.kind.clone().into(),
+    );
     json
 }
 

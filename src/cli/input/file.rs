@@ -32,8 +32,13 @@ pub struct Spot {
 
 impl Spot {
     pub fn below(&self, steps: &[&str]) -> Self {
-        let steps = steps.iter().flat_map(|step| ["/".into(), step.replace('~', "~0").replace('/', "~1")]);
-        Self { pointer: std::iter::once(self.pointer.clone()).chain(steps).collect(), ..*self }
+        let steps = steps
+            .iter()
+            .flat_map(|step| ["/".into(), step.replace('~', "~0").replace('/', "~1")]);
+        Self {
+            pointer: std::iter::once(self.pointer.clone()).chain(steps).collect(),
+            ..*self
+        }
     }
 }
 
@@ -48,38 +53,69 @@ pub struct Object<'a> {
 
 impl File {
     pub fn name_of(path: &Path) -> String {
-        if path == "-" { "standard input".into() } else { path.display().to_string() }
+        if path == "-" {
+            "standard input".into()
+        } else {
+            path.display().to_string()
+        }
     }
 
     pub fn read_text(path: &Path) -> Result<Text> {
-        let source: Box<dyn Read> =
-            if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+        let source: Box<dyn Read> = if path == "-" {
+            Box::new(std::io::stdin())
+        } else {
+            Box::new(std::fs::File::open(path)?)
+        };
         let mut bytes = Vec::new();
         source.take(LARGEST + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= LARGEST, "it is larger than 64 MiB; split it");
+        ensure!(
+            bytes.len() as u64 <= LARGEST,
+            "it is larger than 64 MiB; split it"
+        );
         // Windows PowerShell's `>` writes UTF-16 with a byte order mark, which kubectl accepts.
         let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
-        Ok(Text { text: text.into_owned(), is_damaged })
+        Ok(Text {
+            text: text.into_owned(),
+            is_damaged,
+        })
     }
 
     pub fn parse(path: &Path, Text { text, is_damaged }: Text) -> Result<Self> {
         ensure!(!is_damaged, "it is not valid UTF-8; save it as UTF-8");
         let mut documents = manifests::parse(&text)?;
         documents.iter_mut().for_each(name_kinds_of_items);
-        Ok(Self { name: Self::name_of(path), text, documents })
+        Ok(Self {
+            name: Self::name_of(path),
+            text,
+            documents,
+        })
     }
 
     pub fn place(&self, document: usize) -> String {
-        format!("{}: document {}{}", self.name, document + 1, title(&self.documents[document]))
+        format!(
+            "{}: document {}{}",
+            self.name,
+            document + 1,
+            title(&self.documents[document])
+        )
     }
 
     pub fn objects(files: &[Self]) -> Vec<Object<'_>> {
         let mut objects = Vec::new();
         for (index, file) in files.iter().enumerate() {
             for (document, value) in file.documents.iter().enumerate() {
-                let spot = Spot { file: index, document, pointer: String::new() };
-                Object { value, file: Path::new(&file.name), spot, place: file.place(document) }
-                    .unpack_into(&mut objects);
+                let spot = Spot {
+                    file: index,
+                    document,
+                    pointer: String::new(),
+                };
+                Object {
+                    value,
+                    file: Path::new(&file.name),
+                    spot,
+                    place: file.place(document),
+                }
+                .unpack_into(&mut objects);
             }
         }
         objects
@@ -96,7 +132,13 @@ impl<'a> Object<'a> {
                 self.spot.below(&["items", &index.to_string()]),
                 format!("{}, items[{index}]{}", self.place, title(value)),
             );
-            Self { value, file: self.file, spot, place }.unpack_into(objects);
+            Self {
+                value,
+                file: self.file,
+                spot,
+                place,
+            }
+            .unpack_into(objects);
         }
     }
 
@@ -115,9 +157,16 @@ fn kind_of_items(list: &Value) -> Option<&str> {
 
 /// The items of a typed list, such as a `PodList`, need not repeat their kind.
 fn name_kinds_of_items(list: &mut Value) {
-    let Some(kind) = kind_of_items(list).map(String::from) else { return };
+    let Some(kind) = kind_of_items(list).map(String::from) else {
+        return;
+    };
     let api_version = list["apiVersion"].clone();
-    for item in list.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten() {
+    for item in list
+        .get_mut("items")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
         if let Some(fields) = item.as_object_mut().filter(|_| !kind.is_empty()) {
             fields.entry("apiVersion").or_insert(api_version.clone());
             fields.entry("kind").or_insert(kind.clone().into());
@@ -127,9 +176,15 @@ fn name_kinds_of_items(list: &mut Value) {
 }
 
 fn name(object: &Value) -> Option<&str> {
-    object["metadata"]["name"].as_str().or(object["metadata"]["generateName"].as_str())
+    object["metadata"]["name"]
+        .as_str()
+        .or(object["metadata"]["generateName"].as_str())
 }
 
 fn title(object: &Value) -> String {
-    object["kind"].as_str().zip(name(object)).map(|(kind, name)| format!(" ({kind} {name})")).unwrap_or_default()
+    object["kind"]
+        .as_str()
+        .zip(name(object))
+        .map(|(kind, name)| format!(" ({kind} {name})"))
+        .unwrap_or_default()
 }

@@ -47,27 +47,46 @@ pub struct Neighbours<'a> {
 
 impl<'a> Surroundings<'a> {
     pub fn of(objects: &[Object<'a>], usual_namespace: Option<&'a str>) -> Self {
-        let mut this = Self { usual_namespace: usual_namespace.unwrap_or_default(), by_namespace: BTreeMap::new() };
-        for object in objects.iter().filter(|object| object.value["apiVersion"] == "v1") {
+        let mut this = Self {
+            usual_namespace: usual_namespace.unwrap_or_default(),
+            by_namespace: BTreeMap::new(),
+        };
+        for object in objects
+            .iter()
+            .filter(|object| object.value["apiVersion"] == "v1")
+        {
             let Some(name) = object.name() else { continue };
-            let home = if object.kind() == "Namespace" { name } else { this.namespace_of(object) };
+            let home = if object.kind() == "Namespace" {
+                name
+            } else {
+                this.namespace_of(object)
+            };
             this.by_namespace.entry(home).or_default().add(name, object);
         }
         this
     }
 
     pub fn namespace_of(&self, object: &Object<'a>) -> &'a str {
-        object.value["metadata"]["namespace"].as_str().filter(|name| !name.is_empty()).unwrap_or(self.usual_namespace)
+        object.value["metadata"]["namespace"]
+            .as_str()
+            .filter(|name| !name.is_empty())
+            .unwrap_or(self.usual_namespace)
     }
 
     pub fn around(&self, object: &Object<'a>) -> Neighbours<'_> {
-        Neighbours { objects: self.by_namespace.get(self.namespace_of(object)), file: object.file }
+        Neighbours {
+            objects: self.by_namespace.get(self.namespace_of(object)),
+            file: object.file,
+        }
     }
 
     pub fn namespaces(&self) -> impl Iterator<Item = (&str, &Namespace, &Spot)> {
-        self.by_namespace
-            .iter()
-            .flat_map(|(name, objects)| objects.namespace.iter().map(|(_, (namespace, spot))| (*name, namespace, spot)))
+        self.by_namespace.iter().flat_map(|(name, objects)| {
+            objects
+                .namespace
+                .iter()
+                .map(|(_, (namespace, spot))| (*name, namespace, spot))
+        })
     }
 }
 
@@ -79,25 +98,46 @@ impl<'a> Objects<'a> {
             "ConfigMap" => Kind::ConfigMap,
             "Namespace" => {
                 let keys = |field: &str| Some(texts(&value["metadata"][field]).collect());
-                let metadata =
-                    ObjectMeta { annotations: keys("annotations"), labels: keys("labels"), ..ObjectMeta::default() };
-                return self.namespace.push((file, (metadata.into(), object.spot.clone())));
+                let metadata = ObjectMeta {
+                    annotations: keys("annotations"),
+                    labels: keys("labels"),
+                    ..ObjectMeta::default()
+                };
+                return self
+                    .namespace
+                    .push((file, (metadata.into(), object.spot.clone())));
             }
             "ServiceAccount" => {
-                return self.accounts.entry(name).or_default().push((file, !value["imagePullSecrets"][0].is_null()));
+                return self
+                    .accounts
+                    .entry(name)
+                    .or_default()
+                    .push((file, !value["imagePullSecrets"][0].is_null()));
             }
             _ => return,
         };
         let (encoded, plain) = fields(kind);
         // What is not base64, such as a value that SOPS has encrypted, counts as empty.
-        let decode = |text: String| BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).unwrap_or_default();
+        let decode = |text: String| {
+            BASE64_STANDARD
+                .decode(text.replace(['\r', '\n'], ""))
+                .unwrap_or_default()
+        };
         let decoded = texts(&value[encoded]).map(|(key, text)| (key, decode(text)));
         let stored = Stored {
-            data: decoded.chain(texts(&value[plain]).map(|(key, text)| (key, text.into_bytes()))).collect(),
+            data: decoded
+                .chain(texts(&value[plain]).map(|(key, text)| (key, text.into_bytes())))
+                .collect(),
             spot: object.spot.clone(),
             plain_keys: texts(&value[plain]).map(|(key, _)| key).collect(),
         };
-        self.imports.entry(Import { kind, name: name.into() }).or_default().push((file, stored));
+        self.imports
+            .entry(Import {
+                kind,
+                name: name.into(),
+            })
+            .or_default()
+            .push((file, stored));
     }
 }
 
@@ -112,7 +152,14 @@ impl<'a> Neighbours<'a> {
 
     pub fn spot_of(self, import: &Import, key: &str) -> Option<Spot> {
         let (stored, (encoded, plain)) = (self.stored(import)?, fields(import.kind));
-        Some(stored.spot.below(&[if stored.plain_keys.contains(key) { plain } else { encoded }, key]))
+        Some(stored.spot.below(&[
+            if stored.plain_keys.contains(key) {
+                plain
+            } else {
+                encoded
+            },
+            key,
+        ]))
     }
 
     fn stored(self, import: &Import) -> Option<&'a Stored> {
@@ -121,8 +168,17 @@ impl<'a> Neighbours<'a> {
 
     /// Of those that are equally near, the last, as with `kubectl apply`.
     fn nearest<T>(self, copies: &'a Copies<'a, T>) -> Option<&'a T> {
-        let shared_steps = |other: &Path| other.iter().zip(self.file).take_while(|(theirs, own)| theirs == own).count();
-        copies.iter().max_by_key(|(file, _)| shared_steps(file)).map(|(_, copy)| copy)
+        let shared_steps = |other: &Path| {
+            other
+                .iter()
+                .zip(self.file)
+                .take_while(|(theirs, own)| theirs == own)
+                .count()
+        };
+        copies
+            .iter()
+            .max_by_key(|(file, _)| shared_steps(file))
+            .map(|(_, copy)| copy)
     }
 }
 
@@ -146,5 +202,8 @@ fn texts(map: &Value) -> impl Iterator<Item = (String, String)> {
         Value::String(text) => text.clone(),
         other => other.to_string(),
     };
-    map.as_object().into_iter().flatten().map(move |(key, value)| (key.clone(), text(value)))
+    map.as_object()
+        .into_iter()
+        .flatten()
+        .map(move |(key, value)| (key.clone(), text(value)))
 }

@@ -19,11 +19,20 @@ pub struct Finding {
     pub message: String,
 }
 
-pub fn all<'a>(objects: &[Object<'a>], surroundings: &Surroundings<'a>, config: &Config) -> Vec<Finding> {
+pub fn all<'a>(
+    objects: &[Object<'a>],
+    surroundings: &Surroundings<'a>,
+    config: &Config,
+) -> Vec<Finding> {
     let mut findings = about_namespaces(surroundings);
     // Each of a namespace's pods would repeat these.
-    let said: BTreeSet<Spot> = findings.iter().map(|finding| finding.spot.clone()).collect();
-    let of_objects = objects.iter().flat_map(|object| about_object(object, surroundings, config));
+    let said: BTreeSet<Spot> = findings
+        .iter()
+        .map(|finding| finding.spot.clone())
+        .collect();
+    let of_objects = objects
+        .iter()
+        .flat_map(|object| about_object(object, surroundings, config));
     findings.extend(of_objects.filter(|finding| !said.contains(&finding.spot)));
     findings
 }
@@ -32,47 +41,86 @@ fn about_namespaces(surroundings: &Surroundings<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (name, namespace, spot) in surroundings.namespaces() {
         for setting in namespace.defaults.settings(Source::Namespace) {
-            findings.extend(options::check_default(setting).err().map(|message| Finding {
-                spot: spot.below(&["metadata", "annotations", setting.written]),
-                is_error: options::fault(setting).is_some(),
-                object: Some(format!("Namespace {name}")),
-                message,
-            }));
+            findings.extend(
+                options::check_default(setting)
+                    .err()
+                    .map(|message| Finding {
+                        spot: spot.below(&["metadata", "annotations", setting.written]),
+                        is_error: options::fault(setting).is_some(),
+                        object: Some(format!("Namespace {name}")),
+                        message,
+                    }),
+            );
         }
     }
     findings
 }
 
-fn about_object<'a>(object: &Object<'a>, surroundings: &Surroundings<'a>, config: &Config) -> Vec<Finding> {
+fn about_object<'a>(
+    object: &Object<'a>,
+    surroundings: &Surroundings<'a>,
+    config: &Config,
+) -> Vec<Finding> {
     let neighbours = surroundings.around(object);
-    let Ok(Examined { mut warnings, findings, patch }) =
-        examine(object, neighbours, config, |images| Ok::<_, Infallible>(any_entrypoints(images)));
+    let Ok(Examined {
+        mut warnings,
+        findings,
+        patch,
+    }) = examine(object, neighbours, config, |images| {
+        Ok::<_, Infallible>(any_entrypoints(images))
+    });
     about_cluster(object, surroundings, &mut warnings);
 
     let namespace = neighbours.namespace().map(|(_, spot)| spot);
     let finding = |message: String, is_error: bool, spot: Option<Spot>| Finding {
         spot: spot.unwrap_or_else(|| culprit::find(&message, object, namespace)),
         is_error,
-        object: object.name().map(|name| format!("{} {name}", object.kind())),
+        object: object
+            .name()
+            .map(|name| format!("{} {name}", object.kind())),
         message,
     };
-    let mut all: Vec<_> = warnings.lines().iter().map(|warning| finding(warning.clone(), false, None)).collect();
-    all.extend(patch.err().map(|error| finding(format!("{error:#}"), true, None)));
+    let mut all: Vec<_> = warnings
+        .lines()
+        .iter()
+        .map(|warning| finding(warning.clone(), false, None))
+        .collect();
+    all.extend(
+        patch
+            .err()
+            .map(|error| finding(format!("{error:#}"), true, None)),
+    );
     for imported in findings {
-        let spot = imported.key.and_then(|(import, key)| neighbours.spot_of(&import, &key));
+        let spot = imported
+            .key
+            .and_then(|(import, key)| neighbours.spot_of(&import, &key));
         all.push(finding(imported.message, false, spot));
     }
     all
 }
 
 /// What the webhook would say, and does not matter to the output of `inject`.
-fn about_cluster<'a>(object: &Object<'a>, surroundings: &Surroundings<'a>, warnings: &mut Warnings) {
-    let Ok(Some(path)) = template_path(object.value) else { return };
+fn about_cluster<'a>(
+    object: &Object<'a>,
+    surroundings: &Surroundings<'a>,
+    warnings: &mut Warnings,
+) {
+    let Ok(Some(path)) = template_path(object.value) else {
+        return;
+    };
     let json = object.value.to_string();
-    let Ok(workload) = workload::read(&json, path) else { return };
+    let Ok(workload) = workload::read(&json, path) else {
+        return;
+    };
     lint::about_auto_restart(&workload, object.kind(), true, warnings);
     // The chart's values may serve a namespace that has not opted in.
-    let (scope, name) = (Scope { needs_opt_in: false, always: Vec::new() }, surroundings.namespace_of(object));
+    let (scope, name) = (
+        Scope {
+            needs_opt_in: false,
+            always: Vec::new(),
+        },
+        surroundings.namespace_of(object),
+    );
     if let Some((namespace, _)) = surroundings.around(object).namespace()
         && let Err(why) = scope.serves(name, namespace)
         && settings::is_requested(&workload.pod.metadata)

@@ -18,7 +18,11 @@ pub fn manifests_in(folder: &Path) -> Result<Vec<PathBuf>> {
         let extension = path.extension().unwrap_or_default();
         if entry.file_type()?.is_dir() {
             paths.extend(manifests_in(&path)?);
-        } else if path.is_file() && EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+        } else if path.is_file()
+            && EXTENSIONS
+                .iter()
+                .any(|known| extension.eq_ignore_ascii_case(known))
+        {
             paths.push(path);
         }
     }

@@ -22,7 +22,8 @@ impl Lines {
         let (mut documents, mut lines_before) = (Vec::new(), 0);
         for part in json_objects(text).unwrap_or_else(|| vec![text]) {
             let events = Parser::new_from_str(part).map_while(Result::ok);
-            let mut events = events.map(|(event, span)| (event, lines_before + span.start.line() as u64));
+            let mut events =
+                events.map(|(event, span)| (event, lines_before + span.start.line() as u64));
             while let Some(document) = next_node(&mut events) {
                 documents.extend(Some(document).filter(|document| !document.is_null));
             }
@@ -33,8 +34,14 @@ impl Lines {
 
     /// Where the pointer leads into an alias or to nothing, the last part of it that is written out.
     pub fn find(&self, document: usize, pointer: &str) -> u64 {
-        let Some(mut node) = self.0.get(document) else { return 1 };
-        for step in pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")) {
+        let Some(mut node) = self.0.get(document) else {
+            return 1;
+        };
+        for step in pointer
+            .split('/')
+            .skip(1)
+            .map(|step| step.replace("~1", "/").replace("~0", "~"))
+        {
             match node.children.iter().rfind(|(name, _)| *name == step) {
                 Some((_, child)) => node = child,
                 None => break,
@@ -60,12 +67,21 @@ fn json_objects(text: &str) -> Option<Vec<&str>> {
 fn next_node<'a>(events: &mut impl Iterator<Item = (Event<'a>, u64)>) -> Option<Node> {
     loop {
         let (event, line) = events.next()?;
-        let mut node = Node { line, ..Node::default() };
+        let mut node = Node {
+            line,
+            ..Node::default()
+        };
         match event {
             Event::MappingEnd | Event::SequenceEnd => return None,
             Event::MappingStart(..) => {
                 while let Some(key) = next_node(events) {
-                    node.children.push((key.text, Node { line: key.line, ..next_node(events)? }));
+                    node.children.push((
+                        key.text,
+                        Node {
+                            line: key.line,
+                            ..next_node(events)?
+                        },
+                    ));
                 }
             }
             Event::SequenceStart(..) => {
@@ -74,7 +90,8 @@ fn next_node<'a>(events: &mut impl Iterator<Item = (Event<'a>, u64)>) -> Option<
                 }
             }
             Event::Scalar(text, style, ..) => {
-                node.is_null = style == ScalarStyle::Plain && ["", "~", "null", "Null", "NULL"].contains(&&*text);
+                node.is_null = style == ScalarStyle::Plain
+                    && ["", "~", "null", "Null", "NULL"].contains(&&*text);
                 node.text = text.into_owned();
             }
             Event::Alias(_) => {}

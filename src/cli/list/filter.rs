@@ -18,10 +18,21 @@ impl FromStr for Filter {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts: Vec<&str> = text.strip_prefix(SCHEME).unwrap_or_default().trim_end_matches('/').split('/').collect();
+        let parts: Vec<&str> = text
+            .strip_prefix(SCHEME)
+            .unwrap_or_default()
+            .trim_end_matches('/')
+            .split('/')
+            .collect();
         match parts[..] {
-            [vault] if !vault.is_empty() => Ok(Self { vault: vault.into(), item: None }),
-            [vault, item] if !vault.is_empty() => Ok(Self { vault: vault.into(), item: Some(item.into()) }),
+            [vault] if !vault.is_empty() => Ok(Self {
+                vault: vault.into(),
+                item: None,
+            }),
+            [vault, item] if !vault.is_empty() => Ok(Self {
+                vault: vault.into(),
+                item: Some(item.into()),
+            }),
             _ => Err("expected op://VAULT or op://VAULT/ITEM, with no field"),
         }
     }
@@ -29,14 +40,19 @@ impl FromStr for Filter {
 
 impl Filter {
     pub fn admits(&self, entry: &Entry, catalog: Option<&Catalog>) -> bool {
-        self.matches_as_written(entry) || catalog.is_some_and(|catalog| self.means_the_same(entry, catalog))
+        self.matches_as_written(entry)
+            || catalog.is_some_and(|catalog| self.means_the_same(entry, catalog))
     }
 
     /// Why 1Password has nothing by this name, as after a slip of the pen.
     pub fn fault<'a>(&self, catalog: &'a Catalog) -> Option<&'a str> {
         match self.as_entry().map(|entry| catalog.id_of(&entry)) {
             Some(Err(Doubt::Item(why))) => Some(why),
-            _ => catalog.ids_of(&self.vault).next().is_none().then_some("the token sees no such vault"),
+            _ => catalog
+                .ids_of(&self.vault)
+                .next()
+                .is_none()
+                .then_some("the token sees no such vault"),
         }
     }
 
@@ -45,20 +61,40 @@ impl Filter {
             name.eq_ignore_ascii_case(wanted) || id.is_some_and(|id| id == wanted)
         };
         let edition = entry.edition.as_ref();
-        is(&self.vault, &entry.name.vault, edition.map(|edition| &edition.vault_id))
-            && self.item.as_ref().is_none_or(|item| is(item, &entry.name.item, edition.map(|edition| &edition.item_id)))
+        is(
+            &self.vault,
+            &entry.name.vault,
+            edition.map(|edition| &edition.vault_id),
+        ) && self.item.as_ref().is_none_or(|item| {
+            is(
+                item,
+                &entry.name.item,
+                edition.map(|edition| &edition.item_id),
+            )
+        })
     }
 
     /// One may give a name, and the other an id.
     fn means_the_same(&self, entry: &Entry, catalog: &Catalog) -> bool {
         match self.as_entry() {
-            Some(own) => catalog.id_of(&own).is_ok_and(|id| catalog.id_of(entry) == Ok(id)),
-            None => catalog.ids_of(&self.vault).any(|id| catalog.ids_of(&entry.name.vault).any(|other| other == id)),
+            Some(own) => catalog
+                .id_of(&own)
+                .is_ok_and(|id| catalog.id_of(entry) == Ok(id)),
+            None => catalog
+                .ids_of(&self.vault)
+                .any(|id| catalog.ids_of(&entry.name.vault).any(|other| other == id)),
         }
     }
 
     fn as_entry(&self) -> Option<Entry> {
-        let name = ItemName { vault: self.vault.clone(), item: self.item.clone()? };
-        Some(Entry { is_refreshed: false, name, edition: None })
+        let name = ItemName {
+            vault: self.vault.clone(),
+            item: self.item.clone()?,
+        };
+        Some(Entry {
+            is_refreshed: false,
+            name,
+            edition: None,
+        })
     }
 }

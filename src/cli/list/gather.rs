@@ -11,16 +11,19 @@ use crate::usage::{Digest, Inventory, Lean, Table, api_in};
 /// `None` means every namespace.
 pub async fn inventory(client: &Client, namespace: Option<&str>) -> Result<Inventory> {
     let mut all = Inventory::default();
-    fill::<Pod, _>(api_in(client, namespace), &mut all.pods).await.context("cannot list pods")?;
+    fill::<Pod, _>(api_in(client, namespace), &mut all.pods)
+        .await
+        .context("cannot list pods")?;
     let workloads = [
         fill::<Deployment, _>(api_in(client, namespace), &mut all.workloads).await,
         fill::<StatefulSet, _>(api_in(client, namespace), &mut all.workloads).await,
         fill::<DaemonSet, _>(api_in(client, namespace), &mut all.workloads).await,
     ];
     let namespaces = match namespace {
-        Some(name) => {
-            Api::<Lean<Namespace, _>>::all(client.clone()).get(name).await.map(|found| found.enter(&mut all.namespaces))
-        }
+        Some(name) => Api::<Lean<Namespace, _>>::all(client.clone())
+            .get(name)
+            .await
+            .map(|found| found.enter(&mut all.namespaces)),
         None => fill::<Namespace, _>(Api::all(client.clone()), &mut all.namespaces).await,
     };
     // One who may read only pods still learns what those hold.
@@ -30,7 +33,9 @@ pub async fn inventory(client: &Client, namespace: Option<&str>) -> Result<Inven
     {
         match outcome {
             Err(kube::Error::Api(status)) if status.is_forbidden() => {
-                eprintln!("warning: you may not read {what}, so auto-restart may be on where it is shown as off");
+                eprintln!(
+                    "warning: you may not read {what}, so auto-restart may be on where it is shown as off"
+                );
             }
             outcome => outcome.with_context(|| format!("cannot read {what}"))?,
         }

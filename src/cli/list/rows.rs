@@ -48,11 +48,21 @@ impl Row {
         let receipts = || group.pods.iter().flat_map(|pod| &pod.receipts);
         let mut items: BTreeMap<&ItemName, Item> = BTreeMap::new();
         for receipt in receipts() {
-            for entry in
-                receipt.entries.iter().filter(|entry| filter.is_none_or(|filter| filter.admits(entry, catalog)))
+            for entry in receipt
+                .entries
+                .iter()
+                .filter(|entry| filter.is_none_or(|filter| filter.admits(entry, catalog)))
             {
-                let new = || Item { item: entry.name.to_string(), refreshed: true, outdated: None, doubt: None };
-                items.entry(&entry.name).or_insert_with(new).add(entry, receipt.fetched, catalog);
+                let new = || Item {
+                    item: entry.name.to_string(),
+                    refreshed: true,
+                    outdated: None,
+                    doubt: None,
+                };
+                items
+                    .entry(&entry.name)
+                    .or_insert_with(new)
+                    .add(entry, receipt.fetched, catalog);
             }
         }
         let oldest = receipts().map(|receipt| receipt.fetched).min();
@@ -61,8 +71,17 @@ impl Row {
             kind: group.key.kind.clone(),
             name: group.key.name.clone(),
             pods: group.pods.len(),
-            modes: group.pods.iter().flat_map(|pod| &pod.modes).map(|mode| mode.name()).collect(),
-            token_secrets: group.pods.iter().flat_map(|pod| pod.token_secrets.clone()).collect(),
+            modes: group
+                .pods
+                .iter()
+                .flat_map(|pod| &pod.modes)
+                .map(|mode| mode.name())
+                .collect(),
+            token_secrets: group
+                .pods
+                .iter()
+                .flat_map(|pod| pod.token_secrets.clone())
+                .collect(),
             auto_restart: group.auto_restart,
             oldest_fetch: oldest.map(|time| humantime::format_rfc3339_seconds(time).to_string()),
             partial: receipts().any(|receipt| receipt.is_partial),
@@ -87,11 +106,17 @@ impl Row {
 impl Item {
     fn add(&mut self, entry: &Entry, fetched: SystemTime, catalog: Option<&Catalog>) {
         self.refreshed &= entry.is_refreshed;
-        match catalog.filter(|_| !entry.is_refreshed).map(|catalog| catalog.judge(entry, fetched)) {
+        match catalog
+            .filter(|_| !entry.is_refreshed)
+            .map(|catalog| catalog.judge(entry, fetched))
+        {
             Some(Verdict::Outdated(_)) => self.outdated = Some(true),
             Some(Verdict::Current) => self.outdated = self.outdated.or(Some(false)),
             Some(Verdict::Unknown(Doubt::Vault(why))) => {
-                self.doubt = Some(format!("vault {:?} is not checked: {why}", entry.name.vault));
+                self.doubt = Some(format!(
+                    "vault {:?} is not checked: {why}",
+                    entry.name.vault
+                ));
             }
             Some(Verdict::Unknown(Doubt::Item(why))) => {
                 self.doubt = Some(format!("{} is not checked: {why}", entry.name));
@@ -105,16 +130,31 @@ impl Item {
 pub fn blind_spots(rows: &[Row], awaits_item: bool) -> Vec<String> {
     let mut by_cause: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
     for row in rows {
-        let partial = row.partial.then_some("not all items are known, for lack of a whole receipt");
+        let partial = row
+            .partial
+            .then_some("not all items are known, for lack of a whole receipt");
         let refreshed = (awaits_item && row.items.iter().any(|item| item.refreshed)).then_some(
             "refreshed files are not checked; allow for their interval, and run op-injector check on their pods",
         );
-        for cause in row.items.iter().filter_map(|item| item.doubt.as_deref()).chain(partial).chain(refreshed) {
-            by_cause.entry(cause).or_default().insert(format!("{} in {}", row.workload(), row.namespace));
+        for cause in row
+            .items
+            .iter()
+            .filter_map(|item| item.doubt.as_deref())
+            .chain(partial)
+            .chain(refreshed)
+        {
+            by_cause.entry(cause).or_default().insert(format!(
+                "{} in {}",
+                row.workload(),
+                row.namespace
+            ));
         }
     }
     let line = |(cause, workloads): (&str, BTreeSet<String>)| {
-        let more = workloads.len().checked_sub(MOST_NAMED + 1).map(|rest| format!("{} more", rest + 1));
+        let more = workloads
+            .len()
+            .checked_sub(MOST_NAMED + 1)
+            .map(|rest| format!("{} more", rest + 1));
         let names: Vec<String> = workloads.into_iter().take(MOST_NAMED).chain(more).collect();
         format!("{cause} ({})", names.join(", "))
     };

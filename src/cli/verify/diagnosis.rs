@@ -16,35 +16,56 @@ pub struct Finding {
 
 impl From<Verdict> for Finding {
     fn from(verdict: Verdict) -> Self {
-        Self { verdict, obstacle: None }
+        Self {
+            verdict,
+            obstacle: None,
+        }
     }
 }
 
 pub fn version(ending: &Ending) -> Option<String> {
-    let Ending::Ended { succeeded: true, output, .. } = ending else { return None };
+    let Ending::Ended {
+        succeeded: true,
+        output,
+        ..
+    } = ending
+    else {
+        return None;
+    };
     output.lines().last().map(|line| line.trim().to_owned())
 }
 
 pub fn judge(trial: Trial, ending: &Ending, survey: &Survey) -> Finding {
     let op_image = survey.fetch.image.as_deref().unwrap_or_default();
     match ending {
-        Ending::Ended { succeeded: true, .. } if trial == Trial::Version => {
+        Ending::Ended {
+            succeeded: true, ..
+        } if trial == Trial::Version => {
             let version = version(ending).unwrap_or("unknown (its log could not be read)".into());
             Verdict::ok(format!("version {version}, from {op_image}")).into()
         }
-        Ending::Ended { succeeded: true, .. } => Verdict::ok("the app got the secret").into(),
-        Ending::Ended { output, .. } if output.contains(NO_FIELDS) => Verdict::skipped(NO_FIELDS).into(),
-        Ending::Ended { container, output, .. } => {
-            about_connect(output, survey).unwrap_or_else(|| about_failure(trial, container, output, survey))
+        Ending::Ended {
+            succeeded: true, ..
+        } => Verdict::ok("the app got the secret").into(),
+        Ending::Ended { output, .. } if output.contains(NO_FIELDS) => {
+            Verdict::skipped(NO_FIELDS).into()
         }
+        Ending::Ended {
+            container, output, ..
+        } => about_connect(output, survey)
+            .unwrap_or_else(|| about_failure(trial, container, output, survey)),
         Ending::CannotPull { image, message } => {
             let remedy = if image == op_image && survey.resolver == Resolver::Op {
                 "check the version setting and op.imageRepository, and add a private registry's Secret to init.imagePullSecrets"
             } else {
                 "make it pullable from this namespace; see init.image and init.imagePullSecrets"
             };
-            let verdict = Verdict::fault(format!("image {image} cannot be pulled"), remedy).with_detail(message);
-            Finding { verdict, obstacle: Some("an image cannot be pulled") }
+            let verdict = Verdict::fault(format!("image {image} cannot be pulled"), remedy)
+                .with_detail(message);
+            Finding {
+                verdict,
+                obstacle: Some("an image cannot be pulled"),
+            }
         }
         Ending::CannotStart { container, message } => Finding {
             verdict: Verdict::fault(
@@ -53,13 +74,16 @@ pub fn judge(trial: Trial, ending: &Ending, survey: &Survey) -> Finding {
             ),
             obstacle: Some("a container cannot start"),
         },
-        Ending::Refused(message) if trial == Trial::Refresh && message.contains("exceeded quota") => {
+        Ending::Refused(message)
+            if trial == Trial::Refresh && message.contains("exceeded quota") =>
+        {
             Verdict::skipped("the namespace's quota has no room for the sidecar").into()
         }
-        Ending::Refused(message) => {
-            Verdict::fault(format!("the pod is refused: {message}"), "change what refuses it, or try another namespace")
-                .into()
-        }
+        Ending::Refused(message) => Verdict::fault(
+            format!("the pod is refused: {message}"),
+            "change what refuses it, or try another namespace",
+        )
+        .into(),
         Ending::TimedOut(waiting_for) => Finding {
             verdict: Verdict::fault(
                 format!("time ran out: {waiting_for}"),
@@ -67,23 +91,40 @@ pub fn judge(trial: Trial, ending: &Ending, survey: &Survey) -> Finding {
             ),
             obstacle: Some("an earlier pod ran out of time"),
         },
-        Ending::Lost(why) => Verdict::fault(format!("the pod was lost: {why}"), "see the namespace's events").into(),
+        Ending::Lost(why) => Verdict::fault(
+            format!("the pod was lost: {why}"),
+            "see the namespace's events",
+        )
+        .into(),
         Ending::Interrupted => Verdict::skipped("interrupted").into(),
     }
 }
 
 /// That fetch words its own cause and remedy.
 fn about_connect(output: &str, survey: &Survey) -> Option<Finding> {
-    let (_, message) = output.split_once("cannot fetch ").filter(|_| survey.resolver == Resolver::Connect)?;
-    let (cause, remedy) = message.lines().next()?.split_once(": ")?.1.split_once("; ")?;
-    Some(Finding { verdict: Verdict::fault(cause, remedy), obstacle: Some("an earlier fetch failed") })
+    let (_, message) = output
+        .split_once("cannot fetch ")
+        .filter(|_| survey.resolver == Resolver::Connect)?;
+    let (cause, remedy) = message
+        .lines()
+        .next()?
+        .split_once(": ")?
+        .1
+        .split_once("; ")?;
+    Some(Finding {
+        verdict: Verdict::fault(cause, remedy),
+        obstacle: Some("an earlier fetch failed"),
+    })
 }
 
 fn about_failure(trial: Trial, container: &str, output: &str, survey: &Survey) -> Finding {
     let ran_op_itself = container == APP && matches!(trial, Trial::Secret(Mode::Run, _));
     // A fetch has redacted what it quotes. In mode `run`, that is left to us.
     let quotable = |words: &str| {
-        let redacted = survey.tokens.iter().try_fold(words.to_owned(), |words, token| token.redact(&words));
+        let redacted = survey
+            .tokens
+            .iter()
+            .try_fold(words.to_owned(), |words, token| token.redact(&words));
         redacted.or_else(|| (!ran_op_itself).then(|| words.to_owned()))
     };
     let (cause, words) = if let Some((_, quoted)) = output.split_once(OP_SAID) {
@@ -95,7 +136,8 @@ fn about_failure(trial: Trial, container: &str, output: &str, survey: &Survey) -
     } else if output.contains(Cause::Silence.explain().0) {
         (Cause::Silence, None)
     } else {
-        let remedy = "check the field's value, and that init.image is of the same release as the injector";
+        let remedy =
+            "check the field's value, and that init.image is of the same release as the injector";
         let mut verdict = Verdict::fault(format!("container \"{container}\" failed"), remedy);
         verdict.detail = quotable(&Complaint::read(output).words);
         return verdict.into();
@@ -104,12 +146,16 @@ fn about_failure(trial: Trial, container: &str, output: &str, survey: &Survey) -
     let (summary, remedy) = cause.explain();
     let mut verdict = Verdict::fault(summary, remedy);
     verdict.detail = words.map(|words| format!("{OP_SAID}{words}"));
-    let has_foreign_uid = survey.cluster_assigns_uids || matches!(trial, Trial::Secret(_, Uid::Unknown));
+    let has_foreign_uid =
+        survey.cluster_assigns_uids || matches!(trial, Trial::Secret(_, Uid::Unknown));
     if ran_op_itself && cause == Cause::UnknownUser && has_foreign_uid {
         verdict.status = Status::Limit;
     } else if ran_op_itself
         && !cause.is_about_a_reference()
-        && let Some(hint) = survey.tokens.iter().find_map(|token| token.line_break_hint(cause == Cause::Token))
+        && let Some(hint) = survey
+            .tokens
+            .iter()
+            .find_map(|token| token.line_break_hint(cause == Cause::Token))
     {
         verdict.remedy = Some(hint);
     }

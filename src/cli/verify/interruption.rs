@@ -9,9 +9,15 @@ pub struct Interruption {
 
 impl Interruption {
     pub fn listen() -> std::io::Result<Self> {
-        let signals =
-            [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
-        Ok(Self { signals, has_come: false })
+        let signals = [
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::hangup())?,
+        ];
+        Ok(Self {
+            signals,
+            has_come: false,
+        })
     }
 
     /// Also returns for one that came while nobody waited.

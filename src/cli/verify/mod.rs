@@ -73,12 +73,19 @@ impl Args {
             ("resolver", &self.resolver),
             ("version", &self.op_version),
         ];
-        flags.into_iter().filter_map(|(name, value)| Some((name.into(), value.clone()?))).collect()
+        flags
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.into(), value.clone()?)))
+            .collect()
     }
 }
 
 fn setting(name: &'static str) -> impl Fn(&str) -> Result<String, String> + Clone {
-    move |value| options::check_value(name, value).map(|()| value.into()).map_err(|remedy| format!("it {remedy}"))
+    move |value| {
+        options::check_value(name, value)
+            .map(|()| value.into())
+            .map_err(|remedy| format!("it {remedy}"))
+    }
 }
 
 fn plain_reference(text: &str) -> Result<String, String> {
@@ -91,7 +98,10 @@ fn plain_reference(text: &str) -> Result<String, String> {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let client = args.connection.open().await?;
-    let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace());
+    let namespace = args
+        .namespace
+        .as_deref()
+        .unwrap_or(client.default_namespace());
     let mut report = Report::new(namespace);
     if let Err(verdict) = rights::check(&client, namespace).await? {
         report.add("rights", None, verdict);
@@ -121,7 +131,10 @@ async fn run_trials(mut runner: Runner, survey: &Survey, reference: &str, report
         progress("This goes through Connect, and costs no requests of a service account's quota.");
     } else {
         report.most_requests = TRIALS.iter().map(|trial| trial.most_requests()).sum();
-        progress(format_args!("This costs at most {} requests of the service account's quota.", report.most_requests));
+        progress(format_args!(
+            "This costs at most {} requests of the service account's quota.",
+            report.most_requests
+        ));
     }
     report.add("webhook", None, Verdict::ok(survey.summary()));
 
@@ -140,13 +153,20 @@ async fn run_trials(mut runner: Runner, survey: &Survey, reference: &str, report
             obstacle = finding
                 .obstacle
                 .or(report.was_interrupted.then_some("interrupted"))
-                .or(runner.left_behind.as_ref().map(|_| "a pod could not be deleted"));
+                .or(runner
+                    .left_behind
+                    .as_ref()
+                    .map(|_| "a pod could not be deleted"));
             finding.verdict
         };
         report.add(trial.name(), trial.uid(), verdict);
     }
     if let Some((name, error)) = runner.left_behind {
         let remedy = format!("run `kubectl delete -n {} pod {name}`", report.namespace);
-        report.add("clean-up", None, Verdict::fault(format!("pod {name} was not deleted: {error}"), remedy));
+        report.add(
+            "clean-up",
+            None,
+            Verdict::fault(format!("pod {name} was not deleted: {error}"), remedy),
+        );
     }
 }

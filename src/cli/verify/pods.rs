@@ -18,26 +18,63 @@ const FILE: &str = "verified-secret";
 
 pub fn for_trial(trial: Trial, survey: &Survey, reference: &str) -> Value {
     let mut pod = match trial {
-        Trial::Version => survey.base.pod(&[], &in_op_image(survey, &["/usr/local/bin/op", "--version"])),
+        Trial::Version => survey.base.pod(
+            &[],
+            &in_op_image(survey, &["/usr/local/bin/op", "--version"]),
+        ),
         Trial::Secret(Mode::Run, _) => mode_run(survey, reference),
         Trial::Secret(Mode::Isolated, _) => {
-            let mut app = like(&survey.installer, survey, APP, &["/op-launch", "confirm", "--variable", VARIABLE]);
+            let mut app = like(
+                &survey.installer,
+                survey,
+                APP,
+                &["/op-launch", "confirm", "--variable", VARIABLE],
+            );
             app["env"] = json!([{"name": VARIABLE, "value": reference}]);
-            survey.base.pod(&[("inject", APP), ("mode", "isolated")], &app)
+            survey
+                .base
+                .pod(&[("inject", APP), ("mode", "isolated")], &app)
         }
         Trial::Secret(Mode::Files, _) | Trial::Refresh => {
             let path = [SECRETS_DIR, FILE].concat();
-            let app = like(&survey.installer, survey, APP, &["/op-launch", "confirm", "--file", &path]);
-            survey.base.pod(&[("inject", APP), ("mode", "files"), (&format!("file.{FILE}"), reference)], &app)
+            let app = like(
+                &survey.installer,
+                survey,
+                APP,
+                &["/op-launch", "confirm", "--file", &path],
+            );
+            survey.base.pod(
+                &[
+                    ("inject", APP),
+                    ("mode", "files"),
+                    (&format!("file.{FILE}"), reference),
+                ],
+                &app,
+            )
         }
         Trial::Volume => with_rendered_volume(survey, reference),
         Trial::Item => {
-            let app = like(&survey.installer, survey, APP, &["/op-launch", "confirm", "--prefix", VARIABLE]);
-            let item = Reference::split(reference)
-                .map(|parts| format!("{SCHEME}{}/{}?prefix={VARIABLE}", parts.vault(), parts.item()));
-            survey
-                .base
-                .pod(&[("inject", APP), ("mode", "isolated"), ("env-from-item", &item.unwrap_or_default())], &app)
+            let app = like(
+                &survey.installer,
+                survey,
+                APP,
+                &["/op-launch", "confirm", "--prefix", VARIABLE],
+            );
+            let item = Reference::split(reference).map(|parts| {
+                format!(
+                    "{SCHEME}{}/{}?prefix={VARIABLE}",
+                    parts.vault(),
+                    parts.item()
+                )
+            });
+            survey.base.pod(
+                &[
+                    ("inject", APP),
+                    ("mode", "isolated"),
+                    ("env-from-item", &item.unwrap_or_default()),
+                ],
+                &app,
+            )
         }
     };
     pod["spec"]["imagePullSecrets"] = json!(survey.pull_secrets);
@@ -56,10 +93,26 @@ pub fn for_trial(trial: Trial, survey: &Survey, reference: &str) -> Value {
 /// The file comes from an annotation, so that no right is needed but to create pods.
 fn with_rendered_volume(survey: &Survey, reference: &str) -> Value {
     const ANNOTATION: &str = "op-injector.internal/reference";
-    let mut app =
-        like(&survey.installer, survey, APP, &["/op-launch", "confirm", "--file", &format!("/verify/{FILE}")]);
+    let mut app = like(
+        &survey.installer,
+        survey,
+        APP,
+        &[
+            "/op-launch",
+            "confirm",
+            "--file",
+            &format!("/verify/{FILE}"),
+        ],
+    );
     app["volumeMounts"] = json!([{"name": "verify", "mountPath": "/verify"}]);
-    let mut pod = survey.base.pod(&[("inject", APP), ("mode", "files"), ("render-volumes", "verify")], &app);
+    let mut pod = survey.base.pod(
+        &[
+            ("inject", APP),
+            ("mode", "files"),
+            ("render-volumes", "verify"),
+        ],
+        &app,
+    );
     pod["metadata"]["annotations"][ANNOTATION] = reference.into();
     let file = json!({"path": FILE, "fieldRef": {"fieldPath": format!("metadata.annotations['{ANNOTATION}']")}});
     pod["spec"]["volumes"] =
@@ -70,9 +123,17 @@ fn with_rendered_volume(survey: &Survey, reference: &str) -> Value {
 /// `op` runs in the app's own container, so that is `op`'s image, and the program that confirms is copied in.
 fn mode_run(survey: &Survey, reference: &str) -> Value {
     let mounts = json!([{"name": "verify", "mountPath": "/verify"}]);
-    let mut copy = like(&survey.installer, survey, "copy-confirm", &["/op-launch", "install", "/verify"]);
+    let mut copy = like(
+        &survey.installer,
+        survey,
+        "copy-confirm",
+        &["/op-launch", "install", "/verify"],
+    );
     copy["volumeMounts"] = mounts.clone();
-    let mut app = in_op_image(survey, &["/verify/op-launch", "confirm", "--variable", VARIABLE]);
+    let mut app = in_op_image(
+        survey,
+        &["/verify/op-launch", "confirm", "--variable", VARIABLE],
+    );
     app["volumeMounts"] = mounts;
     app["env"] = json!([{"name": VARIABLE, "value": reference}]);
 
@@ -84,7 +145,10 @@ fn mode_run(survey: &Survey, reference: &str) -> Value {
 
 /// A container with the image of `model`.
 fn like(model: &Container, survey: &Survey, name: &str, command: &[&str]) -> Value {
-    let mut container = survey.base.container(name, model.image.as_deref().unwrap_or_default(), command);
+    let mut container =
+        survey
+            .base
+            .container(name, model.image.as_deref().unwrap_or_default(), command);
     container["imagePullPolicy"] = json!(model.image_pull_policy);
     container
 }
@@ -99,9 +163,15 @@ fn in_op_image(survey: &Survey, command: &[&str]) -> Value {
 
 /// Only the chart chooses the uid of a fetch. But the webhook keeps one that a pod brings along, and completes it.
 fn with_unknown_uid(fetch: &Container) -> Container {
-    let mut fetch = Container { env: None, ..fetch.clone() };
+    let mut fetch = Container {
+        env: None,
+        ..fetch.clone()
+    };
     // The work volume's mounts say which format it is of.
-    fetch.volume_mounts.get_or_insert_default().retain(|mount| mount.name == WORK_VOLUME);
+    fetch
+        .volume_mounts
+        .get_or_insert_default()
+        .retain(|mount| mount.name == WORK_VOLUME);
     fetch.security_context.get_or_insert_default().run_as_user = Some(UNKNOWN_UID);
     fetch
 }

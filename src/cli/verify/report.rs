@@ -35,19 +35,34 @@ pub struct Verdict {
 
 impl Verdict {
     pub fn ok(message: impl Into<String>) -> Self {
-        Self { status: Status::Ok, message: message.into(), remedy: None, detail: None }
+        Self {
+            status: Status::Ok,
+            message: message.into(),
+            remedy: None,
+            detail: None,
+        }
     }
 
     pub fn skipped(reason: &str) -> Self {
-        Self { status: Status::Skipped, ..Self::ok(reason) }
+        Self {
+            status: Status::Skipped,
+            ..Self::ok(reason)
+        }
     }
 
     pub fn fault(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { status: Status::Fault, remedy: Some(remedy.into()), ..Self::ok(cause) }
+        Self {
+            status: Status::Fault,
+            remedy: Some(remedy.into()),
+            ..Self::ok(cause)
+        }
     }
 
     pub fn with_detail(self, detail: &str) -> Self {
-        Self { detail: Some(detail.into()), ..self }
+        Self {
+            detail: Some(detail.into()),
+            ..self
+        }
     }
 }
 
@@ -69,20 +84,40 @@ pub struct Report {
 
 impl Report {
     pub fn new(namespace: &str) -> Self {
-        Self { namespace: namespace.into(), ..Self::default() }
+        Self {
+            namespace: namespace.into(),
+            ..Self::default()
+        }
     }
 
     pub fn add(&mut self, check: &'static str, uid: Option<&'static str>, verdict: Verdict) {
-        self.rows.push(Row { check, uid, verdict });
+        self.rows.push(Row {
+            check,
+            uid,
+            verdict,
+        });
     }
 
     pub fn is_ok(&self) -> bool {
-        !self.was_interrupted && self.rows.iter().all(|row| row.verdict.status != Status::Fault)
+        !self.was_interrupted
+            && self
+                .rows
+                .iter()
+                .all(|row| row.verdict.status != Status::Fault)
     }
 
     pub fn to_json(&self) -> Value {
-        let row = |Row { check, uid, verdict }: &Row| {
-            let Verdict { status, message, remedy, detail } = verdict;
+        let row = |Row {
+                       check,
+                       uid,
+                       verdict,
+                   }: &Row| {
+            let Verdict {
+                status,
+                message,
+                remedy,
+                detail,
+            } = verdict;
             json!({"check": check, "uid": uid, "status": status.label(), "message": message, "remedy": remedy, "detail": detail})
         };
         json!({
@@ -98,13 +133,32 @@ impl Report {
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut told: Option<&Verdict> = None;
-        for Row { check, uid, verdict } in &self.rows {
+        for Row {
+            check,
+            uid,
+            verdict,
+        } in &self.rows
+        {
             let subject = uid.map_or((*check).to_owned(), |uid| format!("{check}, {uid} uid"));
-            writeln!(f, "{:<8} {subject:<22} {}", verdict.status.label(), verdict.message)?;
+            writeln!(
+                f,
+                "{:<8} {subject:<22} {}",
+                verdict.status.label(),
+                verdict.message
+            )?;
             // One cause often fails several pods in a row.
-            if told.is_none_or(|told| (&told.message, &told.remedy) != (&verdict.message, &verdict.remedy)) {
-                let remedy = verdict.remedy.as_ref().map(|remedy| format!("remedy: {remedy}"));
-                verdict.detail.iter().chain(&remedy).try_for_each(|line| writeln!(f, "{:<31} {line}", ""))?;
+            if told.is_none_or(|told| {
+                (&told.message, &told.remedy) != (&verdict.message, &verdict.remedy)
+            }) {
+                let remedy = verdict
+                    .remedy
+                    .as_ref()
+                    .map(|remedy| format!("remedy: {remedy}"));
+                verdict
+                    .detail
+                    .iter()
+                    .chain(&remedy)
+                    .try_for_each(|line| writeln!(f, "{:<31} {line}", ""))?;
             }
             told = Some(verdict);
         }

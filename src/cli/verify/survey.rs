@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhook;
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{Container, EnvVar, LocalObjectReference, Namespace, Pod, PodSpec};
+use k8s_openapi::api::core::v1::{
+    Container, EnvVar, LocalObjectReference, Namespace, Pod, PodSpec,
+};
 use kube::{Api, Client, ResourceExt};
 use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, SCHEME, SERVICE_ACCOUNT_TOKEN};
 use op_contract::spec::{CopyName, FetchSpec};
@@ -51,9 +53,15 @@ impl Base {
 
     /// With no `settings`, the pod is not injected.
     pub fn pod(&self, settings: &[(&str, &str)], app: &Value) -> Value {
-        let shared = self.settings.iter().filter(|_| !settings.is_empty()).map(|(name, value)| (&**name, &**value));
-        let annotations: BTreeMap<String, &str> =
-            shared.chain(settings.iter().copied()).map(|(name, value)| (format!("{DOMAIN}/{name}"), value)).collect();
+        let shared = self
+            .settings
+            .iter()
+            .filter(|_| !settings.is_empty())
+            .map(|(name, value)| (&**name, &**value));
+        let annotations: BTreeMap<String, &str> = shared
+            .chain(settings.iter().copied())
+            .map(|(name, value)| (format!("{DOMAIN}/{name}"), value))
+            .collect();
         json!({
             "apiVersion": "v1",
             "kind": "Pod",
@@ -83,23 +91,44 @@ pub async fn take(
             image = init_image(client, webhook).await;
         } else if let Some(name) = install {
             let cause = format!("no install named \"{name}\" selects this namespace");
-            return Ok(Err(Verdict::fault(cause, "correct --name, or leave it out")));
+            return Ok(Err(Verdict::fault(
+                cause,
+                "correct --name, or leave it out",
+            )));
         }
     }
     labels.insert("op-injector.internal/verify".into(), "true".into());
     // Defaults that suit the namespace's own apps may not suit these pods.
     settings.extend(
-        ["env-file", "file-mode", "render-volumes", "env-from-item", "files-from-item"]
-            .map(|name| (name.into(), String::new())),
+        [
+            "env-file",
+            "file-mode",
+            "render-volumes",
+            "env-from-item",
+            "files-from-item",
+        ]
+        .map(|name| (name.into(), String::new())),
     );
     let limits = json!({"limits": {"cpu": "100m", "memory": "128Mi"}});
-    let mut base = Base { labels, settings, resources: limits };
+    let mut base = Base {
+        labels,
+        settings,
+        resources: limits,
+    };
 
     let attempt = async |base: &Base| {
         let app = base.container(APP, image.as_deref().unwrap_or(NO_IMAGE), &["/op-launch"]);
-        webhooks::dry_run(client, namespace, &base.pod(&[("inject", APP), ("mode", "isolated")], &app)).await
+        webhooks::dry_run(
+            client,
+            namespace,
+            &base.pod(&[("inject", APP), ("mode", "isolated")], &app),
+        )
+        .await
     };
-    let DryRun { mut outcome, mut warnings } = attempt(&base).await?;
+    let DryRun {
+        mut outcome,
+        mut warnings,
+    } = attempt(&base).await?;
     if outcome.is_err() {
         // A quota may demand limits, and a LimitRange may refuse ours and supply its own.
         base.resources = json!({});
@@ -108,23 +137,37 @@ pub async fn take(
             DryRun { outcome, warnings } = second;
         }
     }
-    let see_check = format!("`op-injector check -n {namespace}` looks at the install and the namespace");
+    let see_check =
+        format!("`op-injector check -n {namespace}` looks at the install and the namespace");
     let spec = match outcome {
         Ok(pod) => serde_json::from_value::<Pod>(pod)?.spec.unwrap_or_default(),
-        Err(message) => return Ok(Err(Verdict::fault(format!("a test pod is refused: {message}"), see_check))),
+        Err(message) => {
+            return Ok(Err(Verdict::fault(
+                format!("a test pod is refused: {message}"),
+                see_check,
+            )));
+        }
     };
     let Some(mut survey) = Survey::of(spec, base) else {
-        let cause = warnings.pop().unwrap_or("a test pod comes back without injection".into());
+        let cause = warnings
+            .pop()
+            .unwrap_or("a test pod comes back without injection".into());
         return Ok(Err(Verdict::fault(cause, see_check)));
     };
     let env = app_env(&survey.fetch);
     if !survey.uses_connect && !has_variable(&env, SERVICE_ACCOUNT_TOKEN) {
-        let cause = match (has_variable(&env, CONNECT_TOKEN), has_variable(&env, CONNECT_HOST)) {
+        let cause = match (
+            has_variable(&env, CONNECT_TOKEN),
+            has_variable(&env, CONNECT_HOST),
+        ) {
             (true, _) => "there is a Connect token without OP_CONNECT_HOST",
             (_, true) => "there is a Connect host without OP_CONNECT_TOKEN",
             _ => "the namespace names no 1Password credentials",
         };
-        return Ok(Err(Verdict::fault(cause, "pass --service-account-secret, or --connect-secret and --connect-host")));
+        return Ok(Err(Verdict::fault(
+            cause,
+            "pass --service-account-secret, or --connect-secret and --connect-host",
+        )));
     }
     let secrets = Api::namespaced(client.clone(), namespace);
     survey.tokens = tokens::read(&secrets, &env).await;
@@ -138,7 +181,9 @@ async fn serving_webhooks(
 ) -> kube::Result<Vec<MutatingWebhook>> {
     let mut installs = webhooks::find(client, install).await?;
     if let Ok(namespace) = Api::<Namespace>::all(client.clone()).get(namespace).await {
-        installs.retain(|(_, webhook)| webhooks::matches(webhook.namespace_selector.as_ref(), namespace.labels()));
+        installs.retain(|(_, webhook)| {
+            webhooks::matches(webhook.namespace_selector.as_ref(), namespace.labels())
+        });
     }
     Ok(installs.into_iter().map(|(_, webhook)| webhook).collect())
 }
@@ -146,7 +191,9 @@ async fn serving_webhooks(
 /// A policy may allow only some registries, even in a dry run.
 async fn init_image(client: &Client, webhook: MutatingWebhook) -> Option<String> {
     let service = webhook.client_config.service?;
-    let deployment = Api::<Deployment>::namespaced(client.clone(), &service.namespace).get(&service.name).await;
+    let deployment = Api::<Deployment>::namespaced(client.clone(), &service.namespace)
+        .get(&service.name)
+        .await;
     webhooks::server_variables(deployment.ok()).remove(INIT_IMAGE_VARIABLE)
 }
 
@@ -156,42 +203,96 @@ fn has_variable(env: &[EnvVar], name: &str) -> bool {
 
 /// The app's entries, tokens included, from the fetch's copies of them.
 fn app_env(fetch: &Container) -> Vec<EnvVar> {
-    let original = |copy: &EnvVar| Some(EnvVar { name: CopyName::parse(&copy.name)?.name.into(), ..copy.clone() });
+    let original = |copy: &EnvVar| {
+        Some(EnvVar {
+            name: CopyName::parse(&copy.name)?.name.into(),
+            ..copy.clone()
+        })
+    };
     fetch.env.iter().flatten().filter_map(original).collect()
 }
 
 /// The settings by which the namespace or the chart gives every pod secrets of their own.
 fn inherited_secrets(fetch: &Container) -> Vec<String> {
-    let chunk =
-        |name: &str| Some(fetch.env.iter().flatten().find(|entry| entry.name == name)?.value.clone()?.into_bytes());
-    let containers = FetchSpec::from_chunks(chunk).into_iter().flatten().flat_map(|spec| spec.containers);
+    let chunk = |name: &str| {
+        Some(
+            fetch
+                .env
+                .iter()
+                .flatten()
+                .find(|entry| entry.name == name)?
+                .value
+                .clone()?
+                .into_bytes(),
+        )
+    };
+    let containers = FetchSpec::from_chunks(chunk)
+        .into_iter()
+        .flatten()
+        .flat_map(|spec| spec.containers);
     let mut settings = Vec::new();
     for files in containers.filter_map(|container| container.files) {
         settings.extend(files.references.keys().map(|name| format!("file.{name}")));
-        settings.extend(files.templates.keys().map(|name| format!("template.{name}")));
+        settings.extend(
+            files
+                .templates
+                .keys()
+                .map(|name| format!("template.{name}")),
+        );
     }
-    let holds_reference = |entry: &EnvVar| entry.value.as_ref().is_some_and(|text| text.contains(SCHEME));
-    settings.extend(app_env(fetch).into_iter().filter(holds_reference).map(|entry| format!("env.{}", entry.name)));
+    let holds_reference = |entry: &EnvVar| {
+        entry
+            .value
+            .as_ref()
+            .is_some_and(|text| text.contains(SCHEME))
+    };
+    settings.extend(
+        app_env(fetch)
+            .into_iter()
+            .filter(holds_reference)
+            .map(|entry| format!("env.{}", entry.name)),
+    );
     settings
 }
 
 impl Survey {
     fn of(injected: PodSpec, mut base: Base) -> Option<Self> {
-        let helper = |name: &str| injected.init_containers.iter().flatten().find(|helper| helper.name == name).cloned();
+        let helper = |name: &str| {
+            injected
+                .init_containers
+                .iter()
+                .flatten()
+                .find(|helper| helper.name == name)
+                .cloned()
+        };
         let fetch = helper(&names::fetch_container(APP))?;
         let (resolver, installer) = match helper(names::COPY_LAUNCH) {
             Some(installer) => (Resolver::Op, installer),
             None => (Resolver::Connect, fetch.clone()),
         };
         // Reading those would cost more than was announced.
-        base.settings.extend(inherited_secrets(&fetch).into_iter().map(|name| (name, String::new())));
-        let app = injected.containers.iter().find(|container| container.name == APP)?;
-        let app_uid = app.security_context.as_ref().and_then(|context| context.run_as_user);
+        base.settings.extend(
+            inherited_secrets(&fetch)
+                .into_iter()
+                .map(|name| (name, String::new())),
+        );
+        let app = injected
+            .containers
+            .iter()
+            .find(|container| container.name == APP)?;
+        let app_uid = app
+            .security_context
+            .as_ref()
+            .and_then(|context| context.run_as_user);
         Some(Self {
             cluster_assigns_uids: app_uid
-                .or(injected.security_context.and_then(|context| context.run_as_user))
+                .or(injected
+                    .security_context
+                    .and_then(|context| context.run_as_user))
                 .is_some(),
-            uses_connect: [CONNECT_TOKEN, CONNECT_HOST].iter().all(|name| has_variable(&app_env(&fetch), name)),
+            uses_connect: [CONNECT_TOKEN, CONNECT_HOST]
+                .iter()
+                .all(|name| has_variable(&app_env(&fetch), name)),
             pull_secrets: injected.image_pull_secrets.unwrap_or_default(),
             tokens: Vec::new(),
             base,
@@ -202,14 +303,24 @@ impl Survey {
     }
 
     pub fn summary(&self) -> String {
-        let kind = if self.uses_connect { "a Connect token" } else { "a service account's token" };
+        let kind = if self.uses_connect {
+            "a Connect token"
+        } else {
+            "a service account's token"
+        };
         let sources: Vec<&str> = self.tokens.iter().map(|token| &*token.source).collect();
-        format!("pods are injected with resolver {}, and look for {kind} in {}", self.resolver, sources.join(" and "))
+        format!(
+            "pods are injected with resolver {}, and look for {kind} in {}",
+            self.resolver,
+            sources.join(" and ")
+        )
     }
 
     /// Why `trial` cannot be run here.
     pub fn rules_out(&self, trial: Trial) -> Option<&'static str> {
-        if self.resolver == Resolver::Connect && matches!(trial, Trial::Version | Trial::Secret(Mode::Run, _)) {
+        if self.resolver == Resolver::Connect
+            && matches!(trial, Trial::Version | Trial::Secret(Mode::Run, _))
+        {
             return Some("resolver connect needs no op; to try op too, pass --resolver op");
         }
         (self.cluster_assigns_uids && matches!(trial, Trial::Secret(_, Uid::Unknown)))

@@ -17,15 +17,18 @@ use crate::settings::options::{Addition, FileOptions, Value};
 /// The first variable that holds a reference, in a container that nothing wraps.
 pub fn unresolved_in<'a>(observed: &Observed<'a>) -> Option<&'a str> {
     let mut entries = observed.container.env.iter();
-    let entry =
-        entries.find(|entry| holds_reference(entry.value()) && !literal::is_among(literal::USUAL, &entry.name))?;
+    let entry = entries.find(|entry| {
+        holds_reference(entry.value()) && !literal::is_among(literal::USUAL, &entry.name)
+    })?;
     (observed.role.is_none() && observed.wrapper.is_none()).then_some(&entry.name)
 }
 
 pub fn about_bystander(observed: &Observed<'_>, warnings: &mut Warnings) {
     if let Some(name) = unresolved_in(observed) {
-        let message =
-            format_args!("env {} is a reference, but the container is not injected; add it to inject", Quoted(name));
+        let message = format_args!(
+            "env {} is a reference, but the container is not injected; add it to inject",
+            Quoted(name)
+        );
         warnings.about(observed.name(), message);
     }
 }
@@ -35,7 +38,12 @@ pub fn about_target(target: &Target<'_>, warnings: &mut Warnings) {
     if let Some(files) = target.delivery.files() {
         about_files(target.name(), files, warnings);
     }
-    let items = target.delivery.files().into_iter().flat_map(|files| &files.items).chain(&target.options.env_items);
+    let items = target
+        .delivery
+        .files()
+        .into_iter()
+        .flat_map(|files| &files.items)
+        .chain(&target.options.env_items);
     if let Some(fault) = items.copied().find_map(syntax::of_item) {
         warnings.about(target.name(), format_args!("it has {fault}"));
     }
@@ -71,7 +79,9 @@ fn about_env<'a>(target: &'a Target<'a>, warnings: &mut Warnings) -> BTreeSet<&'
                 ));
             }
             // `$(A)` alone gives A's reference, which `op run` then resolves.
-            (None, Some(variable)) if mode == Mode::Run && value.len() > variable.len() + "$()".len() => {
+            (None, Some(variable))
+                if mode == Mode::Run && value.len() > variable.len() + "$()".len() =>
+            {
                 warn(format_args!(
                     "$({variable}) in env {} gives the reference, not the secret; use mode isolated",
                     Quoted(name)
@@ -96,7 +106,10 @@ fn about_files(container: &str, files: &FileOptions<'_>, warnings: &mut Warnings
     }
     for (name, text) in &files.templates {
         if let Some(fault) = syntax::of_template(text) {
-            warnings.about(container, format_args!("template {} has {fault}", Quoted(name)));
+            warnings.about(
+                container,
+                format_args!("template {} has {fault}", Quoted(name)),
+            );
         }
     }
 }
@@ -106,14 +119,21 @@ fn about_commands(target: &Target<'_>, secrets: &BTreeSet<&str>, warnings: &mut 
     let (container, mode) = (target.container(), target.delivery.mode());
     let mut warn = |message: std::fmt::Arguments<'_>| warnings.about(target.name(), message);
     if mode == Mode::Run
-        && let Some(variable) =
-            container.argv().flat_map(expansion::variables).find(|variable| secrets.contains(variable))
+        && let Some(variable) = container
+            .argv()
+            .flat_map(expansion::variables)
+            .find(|variable| secrets.contains(variable))
     {
-        warn(format_args!("$({variable}) in command or args gives the reference, not the secret; use mode isolated"));
+        warn(format_args!(
+            "$({variable}) in command or args gives the reference, not the secret; use mode isolated"
+        ));
     }
     let is_reference = |word: &str| {
         word.starts_with(SCHEME)
-            || (word.starts_with('-') && word.split_once('=').is_some_and(|(_, value)| value.starts_with(SCHEME)))
+            || (word.starts_with('-')
+                && word
+                    .split_once('=')
+                    .is_some_and(|(_, value)| value.starts_with(SCHEME)))
     };
     // `op read` takes one.
     if container.argv().any(is_reference) && !container.argv().any(|word| word == "read") {
@@ -123,16 +143,26 @@ fn about_commands(target: &Target<'_>, secrets: &BTreeSet<&str>, warnings: &mut 
     }
     for (field, command) in container.exec_handlers() {
         let field = field.trim_start_matches("lifecycle/");
-        if let Some(variable) =
-            command.iter().flat_map(|word| expansion::variables(word)).find(|variable| secrets.contains(variable))
+        if let Some(variable) = command
+            .iter()
+            .flat_map(|word| expansion::variables(word))
+            .find(|variable| secrets.contains(variable))
         {
-            let remedy = if mode == Mode::Isolated { "read" } else { "use mode isolated, and read" };
-            warn(format_args!("$({variable}) in {field} never gives the secret; {remedy} ${variable} in a shell"));
+            let remedy = if mode == Mode::Isolated {
+                "read"
+            } else {
+                "use mode isolated, and read"
+            };
+            warn(format_args!(
+                "$({variable}) in {field} never gives the secret; {remedy} ${variable} in a shell"
+            ));
         } else if mode == Mode::Run
             && let Some(variable) = read_by(command).find(|variable| secrets.contains(variable))
             && !calls_op(command)
         {
-            warn(format_args!("{field} sees the reference in {variable}, not the secret; use mode isolated"));
+            warn(format_args!(
+                "{field} sees the reference in {variable}, not the secret; use mode isolated"
+            ));
         }
     }
 }
@@ -144,7 +174,11 @@ pub fn final_env<'a>(target: &'a Target<'a>) -> impl Iterator<Item = (&'a str, &
         Value::Secret { .. } => (addition.name, ""),
     };
     let (before, after) = target.additions_around();
-    let own = target.container().env.iter().map(|entry| (&*entry.name, entry.value()));
+    let own = target
+        .container()
+        .env
+        .iter()
+        .map(|entry| (&*entry.name, entry.value()));
     before
         .iter()
         .map(added)
@@ -159,26 +193,37 @@ fn calls_op(command: &[Text<'_>]) -> bool {
 }
 
 fn holds_reference(value: &str) -> bool {
-    value.starts_with(SCHEME) || (value.contains(SCHEME) && reference::embedded(value).next().is_some())
+    value.starts_with(SCHEME)
+        || (value.contains(SCHEME) && reference::embedded(value).next().is_some())
 }
 
 pub fn fault_in_value(value: &str, mode: Mode) -> Option<String> {
     let fault = if mode != Mode::Files && syntax::has_text_appended(value) {
-        Some("text after its reference; that needs mode isolated and the form {{ op://... }}".into())
+        Some(
+            "text after its reference; that needs mode isolated and the form {{ op://... }}".into(),
+        )
     } else if reference::looks_intended(value) {
         match mode {
             Mode::Run => reference::flaw(value).map(|flaw| flaw.to_string()),
-            Mode::Files => return Some("is a reference, which mode files does not resolve; use mode isolated".into()),
+            Mode::Files => {
+                return Some(
+                    "is a reference, which mode files does not resolve; use mode isolated".into(),
+                );
+            }
             // `op-launch` drops the line break that a block scalar leaves.
             Mode::Isolated => syntax::of_fetched(value.trim_ascii_end()),
         }
     } else if !holds_reference(value) {
         None
-    } else if mode == Mode::Isolated && reference::embedded(value).all(|(before, _)| before.trim_end().ends_with("{{"))
+    } else if mode == Mode::Isolated
+        && reference::embedded(value).all(|(before, _)| before.trim_end().ends_with("{{"))
     {
         syntax::of_braced(value)
     } else {
-        Some("a reference inside other text; that needs mode isolated and the form {{ op://... }}".into())
+        Some(
+            "a reference inside other text; that needs mode isolated and the form {{ op://... }}"
+                .into(),
+        )
     };
     fault.map(|fault| format!("has {fault}"))
 }
@@ -186,7 +231,12 @@ pub fn fault_in_value(value: &str, mode: Mode) -> Option<String> {
 /// The variables that a command reads as `$A`, `${A}` or `printenv A`.
 fn read_by<'a>(command: &'a [Text<'_>]) -> impl Iterator<Item = &'a str> {
     let words = || command.iter().flat_map(|word| word.split_whitespace());
-    let printed = words().skip_while(|word| !word.ends_with("printenv")).skip(1);
-    let printed = printed.filter_map(|word| word.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
+    let printed = words()
+        .skip_while(|word| !word.ends_with("printenv"))
+        .skip(1);
+    let printed = printed.filter_map(|word| {
+        word.split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .next()
+    });
     words().flat_map(template::variables).chain(printed)
 }

@@ -8,7 +8,12 @@ use crate::settings::restarts::{AUTO_RESTART, ITEM_PATH, is_on};
 const KINDS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 
 /// `has_restarter` says whether one watches the workload's namespace.
-pub fn about_auto_restart(workload: &Workload<'_>, kind: &str, has_restarter: bool, warnings: &mut Warnings) {
+pub fn about_auto_restart(
+    workload: &Workload<'_>,
+    kind: &str,
+    has_restarter: bool,
+    warnings: &mut Warnings,
+) {
     let places = || std::iter::once(&workload.pod.metadata).chain(&workload.outer);
     let nearest = |key: &str| places().find_map(|metadata| metadata.annotations.get(key));
     // Beside an `item-path`, the annotation is meant for the Operator.

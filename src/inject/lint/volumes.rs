@@ -14,26 +14,47 @@ pub fn about_rendering(
     targets: &[Target<'_>],
     warnings: &mut Warnings,
 ) {
-    let rendered: BTreeSet<&str> =
-        targets.iter().flat_map(Target::rendered).map(|mounted| &*mounted.volume.name).collect();
+    let rendered: BTreeSet<&str> = targets
+        .iter()
+        .flat_map(Target::rendered)
+        .map(|mounted| &*mounted.volume.name)
+        .collect();
     about_names(observation, sources, &rendered, warnings);
     if rendered.is_empty() {
         return;
     }
-    let excluded: BTreeSet<&str> =
-        sources.for_pod(Key::Exclude).iter().flat_map(|setting| settings::list(setting.value)).collect();
-    for observed in observation.containers.iter().filter(|observed| observed.role.is_none()) {
+    let excluded: BTreeSet<&str> = sources
+        .for_pod(Key::Exclude)
+        .iter()
+        .flat_map(|setting| settings::list(setting.value))
+        .collect();
+    for observed in observation
+        .containers
+        .iter()
+        .filter(|observed| observed.role.is_none())
+    {
         let name = observed.name();
-        let is_left_out = targets.binary_search_by_key(&observed.place, |target| target.observed.place).is_err();
+        let is_left_out = targets
+            .binary_search_by_key(&observed.place, |target| target.observed.place)
+            .is_err();
         let own_copies = names::rendered_volume(name);
         for mount in observed.container.volume_mounts.iter() {
             if mount.name.starts_with(RENDERED_PREFIX) && *mount.name != *own_copies {
                 let message = "so it can read another container's secrets; remove the mount unless that is meant";
-                warnings.about(name, format_args!("it mounts {}, {message}", Quoted(&mount.name)));
+                warnings.about(
+                    name,
+                    format_args!("it mounts {}, {message}", Quoted(&mount.name)),
+                );
             } else if is_left_out && !excluded.contains(name) && rendered.contains(&*mount.name) {
-                let message = "as it is not injected; add it to inject, or to exclude if that is meant";
-                warnings
-                    .about(name, format_args!("it sees the references in volume {}, {message}", Quoted(&mount.name)));
+                let message =
+                    "as it is not injected; add it to inject, or to exclude if that is meant";
+                warnings.about(
+                    name,
+                    format_args!(
+                        "it sees the references in volume {}, {message}",
+                        Quoted(&mount.name)
+                    ),
+                );
             }
         }
     }
@@ -46,9 +67,19 @@ fn about_names(
     rendered: &BTreeSet<&str>,
     warnings: &mut Warnings,
 ) {
-    let all = || observation.pod.spec.volumes.iter().map(|volume| &*volume.name);
+    let all = || {
+        observation
+            .pod
+            .spec
+            .volumes
+            .iter()
+            .map(|volume| &*volume.name)
+    };
     let declared = std::cell::LazyCell::new(|| all().collect::<BTreeSet<&str>>());
-    let own = sources.all().iter().filter(|setting| setting.key == Some(Key::RenderVolumes) && setting.source.is_pod());
+    let own = sources
+        .all()
+        .iter()
+        .filter(|setting| setting.key == Some(Key::RenderVolumes) && setting.source.is_pod());
     for setting in own.filter(|setting| setting.value.trim() != settings::NONE) {
         for name in settings::list(setting.value).filter(|name| !rendered.contains(name)) {
             if warnings.is_full() {

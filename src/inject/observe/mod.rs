@@ -14,7 +14,8 @@ use op_contract::spec::{CopyName, chunk_name};
 
 use super::mount::Mount;
 use super::names::{
-    self, BIN_VOLUME, RENDERED_PREFIX, SECRETS_PREFIX, STATE_VOLUME, TEMP_PREFIX, TOKEN_PREFIX, WORK_VOLUME,
+    self, BIN_VOLUME, RENDERED_PREFIX, SECRETS_PREFIX, STATE_VOLUME, TEMP_PREFIX, TOKEN_PREFIX,
+    WORK_VOLUME,
 };
 use crate::pod::{Container, EnvVar, Place, Pod};
 use crate::settings::{Defaults, Resolver, Setting, Source};
@@ -58,26 +59,50 @@ pub enum SecretsMount {
 
 impl<'a> Observation<'a> {
     pub fn of(pod: &'a Pod<'a>) -> Self {
-        let containers: Vec<Observed<'a>> =
-            pod.containers().map(|(place, container)| Observed::alone(place, container)).collect();
-        let by_name = containers.iter().enumerate().rev().map(|(index, observed)| (observed.name(), index)).collect();
-        let mut this = Self { pod, containers, is_format_1: false, by_name, earlier_settings: BTreeMap::new() };
-        let launchers =
-            this.containers.iter().filter(|observed| matches!(observed.role, Some(Role::CopyLaunch | Role::Fetch)));
+        let containers: Vec<Observed<'a>> = pod
+            .containers()
+            .map(|(place, container)| Observed::alone(place, container))
+            .collect();
+        let by_name = containers
+            .iter()
+            .enumerate()
+            .rev()
+            .map(|(index, observed)| (observed.name(), index))
+            .collect();
+        let mut this = Self {
+            pod,
+            containers,
+            is_format_1: false,
+            by_name,
+            earlier_settings: BTreeMap::new(),
+        };
+        let launchers = this
+            .containers
+            .iter()
+            .filter(|observed| matches!(observed.role, Some(Role::CopyLaunch | Role::Fetch)));
         let launchers: Vec<&Container<'_>> = launchers.map(|observed| observed.container).collect();
         if !launchers.is_empty() {
             this.is_format_1 = !launchers.into_iter().any(is_of_format_2)
-                && !pod.spec.volumes.iter().any(|volume| &*volume.name == WORK_VOLUME);
+                && !pod
+                    .spec
+                    .volumes
+                    .iter()
+                    .any(|volume| &*volume.name == WORK_VOLUME);
             this.find_fetches();
         }
         if this.was_injected() {
             for app in this.containers.iter().filter(|app| app.was_injected()) {
                 if let Some(literal) = earlier::literal(app.container) {
-                    this.earlier_settings.entry(app.name().into()).or_default().extend(literal);
+                    this.earlier_settings
+                        .entry(app.name().into())
+                        .or_default()
+                        .extend(literal);
                 }
             }
-            for observed in
-                this.containers.iter_mut().filter(|observed| observed.role.is_none() && !observed.was_injected())
+            for observed in this
+                .containers
+                .iter_mut()
+                .filter(|observed| observed.role.is_none() && !observed.was_injected())
             {
                 observed.is_guest = mounts_volume_of_others(observed.container);
             }
@@ -86,20 +111,37 @@ impl<'a> Observation<'a> {
     }
 
     pub fn was_injected(&self) -> bool {
-        self.containers.iter().any(|observed| observed.role.is_some() || observed.was_injected())
+        self.containers
+            .iter()
+            .any(|observed| observed.role.is_some() || observed.was_injected())
     }
 
     fn find_fetches(&mut self) {
-        let fetches = self.containers.iter().filter(|observed| observed.role == Some(Role::Fetch));
-        let fetches: BTreeMap<&str, &'a Container<'a>> =
-            fetches.map(|observed| (observed.name(), observed.container)).collect();
+        let fetches = self
+            .containers
+            .iter()
+            .filter(|observed| observed.role == Some(Role::Fetch));
+        let fetches: BTreeMap<&str, &'a Container<'a>> = fetches
+            .map(|observed| (observed.name(), observed.container))
+            .collect();
         let mut by_volume = BTreeMap::new();
         for fetch in fetches.values().copied().filter(|_| !self.is_format_1) {
             self.earlier_settings.extend(earlier::from_spec(fetch));
-            by_volume.extend(fetch.volume_mounts.iter().map(|mount| (&*mount.name, fetch)));
+            by_volume.extend(
+                fetch
+                    .volume_mounts
+                    .iter()
+                    .map(|mount| (&*mount.name, fetch)),
+            );
             for entry in fetch.env.iter() {
-                let Some(copy) = CopyName::parse(&entry.name) else { continue };
-                let Some(app) = self.by_name.get(copy.container).map(|index| &mut self.containers[*index]) else {
+                let Some(copy) = CopyName::parse(&entry.name) else {
+                    continue;
+                };
+                let Some(app) = self
+                    .by_name
+                    .get(copy.container)
+                    .map(|index| &mut self.containers[*index])
+                else {
                     continue;
                 };
                 if std::ptr::eq(*app.fetch.get_or_insert(fetch), fetch) {
@@ -108,20 +150,34 @@ impl<'a> Observation<'a> {
             }
         }
         let by_name = &self.by_name;
-        let firsts = self.containers.iter_mut().enumerate().filter(|(index, app)| by_name[app.name()] == *index);
+        let firsts = self
+            .containers
+            .iter_mut()
+            .enumerate()
+            .filter(|(index, app)| by_name[app.name()] == *index);
         for (_, app) in firsts.filter(|(_, app)| app.fetch.is_none()) {
             let by_mount = by_volume.get(&*names::secrets_volume(app.name()));
-            app.fetch = by_mount.or_else(|| fetches.get(&*names::fetch_container(app.name()))).copied();
+            app.fetch = by_mount
+                .or_else(|| fetches.get(&*names::fetch_container(app.name())))
+                .copied();
             if let Some(fetch) = app.fetch.filter(|_| self.is_format_1) {
-                app.copies = fetch.env.iter().map(|entry| (&*entry.name, entry)).collect();
-                self.earlier_settings.insert(app.name().into(), earlier::from_flags(fetch));
+                app.copies = fetch
+                    .env
+                    .iter()
+                    .map(|entry| (&*entry.name, entry))
+                    .collect();
+                self.earlier_settings
+                    .insert(app.name().into(), earlier::from_flags(fetch));
             }
         }
     }
 
     /// Those that the container's fetch was given.
     pub fn earlier_settings(&self, container: &str) -> impl Iterator<Item = Setting<'_>> {
-        self.earlier_settings.get(container).into_iter().flat_map(|told| told.settings(Source::Earlier))
+        self.earlier_settings
+            .get(container)
+            .into_iter()
+            .flat_map(|told| told.settings(Source::Earlier))
     }
 
     /// If two have the name, which the API server will refuse, the first.
@@ -141,34 +197,53 @@ impl<'a> Observation<'a> {
 fn mounts_volume_of_others(container: &Container<'_>) -> bool {
     // Made once, as a name may be long and its mounts many.
     let own = LazyCell::new(|| {
-        [names::secrets_volume, names::temp_volume, names::rendered_volume].map(|name| name(&container.name))
+        [
+            names::secrets_volume,
+            names::temp_volume,
+            names::rendered_volume,
+        ]
+        .map(|name| name(&container.name))
     });
-    container.volume_mounts.iter().any(|mount| match &*mount.name {
-        BIN_VOLUME => !Mount::bin().is(mount),
-        STATE_VOLUME => !Mount::state().is(mount),
-        WORK_VOLUME => true,
-        name => {
-            [SECRETS_PREFIX, TEMP_PREFIX, RENDERED_PREFIX, TOKEN_PREFIX].iter().any(|prefix| name.starts_with(prefix))
-                && !own.iter().any(|own| own == name)
-        }
-    })
+    container
+        .volume_mounts
+        .iter()
+        .any(|mount| match &*mount.name {
+            BIN_VOLUME => !Mount::bin().is(mount),
+            STATE_VOLUME => !Mount::state().is(mount),
+            WORK_VOLUME => true,
+            name => {
+                [SECRETS_PREFIX, TEMP_PREFIX, RENDERED_PREFIX, TOKEN_PREFIX]
+                    .iter()
+                    .any(|prefix| name.starts_with(prefix))
+                    && !own.iter().any(|own| own == name)
+            }
+        })
 }
 
 /// Any one sign is enough, as a damaged copy may have lost the others.
 fn is_of_format_2(helper: &Container<'_>) -> bool {
     let spec = chunk_name(0);
-    helper.volume_mounts.iter().any(|mount| &*mount.name == WORK_VOLUME)
+    helper
+        .volume_mounts
+        .iter()
+        .any(|mount| &*mount.name == WORK_VOLUME)
         || helper.env.iter().any(|entry| *entry.name == *spec)
         || resolver_of(helper) == Resolver::Connect
 }
 
 impl<'a> Observed<'a> {
     fn alone(place: Place, container: &'a Container<'a>) -> Self {
-        let mut secrets_mounts = container.volume_mounts.iter().filter(|mount| mount.name.starts_with(SECRETS_PREFIX));
+        let mut secrets_mounts = container
+            .volume_mounts
+            .iter()
+            .filter(|mount| mount.name.starts_with(SECRETS_PREFIX));
         let own_mounts = LazyCell::new(|| {
             [
                 (Mount::secrets(&container.name), SecretsMount::Whole),
-                (Mount::refreshed_secrets(&container.name), SecretsMount::Refreshed),
+                (
+                    Mount::refreshed_secrets(&container.name),
+                    SecretsMount::Refreshed,
+                ),
             ]
         });
         let wrapper = Wrapper::of(container);
@@ -181,8 +256,12 @@ impl<'a> Observed<'a> {
             fetch: None,
             copies: Vec::new(),
             is_guest: false,
-            secrets_mount: secrets_mounts
-                .find_map(|mount| own_mounts.iter().find(|(own, _)| own.is(mount)).map(|(_, kind)| *kind)),
+            secrets_mount: secrets_mounts.find_map(|mount| {
+                own_mounts
+                    .iter()
+                    .find(|(own, _)| own.is(mount))
+                    .map(|(_, kind)| *kind)
+            }),
         }
     }
 

@@ -25,7 +25,8 @@ impl Role {
             COPY_LAUNCH => Self::CopyLaunch,
             name if name.starts_with(FETCH_PREFIX) => Self::Fetch,
             name if name == REFRESH || name.starts_with(REFRESH_PREFIX) => {
-                return runs(container, &[OP_LAUNCH, OP_LAUNCH_IN_IMAGE], "refresh").then_some(Self::Refresh);
+                return runs(container, &[OP_LAUNCH, OP_LAUNCH_IN_IMAGE], "refresh")
+                    .then_some(Self::Refresh);
             }
             _ => return None,
         };
@@ -37,10 +38,17 @@ impl Role {
 
 /// Another webhook may have wrapped the command, or quoted it for a shell.
 fn runs(helper: &Container<'_>, programs: &[&str], subcommand: &str) -> bool {
-    let mut words = helper.argv().flat_map(str::split_whitespace).map(|word| word.trim_matches(['\'', '"']));
+    let mut words = helper
+        .argv()
+        .flat_map(str::split_whitespace)
+        .map(|word| word.trim_matches(['\'', '"']));
     words.any(|word| programs.contains(&word)) && words.next() == Some(subcommand)
 }
 
 pub fn resolver_of(fetch: &Container<'_>) -> Resolver {
-    if runs(fetch, &[OP_INJECTOR], "fetch") { Resolver::Connect } else { Resolver::Op }
+    if runs(fetch, &[OP_INJECTOR], "fetch") {
+        Resolver::Connect
+    } else {
+        Resolver::Op
+    }
 }

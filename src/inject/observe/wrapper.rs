@@ -27,21 +27,34 @@ impl Wrapper {
         let argv: Vec<&str> = container.argv().collect();
         // Without our mount, such text is the author's own script, and covers only part of it.
         let is_quoted = |words: &[&str]| {
-            container.volume_mounts.iter().any(|mount| Mount::bin().is(mount))
-                && argv.iter().any(|word| word.replace(['\'', '"'], "").contains(&words.join(" ")))
+            container
+                .volume_mounts
+                .iter()
+                .any(|mount| Mount::bin().is(mount))
+                && argv
+                    .iter()
+                    .any(|word| word.replace(['\'', '"'], "").contains(&words.join(" ")))
         };
-        [(Mode::Isolated, &LAUNCH[..]), (Mode::Run, &OP_RUN)].into_iter().find_map(|(mode, words)| {
-            let end = end_of(words, &argv);
-            (end.is_some() || is_quoted(words)).then_some(Self { mode, end })
-        })
+        [(Mode::Isolated, &LAUNCH[..]), (Mode::Run, &OP_RUN)]
+            .into_iter()
+            .find_map(|(mode, words)| {
+                let end = end_of(words, &argv);
+                (end.is_some() || is_quoted(words)).then_some(Self { mode, end })
+            })
     }
 }
 
 /// Whether the command of a probe or hook holds `words`.
 pub fn is_in(words: &[&str], command: &[Text<'_>]) -> bool {
-    end_of(words, &command.iter().map(|word| &**word).collect::<Vec<_>>()).is_some()
+    end_of(
+        words,
+        &command.iter().map(|word| &**word).collect::<Vec<_>>(),
+    )
+    .is_some()
 }
 
 fn end_of(words: &[&str], argv: &[&str]) -> Option<usize> {
-    argv.windows(words.len()).position(|window| window == words).map(|start| start + words.len())
+    argv.windows(words.len())
+        .position(|window| window == words)
+        .map(|start| start + words.len())
 }

@@ -32,11 +32,23 @@ pub fn plan<'a>(
     let (before, after) = target.additions_around();
     changes.env.splice(..0, before.iter().map(Entry::from));
     // The layout of an earlier pass stays last, so that a mended pod comes out as the whole one did.
-    let end = changes.env.len() - usize::from(changes.env.last().is_some_and(|entry| entry.name == LAYOUT_VARIABLE));
+    let end = changes.env.len()
+        - usize::from(
+            changes
+                .env
+                .last()
+                .is_some_and(|entry| entry.name == LAYOUT_VARIABLE),
+        );
     changes.env.splice(end..end, after.iter().map(Entry::from));
 
-    let secrets = if target.refresh.is_some() { Mount::refreshed_secrets } else { Mount::secrets };
-    let (bin, secrets) = (Mount::bin().read_only(), || secrets(target.name()).read_only());
+    let secrets = if target.refresh.is_some() {
+        Mount::refreshed_secrets
+    } else {
+        Mount::secrets
+    };
+    let (bin, secrets) = (Mount::bin().read_only(), || {
+        secrets(target.name()).read_only()
+    });
     match &target.delivery {
         Delivery::Run(options) => {
             changes.command = command::in_op_run(target, options, entrypoints)?;
@@ -56,19 +68,29 @@ pub fn plan<'a>(
         }
     }
     changes.moved_mounts = rendering::moved_mounts(target);
-    Ok(App { target, changes, values_mode: None })
+    Ok(App {
+        target,
+        changes,
+        values_mode: None,
+    })
 }
 
 impl<'a> App<'a> {
     /// Copies of the entries that its fetch needs, tokens included.
     pub fn entries_to_hand_over(&self) -> impl Iterator<Item = Entry<'a>> {
-        let own = self.changes.env.iter().filter(|entry| !self.is_our_blank(entry));
+        let own = self
+            .changes
+            .env
+            .iter()
+            .filter(|entry| !self.is_our_blank(entry));
         own.map(|entry| entry.copy(self.target.observed.place))
     }
 
     /// Whether an earlier pass put `entry` there, to hide a token that may come by `envFrom`.
     fn is_our_blank(&self, entry: &Entry<'_>) -> bool {
-        self.target.observed.was_injected() && self.target.holds_token(&entry.name) && entry.text() == Some("")
+        self.target.observed.was_injected()
+            && self.target.holds_token(&entry.name)
+            && entry.text() == Some("")
     }
 
     /// Whether only the fetch is to have `entry`.
@@ -87,11 +109,20 @@ impl<'a> App<'a> {
         if !self.target.container().env_from.is_empty() {
             // `env` beats `envFrom`. In front, the blanks also keep a token out of `$(…)`.
             let imported = Imported::by(self.target.container());
-            let parts = self.target.token_parts.iter().copied().filter(|name| imported.may_include(name));
+            let parts = self
+                .target
+                .token_parts
+                .iter()
+                .copied()
+                .filter(|name| imported.may_include(name));
             let present: BTreeSet<&str> = env.iter().map(|entry| &*entry.name).collect();
-            let hidden = [CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN].into_iter().chain(parts);
-            let blanks: Vec<_> =
-                hidden.filter(|name| !present.contains(name)).map(|name| Entry::literal(name, "")).collect();
+            let hidden = [CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN]
+                .into_iter()
+                .chain(parts);
+            let blanks: Vec<_> = hidden
+                .filter(|name| !present.contains(name))
+                .map(|name| Entry::literal(name, ""))
+                .collect();
             env.splice(..0, blanks);
         }
         self.changes.env = env;

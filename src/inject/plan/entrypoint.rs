@@ -27,16 +27,26 @@ pub fn images_to_look_up(pod: &Pod<'_>, targets: &[Target<'_>]) -> Vec<ImageQuer
     for target in targets.iter().filter(|target| needs_lookup(target)) {
         let image = image(target.container());
         // A pod template has not been through defaulting yet.
-        let by_default = || image.ends_with(":latest") || !image.rsplit('/').next().unwrap_or_default().contains(':');
-        *images.entry(image).or_default() |=
-            target.container().image_pull_policy.as_deref().map_or_else(by_default, |policy| policy == "Always");
+        let by_default = || {
+            image.ends_with(":latest")
+                || !image.rsplit('/').next().unwrap_or_default().contains(':')
+        };
+        *images.entry(image).or_default() |= target
+            .container()
+            .image_pull_policy
+            .as_deref()
+            .map_or_else(by_default, |policy| policy == "Always");
     }
     if images.is_empty() {
         return Vec::new();
     }
     // The hints become part of a cache key, which must stay small.
-    let is_small = |names: &Vec<String>| names.len() <= 16 && names.iter().all(|name| name.len() <= 63);
-    let architectures = pod.required_of_node("kubernetes.io/arch").filter(is_small).unwrap_or_default();
+    let is_small =
+        |names: &Vec<String>| names.len() <= 16 && names.iter().all(|name| name.len() <= 63);
+    let architectures = pod
+        .required_of_node("kubernetes.io/arch")
+        .filter(is_small)
+        .unwrap_or_default();
     let query = |(image, always_pulled): (&str, bool)| ImageQuery {
         image: image.into(),
         architectures: architectures.clone(),
@@ -46,7 +56,10 @@ pub fn images_to_look_up(pod: &Pod<'_>, targets: &[Target<'_>]) -> Vec<ImageQuer
 }
 
 /// The words that, followed by the container's own `command` and `args`, are what the runtime would have run.
-pub fn stand_in<'a>(target: &'a Target<'a>, entrypoints: &'a Entrypoints) -> Result<Vec<Cow<'a, str>>, Denial> {
+pub fn stand_in<'a>(
+    target: &'a Target<'a>,
+    entrypoints: &'a Entrypoints,
+) -> Result<Vec<Cow<'a, str>>, Denial> {
     let container = target.container();
     if !container.command.is_empty() {
         return Ok(Vec::new());
@@ -74,11 +87,23 @@ pub fn stand_in<'a>(target: &'a Target<'a>, entrypoints: &'a Entrypoints) -> Res
         None => return Err(deny("it was not looked up")),
     };
     // The runtime reads `ENTRYPOINT [""]` as none.
-    let entrypoint = if found.entrypoint == [""] { &[][..] } else { &found.entrypoint };
-    let cmd = if container.args.is_empty() { &found.cmd[..] } else { &[] };
+    let entrypoint = if found.entrypoint == [""] {
+        &[][..]
+    } else {
+        &found.entrypoint
+    };
+    let cmd = if container.args.is_empty() {
+        &found.cmd[..]
+    } else {
+        &[]
+    };
     if entrypoint.is_empty() && cmd.is_empty() && container.args.is_empty() {
         return Err(deny("the image has neither ENTRYPOINT nor CMD; add one"));
     }
     // The kubelet expands a pod's command, but never an image's.
-    Ok(entrypoint.iter().chain(cmd).map(|word| escape(word)).collect())
+    Ok(entrypoint
+        .iter()
+        .chain(cmd)
+        .map(|word| escape(word))
+        .collect())
 }

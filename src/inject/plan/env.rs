@@ -44,12 +44,22 @@ pub enum Origin<'a> {
 
 impl<'a> Entry<'a> {
     pub fn literal(name: impl Into<Cow<'a, str>>, value: impl Into<Cow<'a, str>>) -> Self {
-        Self { name: name.into(), content: Content::Literal(value.into()), origin: Origin::Supplied }
+        Self {
+            name: name.into(),
+            content: Content::Literal(value.into()),
+            origin: Origin::Supplied,
+        }
     }
 
     pub fn kept(entry: &'a EnvVar<'a>) -> Self {
-        let content = entry.value_from.map_or(Content::Literal(entry.value().into()), Content::From);
-        Self { name: Cow::Borrowed(&entry.name), content, origin: Origin::Kept(entry) }
+        let content = entry
+            .value_from
+            .map_or(Content::Literal(entry.value().into()), Content::From);
+        Self {
+            name: Cow::Borrowed(&entry.name),
+            content,
+            origin: Origin::Kept(entry),
+        }
     }
 
     /// The same for another list, or another place in it. `owner` is the container that has this entry.
@@ -58,7 +68,10 @@ impl<'a> Entry<'a> {
             Origin::Kept(entry) => Origin::Copied(owner, entry),
             other => other,
         };
-        Self { origin, ..self.clone() }
+        Self {
+            origin,
+            ..self.clone()
+        }
     }
 
     pub fn is_kept(&self) -> bool {
@@ -74,12 +87,24 @@ impl<'a> Entry<'a> {
 
     /// A `resourceFieldRef` means the container that it stands in, so a copy must name the original's.
     pub fn bound_to(self, container: &str) -> Self {
-        let Some(mut source) = self.content.value_from_with("resourceFieldRef") else { return self };
-        let Some(selector) = source["resourceFieldRef"].as_object_mut() else { return self };
-        if selector.get("containerName").and_then(|name| name.as_str()).is_none_or(str::is_empty) {
+        let Some(mut source) = self.content.value_from_with("resourceFieldRef") else {
+            return self;
+        };
+        let Some(selector) = source["resourceFieldRef"].as_object_mut() else {
+            return self;
+        };
+        if selector
+            .get("containerName")
+            .and_then(|name| name.as_str())
+            .is_none_or(str::is_empty)
+        {
             selector.insert("containerName".into(), container.into());
         }
-        Self { content: Content::Json(source), origin: Origin::Supplied, ..self }
+        Self {
+            content: Content::Json(source),
+            origin: Origin::Supplied,
+            ..self
+        }
     }
 
     /// One that stands in the patch counts with its operation, which bounds the patch too.
@@ -100,7 +125,9 @@ impl<'a> Entry<'a> {
 
 impl Content<'_> {
     fn value_from_with(&self, field: &str) -> Option<serde_json::Value> {
-        let Self::From(source) = self else { return None };
+        let Self::From(source) = self else {
+            return None;
+        };
         let fields: serde_json::Map<_, _> =
             serde_json::from_str(Some(source.get()).filter(|json| json.contains(field))?).ok()?;
         fields.contains_key(field).then(|| fields.into())
@@ -115,8 +142,10 @@ impl PartialEq for Entry<'_> {
                 (Content::Literal(one), Content::Literal(other)) => one == other,
                 // Both come from one serializer, so equal JSON is equal text.
                 (Content::From(one), Content::From(other)) => one.get() == other.get(),
-                (Content::Json(json), Content::From(source)) | (Content::From(source), Content::Json(json)) => {
-                    serde_json::from_str::<serde_json::Value>(source.get()).is_ok_and(|source| source == *json)
+                (Content::Json(json), Content::From(source))
+                | (Content::From(source), Content::Json(json)) => {
+                    serde_json::from_str::<serde_json::Value>(source.get())
+                        .is_ok_and(|source| source == *json)
                 }
                 _ => false,
             }
@@ -127,11 +156,16 @@ impl<'a> From<&Addition<'a>> for Entry<'a> {
     fn from(addition: &Addition<'a>) -> Self {
         let (content, origin) = match addition.value {
             Value::Secret { name, key } => (Content::Secret { name, key }, Origin::Supplied),
-            Value::Literal(text) if is_token(addition.name) => {
-                (Content::Literal(text.into()), Origin::Annotation(addition.setting.written))
-            }
+            Value::Literal(text) if is_token(addition.name) => (
+                Content::Literal(text.into()),
+                Origin::Annotation(addition.setting.written),
+            ),
             Value::Literal(text) => (Content::Literal(text.into()), Origin::Supplied),
         };
-        Self { name: addition.name.into(), content, origin }
+        Self {
+            name: addition.name.into(),
+            content,
+            origin,
+        }
     }
 }

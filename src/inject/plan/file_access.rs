@@ -20,20 +20,32 @@ pub fn needed_owner(pod: &Pod<'_>, target: &Target<'_>, usual: Option<i64>) -> O
 /// Programs accept a private key only if it belongs to their own user or to root, as the original did. The fetch is root
 /// only where the app may be.
 fn owner_of_copies(pod: &Pod<'_>, target: &Target<'_>) -> Option<i64> {
-    target.rendered().find(|mounted| mounted.projection.is_private)?;
-    pod.uid_of(target.container()).or((!pod.asks_for_non_root(target.container())).then_some(0))
+    target
+        .rendered()
+        .find(|mounted| mounted.projection.is_private)?;
+    pod.uid_of(target.container())
+        .or((!pod.asks_for_non_root(target.container())).then_some(0))
 }
 
-pub fn check_copies(pod: &Pod<'_>, target: &Target<'_>, owner: Option<i64>, warnings: &mut Warnings) {
-    if let Some(private) = target.rendered().find(|mounted| mounted.projection.is_private)
+pub fn check_copies(
+    pod: &Pod<'_>,
+    target: &Target<'_>,
+    owner: Option<i64>,
+    warnings: &mut Warnings,
+) {
+    if let Some(private) = target
+        .rendered()
+        .find(|mounted| mounted.projection.is_private)
         && owner != Some(0)
         && (owner.is_none() || owner != pod.uid_of(target.container()))
     {
-        let message =
-            "would belong to another uid, and may be unreadable or refused; set runAsUser in the original manifest";
+        let message = "would belong to another uid, and may be unreadable or refused; set runAsUser in the original manifest";
         warnings.about(
             target.name(),
-            format_args!("the private files of volume {} {message}", Quoted(&private.volume.name)),
+            format_args!(
+                "the private files of volume {} {message}",
+                Quoted(&private.volume.name)
+            ),
         );
     }
 }
@@ -41,13 +53,21 @@ pub fn check_copies(pod: &Pod<'_>, target: &Target<'_>, owner: Option<i64>, warn
 /// Tells the fetch what the app could do with the original of a file that it now owns.
 pub fn reader(pod: &Pod<'_>, target: &Target<'_>) -> Option<Reader> {
     target.rendered().next()?;
-    let (own, shared) = (target.container().security_context.as_ref(), pod.spec.security_context.as_ref());
-    let group = own.and_then(|own| own.run_as_group).or(shared.and_then(|shared| shared.run_as_group));
+    let (own, shared) = (
+        target.container().security_context.as_ref(),
+        pod.spec.security_context.as_ref(),
+    );
+    let group = own
+        .and_then(|own| own.run_as_group)
+        .or(shared.and_then(|shared| shared.run_as_group));
     // Without an `fsGroup`, the files are of group 0. So is a uid that the image does not know.
     let others = shared.and_then(|shared| shared.supplemental_groups.as_ref());
-    let in_group =
-        pod.has_fs_group() || group.is_none_or(|group| group == 0) || others.is_some_and(|all| all.contains(&0));
-    pod.uid_of(target.container()).filter(|uid| *uid != 0).map(|uid| Reader { uid, in_group })
+    let in_group = pod.has_fs_group()
+        || group.is_none_or(|group| group == 0)
+        || others.is_some_and(|all| all.contains(&0));
+    pod.uid_of(target.container())
+        .filter(|uid| *uid != 0)
+        .map(|uid| Reader { uid, in_group })
 }
 
 /// If the app can read its files only as their owner. Where only the image knows the app's uid, `usual` is the one
@@ -65,7 +85,10 @@ fn owner_of_files(pod: &Pod<'_>, target: &Target<'_>, usual: Option<i64>) -> Opt
 }
 
 fn may_override(app: &Container<'_>) -> bool {
-    app.security_context.as_ref().and_then(|own| own.capabilities.as_ref()).is_none_or(keeps_dac_override)
+    app.security_context
+        .as_ref()
+        .and_then(|own| own.capabilities.as_ref())
+        .is_none_or(keeps_dac_override)
 }
 
 #[derive(PartialEq)]
@@ -76,11 +99,18 @@ enum Access {
 }
 
 /// `owner` is the uid of its fetch container.
-pub fn check(pod: &Pod<'_>, target: &Target<'_>, owner: Option<i64>, warnings: &mut Warnings) -> Result<(), Denial> {
-    let Some(files) = target.delivery.files().filter(|files| !files.is_empty()) else { return Ok(()) };
+pub fn check(
+    pod: &Pod<'_>,
+    target: &Target<'_>,
+    owner: Option<i64>,
+    warnings: &mut Warnings,
+) -> Result<(), Denial> {
+    let Some(files) = target.delivery.files().filter(|files| !files.is_empty()) else {
+        return Ok(());
+    };
     let (name, mode) = (target.name(), files.mode);
-    let has_changed_uid =
-        target.observed.fetch.is_some() && needed_owner(pod, target, owner).is_some_and(|uid| Some(uid) != owner);
+    let has_changed_uid = target.observed.fetch.is_some()
+        && needed_owner(pod, target, owner).is_some_and(|uid| Some(uid) != owner);
     let remedy = if has_changed_uid {
         "its uid changed after it was injected, so set runAsUser in the original manifest"
     } else {
@@ -89,11 +119,16 @@ pub fn check(pod: &Pod<'_>, target: &Target<'_>, owner: Option<i64>, warnings: &
     match access(pod, target, mode, owner) {
         Access::Sure => {}
         Access::Doubtful => {
-            warnings
-                .about(name, format_args!("it may be unable to read its files with file-mode {mode:04o}; {remedy}"));
+            warnings.about(
+                name,
+                format_args!(
+                    "it may be unable to read its files with file-mode {mode:04o}; {remedy}"
+                ),
+            );
         }
         Access::Refused => {
-            let message = format_args!("it cannot read its files with file-mode {mode:04o}; {remedy}");
+            let message =
+                format_args!("it cannot read its files with file-mode {mode:04o}; {remedy}");
             return Err(Denial::about(name, Reason::InvalidSetting, message));
         }
     }
@@ -108,13 +143,16 @@ pub fn mode_of_values_alone(
     owner: Option<i64>,
     warnings: &mut Warnings,
 ) -> Option<u32> {
-    let Delivery::Isolated(files) = &target.delivery else { return None };
+    let Delivery::Isolated(files) = &target.delivery else {
+        return None;
+    };
     let mode = Some(files.mode).filter(|mode| files.is_empty() && *mode != USUAL_FILE_MODE)?;
     if access(pod, target, mode, owner) == Access::Sure {
         return Some(mode);
     }
-    let message =
-        format_args!("its saved values stay 0444, as it may be unable to read file-mode {mode:04o}; {REMEDY}");
+    let message = format_args!(
+        "its saved values stay 0444, as it may be unable to read file-mode {mode:04o}; {REMEDY}"
+    );
     warnings.about(target.name(), message);
     None
 }
@@ -136,7 +174,10 @@ fn access(pod: &Pod<'_>, target: &Target<'_>, mode: u32, owner: Option<i64>) -> 
         (GROUP, is_owner != Some(true) && !out_of_group),
         (OTHERS, is_owner != Some(true) && !in_group),
     ];
-    let mut readable = classes.iter().filter(|(_, is_possible)| *is_possible).map(|(bit, _)| mode & bit != 0);
+    let mut readable = classes
+        .iter()
+        .filter(|(_, is_possible)| *is_possible)
+        .map(|(bit, _)| mode & bit != 0);
     if readable.clone().all(|can_read| can_read) {
         Access::Sure
     } else if readable.any(|can_read| can_read) || (uid.is_none() && may_override) {
@@ -148,13 +189,19 @@ fn access(pod: &Pod<'_>, target: &Target<'_>, mode: u32, owner: Option<i64>) -> 
 
 /// Whether the app is sure to be in the group that its files get.
 fn is_in_group(pod: &Pod<'_>, app: &Container<'_>) -> bool {
-    let (own, shared) = (app.security_context.as_ref(), pod.spec.security_context.as_ref());
+    let (own, shared) = (
+        app.security_context.as_ref(),
+        pod.spec.security_context.as_ref(),
+    );
     let own_group = own.and_then(|own| own.run_as_group);
     shared.is_some_and(|shared| {
         shared.fs_group.is_some()
             || shared.run_as_group.is_some_and(|group| {
                 own_group.is_none_or(|own| own == group)
-                    || shared.supplemental_groups.as_ref().is_some_and(|others| others.contains(&group))
+                    || shared
+                        .supplemental_groups
+                        .as_ref()
+                        .is_some_and(|others| others.contains(&group))
             })
     })
 }
@@ -162,7 +209,11 @@ fn is_in_group(pod: &Pod<'_>, app: &Container<'_>) -> bool {
 /// Root reads any file, unless it gives up this capability.
 fn keeps_dac_override(capabilities: &Capabilities<'_>) -> bool {
     let names_it = |list: &[Text<'_>]| {
-        list.iter().any(|name| ["ALL", "DAC_OVERRIDE"].iter().any(|known| known.eq_ignore_ascii_case(name)))
+        list.iter().any(|name| {
+            ["ALL", "DAC_OVERRIDE"]
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(name))
+        })
     };
     names_it(&capabilities.add) || !names_it(&capabilities.drop)
 }

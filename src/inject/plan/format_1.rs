@@ -5,7 +5,9 @@
 use std::collections::HashSet;
 
 use op_contract::expansion::escape;
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, RESERVED_PREFIX, SCHEME, SERVICE_ACCOUNT_TOKEN, is_credential};
+use op_contract::layout::{
+    CONNECT_HOST, CONNECT_TOKEN, RESERVED_PREFIX, SCHEME, SERVICE_ACCOUNT_TOKEN, is_credential,
+};
 use op_contract::paths::{CA_DIR, OP_LAUNCH};
 
 use super::app::App;
@@ -29,8 +31,18 @@ pub fn recipe<'a>(
 ) -> Recipe<'a> {
     let mut mounts = vec![Mount::bin().read_only(), Mount::secrets(target.name())];
     mounts.extend(config.ca_config_map.as_deref().map(Mount::ca));
-    let (name, command) = (names::fetch_container(target.name()), command(target, files, config));
-    Recipe { name, op_version: Some(target.options.version), command, mounts, uid, slot }
+    let (name, command) = (
+        names::fetch_container(target.name()),
+        command(target, files, config),
+    );
+    Recipe {
+        name,
+        op_version: Some(target.options.version),
+        command,
+        mounts,
+        uid,
+        slot,
+    }
 }
 
 fn command(target: &Target<'_>, files: &FileOptions<'_>, config: &Config) -> Vec<String> {
@@ -59,16 +71,33 @@ pub fn hand_over<'a>(app: &App<'a>, fetch: &mut Changes<'a>) {
     let place = app.target.observed.place;
     let handed: Vec<Entry<'a>> = app.entries_to_hand_over().collect();
     match fetch.id {
-        Id::Existing(fetch_place) if !fetch.env.is_empty() => catch_up(&mut fetch.env, fetch_place, handed),
+        Id::Existing(fetch_place) if !fetch.env.is_empty() => {
+            catch_up(&mut fetch.env, fetch_place, handed)
+        }
         _ => fetch.env = handed,
     }
 
     let sources = &app.target.container().env_from;
-    let present: HashSet<&str> =
-        fetch.before.iter().flat_map(|fetch| fetch.env_from.iter()).map(|source| source.get()).collect();
+    let present: HashSet<&str> = fetch
+        .before
+        .iter()
+        .flat_map(|fetch| fetch.env_from.iter())
+        .map(|source| source.get())
+        .collect();
     if !sources.iter().all(|source| present.contains(source.get())) {
-        fetch.stale_sources = fetch.before.iter().flat_map(|fetch| fetch.env_from.iter()).collect();
-        fetch.new_sources = sources.iter().map(|source| EnvSource { container: place, source, prefix: None }).collect();
+        fetch.stale_sources = fetch
+            .before
+            .iter()
+            .flat_map(|fetch| fetch.env_from.iter())
+            .collect();
+        fetch.new_sources = sources
+            .iter()
+            .map(|source| EnvSource {
+                container: place,
+                source,
+                prefix: None,
+            })
+            .collect();
     }
 }
 
@@ -79,7 +108,8 @@ fn catch_up<'a>(env: &mut Vec<Entry<'a>>, place: Place, handed: Vec<Entry<'a>>) 
     let is_shared = |entry: &Entry<'_>| {
         names.contains(&*entry.name)
             || entry.name.starts_with(RESERVED_PREFIX)
-            || (!is_credential(&entry.name) && entry.text().is_some_and(|text| text.contains(SCHEME)))
+            || (!is_credential(&entry.name)
+                && entry.text().is_some_and(|text| text.contains(SCHEME)))
     };
     if env.iter().filter(|entry| is_shared(entry)).eq(&handed) {
         return;
@@ -89,8 +119,12 @@ fn catch_up<'a>(env: &mut Vec<Entry<'a>>, place: Place, handed: Vec<Entry<'a>>) 
     env.extend(handed);
     // A credential such as `$(MY_TOKEN)` must stay behind the entry that it reads.
     for name in [CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN] {
-        let index = env.iter().rposition(|entry| entry.name == name && entry.is_kept());
-        if let Some(index) = index.filter(|index| env[*index].text().is_some_and(|text| text.contains("$("))) {
+        let index = env
+            .iter()
+            .rposition(|entry| entry.name == name && entry.is_kept());
+        if let Some(index) =
+            index.filter(|index| env[*index].text().is_some_and(|text| text.contains("$(")))
+        {
             let moved = env.remove(index).copy(place);
             env.push(moved);
         }

@@ -46,14 +46,20 @@ pub struct Helpers<'a> {
 }
 
 impl<'a> Helpers<'a> {
-    pub fn new(observation: &'a Observation<'a>, targets: &'a [Target<'a>], config: &'a Config) -> Self {
+    pub fn new(
+        observation: &'a Observation<'a>,
+        targets: &'a [Target<'a>],
+        config: &'a Config,
+    ) -> Self {
         Self {
             observation,
             targets,
             config,
             sizing: Sizing::new(observation, targets),
             sidecar_sizing: OnceCell::new(),
-            has_seccomp: targets.iter().any(|target| sets_seccomp(target.container()) == Some(true)),
+            has_seccomp: targets
+                .iter()
+                .any(|target| sets_seccomp(target.container()) == Some(true)),
             all: Vec::new(),
             new: Vec::new(),
         }
@@ -62,8 +68,12 @@ impl<'a> Helpers<'a> {
     /// The containers that copy `op` and `op-launch` to where the others can run them.
     pub fn add_copies(&mut self) -> Result<(), Denial> {
         let (pod, config) = (self.observation.pod, self.config);
-        let with_op = self.targets.iter().filter(|target| target.resolver == Resolver::Op);
-        let (fetching, running): (Vec<_>, Vec<_>) = with_op.partition(|target| target.delivery.files().is_some());
+        let with_op = self
+            .targets
+            .iter()
+            .filter(|target| target.resolver == Resolver::Op);
+        let (fetching, running): (Vec<_>, Vec<_>) =
+            with_op.partition(|target| target.delivery.files().is_some());
         let copy = |name: &str, command: [&str; 3], targets: &[&Target<'_>]| Recipe {
             name: name.into(),
             op_version: None,
@@ -77,19 +87,37 @@ impl<'a> Helpers<'a> {
                 check_shared_version(first, &running)?;
             }
             let recipe = copy(COPY_OP, ["cp", "/usr/local/bin/op", BIN_DIR], &running);
-            self.add(Role::CopyOp, Recipe { op_version: Some(first.options.version), ..recipe })?;
+            self.add(
+                Role::CopyOp,
+                Recipe {
+                    op_version: Some(first.options.version),
+                    ..recipe
+                },
+            )?;
         }
         if !fetching.is_empty() {
-            let mut recipe = copy(COPY_LAUNCH, [OP_LAUNCH_IN_IMAGE, "install", BIN_DIR], &fetching);
-            recipe.mounts.extend((!self.observation.is_format_1).then(Mount::work));
+            let mut recipe = copy(
+                COPY_LAUNCH,
+                [OP_LAUNCH_IN_IMAGE, "install", BIN_DIR],
+                &fetching,
+            );
+            recipe
+                .mounts
+                .extend((!self.observation.is_format_1).then(Mount::work));
             self.add(Role::CopyLaunch, recipe)?;
         }
         Ok(())
     }
 
     pub fn warn_of_too_little_memory(&self, warnings: &mut Warnings) {
-        let reads_connect = self.targets.iter().any(|target| target.resolver == Resolver::Connect);
-        if reads_connect && self.config.init_resources.is_none() && self.sizing.is_too_small_for_connect() {
+        let reads_connect = self
+            .targets
+            .iter()
+            .any(|target| target.resolver == Resolver::Connect);
+        if reads_connect
+            && self.config.init_resources.is_none()
+            && self.sizing.is_too_small_for_connect()
+        {
             warnings.add(format_args!(
                 "the fetch gets the app's memory limit, and may be killed under {MEMORY_FOR_CONNECT}; raise it, or set init.resources"
             ));
@@ -104,24 +132,40 @@ impl<'a> Helpers<'a> {
                 self.new.push(self.container(role, recipe));
                 Changes::none(Id::New(self.new.len() - 1), None)
             }
-            Some(&Observed { place: place @ Place::Init(_), container, role: Some(_), .. }) => {
+            Some(&Observed {
+                place: place @ Place::Init(_),
+                container,
+                role: Some(_),
+                ..
+            }) => {
                 let mut changes = Changes::none(Id::Existing(place), Some(container));
                 changes.resources = self.correction(role, container, recipe.op_version.is_some());
                 changes.becomes_sidecar = role == Role::Refresh && !container.is_sidecar();
                 if self.has_seccomp && sets_seccomp(container) == Some(false) {
-                    changes.security.push(("seccompProfile", serde_json::json!(SeccompProfile::RuntimeDefault)));
+                    changes.security.push((
+                        "seccompProfile",
+                        serde_json::json!(SeccompProfile::RuntimeDefault),
+                    ));
                 }
-                let is_owner = matches!(role, Role::Fetch | Role::Refresh) && !self.observation.is_format_1;
-                if let Some(uid) =
-                    recipe.uid.filter(|uid| is_owner && self.observation.pod.uid_of(container) != Some(*uid))
+                let is_owner =
+                    matches!(role, Role::Fetch | Role::Refresh) && !self.observation.is_format_1;
+                if let Some(uid) = recipe
+                    .uid
+                    .filter(|uid| is_owner && self.observation.pod.uid_of(container) != Some(*uid))
                 {
                     changes.run_as(uid);
                 }
                 // A fetch follows the settings, unless another webhook has wrapped it.
                 if container.argv().next() == Some(OP_LAUNCH)
-                    && !container.command.iter().map(|word| &**word).eq(&recipe.command)
+                    && !container
+                        .command
+                        .iter()
+                        .map(|word| &**word)
+                        .eq(&recipe.command)
                 {
-                    changes.command = Some(Command::Set(recipe.command.into_iter().map(Cow::from).collect()));
+                    changes.command = Some(Command::Set(
+                        recipe.command.into_iter().map(Cow::from).collect(),
+                    ));
                 }
                 changes
             }
@@ -131,22 +175,41 @@ impl<'a> Helpers<'a> {
             }
         };
         changes.mounts = mounts;
-        Ok(&mut self.all.push_mut(Helper { role, slot, changes }).changes)
+        Ok(&mut self
+            .all
+            .push_mut(Helper {
+                role,
+                slot,
+                changes,
+            })
+            .changes)
     }
 
     fn sidecar_sizing(&self) -> &SidecarSizing {
-        self.sidecar_sizing.get_or_init(|| SidecarSizing::new(self.observation))
+        self.sidecar_sizing
+            .get_or_init(|| SidecarSizing::new(self.observation))
     }
 
     fn resources(&self, role: Role, holds_op: bool) -> Option<ResourceRequirements> {
         match role {
-            Role::Refresh => self.sidecar_sizing().requirements(&self.config.refresh_resources, holds_op),
-            _ => self.config.init_resources.clone().or_else(|| self.sizing.requirements(holds_op)),
+            Role::Refresh => self
+                .sidecar_sizing()
+                .requirements(&self.config.refresh_resources, holds_op),
+            _ => self
+                .config
+                .init_resources
+                .clone()
+                .or_else(|| self.sizing.requirements(holds_op)),
         }
     }
 
     /// The resources that one from an earlier pass must get, if its own no longer do.
-    fn correction(&self, role: Role, helper: &Container<'_>, holds_op: bool) -> Option<ResourceRequirements> {
+    fn correction(
+        &self,
+        role: Role,
+        helper: &Container<'_>,
+        holds_op: bool,
+    ) -> Option<ResourceRequirements> {
         let present = helper.resources.unwrap_or_default();
         match role {
             Role::Refresh if self.sidecar_sizing().suits(present) => None,
@@ -159,7 +222,10 @@ impl<'a> Helpers<'a> {
     fn container(&self, role: Role, recipe: Recipe<'_>) -> NewContainer<'a> {
         let config = self.config;
         let (image, pull_policy) = match recipe.op_version {
-            Some(version) => ([&config.op_repository, ":", version].concat(), &config.op_pull_policy),
+            Some(version) => (
+                [&config.op_repository, ":", version].concat(),
+                &config.op_pull_policy,
+            ),
             None => (config.init_image.clone(), &config.init_pull_policy),
         };
         NewContainer {
@@ -170,7 +236,11 @@ impl<'a> Helpers<'a> {
             volume_mounts: recipe.mounts,
             resources: self.resources(role, recipe.op_version.is_some()),
             restart_policy: (role == Role::Refresh).then_some("Always"),
-            security_context: SecurityContext::restricted(recipe.uid, self.has_seccomp, self.observation.pod),
+            security_context: SecurityContext::restricted(
+                recipe.uid,
+                self.has_seccomp,
+                self.observation.pod,
+            ),
             termination_message_policy: "FallbackToLogsOnError",
         }
     }
@@ -178,11 +248,17 @@ impl<'a> Helpers<'a> {
 
 /// `None` if it has no `securityContext` at all.
 fn sets_seccomp(container: &Container<'_>) -> Option<bool> {
-    container.security_context.as_ref().map(|context| context.seccomp_profile.is_some())
+    container
+        .security_context
+        .as_ref()
+        .map(|context| context.seccomp_profile.is_some())
 }
 
 fn check_shared_version(first: &Target<'_>, running: &[&Target<'_>]) -> Result<(), Denial> {
-    if let Some(other) = running.iter().find(|other| other.options.version != first.options.version) {
+    if let Some(other) = running
+        .iter()
+        .find(|other| other.options.version != first.options.version)
+    {
         let message = format_args!(
             "its version differs from that of {}, but containers in mode run share one op; set one version",
             Quoted(first.name())

@@ -7,7 +7,8 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use op_contract::layout::{
-    LAYOUT_VARIABLE, LAYOUT_VERSION, LAYOUT_VERSION_WITH_LITERAL, Layout, Part, RESERVED_PREFIX, SCHEME, capture_name,
+    LAYOUT_VARIABLE, LAYOUT_VERSION, LAYOUT_VERSION_WITH_LITERAL, Layout, Part, RESERVED_PREFIX,
+    SCHEME, capture_name,
 };
 use op_contract::{expansion, literal};
 
@@ -31,10 +32,12 @@ pub fn describe<'a>(
     // Credentials come and go between passes, so positions are counted without them.
     let is_counted = |entry: &Entry<'_>| !is_ours(entry) && !target.holds_credential(&entry.name);
     let own: Vec<&Entry<'a>> = env.iter().filter(|entry| is_counted(entry)).collect();
-    let wanted = Composer::new(&own, target).entries(argv.unwrap_or_default()).ok_or_else(|| {
-        let message = "its env and args use $(VAR) too often to describe in 120 KiB; use fewer";
-        Denial::about(target.name(), Reason::TooLarge, message)
-    })?;
+    let wanted = Composer::new(&own, target)
+        .entries(argv.unwrap_or_default())
+        .ok_or_else(|| {
+            let message = "its env and args use $(VAR) too often to describe in 120 KiB; use fewer";
+            Denial::about(target.name(), Reason::TooLarge, message)
+        })?;
 
     let mut position = 0;
     let present = env.iter().filter_map(|entry| {
@@ -46,7 +49,10 @@ pub fn describe<'a>(
     }
     let mut wanted = wanted.into_iter().peekable();
     let mut position = 0;
-    for entry in std::mem::take(env).into_iter().filter(|entry| !is_ours(entry)) {
+    for entry in std::mem::take(env)
+        .into_iter()
+        .filter(|entry| !is_ours(entry))
+    {
         if is_counted(&entry) {
             while let Some((_, ours)) = wanted.next_if(|(in_front, _)| *in_front == position) {
                 env.push(ours);
@@ -83,15 +89,27 @@ struct Composer<'e, 'a> {
 
 impl<'e, 'a> Composer<'e, 'a> {
     fn new(env: &'e [&'e Entry<'a>], target: &'e Target<'e>) -> Self {
-        let literal: Option<Vec<String>> =
-            target.options.literal.as_ref().map(|patterns| patterns.iter().map(|pattern| (*pattern).into()).collect());
-        let version = if literal.is_some() { LAYOUT_VERSION_WITH_LITERAL } else { LAYOUT_VERSION };
+        let literal: Option<Vec<String>> = target
+            .options
+            .literal
+            .as_ref()
+            .map(|patterns| patterns.iter().map(|pattern| (*pattern).into()).collect());
+        let version = if literal.is_some() {
+            LAYOUT_VERSION_WITH_LITERAL
+        } else {
+            LAYOUT_VERSION
+        };
         Self {
             env,
             options: &target.options,
             imported: Imported::with_items(target),
             defined: HashMap::new(),
-            layout: Layout { version, literal, env: Vec::new(), args: Vec::new() },
+            layout: Layout {
+                version,
+                literal,
+                env: Vec::new(),
+                args: Vec::new(),
+            },
             bytes: 0,
             added: Vec::new(),
         }
@@ -100,32 +118,53 @@ impl<'e, 'a> Composer<'e, 'a> {
     /// The entries to add: captures, then the layout. `None` if the layout is too long.
     fn entries(mut self, argv: &'e [Cow<'_, str>]) -> Option<Vec<(usize, Entry<'static>)>> {
         let env = self.env;
-        let mut texts = env.iter().filter_map(|entry| entry.text()).chain(argv.iter().map(|word| &**word));
+        let mut texts = env
+            .iter()
+            .filter_map(|entry| entry.text())
+            .chain(argv.iter().map(|word| &**word));
         if !texts.any(|text| text.contains("$(")) && self.layout.literal.is_none() {
             return Some(Vec::new());
         }
-        let last: HashMap<&str, usize> = env.iter().enumerate().map(|(index, entry)| (&*entry.name, index)).collect();
+        let last: HashMap<&str, usize> = env
+            .iter()
+            .enumerate()
+            .map(|(index, entry)| (&*entry.name, index))
+            .collect();
         for (position, entry) in env.iter().enumerate() {
             let parts = match entry.text() {
                 Some(text) => self.parts(text, position),
                 // An optional `valueFrom` may define nothing, and leave an earlier composition in force.
-                None if self.defined.get(&*entry.name).is_some_and(|earlier| earlier.parts.is_some()) => {
+                None if self
+                    .defined
+                    .get(&*entry.name)
+                    .is_some_and(|earlier| earlier.parts.is_some()) =>
+                {
                     Some(vec![Part::Variable(self.holder(&entry.name, position))])
                 }
                 None => None,
             };
             let is_last = last[&*entry.name] == position;
             if is_last {
-                self.layout.env.extend(parts.clone().map(|parts| (entry.name.to_string(), parts)));
+                self.layout
+                    .env
+                    .extend(parts.clone().map(|parts| (entry.name.to_string(), parts)));
             }
             // Behind such a `valueFrom`, the process may also see the image's `ENV`, which the kubelet does not.
             let holder = (is_last && entry.text().is_some()).then(|| entry.name.to_string());
             let may_hold_secret = entry.text().is_none_or(|text| {
                 text.contains(SCHEME)
                     || text.contains("$(")
-                    || (literal::has_syntax(text.as_bytes()) && self.options.is_literal(&entry.name))
+                    || (literal::has_syntax(text.as_bytes())
+                        && self.options.is_literal(&entry.name))
             });
-            self.defined.insert(&entry.name, Definition { may_hold_secret, holder, parts });
+            self.defined.insert(
+                &entry.name,
+                Definition {
+                    may_hold_secret,
+                    holder,
+                    parts,
+                },
+            );
         }
         for (index, word) in argv.iter().enumerate() {
             let parts = self.parts(word, env.len());
@@ -134,9 +173,17 @@ impl<'e, 'a> Composer<'e, 'a> {
         if self.bytes > LONGEST_VALUE {
             return None;
         }
-        if !self.layout.env.is_empty() || !self.layout.args.is_empty() || self.layout.literal.is_some() {
-            let json = serde_json::to_string(&self.layout).ok().filter(|json| json.len() <= LONGEST_VALUE)?;
-            self.added.push((env.len(), Entry::literal(LAYOUT_VARIABLE, expansion::escape(&json).into_owned())));
+        if !self.layout.env.is_empty()
+            || !self.layout.args.is_empty()
+            || self.layout.literal.is_some()
+        {
+            let json = serde_json::to_string(&self.layout)
+                .ok()
+                .filter(|json| json.len() <= LONGEST_VALUE)?;
+            self.added.push((
+                env.len(),
+                Entry::literal(LAYOUT_VARIABLE, expansion::escape(&json).into_owned()),
+            ));
         }
         Some(self.added)
     }
@@ -152,8 +199,8 @@ impl<'e, 'a> Composer<'e, 'a> {
         }
         Some(variable_names::parts(text, |name| {
             // Past the limit the result is thrown away, and need not grow.
-            let is_variable =
-                self.bytes <= LONGEST_VALUE && (self.defined.contains_key(name) || self.imported.may_be_defined(name));
+            let is_variable = self.bytes <= LONGEST_VALUE
+                && (self.defined.contains_key(name) || self.imported.may_be_defined(name));
             is_variable.then(|| {
                 self.bytes += name.len() + r#""","#.len();
                 self.holder(name, position)
@@ -164,11 +211,22 @@ impl<'e, 'a> Composer<'e, 'a> {
     /// Where no variable is sure to hold what `$(name)` gives here, one is added to capture it.
     fn holder(&mut self, name: &'e str, position: usize) -> String {
         let may_hold_secret = self.imported.may_include(name);
-        let definition = self.defined.entry(name).or_insert(Definition { may_hold_secret, ..Definition::default() });
+        let definition = self.defined.entry(name).or_insert(Definition {
+            may_hold_secret,
+            ..Definition::default()
+        });
         let holder = definition.holder.get_or_insert_with(|| {
             let capture = capture_name(self.added.len(), name);
-            self.added.push((position, Entry::literal(capture.clone(), format!("$({name})"))));
-            self.layout.env.extend(definition.parts.clone().map(|parts| (capture.clone(), parts)));
+            self.added.push((
+                position,
+                Entry::literal(capture.clone(), format!("$({name})")),
+            ));
+            self.layout.env.extend(
+                definition
+                    .parts
+                    .clone()
+                    .map(|parts| (capture.clone(), parts)),
+            );
             capture
         });
         holder.clone()

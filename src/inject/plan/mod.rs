@@ -63,12 +63,25 @@ pub fn plan<'a>(
     helpers.warn_of_too_little_memory(warnings);
     let writers = Writers::new(observation);
     if observation.is_format_1 {
-        for (app, files) in apps.iter().filter_map(|app| Some((app, app.target.delivery.files()?))) {
+        for (app, files) in apps
+            .iter()
+            .filter_map(|app| Some((app, app.target.delivery.files()?)))
+        {
             let uid = uids::for_fetch(pod, app.target, config);
-            let owner = app.target.observed.fetch.map_or(uid.or(pod.uid()), |fetch| pod.uid_of(fetch));
+            let owner = app
+                .target
+                .observed
+                .fetch
+                .map_or(uid.or(pod.uid()), |fetch| pod.uid_of(fetch));
             file_access::check(pod, app.target, owner, warnings)?;
-            let slot = writers.last_before(app.target).map(|writer| Slot { writer, reader: app.target.observed.place });
-            let changes = helpers.add(Role::Fetch, format_1::recipe(app.target, files, uid, slot, config))?;
+            let slot = writers.last_before(app.target).map(|writer| Slot {
+                writer,
+                reader: app.target.observed.place,
+            });
+            let changes = helpers.add(
+                Role::Fetch,
+                format_1::recipe(app.target, files, uid, slot, config),
+            )?;
             format_1::hand_over(app, changes);
             size.add(changes.bytes())?;
         }
@@ -80,7 +93,8 @@ pub fn plan<'a>(
                 let app = &mut apps[*index];
                 file_access::check(pod, app.target, owner, warnings)?;
                 file_access::check_copies(pod, app.target, owner, warnings);
-                app.values_mode = file_access::mode_of_values_alone(pod, app.target, owner, warnings);
+                app.values_mode =
+                    file_access::mode_of_values_alone(pod, app.target, owner, warnings);
             }
             let members: Vec<_> = group.members.iter().map(|index| &apps[*index]).collect();
             let changes = helpers.add(Role::Fetch, fetch::recipe(pod, &group, &members, config))?;
@@ -88,11 +102,20 @@ pub fn plan<'a>(
             size.add(changes.bytes())?;
 
             let fetch = changes.id;
-            let refreshed: Vec<_> = members.into_iter().filter(|app| app.target.refresh.is_some()).collect();
+            let refreshed: Vec<_> = members
+                .into_iter()
+                .filter(|app| app.target.refresh.is_some())
+                .collect();
             if !refreshed.is_empty() {
                 sidecar::warn_of_shared_processes(pod, &refreshed, owner, warnings);
-                let (recipe, shares) =
-                    sidecar::plan(pod, sidecar_names.of(&refreshed), &group, &refreshed, fetch, config);
+                let (recipe, shares) = sidecar::plan(
+                    pod,
+                    sidecar_names.of(&refreshed),
+                    &group,
+                    &refreshed,
+                    fetch,
+                    config,
+                );
                 let changes = helpers.add(Role::Refresh, recipe)?;
                 fetch::instruct(changes, shares, config);
                 size.add(changes.bytes())?;
@@ -104,13 +127,36 @@ pub fn plan<'a>(
     }
 
     let init_containers = order::wanted(observation, targets, &helpers.all)?;
-    helpers.all.sort_by_key(|helper| helper.role != Role::Refresh);
+    helpers
+        .all
+        .sort_by_key(|helper| helper.role != Role::Refresh);
     let helper_changes = helpers.all.into_iter().map(|helper| helper.changes);
-    let mut containers: Vec<Changes<'a>> = helper_changes.chain(apps.into_iter().map(|app| app.changes)).collect();
+    let mut containers: Vec<Changes<'a>> = helper_changes
+        .chain(apps.into_iter().map(|app| app.changes))
+        .collect();
     let volumes = volumes::missing_volumes(observation, &containers)?;
-    containers.iter_mut().try_for_each(volumes::keep_missing_mounts)?;
+    containers
+        .iter_mut()
+        .try_for_each(volumes::keep_missing_mounts)?;
 
-    let is_missing = |name: &&String| !pod.spec.image_pull_secrets.iter().any(|secret| *secret.name == **name);
-    let pull_secrets = config.init_pull_secrets.iter().filter(is_missing).map(String::as_str).collect();
-    Ok(Plan { pod, volumes, pull_secrets, new_containers: helpers.new, init_containers, containers })
+    let is_missing = |name: &&String| {
+        !pod.spec
+            .image_pull_secrets
+            .iter()
+            .any(|secret| *secret.name == **name)
+    };
+    let pull_secrets = config
+        .init_pull_secrets
+        .iter()
+        .filter(is_missing)
+        .map(String::as_str)
+        .collect();
+    Ok(Plan {
+        pod,
+        volumes,
+        pull_secrets,
+        new_containers: helpers.new,
+        init_containers,
+        containers,
+    })
 }

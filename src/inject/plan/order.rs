@@ -37,15 +37,33 @@ pub fn wanted(
     helpers: &[Helper<'_>],
 ) -> Result<Vec<Id>, Denial> {
     let ids: BTreeSet<Id> = helpers.iter().map(|helper| helper.changes.id).collect();
-    let init_containers = observation.containers.iter().take_while(|observed| observed.place < END);
-    let others = || init_containers.clone().filter(|observed| !ids.contains(&Id::Existing(observed.place)));
+    let init_containers = observation
+        .containers
+        .iter()
+        .take_while(|observed| observed.place < END);
+    let others = || {
+        init_containers
+            .clone()
+            .filter(|observed| !ids.contains(&Id::Existing(observed.place)))
+    };
     // A guest that restores our volumes must run before they are filled afresh. With no helper left, nothing shows that.
-    let has_helpers = init_containers.clone().any(|observed| observed.role.is_some());
-    let waiting = || others().filter(|observed| !(observed.is_guest && has_helpers) || mounts_a_copy(observed));
-    let readers: Vec<Place> =
-        waiting().filter(|observed| reads_secrets(observed)).map(|observed| observed.place).collect();
-    let first = waiting().next().filter(|_| targets.iter().any(|target| target.options.init_first));
-    let firsts = first.into_iter().chain(targets.first().map(|target| &target.observed)).map(|observed| observed.place);
+    let has_helpers = init_containers
+        .clone()
+        .any(|observed| observed.role.is_some());
+    let waiting = || {
+        others().filter(|observed| !(observed.is_guest && has_helpers) || mounts_a_copy(observed))
+    };
+    let readers: Vec<Place> = waiting()
+        .filter(|observed| reads_secrets(observed))
+        .map(|observed| observed.place)
+        .collect();
+    let first = waiting()
+        .next()
+        .filter(|_| targets.iter().any(|target| target.options.init_first));
+    let firsts = first
+        .into_iter()
+        .chain(targets.first().map(|target| &target.observed))
+        .map(|observed| observed.place);
     let barrier = firsts.chain(readers.first().copied()).fold(END, Place::min);
 
     let mut ranks: Vec<Rank> = Vec::new();
@@ -61,12 +79,17 @@ pub fn wanted(
             return Err(Denial::about(name, Reason::Conflict, message));
         }
         ranks.push(match helper.changes.id {
-            Id::Existing(now) if now < latest && helper.slot.is_none_or(|slot| slot.writer < now) => (now, ITSELF),
+            Id::Existing(now)
+                if now < latest && helper.slot.is_none_or(|slot| slot.writer < now) =>
+            {
+                (now, ITSELF)
+            }
             _ => (latest, number),
         });
     }
     // A fetch runs the program that this one copies.
-    let with_role = |role: Role| (0..helpers.len()).filter(move |number| helpers[*number].role == role);
+    let with_role =
+        |role: Role| (0..helpers.len()).filter(move |number| helpers[*number].role == role);
     let first_fetch = with_role(Role::Fetch).map(|number| ranks[number]).min();
     if let Some((number, fetch)) = with_role(Role::CopyLaunch).next().zip(first_fetch)
         && ranks[number] > fetch
@@ -83,14 +106,21 @@ pub fn wanted(
         };
     }
 
-    let mut order: Vec<(Rank, Id)> = ranks.into_iter().zip(helpers.iter().map(|helper| helper.changes.id)).collect();
+    let mut order: Vec<(Rank, Id)> = ranks
+        .into_iter()
+        .zip(helpers.iter().map(|helper| helper.changes.id))
+        .collect();
     order.extend(others().map(|observed| ((observed.place, ITSELF), Id::Existing(observed.place))));
     order.sort();
     Ok(order.into_iter().map(|(_, id)| id).collect())
 }
 
 fn reads_secrets(observed: &Observed<'_>) -> bool {
-    observed.container.volume_mounts.iter().any(|mount| mount.name.starts_with(SECRETS_PREFIX))
+    observed
+        .container
+        .volume_mounts
+        .iter()
+        .any(|mount| mount.name.starts_with(SECRETS_PREFIX))
         || mounts_a_copy(observed)
 }
 
@@ -98,9 +128,12 @@ fn reads_secrets(observed: &Observed<'_>) -> bool {
 fn mounts_a_copy(observed: &Observed<'_>) -> bool {
     let mut mounts = observed.container.volume_mounts.iter();
     mounts.any(|mount| {
-        let is_refreshed =
-            mount.sub_path.as_deref().is_some_and(|path| segments(path).first() == Some(&refresh::FOLDER));
-        (mount.name.starts_with(RENDERED_PREFIX) && (mount.sub_path.is_some() || mount.sub_path_expr.is_some()))
+        let is_refreshed = mount
+            .sub_path
+            .as_deref()
+            .is_some_and(|path| segments(path).first() == Some(&refresh::FOLDER));
+        (mount.name.starts_with(RENDERED_PREFIX)
+            && (mount.sub_path.is_some() || mount.sub_path_expr.is_some()))
             || (mount.name.starts_with(SECRETS_PREFIX) && is_refreshed)
     })
 }

@@ -20,8 +20,16 @@ pub fn moved_mounts(target: &Target<'_>) -> Vec<MovedMount> {
     for mounted in target.rendered() {
         for mount in mounted.mounts.iter().filter(|mount| !mount.is_moved) {
             let folder = &*mounted.volume.name;
-            let path = if mount.part.is_empty() { folder.into() } else { format!("{folder}/{}", mount.part) };
-            let field = if mount.has_variables { "subPathExpr" } else { "subPath" };
+            let path = if mount.part.is_empty() {
+                folder.into()
+            } else {
+                format!("{folder}/{}", mount.part)
+            };
+            let field = if mount.has_variables {
+                "subPathExpr"
+            } else {
+                "subPath"
+            };
             moved.push(MovedMount {
                 index: mount.index,
                 volume: names::rendered_volume(target.name()),
@@ -40,7 +48,12 @@ pub fn mounts_in_fetch<'t>(
 ) -> Vec<Mount> {
     let (mut mounts, mut originals, mut twins) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
     for target in targets {
-        mounts.extend(target.rendered().find(|mounted| is_needed(mounted)).map(|_| Mount::copies(target.name())));
+        mounts.extend(
+            target
+                .rendered()
+                .find(|mounted| is_needed(mounted))
+                .map(|_| Mount::copies(target.name())),
+        );
         for mounted in target.volumes.iter().filter(|mounted| is_needed(mounted)) {
             let name = &*mounted.volume.name;
             if needs_twin(pod, mounted) {
@@ -52,7 +65,12 @@ pub fn mounts_in_fetch<'t>(
             }
         }
     }
-    mounts.extend(originals.into_iter().map(Mount::source).chain(twins.into_values().map(Mount::twin_of)));
+    mounts.extend(
+        originals
+            .into_iter()
+            .map(Mount::source)
+            .chain(twins.into_values().map(Mount::twin_of)),
+    );
     mounts
 }
 
@@ -88,27 +106,46 @@ fn known_part(mount: &Use<'_>) -> Option<String> {
 
 /// For each rendered volume, where the container mounts others inside it.
 fn mount_points(target: &Target<'_>) -> BTreeMap<String, BTreeSet<String>> {
-    let rendered = target.rendered().flat_map(|mounted| mounted.mounts.iter().map(move |mount| (mounted, mount)));
-    let rendered: BTreeMap<usize, _> = rendered.map(|(mounted, mount)| (mount.index, (mounted, mount))).collect();
+    let rendered = target
+        .rendered()
+        .flat_map(|mounted| mounted.mounts.iter().map(move |mount| (mounted, mount)));
+    let rendered: BTreeMap<usize, _> = rendered
+        .map(|(mounted, mount)| (mount.index, (mounted, mount)))
+        .collect();
     let mut found: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     if rendered.is_empty() {
         return found;
     }
     let all = target.container().volume_mounts.iter().enumerate();
-    let mut by_path: Vec<(Vec<&str>, usize)> = all.map(|(index, mount)| (segments(&mount.mount_path), index)).collect();
+    let mut by_path: Vec<(Vec<&str>, usize)> = all
+        .map(|(index, mount)| (segments(&mount.mount_path), index))
+        .collect();
     // A first pass has yet to add our own mounts.
     let wrapper_folder = (target.delivery.mode() == Mode::Isolated).then_some(BIN_DIR);
-    by_path.extend(wrapper_folder.into_iter().chain([SECRETS_DIR]).map(|path| (segments(path), usize::MAX)));
+    by_path.extend(
+        wrapper_folder
+            .into_iter()
+            .chain([SECRETS_DIR])
+            .map(|path| (segments(path), usize::MAX)),
+    );
     by_path.sort();
 
     let mut enclosing: Vec<&(Vec<&str>, usize)> = Vec::new();
     for inner in &by_path {
-        while enclosing.pop_if(|(path, _)| !inner.0.starts_with(path)).is_some() {}
+        while enclosing
+            .pop_if(|(path, _)| !inner.0.starts_with(path))
+            .is_some()
+        {}
         if let Some((outer_path, outer)) = enclosing.last()
-            && let Some((mounted, mount)) = rendered.get(outer).filter(|(_, mount)| !mount.has_variables)
+            && let Some((mounted, mount)) = rendered
+                .get(outer)
+                .filter(|(_, mount)| !mount.has_variables)
         {
             let steps = [&segments(mount.part), &inner.0[outer_path.len()..]].concat();
-            found.entry(mounted.volume.name.to_string()).or_default().insert(steps.join("/"));
+            found
+                .entry(mounted.volume.name.to_string())
+                .or_default()
+                .insert(steps.join("/"));
         }
         enclosing.push(inner);
     }

@@ -14,10 +14,16 @@ pub fn for_fetch(pod: &Pod<'_>, target: &Target<'_>, config: &Config) -> Option<
     if target.resolver == Resolver::Connect && !pod.shares_processes() {
         return for_copy(pod, std::iter::once(target.container()), config);
     }
-    config.init_uid.or_else(|| inherited(pod, not_root(pod, target.container())))
+    config
+        .init_uid
+        .or_else(|| inherited(pod, not_root(pod, target.container())))
 }
 
-pub fn for_copy<'a>(pod: &Pod<'_>, mut apps: impl Iterator<Item = &'a Container<'a>>, config: &Config) -> Option<i64> {
+pub fn for_copy<'a>(
+    pod: &Pod<'_>,
+    mut apps: impl Iterator<Item = &'a Container<'a>>,
+    config: &Config,
+) -> Option<i64> {
     let own = apps.find_map(|app| not_root(pod, app));
     match config.init_uid {
         Some(default) => Some(own.unwrap_or(default)),

@@ -29,9 +29,13 @@ impl EnvFrom {
 
 impl Imported {
     pub fn by(container: &Container<'_>) -> Self {
-        let prefixes = container.env_from.iter().map(|source| EnvFrom::read(source).prefix.unwrap_or_default());
-        let mut prefixes: Vec<String> =
-            prefixes.map(|prefix| prefix.trim_end_matches(is_key_character).into()).collect();
+        let prefixes = container
+            .env_from
+            .iter()
+            .map(|source| EnvFrom::read(source).prefix.unwrap_or_default());
+        let mut prefixes: Vec<String> = prefixes
+            .map(|prefix| prefix.trim_end_matches(is_key_character).into())
+            .collect();
         prefixes.sort_unstable();
         prefixes.dedup();
         Self { prefixes }
@@ -48,7 +52,11 @@ impl Imported {
 
     pub fn may_include(&self, name: &str) -> bool {
         let prefix = name.trim_end_matches(is_key_character);
-        !name.is_empty() && self.prefixes.binary_search_by(|other| other.as_str().cmp(prefix)).is_ok()
+        !name.is_empty()
+            && self
+                .prefixes
+                .binary_search_by(|other| other.as_str().cmp(prefix))
+                .is_ok()
     }
 
     /// Whether `name` may be defined other than by `env`. Services define variables too, whose names cannot be known here.

@@ -89,7 +89,9 @@ pub struct EnvSource<'a> {
 impl<'a> Changes<'a> {
     /// Leaves the container as it is.
     pub fn none(id: Id, before: Option<&'a Container<'a>>) -> Self {
-        let env = before.map_or_else(Vec::new, |container| container.env.iter().map(Entry::kept).collect());
+        let env = before.map_or_else(Vec::new, |container| {
+            container.env.iter().map(Entry::kept).collect()
+        });
         Self {
             id,
             before,
@@ -108,19 +110,37 @@ impl<'a> Changes<'a> {
 
     /// For a helper from an earlier pass, whose files another uid must now own.
     pub fn run_as(&mut self, uid: i64) {
-        self.security.extend([("runAsUser", uid.into()), ("runAsNonRoot", (uid != 0).into())]);
+        self.security.extend([
+            ("runAsUser", uid.into()),
+            ("runAsNonRoot", (uid != 0).into()),
+        ]);
     }
 
     /// About how much these changes add to the pod as JSON.
     pub fn bytes(&self) -> usize {
         let command = match &self.command {
-            Some(Command::Set(words) | Command::Insert { words, .. }) => words.iter().map(|word| word.len() + 3).sum(),
+            Some(Command::Set(words) | Command::Insert { words, .. }) => {
+                words.iter().map(|word| word.len() + 3).sum()
+            }
             None => 0,
         };
-        let env: usize = self.env.iter().filter(|entry| !entry.is_kept()).map(Entry::bytes).sum();
-        let env_from: usize = self.new_sources.iter().map(|copy| copy.source.get().len()).sum();
+        let env: usize = self
+            .env
+            .iter()
+            .filter(|entry| !entry.is_kept())
+            .map(Entry::bytes)
+            .sum();
+        let env_from: usize = self
+            .new_sources
+            .iter()
+            .map(|copy| copy.source.get().len())
+            .sum();
         let mounts = || self.mounts.iter().map(Mount::bytes).sum::<usize>();
-        let rest = if self.before.is_none() { CONTAINER_BYTES + mounts() } else { 0 };
+        let rest = if self.before.is_none() {
+            CONTAINER_BYTES + mounts()
+        } else {
+            0
+        };
         command + env + env_from + rest + self.moved_mounts.len() * MOVE_BYTES
     }
 }

@@ -20,18 +20,26 @@ fn is_blank(entry: &EnvVar<'_>) -> bool {
 /// and the blanks that it left in their place do not.
 fn own_env<'a>(target: &Target<'a>) -> BTreeMap<&'a str, &'a EnvVar<'a>> {
     let observed = &target.observed;
-    let moved = observed.copies.iter().copied().filter(|(name, _)| target.holds_credential(name));
-    let has_our_blanks = target.delivery.files().is_some() && observed.was_injected();
-    let own = observed
-        .container
-        .env
+    let moved = observed
+        .copies
         .iter()
-        .filter(|entry| !(has_our_blanks && target.holds_token(&entry.name) && is_blank(entry)));
-    moved.chain(own.map(|entry| (&*entry.name, entry))).collect()
+        .copied()
+        .filter(|(name, _)| target.holds_credential(name));
+    let has_our_blanks = target.delivery.files().is_some() && observed.was_injected();
+    let own =
+        observed.container.env.iter().filter(|entry| {
+            !(has_our_blanks && target.holds_token(&entry.name) && is_blank(entry))
+        });
+    moved
+        .chain(own.map(|entry| (&*entry.name, entry)))
+        .collect()
 }
 
 /// The entries to add, in the order of their insertion: inherited ones, then the pod's.
-pub fn choose<'a>(target: &Target<'a>, warnings: &mut Warnings) -> Result<Vec<Addition<'a>>, Denial> {
+pub fn choose<'a>(
+    target: &Target<'a>,
+    warnings: &mut Warnings,
+) -> Result<Vec<Addition<'a>>, Denial> {
     let (container, own) = (target.name(), own_env(target));
     let has_own = |name: &str| own.get(name).is_some_and(|entry| !is_blank(entry));
 
@@ -40,18 +48,26 @@ pub fn choose<'a>(target: &Target<'a>, warnings: &mut Warnings) -> Result<Vec<Ad
     additions.dedup_by_key(|addition| addition.name);
 
     // Credentials are a set: the nearest token decides, and at equal distance Connect wins, as in `op`.
-    let nearest_token = [CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN].into_iter().find(|name| has_own(name)).or_else(|| {
-        let tokens = additions.iter().filter(|addition| is_token(addition.name) && !own.contains_key(addition.name));
-        tokens.min_by_key(|addition| addition.setting.distance()).map(|addition| addition.name)
-    });
+    let nearest_token = [CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN]
+        .into_iter()
+        .find(|name| has_own(name))
+        .or_else(|| {
+            let tokens = additions
+                .iter()
+                .filter(|addition| is_token(addition.name) && !own.contains_key(addition.name));
+            tokens
+                .min_by_key(|addition| addition.setting.distance())
+                .map(|addition| addition.name)
+        });
     let (unused, used): (&[&str], &str) = match nearest_token {
         Some(CONNECT_TOKEN) => (&[SERVICE_ACCOUNT_TOKEN], "Connect"),
         Some(_) => (&[CONNECT_TOKEN, CONNECT_HOST], "a service account"),
         None => (&[], ""),
     };
     // A scoped token is meant to override the pod's; any other second kind is a mistake.
-    let is_scoped_choice =
-        additions.iter().any(|addition| Some(addition.name) == nearest_token && addition.setting.scope.is_some());
+    let is_scoped_choice = additions
+        .iter()
+        .any(|addition| Some(addition.name) == nearest_token && addition.setting.scope.is_some());
 
     additions.retain(|addition| {
         let setting = addition.setting;
@@ -59,7 +75,10 @@ pub fn choose<'a>(target: &Target<'a>, warnings: &mut Warnings) -> Result<Vec<Ad
             if setting.source.is_pod() && !says_the_same(entry, addition.value) {
                 warnings.about(
                     container,
-                    format_args!("its own env {} overrides {setting}; remove one", Quoted(addition.name)),
+                    format_args!(
+                        "its own env {} overrides {setting}; remove one",
+                        Quoted(addition.name)
+                    ),
                 );
             }
             return false;
@@ -68,7 +87,9 @@ pub fn choose<'a>(target: &Target<'a>, warnings: &mut Warnings) -> Result<Vec<Ad
         if is_unused && setting.source.is_pod() && (!is_scoped_choice || setting.scope.is_some()) {
             warnings.about(
                 container,
-                format_args!("both kinds of credentials are set and {used} is used; remove {setting}"),
+                format_args!(
+                    "both kinds of credentials are set and {used} is used; remove {setting}"
+                ),
             );
         }
         !is_unused
@@ -81,7 +102,10 @@ pub fn choose<'a>(target: &Target<'a>, warnings: &mut Warnings) -> Result<Vec<Ad
     let has = |name: &str| has_own(name) || additions.iter().any(|addition| addition.name == name);
     credentials::check(target, has, warnings)?;
     for addition in &additions {
-        if is_token(addition.name) && !addition.setting.source.is_pod() && target.has_lost_its_fetch() {
+        if is_token(addition.name)
+            && !addition.setting.source.is_pod()
+            && target.has_lost_its_fetch()
+        {
             let message = format_args!(
                 "its token went with its fetch container, so {} supplies one; \
                  if it had its own, create the pod from its original manifest",
@@ -89,8 +113,11 @@ pub fn choose<'a>(target: &Target<'a>, warnings: &mut Warnings) -> Result<Vec<Ad
             );
             warnings.about(container, message);
         }
-        if is_token(addition.name) && matches!(addition.value, Value::Literal(text) if !text.starts_with("$(")) {
-            let message = "holds a token in plain text; use service-account-secret or connect-secret";
+        if is_token(addition.name)
+            && matches!(addition.value, Value::Literal(text) if !text.starts_with("$("))
+        {
+            let message =
+                "holds a token in plain text; use service-account-secret or connect-secret";
             warnings.about(container, format_args!("{} {message}", addition.setting));
         }
     }
@@ -102,15 +129,21 @@ pub fn will_have<'t>(target: &'t Target<'_>) -> impl Fn(&str) -> bool + 't {
     let own = own_env(target);
     move |name| {
         own.get(name).is_some_and(|entry| !is_blank(entry))
-            || target.additions.iter().any(|addition| addition.name == name)
+            || target
+                .additions
+                .iter()
+                .any(|addition| addition.name == name)
     }
 }
 
 fn says_the_same(entry: &EnvVar<'_>, value: Value<'_>) -> bool {
     match (value, entry.value_from.map(RawValue::get)) {
         (Value::Literal(text), None) => entry.value() == text,
-        (Value::Secret { name, key }, Some(source)) => serde_json::from_str::<serde_json::Value>(source)
-            .is_ok_and(|source| source["secretKeyRef"]["name"] == name && source["secretKeyRef"]["key"] == key),
+        (Value::Secret { name, key }, Some(source)) => {
+            serde_json::from_str::<serde_json::Value>(source).is_ok_and(|source| {
+                source["secretKeyRef"]["name"] == name && source["secretKeyRef"]["key"] == key
+            })
+        }
         _ => false,
     }
 }

@@ -24,7 +24,11 @@ pub struct Mounted<'a> {
 impl Mounted<'_> {
     /// A `subPath` mount stays on the files that it found, which an update would delete.
     pub fn can_be_refreshed(&self) -> bool {
-        self.handling == Handling::Render && self.mounts.iter().all(|mount| segments(mount.part).is_empty())
+        self.handling == Handling::Render
+            && self
+                .mounts
+                .iter()
+                .all(|mount| segments(mount.part).is_empty())
     }
 }
 
@@ -48,13 +52,21 @@ pub struct Volumes<'a> {
 
 impl<'a> Volumes<'a> {
     pub fn of(pod: &'a Pod<'a>) -> Self {
-        let mounts = pod.containers().filter(|(_, container)| Role::of(container).is_none());
+        let mounts = pod
+            .containers()
+            .filter(|(_, container)| Role::of(container).is_none());
         let mounts = mounts.flat_map(|(_, container)| container.volume_mounts.iter());
         let by_hand = mounts.filter(|mount| {
-            mount.name.starts_with(names::SECRETS_PREFIX) && segments(sub_path(mount).0) != [refresh::FOLDER]
+            mount.name.starts_with(names::SECRETS_PREFIX)
+                && segments(sub_path(mount).0) != [refresh::FOLDER]
         });
         Self {
-            by_name: pod.spec.volumes.iter().map(|volume| (&*volume.name, (volume, OnceCell::new()))).collect(),
+            by_name: pod
+                .spec
+                .volumes
+                .iter()
+                .map(|volume| (&*volume.name, (volume, OnceCell::new())))
+                .collect(),
             mounted_by_hand: by_hand.map(|mount| &*mount.name).collect(),
         }
     }
@@ -79,9 +91,17 @@ pub fn settle<'a>(
     warnings: &mut Warnings,
 ) -> Result<Vec<Mounted<'a>>, Denial> {
     let mut by_volume = uses(observed);
-    let setting = settings.iter().find(|setting| setting.key == Some(Key::RenderVolumes));
+    let setting = settings
+        .iter()
+        .find(|setting| setting.key == Some(Key::RenderVolumes));
     let is_asked_by_pod = setting.is_some_and(|setting| setting.source.is_pod());
-    let listed = || files.volumes.iter().flatten().filter(|name| volumes.has(name));
+    let listed = || {
+        files
+            .volumes
+            .iter()
+            .flatten()
+            .filter(|name| volumes.has(name))
+    };
     if is_asked_by_pod {
         // A kind that cannot be rendered is a mistake, whether or not this container mounts it.
         for name in listed() {
@@ -89,28 +109,53 @@ pub fn settle<'a>(
         }
     }
     // A list with a slip in it, or one meant for other pods, does not say that the volumes it leaves out are as intended.
-    let is_rest_meant = files.volumes.as_ref().is_some_and(|names| names.len() == listed().count());
+    let is_rest_meant = files
+        .volumes
+        .as_ref()
+        .is_some_and(|names| names.len() == listed().count());
 
     let mut all = Vec::new();
     for (name, mounts) in by_volume {
         let found = volumes.get(name);
         let was_rendered = mounts.iter().any(|mount| mount.is_moved);
-        let is_listed = volumes.has(name) && files.volumes.as_ref().is_some_and(|names| names.contains(name));
+        let is_listed = volumes.has(name)
+            && files
+                .volumes
+                .as_ref()
+                .is_some_and(|names| names.contains(name));
         let mut is_rendered = was_rendered || is_listed;
         if is_rendered && let Some(obstacle) = obstacle(found.map(|(_, projection)| projection)) {
             let list = setting.map_or_else(|| "render-volumes".into(), ToString::to_string);
-            let message = format_args!("volume {} cannot be rendered, as {obstacle} out of {list}", Quoted(name));
+            let message = format_args!(
+                "volume {} cannot be rendered, as {obstacle} out of {list}",
+                Quoted(name)
+            );
             // A default that is newer than the pod must not deny a copy of it.
             let is_newer_default = observed.was_injected() && !was_rendered && !is_asked_by_pod;
             if !is_newer_default {
-                return Err(Denial::about(observed.name(), Reason::InvalidSetting, message));
+                return Err(Denial::about(
+                    observed.name(),
+                    Reason::InvalidSetting,
+                    message,
+                ));
             }
             warnings.about(observed.name(), message);
             is_rendered = false;
         }
-        let Some((volume, projection)) = found.filter(|_| !mounts.is_empty()) else { continue };
-        let handling = if is_rendered { Some(Handling::Render) } else { search(projection, is_rest_meant) };
-        all.extend(handling.map(|handling| Mounted { volume, projection, handling, mounts }));
+        let Some((volume, projection)) = found.filter(|_| !mounts.is_empty()) else {
+            continue;
+        };
+        let handling = if is_rendered {
+            Some(Handling::Render)
+        } else {
+            search(projection, is_rest_meant)
+        };
+        all.extend(handling.map(|handling| Mounted {
+            volume,
+            projection,
+            handling,
+            mounts,
+        }));
     }
     Ok(all)
 }
@@ -130,9 +175,9 @@ fn search(projection: Projection, is_meant: bool) -> Option<Handling> {
 fn obstacle(projection: Option<Projection>) -> Option<&'static str> {
     match projection {
         None => Some("the pod has no Secret, ConfigMap or projected volume of that name; take it"),
-        Some(Projection { expires: true, .. }) => {
-            Some("a copy of its token would expire; give the token a volume of its own, or take this one")
-        }
+        Some(Projection { expires: true, .. }) => Some(
+            "a copy of its token would expire; give the token a volume of its own, or take this one",
+        ),
         Some(_) => None,
     }
 }
@@ -144,15 +189,27 @@ fn uses<'a>(observed: &Observed<'a>) -> BTreeMap<&'a str, Vec<Use<'a>>> {
     for (index, mount) in observed.container.volume_mounts.iter().enumerate() {
         let (written, has_variables) = sub_path(mount);
         let is_moved = mount.name.starts_with(names::RENDERED_PREFIX) && *mount.name == **copies;
-        let (volume, part) =
-            if is_moved { written.split_once('/').unwrap_or((written, "")) } else { (&*mount.name, written) };
-        by_volume.entry(volume).or_default().push(Use { index, part, has_variables, is_moved });
+        let (volume, part) = if is_moved {
+            written.split_once('/').unwrap_or((written, ""))
+        } else {
+            (&*mount.name, written)
+        };
+        by_volume.entry(volume).or_default().push(Use {
+            index,
+            part,
+            has_variables,
+            is_moved,
+        });
     }
     by_volume
 }
 
 fn sub_path<'a>(mount: &'a VolumeMount<'a>) -> (&'a str, bool) {
-    match mount.sub_path_expr.as_deref().filter(|text| !text.is_empty()) {
+    match mount
+        .sub_path_expr
+        .as_deref()
+        .filter(|text| !text.is_empty())
+    {
         Some(expression) => (expression, true),
         None => (mount.sub_path.as_deref().unwrap_or_default(), false),
     }

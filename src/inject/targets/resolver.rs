@@ -10,12 +10,22 @@ use crate::message::{Denial, Reason, Warnings};
 use crate::settings::Resolver;
 
 /// Once its additions are chosen.
-pub fn settle(target: &Target<'_>, observation: &Observation<'_>, warnings: &mut Warnings) -> Result<Resolver, Denial> {
+pub fn settle(
+    target: &Target<'_>,
+    observation: &Observation<'_>,
+    warnings: &mut Warnings,
+) -> Result<Resolver, Denial> {
     if target.delivery.files().is_none() {
         return Ok(Resolver::Op);
     }
-    let earlier = if observation.is_format_1 { Some(Resolver::Op) } else { target.observed.fetch.map(resolver_of) };
-    let Some((asked, setting)) = target.options.resolver else { return Ok(earlier.unwrap_or(Resolver::Op)) };
+    let earlier = if observation.is_format_1 {
+        Some(Resolver::Op)
+    } else {
+        target.observed.fetch.map(resolver_of)
+    };
+    let Some((asked, setting)) = target.options.resolver else {
+        return Ok(earlier.unwrap_or(Resolver::Op));
+    };
     if let Some(earlier) = earlier {
         if earlier != asked && setting.source.is_pod() {
             let message = format_args!(
@@ -46,7 +56,11 @@ pub fn settle(target: &Target<'_>, observation: &Observation<'_>, warnings: &mut
             "{setting} asks for Connect, but it has a service account's token; \
              set connect-secret and connect-host, or set resolver to op"
         );
-        return Err(Denial::about(target.name(), Reason::InvalidSetting, message));
+        return Err(Denial::about(
+            target.name(),
+            Reason::InvalidSetting,
+            message,
+        ));
     }
     Ok(Resolver::Connect)
 }

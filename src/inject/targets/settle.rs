@@ -37,14 +37,25 @@ pub fn target<'a>(
     }
     if delivery.files().is_some()
         && !observed.was_injected()
-        && let Some(entry) = observed.container.env.iter().find(|entry| entry.name.starts_with(RESERVED_PREFIX))
+        && let Some(entry) = observed
+            .container
+            .env
+            .iter()
+            .find(|entry| entry.name.starts_with(RESERVED_PREFIX))
     {
-        let message = format_args!("env {} uses the reserved prefix {RESERVED_PREFIX}; rename it", Quoted(&entry.name));
+        let message = format_args!(
+            "env {} uses the reserved prefix {RESERVED_PREFIX}; rename it",
+            Quoted(&entry.name)
+        );
         return Err(Denial::about(name, Reason::Conflict, message));
     }
     // A whole pod of format 1 stays as it is.
     let gives_up_token = delivery.files().is_some() && !is_format_1;
-    let token_parts = if gives_up_token { token_parts::of(&observed, &options.env) } else { BTreeSet::new() };
+    let token_parts = if gives_up_token {
+        token_parts::of(&observed, &options.env)
+    } else {
+        BTreeSet::new()
+    };
     let mounted = match delivery.files().filter(|_| !is_format_1) {
         Some(files) => mounted::settle(&observed, files, &settings, volumes, warnings)?,
         None => Vec::new(),
@@ -94,22 +105,39 @@ fn settle_mode(
 }
 
 /// A default that changed after the container was injected may add to a copy of it, but cannot have it denied.
-fn drop_unusable_defaults(container: &str, settings: &mut Vec<Setting<'_>>, warnings: &mut Warnings) {
-    let writes_file = |setting: &Setting<'_>| matches!(setting.key, Some(Key::File | Key::Template));
+fn drop_unusable_defaults(
+    container: &str,
+    settings: &mut Vec<Setting<'_>>,
+    warnings: &mut Warnings,
+) {
+    let writes_file =
+        |setting: &Setting<'_>| matches!(setting.key, Some(Key::File | Key::Template));
     let mut nearest_writers: BTreeMap<&str, (Source, &str)> = BTreeMap::new();
-    for setting in settings.iter().filter(|setting| writes_file(setting) && !setting.value.is_empty()) {
+    for setting in settings
+        .iter()
+        .filter(|setting| writes_file(setting) && !setting.value.is_empty())
+    {
         let own = (setting.source, setting.name);
-        nearest_writers.entry(setting.member()).and_modify(|nearest| *nearest = own.min(*nearest)).or_insert(own);
+        nearest_writers
+            .entry(setting.member())
+            .and_modify(|nearest| *nearest = own.min(*nearest))
+            .or_insert(own);
     }
     settings.retain(|setting| {
         if setting.source.is_pod() {
             return true;
         }
         if let Some(remedy) = options::fault(*setting) {
-            warnings.about(container, format_args!("it is already injected, and ignores {setting}, which {remedy}"));
+            warnings.about(
+                container,
+                format_args!("it is already injected, and ignores {setting}, which {remedy}"),
+            );
             return false;
         }
-        !writes_file(setting) || nearest_writers.get(setting.member()).is_none_or(|(_, name)| *name == setting.name)
+        !writes_file(setting)
+            || nearest_writers
+                .get(setting.member())
+                .is_none_or(|(_, name)| *name == setting.name)
     });
 }
 
@@ -120,11 +148,18 @@ fn drop_what_format_1_lacks(
     warnings: &mut Warnings,
 ) -> Result<(), Denial> {
     let is_newer = |setting: &mut Setting<'_>| {
-        matches!(setting.key, Some(Key::RenderVolumes | Key::EnvFromItem | Key::FilesFromItem | Key::Refresh))
+        matches!(
+            setting.key,
+            Some(Key::RenderVolumes | Key::EnvFromItem | Key::FilesFromItem | Key::Refresh)
+        )
     };
-    for setting in settings.extract_if(.., is_newer).filter(|setting| !["", NONE].contains(&setting.value.trim())) {
-        let message =
-            format_args!("it was injected by a release that does not know {setting}; use the original manifest");
+    for setting in settings
+        .extract_if(.., is_newer)
+        .filter(|setting| !["", NONE].contains(&setting.value.trim()))
+    {
+        let message = format_args!(
+            "it was injected by a release that does not know {setting}; use the original manifest"
+        );
         if setting.source.is_pod() {
             return Err(Denial::about(container, Reason::Conflict, message));
         }
@@ -141,16 +176,23 @@ fn check_fit(
     warnings: &mut Warnings,
 ) -> Result<(), Denial> {
     for setting in settings {
-        let Some(fitting) = options::misfit(setting, mode) else { continue };
+        let Some(fitting) = options::misfit(setting, mode) else {
+            continue;
+        };
         if observed.was_injected() && !setting.source.is_pod() {
-            let message =
-                format_args!("it is already injected in mode {mode}, and ignores {setting}; use the original manifest");
+            let message = format_args!(
+                "it is already injected in mode {mode}, and ignores {setting}; use the original manifest"
+            );
             warnings.about(observed.name(), message);
         } else {
             let message = format_args!(
                 "{setting} does not fit mode {mode}; set mode to {fitting}, or give the setting an empty value"
             );
-            return Err(Denial::about(observed.name(), Reason::InvalidSetting, message));
+            return Err(Denial::about(
+                observed.name(),
+                Reason::InvalidSetting,
+                message,
+            ));
         }
     }
     Ok(())

@@ -44,7 +44,9 @@ impl<'a> Target<'a> {
     }
 
     pub fn rendered(&self) -> impl Iterator<Item = &Mounted<'a>> {
-        self.volumes.iter().filter(|mounted| mounted.handling == Handling::Render)
+        self.volumes
+            .iter()
+            .filter(|mounted| mounted.handling == Handling::Render)
     }
 
     /// Whether it runs for as long as the pod does.
@@ -62,12 +64,17 @@ impl<'a> Target<'a> {
 
     /// Whether this is a copy without the fetch container that an earlier pass moved its token to.
     pub fn has_lost_its_fetch(&self) -> bool {
-        self.delivery.files().is_some() && self.observed.was_injected() && self.observed.fetch.is_none()
+        self.delivery.files().is_some()
+            && self.observed.was_injected()
+            && self.observed.fetch.is_none()
     }
 
     /// Those that go before the container's own entries, and those that go after them.
     /// `$(VAR)` sees only earlier entries, so the container can use inherited ones, and the pod's can use the container's.
     pub fn additions_around(&self) -> (&[Addition<'a>], &[Addition<'a>]) {
-        self.additions.split_at(self.additions.partition_point(|addition| !addition.setting.source.is_pod()))
+        self.additions.split_at(
+            self.additions
+                .partition_point(|addition| !addition.setting.source.is_pod()),
+        )
     }
 }

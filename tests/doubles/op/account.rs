@@ -19,8 +19,18 @@ use crate::{Result, machine, variable};
 
 /// Each name that is not an id takes a look-up.
 pub fn cost_of_one(reference: &str) -> usize {
-    let is_id = |part: &str| part.len() == 26 && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
-    1 + reference.split('/').skip(2).take(2).filter(|part| !is_id(part)).count()
+    let is_id = |part: &str| {
+        part.len() == 26
+            && part
+                .bytes()
+                .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
+    };
+    1 + reference
+        .split('/')
+        .skip(2)
+        .take(2)
+        .filter(|part| !is_id(part))
+        .count()
 }
 
 /// Reported for up to 24 references. More are assumed to cost in proportion.
@@ -29,31 +39,51 @@ pub fn cost_of_batch(references: usize) -> usize {
 }
 
 pub fn sign_in(subcommand: &str, cost: usize) -> Result<Vault> {
-    match initialize(subcommand, cost).map_err(|error| format!("error initializing client: {error}"))? {
-        (429, _) => Err("(429) Too Many Requests: You've reached the limit. Please retry in 59 minutes".into()),
+    match initialize(subcommand, cost)
+        .map_err(|error| format!("error initializing client: {error}"))?
+    {
+        (429, _) => Err(
+            "(429) Too Many Requests: You've reached the limit. Please retry in 59 minutes".into(),
+        ),
         (500, _) => Err("(500) Internal Server Error".into()),
         (_, vault) => Ok(vault),
     }
 }
 
 fn initialize(subcommand: &str, cost: usize) -> Result<(u16, Vault)> {
-    let (endpoint, token) = if let Some((host, token)) = variable("OP_CONNECT_HOST").zip(variable("OP_CONNECT_TOKEN")) {
+    let (endpoint, token) = if let Some((host, token)) =
+        variable("OP_CONNECT_HOST").zip(variable("OP_CONNECT_TOKEN"))
+    {
         if host.starts_with("https") {
             machine::check_roots()?;
         }
         (Some(host), token)
     } else {
-        let token = variable("OP_SERVICE_ACCOUNT_TOKEN").ok_or("no accounts configured for use with 1Password CLI")?;
+        let token = variable("OP_SERVICE_ACCOUNT_TOKEN")
+            .ok_or("no accounts configured for use with 1Password CLI")?;
         machine::write_session()?;
         machine::check_roots()?;
         (variable("HTTPS_PROXY"), token)
     };
     let is_valid = token.starts_with("test-") && !token.contains(char::is_whitespace);
-    let account = if is_valid { token["test-".len()..].to_owned() } else { String::new() };
-    let (status, server) = match endpoint.and_then(|url| url.strip_prefix("http://")?.parse().ok()) {
+    let account = if is_valid {
+        token["test-".len()..].to_owned()
+    } else {
+        String::new()
+    };
+    let (status, server) = match endpoint.and_then(|url| url.strip_prefix("http://")?.parse().ok())
+    {
         Some(address) => {
-            let answer = report(address, subcommand, &account, if is_valid { cost } else { 0 })?;
-            (answer.status, answer.head.contains("holds: values").then_some(address))
+            let answer = report(
+                address,
+                subcommand,
+                &account,
+                if is_valid { cost } else { 0 },
+            )?;
+            (
+                answer.status,
+                answer.head.contains("holds: values").then_some(address),
+            )
         }
         None => (200, None),
     };
@@ -64,13 +94,32 @@ fn initialize(subcommand: &str, cost: usize) -> Result<(u16, Vault)> {
     if ![200, 404, 429, 500].contains(&status) {
         return Err(format!("({status}) the server is not ready").into());
     }
-    Ok((status, Vault { is_mended: status == 200, account, server }))
+    Ok((
+        status,
+        Vault {
+            is_mended: status == 200,
+            account,
+            server,
+        },
+    ))
 }
 
 fn report(address: SocketAddr, subcommand: &str, account: &str, cost: usize) -> Result<Answer> {
-    let names: Vec<String> = std::env::vars_os().map(|(name, _)| name.to_string_lossy().into()).collect();
-    let folders: Vec<String> = ["OP_CONFIG_DIR", "HOME", "TMPDIR"].into_iter().filter_map(variable).collect();
+    let names: Vec<String> = std::env::vars_os()
+        .map(|(name, _)| name.to_string_lossy().into())
+        .collect();
+    let folders: Vec<String> = ["OP_CONFIG_DIR", "HOME", "TMPDIR"]
+        .into_iter()
+        .filter_map(variable)
+        .collect();
     let (names, folders) = (names.join(" "), folders.join(" "));
-    let headers = format!("environment: {names}\r\nfolders: {folders}\r\nuid: {}\r\ncost: {cost}", machine::own_uid()?);
-    server::get(address, &format!("/{subcommand}"), &format!("account: {account}\r\n{headers}"))
+    let headers = format!(
+        "environment: {names}\r\nfolders: {folders}\r\nuid: {}\r\ncost: {cost}",
+        machine::own_uid()?
+    );
+    server::get(
+        address,
+        &format!("/{subcommand}"),
+        &format!("account: {account}\r\n{headers}"),
+    )
 }

@@ -20,7 +20,10 @@ fn is_lenient() -> bool {
 
 fn config_folder() -> Result<PathBuf> {
     let in_home = || variable("HOME").map(|home| PathBuf::from(home).join(".config/op"));
-    Ok(variable("OP_CONFIG_DIR").map(PathBuf::from).or_else(in_home).ok_or("no config folder")?)
+    Ok(variable("OP_CONFIG_DIR")
+        .map(PathBuf::from)
+        .or_else(in_home)
+        .ok_or("no config folder")?)
 }
 
 pub fn own_uid() -> Result<u32> {
@@ -28,19 +31,34 @@ pub fn own_uid() -> Result<u32> {
 }
 
 fn make_private(folder: &Path) -> std::io::Result<()> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)
 }
 
 pub fn prepare() -> Result<()> {
     let folder = config_folder()?;
     if variable("OP_CONFIG_DIR").is_some() {
-        eprintln!("Using configuration at non-standard location \"{}\"", folder.display());
+        eprintln!(
+            "Using configuration at non-standard location \"{}\"",
+            folder.display()
+        );
     }
-    make_private(&folder).map_err(|error| format!("cannot create directory \"{}\": {error}", folder.display()))?;
+    make_private(&folder)
+        .map_err(|error| format!("cannot create directory \"{}\": {error}", folder.display()))?;
     let (found, uid) = (fs::metadata(&folder)?, own_uid()?);
     let users = fs::read_to_string("/etc/passwd").unwrap_or_default();
-    let is_known = users.lines().any(|user| user.split(':').nth(2) == Some(&uid.to_string()));
-    let refuse = |why: &str| Err(format!("We can't safely access \"{}\" because {why}", folder.display()).into());
+    let is_known = users
+        .lines()
+        .any(|user| user.split(':').nth(2) == Some(&uid.to_string()));
+    let refuse = |why: &str| {
+        Err(format!(
+            "We can't safely access \"{}\" because {why}",
+            folder.display()
+        )
+        .into())
+    };
     if found.uid() != uid || (IN_IMAGE && !is_known) {
         return refuse("it's not owned by the current user");
     }

@@ -54,7 +54,10 @@ fn call() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn parse(subcommand: &str, mut words: impl Iterator<Item = String>) -> Result<(Flags, Vec<String>)> {
+fn parse(
+    subcommand: &str,
+    mut words: impl Iterator<Item = String>,
+) -> Result<(Flags, Vec<String>)> {
     let (mut flags, mut rest) = (Vec::new(), Vec::new());
     while let Some(word) = words.next() {
         match (subcommand, &*word) {
@@ -66,8 +69,12 @@ fn parse(subcommand: &str, mut words: impl Iterator<Item = String>) -> Result<(F
             | ("item" | "vault" | "service-account", "--format") => {
                 flags.push((word, words.next().ok_or("flag needs an argument")?));
             }
-            ("run", "--no-masking") | ("read", "-n") | ("read" | "inject", "-f") => flags.push((word, String::new())),
-            ("read" | "item" | "vault" | "service-account", _) if !word.starts_with('-') => rest.push(word),
+            ("run", "--no-masking") | ("read", "-n") | ("read" | "inject", "-f") => {
+                flags.push((word, String::new()))
+            }
+            ("read" | "item" | "vault" | "service-account", _) if !word.starts_with('-') => {
+                rest.push(word)
+            }
             _ => return Err(format!("unknown flag or argument {word}").into()),
         }
     }
@@ -75,7 +82,10 @@ fn parse(subcommand: &str, mut words: impl Iterator<Item = String>) -> Result<(F
 }
 
 fn flag<'a>(flags: &'a Flags, name: &str) -> Option<&'a str> {
-    flags.iter().find(|(flag, _)| flag == name).map(|(_, value)| &**value)
+    flags
+        .iter()
+        .find(|(flag, _)| flag == name)
+        .map(|(_, value)| &**value)
 }
 
 fn read(flags: &Flags, reference: &str) -> Result<()> {
@@ -90,9 +100,16 @@ fn read(flags: &Flags, reference: &str) -> Result<()> {
 }
 
 fn item(flags: &Flags, words: &[String]) -> Result<()> {
-    let ([get, item], Some("json")) = (words, flag(flags, "--format")) else { return Err("expected one item".into()) };
-    let vault = flag(flags, "--vault").filter(|_| get == "get").ok_or("a vault query must be provided")?;
-    let signed_in = account::sign_in("item", account::cost_of_one(&format!("op://{vault}/{item}")))?;
+    let ([get, item], Some("json")) = (words, flag(flags, "--format")) else {
+        return Err("expected one item".into());
+    };
+    let vault = flag(flags, "--vault")
+        .filter(|_| get == "get")
+        .ok_or("a vault query must be provided")?;
+    let signed_in = account::sign_in(
+        "item",
+        account::cost_of_one(&format!("op://{vault}/{item}")),
+    )?;
     put_out(flags, &signed_in.item(vault, item)?)
 }
 
@@ -110,13 +127,20 @@ fn list(subcommand: &str, flags: &Flags, words: &[String]) -> Result<()> {
         }
         _ => return Err("unknown command".into()),
     };
-    let address = account::sign_in(subcommand, cost)?.server.ok_or("the double has no account to list")?;
+    let address = account::sign_in(subcommand, cost)?
+        .server
+        .ok_or("the double has no account to list")?;
     put_out(flags, &server::look_up(address, &[what])?)
 }
 
 fn inject(flags: &Flags) -> Result<()> {
-    let pieces = template::parse(&fs::read_to_string(flag(flags, "-i").unwrap_or("/dev/stdin"))?)?;
-    let references = pieces.iter().filter(|piece| matches!(piece, Piece::Reference(_))).count();
+    let pieces = template::parse(&fs::read_to_string(
+        flag(flags, "-i").unwrap_or("/dev/stdin"),
+    )?)?;
+    let references = pieces
+        .iter()
+        .filter(|piece| matches!(piece, Piece::Reference(_)))
+        .count();
     let vault = account::sign_in("inject", account::cost_of_batch(references))?;
     let mut content = Vec::new();
     for piece in pieces {
@@ -134,7 +158,13 @@ fn put_out(flags: &Flags, content: &[u8]) -> Result<()> {
             return Err("cannot ask whether to overwrite".into());
         }
         Some(path) => {
-            fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?.write_all(content)?;
+            fs::File::options()
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .mode(0o600)
+                .open(path)?
+                .write_all(content)?;
         }
         None => std::io::stdout().write_all(content)?,
     }
@@ -146,11 +176,15 @@ fn run(flags: &Flags, argv: &[String]) -> Result<ExitCode> {
     for (_, path) in flags.iter().filter(|(flag, _)| flag == "--env-file") {
         let text = fs::read_to_string(path).map_err(|error| format!("open {path}: {error}"))?;
         env.extend(
-            text.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| (name.into(), value.into())),
+            text.lines()
+                .filter_map(|line| line.split_once('='))
+                .map(|(name, value)| (name.into(), value.into())),
         );
     }
-    let references: Vec<&mut OsString> =
-        env.values_mut().filter(|value| value.as_encoded_bytes().starts_with(b"op://")).collect();
+    let references: Vec<&mut OsString> = env
+        .values_mut()
+        .filter(|value| value.as_encoded_bytes().starts_with(b"op://"))
+        .collect();
     let vault = account::sign_in("run", account::cost_of_batch(references.len()))?;
     let mut secrets = Vec::new();
     for value in references {
@@ -163,19 +197,31 @@ fn run(flags: &Flags, argv: &[String]) -> Result<ExitCode> {
         secrets.clear();
     }
     let (program, arguments) = argv.split_first().ok_or("expected a command")?;
-    let mut child =
-        Command::new(program).args(arguments).envs(env).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let (out, errors) = child.stdout.take().zip(child.stderr.take()).ok_or("no pipes")?;
+    let mut child = Command::new(program)
+        .args(arguments)
+        .envs(env)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let (out, errors) = child
+        .stdout
+        .take()
+        .zip(child.stderr.take())
+        .ok_or("no pipes")?;
     std::thread::scope(|scope| {
         scope.spawn(|| mask(out, std::io::stdout(), &secrets));
         mask(errors, std::io::stderr(), &secrets);
     });
-    Ok(ExitCode::from(u8::try_from(child.wait()?.code().unwrap_or(1))?))
+    Ok(ExitCode::from(u8::try_from(
+        child.wait()?.code().unwrap_or(1),
+    )?))
 }
 
 fn mask(from: impl Read, mut to: impl Write, secrets: &[String]) {
     for line in BufReader::new(from).lines().map_while(std::io::Result::ok) {
-        let masked = secrets.iter().fold(line, |line, secret| line.replace(secret, "<concealed by 1Password>"));
+        let masked = secrets.iter().fold(line, |line, secret| {
+            line.replace(secret, "<concealed by 1Password>")
+        });
         writeln!(to, "{masked}").ok();
     }
 }

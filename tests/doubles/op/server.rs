@@ -12,17 +12,29 @@ pub struct Answer {
 }
 
 pub fn get(address: SocketAddr, path: &str, headers: &str) -> Result<Answer> {
-    let mut stream = TcpStream::connect(address).map_err(|error| format!("dial tcp {address}: {error}"))?;
+    let mut stream =
+        TcpStream::connect(address).map_err(|error| format!("dial tcp {address}: {error}"))?;
     write!(stream, "GET {path} HTTP/1.1\r\n{headers}\r\n\r\n")?;
     let mut bytes = Vec::new();
     stream.read_to_end(&mut bytes)?;
-    let end = bytes.windows(4).position(|window| window == b"\r\n\r\n").ok_or("unexpected EOF")?;
+    let end = bytes
+        .windows(4)
+        .position(|window| window == b"\r\n\r\n")
+        .ok_or("unexpected EOF")?;
     let (body, head) = (bytes.split_off(end + 4), String::from_utf8(bytes)?);
-    Ok(Answer { status: head.split(' ').nth(1).ok_or("no status")?.parse()?, head, body })
+    Ok(Answer {
+        status: head.split(' ').nth(1).ok_or("no status")?.parse()?,
+        head,
+        body,
+    })
 }
 
 /// The body of a refusal is `op`'s error.
 pub fn look_up(address: SocketAddr, names: &[&str]) -> Result<Vec<u8>> {
     let answer = get(address, "/look-up", &format!("names: {}", names.join("/")))?;
-    if answer.status == 200 { Ok(answer.body) } else { Err(String::from_utf8(answer.body)?.into()) }
+    if answer.status == 200 {
+        Ok(answer.body)
+    } else {
+        Err(String::from_utf8(answer.body)?.into())
+    }
 }

@@ -6,7 +6,9 @@ use std::net::SocketAddr;
 
 use crate::{Result, server};
 
-const ATTRIBUTES: [&str; 8] = ["otp", "type", "value", "id", "purpose", "content", "size", "name"];
+const ATTRIBUTES: [&str; 8] = [
+    "otp", "type", "value", "id", "purpose", "content", "size", "name",
+];
 
 pub struct Vault {
     pub is_mended: bool,
@@ -43,12 +45,17 @@ impl Vault {
             .into());
         }
         if item == "twice" {
-            return Err(
-                format!("More than one item matches \"{item}\". Try again and specify the item by its ID").into()
-            );
+            return Err(format!(
+                "More than one item matches \"{item}\". Try again and specify the item by its ID"
+            )
+            .into());
         }
         if field.starts_with("missing") {
-            return Err(format!("item '{vault}/{item}' does not have a field '{}'", parts[2..].join(".")).into());
+            return Err(format!(
+                "item '{vault}/{item}' does not have a field '{}'",
+                parts[2..].join(".")
+            )
+            .into());
         }
         if item == "token" {
             return Ok(self.account.clone().into_bytes());
@@ -57,16 +64,24 @@ impl Vault {
             return Ok(vec![b'x'; field.parse()?]);
         }
         if item == "hex" {
-            return (0..field.len()).step_by(2).map(|at| Ok(u8::from_str_radix(&field[at..at + 2], 16)?)).collect();
+            return (0..field.len())
+                .step_by(2)
+                .map(|at| Ok(u8::from_str_radix(&field[at..at + 2], 16)?))
+                .collect();
         }
         Ok(format!("{}.s3cret", parts.join(".")).into_bytes())
     }
 }
 
 pub fn parse(reference: &str) -> Result<Vec<&str>> {
-    let rest = reference.strip_prefix("op://").ok_or("secret reference should start with 'op://'")?;
+    let rest = reference
+        .strip_prefix("op://")
+        .ok_or("secret reference should start with 'op://'")?;
     let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
-    if let Some(bad) = path.chars().find(|c| !c.is_ascii_alphanumeric() && !"-_. /".contains(*c)) {
+    if let Some(bad) = path
+        .chars()
+        .find(|c| !c.is_ascii_alphanumeric() && !"-_. /".contains(*c))
+    {
         return Err(format!("invalid character in secret reference: '{bad}'").into());
     }
     let is_known = |pair: &str| match pair.split_once('=') {
@@ -74,7 +89,10 @@ pub fn parse(reference: &str) -> Result<Vec<&str>> {
         other => other == Some(("ssh-format", "openssh")),
     };
     let parts: Vec<&str> = path.split('/').collect();
-    if !(3..=4).contains(&parts.len()) || parts.contains(&"") || !query.split_terminator('&').all(is_known) {
+    if !(3..=4).contains(&parts.len())
+        || parts.contains(&"")
+        || !query.split_terminator('&').all(is_known)
+    {
         return Err(format!("invalid secret reference '{reference}'").into());
     }
     Ok(parts)

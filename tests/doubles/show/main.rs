@@ -17,9 +17,25 @@ fn main() {
     for word in std::env::args_os() {
         print("arg", word.as_bytes());
         if let Some(path) = word.to_str().and_then(|word| word.strip_prefix("file:")) {
-            print("file", &std::fs::read(path).unwrap_or_else(|error| error.to_string().into_bytes()));
-            print("owner", std::fs::metadata(path).map_or(u32::MAX, |found| found.uid()).to_string().as_bytes());
-            print("mode", format!("{:o}", std::fs::metadata(path).map_or(0, |found| found.mode() & 0o777)).as_bytes());
+            print(
+                "file",
+                &std::fs::read(path).unwrap_or_else(|error| error.to_string().into_bytes()),
+            );
+            print(
+                "owner",
+                std::fs::metadata(path)
+                    .map_or(u32::MAX, |found| found.uid())
+                    .to_string()
+                    .as_bytes(),
+            );
+            print(
+                "mode",
+                format!(
+                    "{:o}",
+                    std::fs::metadata(path).map_or(0, |found| found.mode() & 0o777)
+                )
+                .as_bytes(),
+            );
         }
     }
     for (name, value) in std::env::vars_os() {

@@ -13,7 +13,10 @@ pub const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhoo
 
 static CONNECTION: LazyLock<(Client, String)> = LazyLock::new(|| {
     let read = |name: &str| std::fs::read_to_string(path_from("CLUSTER_STATE").join(name)).unwrap();
-    (client_trusting(&read("ca.crt")).build().unwrap(), read("tokens.csv").split(',').next().unwrap().into())
+    (
+        client_trusting(&read("ca.crt")).build().unwrap(),
+        read("tokens.csv").split(',').next().unwrap().into(),
+    )
 });
 
 /// The reply's text, or the message of a refusal.
@@ -23,16 +26,26 @@ pub fn call(method: Method, path: &str, body: Option<&Value>) -> Result<String, 
 
 /// Unlike kubectl, it needs no right to read the object.
 pub fn try_patch_as(user: &str, path: &str, change: &Value) -> Result<String, String> {
-    send(request(Method::PATCH, &format!("{path}?dryRun=All"), Some(change)).header("impersonate-user", user))
+    send(
+        request(Method::PATCH, &format!("{path}?dryRun=All"), Some(change))
+            .header("impersonate-user", user),
+    )
 }
 
 fn request(method: Method, path: &str, body: Option<&Value>) -> RequestBuilder {
     let (client, token) = &*CONNECTION;
-    let content_type =
-        if method == Method::PATCH { "application/strategic-merge-patch+json" } else { "application/json" };
-    let mut request = client.request(method, format!("https://{NODE}:6443{path}")).bearer_auth(token);
+    let content_type = if method == Method::PATCH {
+        "application/strategic-merge-patch+json"
+    } else {
+        "application/json"
+    };
+    let mut request = client
+        .request(method, format!("https://{NODE}:6443{path}"))
+        .bearer_auth(token);
     if let Some(body) = body {
-        request = request.header("content-type", content_type).body(body.to_string());
+        request = request
+            .header("content-type", content_type)
+            .body(body.to_string());
     }
     request
 }

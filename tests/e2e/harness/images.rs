@@ -19,10 +19,25 @@ pub const LENIENT_OP: &str = "2-lenient";
 
 pub static PUSHED: LazyLock<()> = LazyLock::new(|| {
     let push = |name: &str, root: &std::path::Path, flags: &[&str]| {
-        run(tool("tests/e2e/cluster").args(["push", name]).arg(root).args(flags), "").ok()
+        run(
+            tool("tests/e2e/cluster")
+                .args(["push", name])
+                .arg(root)
+                .args(flags),
+            "",
+        )
+        .ok()
     };
-    push("op-injector:dev", &path_from("ROOTFS"), &["--entrypoint=/op-injector", "--user=65532"]);
-    push("op-injector:first", &path_from("FIRST_RELEASE").join("rootfs"), &["--user=65532"]);
+    push(
+        "op-injector:dev",
+        &path_from("ROOTFS"),
+        &["--entrypoint=/op-injector", "--user=65532"],
+    );
+    push(
+        "op-injector:first",
+        &path_from("FIRST_RELEASE").join("rootfs"),
+        &["--user=65532"],
+    );
 
     let folder = tempfile::tempdir().unwrap();
     let (root, show) = (&folder.path().join("root"), doubles::build("show", true));
@@ -30,29 +45,63 @@ pub static PUSHED: LazyLock<()> = LazyLock::new(|| {
     fs::copy(&show, root.join("show")).unwrap();
     push("scratch:1", root, &["--entrypoint=/show"]);
 
-    run(Command::new("cp").arg("-a").arg(path_from("CLUSTER_STATE").join("busybox/.")).arg(root), "").ok();
+    run(
+        Command::new("cp")
+            .arg("-a")
+            .arg(path_from("CLUSTER_STATE").join("busybox/."))
+            .arg(root),
+        "",
+    )
+    .ok();
     fs::create_dir_all(root.join("etc/ssl/certs")).unwrap();
     fs::write(root.join("etc/ssl/certs/ca-certificates.crt"), "").unwrap();
-    fs::write(root.join("etc/passwd"), "root:x:0:0::/root:/bin/sh\napp:x:1000:1000::/home/app:/bin/sh\n").unwrap();
+    fs::write(
+        root.join("etc/passwd"),
+        "root:x:0:0::/root:/bin/sh\napp:x:1000:1000::/home/app:/bin/sh\n",
+    )
+    .unwrap();
     push("app:1", root, &["--env=PATH=/bin"]);
     derive("app:1", "library/alpine:latest", &[]);
 
     let op = root.join("usr/local/bin/op");
     fs::create_dir_all(op.parent().unwrap()).unwrap();
     fs::copy(doubles::build("op", true), &op).unwrap();
-    fs::File::options().write(true).open(op).unwrap().set_len(40_000_000).unwrap();
-    fs::write(root.join("etc/passwd"), "root:x:0:0::/root:/bin/sh\nopuser:x:999:999::/home/opuser:/bin/sh\n").unwrap();
-    push("1password/op:2", root, &["--user=opuser", "--env=PATH=/usr/local/bin:/bin"]);
+    fs::File::options()
+        .write(true)
+        .open(op)
+        .unwrap()
+        .set_len(40_000_000)
+        .unwrap();
+    fs::write(
+        root.join("etc/passwd"),
+        "root:x:0:0::/root:/bin/sh\nopuser:x:999:999::/home/opuser:/bin/sh\n",
+    )
+    .unwrap();
+    push(
+        "1password/op:2",
+        root,
+        &["--user=opuser", "--env=PATH=/usr/local/bin:/bin"],
+    );
     derive("1password/op:2", "1password/op:2-beta", &[]);
     fs::write(root.join("etc/lenient"), "").unwrap();
-    push(&format!("1password/op:{LENIENT_OP}"), root, &["--user=opuser"]);
+    push(
+        &format!("1password/op:{LENIENT_OP}"),
+        root,
+        &["--user=opuser"],
+    );
 });
 
 /// Pushes `base` again with another configuration.
 pub fn derive(base: &str, name: &str, flags: &[String]) {
     run(
         tool("crane")
-            .args(["mutate", "--insecure", &format!("{REGISTRY}/{base}"), "-t", &format!("{REGISTRY}/{name}")])
+            .args([
+                "mutate",
+                "--insecure",
+                &format!("{REGISTRY}/{base}"),
+                "-t",
+                &format!("{REGISTRY}/{name}"),
+            ])
             .args(flags),
         "",
     )

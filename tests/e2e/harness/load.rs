@@ -17,7 +17,10 @@ pub fn assert_nothing_lost(namespace: &Namespace, what: &str, disturb: impl FnOn
     let client = || {
         let mut outcomes = Vec::new();
         while !is_over.load(Relaxed) {
-            assert!(outcomes.len() < MOST_PER_CLIENT, "{what} outlasted the load");
+            assert!(
+                outcomes.len() < MOST_PER_CLIENT,
+                "{what} outlasted the load"
+            );
             outcomes.push(namespace.dry_run(&pod).map(|pod| is_injected(&pod)));
             std::thread::sleep(PAUSE);
         }
@@ -29,9 +32,15 @@ pub fn assert_nothing_lost(namespace: &Namespace, what: &str, disturb: impl FnOn
         std::thread::sleep(Duration::from_secs(1));
         is_over.store(true, Relaxed);
         disturbed.unwrap_or_else(|panic| resume_unwind(panic));
-        clients.into_iter().flat_map(|client| client.join().unwrap()).collect()
+        clients
+            .into_iter()
+            .flat_map(|client| client.join().unwrap())
+            .collect()
     });
-    let lost: Vec<_> = outcomes.iter().filter(|outcome| **outcome != Ok(true)).collect();
+    let lost: Vec<_> = outcomes
+        .iter()
+        .filter(|outcome| **outcome != Ok(true))
+        .collect();
     assert!(
         lost.is_empty(),
         "{what}: {} of {} admissions failed or were not injected; the first: {:?}",

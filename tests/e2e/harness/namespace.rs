@@ -11,11 +11,23 @@ pub const RESTRICTED: &str = "securityContext: {allowPrivilegeEscalation: false,
 
 /// A pod that runs once. Containers without an image get [`images::APP`].
 pub fn once(name: &str, settings: &str, spec: &str) -> Value {
-    let mut pod = pod(settings, &format!("{{restartPolicy: Never, terminationGracePeriodSeconds: 5, {spec}}}"));
+    let mut pod = pod(
+        settings,
+        &format!("{{restartPolicy: Never, terminationGracePeriodSeconds: 5, {spec}}}"),
+    );
     pod["metadata"]["name"] = name.into();
     for list in ["containers", "initContainers"] {
-        for container in pod["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
-            container.as_object_mut().unwrap().entry("image").or_insert(images::APP.into());
+        for container in pod["spec"]
+            .get_mut(list)
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
+            container
+                .as_object_mut()
+                .unwrap()
+                .entry("image")
+                .or_insert(images::APP.into());
         }
     }
     pod
@@ -23,19 +35,28 @@ pub fn once(name: &str, settings: &str, spec: &str) -> Value {
 
 /// Shows the secret in `A`, under any Pod Security level.
 pub fn usual(name: &str, settings: &str) -> Value {
-    let spec =
-        format!("containers: [{{name: app, command: [/show], env: [{{name: A, value: 'op://v/i/a'}}], {RESTRICTED}}}]");
-    once(name, &format!("inject: app, service-account-secret: op, {settings}"), &spec)
+    let spec = format!(
+        "containers: [{{name: app, command: [/show], env: [{{name: A, value: 'op://v/i/a'}}], {RESTRICTED}}}]"
+    );
+    once(
+        name,
+        &format!("inject: app, service-account-secret: op, {settings}"),
+        &spec,
+    )
 }
 
 pub fn is_injected(pod: &Value) -> bool {
     pod["metadata"]["annotations"][key("status")] == "injected"
-        && pod["spec"]["containers"][0]["command"][0].as_str().is_some_and(|program| program.starts_with("/op/bin/"))
+        && pod["spec"]["containers"][0]["command"][0]
+            .as_str()
+            .is_some_and(|program| program.starts_with("/op/bin/"))
 }
 
 /// In mode `run`, `op` writes to the app's log.
 pub fn without_notices(log: &str) -> String {
-    log.split_inclusive('\n').filter(|line| !line.starts_with("Using configuration at")).collect()
+    log.split_inclusive('\n')
+        .filter(|line| !line.starts_with("Using configuration at"))
+        .collect()
 }
 
 pub struct Namespace(pub String, Origin);
@@ -59,7 +80,10 @@ impl Drop for Namespace {
             ("batch", "cronjobs"),
             ("batch", "jobs"),
         ] {
-            api::delete(&format!("/apis/{group}/v1/namespaces/{}/{resource}?propagationPolicy=Background", self.0));
+            api::delete(&format!(
+                "/apis/{group}/v1/namespaces/{}/{resource}?propagationPolicy=Background",
+                self.0
+            ));
         }
         api::delete(&self.path("pods?gracePeriodSeconds=1"));
     }
@@ -75,13 +99,21 @@ impl Namespace {
         metadata["name"] = name.into();
         api::post("/api/v1/namespaces", &json!({"metadata": metadata})).unwrap();
         let this = Self(name.into(), Origin::Made);
-        this.add("secrets", &json!({"metadata": {"name": "op"}, "stringData": {"token": "test-t0ken"}}));
-        until("the default service account", || api::text(&this.path("serviceaccounts/default")).is_ok());
+        this.add(
+            "secrets",
+            &json!({"metadata": {"name": "op"}, "stringData": {"token": "test-t0ken"}}),
+        );
+        until("the default service account", || {
+            api::text(&this.path("serviceaccounts/default")).is_ok()
+        });
         this
     }
 
     pub fn change(&self, metadata: &Value) {
-        api::patch(&format!("/api/v1/namespaces/{}", self.0), &json!({"metadata": metadata}));
+        api::patch(
+            &format!("/api/v1/namespaces/{}", self.0),
+            &json!({"metadata": metadata}),
+        );
     }
 
     pub fn path(&self, rest: &str) -> String {
@@ -112,13 +144,16 @@ impl Namespace {
 
     pub fn await_end(&self, name: &str) -> Value {
         eventually(&format!("pod {name} to end"), || {
-            Some(self.pod(name))
-                .filter(|pod| pod["status"]["phase"] == "Succeeded" || pod["status"]["phase"] == "Failed")
+            Some(self.pod(name)).filter(|pod| {
+                pod["status"]["phase"] == "Succeeded" || pod["status"]["phase"] == "Failed"
+            })
         })
     }
 
     pub fn await_ready(&self, name: &str) {
-        until(&format!("pod {name} to be ready"), || self.pod(name)["status"]["containerStatuses"][0]["ready"] == true);
+        until(&format!("pod {name} to be ready"), || {
+            self.pod(name)["status"]["containerStatuses"][0]["ready"] == true
+        });
     }
 
     #[track_caller]
@@ -130,7 +165,13 @@ impl Namespace {
                 .map(|container| self.log(name, container["name"].as_str().unwrap()))
                 .collect::<String>()
         };
-        assert_eq!(ended["status"]["phase"], "Succeeded", "{:#}\n{}", ended["status"], logs());
+        assert_eq!(
+            ended["status"]["phase"],
+            "Succeeded",
+            "{:#}\n{}",
+            ended["status"],
+            logs()
+        );
         ended
     }
 
@@ -144,6 +185,10 @@ impl Namespace {
     #[track_caller]
     pub fn assert_gets_secret(&self, pod: &Value) {
         self.run(pod);
-        assert_eq!(self.shown(pod["metadata"]["name"].as_str().unwrap(), "app").env()["A"], "v.i.a.s3cret");
+        assert_eq!(
+            self.shown(pod["metadata"]["name"].as_str().unwrap(), "app")
+                .env()["A"],
+            "v.i.a.s3cret"
+        );
     }
 }

@@ -28,7 +28,11 @@ pub fn beside(name: &str, mutate: fn(&Value) -> Value) -> Namespace {
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}},
         "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
     });
-    api::post(api::MUTATING, &json!({"metadata": {"name": name}, "webhooks": [webhook]})).unwrap();
+    api::post(
+        api::MUTATING,
+        &json!({"metadata": {"name": name}, "webhooks": [webhook]}),
+    )
+    .unwrap();
     until("the neighbour to be called", || {
         namespace.dry_run(&usual("probe", "")).is_ok() && !mock.requests().is_empty()
     });

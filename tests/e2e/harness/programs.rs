@@ -8,7 +8,8 @@ use std::sync::LazyLock;
 use super::{path_from, tool};
 use crate::support::run;
 
-const PASSWD: &str = "root:x:0:0::/:/bin/sh\npostgres:x:1001:1001::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n";
+const PASSWD: &str =
+    "root:x:0:0::/:/bin/sh\npostgres:x:1001:1001::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n";
 
 /// As the usual images do, it takes the password from `POSTGRES_PASSWORD_FILE`.
 const START_POSTGRES: &str = r#"#!/bin/sh -e
@@ -25,25 +26,53 @@ const NGINX_CONF: &str = "daemon off; user nobody nobody; pid /tmp/pid; error_lo
 http { access_log off; include /etc/nginx/conf.d/*.conf; }";
 
 pub static PUSHED: LazyLock<()> = LazyLock::new(|| {
-    push("postgres", "library/postgres:15", &[("start", START_POSTGRES)], &["--entrypoint=/start"]);
+    push(
+        "postgres",
+        "library/postgres:15",
+        &[("start", START_POSTGRES)],
+        &["--entrypoint=/start"],
+    );
     let flags = ["--entrypoint=httpd,-f,-p,8080,-h,/www"];
-    push("postgres", "library/shop:1", &[("www/cgi-bin/query", QUERY)], &flags);
-    let files = [("etc/nginx/nginx.conf", NGINX_CONF), ("var/lib/nginx/.keep", ""), ("etc/group", "nobody:x:65534:\n")];
-    push("nginx", "library/nginx:1", &files, &["--entrypoint=/usr/sbin/nginx"]);
+    push(
+        "postgres",
+        "library/shop:1",
+        &[("www/cgi-bin/query", QUERY)],
+        &flags,
+    );
+    let files = [
+        ("etc/nginx/nginx.conf", NGINX_CONF),
+        ("var/lib/nginx/.keep", ""),
+        ("etc/group", "nobody:x:65534:\n"),
+    ];
+    push(
+        "nginx",
+        "library/nginx:1",
+        &files,
+        &["--entrypoint=/usr/sbin/nginx"],
+    );
     push(
         "alertmanager",
         "prom/alertmanager:latest",
         &[],
-        &["--entrypoint=/usr/bin/prometheus-alertmanager", "--user=nobody"],
+        &[
+            "--entrypoint=/usr/bin/prometheus-alertmanager",
+            "--user=nobody",
+        ],
     );
 });
 
 fn push(program: &str, name: &str, files: &[(&str, &str)], flags: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path().join("root");
-    for part in [path_from("CLUSTER_TOOLS").join("programs").join(program), path_from("CLUSTER_STATE").join("busybox")]
-    {
-        run(Command::new("cp").arg("-a").arg(part.join(".")).arg(&root), "").ok();
+    for part in [
+        path_from("CLUSTER_TOOLS").join("programs").join(program),
+        path_from("CLUSTER_STATE").join("busybox"),
+    ] {
+        run(
+            Command::new("cp").arg("-a").arg(part.join(".")).arg(&root),
+            "",
+        )
+        .ok();
     }
     for (path, text) in files.iter().chain(&[("etc/passwd", PASSWD)]) {
         let path = root.join(path);
@@ -52,5 +81,13 @@ fn push(program: &str, name: &str, files: &[(&str, &str)], flags: &[&str]) {
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
     let mut command = tool("tests/e2e/cluster");
-    run(command.args(["push", name]).arg(&root).args(flags).arg("--env=PATH=/usr/local/bin:/usr/sbin:/bin"), "").ok();
+    run(
+        command
+            .args(["push", name])
+            .arg(&root)
+            .args(flags)
+            .arg("--env=PATH=/usr/local/bin:/usr/sbin:/bin"),
+        "",
+    )
+    .ok();
 }

@@ -29,10 +29,12 @@ pub fn vault(name: &str, titles: &[&str]) -> Value {
 /// Of one replica, and opted in to restarts. `spec` is its pod's.
 pub fn workload(kind: &str, name: &str, settings: &str, spec: &str) -> Value {
     let mut pod = once(name, settings, spec);
-    (pod["spec"]["restartPolicy"], pod["spec"]["terminationGracePeriodSeconds"]) = ("Always".into(), 1.into());
+    (
+        pod["spec"]["restartPolicy"],
+        pod["spec"]["terminationGracePeriodSeconds"],
+    ) = ("Always".into(), 1.into());
     let labels = json!({"app": name});
-    let template =
-        json!({"metadata": {"labels": labels, "annotations": pod["metadata"]["annotations"]}, "spec": pod["spec"]});
+    let template = json!({"metadata": {"labels": labels, "annotations": pod["metadata"]["annotations"]}, "spec": pod["spec"]});
     json!({
         "apiVersion": "apps/v1",
         "kind": kind,
@@ -70,7 +72,14 @@ impl Scene {
     }
 
     pub fn add(&self, workload: &Value) {
-        api::post(&self.path(&format!("{}s", workload["kind"].as_str().unwrap().to_lowercase())), workload).unwrap();
+        api::post(
+            &self.path(&format!(
+                "{}s",
+                workload["kind"].as_str().unwrap().to_lowercase()
+            )),
+            workload,
+        )
+        .unwrap();
     }
 
     /// Adds each, and waits until it holds `1`.
@@ -86,7 +95,14 @@ impl Scene {
     }
 
     pub fn pods(&self, name: &str) -> Vec<Value> {
-        items(&api::get(&self.namespace.path(&format!("pods?labelSelector=app%3D{name}")))["items"]).to_vec()
+        items(
+            &api::get(
+                &self
+                    .namespace
+                    .path(&format!("pods?labelSelector=app%3D{name}")),
+            )["items"],
+        )
+        .to_vec()
     }
 
     /// Until all the workload's pods are ready, and have last printed this.
@@ -94,7 +110,12 @@ impl Scene {
     pub fn await_value(&self, name: &str, value: &str) {
         let holds = |pod: &Value| {
             pod["status"]["containerStatuses"][0]["ready"] == true
-                && self.namespace.log(pod["metadata"]["name"].as_str().unwrap(), "app").lines().last() == Some(value)
+                && self
+                    .namespace
+                    .log(pod["metadata"]["name"].as_str().unwrap(), "app")
+                    .lines()
+                    .last()
+                    == Some(value)
         };
         until(&format!("{name} to hold {value}"), || {
             let pods = self.pods(name);
@@ -104,33 +125,48 @@ impl Scene {
 
     /// As the workload's own controller has counted them.
     pub fn rollouts(&self, name: &str) -> usize {
-        let count =
-            |resource| items(&api::get(&self.path(&format!("{resource}?labelSelector=app%3D{name}")))["items"]).len();
+        let count = |resource| {
+            items(&api::get(&self.path(&format!("{resource}?labelSelector=app%3D{name}")))["items"])
+                .len()
+        };
         count("replicasets") + count("controllerrevisions") - 1
     }
 
     /// The messages of the workload's Events with this reason.
     pub fn events(&self, name: &str, reason: &str) -> Vec<String> {
-        let events = api::get(
-            &self.namespace.path(&format!("events?fieldSelector=reason%3D{reason},involvedObject.name%3D{name}")),
-        );
-        items(&events["items"]).iter().map(|event| event["message"].as_str().unwrap().into()).collect()
+        let events = api::get(&self.namespace.path(&format!(
+            "events?fieldSelector=reason%3D{reason},involvedObject.name%3D{name}"
+        )));
+        items(&events["items"])
+            .iter()
+            .map(|event| event["message"].as_str().unwrap().into())
+            .collect()
     }
 
     #[track_caller]
     pub fn await_stuck(&self, name: &str, cause: &str) {
-        until(&format!("an Event that says {cause:?}"), || self.events(name, "RestartStuck").concat().contains(cause));
+        until(&format!("an Event that says {cause:?}"), || {
+            self.events(name, "RestartStuck").concat().contains(cause)
+        });
     }
 
     /// `op-injector list`, by one who has a token of this server.
     pub fn list(&self, flags: &[&str]) -> Ran {
         let mut command = tool(path_from("ROOTFS").join("op-injector"));
         command.args(["list", "-n", &self.namespace.0]).args(flags);
-        run(command.env("OP_CONNECT_HOST", &self.connect.url).env("OP_CONNECT_TOKEN", "test-caller"), "")
+        run(
+            command
+                .env("OP_CONNECT_HOST", &self.connect.url)
+                .env("OP_CONNECT_TOKEN", "test-caller"),
+            "",
+        )
     }
 
     pub fn restarter(&self) -> Restarter {
-        Restarter::start(&self.connect, &["--namespaces", &self.namespace.0, "--interval=1s"])
+        Restarter::start(
+            &self.connect,
+            &["--namespaces", &self.namespace.0, "--interval=1s"],
+        )
     }
 }
 
@@ -143,10 +179,19 @@ pub struct Restarter {
 impl Restarter {
     pub fn start(connect: &Connect, flags: &[&str]) -> Self {
         let mut command = tool(path_from("ROOTFS").join("op-injector"));
-        command.args(["restarter", "--admin-listen=127.0.0.1:0", "--connect-host", &connect.url]).args(flags);
+        command
+            .args([
+                "restarter",
+                "--admin-listen=127.0.0.1:0",
+                "--connect-host",
+                &connect.url,
+            ])
+            .args(flags);
         let process = Running::start(command.env("OP_CONNECT_TOKEN", "test-restarter"));
         let address = eventually("its address", || {
-            yaml(process.log().split_once('\n')?.0)["admin_address"].as_str().map(String::from)
+            yaml(process.log().split_once('\n')?.0)["admin_address"]
+                .as_str()
+                .map(String::from)
         });
         Self { process, address }
     }
@@ -165,8 +210,13 @@ impl Restarter {
 
     /// `series` is without the prefix, and with its labels.
     pub fn metric(&self, series: &str) -> u64 {
-        let (text, start) = (self.get("metrics"), format!("op_injector_restarter_{series} "));
-        text.lines().find_map(|line| line.strip_prefix(&start)).map_or(0, |value| value.parse().unwrap())
+        let (text, start) = (
+            self.get("metrics"),
+            format!("op_injector_restarter_{series} "),
+        );
+        text.lines()
+            .find_map(|line| line.strip_prefix(&start))
+            .map_or(0, |value| value.parse().unwrap())
     }
 
     pub fn stale(&self, state: &str) -> u64 {
@@ -183,7 +233,9 @@ impl Restarter {
     /// Until it has no rollout open or waiting.
     pub fn await_rest(&self) {
         self.await_polls("good");
-        until("the rollouts to be ready", || self.stale("rolling") + self.stale("waiting") == 0);
+        until("the rollouts to be ready", || {
+            self.stale("rolling") + self.stale("waiting") == 0
+        });
         self.await_polls("good");
     }
 }

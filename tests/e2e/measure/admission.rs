@@ -25,13 +25,18 @@ fn starts(namespace: &Namespace) {
     const ROUNDS: u32 = 20;
     const KINDS: [&str; 5] = ["secretKeyRef", "run", "isolated", "files", "connect"];
     let connect = Connect::start(NODE, &account_with(&["op://v/i/a"]));
-    namespace.add("secrets", &json!({"metadata": {"name": "real"}, "stringData": {"a": "v.i.a.s3cret"}}));
+    namespace.add(
+        "secrets",
+        &json!({"metadata": {"name": "real"}, "stringData": {"a": "v.i.a.s3cret"}}),
+    );
     let (sender, arrivals) = std::sync::mpsc::channel();
     let listener = Mock::start(NODE, None, move |request| {
         sender.send((request.path.clone(), Instant::now())).unwrap();
         Reply::status(200)
     });
-    println!("| Containers | Secrets by | Start, s | Added, s | Times what run adds |\n|---|---|---|---|---|");
+    println!(
+        "| Containers | Secrets by | Start, s | Added, s | Times what run adds |\n|---|---|---|---|---|"
+    );
     for count in [1, 10] {
         let mut times = KINDS.map(|_| Vec::new());
         // In turn, so that all see the same noise.
@@ -42,8 +47,9 @@ fn starts(namespace: &Namespace) {
                 std::thread::sleep(Duration::from_millis(fastrand::u64(..1000)));
                 let started = Instant::now();
                 namespace.add("pods", &pod);
-                let arrived: Vec<_> =
-                    (0..count).map(|_| arrivals.recv_timeout(Duration::from_mins(2)).unwrap()).collect();
+                let arrived: Vec<_> = (0..count)
+                    .map(|_| arrivals.recv_timeout(Duration::from_mins(2)).unwrap())
+                    .collect();
                 assert!(arrived.iter().all(|(path, _)| path == "/v.i.a.s3cret"));
                 times.push((arrived[count - 1].1 - started).as_secs_f64());
                 namespace.await_success(pod["metadata"]["name"].as_str().unwrap());
@@ -53,7 +59,10 @@ fn starts(namespace: &Namespace) {
         let means = times.map(|times| times.iter().sum::<f64>() / f64::from(ROUNDS));
         for (kind, mean) in KINDS.iter().zip(means) {
             let added = mean - means[0];
-            println!("| {count} | {kind} | {mean:.2} | {added:.2} | {:.2} |", added / (means[1] - means[0]));
+            println!(
+                "| {count} | {kind} | {mean:.2} | {added:.2} | {:.2} |",
+                added / (means[1] - means[0])
+            );
         }
     }
 }
@@ -62,8 +71,16 @@ fn starts(namespace: &Namespace) {
 fn reporting_pod(kind: &str, containers: usize, round: u32, host: &str, connect: &str) -> Value {
     let injected = format!("inject: '*', service-account-secret: op, mode: {kind}");
     let (settings, env, secret) = match kind {
-        "secretKeyRef" => (String::new(), "{name: A, valueFrom: {secretKeyRef: {name: real, key: a}}}", "$A"),
-        "files" => (format!("{injected}, file.a: op://v/i/a"), "", "`cat /op/secrets/a`"),
+        "secretKeyRef" => (
+            String::new(),
+            "{name: A, valueFrom: {secretKeyRef: {name: real, key: a}}}",
+            "$A",
+        ),
+        "files" => (
+            format!("{injected}, file.a: op://v/i/a"),
+            "",
+            "`cat /op/secrets/a`",
+        ),
         "connect" => {
             let direct = format!(
                 "inject: '*', mode: isolated, resolver: connect, connect-secret: op, connect-host: '{connect}'"
@@ -72,10 +89,23 @@ fn reporting_pod(kind: &str, containers: usize, round: u32, host: &str, connect:
         }
         _ => (injected, "{name: A, value: 'op://v/i/a'}", "$A"),
     };
-    let container =
-        |index| format!("{{name: c{index}, command: [sh, -c, 'wget -qO- http://{host}/{secret}'], env: [{env}]}}");
-    let spec = format!("containers: [{}]", (0..containers).map(container).collect::<Vec<_>>().join(", "));
-    once(&format!("{}-{containers}-{round}", kind.to_lowercase()), &settings, &spec)
+    let container = |index| {
+        format!(
+            "{{name: c{index}, command: [sh, -c, 'wget -qO- http://{host}/{secret}'], env: [{env}]}}"
+        )
+    };
+    let spec = format!(
+        "containers: [{}]",
+        (0..containers)
+            .map(container)
+            .collect::<Vec<_>>()
+            .join(", ")
+    );
+    once(
+        &format!("{}-{containers}-{round}", kind.to_lowercase()),
+        &settings,
+        &spec,
+    )
 }
 
 fn admission_and_memory(install: &Install) {
@@ -88,13 +118,20 @@ fn admission_and_memory(install: &Install) {
     for _ in 0..2000 {
         for (pod, times) in [&plain, &asking].into_iter().zip(&mut times) {
             let started = Instant::now();
-            assert_eq!(is_injected(&namespace.dry_run(pod).unwrap()), *pod == asking);
+            assert_eq!(
+                is_injected(&namespace.dry_run(pod).unwrap()),
+                *pod == asking
+            );
             times.push(started.elapsed());
         }
     }
     for (name, mut times) in ["not injected", "injected"].into_iter().zip(times) {
         times.sort();
-        println!("dry-run pod, {name}: p50 {:.2?}, p99 {:.2?}", times[times.len() / 2], times[times.len() * 99 / 100]);
+        println!(
+            "dry-run pod, {name}: p50 {:.2?}, p99 {:.2?}",
+            times[times.len() / 2],
+            times[times.len() * 99 / 100]
+        );
     }
 
     for index in 0..5000 {
@@ -104,7 +141,9 @@ fn admission_and_memory(install: &Install) {
     }
     for how in ["watched", "listed at start"] {
         let pod = &install.pods()[0];
-        until("all namespaces to be known", || install.metrics(pod).contains("op_injector_namespaces 50"));
+        until("all namespaces to be known", || {
+            install.metrics(pod).contains("op_injector_namespaces 50")
+        });
         println!(
             "peak memory with 5,000 namespaces {how}: {:.1} MB",
             peak_megabytes(process_of(&pod["status"]["containerStatuses"][0]))

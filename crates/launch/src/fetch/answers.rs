@@ -26,7 +26,12 @@ impl<'a> Answers<'a> {
     pub fn ask(&mut self, resolver: &dyn Resolver, call: &Call<'a>) -> Result<(), Failure> {
         match *call {
             Call::Values(ref references) => {
-                self.values.extend(references.iter().copied().zip(resolver.resolve(references)?));
+                self.values.extend(
+                    references
+                        .iter()
+                        .copied()
+                        .zip(resolver.resolve(references)?),
+                );
             }
             Call::File(_, File::Reference(reference)) => {
                 if !self.values.contains_key(reference) {
@@ -34,7 +39,8 @@ impl<'a> Answers<'a> {
                 }
             }
             Call::File(_, file @ File::Template(text, variables)) => {
-                self.templates.insert(file, resolver.render(text, variables)?);
+                self.templates
+                    .insert(file, resolver.render(text, variables)?);
             }
             Call::Item(_, name, with_attachments) => {
                 let item = resolver.item(name)?;
@@ -48,19 +54,29 @@ impl<'a> Answers<'a> {
     }
 
     /// By ids, as their names may hold any character.
-    fn read_attachments(&mut self, resolver: &dyn Resolver, name: &ItemName, item: &Item) -> Result<(), Failure> {
+    fn read_attachments(
+        &mut self,
+        resolver: &dyn Resolver,
+        name: &ItemName,
+        item: &Item,
+    ) -> Result<(), Failure> {
         let vault = item.vault.as_ref().map_or(&name.vault, |vault| &vault.id);
         for source in item_keys::of(item).into_values() {
             if let Source::Attachment(file) = source {
-                let content = resolver.read(format!("{SCHEME}{vault}/{}/{}", item.id, file.id).as_bytes())?;
-                self.attachments.insert((name.clone(), file.id.clone()), content);
+                let content =
+                    resolver.read(format!("{SCHEME}{vault}/{}/{}", item.id, file.id).as_bytes())?;
+                self.attachments
+                    .insert((name.clone(), file.id.clone()), content);
             }
         }
         Ok(())
     }
 
     pub fn whole(&self, reference: &[u8]) -> Option<&[u8]> {
-        self.values.get(reference).or_else(|| self.wholes.get(reference)).map(Vec::as_slice)
+        self.values
+            .get(reference)
+            .or_else(|| self.wholes.get(reference))
+            .map(Vec::as_slice)
     }
 
     pub fn file(&self, file: &'a File<'a>) -> Option<&[u8]> {

@@ -20,7 +20,11 @@ pub fn resolvers<'a>(
 ) -> std::io::Result<Vec<Box<dyn Resolver + 'a>>> {
     let mut resolvers = Vec::new();
     for (index, account) in accounts.iter().enumerate() {
-        resolvers.push(open(Setup::new(request, account, home.folder_for_account(index)?)));
+        resolvers.push(open(Setup::new(
+            request,
+            account,
+            home.folder_for_account(index)?,
+        )));
     }
     Ok(resolvers)
 }

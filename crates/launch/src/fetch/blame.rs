@@ -16,27 +16,44 @@ use super::wanted::Account;
 const MOST_NAMES: usize = 8;
 
 pub fn blame(step: &Step<'_>, account: &Account<'_>, failure: &Failure) -> (Suspect, String) {
-    let if_its_fault = |holder: &Holder<'_>| may_be_the_files_fault(failure).then(|| holder.label());
+    let if_its_fault =
+        |holder: &Holder<'_>| may_be_the_files_fault(failure).then(|| holder.label());
     let (question, holder, culprit) = match &step.call {
         Call::Values(references) => {
             let (question, culprit) = among_values(references, account, failure);
             (question, &account.values[references[0]], culprit)
         }
-        Call::File(number, file) => {
-            (Question::File(*number), &account.files[*file], if_its_fault(&account.files[*file]))
-        }
+        Call::File(number, file) => (
+            Question::File(*number),
+            &account.files[*file],
+            if_its_fault(&account.files[*file]),
+        ),
         Call::Item(number, name, _) => {
             let (holder, _) = &account.items[name];
             (Question::Item(*number), holder, if_its_fault(holder))
         }
     };
     let what = culprit.unwrap_or_else(|| holder.job.label("secrets"));
-    let why = why(failure, &account.credentials, account.private_values().collect());
-    (Suspect { account: step.account, question }, format!("cannot fetch {what}: {why}"))
+    let why = why(
+        failure,
+        &account.credentials,
+        account.private_values().collect(),
+    );
+    (
+        Suspect {
+            account: step.account,
+            question,
+        },
+        format!("cannot fetch {what}: {why}"),
+    )
 }
 
 /// Narrows `references` down as far as the failure allows, and names their variables.
-fn among_values(references: &[&[u8]], account: &Account<'_>, failure: &Failure) -> (Question, Option<String>) {
+fn among_values(
+    references: &[&[u8]],
+    account: &Account<'_>,
+    failure: &Failure,
+) -> (Question, Option<String>) {
     let text = |reference: &[u8]| String::from_utf8_lossy(reference).into_owned();
     let fits = |reference: &&[u8]| match failure {
         Failure::Refused(complaint) => complaint.cause.fits(&text(reference)),
@@ -45,12 +62,21 @@ fn among_values(references: &[&[u8]], account: &Account<'_>, failure: &Failure) 
     };
     let fitting: Vec<&[u8]> = references.iter().copied().filter(fits).collect();
     if fitting.is_empty() {
-        return (Question::Values(references.iter().copied().map(text).collect()), None);
+        return (
+            Question::Values(references.iter().copied().map(text).collect()),
+            None,
+        );
     }
-    let labels: BTreeSet<String> =
-        fitting.iter().take(MOST_NAMES).map(|reference| account.values[reference].label()).collect();
+    let labels: BTreeSet<String> = fitting
+        .iter()
+        .take(MOST_NAMES)
+        .map(|reference| account.values[reference].label())
+        .collect();
     let names = labels.into_iter().collect::<Vec<_>>().join(" or ");
-    (Question::Values(fitting.into_iter().map(text).collect()), Some(names))
+    (
+        Question::Values(fitting.into_iter().map(text).collect()),
+        Some(names),
+    )
 }
 
 fn may_be_the_files_fault(failure: &Failure) -> bool {
@@ -58,7 +84,9 @@ fn may_be_the_files_fault(failure: &Failure) -> bool {
         Failure::Local(_) => true,
         Failure::TimedOut => false,
         // A template that `op` cannot parse gives an unknown cause.
-        Failure::Refused(complaint) => complaint.cause.is_about_a_reference() || complaint.cause == Cause::Unknown,
+        Failure::Refused(complaint) => {
+            complaint.cause.is_about_a_reference() || complaint.cause == Cause::Unknown
+        }
         Failure::Diagnosed(diagnosis) => diagnosis.reference.is_some(),
     }
 }
@@ -82,13 +110,24 @@ pub fn why(failure: &Failure, credentials: &Passed<'_>, private: Vec<(&str, &[u8
     }
 }
 
-fn explain(Diagnosis { cause, reference, nearest }: &Diagnosis, private: Vec<(&str, &[u8])>) -> String {
-    let Some(reference) = reference else { return cause.clone() };
+fn explain(
+    Diagnosis {
+        cause,
+        reference,
+        nearest,
+    }: &Diagnosis,
+    private: Vec<(&str, &[u8])>,
+) -> String {
+    let Some(reference) = reference else {
+        return cause.clone();
+    };
     let reference = reference.split_whitespace().collect::<Vec<_>>().join(" ");
     let shown = redact(&reference, private.into_iter());
     match nearest {
         // It would all but spell out what was redacted.
-        Some(name) if shown == reference => format!("{cause}. The reference is {shown}; did you mean {name:?}?"),
+        Some(name) if shown == reference => {
+            format!("{cause}. The reference is {shown}; did you mean {name:?}?")
+        }
         _ => format!("{cause}. The reference is {shown}"),
     }
 }

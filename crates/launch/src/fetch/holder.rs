@@ -31,7 +31,11 @@ impl Holder<'_> {
             Place::File(name) => format!("file {name}"),
             Place::Source(source, file) => source.label(file),
             Place::Line(source, file, part) => {
-                format!("line {} of {}", line_of(&file.content, part), source.label(file))
+                format!(
+                    "line {} of {}",
+                    line_of(&file.content, part),
+                    source.label(file)
+                )
             }
             Place::Item(setting, index) => format!("item {} of {setting}", index + 1),
         })

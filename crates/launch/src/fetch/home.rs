@@ -28,14 +28,20 @@ impl Home {
         }
         let unique = SystemTime::now().duration_since(UNIX_EPOCH)?.as_micros();
         let this = Self(volume.join(format!("{PREFIX}-{unique:x}")));
-        fs::DirBuilder::new().mode(0o700).create(&this.0).with_context(cannot_write)?;
+        fs::DirBuilder::new()
+            .mode(0o700)
+            .create(&this.0)
+            .with_context(cannot_write)?;
         Ok(this)
     }
 
     /// Each set of credentials has its own, so that no call can find another token's session. It holds a `tmp`.
     pub fn folder_for_account(&self, index: usize) -> std::io::Result<PathBuf> {
         let folder = self.0.join(index.to_string());
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder.join(TEMP))?;
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder.join(TEMP))?;
         Ok(folder)
     }
 
@@ -46,7 +52,12 @@ impl Home {
             return Ok(());
         }
         let owner = fs::metadata(&self.0)?;
-        let entry = format!("{USER}:x:{}:{}::{}:/sbin/nologin\n", owner.uid(), owner.gid(), self.0.display());
+        let entry = format!(
+            "{USER}:x:{}:{}::{}:/sbin/nologin\n",
+            owner.uid(),
+            owner.gid(),
+            self.0.display()
+        );
         // In place, as the mount at `/etc/passwd` would not follow a rename.
         fs::File::options()
             .write(true)
@@ -62,7 +73,9 @@ impl Drop for Home {
         // `op` may have left a daemon that still writes here. Under another name, the folder is out of its reach.
         let mut moved = self.0.clone().into_os_string();
         moved.push("-done");
-        fs::rename(&self.0, &moved).and_then(|()| fs::remove_dir_all(&moved)).ok();
+        fs::rename(&self.0, &moved)
+            .and_then(|()| fs::remove_dir_all(&moved))
+            .ok();
     }
 }
 

@@ -23,7 +23,9 @@ pub fn variables<'a>(job: &Job, answers: &'a Answers<'_>) -> Result<BTreeMap<Str
             let name = format!("{}{key}", path.prefix);
             match source {
                 Source::Attachment(_) => {
-                    note(format_args!("env-from-item leaves out the attachment {key}; use files-from-item"));
+                    note(format_args!(
+                        "env-from-item leaves out the attachment {key}; use files-from-item"
+                    ));
                 }
                 Source::Text(_) if name.starts_with(WITHHELD_PREFIX) => {
                     note(format_args!(
@@ -53,13 +55,17 @@ pub fn files<'a>(job: &Job, answers: &'a Answers<'_>) -> BTreeMap<String, &'a [u
         for (key, source) in keys(&answers.items[&path.name]) {
             let content = match source {
                 Source::Text(text) => text.as_bytes(),
-                Source::Attachment(file) => &answers.attachments[&(path.name.clone(), file.id.clone())],
+                Source::Attachment(file) => {
+                    &answers.attachments[&(path.name.clone(), file.id.clone())]
+                }
             };
             let name = format!("{}{key}", path.prefix);
             if is_file_name(&name) {
                 all.insert(name, content);
             } else {
-                note(format_args!("files-from-item leaves out \"{name}\", which is no plain file name; rename it"));
+                note(format_args!(
+                    "files-from-item leaves out \"{name}\", which is no plain file name; rename it"
+                ));
             }
         }
     }
@@ -68,7 +74,9 @@ pub fn files<'a>(job: &Job, answers: &'a Answers<'_>) -> BTreeMap<String, &'a [u
 
 fn keys(item: &Item) -> BTreeMap<String, Source<'_>> {
     for label in item_keys::keyless(item) {
-        note(format_args!("\"{label}\" is left out of its item, as it has no ASCII letter or digit; rename it"));
+        note(format_args!(
+            "\"{label}\" is left out of its item, as it has no ASCII letter or digit; rename it"
+        ));
     }
     item_keys::of(item)
 }

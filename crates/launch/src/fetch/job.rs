@@ -56,15 +56,22 @@ pub enum Content {
 impl Job {
     /// `secrets` holds a folder for each container, and `volumes` is [`VOLUMES_DIR`](op_contract::paths::VOLUMES_DIR).
     /// `process` is the fetch's own environment.
-    pub fn from_spec(spec: ContainerSpec, secrets: &Path, volumes: &Path, process: &Variables) -> Result<Self> {
+    pub fn from_spec(
+        spec: ContainerSpec,
+        secrets: &Path,
+        volumes: &Path,
+        process: &Variables,
+    ) -> Result<Self> {
         let name = plain_name(spec.name.clone())?;
-        let mut restored = Restored::new(&spec, process).with_context(|| format!("container \"{name}\""))?;
+        let mut restored =
+            Restored::new(&spec, process).with_context(|| format!("container \"{name}\""))?;
         let mut job = Self {
             dir: secrets.join(&name),
             is_refreshed: spec.refresh.is_some(),
             copies: volumes.join(COPIES).join(&name),
             wants_values: spec.values,
-            changeable: (spec.has_keys || !spec.env_from.is_empty()).then(|| restored.names_for_the_app()),
+            changeable: (spec.has_keys || !spec.env_from.is_empty())
+                .then(|| restored.names_for_the_app()),
             file_mode: spec.values_mode.unwrap_or(0o444),
             env_items: item_paths(&spec.env_items, &mut restored)?,
             own_names: restored.names(),
@@ -73,21 +80,27 @@ impl Job {
         };
         if job.is_refreshed {
             job.dir.push(refresh::FOLDER);
-            tree::make_folder(&job.dir).with_context(|| format!("cannot write in {}", job.dir.display()))?;
+            tree::make_folder(&job.dir)
+                .with_context(|| format!("cannot write in {}", job.dir.display()))?;
         }
         if let Some(wanted) = spec.files {
             job.file_mode = wanted.mode;
             job.file_items = item_paths(&wanted.items, &mut restored)?;
             for (name, reference) in wanted.references {
-                job.files.push((plain_name(name)?, Content::Reference(restored.expand(&reference))));
+                job.files.push((
+                    plain_name(name)?,
+                    Content::Reference(restored.expand(&reference)),
+                ));
             }
             for (name, text) in wanted.templates {
-                job.files.push((plain_name(name)?, Content::Template(text.into_bytes())));
+                job.files
+                    .push((plain_name(name)?, Content::Template(text.into_bytes())));
             }
         }
         for volume in &spec.volumes {
             if volume.handling == Handling::Render {
-                job.sources.push(Source::read(volume, &volumes.join(SOURCES))?);
+                job.sources
+                    .push(Source::read(volume, &volumes.join(SOURCES))?);
             } else {
                 safety_net::search(volume, &volumes.join(SOURCES), &name)?;
             }
@@ -104,18 +117,30 @@ impl Job {
         if !job.wants_values {
             safety_net::search_variables(&job.variables, &name);
         }
-        Ok(Self { container: Some(name), ..job })
+        Ok(Self {
+            container: Some(name),
+            ..job
+        })
     }
 
     /// With no spec, nothing says which variables come from Secrets. So all that `$(VAR)` put into a reference are hidden.
     pub fn hide_ingredients(&mut self) -> Result<()> {
         let environment = Environment::read(&self.variables)?;
-        let references: Vec<_> =
-            environment.secrets.values().flatten().filter_map(Piece::reference).map(String::from_utf8_lossy).collect();
+        let references: Vec<_> = environment
+            .secrets
+            .values()
+            .flatten()
+            .filter_map(Piece::reference)
+            .map(String::from_utf8_lossy)
+            .collect();
         for name in environment.plain_ingredients {
             let (value, name) = (&self.variables[name], String::from_utf8_lossy(name));
-            if references.iter().any(|reference| reference.contains(&*String::from_utf8_lossy(value))) {
-                self.hidden.push((capture_target(&name).unwrap_or(&name).into(), value.clone()));
+            if references
+                .iter()
+                .any(|reference| reference.contains(&*String::from_utf8_lossy(value)))
+            {
+                self.hidden
+                    .push((capture_target(&name).unwrap_or(&name).into(), value.clone()));
             }
         }
         Ok(())
@@ -138,7 +163,8 @@ pub fn plain_name(name: String) -> Result<String> {
 fn item_paths(written: &[String], restored: &mut Restored<'_>) -> Result<Vec<ItemPath>> {
     let expand = |text: &String| {
         let path = ItemPath::parse(text)?;
-        let name = ItemName::parse(&String::from_utf8(restored.expand(&path.name.to_string())).ok()?)?;
+        let name =
+            ItemName::parse(&String::from_utf8(restored.expand(&path.name.to_string())).ok()?)?;
         Some(ItemPath { name, ..path })
     };
     written

@@ -12,7 +12,11 @@ use serde::{Deserialize, Serialize};
 
 /// After the first failure that cost requests, the second, and each later one. The last leaves the kubelet
 /// its five minutes within the hour, and keeps a day of failures under 100 requests.
-const PAUSES: [Duration; 3] = [Duration::from_secs(30), Duration::from_mins(10), Duration::from_mins(54)];
+const PAUSES: [Duration; 3] = [
+    Duration::from_secs(30),
+    Duration::from_mins(10),
+    Duration::from_mins(54),
+];
 
 #[derive(Serialize, Deserialize)]
 pub struct Suspect {
@@ -53,7 +57,10 @@ fn path(dir: &Path) -> PathBuf {
 impl LastFailure {
     pub fn read(dir: &Path) -> Option<Self> {
         let failure: Self = serde_json::from_slice(&fs::read(path(dir)).ok()?).ok()?;
-        Some(Self { time: fs::metadata(path(dir)).ok()?.modified().ok()?, ..failure })
+        Some(Self {
+            time: fs::metadata(path(dir)).ok()?.modified().ok()?,
+            ..failure
+        })
     }
 
     pub fn write(&self, dir: &Path) -> std::io::Result<()> {

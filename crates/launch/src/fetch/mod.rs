@@ -54,7 +54,11 @@ pub use setup::Setup;
 /// `open` makes the resolver for each set of credentials.
 pub fn run(arguments: &[OsString], open: Open) -> Result<()> {
     // PID 1 gets only the signals that it handles. When it exits, the kernel ends `op` too.
-    signal_hook::flag::register_conditional_shutdown(SIGTERM, 128 + SIGTERM, Arc::new(AtomicBool::new(true)))?;
+    signal_hook::flag::register_conditional_shutdown(
+        SIGTERM,
+        128 + SIGTERM,
+        Arc::new(AtomicBool::new(true)),
+    )?;
 
     let request = Request::read(arguments, environment::variables(std::env::vars_os()))?;
     let accounts = wanted::by_account(&request.jobs)?;
@@ -75,11 +79,19 @@ pub fn run(arguments: &[OsString], open: Open) -> Result<()> {
     let home = request.home()?;
     let resolvers = asking::resolvers(&request, &accounts, &home, open)?;
     let started = SystemTime::now();
-    let asked = asking::ask(&accounts, &resolvers, last.as_ref().map(|last| &last.suspect));
+    let asked = asking::ask(
+        &accounts,
+        &resolvers,
+        last.as_ref().map(|last| &last.suspect),
+    );
     let was_costly = resolvers.iter().any(|resolver| resolver.has_spent_quota());
     let mut entries = BTreeSet::new();
     for (index, answers) in asked.iter().flatten().enumerate() {
-        entries.extend(receipt::entries(&accounts[index], answers, &*resolvers[index]));
+        entries.extend(receipt::entries(
+            &accounts[index],
+            answers,
+            &*resolvers[index],
+        ));
     }
     // What they remember would take memory that the files now need.
     drop(resolvers);
@@ -92,8 +104,17 @@ pub fn run(arguments: &[OsString], open: Open) -> Result<()> {
         return Ok(());
     };
     let costly_failures = last.map_or(0, |last| last.costly_failures) + usize::from(was_costly);
-    let failed = LastFailure { suspect, message, fingerprint, was_costly, costly_failures, time: SystemTime::now() };
-    failed.write(record_dir).with_context(|| format!("{}\nand the failure cannot be recorded", failed.message))?;
+    let failed = LastFailure {
+        suspect,
+        message,
+        fingerprint,
+        was_costly,
+        costly_failures,
+        time: SystemTime::now(),
+    };
+    failed
+        .write(record_dir)
+        .with_context(|| format!("{}\nand the failure cannot be recorded", failed.message))?;
     // After a first failure, nothing says that the pod will restart the fetch at all.
     if costly_failures > 1 {
         stop_if_pausing(&failed, fingerprint)?;
@@ -101,12 +122,21 @@ pub fn run(arguments: &[OsString], open: Open) -> Result<()> {
     bail!(failed.message)
 }
 
-fn hand_out<'a>(accounts: &'a [Account<'a>], answers: &[Answers<'a>]) -> Result<(), (Suspect, String)> {
+fn hand_out<'a>(
+    accounts: &'a [Account<'a>],
+    answers: &[Answers<'a>],
+) -> Result<(), (Suspect, String)> {
     for (index, (account, answers)) in accounts.iter().zip(answers).enumerate() {
         for share in &account.shares {
             deliver::deliver(share, answers).map_err(|error| {
                 let message = format!("cannot deliver {}: {error:#}", share.job.label("secrets"));
-                (Suspect { account: index, question: Question::Delivery }, message)
+                (
+                    Suspect {
+                        account: index,
+                        question: Question::Delivery,
+                    },
+                    message,
+                )
             })?;
         }
     }
@@ -119,11 +149,17 @@ fn supply_launcher(dir: &Path) -> std::io::Result<()> {
     if path.exists() {
         return Ok(());
     }
-    publish(std::fs::File::open(std::env::current_exe()?.with_file_name("op-launch"))?, &path, 0o755)
+    publish(
+        std::fs::File::open(std::env::current_exe()?.with_file_name("op-launch"))?,
+        &path,
+        0o755,
+    )
 }
 
 fn stop_if_pausing(failure: &LastFailure, fingerprint: u64) -> Result<()> {
-    let Some(left) = failure.pause_left(fingerprint) else { return Ok(()) };
+    let Some(left) = failure.pause_left(fingerprint) else {
+        return Ok(());
+    };
     bail!(
         "{}\nTo spare the service account's quota, the next attempt is in about {} min. To ask now, delete the pod.",
         failure.message,

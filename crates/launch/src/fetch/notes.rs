@@ -21,6 +21,13 @@ pub fn note(message: impl std::fmt::Display) {
     let mut said = SAID.lock().unwrap_or_else(PoisonError::into_inner);
     let line = message.to_string().replace(char::is_control, " ");
     if !IS_SILENT.load(Relaxed) && said.len() <= MOST && said.insert(line.clone()) {
-        eprintln!("{NOTE}{}", if said.len() > MOST { "more notes are left out" } else { &line });
+        eprintln!(
+            "{NOTE}{}",
+            if said.len() > MOST {
+                "more notes are left out"
+            } else {
+                &line
+            }
+        );
     }
 }

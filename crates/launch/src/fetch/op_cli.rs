@@ -37,7 +37,14 @@ impl<'a> OpCli<'a> {
         ca_dir: Option<&'a Path>,
         time_limit: Duration,
     ) -> Self {
-        Self { program, folder, credentials, ca_dir, time_limit, has_read: Cell::new(false) }
+        Self {
+            program,
+            folder,
+            credentials,
+            ca_dir,
+            time_limit,
+            has_read: Cell::new(false),
+        }
     }
 
     /// Whether any call so far may have taken from a service account's quota.
@@ -52,8 +59,15 @@ impl<'a> OpCli<'a> {
     pub fn command(&self) -> Command {
         let mut command = Command::new(self.program);
         command.stdout(Stdio::null());
-        command.env_clear().env("OP_CONFIG_DIR", self.folder.join("config")).env("OP_CACHE", "false");
-        command.env("HOME", &self.folder).env("TMPDIR", self.folder.join(TEMP)).env("USER", USER).env("PATH", PATH);
+        command
+            .env_clear()
+            .env("OP_CONFIG_DIR", self.folder.join("config"))
+            .env("OP_CACHE", "false");
+        command
+            .env("HOME", &self.folder)
+            .env("TMPDIR", self.folder.join(TEMP))
+            .env("USER", USER)
+            .env("PATH", PATH);
         // Go adds this folder's certificates to the image's own bundle.
         command.envs(self.ca_dir.map(|dir| ("SSL_CERT_DIR", dir)));
         pass(&mut command, self.credentials);
@@ -78,7 +92,9 @@ impl<'a> OpCli<'a> {
         if self.uses_connect() {
             for (attempt, seconds) in PAUSES_IN_SECONDS.into_iter().enumerate() {
                 match self.call_once(&mut command) {
-                    Err(Failure::Refused(complaint)) if may_be_syncing(&complaint.cause, attempt) => {
+                    Err(Failure::Refused(complaint))
+                        if may_be_syncing(&complaint.cause, attempt) =>
+                    {
                         std::thread::sleep(Duration::from_secs(seconds));
                     }
                     outcome => return outcome,
@@ -91,8 +107,12 @@ impl<'a> OpCli<'a> {
     fn call_once(&self, command: &mut Command) -> Result<(), Failure> {
         // A file, as a pipe would stay open for as long as a daemon of op's holds it.
         let errors = self.folder.join("errors");
-        command.stdin(Stdio::null()).stderr(fs::File::create(&errors)?);
-        let child = command.spawn().map_err(|error| std::io::Error::other(format!("cannot run op: {error}")))?;
+        command
+            .stdin(Stdio::null())
+            .stderr(fs::File::create(&errors)?);
+        let child = command
+            .spawn()
+            .map_err(|error| std::io::Error::other(format!("cannot run op: {error}")))?;
         let outcome = match wait(child, self.time_limit)? {
             None => Err(Failure::TimedOut),
             Some(status) if status.success() => Ok(()),
@@ -112,7 +132,11 @@ impl<'a> OpCli<'a> {
 }
 
 pub fn pass(command: &mut Command, variables: &Passed<'_>) {
-    command.envs(variables.iter().map(|(name, value)| (name, OsStr::from_bytes(value))));
+    command.envs(
+        variables
+            .iter()
+            .map(|(name, value)| (name, OsStr::from_bytes(value))),
+    );
 }
 
 fn may_be_syncing(cause: &Cause, attempt: usize) -> bool {
@@ -133,7 +157,10 @@ fn wait(mut op: Child, limit: Duration) -> std::io::Result<Option<ExitStatus>> {
             return Ok(Some(status));
         }
         if started.elapsed() > QUIET_WAIT && !has_spoken {
-            eprintln!("op-launch: still waiting for op, which has {} seconds", limit.as_secs());
+            eprintln!(
+                "op-launch: still waiting for op, which has {} seconds",
+                limit.as_secs()
+            );
             has_spoken = true;
         }
         std::thread::sleep(Duration::from_millis(5));

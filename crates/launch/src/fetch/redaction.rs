@@ -19,7 +19,11 @@ pub fn redact<'a>(words: &str, values: impl Iterator<Item = (&'a str, &'a [u8])>
 
     let mut redacted = String::new();
     let mut rest = words;
-    while let Some(next) = rest.chars().next().filter(|_| redacted.len() < LONGEST_QUOTE) {
+    while let Some(next) = rest
+        .chars()
+        .next()
+        .filter(|_| redacted.len() < LONGEST_QUOTE)
+    {
         if let Some((name, piece)) = pieces.iter().find(|(_, piece)| rest.starts_with(piece)) {
             redacted.extend(["<", name, ">"]);
             rest = &rest[piece.len()..];
@@ -34,7 +38,9 @@ pub fn redact<'a>(words: &str, values: impl Iterator<Item = (&'a str, &'a [u8])>
 /// `op` may quote a single name of a reference, or one line. Of a server's URL, only the login is private.
 fn quotable_parts(value: &str) -> impl Iterator<Item = &str> {
     let private = match value.split_once("://") {
-        Some(("http" | "https" | "socks5", rest)) => rest.rsplit_once('@').map_or("", |(login, _)| login),
+        Some(("http" | "https" | "socks5", rest)) => {
+            rest.rsplit_once('@').map_or("", |(login, _)| login)
+        }
         _ => value,
     };
     private.split(['/', ':', '?', '\n', '{', '}'])

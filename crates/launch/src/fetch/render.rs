@@ -26,15 +26,26 @@ pub fn copy<'a>(
     root: &Path,
     reader: Option<Reader>,
 ) -> Result<Tree<'a>> {
-    tree::make_folder(root).with_context(|| format!("cannot write the copy of volume \"{}\"", source.name))?;
+    tree::make_folder(root)
+        .with_context(|| format!("cannot write the copy of volume \"{}\"", source.name))?;
     let owner = fs::metadata(root)?;
 
-    let values: Values<'_> = answers.values.iter().map(|(reference, value)| (*reference, &value[..])).collect();
+    let values: Values<'_> = answers
+        .values
+        .iter()
+        .map(|(reference, value)| (*reference, &value[..]))
+        .collect();
     let (mut tree, mut room) = (Tree::new(), LARGEST);
     for (file, document) in source.files.iter().zip(documents) {
         let content = fill(document, answers, &values, room).with_context(|| source.label(file))?;
         room -= content.len();
-        tree.insert(file.path.clone(), (content, mode_of_copy(file, owner.uid(), owner.gid(), reader)));
+        tree.insert(
+            file.path.clone(),
+            (
+                content,
+                mode_of_copy(file, owner.uid(), owner.gid(), reader),
+            ),
+        );
     }
     Ok(tree)
 }
@@ -69,7 +80,11 @@ fn mode_of_copy(original: &SourceFile, uid: u32, gid: u32, reader: Option<Reader
     match reader {
         // PostgreSQL and ssh refuse a key of their own user's that anyone else can read.
         Some(reader) if reader.uid == i64::from(uid) => {
-            let of_reader = if reader.in_group { group | others } else { others };
+            let of_reader = if reader.in_group {
+                group | others
+            } else {
+                others
+            };
             (of_reader & 0o5) << 6
         }
         _ if gid == original.group => original.mode,

@@ -38,29 +38,49 @@ impl Request {
             work_dir: Path::new(WORK_DIR).is_dir().then(|| WORK_DIR.into()),
             bin_dir: Path::new(BIN_DIR).is_dir().then(|| BIN_DIR.into()),
             volumes_dir: VOLUMES_DIR.into(),
-            receipt: Path::new(TERMINATION_LOG).exists().then(|| TERMINATION_LOG.into()),
+            receipt: Path::new(TERMINATION_LOG)
+                .exists()
+                .then(|| TERMINATION_LOG.into()),
             op: "/usr/local/bin/op".into(),
             ca_dir: None,
             time_limit: Duration::from_mins(2),
             again: None,
             jobs: Vec::new(),
         };
-        let mut job =
-            Job { dir: SECRETS_DIR.into(), variables, wants_values: true, file_mode: 0o444, ..Job::default() };
+        let mut job = Job {
+            dir: SECRETS_DIR.into(),
+            variables,
+            wants_values: true,
+            file_mode: 0o444,
+            ..Job::default()
+        };
         request.read_flags(arguments, &mut job)?;
         if request.again.is_some() {
             notes::silence();
         }
 
-        if let Some(mut spec) = FetchSpec::from_chunks(|name| job.variables.get(name.as_bytes()).cloned())? {
+        if let Some(mut spec) =
+            FetchSpec::from_chunks(|name| job.variables.get(name.as_bytes()).cloned())?
+        {
             let is_alone = spec.containers.len() == 1;
-            spec.containers
-                .retain(|container| request.again.as_ref().is_none_or(|names| names.contains(&container.name)));
-            ensure!(!spec.containers.is_empty(), "the fetch spec names no container");
+            spec.containers.retain(|container| {
+                request
+                    .again
+                    .as_ref()
+                    .is_none_or(|names| names.contains(&container.name))
+            });
+            ensure!(
+                !spec.containers.is_empty(),
+                "the fetch spec names no container"
+            );
             request.ca_dir = spec.ca_dir.map(OsString::from);
             for container in spec.containers {
-                let served = Job::from_spec(container, &job.dir, &request.volumes_dir, &job.variables)?;
-                request.jobs.push(Job { container: served.container.filter(|_| !is_alone), ..served });
+                let served =
+                    Job::from_spec(container, &job.dir, &request.volumes_dir, &job.variables)?;
+                request.jobs.push(Job {
+                    container: served.container.filter(|_| !is_alone),
+                    ..served
+                });
             }
         } else {
             if job.wants_values {
@@ -83,28 +103,43 @@ impl Request {
         let text = |value: OsString| value.to_string_lossy().into_owned();
         let mut arguments = arguments.iter();
         while let Some(flag) = arguments.next() {
-            let mut value = || arguments.next().cloned().with_context(|| format!("{} needs a value", flag.display()));
+            let mut value = || {
+                arguments
+                    .next()
+                    .cloned()
+                    .with_context(|| format!("{} needs a value", flag.display()))
+            };
             match flag.to_str() {
                 Some("--dir") => job.dir = value()?.into(),
                 Some("--work-dir") => self.work_dir = Some(value()?.into()),
                 Some("--bin-dir") => self.bin_dir = Some(value()?.into()),
                 Some("--volumes-dir") => self.volumes_dir = value()?.into(),
                 Some("--receipt") => self.receipt = Some(value()?.into()),
-                Some("--again") => self.again = Some(text(value()?).split(',').map(String::from).collect()),
+                Some("--again") => {
+                    self.again = Some(text(value()?).split(',').map(String::from).collect())
+                }
                 Some("--op") => self.op = value()?.into(),
                 Some("--ca-dir") => self.ca_dir = Some(value()?),
                 Some("--time-limit") => {
-                    self.time_limit = Duration::from_secs(text(value()?).parse().context("--time-limit")?);
+                    self.time_limit =
+                        Duration::from_secs(text(value()?).parse().context("--time-limit")?);
                 }
                 Some("--files-only") => job.wants_values = false,
                 Some("--file-mode") => {
-                    job.file_mode = u32::from_str_radix(&text(value()?), 8).context("--file-mode")?;
+                    job.file_mode =
+                        u32::from_str_radix(&text(value()?), 8).context("--file-mode")?;
                 }
                 Some("--file") => {
-                    job.files.push((plain_name(text(value()?))?, Content::Reference(value()?.into_vec())));
+                    job.files.push((
+                        plain_name(text(value()?))?,
+                        Content::Reference(value()?.into_vec()),
+                    ));
                 }
                 Some("--template") => {
-                    job.files.push((plain_name(text(value()?))?, Content::Template(value()?.into_vec())));
+                    job.files.push((
+                        plain_name(text(value()?))?,
+                        Content::Template(value()?.into_vec()),
+                    ));
                 }
                 _ => bail!("fetch has no flag {}; see --help", flag.display()),
             }

@@ -24,7 +24,8 @@ pub fn run(request: &Request, accounts: &[Account<'_>], open: Open) -> Result<()
     let mut earlier = None;
     for _ in 0..MOST_READINGS {
         let resolvers = asking::resolvers(request, accounts, &home, open)?;
-        let answers = asking::ask(accounts, &resolvers, None).map_err(|(_, message)| anyhow!(message))?;
+        let answers =
+            asking::ask(accounts, &resolvers, None).map_err(|(_, message)| anyhow!(message))?;
         drop(resolvers);
 
         let (mut wanted, mut hasher) = (Vec::new(), DefaultHasher::new());
@@ -33,7 +34,11 @@ pub fn run(request: &Request, accounts: &[Account<'_>], open: Open) -> Result<()
                 let folders = deliver::folders(share, answers)
                     .with_context(|| format!("cannot make {}", share.job.label("the files")))?;
                 folders.hash(&mut hasher);
-                wanted.push((share.job, folders.iter().any(|(root, tree)| !tree::holds(root, tree)), folders));
+                wanted.push((
+                    share.job,
+                    folders.iter().any(|(root, tree)| !tree::holds(root, tree)),
+                    folders,
+                ));
             }
         }
         let is_confirmed = earlier.replace(hasher.finish()) == Some(hasher.finish());
@@ -47,5 +52,7 @@ pub fn run(request: &Request, accounts: &[Account<'_>], open: Open) -> Result<()
             return Ok(());
         }
     }
-    bail!("the files differed in each of {MOST_READINGS} readings; see whether the Connect replicas agree")
+    bail!(
+        "the files differed in each of {MOST_READINGS} readings; see whether the Connect replicas agree"
+    )
 }

@@ -28,16 +28,35 @@ impl<'a> Session<'a> {
         orphans::adopt();
         let home = Home::create(folder)?;
         home.register_user(Path::new(WORK_DIR))?;
-        let op = OpCli::new(op, home.folder_for_account(0)?, credentials, None, TIME_LIMIT);
-        Ok(Self { op, credentials, _home: home })
+        let op = OpCli::new(
+            op,
+            home.folder_for_account(0)?,
+            credentials,
+            None,
+            TIME_LIMIT,
+        );
+        Ok(Self {
+            op,
+            credentials,
+            _home: home,
+        })
     }
 
     /// What `op` prints. An error quotes no credential.
     pub fn json(&self, arguments: &[&str]) -> Result<Vec<u8>> {
         let mut command = self.op.command();
-        command.args(arguments).args(["--format", "json"]).stdout(fs::File::create(self.op.output())?);
-        let private = self.credentials.iter().map(|(name, value)| (*name, *value)).collect();
-        self.op.output_of(command).map_err(|failure| anyhow!(blame::why(&failure, self.credentials, private)))
+        command
+            .args(arguments)
+            .args(["--format", "json"])
+            .stdout(fs::File::create(self.op.output())?);
+        let private = self
+            .credentials
+            .iter()
+            .map(|(name, value)| (*name, *value))
+            .collect();
+        self.op
+            .output_of(command)
+            .map_err(|failure| anyhow!(blame::why(&failure, self.credentials, private)))
     }
 }
 

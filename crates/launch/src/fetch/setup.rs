@@ -24,13 +24,26 @@ pub struct Setup<'a> {
 impl<'a> Setup<'a> {
     pub(super) fn new(request: &'a Request, account: &'a Account<'a>, folder: PathBuf) -> Self {
         let (ca_dir, time_limit) = (request.ca_dir.as_deref().map(Path::new), request.time_limit);
-        Self { credentials: &account.credentials, ca_dir, time_limit, op: &request.op, folder, account }
+        Self {
+            credentials: &account.credentials,
+            ca_dir,
+            time_limit,
+            op: &request.op,
+            folder,
+            account,
+        }
     }
 
     /// All that the calls will ask for, so that a resolver can read ahead.
     pub fn references(&self) -> Vec<String> {
-        let values = self.account.values.keys().map(|reference| String::from_utf8_lossy(reference).into());
-        values.chain(self.account.files.keys().flat_map(File::references)).collect()
+        let values = self
+            .account
+            .values
+            .keys()
+            .map(|reference| String::from_utf8_lossy(reference).into());
+        values
+            .chain(self.account.files.keys().flat_map(File::references))
+            .collect()
     }
 
     /// Those that will be asked for whole.

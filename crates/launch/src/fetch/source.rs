@@ -33,13 +33,22 @@ impl Source {
     pub fn read(spec: &VolumeSpec, root: &Path) -> Result<Self> {
         let readable = spec.stand_in.as_ref().unwrap_or(&spec.name);
         let mount_points: Vec<PathBuf> = spec.mount_points.iter().map(PathBuf::from).collect();
-        let stays_inside = |path: &PathBuf| path.components().all(|step| matches!(step, Component::Normal(_)));
+        let stays_inside = |path: &PathBuf| {
+            path.components()
+                .all(|step| matches!(step, Component::Normal(_)))
+        };
         ensure!(
-            is_file_name(&spec.name) && is_file_name(readable) && mount_points.iter().all(stays_inside),
+            is_file_name(&spec.name)
+                && is_file_name(readable)
+                && mount_points.iter().all(stays_inside),
             "the fetch spec has a path that leaves its folder"
         );
         // One that is only searched may not be mounted here itself.
-        let original = if spec.handling == Handling::Render { &spec.name } else { readable };
+        let original = if spec.handling == Handling::Render {
+            &spec.name
+        } else {
+            readable
+        };
         let files = read_files(&root.join(readable), &root.join(original), &spec.paths)
             .with_context(|| format!("cannot read volume \"{}\"", spec.name))?;
         Ok(Self {
@@ -58,12 +67,27 @@ impl Source {
 
 fn read_files(readable: &Path, original: &Path, mounted: &[String]) -> io::Result<Vec<SourceFile>> {
     // The link is followed once, so that the files are of one version of the volume.
-    let version = readable.join(DATA).canonicalize().unwrap_or(readable.into());
-    let is_mounted = |path: &Path| mounted.is_empty() || mounted.iter().any(|part| path.starts_with(part));
+    let version = readable
+        .join(DATA)
+        .canonicalize()
+        .unwrap_or(readable.into());
+    let is_mounted =
+        |path: &Path| mounted.is_empty() || mounted.iter().any(|part| path.starts_with(part));
     let mut files = Vec::new();
-    for path in files_in(&version)?.into_iter().filter(|path| is_mounted(path)) {
-        let (content, found) = (fs::read(version.join(&path))?, fs::metadata(original.join(&path))?);
-        files.push(SourceFile { path, content, mode: found.mode() & 0o777, group: found.gid() });
+    for path in files_in(&version)?
+        .into_iter()
+        .filter(|path| is_mounted(path))
+    {
+        let (content, found) = (
+            fs::read(version.join(&path))?,
+            fs::metadata(original.join(&path))?,
+        );
+        files.push(SourceFile {
+            path,
+            content,
+            mode: found.mode() & 0o777,
+            group: found.gid(),
+        });
     }
     Ok(files)
 }

@@ -26,20 +26,38 @@ pub enum Call<'a> {
 pub fn in_order<'a>(accounts: &'a [Account<'a>], suspect: Option<&Suspect>) -> Vec<Step<'a>> {
     let (mut first, mut others) = (Vec::new(), Vec::new());
     for (index, account) in accounts.iter().enumerate() {
-        let step = |call| Step { account: index, call };
-        let failed = suspect.filter(|suspect| suspect.account == index).map(|suspect| &suspect.question);
+        let step = |call| Step {
+            account: index,
+            call,
+        };
+        let failed = suspect
+            .filter(|suspect| suspect.account == index)
+            .map(|suspect| &suspect.question);
         let has_failed = |reference: &&[u8]| matches!(failed, Some(Question::Values(all)) if all.contains(&*String::from_utf8_lossy(reference)));
-        let (suspects, rest): (Vec<&[u8]>, Vec<&[u8]>) = account.values.keys().copied().partition(has_failed);
-        first.extend(suspects.chunks(CHEAP_BATCH).map(|batch| step(Call::Values(batch.into()))));
+        let (suspects, rest): (Vec<&[u8]>, Vec<&[u8]>) =
+            account.values.keys().copied().partition(has_failed);
+        first.extend(
+            suspects
+                .chunks(CHEAP_BATCH)
+                .map(|batch| step(Call::Values(batch.into()))),
+        );
         if !rest.is_empty() {
             others.push(step(Call::Values(rest)));
         }
         for (number, file) in account.files.keys().enumerate() {
-            let list = if failed == Some(&Question::File(number)) { &mut first } else { &mut others };
+            let list = if failed == Some(&Question::File(number)) {
+                &mut first
+            } else {
+                &mut others
+            };
             list.push(step(Call::File(number, file)));
         }
         for (number, (name, (_, with_attachments))) in account.items.iter().enumerate() {
-            let list = if failed == Some(&Question::Item(number)) { &mut first } else { &mut others };
+            let list = if failed == Some(&Question::Item(number)) {
+                &mut first
+            } else {
+                &mut others
+            };
             list.push(step(Call::Item(number, name, *with_attachments)));
         }
     }

@@ -67,9 +67,15 @@ pub fn by_account(jobs: &[Job]) -> Result<Vec<Account<'_>>> {
     let mut accounts: Vec<Account<'_>> = Vec::new();
     for job in jobs {
         let credentials = passed::for_every_call(&job.variables);
-        let account = match accounts.iter().position(|account| account.credentials == credentials) {
+        let account = match accounts
+            .iter()
+            .position(|account| account.credentials == credentials)
+        {
             Some(index) => &mut accounts[index],
-            None => accounts.push_mut(Account { credentials, ..Account::default() }),
+            None => accounts.push_mut(Account {
+                credentials,
+                ..Account::default()
+            }),
         };
         account.add(job)?;
     }
@@ -78,32 +84,68 @@ pub fn by_account(jobs: &[Job]) -> Result<Vec<Account<'_>>> {
 
 impl<'a> Account<'a> {
     fn add(&mut self, job: &'a Job) -> Result<()> {
-        let references =
-            self.add_variables(job).with_context(|| format!("cannot read {}", job.label("the environment")))?;
+        let references = self
+            .add_variables(job)
+            .with_context(|| format!("cannot read {}", job.label("the environment")))?;
         let mut files = Vec::new();
         for (name, content) in &job.files {
             let file = match content {
                 Content::Reference(reference) => File::Reference(reference),
                 Content::Template(text) => {
                     let label = job.label(format_args!("template {name}"));
-                    File::Template(text, passed::for_template(&String::from_utf8_lossy(text), &job.variables, &label))
+                    File::Template(
+                        text,
+                        passed::for_template(
+                            &String::from_utf8_lossy(text),
+                            &job.variables,
+                            &label,
+                        ),
+                    )
                 }
             };
-            self.files.entry(file.clone()).or_insert(Holder { job, place: Place::File(name) });
+            self.files.entry(file.clone()).or_insert(Holder {
+                job,
+                place: Place::File(name),
+            });
             files.push((&**name, file));
         }
         let mut documents = Vec::new();
         for source in &job.sources {
-            documents
-                .push(source.files.iter().map(|file| self.add_document(job, source, file)).collect::<Result<_>>()?);
+            documents.push(
+                source
+                    .files
+                    .iter()
+                    .map(|file| self.add_document(job, source, file))
+                    .collect::<Result<_>>()?,
+            );
         }
         for (index, path) in job.env_items.iter().enumerate() {
-            self.items.entry(&path.name).or_insert((Holder { job, place: Place::Item("env-from-item", index) }, false));
+            self.items.entry(&path.name).or_insert((
+                Holder {
+                    job,
+                    place: Place::Item("env-from-item", index),
+                },
+                false,
+            ));
         }
         for (index, path) in job.file_items.iter().enumerate() {
-            self.items.insert(&path.name, (Holder { job, place: Place::Item("files-from-item", index) }, true));
+            self.items.insert(
+                &path.name,
+                (
+                    Holder {
+                        job,
+                        place: Place::Item("files-from-item", index),
+                    },
+                    true,
+                ),
+            );
         }
-        self.shares.push(Share { job, references, files, documents });
+        self.shares.push(Share {
+            job,
+            references,
+            files,
+            documents,
+        });
         Ok(())
     }
 
@@ -111,10 +153,15 @@ impl<'a> Account<'a> {
         let mut references = BTreeSet::new();
         if job.wants_values {
             let mut by_directness = Vec::from_iter(Environment::read(&job.variables)?.secrets);
-            by_directness.sort_by_key(|(name, pieces)| (pieces.len(), name.starts_with(RESERVED_PREFIX.as_bytes())));
+            by_directness.sort_by_key(|(name, pieces)| {
+                (pieces.len(), name.starts_with(RESERVED_PREFIX.as_bytes()))
+            });
             for (name, pieces) in by_directness {
                 for reference in pieces.iter().filter_map(Piece::reference) {
-                    self.values.entry(reference).or_insert(Holder { job, place: Place::Variable(name) });
+                    self.values.entry(reference).or_insert(Holder {
+                        job,
+                        place: Place::Variable(name),
+                    });
                     references.insert(reference);
                 }
             }
@@ -122,27 +169,51 @@ impl<'a> Account<'a> {
         Ok(references)
     }
 
-    fn add_document(&mut self, job: &'a Job, source: &'a Source, file: &'a SourceFile) -> Result<Document<'a>> {
-        let document = document::read(&file.content)
-            .map_err(|Fault { line, what }| anyhow!("line {line} of {} has {what}", source.label(file)))?;
+    fn add_document(
+        &mut self,
+        job: &'a Job,
+        source: &'a Source,
+        file: &'a SourceFile,
+    ) -> Result<Document<'a>> {
+        let document = document::read(&file.content).map_err(|Fault { line, what }| {
+            anyhow!("line {line} of {} has {what}", source.label(file))
+        })?;
         let pieces = match &document {
             Document::Reference(reference) => {
                 self.files
                     .entry(File::Reference(reference))
-                    .or_insert(Holder { job, place: Place::Source(source, file) });
+                    .or_insert(Holder {
+                        job,
+                        place: Place::Source(source, file),
+                    });
                 self.hidden.extend(source.is_secret.then_some(reference));
                 return Ok(document);
             }
             Document::Pieces(pieces) => pieces,
         };
         for reference in pieces.iter().filter_map(Piece::reference) {
-            self.values.entry(reference).or_insert(Holder { job, place: Place::Line(source, file, reference) });
+            self.values.entry(reference).or_insert(Holder {
+                job,
+                place: Place::Line(source, file, reference),
+            });
             self.hidden.extend(source.is_secret.then_some(reference));
         }
-        let bare = |piece: &Piece<'a>| if let Piece::Text(text) = piece { document::first_mention(text) } else { None };
+        let bare = |piece: &Piece<'a>| {
+            if let Piece::Text(text) = piece {
+                document::first_mention(text)
+            } else {
+                None
+            }
+        };
         if let Some(mention) = pieces.iter().find_map(bare) {
-            let label = Holder { job, place: Place::Line(source, file, mention) }.label();
-            note(format_args!("{label} has a reference that stays as it is; to resolve it, write {{{{ op://... }}}}"));
+            let label = Holder {
+                job,
+                place: Place::Line(source, file, mention),
+            }
+            .label();
+            note(format_args!(
+                "{label} has a reference that stays as it is; to resolve it, write {{{{ op://... }}}}"
+            ));
         }
         Ok(document)
     }
@@ -153,9 +224,20 @@ impl<'a> Account<'a> {
             File::Reference(_) => None,
             File::Template(_, variables) => Some(variables),
         });
-        let passed = in_templates.flatten().chain(&self.credentials).map(|(name, value)| (*name, *value));
-        let hidden = self.shares.iter().flat_map(|share| &share.job.hidden).map(|(name, value)| (&**name, &**value));
-        passed.chain(hidden).chain(self.hidden.iter().map(|reference| ("from the Secret", *reference)))
+        let passed = in_templates
+            .flatten()
+            .chain(&self.credentials)
+            .map(|(name, value)| (*name, *value));
+        let hidden = self
+            .shares
+            .iter()
+            .flat_map(|share| &share.job.hidden)
+            .map(|(name, value)| (&**name, &**value));
+        passed.chain(hidden).chain(
+            self.hidden
+                .iter()
+                .map(|reference| ("from the Secret", *reference)),
+        )
     }
 }
 
@@ -164,7 +246,10 @@ pub fn fingerprint(accounts: &[Account<'_>]) -> u64 {
     let mut hasher = DefaultHasher::new();
     for account in accounts {
         account.credentials.hash(&mut hasher);
-        account.values.keys().for_each(|reference| reference.hash(&mut hasher));
+        account
+            .values
+            .keys()
+            .for_each(|reference| reference.hash(&mut hasher));
         account.files.keys().for_each(|file| file.hash(&mut hasher));
         account.items.keys().for_each(|name| name.hash(&mut hasher));
     }

@@ -48,9 +48,17 @@ struct Subject<'a> {
 }
 
 impl Subject<'_> {
-    fn finding(&self, message: std::fmt::Arguments<'_>, is_certain: bool, key: Option<(&Import, &str)>) -> Finding {
+    fn finding(
+        &self,
+        message: std::fmt::Arguments<'_>,
+        is_certain: bool,
+        key: Option<(&Import, &str)>,
+    ) -> Finding {
         Finding {
-            message: one_line(format_args!("container {}: {message}", Quoted(self.observed.name()))),
+            message: one_line(format_args!(
+                "container {}: {message}",
+                Quoted(self.observed.name())
+            )),
             is_certain,
             key: key.map(|(import, key)| (import.clone(), key.into())),
         }
@@ -64,15 +72,22 @@ pub fn about_imports(
     known: Known<'_>,
 ) -> Vec<Finding> {
     let exclude = sources.for_pod(Key::Exclude);
-    let is_excluded =
-        |name: &str| exclude.is_some_and(|setting| settings::list(setting.value).any(|word| word == name));
+    let is_excluded = |name: &str| {
+        exclude.is_some_and(|setting| settings::list(setting.value).any(|word| word == name))
+    };
     // An empty `inject` says that none is wanted.
     if targets.is_empty() && settings::inject(&observation.pod.metadata).is_some() {
         return Vec::new();
     }
     let mut findings = Vec::new();
-    for observed in observation.containers.iter().filter(|observed| observed.role.is_none()) {
-        let target = targets.iter().find(|target| target.observed.place == observed.place);
+    for observed in observation
+        .containers
+        .iter()
+        .filter(|observed| observed.role.is_none())
+    {
+        let target = targets
+            .iter()
+            .find(|target| target.observed.place == observed.place);
         if target.is_none() && is_excluded(observed.name()) {
             continue;
         }
@@ -85,20 +100,34 @@ pub fn about_imports(
         findings.extend(variables::about_imported(&subject, known.contents));
         findings.extend(variables::about_tokens(&subject, known.contents));
         findings.extend(variables::about_undefined(&subject, known));
-        findings.extend(files::about_mounted(&subject, observation.pod, known.contents));
+        findings.extend(files::about_mounted(
+            &subject,
+            observation.pod,
+            known.contents,
+        ));
     }
     findings
 }
 
 fn renders_no_volume(sources: &Sources<'_>, container: &str) -> bool {
     let own = sources.for_container(container, []);
-    own.iter().any(|setting| setting.key == Some(Key::RenderVolumes) && setting.value.trim() == settings::NONE)
+    own.iter().any(|setting| {
+        setting.key == Some(Key::RenderVolumes) && setting.value.trim() == settings::NONE
+    })
 }
 
 /// Whether its own command resolves references.
 fn calls_op(observed: &Observed<'_>) -> bool {
-    let words: Vec<&str> = observed.container.argv().flat_map(str::split_whitespace).collect();
+    let words: Vec<&str> = observed
+        .container
+        .argv()
+        .flat_map(str::split_whitespace)
+        .collect();
     let is_op = |word: &str| word.rsplit(['/', '(', '`']).next() == Some("op");
-    let is_resolving = |verb: &str| matches!(verb, "read" | "inject") || (verb == "run" && observed.wrapper.is_none());
-    words.windows(2).any(|pair| is_op(pair[0]) && is_resolving(pair[1]))
+    let is_resolving = |verb: &str| {
+        matches!(verb, "read" | "inject") || (verb == "run" && observed.wrapper.is_none())
+    };
+    words
+        .windows(2)
+        .any(|pair| is_op(pair[0]) && is_resolving(pair[1]))
 }
