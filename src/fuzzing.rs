@@ -8,17 +8,18 @@ use op_contract::expansion::{self, Token};
 use op_contract::{reference, template};
 use serde_json::Value;
 
-use crate::admission::{Case, Stop, decide, review};
 use crate::cli::manifests;
-use crate::inject::Config;
-use crate::inject::observe::Observation;
-use crate::message::{Denial, Warnings};
-use crate::patch::Patch;
-use crate::pod::{Entrypoint, ImageQuery, Pod};
-use crate::registry::image::Image;
-use crate::registry::{HostPattern, Hosts, Keyring, Mirror};
-use crate::settings::{Defaults, Source, options};
-use crate::syntax::is_object_name;
+use op_core::Config;
+use op_core::decide::{Case, Stop, decide};
+use op_core::message::{Denial, Warnings};
+use op_core::observe::Observation;
+use op_core::patch::Patch;
+use op_core::pod::{Entrypoint, ImageQuery, Pod};
+use op_core::settings::{Defaults, Source, options};
+use op_core::syntax::is_object_name;
+use op_webhook::admission::review;
+use op_webhook::registry::image::Image;
+use op_webhook::registry::{HostPattern, Hosts, Keyring, Mirror};
 
 /// An image's name stands in for its entrypoint, so that the fuzzer chooses that too.
 fn patch(pod: &Pod<'_>) -> Result<Patch, Denial> {

@@ -7,11 +7,10 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use serde::de::DeserializeOwned;
 
-use crate::inject;
-use crate::registry::{self, HostPattern, Hosts, Mirror};
-use crate::server::logging;
-use crate::settings::options;
-use crate::settings::{Defaults, Source};
+use op_core::settings::options;
+use op_core::settings::{Defaults, Source};
+use op_runtime::logging;
+use op_webhook::registry::{self, HostPattern, Hosts, Mirror};
 
 const PULL_POLICIES: [&str; 3] = ["Always", "IfNotPresent", "Never"];
 pub const DEFAULTS_VARIABLE: &str = "OP_INJECTOR_DEFAULTS";
@@ -114,9 +113,9 @@ pub struct PodFlags {
 struct Uid(Option<i64>);
 
 impl PodFlags {
-    pub fn into_config(mut self) -> anyhow::Result<inject::Config> {
+    pub fn into_config(mut self) -> anyhow::Result<op_core::Config> {
         self.init_image_pull_secrets.retain(|name| !name.is_empty());
-        Ok(inject::Config {
+        Ok(op_core::Config {
             defaults: self.defaults.into_defaults()?,
             op_repository: self.op_image_repository,
             op_pull_policy: self.op_image_pull_policy,

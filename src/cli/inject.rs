@@ -13,10 +13,9 @@ use super::diff;
 use super::flags::{PodFlags, RegistryFlags};
 use super::input::{Examined, File, Object, Surroundings, examine, template_path};
 use super::manifests;
-use crate::inject;
-use crate::pod::{Entrypoints, ImageQuery};
-use crate::registry::{Asker, Keyring, Registry};
-use crate::server::logging;
+use op_core::pod::{Entrypoints, ImageQuery};
+use op_runtime::logging;
+use op_webhook::registry::{Asker, Keyring, Registry};
 
 const LOOKUP_TIME: Duration = Duration::from_secs(30);
 
@@ -53,7 +52,7 @@ enum Format {
 }
 
 struct Injector<'a> {
-    config: inject::Config,
+    config: op_core::Config,
     registry: Option<Arc<Registry>>,
     surroundings: Surroundings<'a>,
     warnings: usize,

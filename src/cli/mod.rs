@@ -23,8 +23,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::connect;
-use crate::server::logging;
+use op_onepassword::connect;
+use op_runtime::logging;
 
 /// Gives Kubernetes pods their 1Password secrets.
 #[derive(Parser)]

@@ -3,7 +3,7 @@
 use kube::api::{Api, ListParams};
 use serde::de::DeserializeOwned;
 
-use crate::usage::PAGE_SIZE;
+use op_restarter::usage::PAGE_SIZE;
 
 pub async fn for_each<K>(api: &Api<K>, mut take: impl FnMut(K)) -> kube::Result<()>
 where

@@ -10,9 +10,9 @@ use op_contract::environment;
 use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
 
 use super::flags::LogFlags;
-use crate::catalog::Access;
-use crate::restarter::{Polling, Restarter};
-use crate::server::listener::Address;
+use op_onepassword::catalog::Access;
+use op_restarter::{Polling, Restarter};
+use op_runtime::server::listener::Address;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -90,7 +90,16 @@ fn in_circles(mut graph: Graph) -> Vec<String> {
 
 #[test]
 fn there_is_no_import_circle() {
-    for root in ["src", "crates/contract/src", "crates/launch/src"] {
+    for root in [
+        "src",
+        "crates/contract/src",
+        "crates/core/src",
+        "crates/launch/src",
+        "crates/onepassword/src",
+        "crates/restarter/src",
+        "crates/runtime/src",
+        "crates/webhook/src",
+    ] {
         let files = graph(root);
         assert!(!files.is_empty(), "{root}");
         let mut folders = Graph::new();
@@ -111,10 +120,10 @@ fn there_is_no_import_circle() {
 
 #[test]
 fn a_circle_would_be_found() {
-    let mut files = graph("src");
+    let mut files = graph("crates/core/src");
     files
         .entry(vec!["message".into()])
         .or_default()
-        .insert(vec!["admission".into(), "decide".into()]);
+        .insert(vec!["decide".into()]);
     assert!(in_circles(files).contains(&"message".into()));
 }

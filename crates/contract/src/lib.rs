@@ -17,5 +17,6 @@ pub mod refresh;
 pub mod restore;
 pub mod saved;
 pub mod spec;
+pub mod spelling;
 pub mod template;
 pub mod value;

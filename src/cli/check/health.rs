@@ -12,9 +12,9 @@ use op_contract::layout::is_token;
 use super::report::{Report, Status};
 use super::site::Site;
 use crate::cli::tokens;
-use crate::inject::observe::{Observation, Observed, Role};
-use crate::pod::imports::Kind;
-use crate::settings::Mode;
+use op_core::observe::{Observation, Observed, Role};
+use op_core::pod::imports::Kind;
+use op_core::settings::Mode;
 
 /// A fetch usually takes a second or two.
 const SLOW_FETCH: Duration = Duration::from_secs(15);

@@ -14,9 +14,9 @@ use super::restarter;
 use crate::cli::flags::DEFAULTS_VARIABLE;
 use crate::cli::serve::{ALWAYS_VARIABLE, OPT_IN_VARIABLE, RESTARTER_VARIABLE};
 use crate::cli::webhooks;
-use crate::cluster::scope::Scope;
-use crate::settings::Defaults;
-use crate::tls::authority::Root;
+use op_core::scope::Scope;
+use op_core::settings::Defaults;
+use op_runtime::tls::authority::Root;
 
 const OLD_CONFIGURATION: &str = "secrets-injector-webhook-config";
 

@@ -7,7 +7,7 @@ use op_contract::complaint::NOTE;
 use op_contract::refresh::{FAILING, WORKING};
 
 use super::report::{Report, Status};
-use crate::inject::observe::{Observation, Role};
+use op_core::observe::{Observation, Role};
 
 const SIDECAR_LINES: i64 = 100;
 

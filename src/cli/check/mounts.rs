@@ -6,9 +6,9 @@ use op_contract::document::is_one_reference;
 
 use super::report::{Report, Status};
 use super::site::Site;
-use crate::inject::observe::Observation;
-use crate::pod::Volume;
-use crate::pod::imports::{Import, Kind};
+use op_core::observe::Observation;
+use op_core::pod::Volume;
+use op_core::pod::imports::{Import, Kind};
 
 const REMEDY: &str =
     "to resolve it, inject that container in mode isolated or files, with render-volumes";

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::install::Install;
 use super::report::{Report, Status};
 use crate::cli::webhooks::{self, DryRun, NO_IMAGE, WEBHOOK};
-use crate::pod::DOMAIN;
-use crate::settings::INJECT;
+use op_core::pod::DOMAIN;
+use op_core::settings::INJECT;
 
 /// The test pod asks for this variable. `status` would prove nothing, as the old injector writes it too.
 const MARK: &str = "OP_INJECTOR_CHECK";

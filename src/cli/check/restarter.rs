@@ -6,7 +6,6 @@ use kube::core::Request;
 use kube::{Client, Resource, ResourceExt};
 
 use super::report::{Report, Status};
-use crate::restarter;
 
 const CHECK: &str = "restarter";
 const PORT: u16 = 8080;
@@ -93,7 +92,7 @@ pub async fn check(
     }
 }
 
-async fn ask(client: &Client, namespace: &str, pod: &str) -> kube::Result<restarter::Status> {
+async fn ask(client: &Client, namespace: &str, pod: &str) -> kube::Result<op_restarter::Status> {
     let request = Request::new(Pod::url_path(&(), Some(namespace)))
         .get_subresource("proxy/status", &format!("{pod}:{PORT}"));
     client

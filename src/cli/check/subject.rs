@@ -10,14 +10,14 @@ use super::install::Install;
 use super::report::{Report, Status};
 use super::site::Site;
 use super::{health, logs, mounts};
-use crate::admission::{Case, Stop, decide};
 use crate::cli::webhooks;
-use crate::cluster::scope;
-use crate::inject::observe::{Observation, Observed};
-use crate::inject::{self, lint};
-use crate::message::Warnings;
-use crate::pod::{Metadata, Pod, any_entrypoints};
-use crate::settings::{self, INJECT, Key, Mode, Setting, Sources, options};
+use op_core::decide::{Case, Stop, decide};
+use op_core::lint;
+use op_core::message::Warnings;
+use op_core::observe::{Observation, Observed};
+use op_core::pod::{Metadata, Pod, any_entrypoints};
+use op_core::scope;
+use op_core::settings::{self, INJECT, Key, Mode, Setting, Sources, options};
 
 pub async fn namespace(
     client: &Client,
@@ -98,9 +98,9 @@ pub fn explain(site: &Site<'_>, json: &str, stage: Stage, report: &mut Report) -
             );
         }
         let namespace = scope::Namespace::from(site.namespace.metadata.clone());
-        let config = inject::Config {
+        let config = op_core::Config {
             defaults: site.install.defaults.clone(),
-            ..inject::Config::default()
+            ..op_core::Config::default()
         };
         let case = Case {
             observation: &observation,

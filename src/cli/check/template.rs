@@ -8,8 +8,8 @@ use super::site::Site;
 use super::subject::{self, Stage};
 use crate::cli::input::template_path;
 use crate::cli::webhooks::{self, DryRun, WEBHOOK};
-use crate::inject::observe::Observation;
-use crate::pod::Pod;
+use op_core::observe::Observation;
+use op_core::pod::Pod;
 
 /// The pod that its controller would create.
 pub fn next_pod(workload: &Value) -> Option<Value> {

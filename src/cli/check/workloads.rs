@@ -15,8 +15,8 @@ use super::report::{Report, Status};
 use super::site::Site;
 use super::{health, subject, template};
 use crate::cli::pages;
-use crate::pod::Metadata;
-use crate::settings;
+use op_core::pod::Metadata;
+use op_core::settings;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

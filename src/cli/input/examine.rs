@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use super::file::Object;
 use super::surroundings::Neighbours;
-use crate::admission::{Case, Stop, decide};
-use crate::inject::Config;
-use crate::inject::lint::{self, imported};
-use crate::inject::observe::Observation;
-use crate::message::Warnings;
-use crate::patch::Patch;
-use crate::pod::{DOMAIN, Entrypoints, ImageQuery, workload};
-use crate::settings::{self, Defaults, Sources};
+use op_core::Config;
+use op_core::decide::{Case, Stop, decide};
+use op_core::lint::{self, imported};
+use op_core::message::Warnings;
+use op_core::observe::Observation;
+use op_core::patch::Patch;
+use op_core::pod::{DOMAIN, Entrypoints, ImageQuery, workload};
+use op_core::settings::{self, Defaults, Sources};
 
 pub struct Examined {
     pub warnings: Warnings,

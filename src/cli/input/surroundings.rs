@@ -8,9 +8,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::Value;
 
 use super::file::{Object, Spot};
-use crate::cluster::scope::Namespace;
-use crate::inject::lint::imported::{Contents, Data};
-use crate::pod::imports::{Import, Kind};
+use op_core::lint::imported::{Contents, Data};
+use op_core::pod::imports::{Import, Kind};
+use op_core::scope::Namespace;
 
 pub struct Surroundings<'a> {
     /// For objects that name none.

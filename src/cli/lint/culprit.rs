@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::cli::input::{Object, Spot, template_path};
-use crate::pod::DOMAIN;
+use op_core::pod::DOMAIN;
 
 /// Those that messages name in plain words.
 const CONTAINER_FIELDS: [&str; 6] = [

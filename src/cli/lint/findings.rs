@@ -5,11 +5,11 @@ use std::convert::Infallible;
 
 use super::culprit;
 use crate::cli::input::{Examined, Object, Spot, Surroundings, examine, template_path};
-use crate::cluster::scope::Scope;
-use crate::inject::{Config, lint};
-use crate::message::Warnings;
-use crate::pod::{any_entrypoints, workload};
-use crate::settings::{self, Source, options};
+use op_core::message::Warnings;
+use op_core::pod::{any_entrypoints, workload};
+use op_core::scope::Scope;
+use op_core::settings::{self, Source, options};
+use op_core::{Config, lint};
 
 pub struct Finding {
     pub spot: Spot,

@@ -16,10 +16,10 @@ use super::flags::DefaultFlags;
 use super::input::{File, Surroundings};
 use super::manifests::Unreadable;
 use super::output::{Format, print};
-use crate::inject::Config;
-use crate::message::one_line;
-use crate::pod::DOMAIN;
 use lines::Lines;
+use op_core::Config;
+use op_core::message::one_line;
+use op_core::pod::DOMAIN;
 
 #[derive(clap::Args)]
 pub struct Args {

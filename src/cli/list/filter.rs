@@ -6,7 +6,7 @@ use op_contract::item_path::ItemName;
 use op_contract::layout::SCHEME;
 use op_contract::receipt::Entry;
 
-use crate::catalog::{Catalog, Doubt};
+use op_onepassword::catalog::{Catalog, Doubt};
 
 #[derive(Clone)]
 pub struct Filter {

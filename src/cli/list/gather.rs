@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::{Api, Client, Resource};
 
 use crate::cli::pages;
-use crate::usage::{Digest, Inventory, Lean, Table, api_in};
+use op_restarter::usage::{Digest, Inventory, Lean, Table, api_in};
 
 /// `None` means every namespace.
 pub async fn inventory(client: &Client, namespace: Option<&str>) -> Result<Inventory> {

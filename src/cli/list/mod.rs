@@ -13,8 +13,8 @@ use serde_json::json;
 
 use super::connection::Connection;
 use super::output::{Format, print};
-use crate::catalog::{self, Access, Reading};
 use filter::Filter;
+use op_onepassword::catalog::{self, Access, Reading};
 use rows::Row;
 
 #[derive(clap::Args)]

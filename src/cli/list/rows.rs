@@ -8,8 +8,8 @@ use op_contract::receipt::Entry;
 use serde::Serialize;
 
 use super::filter::Filter;
-use crate::catalog::{Catalog, Doubt, Verdict};
-use crate::usage::Group;
+use op_onepassword::catalog::{Catalog, Doubt, Verdict};
+use op_restarter::usage::Group;
 
 const MOST_NAMED: usize = 5;
 

@@ -6,7 +6,7 @@ use super::report::{Status, Verdict};
 use super::runner::Ending;
 use super::survey::{APP, Survey};
 use super::trial::{Trial, Uid};
-use crate::settings::{Mode, Resolver};
+use op_core::settings::{Mode, Resolver};
 
 pub struct Finding {
     pub verdict: Verdict,

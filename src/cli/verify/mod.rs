@@ -18,8 +18,8 @@ use op_contract::reference;
 
 use super::connection::Connection;
 use super::output::{Format, print};
-use crate::settings::options;
 use interruption::Interruption;
+use op_core::settings::options;
 use report::{Report, Verdict, progress};
 use runner::Runner;
 use survey::Survey;

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::survey::{APP, Survey};
 use super::trial::{Trial, UNKNOWN_UID, Uid};
-use crate::inject::names::WORK_VOLUME;
-use crate::inject::plan::OP_USER;
-use crate::pod::DOMAIN;
-use crate::settings::{Mode, Resolver};
+use op_core::names::WORK_VOLUME;
+use op_core::plan::OP_USER;
+use op_core::pod::DOMAIN;
+use op_core::settings::{Mode, Resolver};
 
 const VARIABLE: &str = "VERIFIED_SECRET";
 const FILE: &str = "verified-secret";

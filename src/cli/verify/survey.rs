@@ -19,9 +19,9 @@ use super::trial::{Trial, Uid};
 use crate::cli::flags::INIT_IMAGE_VARIABLE;
 use crate::cli::tokens::{self, Token};
 use crate::cli::webhooks::{self, DryRun, NO_IMAGE};
-use crate::inject::names;
-use crate::pod::DOMAIN;
-use crate::settings::{Mode, Resolver};
+use op_core::names;
+use op_core::pod::DOMAIN;
+use op_core::settings::{Mode, Resolver};
 
 /// The container that is to get the secret.
 pub const APP: &str = "app";

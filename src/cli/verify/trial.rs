@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::settings::Mode;
+use op_core::settings::Mode;
 
 /// No image is likely to have this uid in its `/etc/passwd`.
 pub const UNKNOWN_UID: i64 = 54321;

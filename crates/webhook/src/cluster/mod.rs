@@ -1,0 +1,4 @@
+//! What is read from the API server.
+
+pub mod namespaces;
+pub mod pull_secrets;

@@ -1,5 +1,0 @@
-//! What is read from the API server.
-
-pub mod namespaces;
-pub mod pull_secrets;
-pub mod scope;
