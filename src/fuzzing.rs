@@ -10,12 +10,12 @@ use serde_json::Value;
 
 use crate::cli::manifests;
 use op_core::Config;
-use op_core::decide::{Case, Stop, decide};
+use op_core::decide::{DecisionInput, Undecided, decide};
 use op_core::message::{Denial, Warnings};
 use op_core::observe::Observation;
 use op_core::patch::Patch;
 use op_core::pod::{Entrypoint, ImageQuery, Pod};
-use op_core::settings::{Defaults, Source, options};
+use op_core::settings::{Defaults, SettingSource, options};
 use op_core::syntax::is_object_name;
 use op_webhook::admission::review;
 use op_webhook::registry::image::Image;
@@ -38,7 +38,7 @@ fn patch(pod: &Pod<'_>) -> Result<Patch, Denial> {
         };
         (query.image, Ok(Arc::new(found)))
     };
-    let case = Case {
+    let case = DecisionInput {
         observation: &Observation::of(pod),
         pod_bytes: 0,
         namespace: &namespace,
@@ -50,7 +50,7 @@ fn patch(pod: &Pod<'_>) -> Result<Patch, Denial> {
         &mut Warnings::default(),
     ) {
         Ok(decision) => Ok(decision.patch),
-        Err(Stop::Denied(denial)) => Err(denial),
+        Err(Undecided::Denied(denial)) => Err(denial),
     }
 }
 
@@ -103,7 +103,7 @@ pub fn pod(json: &[u8]) -> bool {
 pub fn names(text: &str) {
     let (name, value) = text.split_once('=').unwrap_or(("version", text));
     Defaults::from_names([(name.into(), value.into())])
-        .settings(Source::Chart)
+        .settings(SettingSource::Chart)
         .try_for_each(options::check_default)
         .ok();
     for found in template::references(text).flatten() {

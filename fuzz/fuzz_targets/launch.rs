@@ -3,7 +3,8 @@
 
 use op_contract::document::{self, Document};
 use op_contract::environment::{Environment, Variables};
-use op_contract::layout::{LAYOUT_VARIABLE, SCHEME};
+use op_contract::layout::{LAYOUT_VARIABLE};
+use op_contract::reference::{SCHEME};
 use op_contract::saved::Saved;
 use op_contract::value::Piece;
 

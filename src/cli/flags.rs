@@ -7,8 +7,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use serde::de::DeserializeOwned;
 
-use op_core::settings::options;
-use op_core::settings::{Defaults, Source};
+use op_core::settings::{Defaults, SettingSource, options};
 use op_runtime::logging;
 use op_webhook::registry::{self, HostPattern, Hosts, Mirror};
 
@@ -58,7 +57,7 @@ impl DefaultFlags {
         defaults.extend(self.single_defaults);
         let defaults = Defaults::from_names(defaults);
         defaults
-            .settings(Source::Chart)
+            .settings(SettingSource::Chart)
             .try_for_each(options::check_default)
             .map_err(anyhow::Error::msg)?;
         Ok(defaults)

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::{EnvVar, Secret};
 use kube::Api;
-use op_contract::layout::is_token;
+use op_contract::credentials::is_token;
 
 pub struct Token {
     variable: String,

@@ -9,10 +9,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tempfile::TempDir;
 
-use crate::support::doubles;
 use crate::support::mock::{Mock, Reply, Request};
 use crate::support::resolvers::Resolver;
-use crate::support::{Ran, injector, run};
+use crate::support::{Ran, doubles, injector, run};
 
 pub static OP: LazyLock<PathBuf> = LazyLock::new(|| doubles::build("op", false));
 pub static SHOW: LazyLock<PathBuf> = LazyLock::new(|| doubles::build("show", false));

@@ -1,8 +1,8 @@
 //! Where the references are in a file of a Secret or `ConfigMap` volume.
 
-use crate::layout::SCHEME;
 use crate::reference;
-use crate::value::{self, Mistake, Piece};
+use crate::reference::SCHEME;
+use crate::value::{self, BracesError, Piece};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
@@ -15,7 +15,7 @@ pub enum Document<'a> {
 
 /// It quotes nothing, as the file may hold secrets of its own.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Fault {
+pub struct DocumentError {
     pub line: usize,
     /// Reads on from "line N has", and ends in the remedy.
     pub what: String,
@@ -42,7 +42,7 @@ fn trim(content: &[u8]) -> &[u8] {
         .trim_ascii()
 }
 
-pub fn read(content: &[u8]) -> Result<Document<'_>, Fault> {
+pub fn read(content: &[u8]) -> Result<Document<'_>, DocumentError> {
     if let Some(reference) = whole_reference(content) {
         check(content, reference)?;
         return Ok(Document::Reference(reference));
@@ -51,8 +51,8 @@ pub fn read(content: &[u8]) -> Result<Document<'_>, Fault> {
         return Ok(Document::Pieces(vec![Piece::Text(content)]));
     }
     let pieces = value::embedded(content).map_err(|mistake| match mistake {
-        Mistake::Unclosed(offset) => unclosed(line_of(content, &content[offset..])),
-        Mistake::UnknownFilter(offset) => Fault {
+        BracesError::Unclosed(offset) => unclosed(line_of(content, &content[offset..])),
+        BracesError::UnknownFilter(offset) => DocumentError {
             line: line_of(content, &content[offset..]),
             what: mistake.to_string(),
         },
@@ -91,9 +91,9 @@ fn is_binary(content: &[u8]) -> bool {
     content.contains(&0)
 }
 
-fn check(content: &[u8], reference: &[u8]) -> Result<(), Fault> {
+fn check(content: &[u8], reference: &[u8]) -> Result<(), DocumentError> {
     let text = String::from_utf8_lossy(reference);
-    let fault = |what: String| Fault {
+    let fault = |what: String| DocumentError {
         line: line_of(content, reference),
         what,
     };
@@ -108,8 +108,8 @@ fn check(content: &[u8], reference: &[u8]) -> Result<(), Fault> {
     reference::flaw(&text).map_or(Ok(()), |flaw| Err(fault(flaw.to_string())))
 }
 
-fn unclosed(line: usize) -> Fault {
-    Fault {
+fn unclosed(line: usize) -> DocumentError {
+    DocumentError {
         line,
         what: "a reference that is not closed; end it with }}".into(),
     }

@@ -7,10 +7,10 @@ use std::os::unix::ffi::OsStringExt;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::layout::{
-    LAYOUT_VARIABLE, LAYOUT_VERSION, LAYOUT_VERSION_WITH_LITERAL, Layout, Part, SCHEME,
-    capture_target,
+    LAYOUT_VARIABLE, LAYOUT_VERSION, LAYOUT_VERSION_WITH_LITERAL, Layout, Part, capture_target,
 };
 use crate::literal;
+use crate::reference::SCHEME;
 use crate::saved::Saved;
 use crate::value::{Piece, contains, embedded, fill, whole};
 
@@ -72,7 +72,7 @@ impl<'a> Environment<'a> {
         let composed: BTreeSet<&[u8]> =
             layout.env.iter().map(|(name, _)| name.as_bytes()).collect();
         let patterns = layout.literal.unwrap_or_else(|| {
-            literal::USUAL
+            literal::DEFAULT_PATTERNS
                 .iter()
                 .map(|pattern| (*pattern).into())
                 .collect()

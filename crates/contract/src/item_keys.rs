@@ -7,18 +7,18 @@ use crate::records::{File, Item};
 const LONGEST_KEY: usize = 253;
 
 #[derive(Clone, Copy)]
-pub enum Source<'a> {
+pub enum KeyContent<'a> {
     Text(&'a str),
     Attachment(&'a File),
 }
 
 /// URLs, then fields, which overwrite, then attachments, which only fill gaps. Empty values are left out.
 /// A key may start with dots, so it is no safe file name.
-pub fn of(item: &Item) -> BTreeMap<String, Source<'_>> {
-    fn text<'a>(label: Option<&str>, value: Option<&'a str>) -> Option<(String, Source<'a>)> {
+pub fn of(item: &Item) -> BTreeMap<String, KeyContent<'_>> {
+    fn text<'a>(label: Option<&str>, value: Option<&'a str>) -> Option<(String, KeyContent<'a>)> {
         Some((
             key(label.unwrap_or_default()),
-            Source::Text(value.filter(|value| !value.is_empty())?),
+            KeyContent::Text(value.filter(|value| !value.is_empty())?),
         ))
     }
     let (primary, others): (Vec<_>, Vec<_>) =
@@ -33,10 +33,10 @@ pub fn of(item: &Item) -> BTreeMap<String, Source<'_>> {
         .fields
         .iter()
         .filter_map(|field| text(field.label.as_deref(), field.value.as_deref()));
-    let mut keys: BTreeMap<String, Source<'_>> = urls.chain(fields).collect();
+    let mut keys: BTreeMap<String, KeyContent<'_>> = urls.chain(fields).collect();
     for file in item.files.iter().filter(|file| file.size != Some(0)) {
         keys.entry(key(file.name.as_deref().unwrap_or_default()))
-            .or_insert(Source::Attachment(file));
+            .or_insert(KeyContent::Attachment(file));
     }
     keys.remove("");
     keys

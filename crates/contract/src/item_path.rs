@@ -1,7 +1,7 @@
 //! How `env-from-item` and `files-from-item` name an item.
 
-use crate::layout::{SCHEME, is_file_name};
-use crate::reference::Reference;
+use crate::paths::is_file_name;
+use crate::reference::{Reference, SCHEME};
 
 /// `op://vault/item`, or the Operator's `vaults/V/items/I`. Either may end in `?prefix=P`.
 #[derive(Clone, PartialEq, Eq, Debug)]

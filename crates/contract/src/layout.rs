@@ -6,12 +6,6 @@
 
 use serde::{Deserialize, Serialize};
 
-pub const SCHEME: &str = "op://";
-
-pub const SERVICE_ACCOUNT_TOKEN: &str = "OP_SERVICE_ACCOUNT_TOKEN";
-pub const CONNECT_TOKEN: &str = "OP_CONNECT_TOKEN";
-pub const CONNECT_HOST: &str = "OP_CONNECT_HOST";
-
 /// Variables with this prefix are for `op-launch`, and never reach the app.
 pub const RESERVED_PREFIX: &str = "OP_LAUNCH_";
 pub const LAYOUT_VARIABLE: &str = "OP_LAUNCH_LAYOUT";
@@ -26,7 +20,7 @@ pub struct Layout {
     pub env: Vec<(String, Vec<Part>)>,
     /// By index in the wrapped command line.
     pub args: Vec<(usize, Vec<Part>)>,
-    /// In place of [`crate::literal::USUAL`].
+    /// In place of [`crate::literal::DEFAULT_PATTERNS`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub literal: Option<Vec<String>>,
 }
@@ -48,22 +42,4 @@ pub fn capture_name(index: usize, target: &str) -> String {
 /// The reverse of [`capture_name`].
 pub fn capture_target(name: &str) -> Option<&str> {
     Some(name.strip_prefix(RESERVED_PREFIX)?.split_once('_')?.1)
-}
-
-pub fn is_token(name: &str) -> bool {
-    name == SERVICE_ACCOUNT_TOKEN || name == CONNECT_TOKEN
-}
-
-pub fn is_credential(name: &str) -> bool {
-    is_token(name) || name == CONNECT_HOST
-}
-
-/// The rule for a Secret's keys. Such a name stays in its folder, and leaves `..*` to `op-launch`.
-pub fn is_file_name(name: &str) -> bool {
-    (1..=253).contains(&name.len())
-        && name != "."
-        && !name.starts_with("..")
-        && name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }

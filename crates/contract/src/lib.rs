@@ -1,6 +1,7 @@
 //! What the webhook and the programs inside pods agree on. It does no I/O, and is no public interface.
 
-pub mod complaint;
+pub mod backend;
+pub mod credentials;
 pub mod document;
 pub mod environment;
 pub mod expansion;
@@ -9,6 +10,7 @@ pub mod item_keys;
 pub mod item_path;
 pub mod layout;
 pub mod literal;
+pub mod op_error;
 pub mod paths;
 pub mod receipt;
 pub mod records;

@@ -1,6 +1,6 @@
 //! Variables that hold other people's text, and so are never searched for references.
 
-pub const USUAL: &[&str] = &["ARGO_TEMPLATE", "CI_COMMIT_*", "CI_MERGE_REQUEST_*"];
+pub const DEFAULT_PATTERNS: &[&str] = &["ARGO_TEMPLATE", "CI_COMMIT_*", "CI_MERGE_REQUEST_*"];
 
 /// Whether `text` could make a reference of the text around it. A plain word may still name a vault or an item in one.
 pub fn has_syntax(text: &[u8]) -> bool {

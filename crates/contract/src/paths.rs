@@ -27,3 +27,14 @@ pub const COPIES: &str = "copy";
 pub const TOKEN: &str = "token";
 /// A file on the work volume, which a fetch container also mounts as `/etc/passwd`.
 pub const PASSWD_FILE: &str = "passwd";
+
+/// Whether `name` follows the rule for a Secret's keys. Such a name cannot leave its folder, and
+/// cannot clash with `op-launch`'s own files, which start with two dots.
+pub fn is_file_name(name: &str) -> bool {
+    (1..=253).contains(&name.len())
+        && name != "."
+        && !name.starts_with("..")
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+}

@@ -24,25 +24,25 @@ const LONGEST: usize = 4096;
 pub struct Receipt {
     /// Before its first request, so that no value is older.
     pub fetched: SystemTime,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ReceiptEntry>,
     /// Whether it may have read more.
     pub is_partial: bool,
 }
 
 /// In their order, those that only a restart renews come first, and so survive a cut.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
-pub struct Entry {
+pub struct ReceiptEntry {
     /// Whether all that the pod has of it is in files that a sidecar keeps current.
     pub is_refreshed: bool,
     /// As the pod wrote it.
     pub name: ItemName,
     /// `op run` and `op read` do not tell.
-    pub edition: Option<Edition>,
+    pub item_version: Option<ItemVersion>,
 }
 
 /// An item has changed if any of these has.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
-pub struct Edition {
+pub struct ItemVersion {
     pub vault_id: String,
     pub item_id: String,
     pub version: Option<u64>,
@@ -55,7 +55,7 @@ impl Receipt {
             "{HEADER}{time}{COUNT}{}\n",
             self.entries.len() + usize::from(self.is_partial)
         );
-        for line in self.entries.iter().map(Entry::encode) {
+        for line in self.entries.iter().map(ReceiptEntry::encode) {
             if text.len() + line.len() <= LONGEST {
                 text.push_str(&line);
             }
@@ -71,7 +71,7 @@ impl Receipt {
             .strip_suffix('\n')?
             .strip_prefix(HEADER)?
             .split_once(COUNT)?;
-        let entries: Vec<Entry> = lines.filter_map(Entry::decode).collect();
+        let entries: Vec<ReceiptEntry> = lines.filter_map(ReceiptEntry::decode).collect();
         let is_partial = count.parse() != Ok(entries.len());
         Some(Self {
             fetched: humantime::parse_rfc3339(time).ok()?,
@@ -81,19 +81,19 @@ impl Receipt {
     }
 }
 
-impl Entry {
+impl ReceiptEntry {
     fn encode(&self) -> String {
-        let edition = self
-            .edition
+        let item_version = self
+            .item_version
             .as_ref()
-            .filter(|edition| is_id(&edition.vault_id) && is_id(&edition.item_id));
+            .filter(|item_version| is_id(&item_version.vault_id) && is_id(&item_version.item_id));
         let columns = [
             self.name.to_string(),
-            edition
-                .map(|edition| format!("{}/{}", edition.vault_id, edition.item_id))
+            item_version
+                .map(|item_version| format!("{}/{}", item_version.vault_id, item_version.item_id))
                 .unwrap_or_default(),
-            edition
-                .and_then(|edition| edition.version)
+            item_version
+                .and_then(|item_version| item_version.version)
                 .map(|version| version.to_string())
                 .unwrap_or_default(),
             if self.is_refreshed {
@@ -109,10 +109,10 @@ impl Entry {
         let mut columns = line.strip_suffix('\n')?.split('\t');
         let name = ItemName::parse(columns.next()?)?;
         let [ids, version, mark] = [(); 3].map(|()| columns.next().unwrap_or_default());
-        let edition = ids
+        let item_version = ids
             .split_once('/')
             .filter(|(vault, item)| is_id(vault) && is_id(item))
-            .map(|(vault, item)| Edition {
+            .map(|(vault, item)| ItemVersion {
                 vault_id: vault.into(),
                 item_id: item.into(),
                 version: version.parse().ok(),
@@ -120,24 +120,24 @@ impl Entry {
         Some(Self {
             is_refreshed: mark == REFRESHED,
             name,
-            edition,
+            item_version,
         })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Edition, Entry, LONGEST, Receipt};
+    use super::{ItemVersion, LONGEST, Receipt, ReceiptEntry};
     use crate::item_path::ItemName;
 
     fn receipt(count: u64) -> Receipt {
-        let entry = |number: u64| Entry {
+        let entry = |number: u64| ReceiptEntry {
             is_refreshed: number.is_multiple_of(3),
             name: ItemName {
                 vault: "Café shop ".into(),
                 item: format!("item {number}"),
             },
-            edition: (!number.is_multiple_of(2)).then(|| Edition {
+            item_version: (!number.is_multiple_of(2)).then(|| ItemVersion {
                 vault_id: "v".repeat(26),
                 item_id: "i".repeat(26),
                 version: (number > 1).then_some(number * 10),

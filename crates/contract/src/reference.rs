@@ -1,6 +1,7 @@
 //! The syntax of secret references.
 
-use crate::layout::SCHEME;
+/// Every reference starts with this.
+pub const SCHEME: &str = "op://";
 
 /// What `?attribute=` may ask for.
 pub const ATTRIBUTES: [&str; 8] = [
@@ -15,7 +16,7 @@ pub struct Reference<'a> {
 
 /// Why `op` would refuse a reference.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Flaw {
+pub enum ReferenceError {
     Malformed,
     NotAscii,
     UnknownQuery,
@@ -82,12 +83,12 @@ impl<'a> Reference<'a> {
 }
 
 /// `None` if `op` should accept `text`. A variable may stand in any part.
-pub fn flaw(text: &str) -> Option<Flaw> {
+pub fn flaw(text: &str) -> Option<ReferenceError> {
     let Some(reference) = Reference::split(text).filter(Reference::is_well_formed) else {
-        return Some(Flaw::Malformed);
+        return Some(ReferenceError::Malformed);
     };
     if !reference.path.is_ascii() {
-        return Some(Flaw::NotAscii);
+        return Some(ReferenceError::NotAscii);
     }
     let is_known = |pair: &str| match pair.split_once('=') {
         _ if pair.contains('$') => true,
@@ -99,10 +100,10 @@ pub fn flaw(text: &str) -> Option<Flaw> {
     reference
         .query
         .is_some_and(|query| !query.split('&').all(is_known))
-        .then_some(Flaw::UnknownQuery)
+        .then_some(ReferenceError::UnknownQuery)
 }
 
-impl std::fmt::Display for Flaw {
+impl std::fmt::Display for ReferenceError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Malformed => {

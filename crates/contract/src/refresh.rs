@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-pub const SHORTEST_INTERVAL: Duration = Duration::from_secs(5);
-pub const SHORTEST_WITH_SERVICE_ACCOUNT: Duration = Duration::from_hours(1);
+pub const MIN_INTERVAL: Duration = Duration::from_secs(5);
+pub const MIN_INTERVAL_WITH_SERVICE_ACCOUNT: Duration = Duration::from_hours(1);
 
 /// What `refresh-signal` may name.
 pub const SIGNALS: [&str; 7] = ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "WINCH"];

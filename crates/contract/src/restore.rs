@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 
+use crate::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
 use crate::environment::{Variables, label};
 use crate::expansion::{self, Token};
-use crate::layout::{
-    CONNECT_HOST, CONNECT_TOKEN, Part, RESERVED_PREFIX, SCHEME, SERVICE_ACCOUNT_TOKEN,
-    capture_target,
-};
+use crate::layout::{Part, RESERVED_PREFIX, capture_target};
+use crate::reference::SCHEME;
 use crate::spec::{ContainerSpec, CopyName, source_prefix};
 use crate::value::contains;
 

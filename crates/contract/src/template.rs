@@ -1,17 +1,17 @@
 //! The syntax of `op inject`'s templates.
 
-use crate::layout::SCHEME;
+use crate::reference::SCHEME;
 
 /// What makes `op` refuse a whole template.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Stray {
+pub enum TemplateError {
     /// A `{{ … }}` that holds neither a reference nor quoted text.
     OtherBraces,
     Unclosed,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Piece<'a> {
+pub enum TemplatePart<'a> {
     Text(&'a str),
     /// What `{{ "…" }}` holds. See [`unquote`].
     Quoted(&'a str),
@@ -20,7 +20,7 @@ pub enum Piece<'a> {
 }
 
 /// Nothing follows an error.
-pub fn pieces(template: &str) -> impl Iterator<Item = Result<Piece<'_>, Stray>> {
+pub fn pieces(template: &str) -> impl Iterator<Item = Result<TemplatePart<'_>, TemplateError>> {
     let mut at = 0;
     std::iter::from_fn(move || {
         let rest = Some(&template[at..]).filter(|rest| !rest.is_empty())?;
@@ -36,11 +36,11 @@ pub fn pieces(template: &str) -> impl Iterator<Item = Result<Piece<'_>, Stray>> 
             Some(0) => {
                 let (reference, after) =
                     take_reference(rest, |c| c.is_alphanumeric() || "-_./?=&$".contains(c));
-                Ok((Piece::Reference(reference), after))
+                Ok((TemplatePart::Reference(reference), after))
             }
             end => {
                 let (text, after) = rest.split_at(end.unwrap_or(rest.len()));
-                Ok((Piece::Text(text), after))
+                Ok((TemplatePart::Text(text), after))
             }
         };
         at = template.len() - found.map_or(0, |(_, after)| after.len());
@@ -49,10 +49,10 @@ pub fn pieces(template: &str) -> impl Iterator<Item = Result<Piece<'_>, Stray>> 
 }
 
 /// The references, as written. Nothing follows an error.
-pub fn references(template: &str) -> impl Iterator<Item = Result<&str, Stray>> {
+pub fn references(template: &str) -> impl Iterator<Item = Result<&str, TemplateError>> {
     pieces(template).filter_map(|piece| match piece {
-        Ok(Piece::Reference(reference)) => Some(Ok(reference)),
-        Ok(Piece::Text(_) | Piece::Quoted(_)) => None,
+        Ok(TemplatePart::Reference(reference)) => Some(Ok(reference)),
+        Ok(TemplatePart::Text(_) | TemplatePart::Quoted(_)) => None,
         Err(stray) => Some(Err(stray)),
     })
 }
@@ -64,21 +64,21 @@ fn starts_bare(template: &str, at: usize) -> bool {
 }
 
 /// Reads what follows `{{`. Gives it, and the text after `}}`.
-fn enclosed(inside: &str) -> Result<(Piece<'_>, &str), Stray> {
+fn enclosed(inside: &str) -> Result<(TemplatePart<'_>, &str), TemplateError> {
     let (piece, after, stray) = if inside.starts_with(SCHEME) {
         let (reference, after) = take_reference(inside, |c| c != '}');
         (
-            Piece::Reference(reference.trim_end()),
+            TemplatePart::Reference(reference.trim_end()),
             after,
-            Stray::Unclosed,
+            TemplateError::Unclosed,
         )
     } else {
-        let quoted = inside.strip_prefix('"').ok_or(Stray::OtherBraces)?;
-        let after = after_closing_quote(quoted).ok_or(Stray::Unclosed)?;
+        let quoted = inside.strip_prefix('"').ok_or(TemplateError::OtherBraces)?;
+        let after = after_closing_quote(quoted).ok_or(TemplateError::Unclosed)?;
         (
-            Piece::Quoted(&quoted[..quoted.len() - after.len() - 1]),
+            TemplatePart::Quoted(&quoted[..quoted.len() - after.len() - 1]),
             after,
-            Stray::OtherBraces,
+            TemplateError::OtherBraces,
         )
     };
     Ok((piece, after.trim_start().strip_prefix("}}").ok_or(stray)?))

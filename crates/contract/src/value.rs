@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::filter::Filter;
-use crate::layout::SCHEME;
+use crate::reference::SCHEME;
 use crate::saved::Values;
 
 #[derive(Clone, Copy)]
@@ -23,13 +23,13 @@ impl<'a> Piece<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Unfilled {
+pub enum FillError {
     NotFetched,
     NotText,
 }
 
-pub fn fill(pieces: &[Piece<'_>], values: &Values<'_>) -> Result<Vec<u8>, Unfilled> {
-    let value_of = |reference: &[u8]| values.get(reference).copied().ok_or(Unfilled::NotFetched);
+pub fn fill(pieces: &[Piece<'_>], values: &Values<'_>) -> Result<Vec<u8>, FillError> {
+    let value_of = |reference: &[u8]| values.get(reference).copied().ok_or(FillError::NotFetched);
     let mut filled = Vec::new();
     for piece in pieces {
         match *piece {
@@ -39,7 +39,7 @@ pub fn fill(pieces: &[Piece<'_>], values: &Values<'_>) -> Result<Vec<u8>, Unfill
                 filled.extend(
                     filter
                         .apply(value_of(reference)?)
-                        .ok_or(Unfilled::NotText)?
+                        .ok_or(FillError::NotText)?
                         .bytes(),
                 );
             }
@@ -48,7 +48,7 @@ pub fn fill(pieces: &[Piece<'_>], values: &Values<'_>) -> Result<Vec<u8>, Unfill
     Ok(filled)
 }
 
-impl fmt::Display for Unfilled {
+impl fmt::Display for FillError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::NotFetched => {
@@ -60,16 +60,16 @@ impl fmt::Display for Unfilled {
     }
 }
 
-impl std::error::Error for Unfilled {}
+impl std::error::Error for FillError {}
 
 /// A `{{ op://…` that cannot be read, with its offset in the text.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Mistake {
+pub enum BracesError {
     Unclosed(usize),
     UnknownFilter(usize),
 }
 
-impl fmt::Display for Mistake {
+impl fmt::Display for BracesError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Unclosed(_) => {
@@ -80,14 +80,14 @@ impl fmt::Display for Mistake {
     }
 }
 
-impl std::error::Error for Mistake {}
+impl std::error::Error for BracesError {}
 
 pub fn contains(text: &[u8], part: &[u8]) -> bool {
     part.is_empty() || text.windows(part.len()).any(|window| window == part)
 }
 
 /// A value is either one reference, or text with `{{ op://… }}` in it.
-pub fn whole(text: &[u8]) -> Result<Vec<Piece<'_>>, Mistake> {
+pub fn whole(text: &[u8]) -> Result<Vec<Piece<'_>>, BracesError> {
     if text.starts_with(SCHEME.as_bytes()) {
         // A block scalar or a file leaves a line break at the end.
         return Ok(vec![Piece::Reference(text.trim_ascii_end())]);
@@ -96,7 +96,7 @@ pub fn whole(text: &[u8]) -> Result<Vec<Piece<'_>>, Mistake> {
 }
 
 /// Splits text at each `{{ op://… }}`. Other braces are plain text.
-pub fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>, Mistake> {
+pub fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>, BracesError> {
     let find =
         |haystack: &[u8], needle: &[u8; 2]| haystack.windows(2).position(|window| window == needle);
     let mut pieces = Vec::new();
@@ -105,7 +105,7 @@ pub fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>, Mistake> {
         let inside = &text[open + 2..];
         at = open + 1;
         if inside.trim_ascii_start().starts_with(SCHEME.as_bytes()) {
-            let length = find(inside, b"}}").ok_or(Mistake::Unclosed(open))?;
+            let length = find(inside, b"}}").ok_or(BracesError::Unclosed(open))?;
             pieces.extend([
                 Piece::Text(&text[plain_from..open]),
                 in_braces(inside[..length].trim_ascii(), open)?,
@@ -118,7 +118,7 @@ pub fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>, Mistake> {
     Ok(pieces)
 }
 
-fn in_braces(text: &[u8], offset: usize) -> Result<Piece<'_>, Mistake> {
+fn in_braces(text: &[u8], offset: usize) -> Result<Piece<'_>, BracesError> {
     let Some(bar) = text.iter().position(|byte| *byte == b'|') else {
         return Ok(Piece::Reference(text));
     };
@@ -129,7 +129,7 @@ fn in_braces(text: &[u8], offset: usize) -> Result<Piece<'_>, Mistake> {
     match Filter::parse(name) {
         Some(filter) => Ok(Piece::Filtered(reference, filter)),
         // The `}}` that was found belongs to someone else's braces.
-        None if contains(text, b"{{") => Err(Mistake::Unclosed(offset)),
-        None => Err(Mistake::UnknownFilter(offset)),
+        None if contains(text, b"{{") => Err(BracesError::Unclosed(offset)),
+        None => Err(BracesError::UnknownFilter(offset)),
     }
 }

@@ -9,7 +9,7 @@ use crate::targets::{self, Target};
 use crate::{Config, lint, plan};
 
 #[derive(Clone, Copy)]
-pub struct Case<'a> {
+pub struct DecisionInput<'a> {
     pub observation: &'a Observation<'a>,
     /// The pod's size as JSON.
     pub pod_bytes: usize,
@@ -23,13 +23,13 @@ pub struct Decision<'a> {
     pub patch: Patch,
 }
 
-pub enum Stop<W> {
+pub enum Undecided<W> {
     Denied(Denial),
     /// The caller must look images up, and then ask again.
     Waiting(W),
 }
 
-impl<W> From<Denial> for Stop<W> {
+impl<W> From<Denial> for Undecided<W> {
     fn from(denial: Denial) -> Self {
         Self::Denied(denial)
     }
@@ -37,10 +37,10 @@ impl<W> From<Denial> for Stop<W> {
 
 /// `look_up` gives the entrypoints of the containers that have no `command`. It must not wait.
 pub fn decide<'a, W>(
-    case: Case<'a>,
+    case: DecisionInput<'a>,
     look_up: impl FnOnce(Vec<ImageQuery>) -> Result<Entrypoints, W>,
     warnings: &mut Warnings,
-) -> Result<Decision<'a>, Stop<W>> {
+) -> Result<Decision<'a>, Undecided<W>> {
     let observation = case.observation;
     let sources = Sources::new(
         &observation.pod.metadata,
@@ -56,7 +56,7 @@ pub fn decide<'a, W>(
         });
     }
     let entrypoints =
-        look_up(plan::images_to_look_up(observation.pod, &targets)).map_err(Stop::Waiting)?;
+        look_up(plan::images_to_look_up(observation.pod, &targets)).map_err(Undecided::Waiting)?;
     let plan = plan::plan(
         observation,
         &targets,

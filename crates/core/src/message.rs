@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 /// Why a pod is denied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
+pub enum DenialReason {
     InvalidSetting,
     Conflict,
     Unsupported,
@@ -14,7 +14,7 @@ pub enum Reason {
     NamespaceUnknown,
 }
 
-impl Reason {
+impl DenialReason {
     /// As logs and metrics show it.
     pub fn label(self) -> &'static str {
         match self {
@@ -32,19 +32,19 @@ impl Reason {
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Denial {
-    pub reason: Reason,
+    pub reason: DenialReason,
     pub message: String,
 }
 
 impl Denial {
-    pub fn new(reason: Reason, message: impl Display) -> Self {
+    pub fn new(reason: DenialReason, message: impl Display) -> Self {
         Self {
             reason,
             message: one_line(message),
         }
     }
 
-    pub fn about(container: &str, reason: Reason, message: impl Display) -> Self {
+    pub fn about(container: &str, reason: DenialReason, message: impl Display) -> Self {
         Self::new(
             reason,
             format_args!("container {}: {message}", Quoted(container)),

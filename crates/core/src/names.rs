@@ -17,7 +17,7 @@ pub const REFRESH: &str = "op-refresh";
 /// For those after the first, where one cannot serve all.
 pub const REFRESH_PREFIX: &str = "op-refresh-";
 
-pub const LONGEST_NAME: usize = 63;
+pub const MAX_NAME_LENGTH: usize = 63;
 
 pub fn fetch_container(container: &str) -> String {
     fit(FETCH_PREFIX, container)
@@ -49,7 +49,7 @@ pub fn twin_volume(volume: &str) -> String {
 
 fn fit(prefix: &str, container: &str) -> String {
     let name = [prefix, container].concat();
-    if name.len() <= LONGEST_NAME {
+    if name.len() <= MAX_NAME_LENGTH {
         return name;
     }
     // FNV-1a, spelled out: stored pods carry these names, so the hash may never change.
@@ -58,6 +58,6 @@ fn fit(prefix: &str, container: &str) -> String {
     });
     format!(
         "{}-{hash:08x}",
-        &name[..name.floor_char_boundary(LONGEST_NAME - 9)]
+        &name[..name.floor_char_boundary(MAX_NAME_LENGTH - 9)]
     )
 }

@@ -1,6 +1,6 @@
 //! A running estimate of the injected pod's size, which stops the work as soon as the pod could not be stored.
 
-use crate::message::{Denial, Reason};
+use crate::message::{Denial, DenialReason};
 
 /// etcd's default limit on one object.
 const LARGEST_POD: usize = 1536 * 1024;
@@ -30,7 +30,7 @@ impl Size {
         self.added += bytes;
         if self.added > 0 && self.before + self.added > LARGEST_POD {
             return Err(Denial::new(
-                Reason::TooLarge,
+                DenialReason::TooLarge,
                 "the injected pod would pass 1.5 MiB, more than the API server stores; \
                  inject fewer containers, or scope settings to the containers that need them",
             ));

@@ -5,9 +5,9 @@ use std::convert::Infallible;
 use serde_json::{Value, json};
 
 use crate::Config;
-use crate::decide::{Case, Stop, decide};
-use crate::message::{Denial, Reason, Warnings};
-use crate::observe::{Observation, Role, Wrapper};
+use crate::decide::{DecisionInput, Undecided, decide};
+use crate::message::{Denial, DenialReason, Warnings};
+use crate::observe::{HelperRole, Observation, Wrapper};
 use crate::patch::Patch;
 use crate::pod::{DOMAIN, Entrypoints, ImageQuery, Pod};
 use crate::settings::{Defaults, Mode};
@@ -28,7 +28,7 @@ fn pod(mode: &str, spec: &str) -> Value {
 fn patch<W>(
     pod: &Value,
     look_up: impl FnOnce(Vec<ImageQuery>) -> Result<Entrypoints, W>,
-) -> Result<Patch, Stop<W>> {
+) -> Result<Patch, Undecided<W>> {
     let json = pod.to_string();
     let pod: Pod<'_> = serde_json::from_str(&json).unwrap();
     let (namespace, config) = (
@@ -38,7 +38,7 @@ fn patch<W>(
             ..Config::default()
         },
     );
-    let case = Case {
+    let case = DecisionInput {
         observation: &Observation::of(&pod),
         pod_bytes: json.len(),
         namespace: &namespace,
@@ -49,7 +49,7 @@ fn patch<W>(
 
 fn inject(pod: &Value) -> Result<Value, Denial> {
     let patch = patch(pod, |_| Ok::<_, Infallible>(Entrypoints::new()))
-        .map_err(|Stop::Denied(denial)| denial)?;
+        .map_err(|Undecided::Denied(denial)| denial)?;
     let mut injected = pod.clone();
     patch.apply(&mut injected).unwrap();
     Ok(injected)
@@ -68,7 +68,12 @@ fn observing_finds_what_an_earlier_pass_left() {
         .collect();
     assert_eq!(
         roles,
-        [Some(Role::CopyLaunch), Some(Role::Fetch), None, None]
+        [
+            Some(HelperRole::CopyLaunch),
+            Some(HelperRole::Fetch),
+            None,
+            None
+        ]
     );
     assert!(!observation.is_format_1);
 
@@ -91,7 +96,7 @@ fn observing_finds_what_an_earlier_pass_left() {
 fn only_images_without_a_command_are_asked_for_and_each_once() {
     let spec = "containers: [{name: a, image: one}, {name: b, image: one}, {name: c, image: two, command: [x]}]";
     let asked_for = |mode: &str| match patch(&pod(mode, spec), Err) {
-        Err(Stop::Waiting(images)) => images
+        Err(Undecided::Waiting(images)) => images
             .into_iter()
             .map(|query| query.image)
             .collect::<Vec<_>>(),
@@ -108,23 +113,23 @@ fn each_stage_can_deny() {
     let app = |fields: &str| format!("{{containers: [{{name: app, command: [x], {fields}}}]}}");
     let huge = format!("env: [{{name: A, value: {}}}]", "x".repeat(800_000));
     for (mode, spec, reason) in [
-        ("secure", app(""), Reason::InvalidSetting),
+        ("secure", app(""), DenialReason::InvalidSetting),
         (
             "run",
             "{os: {name: windows}, containers: [{name: app}]}".into(),
-            Reason::Unsupported,
+            DenialReason::Unsupported,
         ),
         (
             "run",
             "containers: [{name: app, image: unknown}]".into(),
-            Reason::Entrypoint,
+            DenialReason::Entrypoint,
         ),
         (
             "run",
             app("volumeMounts: [{name: mine, mountPath: /op/bin}]"),
-            Reason::Conflict,
+            DenialReason::Conflict,
         ),
-        ("isolated", app(&huge), Reason::TooLarge),
+        ("isolated", app(&huge), DenialReason::TooLarge),
     ] {
         assert_eq!(
             inject(&pod(mode, &spec))

@@ -3,8 +3,8 @@
 use std::ffi::OsStr;
 
 use anyhow::{Context, Result, ensure};
-use op_contract::complaint::NO_FIELDS;
-use op_contract::layout::SCHEME;
+use op_contract::op_error::NO_FIELDS;
+use op_contract::reference::SCHEME;
 
 pub fn variable(name: &OsStr) -> Result<()> {
     let value = std::env::var_os(name)

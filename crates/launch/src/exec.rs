@@ -8,8 +8,9 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
+use op_contract::credentials::is_token;
 use op_contract::environment::{self, Environment};
-use op_contract::layout::{RESERVED_PREFIX, is_token};
+use op_contract::layout::RESERVED_PREFIX;
 use op_contract::saved::{self, Saved};
 use op_contract::value::{self, Piece};
 

@@ -12,9 +12,9 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN};
 use op_contract::environment::{self, Variables};
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN};
-use op_contract::refresh::{FAILING, SHORTEST_INTERVAL, SHORTEST_WITH_SERVICE_ACCOUNT, WORKING};
+use op_contract::refresh::{FAILING, MIN_INTERVAL, MIN_INTERVAL_WITH_SERVICE_ACCOUNT, WORKING};
 use op_contract::restore::Restored;
 use op_contract::spec::{ContainerSpec, FetchSpec};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -118,15 +118,15 @@ fn interval(container: &ContainerSpec, process: &Variables) -> Result<Duration> 
     let variables = Restored::new(container, process)?.into_variables();
     let credentials = for_every_call(&variables);
     if credentials.contains_key(CONNECT_HOST) && credentials.contains_key(CONNECT_TOKEN) {
-        return Ok(asked.max(SHORTEST_INTERVAL));
+        return Ok(asked.max(MIN_INTERVAL));
     }
-    if asked < SHORTEST_WITH_SERVICE_ACCOUNT {
+    if asked < MIN_INTERVAL_WITH_SERVICE_ACCOUNT {
         eprintln!(
             "op-refresh: container \"{}\" does not use Connect, so its interval is an hour",
             container.name
         );
     }
-    Ok(asked.max(SHORTEST_WITH_SERVICE_ACCOUNT))
+    Ok(asked.max(MIN_INTERVAL_WITH_SERVICE_ACCOUNT))
 }
 
 impl Lane {

@@ -6,14 +6,14 @@ use std::time::{Duration, SystemTime};
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Event, Pod};
 use kube::ResourceExt;
 use kube::api::{Api, ListParams, LogParams};
-use op_contract::complaint::{Cause, Complaint};
-use op_contract::layout::is_token;
+use op_contract::credentials::is_token;
+use op_contract::op_error::{OpError, OpErrorKind};
 
 use super::report::{Report, Status};
 use super::site::Site;
 use crate::cli::tokens;
-use op_core::observe::{Observation, Observed, Role};
-use op_core::pod::imports::Kind;
+use op_core::observe::{HelperRole, Observation, Observed};
+use op_core::pod::imports::ImportKind;
 use op_core::settings::Mode;
 
 /// A fetch usually takes a second or two.
@@ -115,7 +115,8 @@ pub async fn check_token_secrets(
     let tokens = entries
         .filter(|(name, _)| is_token(name))
         .filter_map(|(_, entry)| entry.import());
-    let needed = tokens.filter(|token| !token.is_optional && token.import.kind == Kind::Secret);
+    let needed =
+        tokens.filter(|token| !token.is_optional && token.import.kind == ImportKind::Secret);
     for (import, key) in needed
         .map(|token| (token.import, token.key))
         .collect::<BTreeSet<_>>()
@@ -164,10 +165,10 @@ fn obstacle(status: &ContainerStatus) -> Option<&String> {
     status.state.as_ref()?.waiting.as_ref()?.message.as_ref()
 }
 
-fn check_helper(role: Role, status: &ContainerStatus, report: &mut Report) {
+fn check_helper(role: HelperRole, status: &ContainerStatus, report: &mut Report) {
     let name = &status.name;
     // The kubelet stops a sidecar when its pod ends.
-    let is_stopped = role == Role::Refresh
+    let is_stopped = role == HelperRole::Refresh
         && status
             .state
             .as_ref()
@@ -186,7 +187,7 @@ fn check_helper(role: Role, status: &ContainerStatus, report: &mut Report) {
         .state
         .as_ref()
         .and_then(|state| state.running.as_ref()?.started_at.as_ref());
-    let Some(started) = started.filter(|_| role == Role::Fetch) else {
+    let Some(started) = started.filter(|_| role == HelperRole::Fetch) else {
         return;
     };
     let waited = SystemTime::from(started.0).elapsed().unwrap_or_default();
@@ -197,7 +198,7 @@ fn check_helper(role: Role, status: &ContainerStatus, report: &mut Report) {
             format_args!("\"{name}\" is still fetching; check again"),
         );
     }
-    let (seconds, (_, remedy)) = (waited.as_secs(), Cause::Silence.explain());
+    let (seconds, (_, remedy)) = (waited.as_secs(), OpErrorKind::Silence.explain());
     let fault = format_args!(
         "init container \"{name}\" has had no answer from 1Password for {seconds} seconds; {remedy}"
     );
@@ -274,16 +275,19 @@ fn cause_in(log: &str, mode: Mode) -> Option<String> {
         .filter(|line| !line.is_empty() && !line.starts_with("Using configuration at"));
     lines.next()?.strip_prefix("[ERROR] ")?;
     // Many apps log in the same form, and have network errors of their own.
-    let Complaint {
+    let OpError {
         cause,
-        was_free,
+        cost_no_quota,
         words,
-    } = Complaint::read(log);
-    let is_vague = matches!(cause, Cause::Unknown | Cause::Network | Cause::Certificate);
+    } = OpError::read(log);
+    let is_vague = matches!(
+        cause,
+        OpErrorKind::Unknown | OpErrorKind::Network | OpErrorKind::Certificate
+    );
     let names_1password = ["1password", "op://", "/v1/vaults"]
         .iter()
         .any(|sign| words.to_lowercase().contains(sign));
-    (!is_vague || was_free || names_1password)
+    (!is_vague || cost_no_quota || names_1password)
         .then(|| <[&str; 2]>::from(cause.explain()).join("; "))
 }
 

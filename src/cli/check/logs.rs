@@ -3,11 +3,11 @@
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::LogParams;
 use kube::{Api, Client, ResourceExt};
-use op_contract::complaint::NOTE;
+use op_contract::op_error::NOTE;
 use op_contract::refresh::{FAILING, WORKING};
 
 use super::report::{Report, Status};
-use op_core::observe::{Observation, Role};
+use op_core::observe::{HelperRole, Observation};
 
 const SIDECAR_LINES: i64 = 100;
 
@@ -21,9 +21,9 @@ pub async fn repeat(
     for helper in observation
         .containers
         .iter()
-        .filter(|observed| matches!(observed.role, Some(Role::Fetch | Role::Refresh)))
+        .filter(|observed| matches!(observed.role, Some(HelperRole::Fetch | HelperRole::Refresh)))
     {
-        let (name, is_sidecar) = (helper.name(), helper.role == Some(Role::Refresh));
+        let (name, is_sidecar) = (helper.name(), helper.role == Some(HelperRole::Refresh));
         let params = LogParams {
             container: Some(name.into()),
             limit_bytes: Some(64 * 1024),

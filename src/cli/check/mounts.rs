@@ -8,7 +8,7 @@ use super::report::{Report, Status};
 use super::site::Site;
 use op_core::observe::Observation;
 use op_core::pod::Volume;
-use op_core::pod::imports::{Import, Kind};
+use op_core::pod::imports::{Import, ImportKind};
 
 const REMEDY: &str =
     "to resolve it, inject that container in mode isolated or files, with render-volumes";
@@ -29,7 +29,7 @@ pub async fn search(site: &Site<'_>, observation: &Observation<'_>, report: &mut
             for source in volume
                 .into_iter()
                 .flat_map(Volume::imports)
-                .filter(|source| source.import.kind == Kind::Secret)
+                .filter(|source| source.import.kind == ImportKind::Secret)
             {
                 if !keys_by_secret.contains_key(&source.import) {
                     keys_by_secret.insert(

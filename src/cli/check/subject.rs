@@ -11,7 +11,7 @@ use super::report::{Report, Status};
 use super::site::Site;
 use super::{health, logs, mounts};
 use crate::cli::webhooks;
-use op_core::decide::{Case, Stop, decide};
+use op_core::decide::{DecisionInput, Undecided, decide};
 use op_core::lint;
 use op_core::message::Warnings;
 use op_core::observe::{Observation, Observed};
@@ -102,7 +102,7 @@ pub fn explain(site: &Site<'_>, json: &str, stage: Stage, report: &mut Report) -
             defaults: site.install.defaults.clone(),
             ..op_core::Config::default()
         };
-        let case = Case {
+        let case = DecisionInput {
             observation: &observation,
             pod_bytes: json.len(),
             namespace: &namespace.defaults,
@@ -125,7 +125,7 @@ pub fn explain(site: &Site<'_>, json: &str, stage: Stage, report: &mut Report) -
 }
 
 fn explain_containers(
-    case: Case<'_>,
+    case: DecisionInput<'_>,
     stage: Stage,
     warnings: &mut Warnings,
     report: &mut Report,
@@ -136,7 +136,7 @@ fn explain_containers(
         warnings,
     ) {
         Ok(decision) => decision.targets,
-        Err(Stop::Denied(denial)) => {
+        Err(Undecided::Denied(denial)) => {
             report.add(
                 Status::Fault,
                 "pod",
@@ -172,7 +172,7 @@ fn explain_containers(
             let resolver = if mode == Mode::Run {
                 String::new()
             } else {
-                format!(", with resolver {}", target.resolver)
+                format!(", with resolver {}", target.backend)
             };
             report.add(
                 Status::Ok,

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Api, ApiResource, DynamicObject};
 use kube::{Resource, ResourceExt};
-use op_contract::layout::SCHEME;
+use op_contract::reference::SCHEME;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

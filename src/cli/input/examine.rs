@@ -1,13 +1,13 @@
 //! Runs the core on one object of the input.
 
 use anyhow::{Context, Result};
-use op_contract::layout::SCHEME;
+use op_contract::reference::SCHEME;
 use serde_json::Value;
 
 use super::file::Object;
 use super::surroundings::Neighbours;
 use op_core::Config;
-use op_core::decide::{Case, Stop, decide};
+use op_core::decide::{DecisionInput, Undecided, decide};
 use op_core::lint::{self, imported};
 use op_core::message::Warnings;
 use op_core::observe::Observation;
@@ -80,7 +80,7 @@ pub fn examine<W>(
     let mut targets = Vec::new();
     if settings::is_requested(&pod.metadata) {
         match decide(
-            Case {
+            DecisionInput {
                 observation,
                 pod_bytes: json.len(),
                 namespace,
@@ -90,13 +90,13 @@ pub fn examine<W>(
             &mut examined.warnings,
         ) {
             Ok(decision) => (targets, examined.patch) = (decision.targets, Ok(decision.patch)),
-            Err(Stop::Denied(denial)) => {
+            Err(Undecided::Denied(denial)) => {
                 return Ok(Examined {
                     patch: Err(denial.into()),
                     ..examined
                 });
             }
-            Err(Stop::Waiting(wanted)) => return Err(wanted),
+            Err(Undecided::Waiting(wanted)) => return Err(wanted),
         }
     } else {
         lint::about_unrequested(pod, &mut examined.warnings);

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::file::{Object, Spot};
 use op_core::lint::imported::{Contents, Data};
-use op_core::pod::imports::{Import, Kind};
+use op_core::pod::imports::{Import, ImportKind};
 use op_core::scope::Namespace;
 
 pub struct Surroundings<'a> {
@@ -94,8 +94,8 @@ impl<'a> Objects<'a> {
     fn add(&mut self, name: &'a str, object: &Object<'a>) {
         let (value, file) = (object.value, object.file);
         let kind = match object.kind() {
-            "Secret" => Kind::Secret,
-            "ConfigMap" => Kind::ConfigMap,
+            "Secret" => ImportKind::Secret,
+            "ConfigMap" => ImportKind::ConfigMap,
             "Namespace" => {
                 let keys = |field: &str| Some(texts(&value["metadata"][field]).collect());
                 let metadata = ObjectMeta {
@@ -189,10 +189,10 @@ impl Contents for Neighbours<'_> {
 }
 
 /// The one with values in base64, and the one with plain text.
-fn fields(kind: Kind) -> (&'static str, &'static str) {
+fn fields(kind: ImportKind) -> (&'static str, &'static str) {
     match kind {
-        Kind::Secret => ("data", "stringData"),
-        Kind::ConfigMap => ("binaryData", "data"),
+        ImportKind::Secret => ("data", "stringData"),
+        ImportKind::ConfigMap => ("binaryData", "data"),
     }
 }
 

@@ -8,7 +8,7 @@ use crate::cli::input::{Examined, Object, Spot, Surroundings, examine, template_
 use op_core::message::Warnings;
 use op_core::pod::{any_entrypoints, workload};
 use op_core::scope::Scope;
-use op_core::settings::{self, Source, options};
+use op_core::settings::{self, SettingSource, options};
 use op_core::{Config, lint};
 
 pub struct Finding {
@@ -40,7 +40,7 @@ pub fn all<'a>(
 fn about_namespaces(surroundings: &Surroundings<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (name, namespace, spot) in surroundings.namespaces() {
-        for setting in namespace.defaults.settings(Source::Namespace) {
+        for setting in namespace.defaults.settings(SettingSource::Namespace) {
             findings.extend(
                 options::check_default(setting)
                     .err()

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use op_contract::layout::SCHEME;
+use op_contract::reference::SCHEME;
 use serde_json::{Value, json};
 
 use super::flags::DefaultFlags;

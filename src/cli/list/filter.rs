@@ -3,8 +3,8 @@
 use std::str::FromStr;
 
 use op_contract::item_path::ItemName;
-use op_contract::layout::SCHEME;
-use op_contract::receipt::Entry;
+use op_contract::receipt::ReceiptEntry;
+use op_contract::reference::SCHEME;
 
 use op_onepassword::catalog::{Catalog, Doubt};
 
@@ -39,7 +39,7 @@ impl FromStr for Filter {
 }
 
 impl Filter {
-    pub fn admits(&self, entry: &Entry, catalog: Option<&Catalog>) -> bool {
+    pub fn admits(&self, entry: &ReceiptEntry, catalog: Option<&Catalog>) -> bool {
         self.matches_as_written(entry)
             || catalog.is_some_and(|catalog| self.means_the_same(entry, catalog))
     }
@@ -56,26 +56,26 @@ impl Filter {
         }
     }
 
-    fn matches_as_written(&self, entry: &Entry) -> bool {
+    fn matches_as_written(&self, entry: &ReceiptEntry) -> bool {
         let is = |wanted: &str, name: &str, id: Option<&String>| {
             name.eq_ignore_ascii_case(wanted) || id.is_some_and(|id| id == wanted)
         };
-        let edition = entry.edition.as_ref();
+        let item_version = entry.item_version.as_ref();
         is(
             &self.vault,
             &entry.name.vault,
-            edition.map(|edition| &edition.vault_id),
+            item_version.map(|item_version| &item_version.vault_id),
         ) && self.item.as_ref().is_none_or(|item| {
             is(
                 item,
                 &entry.name.item,
-                edition.map(|edition| &edition.item_id),
+                item_version.map(|item_version| &item_version.item_id),
             )
         })
     }
 
     /// One may give a name, and the other an id.
-    fn means_the_same(&self, entry: &Entry, catalog: &Catalog) -> bool {
+    fn means_the_same(&self, entry: &ReceiptEntry, catalog: &Catalog) -> bool {
         match self.as_entry() {
             Some(own) => catalog
                 .id_of(&own)
@@ -86,15 +86,15 @@ impl Filter {
         }
     }
 
-    fn as_entry(&self) -> Option<Entry> {
+    fn as_entry(&self) -> Option<ReceiptEntry> {
         let name = ItemName {
             vault: self.vault.clone(),
             item: self.item.clone()?,
         };
-        Some(Entry {
+        Some(ReceiptEntry {
             is_refreshed: false,
             name,
-            edition: None,
+            item_version: None,
         })
     }
 }

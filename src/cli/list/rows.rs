@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use op_contract::item_path::ItemName;
-use op_contract::receipt::Entry;
+use op_contract::receipt::ReceiptEntry;
 use serde::Serialize;
 
 use super::filter::Filter;
@@ -104,7 +104,7 @@ impl Row {
 }
 
 impl Item {
-    fn add(&mut self, entry: &Entry, fetched: SystemTime, catalog: Option<&Catalog>) {
+    fn add(&mut self, entry: &ReceiptEntry, fetched: SystemTime, catalog: Option<&Catalog>) {
         self.refreshed &= entry.is_refreshed;
         match catalog
             .filter(|_| !entry.is_refreshed)

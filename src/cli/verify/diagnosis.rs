@@ -1,12 +1,13 @@
 //! Turns the way a pod ended into a cause and a remedy.
 
-use op_contract::complaint::{Cause, Complaint, NO_FIELDS, OP_SAID};
+use op_contract::op_error::{NO_FIELDS, OP_SAID, OpError, OpErrorKind};
 
 use super::report::{Status, Verdict};
 use super::runner::Ending;
 use super::survey::{APP, Survey};
 use super::trial::{Trial, Uid};
-use op_core::settings::{Mode, Resolver};
+use op_contract::backend::Backend;
+use op_core::settings::Mode;
 
 pub struct Finding {
     pub verdict: Verdict,
@@ -55,7 +56,7 @@ pub fn judge(trial: Trial, ending: &Ending, survey: &Survey) -> Finding {
         } => about_connect(output, survey)
             .unwrap_or_else(|| about_failure(trial, container, output, survey)),
         Ending::CannotPull { image, message } => {
-            let remedy = if image == op_image && survey.resolver == Resolver::Op {
+            let remedy = if image == op_image && survey.resolver == Backend::Op {
                 "check the version setting and op.imageRepository, and add a private registry's Secret to init.imagePullSecrets"
             } else {
                 "make it pullable from this namespace; see init.image and init.imagePullSecrets"
@@ -104,7 +105,7 @@ pub fn judge(trial: Trial, ending: &Ending, survey: &Survey) -> Finding {
 fn about_connect(output: &str, survey: &Survey) -> Option<Finding> {
     let (_, message) = output
         .split_once("cannot fetch ")
-        .filter(|_| survey.resolver == Resolver::Connect)?;
+        .filter(|_| survey.resolver == Backend::Connect)?;
     let (cause, remedy) = message
         .lines()
         .next()?
@@ -128,18 +129,18 @@ fn about_failure(trial: Trial, container: &str, output: &str, survey: &Survey) -
         redacted.or_else(|| (!ran_op_itself).then(|| words.to_owned()))
     };
     let (cause, words) = if let Some((_, quoted)) = output.split_once(OP_SAID) {
-        let complaint = Complaint::read(quoted.lines().next().unwrap_or_default());
+        let complaint = OpError::read(quoted.lines().next().unwrap_or_default());
         (complaint.cause, quotable(&complaint.words))
     } else if output.contains("[ERROR] ") {
-        let complaint = Complaint::read(output);
+        let complaint = OpError::read(output);
         (complaint.cause, quotable(&complaint.words))
-    } else if output.contains(Cause::Silence.explain().0) {
-        (Cause::Silence, None)
+    } else if output.contains(OpErrorKind::Silence.explain().0) {
+        (OpErrorKind::Silence, None)
     } else {
         let remedy =
             "check the field's value, and that init.image is of the same release as the injector";
         let mut verdict = Verdict::fault(format!("container \"{container}\" failed"), remedy);
-        verdict.detail = quotable(&Complaint::read(output).words);
+        verdict.detail = quotable(&OpError::read(output).words);
         return verdict.into();
     };
 
@@ -148,20 +149,20 @@ fn about_failure(trial: Trial, container: &str, output: &str, survey: &Survey) -
     verdict.detail = words.map(|words| format!("{OP_SAID}{words}"));
     let has_foreign_uid =
         survey.cluster_assigns_uids || matches!(trial, Trial::Secret(_, Uid::Unknown));
-    if ran_op_itself && cause == Cause::UnknownUser && has_foreign_uid {
+    if ran_op_itself && cause == OpErrorKind::UnknownUser && has_foreign_uid {
         verdict.status = Status::Limit;
     } else if ran_op_itself
         && !cause.is_about_a_reference()
         && let Some(hint) = survey
             .tokens
             .iter()
-            .find_map(|token| token.line_break_hint(cause == Cause::Token))
+            .find_map(|token| token.line_break_hint(cause == OpErrorKind::Token))
     {
         verdict.remedy = Some(hint);
     }
     let obstacle = match cause {
-        Cause::RateLimit => Some("the rate limit is used up"),
-        Cause::Silence => Some("op did not answer an earlier pod"),
+        OpErrorKind::RateLimit => Some("the rate limit is used up"),
+        OpErrorKind::Silence => Some("op did not answer an earlier pod"),
         _ if cause.is_about_a_reference() => Some("the reference cannot be read"),
         _ => None,
     };

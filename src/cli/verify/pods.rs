@@ -1,17 +1,17 @@
 //! The manifests of `verify`'s pods. They use only our image and `op`'s, and need no shell in either.
 
 use k8s_openapi::api::core::v1::Container;
-use op_contract::layout::SCHEME;
 use op_contract::paths::SECRETS_DIR;
-use op_contract::reference::Reference;
+use op_contract::reference::{Reference, SCHEME};
 use serde_json::{Value, json};
 
 use super::survey::{APP, Survey};
 use super::trial::{Trial, UNKNOWN_UID, Uid};
+use op_contract::backend::Backend;
 use op_core::names::WORK_VOLUME;
 use op_core::plan::OP_USER;
 use op_core::pod::DOMAIN;
-use op_core::settings::{Mode, Resolver};
+use op_core::settings::Mode;
 
 const VARIABLE: &str = "VERIFIED_SECRET";
 const FILE: &str = "verified-secret";
@@ -83,7 +83,7 @@ pub fn for_trial(trial: Trial, survey: &Survey, reference: &str) -> Value {
     }
     if let Trial::Secret(mode, Uid::Unknown) = trial {
         pod["spec"]["containers"][0]["securityContext"]["runAsUser"] = UNKNOWN_UID.into();
-        if mode != Mode::Run && survey.resolver == Resolver::Op {
+        if mode != Mode::Run && survey.resolver == Backend::Op {
             pod["spec"]["initContainers"] = json!([with_unknown_uid(&survey.fetch)]);
         }
     }

@@ -10,7 +10,8 @@ use k8s_openapi::api::core::v1::{
     Container, EnvVar, LocalObjectReference, Namespace, Pod, PodSpec,
 };
 use kube::{Api, Client, ResourceExt};
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, SCHEME, SERVICE_ACCOUNT_TOKEN};
+use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
+use op_contract::reference::SCHEME;
 use op_contract::spec::{CopyName, FetchSpec};
 use serde_json::{Value, json};
 
@@ -19,9 +20,10 @@ use super::trial::{Trial, Uid};
 use crate::cli::flags::INIT_IMAGE_VARIABLE;
 use crate::cli::tokens::{self, Token};
 use crate::cli::webhooks::{self, DryRun, NO_IMAGE};
+use op_contract::backend::Backend;
 use op_core::names;
 use op_core::pod::DOMAIN;
-use op_core::settings::{Mode, Resolver};
+use op_core::settings::Mode;
 
 /// The container that is to get the secret.
 pub const APP: &str = "app";
@@ -42,7 +44,7 @@ pub struct Survey {
     /// As `OpenShift` does. It refuses any other uid.
     pub cluster_assigns_uids: bool,
     pub uses_connect: bool,
-    pub resolver: Resolver,
+    pub resolver: Backend,
     pub tokens: Vec<Token>,
 }
 
@@ -267,8 +269,8 @@ impl Survey {
         };
         let fetch = helper(&names::fetch_container(APP))?;
         let (resolver, installer) = match helper(names::COPY_LAUNCH) {
-            Some(installer) => (Resolver::Op, installer),
-            None => (Resolver::Connect, fetch.clone()),
+            Some(installer) => (Backend::Op, installer),
+            None => (Backend::Connect, fetch.clone()),
         };
         // Reading those would cost more than was announced.
         base.settings.extend(
@@ -318,7 +320,7 @@ impl Survey {
 
     /// Why `trial` cannot be run here.
     pub fn rules_out(&self, trial: Trial) -> Option<&'static str> {
-        if self.resolver == Resolver::Connect
+        if self.resolver == Backend::Connect
             && matches!(trial, Trial::Version | Trial::Secret(Mode::Run, _))
         {
             return Some("resolver connect needs no op; to try op too, pass --resolver op");

@@ -16,7 +16,8 @@ use super::targets::Target;
 use crate::message::Warnings;
 use crate::pod::Pod;
 use crate::pod::workload::Workload;
-use crate::settings::{INJECT, Key, Resolver, Sources, inject, on_object};
+use crate::settings::{INJECT, Key, Sources, inject, on_object};
+use op_contract::backend::Backend;
 
 pub use restarts::about_auto_restart;
 
@@ -52,7 +53,7 @@ pub fn about_pod(
         volumes::about_rendering(observation, sources, targets, warnings);
         refresh::about_refresh(targets, warnings);
     }
-    if targets.iter().any(|target| target.resolver == Resolver::Op) {
+    if targets.iter().any(|target| target.backend == Backend::Op) {
         pod::about_memory(observation.pod, warnings);
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use op_contract::layout::{RESERVED_PREFIX, SCHEME};
+use op_contract::layout::RESERVED_PREFIX;
+use op_contract::reference::SCHEME;
 use op_contract::{expansion, literal, reference, template};
 
 use super::syntax;
@@ -11,14 +12,14 @@ use crate::observe::Observed;
 use crate::observe::wrapper::{self, OP_RUN};
 use crate::pod::Text;
 use crate::settings::Mode;
-use crate::settings::options::{Addition, FileOptions, Value};
+use crate::settings::options::{EnvAddition, EnvValue, FileOptions};
 use crate::targets::Target;
 
 /// The first variable that holds a reference, in a container that nothing wraps.
 pub fn unresolved_in<'a>(observed: &Observed<'a>) -> Option<&'a str> {
     let mut entries = observed.container.env.iter();
     let entry = entries.find(|entry| {
-        holds_reference(entry.value()) && !literal::is_among(literal::USUAL, &entry.name)
+        holds_reference(entry.value()) && !literal::is_among(literal::DEFAULT_PATTERNS, &entry.name)
     })?;
     (observed.role.is_none() && observed.wrapper.is_none()).then_some(&entry.name)
 }
@@ -169,9 +170,9 @@ fn about_commands(target: &Target<'_>, secrets: &BTreeSet<&str>, warnings: &mut 
 
 /// Names and literal values, in the order in which the kubelet will see them.
 pub fn final_env<'a>(target: &'a Target<'a>) -> impl Iterator<Item = (&'a str, &'a str)> {
-    let added = |addition: &Addition<'a>| match addition.value {
-        Value::Literal(text) => (addition.name, text),
-        Value::Secret { .. } => (addition.name, ""),
+    let added = |addition: &EnvAddition<'a>| match addition.value {
+        EnvValue::Literal(text) => (addition.name, text),
+        EnvValue::Secret { .. } => (addition.name, ""),
     };
     let (before, after) = target.additions_around();
     let own = target

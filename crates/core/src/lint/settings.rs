@@ -5,8 +5,9 @@ use crate::names::COPY_OP;
 use crate::observe::Observation;
 use crate::pod::DOMAIN;
 use crate::settings::options::Delivery;
-use crate::settings::{Key, Resolver, Setting, remedy_for_unknown};
+use crate::settings::{Key, Setting, remedy_for_unknown};
 use crate::targets::Target;
+use op_contract::backend::Backend;
 use op_contract::spelling::closest;
 
 pub fn about_keys<'a>(
@@ -68,7 +69,7 @@ pub fn about_idle_ones(
                 .iter()
                 .any(|start| host.starts_with(start))
     };
-    if target.resolver == Resolver::Connect
+    if target.backend == Backend::Connect
         && let Some(host) = target
             .settings
             .iter()

@@ -1,10 +1,9 @@
 //! What `op` would refuse in a reference or a template. Each fault reads on from "… has", and ends in its remedy.
 
 use op_contract::expansion;
-use op_contract::layout::SCHEME;
-use op_contract::reference::{self, Flaw};
-use op_contract::template::{self, Stray};
-use op_contract::value::{self, Mistake, Piece};
+use op_contract::reference::{self, ReferenceError, SCHEME};
+use op_contract::template::{self, TemplateError};
+use op_contract::value::{self, BracesError, Piece};
 
 const ESCAPE: &str = r#"to keep other text, write it as {{ "{{ x }}" }}"#;
 
@@ -20,7 +19,7 @@ pub fn of_fetched(text: &str) -> Option<String> {
     }
     text.replace("$(", "")
         .contains('$')
-        .then(|| Flaw::Malformed.to_string())
+        .then(|| ReferenceError::Malformed.to_string())
 }
 
 /// Whether a whole reference is followed by an option, a path or a pair, as agents append them to variables.
@@ -45,17 +44,17 @@ pub fn of_braced(text: &str) -> Option<String> {
             .iter()
             .filter_map(Piece::reference)
             .find_map(|reference| of_fetched(&String::from_utf8_lossy(reference))),
-        Err(Mistake::Unclosed(_)) => Some(Flaw::Malformed.to_string()),
+        Err(BracesError::Unclosed(_)) => Some(ReferenceError::Malformed.to_string()),
         Err(unknown_filter) => Some(unknown_filter.to_string()),
     }
 }
 
 pub fn of_template(text: &str) -> Option<String> {
     template::references(text).find_map(|found| match found {
-        Err(Stray::OtherBraces) => Some(format!(
+        Err(TemplateError::OtherBraces) => Some(format!(
             "a {{{{ }}}} that is no reference, which op refuses; {ESCAPE}"
         )),
-        Err(Stray::Unclosed) => Some(format!(
+        Err(TemplateError::Unclosed) => Some(format!(
             "a {{{{ that is not closed, which op refuses; {ESCAPE}"
         )),
         Ok(reference) => match expansion::variables(reference).next() {

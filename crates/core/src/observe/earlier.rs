@@ -8,7 +8,7 @@ use op_contract::layout::{LAYOUT_VARIABLE, Layout};
 use op_contract::spec::{ContainerSpec, FetchSpec, Files, Handling};
 
 use crate::pod::Container;
-use crate::settings::options::USUAL_FILE_MODE;
+use crate::settings::options::DEFAULT_FILE_MODE;
 use crate::settings::{Defaults, Mode, NONE};
 
 /// For each container that it serves. Nothing if the spec is lost or damaged.
@@ -29,7 +29,7 @@ pub fn from_spec(fetch: &Container<'_>) -> impl Iterator<Item = (String, Default
 /// For the one container that a fetch of format 1 serves.
 pub fn from_flags(fetch: &Container<'_>) -> Defaults {
     let mut files = Files {
-        mode: USUAL_FILE_MODE,
+        mode: DEFAULT_FILE_MODE,
         references: BTreeMap::new(),
         templates: BTreeMap::new(),
         items: Vec::new(),

@@ -17,10 +17,11 @@ use super::names::{
     self, BIN_VOLUME, RENDERED_PREFIX, SECRETS_PREFIX, STATE_VOLUME, TEMP_PREFIX, TOKEN_PREFIX,
     WORK_VOLUME,
 };
-use crate::pod::{Container, EnvVar, Place, Pod};
-use crate::settings::{Defaults, Resolver, Setting, Source};
+use crate::pod::{Container, ContainerIndex, EnvVar, Pod};
+use crate::settings::{Defaults, Setting, SettingSource};
+use op_contract::backend::Backend;
 
-pub use role::{Role, resolver_of};
+pub use role::{HelperRole, resolver_of};
 pub use wrapper::Wrapper;
 
 pub struct Observation<'a> {
@@ -36,10 +37,10 @@ pub struct Observation<'a> {
 
 #[derive(Clone)]
 pub struct Observed<'a> {
-    pub place: Place,
+    pub place: ContainerIndex,
     pub container: &'a Container<'a>,
     /// Set if this is one of our own init containers.
-    pub role: Option<Role>,
+    pub role: Option<HelperRole>,
     pub wrapper: Option<Wrapper>,
     /// The init container that fetches this container's secrets.
     pub fetch: Option<&'a Container<'a>>,
@@ -76,10 +77,12 @@ impl<'a> Observation<'a> {
             by_name,
             earlier_settings: BTreeMap::new(),
         };
-        let launchers = this
-            .containers
-            .iter()
-            .filter(|observed| matches!(observed.role, Some(Role::CopyLaunch | Role::Fetch)));
+        let launchers = this.containers.iter().filter(|observed| {
+            matches!(
+                observed.role,
+                Some(HelperRole::CopyLaunch | HelperRole::Fetch)
+            )
+        });
         let launchers: Vec<&Container<'_>> = launchers.map(|observed| observed.container).collect();
         if !launchers.is_empty() {
             this.is_format_1 = !launchers.into_iter().any(is_of_format_2)
@@ -120,7 +123,7 @@ impl<'a> Observation<'a> {
         let fetches = self
             .containers
             .iter()
-            .filter(|observed| observed.role == Some(Role::Fetch));
+            .filter(|observed| observed.role == Some(HelperRole::Fetch));
         let fetches: BTreeMap<&str, &'a Container<'a>> = fetches
             .map(|observed| (observed.name(), observed.container))
             .collect();
@@ -177,7 +180,7 @@ impl<'a> Observation<'a> {
         self.earlier_settings
             .get(container)
             .into_iter()
-            .flat_map(|told| told.settings(Source::Earlier))
+            .flat_map(|told| told.settings(SettingSource::Earlier))
     }
 
     /// If two have the name, which the API server will refuse, the first.
@@ -228,11 +231,11 @@ fn is_of_format_2(helper: &Container<'_>) -> bool {
         .iter()
         .any(|mount| &*mount.name == WORK_VOLUME)
         || helper.env.iter().any(|entry| *entry.name == *spec)
-        || resolver_of(helper) == Resolver::Connect
+        || resolver_of(helper) == Backend::Connect
 }
 
 impl<'a> Observed<'a> {
-    fn alone(place: Place, container: &'a Container<'a>) -> Self {
+    fn alone(place: ContainerIndex, container: &'a Container<'a>) -> Self {
         let mut secrets_mounts = container
             .volume_mounts
             .iter()
@@ -251,7 +254,7 @@ impl<'a> Observed<'a> {
             place,
             container,
             // A wrapper would make an app with a name like ours look like a helper, and we wrap none of those.
-            role: Role::of(container).filter(|_| wrapper.is_none()),
+            role: HelperRole::of(container).filter(|_| wrapper.is_none()),
             wrapper,
             fetch: None,
             copies: Vec::new(),

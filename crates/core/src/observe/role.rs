@@ -4,10 +4,10 @@ use op_contract::paths::{OP_INJECTOR, OP_LAUNCH, OP_LAUNCH_IN_IMAGE};
 
 use crate::names::{COPY_LAUNCH, COPY_OP, FETCH_PREFIX, REFRESH, REFRESH_PREFIX};
 use crate::pod::Container;
-use crate::settings::Resolver;
+use op_contract::backend::Backend;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Role {
+pub enum HelperRole {
     /// Copies `op` for mode `run`. The old injector adds one too.
     CopyOp,
     /// Copies `op-launch`.
@@ -17,7 +17,7 @@ pub enum Role {
     Refresh,
 }
 
-impl Role {
+impl HelperRole {
     /// A name is not enough, as the pod's author may have chosen the same.
     pub fn of(container: &Container<'_>) -> Option<Self> {
         let role = match &*container.name {
@@ -31,7 +31,7 @@ impl Role {
             _ => return None,
         };
         let is_ours = container.argv().any(|word| word.contains("/op/bin"))
-            || (role == Self::Fetch && resolver_of(container) == Resolver::Connect);
+            || (role == Self::Fetch && resolver_of(container) == Backend::Connect);
         is_ours.then_some(role)
     }
 }
@@ -45,10 +45,10 @@ fn runs(helper: &Container<'_>, programs: &[&str], subcommand: &str) -> bool {
     words.any(|word| programs.contains(&word)) && words.next() == Some(subcommand)
 }
 
-pub fn resolver_of(fetch: &Container<'_>) -> Resolver {
+pub fn resolver_of(fetch: &Container<'_>) -> Backend {
     if runs(fetch, &[OP_INJECTOR], "fetch") {
-        Resolver::Connect
+        Backend::Connect
     } else {
-        Resolver::Op
+        Backend::Op
     }
 }

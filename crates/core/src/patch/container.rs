@@ -5,9 +5,9 @@ use super::operations::Patch;
 use super::paths::Paths;
 use super::pointer::Pointer;
 use crate::observe::wrapper::LAUNCH;
-use crate::plan::{Changes, Command, Id};
+use crate::plan::{CommandChange, ContainerChanges, ContainerId};
 
-pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
+pub fn write<'a>(changes: &ContainerChanges<'a>, paths: &Paths<'a>, patch: &mut Patch) {
     let container = paths.container(changes.id);
     if let Some(before) = changes.before {
         if let Some(command) = &changes.command {
@@ -50,14 +50,14 @@ pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
 }
 
 fn write_command(
-    command: &Command<'_>,
+    command: &CommandChange<'_>,
     container: Pointer<'_>,
     length_before: usize,
     patch: &mut Patch,
 ) {
     match command {
-        Command::Set(words) => patch.add(container.field("command"), words),
-        Command::Insert { after, words } => match after.checked_sub(length_before) {
+        CommandChange::Set(words) => patch.add(container.field("command"), words),
+        CommandChange::Insert { after, words } => match after.checked_sub(length_before) {
             Some(index) => insert_words(container.field("args"), index, words, patch),
             None => insert_words(container.field("command"), *after, words, patch),
         },
@@ -65,12 +65,12 @@ fn write_command(
 }
 
 fn write_sources<'a>(
-    changes: &Changes<'a>,
+    changes: &ContainerChanges<'a>,
     list: Pointer<'_>,
     paths: &Paths<'a>,
     patch: &mut Patch,
 ) {
-    if let Id::Existing(place) = changes.id {
+    if let ContainerId::Existing(place) = changes.id {
         for stale in changes.stale_sources.iter().rev() {
             patch.remove(paths.env_source(place, stale));
         }

@@ -8,12 +8,14 @@ use serde_json::json;
 
 use super::operations::Patch;
 use super::paths::{self, Paths};
-use crate::plan::{Changes, Content, Entry, Id, Origin};
+use crate::plan::{ContainerChanges, ContainerId, EnvContent, EnvEntry, EnvOrigin};
 
-pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
+pub fn write<'a>(changes: &ContainerChanges<'a>, paths: &Paths<'a>, patch: &mut Patch) {
     let count_before = changes.before.map_or(0, |container| container.env.len());
-    let old_index = |entry: &Entry<'a>| match (entry.origin, changes.id) {
-        (Origin::Kept(kept), Id::Existing(owner)) => Some(paths.index_in_env(owner, kept)),
+    let old_index = |entry: &EnvEntry<'a>| match (entry.origin, changes.id) {
+        (EnvOrigin::Kept(kept), ContainerId::Existing(owner)) => {
+            Some(paths.index_in_env(owner, kept))
+        }
         _ => None,
     };
     let list = paths.container(changes.id).field("env");
@@ -26,26 +28,26 @@ pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
     let mut anchors: Vec<usize> = Vec::new();
     let index_now =
         |old: usize, anchors: &[usize]| old + anchors.partition_point(|anchor| *anchor <= old);
-    for run in changes.env.split_inclusive(Entry::is_kept) {
+    for run in changes.env.split_inclusive(EnvEntry::is_kept) {
         let anchor = run.last().and_then(old_index).unwrap_or(count_before);
         for entry in run {
             let path = list.index(anchor + anchors.len());
             match entry.origin {
-                Origin::Kept(_) => {
+                EnvOrigin::Kept(_) => {
                     is_kept[anchor] = true;
                     continue;
                 }
-                Origin::Supplied => patch.add(path, AsEnvVar(entry)),
-                Origin::Copied(owner, source) => {
+                EnvOrigin::Supplied => patch.add(path, AsEnvVar(entry)),
+                EnvOrigin::Copied(owner, source) => {
                     let old = paths.index_in_env(owner, source);
-                    let index = if Id::Existing(owner) == changes.id {
+                    let index = if ContainerId::Existing(owner) == changes.id {
                         index_now(old, &anchors)
                     } else {
                         old
                     };
                     patch.copy(
                         paths
-                            .container(Id::Existing(owner))
+                            .container(ContainerId::Existing(owner))
                             .field("env")
                             .index(index),
                         path,
@@ -54,8 +56,8 @@ pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
                         patch.add(path.field("name"), &entry.name);
                     }
                 }
-                Origin::Annotation(key) => {
-                    patch.add(path, AsEnvVar(&Entry::literal(&*entry.name, "")));
+                EnvOrigin::Annotation(key) => {
+                    patch.add(path, AsEnvVar(&EnvEntry::literal(&*entry.name, "")));
                     patch.copy(paths::annotations().key(key), path.field("value"));
                 }
             }
@@ -67,17 +69,17 @@ pub fn write<'a>(changes: &Changes<'a>, paths: &Paths<'a>, patch: &mut Patch) {
     }
 }
 
-struct AsEnvVar<'e>(&'e Entry<'e>);
+struct AsEnvVar<'e>(&'e EnvEntry<'e>);
 
 impl Serialize for AsEnvVar<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut fields = serializer.serialize_map(Some(2))?;
         fields.serialize_entry("name", &self.0.name)?;
         match &self.0.content {
-            Content::Literal(text) => fields.serialize_entry("value", text)?,
-            Content::From(source) => fields.serialize_entry("valueFrom", source)?,
-            Content::Json(source) => fields.serialize_entry("valueFrom", source)?,
-            Content::Secret { name, key } => {
+            EnvContent::Literal(text) => fields.serialize_entry("value", text)?,
+            EnvContent::From(source) => fields.serialize_entry("valueFrom", source)?,
+            EnvContent::Json(source) => fields.serialize_entry("valueFrom", source)?,
+            EnvContent::Secret { name, key } => {
                 fields.serialize_entry(
                     "valueFrom",
                     &json!({"secretKeyRef": {"key": key, "name": name}}),

@@ -10,8 +10,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::LocalObjectReference;
 
-use crate::plan::{Id, Plan};
-use crate::pod::{Metadata, Place};
+use crate::plan::{ContainerId, Plan};
+use crate::pod::{ContainerIndex, Metadata};
 use crate::settings::STATUS;
 use paths::Paths;
 
@@ -43,11 +43,11 @@ pub fn write(plan: &Plan<'_>) -> Patch {
 
 fn place_init_containers(plan: &Plan<'_>, patch: &mut Patch) {
     let list = paths::in_spec("initContainers");
-    let mut now: Vec<Id> = (0..plan.pod.spec.init_containers.len())
-        .map(|index| Id::Existing(Place::Init(index)))
+    let mut now: Vec<ContainerId> = (0..plan.pod.spec.init_containers.len())
+        .map(|index| ContainerId::Existing(ContainerIndex::Init(index)))
         .collect();
     for (index, wanted) in plan.init_containers.iter().enumerate() {
-        if let Id::New(new) = wanted {
+        if let ContainerId::New(new) = wanted {
             patch.insert(list, now.len(), index, &plan.new_containers[*new]);
             now.insert(index, *wanted);
         } else if let Some(distance @ 1..) = now[index..].iter().position(|id| id == wanted) {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 use super::pointer::Pointer;
-use crate::plan::{Id, Plan};
-use crate::pod::{EnvVar, Place, Pod};
+use crate::plan::{ContainerId, Plan};
+use crate::pod::{ContainerIndex, EnvVar, Pod};
 
 const IN_ITS_LIST: &str = "the plan refers only to entries of the container that it names";
 
@@ -20,7 +20,7 @@ pub fn annotations() -> Pointer<'static> {
 
 pub struct Paths<'a> {
     pod: &'a Pod<'a>,
-    init_containers: BTreeMap<Id, usize>,
+    init_containers: BTreeMap<ContainerId, usize>,
 }
 
 impl<'a> Paths<'a> {
@@ -31,15 +31,15 @@ impl<'a> Paths<'a> {
         }
     }
 
-    pub fn container(&self, id: Id) -> Pointer<'static> {
+    pub fn container(&self, id: ContainerId) -> Pointer<'static> {
         match id {
-            Id::Existing(Place::App(index)) => in_spec("containers").index(index),
+            ContainerId::Existing(ContainerIndex::App(index)) => in_spec("containers").index(index),
             _ => in_spec("initContainers").index(self.init_containers[&id]),
         }
     }
 
     /// Where `entry` stood in its container's `env` before the patch.
-    pub fn index_in_env(&self, owner: Place, entry: &EnvVar<'a>) -> usize {
+    pub fn index_in_env(&self, owner: ContainerIndex, entry: &EnvVar<'a>) -> usize {
         self.pod
             .container(owner)
             .env
@@ -47,14 +47,14 @@ impl<'a> Paths<'a> {
             .expect(IN_ITS_LIST)
     }
 
-    pub fn env_source(&self, owner: Place, source: &&'a RawValue) -> Pointer<'static> {
+    pub fn env_source(&self, owner: ContainerIndex, source: &&'a RawValue) -> Pointer<'static> {
         let index = self
             .pod
             .container(owner)
             .env_from
             .element_offset(source)
             .expect(IN_ITS_LIST);
-        self.container(Id::Existing(owner))
+        self.container(ContainerId::Existing(owner))
             .field("envFrom")
             .index(index)
     }

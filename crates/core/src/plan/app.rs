@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, LAYOUT_VARIABLE, SERVICE_ACCOUNT_TOKEN};
+use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
+use op_contract::layout::LAYOUT_VARIABLE;
 
-use super::env::Entry;
+use super::env::EnvEntry;
 use super::variable_names::Imported;
-use super::wanted::{Changes, Id};
+use super::wanted::{ContainerChanges, ContainerId};
 use super::{command, layout, op_folders, rendering};
 use crate::message::Denial;
 use crate::mount::Mount;
@@ -16,7 +17,7 @@ use crate::targets::Target;
 
 pub struct App<'a> {
     pub target: &'a Target<'a>,
-    pub changes: Changes<'a>,
+    pub changes: ContainerChanges<'a>,
     /// Of its saved values, if it has no files and asks for one.
     pub values_mode: Option<u32>,
 }
@@ -28,9 +29,12 @@ pub fn plan<'a>(
     read_only_volumes: &BTreeSet<&str>,
 ) -> Result<App<'a>, Denial> {
     let container = target.container();
-    let mut changes = Changes::none(Id::Existing(target.observed.place), Some(container));
+    let mut changes = ContainerChanges::none(
+        ContainerId::Existing(target.observed.place),
+        Some(container),
+    );
     let (before, after) = target.additions_around();
-    changes.env.splice(..0, before.iter().map(Entry::from));
+    changes.env.splice(..0, before.iter().map(EnvEntry::from));
     // The layout of an earlier pass stays last, so that a mended pod comes out as the whole one did.
     let end = changes.env.len()
         - usize::from(
@@ -39,7 +43,9 @@ pub fn plan<'a>(
                 .last()
                 .is_some_and(|entry| entry.name == LAYOUT_VARIABLE),
         );
-    changes.env.splice(end..end, after.iter().map(Entry::from));
+    changes
+        .env
+        .splice(end..end, after.iter().map(EnvEntry::from));
 
     let secrets = if target.refresh.is_some() {
         Mount::refreshed_secrets
@@ -77,7 +83,7 @@ pub fn plan<'a>(
 
 impl<'a> App<'a> {
     /// Copies of the entries that its fetch needs, tokens included.
-    pub fn entries_to_hand_over(&self) -> impl Iterator<Item = Entry<'a>> {
+    pub fn entries_to_hand_over(&self) -> impl Iterator<Item = EnvEntry<'a>> {
         let own = self
             .changes
             .env
@@ -87,14 +93,14 @@ impl<'a> App<'a> {
     }
 
     /// Whether an earlier pass put `entry` there, to hide a token that may come by `envFrom`.
-    fn is_our_blank(&self, entry: &Entry<'_>) -> bool {
+    fn is_our_blank(&self, entry: &EnvEntry<'_>) -> bool {
         self.target.observed.was_injected()
             && self.target.holds_token(&entry.name)
             && entry.text() == Some("")
     }
 
     /// Whether only the fetch is to have `entry`.
-    fn gives_up(&self, entry: &Entry<'_>) -> bool {
+    fn gives_up(&self, entry: &EnvEntry<'_>) -> bool {
         (self.target.holds_token(&entry.name) && !self.is_our_blank(entry))
             || (entry.name == CONNECT_HOST && !entry.is_kept())
     }
@@ -121,7 +127,7 @@ impl<'a> App<'a> {
                 .chain(parts);
             let blanks: Vec<_> = hidden
                 .filter(|name| !present.contains(name))
-                .map(|name| Entry::literal(name, ""))
+                .map(|name| EnvEntry::literal(name, ""))
                 .collect();
             env.splice(..0, blanks);
         }

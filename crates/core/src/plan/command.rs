@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use op_contract::expansion::escape;
 
 use super::entrypoint;
-use super::wanted::Command;
+use super::wanted::CommandChange;
 use crate::message::Denial;
 use crate::observe::wrapper::{self, LAUNCH, NOTIFY, OP_RUN};
 use crate::pod::{Container, Entrypoints};
@@ -16,7 +16,7 @@ use crate::targets::Target;
 type Words<'a> = Vec<Cow<'a, str>>;
 
 pub struct Launch<'a> {
-    pub command: Option<Command<'a>>,
+    pub command: Option<CommandChange<'a>>,
     /// All that follows the wrapper, before the kubelet expands it. `None` if another webhook has hidden it in a script.
     pub argv: Option<Words<'a>>,
 }
@@ -25,7 +25,7 @@ pub fn in_op_run<'a>(
     target: &'a Target<'a>,
     options: &RunOptions<'a>,
     entrypoints: &'a Entrypoints,
-) -> Result<Option<Command<'a>>, Denial> {
+) -> Result<Option<CommandChange<'a>>, Denial> {
     if let Some(wrapper) = target.observed.wrapper {
         return Ok(wrapper
             .end
@@ -81,13 +81,13 @@ pub fn in_op_launch<'a>(
 }
 
 /// Mode `files` wraps nothing, but the `command` setting still applies.
-pub fn unwrapped<'a>(target: &'a Target<'a>) -> Option<Command<'a>> {
+pub fn unwrapped<'a>(target: &'a Target<'a>) -> Option<CommandChange<'a>> {
     let words = target
         .options
         .command
         .as_ref()
         .filter(|_| target.container().command.is_empty())?;
-    Some(Command::Set(words.iter().map(Cow::from).collect()))
+    Some(CommandChange::Set(words.iter().map(Cow::from).collect()))
 }
 
 pub fn unwrapped_handlers(container: &Container<'_>) -> Vec<&'static str> {
@@ -101,11 +101,11 @@ fn wrap<'a>(
     container: &Container<'_>,
     wrapper: Words<'a>,
     stand_in: &[Cow<'a, str>],
-) -> Command<'a> {
+) -> CommandChange<'a> {
     if container.command.is_empty() {
-        Command::Set([&wrapper, stand_in].concat())
+        CommandChange::Set([&wrapper, stand_in].concat())
     } else {
-        Command::Insert {
+        CommandChange::Insert {
             after: 0,
             words: wrapper,
         }
@@ -126,11 +126,11 @@ fn missing_flags<'a>(
     container: &Container<'_>,
     start: usize,
     options: &RunOptions<'a>,
-) -> Option<Command<'a>> {
+) -> Option<CommandChange<'a>> {
     let count = container.argv().skip(start).position(|word| word == "--")?;
     let present: HashSet<&str> = container.argv().skip(start).take(count).collect();
     let missing = flags(options).filter(|flag| !flag.iter().all(|word| present.contains(&**word)));
-    Some(Command::Insert {
+    Some(CommandChange::Insert {
         after: start + count,
         words: missing.flatten().collect(),
     })

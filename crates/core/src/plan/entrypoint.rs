@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use op_contract::expansion::escape;
 
-use crate::message::{Denial, Quoted, Reason};
+use crate::message::{Denial, DenialReason, Quoted};
 use crate::pod::{Container, Entrypoints, ImageQuery, Pod};
 use crate::settings::options::Delivery;
 use crate::targets::Target;
@@ -74,7 +74,7 @@ pub fn stand_in<'a>(
             Quoted(image(container)),
             &*container.name,
         );
-        Denial::about(&container.name, Reason::Entrypoint, message)
+        Denial::about(&container.name, DenialReason::Entrypoint, message)
     };
     let found = match entrypoints.get(image(container)) {
         Some(Ok(found)) => found,

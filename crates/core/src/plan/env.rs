@@ -2,22 +2,22 @@
 
 use std::borrow::Cow;
 
-use op_contract::layout::is_token;
+use op_contract::credentials::is_token;
 use serde_json::value::RawValue;
 
-use crate::pod::{EnvVar, Place};
-use crate::settings::options::{Addition, Value};
+use crate::pod::{ContainerIndex, EnvVar};
+use crate::settings::options::{EnvAddition, EnvValue};
 use crate::size::ENTRY_BYTES;
 
 #[derive(Clone)]
-pub struct Entry<'a> {
+pub struct EnvEntry<'a> {
     pub name: Cow<'a, str>,
-    pub content: Content<'a>,
-    pub origin: Origin<'a>,
+    pub content: EnvContent<'a>,
+    pub origin: EnvOrigin<'a>,
 }
 
 #[derive(Clone)]
-pub enum Content<'a> {
+pub enum EnvContent<'a> {
     Literal(Cow<'a, str>),
     /// A `valueFrom` that the pod's author wrote.
     From(&'a RawValue),
@@ -31,41 +31,41 @@ pub enum Content<'a> {
 
 /// Patches are written to the audit log, so the pod's own values must get where they go without standing in the patch.
 #[derive(Clone, Copy)]
-pub enum Origin<'a> {
+pub enum EnvOrigin<'a> {
     /// A setting or the injector supplies it, and it may stand in the patch.
     Supplied,
     /// The container has it already, and it stays.
     Kept(&'a EnvVar<'a>),
     /// It is copied from an entry that the container at this place has now.
-    Copied(Place, &'a EnvVar<'a>),
+    Copied(ContainerIndex, &'a EnvVar<'a>),
     /// Its value is copied from this annotation of the pod.
     Annotation(&'a str),
 }
 
-impl<'a> Entry<'a> {
+impl<'a> EnvEntry<'a> {
     pub fn literal(name: impl Into<Cow<'a, str>>, value: impl Into<Cow<'a, str>>) -> Self {
         Self {
             name: name.into(),
-            content: Content::Literal(value.into()),
-            origin: Origin::Supplied,
+            content: EnvContent::Literal(value.into()),
+            origin: EnvOrigin::Supplied,
         }
     }
 
     pub fn kept(entry: &'a EnvVar<'a>) -> Self {
         let content = entry
             .value_from
-            .map_or(Content::Literal(entry.value().into()), Content::From);
+            .map_or(EnvContent::Literal(entry.value().into()), EnvContent::From);
         Self {
             name: Cow::Borrowed(&entry.name),
             content,
-            origin: Origin::Kept(entry),
+            origin: EnvOrigin::Kept(entry),
         }
     }
 
     /// The same for another list, or another place in it. `owner` is the container that has this entry.
-    pub fn copy(&self, owner: Place) -> Self {
+    pub fn copy(&self, owner: ContainerIndex) -> Self {
         let origin = match self.origin {
-            Origin::Kept(entry) => Origin::Copied(owner, entry),
+            EnvOrigin::Kept(entry) => EnvOrigin::Copied(owner, entry),
             other => other,
         };
         Self {
@@ -75,12 +75,12 @@ impl<'a> Entry<'a> {
     }
 
     pub fn is_kept(&self) -> bool {
-        matches!(self.origin, Origin::Kept(_))
+        matches!(self.origin, EnvOrigin::Kept(_))
     }
 
     pub fn text(&self) -> Option<&str> {
         match &self.content {
-            Content::Literal(text) => Some(text),
+            EnvContent::Literal(text) => Some(text),
             _ => None,
         }
     }
@@ -101,8 +101,8 @@ impl<'a> Entry<'a> {
             selector.insert("containerName".into(), container.into());
         }
         Self {
-            content: Content::Json(source),
-            origin: Origin::Supplied,
+            content: EnvContent::Json(source),
+            origin: EnvOrigin::Supplied,
             ..self
         }
     }
@@ -110,20 +110,20 @@ impl<'a> Entry<'a> {
     /// One that stands in the patch counts with its operation, which bounds the patch too.
     pub fn bytes(&self) -> usize {
         let content = match &self.content {
-            Content::Literal(text) => text.len(),
-            Content::From(source) => source.get().len(),
-            Content::Json(source) => source.to_string().len(),
-            Content::Secret { name, key } => name.len() + key.len(),
+            EnvContent::Literal(text) => text.len(),
+            EnvContent::From(source) => source.get().len(),
+            EnvContent::Json(source) => source.to_string().len(),
+            EnvContent::Secret { name, key } => name.len() + key.len(),
         };
         let operation = match self.origin {
-            Origin::Supplied => r#"{"op":"add","path":"/spec/containers/0/env/0","value":}"#,
+            EnvOrigin::Supplied => r#"{"op":"add","path":"/spec/containers/0/env/0","value":}"#,
             _ => "",
         };
         self.name.len() + content + ENTRY_BYTES + operation.len()
     }
 }
 
-impl Content<'_> {
+impl EnvContent<'_> {
     fn value_from_with(&self, field: &str) -> Option<serde_json::Value> {
         let Self::From(source) = self else {
             return None;
@@ -135,15 +135,15 @@ impl Content<'_> {
 }
 
 /// Whether two entries give the same variable, wherever each comes from.
-impl PartialEq for Entry<'_> {
+impl PartialEq for EnvEntry<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
             && match (&self.content, &other.content) {
-                (Content::Literal(one), Content::Literal(other)) => one == other,
+                (EnvContent::Literal(one), EnvContent::Literal(other)) => one == other,
                 // Both come from one serializer, so equal JSON is equal text.
-                (Content::From(one), Content::From(other)) => one.get() == other.get(),
-                (Content::Json(json), Content::From(source))
-                | (Content::From(source), Content::Json(json)) => {
+                (EnvContent::From(one), EnvContent::From(other)) => one.get() == other.get(),
+                (EnvContent::Json(json), EnvContent::From(source))
+                | (EnvContent::From(source), EnvContent::Json(json)) => {
                     serde_json::from_str::<serde_json::Value>(source.get())
                         .is_ok_and(|source| source == *json)
                 }
@@ -152,15 +152,17 @@ impl PartialEq for Entry<'_> {
     }
 }
 
-impl<'a> From<&Addition<'a>> for Entry<'a> {
-    fn from(addition: &Addition<'a>) -> Self {
+impl<'a> From<&EnvAddition<'a>> for EnvEntry<'a> {
+    fn from(addition: &EnvAddition<'a>) -> Self {
         let (content, origin) = match addition.value {
-            Value::Secret { name, key } => (Content::Secret { name, key }, Origin::Supplied),
-            Value::Literal(text) if is_token(addition.name) => (
-                Content::Literal(text.into()),
-                Origin::Annotation(addition.setting.written),
+            EnvValue::Secret { name, key } => {
+                (EnvContent::Secret { name, key }, EnvOrigin::Supplied)
+            }
+            EnvValue::Literal(text) if is_token(addition.name) => (
+                EnvContent::Literal(text.into()),
+                EnvOrigin::Annotation(addition.setting.written),
             ),
-            Value::Literal(text) => (Content::Literal(text.into()), Origin::Supplied),
+            EnvValue::Literal(text) => (EnvContent::Literal(text.into()), EnvOrigin::Supplied),
         };
         Self {
             name: addition.name.into(),

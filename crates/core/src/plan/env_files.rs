@@ -5,13 +5,13 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use crate::observe::{Observation, Observed};
-use crate::pod::{Place, ValueFrom};
+use crate::pod::{ContainerIndex, ValueFrom};
 use crate::targets::Target;
 
 pub struct Writers<'a> {
     observation: &'a Observation<'a>,
     /// Each list is in the pod's order.
-    by_volume: OnceCell<BTreeMap<&'a str, Vec<Place>>>,
+    by_volume: OnceCell<BTreeMap<&'a str, Vec<ContainerIndex>>>,
 }
 
 impl<'a> Writers<'a> {
@@ -22,7 +22,7 @@ impl<'a> Writers<'a> {
         }
     }
 
-    pub fn last_before(&self, target: &Target<'_>) -> Option<Place> {
+    pub fn last_before(&self, target: &Target<'_>) -> Option<ContainerIndex> {
         let sources = target
             .container()
             .env
@@ -38,12 +38,12 @@ impl<'a> Writers<'a> {
         writers.max()
     }
 
-    fn by_volume(&self) -> &BTreeMap<&'a str, Vec<Place>> {
+    fn by_volume(&self) -> &BTreeMap<&'a str, Vec<ContainerIndex>> {
         self.by_volume.get_or_init(|| {
-            let mut by_volume: BTreeMap<&str, Vec<Place>> = BTreeMap::new();
+            let mut by_volume: BTreeMap<&str, Vec<ContainerIndex>> = BTreeMap::new();
             // A guest has merely been given the app's mounts.
             let may_write = |observed: &&Observed<'_>| {
-                matches!(observed.place, Place::Init(_)) && !observed.is_guest
+                matches!(observed.place, ContainerIndex::Init(_)) && !observed.is_guest
             };
             for observed in self.observation.containers.iter().filter(may_write) {
                 for mount in observed

@@ -11,11 +11,11 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::app::App;
-use super::env::{Content, Entry, Origin};
+use super::env::{EnvContent, EnvEntry, EnvOrigin};
 use super::groups::Group;
 use super::helpers::Recipe;
 use super::variable_names::{self, EnvFrom, Imported};
-use super::wanted::{Changes, EnvSource, Id};
+use super::wanted::{ContainerChanges, ContainerId, EnvSource};
 use super::{file_access, rendering};
 use crate::config::Config;
 use crate::message::Denial;
@@ -73,7 +73,7 @@ pub fn recipe<'a>(
 pub fn hand_over<'a>(
     pod: &Pod<'_>,
     apps: &[&App<'a>],
-    fetch: &mut Changes<'a>,
+    fetch: &mut ContainerChanges<'a>,
     config: &Config,
     mut size: Size,
 ) -> Result<(), Denial> {
@@ -81,8 +81,8 @@ pub fn hand_over<'a>(
     for app in apps {
         let entries = entries_for(app, fetch.id);
         // Describing them takes memory in proportion, so a pod that is too large stops here.
-        let is_new = |entry: &&Entry<'_>| !matches!(entry.origin, Origin::Copied(owner, _) if Id::Existing(owner) == fetch.id);
-        size.add(entries.iter().filter(is_new).map(Entry::bytes).sum())?;
+        let is_new = |entry: &&EnvEntry<'_>| !matches!(entry.origin, EnvOrigin::Copied(owner, _) if ContainerId::Existing(owner) == fetch.id);
+        size.add(entries.iter().filter(is_new).map(EnvEntry::bytes).sum())?;
         shares.push(Share {
             app,
             spec: describe(pod, app, &entries),
@@ -97,11 +97,11 @@ pub fn hand_over<'a>(
 pub struct Share<'s, 'a> {
     pub app: &'s App<'a>,
     /// Under their own names.
-    pub entries: Vec<Entry<'a>>,
+    pub entries: Vec<EnvEntry<'a>>,
     pub spec: ContainerSpec,
 }
 
-pub fn instruct<'a>(fetch: &mut Changes<'a>, shares: Vec<Share<'_, 'a>>, config: &Config) {
+pub fn instruct<'a>(fetch: &mut ContainerChanges<'a>, shares: Vec<Share<'_, 'a>>, config: &Config) {
     let (mut env, mut sources, mut containers) = (Vec::new(), Sources::default(), Vec::new());
     for Share { app, entries, spec } in shares {
         containers.push(ContainerSpec {
@@ -115,7 +115,7 @@ pub fn instruct<'a>(fetch: &mut Changes<'a>, shares: Vec<Share<'_, 'a>>, config:
                 name: &entry.name,
             }
             .to_string();
-            Entry {
+            EnvEntry {
                 name: name.into(),
                 ..entry
             }
@@ -128,11 +128,11 @@ pub fn instruct<'a>(fetch: &mut Changes<'a>, shares: Vec<Share<'_, 'a>>, config:
     env.extend(
         spec.to_chunks()
             .into_iter()
-            .map(|(name, text)| Entry::literal(name, escape(&text).into_owned())),
+            .map(|(name, text)| EnvEntry::literal(name, escape(&text).into_owned())),
     );
 
     // What another webhook gave the fetch container stays.
-    let is_ours = |entry: &Entry<'_>| entry.name.starts_with(RESERVED_PREFIX);
+    let is_ours = |entry: &EnvEntry<'_>| entry.name.starts_with(RESERVED_PREFIX);
     if !fetch.env.iter().filter(|entry| is_ours(entry)).eq(&env) {
         fetch.env.retain(|entry| !is_ours(entry));
         fetch.env.extend(env);
@@ -150,19 +150,19 @@ pub fn instruct<'a>(fetch: &mut Changes<'a>, shares: Vec<Share<'_, 'a>>, config:
 }
 
 /// The app's entries under their own names, and among them the credentials that only the fetch has by now.
-pub fn entries_for<'a>(app: &App<'a>, fetch: Id) -> Vec<Entry<'a>> {
+pub fn entries_for<'a>(app: &App<'a>, fetch: ContainerId) -> Vec<EnvEntry<'a>> {
     let (observed, container) = (&app.target.observed, app.target.name());
-    let entries: Vec<Entry<'a>> = app
+    let entries: Vec<EnvEntry<'a>> = app
         .entries_to_hand_over()
         .map(|entry| entry.bound_to(container))
         .collect();
-    let Id::Existing(fetch) = fetch else {
+    let ContainerId::Existing(fetch) = fetch else {
         return entries;
     };
 
-    let earlier = observed.copies.iter().map(|(name, copy)| Entry {
+    let earlier = observed.copies.iter().map(|(name, copy)| EnvEntry {
         name: (*name).into(),
-        ..Entry::kept(copy).copy(fetch)
+        ..EnvEntry::kept(copy).copy(fetch)
     });
     let mut earlier = earlier.peekable();
     let credentials: HashSet<String> = entries
@@ -170,7 +170,7 @@ pub fn entries_for<'a>(app: &App<'a>, fetch: Id) -> Vec<Entry<'a>> {
         .filter(|entry| app.target.holds_credential(&entry.name))
         .map(|entry| entry.name.to_string())
         .collect();
-    let was_moved = |entry: &Entry<'_>| {
+    let was_moved = |entry: &EnvEntry<'_>| {
         app.target.holds_credential(&entry.name) && !credentials.contains(&*entry.name)
     };
     // A credential such as `$(MY_TOKEN)` depends on the entries before it, so it keeps its place as far as they do.
@@ -185,7 +185,7 @@ pub fn entries_for<'a>(app: &App<'a>, fetch: Id) -> Vec<Entry<'a>> {
     merged
 }
 
-pub fn describe(pod: &Pod<'_>, app: &App<'_>, entries: &[Entry<'_>]) -> ContainerSpec {
+pub fn describe(pod: &Pod<'_>, app: &App<'_>, entries: &[EnvEntry<'_>]) -> ContainerSpec {
     let target = app.target;
     let mut spec = ContainerSpec {
         name: target.name().into(),
@@ -225,13 +225,13 @@ pub fn describe(pod: &Pod<'_>, app: &App<'_>, entries: &[Entry<'_>]) -> Containe
     };
     for (position, entry) in entries.iter().enumerate() {
         match &entry.content {
-            Content::Literal(text) if expansion::variables(text).any(differs_in_the_fetch) => {
+            EnvContent::Literal(text) if expansion::variables(text).any(differs_in_the_fetch) => {
                 let parts =
                     variable_names::parts(text, |name| may_be_defined(name).then(|| name.into()));
                 spec.composed.push((position, parts));
             }
-            Content::Secret { .. } => spec.from_secrets.push(position),
-            Content::From(source) => {
+            EnvContent::Secret { .. } => spec.from_secrets.push(position),
+            EnvContent::From(source) => {
                 let source = ValueFrom::read(source);
                 spec.from_secrets
                     .extend(source.secret_key_ref.as_ref().map(|_| position));

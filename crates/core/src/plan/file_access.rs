@@ -2,9 +2,9 @@
 
 use op_contract::spec::Reader;
 
-use crate::message::{Denial, Quoted, Reason, Warnings};
+use crate::message::{Denial, DenialReason, Quoted, Warnings};
 use crate::pod::{Capabilities, Container, Pod, Text};
-use crate::settings::options::{Delivery, USUAL_FILE_MODE};
+use crate::settings::options::{DEFAULT_FILE_MODE, Delivery};
 use crate::targets::Target;
 
 const OWNER: u32 = 0o400;
@@ -129,7 +129,7 @@ pub fn check(
         Access::Refused => {
             let message =
                 format_args!("it cannot read its files with file-mode {mode:04o}; {remedy}");
-            return Err(Denial::about(name, Reason::InvalidSetting, message));
+            return Err(Denial::about(name, DenialReason::InvalidSetting, message));
         }
     }
     Ok(())
@@ -146,7 +146,7 @@ pub fn mode_of_values_alone(
     let Delivery::Isolated(files) = &target.delivery else {
         return None;
     };
-    let mode = Some(files.mode).filter(|mode| files.is_empty() && *mode != USUAL_FILE_MODE)?;
+    let mode = Some(files.mode).filter(|mode| files.is_empty() && *mode != DEFAULT_FILE_MODE)?;
     if access(pod, target, mode, owner) == Access::Sure {
         return Some(mode);
     }

@@ -4,21 +4,21 @@
 
 use std::collections::HashSet;
 
+use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN, is_credential};
 use op_contract::expansion::escape;
-use op_contract::layout::{
-    CONNECT_HOST, CONNECT_TOKEN, RESERVED_PREFIX, SCHEME, SERVICE_ACCOUNT_TOKEN, is_credential,
-};
+use op_contract::layout::RESERVED_PREFIX;
 use op_contract::paths::{CA_DIR, OP_LAUNCH};
+use op_contract::reference::SCHEME;
 
 use super::app::App;
-use super::env::Entry;
+use super::env::EnvEntry;
 use super::helpers::Recipe;
 use super::order::Slot;
-use super::wanted::{Changes, EnvSource, Id};
+use super::wanted::{ContainerChanges, ContainerId, EnvSource};
 use crate::config::Config;
 use crate::mount::Mount;
 use crate::names;
-use crate::pod::Place;
+use crate::pod::ContainerIndex;
 use crate::settings::options::{Delivery, FileOptions};
 use crate::targets::Target;
 
@@ -67,11 +67,11 @@ fn command(target: &Target<'_>, files: &FileOptions<'_>, config: &Config) -> Vec
 }
 
 /// Gives `fetch` the app's `env` and `envFrom`, tokens included.
-pub fn hand_over<'a>(app: &App<'a>, fetch: &mut Changes<'a>) {
+pub fn hand_over<'a>(app: &App<'a>, fetch: &mut ContainerChanges<'a>) {
     let place = app.target.observed.place;
-    let handed: Vec<Entry<'a>> = app.entries_to_hand_over().collect();
+    let handed: Vec<EnvEntry<'a>> = app.entries_to_hand_over().collect();
     match fetch.id {
-        Id::Existing(fetch_place) if !fetch.env.is_empty() => {
+        ContainerId::Existing(fetch_place) if !fetch.env.is_empty() => {
             catch_up(&mut fetch.env, fetch_place, handed)
         }
         _ => fetch.env = handed,
@@ -103,9 +103,9 @@ pub fn hand_over<'a>(app: &App<'a>, fetch: &mut Changes<'a>) {
 
 /// Follows what changed in the app since the first pass. Entries that only the fetch has stay: the tokens, and what
 /// another webhook gave it.
-fn catch_up<'a>(env: &mut Vec<Entry<'a>>, place: Place, handed: Vec<Entry<'a>>) {
+fn catch_up<'a>(env: &mut Vec<EnvEntry<'a>>, place: ContainerIndex, handed: Vec<EnvEntry<'a>>) {
     let names: HashSet<String> = handed.iter().map(|entry| entry.name.to_string()).collect();
-    let is_shared = |entry: &Entry<'_>| {
+    let is_shared = |entry: &EnvEntry<'_>| {
         names.contains(&*entry.name)
             || entry.name.starts_with(RESERVED_PREFIX)
             || (!is_credential(&entry.name)

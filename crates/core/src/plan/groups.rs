@@ -7,7 +7,7 @@ use super::order::Slot;
 use super::{file_access, uids};
 use crate::config::Config;
 use crate::names;
-use crate::pod::{Place, Pod};
+use crate::pod::{ContainerIndex, Pod};
 use crate::targets::Target;
 
 /// A container is offered to so many groups of its version. No real pod has more, and a made-up one stays cheap.
@@ -23,8 +23,8 @@ pub struct Group<'a> {
     /// Whether another uid would no longer do.
     is_uid_fixed: bool,
     /// The last init container that writes a member's `fileKeyRef`.
-    writer: Option<Place>,
-    first_member: Place,
+    writer: Option<ContainerIndex>,
+    first_member: ContainerIndex,
     /// Indexes of targets, in the pod's order.
     pub members: Vec<usize>,
 }
@@ -50,7 +50,7 @@ impl<'a> Group<'a> {
         })
     }
 
-    fn add(&mut self, index: usize, target: &Target<'_>, writer: Option<Place>) {
+    fn add(&mut self, index: usize, target: &Target<'_>, writer: Option<ContainerIndex>) {
         self.members.insert(
             self.members.partition_point(|member| *member < index),
             index,

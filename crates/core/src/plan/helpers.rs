@@ -11,15 +11,15 @@ use super::order::{Helper, Slot};
 use super::resources::Sizing;
 use super::sidecar_resources::SidecarSizing;
 use super::uids;
-use super::wanted::{Changes, Command, Id};
+use super::wanted::{CommandChange, ContainerChanges, ContainerId};
 use crate::config::{Config, MEMORY_FOR_CONNECT};
-use crate::message::{Denial, Quoted, Reason, Warnings};
+use crate::message::{Denial, DenialReason, Quoted, Warnings};
 use crate::mount::Mount;
 use crate::names::{COPY_LAUNCH, COPY_OP};
-use crate::observe::{Observation, Observed, Role};
-use crate::pod::{Container, Place};
-use crate::settings::Resolver;
+use crate::observe::{HelperRole, Observation, Observed};
+use crate::pod::{Container, ContainerIndex};
 use crate::targets::Target;
+use op_contract::backend::Backend;
 
 /// What sets one helper apart from the others.
 pub struct Recipe<'a> {
@@ -71,7 +71,7 @@ impl<'a> Helpers<'a> {
         let with_op = self
             .targets
             .iter()
-            .filter(|target| target.resolver == Resolver::Op);
+            .filter(|target| target.backend == Backend::Op);
         let (fetching, running): (Vec<_>, Vec<_>) =
             with_op.partition(|target| target.delivery.files().is_some());
         let copy = |name: &str, command: [&str; 3], targets: &[&Target<'_>]| Recipe {
@@ -88,7 +88,7 @@ impl<'a> Helpers<'a> {
             }
             let recipe = copy(COPY_OP, ["cp", "/usr/local/bin/op", BIN_DIR], &running);
             self.add(
-                Role::CopyOp,
+                HelperRole::CopyOp,
                 Recipe {
                     op_version: Some(first.options.version),
                     ..recipe
@@ -104,7 +104,7 @@ impl<'a> Helpers<'a> {
             recipe
                 .mounts
                 .extend((!self.observation.is_format_1).then(Mount::work));
-            self.add(Role::CopyLaunch, recipe)?;
+            self.add(HelperRole::CopyLaunch, recipe)?;
         }
         Ok(())
     }
@@ -113,7 +113,7 @@ impl<'a> Helpers<'a> {
         let reads_connect = self
             .targets
             .iter()
-            .any(|target| target.resolver == Resolver::Connect);
+            .any(|target| target.backend == Backend::Connect);
         if reads_connect
             && self.config.init_resources.is_none()
             && self.sizing.is_too_small_for_connect()
@@ -125,30 +125,35 @@ impl<'a> Helpers<'a> {
     }
 
     /// Returns its changes, for the caller to add a fetch's env.
-    pub fn add(&mut self, role: Role, recipe: Recipe<'_>) -> Result<&mut Changes<'a>, Denial> {
+    pub fn add(
+        &mut self,
+        role: HelperRole,
+        recipe: Recipe<'_>,
+    ) -> Result<&mut ContainerChanges<'a>, Denial> {
         let (mounts, slot) = (recipe.mounts.clone(), recipe.slot);
         let mut changes = match self.observation.named(&recipe.name) {
             None => {
                 self.new.push(self.container(role, recipe));
-                Changes::none(Id::New(self.new.len() - 1), None)
+                ContainerChanges::none(ContainerId::New(self.new.len() - 1), None)
             }
             Some(&Observed {
-                place: place @ Place::Init(_),
+                place: place @ ContainerIndex::Init(_),
                 container,
                 role: Some(_),
                 ..
             }) => {
-                let mut changes = Changes::none(Id::Existing(place), Some(container));
+                let mut changes =
+                    ContainerChanges::none(ContainerId::Existing(place), Some(container));
                 changes.resources = self.correction(role, container, recipe.op_version.is_some());
-                changes.becomes_sidecar = role == Role::Refresh && !container.is_sidecar();
+                changes.becomes_sidecar = role == HelperRole::Refresh && !container.is_sidecar();
                 if self.has_seccomp && sets_seccomp(container) == Some(false) {
                     changes.security.push((
                         "seccompProfile",
                         serde_json::json!(SeccompProfile::RuntimeDefault),
                     ));
                 }
-                let is_owner =
-                    matches!(role, Role::Fetch | Role::Refresh) && !self.observation.is_format_1;
+                let is_owner = matches!(role, HelperRole::Fetch | HelperRole::Refresh)
+                    && !self.observation.is_format_1;
                 if let Some(uid) = recipe
                     .uid
                     .filter(|uid| is_owner && self.observation.pod.uid_of(container) != Some(*uid))
@@ -163,7 +168,7 @@ impl<'a> Helpers<'a> {
                         .map(|word| &**word)
                         .eq(&recipe.command)
                 {
-                    changes.command = Some(Command::Set(
+                    changes.command = Some(CommandChange::Set(
                         recipe.command.into_iter().map(Cow::from).collect(),
                     ));
                 }
@@ -171,7 +176,7 @@ impl<'a> Helpers<'a> {
             }
             Some(_) => {
                 let message = "the injector needs this name for an init container; rename yours";
-                return Err(Denial::about(&recipe.name, Reason::Conflict, message));
+                return Err(Denial::about(&recipe.name, DenialReason::Conflict, message));
             }
         };
         changes.mounts = mounts;
@@ -190,9 +195,9 @@ impl<'a> Helpers<'a> {
             .get_or_init(|| SidecarSizing::new(self.observation))
     }
 
-    fn resources(&self, role: Role, holds_op: bool) -> Option<ResourceRequirements> {
+    fn resources(&self, role: HelperRole, holds_op: bool) -> Option<ResourceRequirements> {
         match role {
-            Role::Refresh => self
+            HelperRole::Refresh => self
                 .sidecar_sizing()
                 .requirements(&self.config.refresh_resources, holds_op),
             _ => self
@@ -206,20 +211,20 @@ impl<'a> Helpers<'a> {
     /// The resources that one from an earlier pass must get, if its own no longer do.
     fn correction(
         &self,
-        role: Role,
+        role: HelperRole,
         helper: &Container<'_>,
         holds_op: bool,
     ) -> Option<ResourceRequirements> {
         let present = helper.resources.unwrap_or_default();
         match role {
-            Role::Refresh if self.sidecar_sizing().suits(present) => None,
-            Role::Refresh => Some(self.resources(role, holds_op).unwrap_or_default()),
+            HelperRole::Refresh if self.sidecar_sizing().suits(present) => None,
+            HelperRole::Refresh => Some(self.resources(role, holds_op).unwrap_or_default()),
             _ if self.config.init_resources.is_some() => None,
             _ => self.sizing.correction(present, holds_op),
         }
     }
 
-    fn container(&self, role: Role, recipe: Recipe<'_>) -> NewContainer<'a> {
+    fn container(&self, role: HelperRole, recipe: Recipe<'_>) -> NewContainer<'a> {
         let config = self.config;
         let (image, pull_policy) = match recipe.op_version {
             Some(version) => (
@@ -235,7 +240,7 @@ impl<'a> Helpers<'a> {
             command: recipe.command,
             volume_mounts: recipe.mounts,
             resources: self.resources(role, recipe.op_version.is_some()),
-            restart_policy: (role == Role::Refresh).then_some("Always"),
+            restart_policy: (role == HelperRole::Refresh).then_some("Always"),
             security_context: SecurityContext::restricted(
                 recipe.uid,
                 self.has_seccomp,
@@ -263,7 +268,11 @@ fn check_shared_version(first: &Target<'_>, running: &[&Target<'_>]) -> Result<(
             "its version differs from that of {}, but containers in mode run share one op; set one version",
             Quoted(first.name())
         );
-        return Err(Denial::about(other.name(), Reason::InvalidSetting, message));
+        return Err(Denial::about(
+            other.name(),
+            DenialReason::InvalidSetting,
+            message,
+        ));
     }
     Ok(())
 }

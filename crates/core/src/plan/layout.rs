@@ -8,14 +8,15 @@ use std::collections::HashMap;
 
 use op_contract::layout::{
     LAYOUT_VARIABLE, LAYOUT_VERSION, LAYOUT_VERSION_WITH_LITERAL, Layout, Part, RESERVED_PREFIX,
-    SCHEME, capture_name,
+    capture_name,
 };
+use op_contract::reference::SCHEME;
 use op_contract::{expansion, literal};
 
-use super::env::Entry;
+use super::env::EnvEntry;
 use super::variable_names::{self, Imported};
-use crate::message::{Denial, Reason};
-use crate::settings::options::{LONGEST_VALUE, Options};
+use crate::message::{Denial, DenialReason};
+use crate::settings::options::{MAX_VALUE_BYTES, Options};
 use crate::targets::Target;
 
 /// `argv` is the app's own command line, before the kubelet expands it. It is `None` if another
@@ -23,20 +24,21 @@ use crate::targets::Target;
 pub fn describe<'a>(
     target: &Target<'_>,
     argv: Option<&[Cow<'_, str>]>,
-    env: &mut Vec<Entry<'a>>,
+    env: &mut Vec<EnvEntry<'a>>,
 ) -> Result<(), Denial> {
-    let is_ours = |entry: &Entry<'_>| entry.name.starts_with(RESERVED_PREFIX);
+    let is_ours = |entry: &EnvEntry<'_>| entry.name.starts_with(RESERVED_PREFIX);
     if argv.is_none() && env.iter().any(is_ours) {
         return Ok(());
     }
     // Credentials come and go between passes, so positions are counted without them.
-    let is_counted = |entry: &Entry<'_>| !is_ours(entry) && !target.holds_credential(&entry.name);
-    let own: Vec<&Entry<'a>> = env.iter().filter(|entry| is_counted(entry)).collect();
+    let is_counted =
+        |entry: &EnvEntry<'_>| !is_ours(entry) && !target.holds_credential(&entry.name);
+    let own: Vec<&EnvEntry<'a>> = env.iter().filter(|entry| is_counted(entry)).collect();
     let wanted = Composer::new(&own, target)
         .entries(argv.unwrap_or_default())
         .ok_or_else(|| {
             let message = "its env and args use $(VAR) too often to describe in 120 KiB; use fewer";
-            Denial::about(target.name(), Reason::TooLarge, message)
+            Denial::about(target.name(), DenialReason::TooLarge, message)
         })?;
 
     let mut position = 0;
@@ -76,7 +78,7 @@ struct Definition {
 }
 
 struct Composer<'e, 'a> {
-    env: &'e [&'e Entry<'a>],
+    env: &'e [&'e EnvEntry<'a>],
     options: &'e Options<'e>,
     imported: Imported,
     defined: HashMap<&'e str, Definition>,
@@ -84,11 +86,11 @@ struct Composer<'e, 'a> {
     /// The least that the parts made so far take as JSON.
     bytes: usize,
     /// Each with the number of the container's entries in front of it.
-    added: Vec<(usize, Entry<'static>)>,
+    added: Vec<(usize, EnvEntry<'static>)>,
 }
 
 impl<'e, 'a> Composer<'e, 'a> {
-    fn new(env: &'e [&'e Entry<'a>], target: &'e Target<'e>) -> Self {
+    fn new(env: &'e [&'e EnvEntry<'a>], target: &'e Target<'e>) -> Self {
         let literal: Option<Vec<String>> = target
             .options
             .literal
@@ -116,7 +118,7 @@ impl<'e, 'a> Composer<'e, 'a> {
     }
 
     /// The entries to add: captures, then the layout. `None` if the layout is too long.
-    fn entries(mut self, argv: &'e [Cow<'_, str>]) -> Option<Vec<(usize, Entry<'static>)>> {
+    fn entries(mut self, argv: &'e [Cow<'_, str>]) -> Option<Vec<(usize, EnvEntry<'static>)>> {
         let env = self.env;
         let mut texts = env
             .iter()
@@ -170,7 +172,7 @@ impl<'e, 'a> Composer<'e, 'a> {
             let parts = self.parts(word, env.len());
             self.layout.args.extend(parts.map(|parts| (index, parts)));
         }
-        if self.bytes > LONGEST_VALUE {
+        if self.bytes > MAX_VALUE_BYTES {
             return None;
         }
         if !self.layout.env.is_empty()
@@ -179,10 +181,10 @@ impl<'e, 'a> Composer<'e, 'a> {
         {
             let json = serde_json::to_string(&self.layout)
                 .ok()
-                .filter(|json| json.len() <= LONGEST_VALUE)?;
+                .filter(|json| json.len() <= MAX_VALUE_BYTES)?;
             self.added.push((
                 env.len(),
-                Entry::literal(LAYOUT_VARIABLE, expansion::escape(&json).into_owned()),
+                EnvEntry::literal(LAYOUT_VARIABLE, expansion::escape(&json).into_owned()),
             ));
         }
         Some(self.added)
@@ -199,7 +201,7 @@ impl<'e, 'a> Composer<'e, 'a> {
         }
         Some(variable_names::parts(text, |name| {
             // Past the limit the result is thrown away, and need not grow.
-            let is_variable = self.bytes <= LONGEST_VALUE
+            let is_variable = self.bytes <= MAX_VALUE_BYTES
                 && (self.defined.contains_key(name) || self.imported.may_be_defined(name));
             is_variable.then(|| {
                 self.bytes += name.len() + r#""","#.len();
@@ -219,7 +221,7 @@ impl<'e, 'a> Composer<'e, 'a> {
             let capture = capture_name(self.added.len(), name);
             self.added.push((
                 position,
-                Entry::literal(capture.clone(), format!("$({name})")),
+                EnvEntry::literal(capture.clone(), format!("$({name})")),
             ));
             self.layout.env.extend(
                 definition

@@ -25,7 +25,7 @@ mod volumes;
 mod wanted;
 
 use super::config::Config;
-use super::observe::{Observation, Role};
+use super::observe::{HelperRole, Observation};
 use super::size::Size;
 use super::targets::Target;
 use crate::message::{Denial, Warnings};
@@ -35,9 +35,9 @@ use helpers::Helpers;
 use order::Slot;
 
 pub use entrypoint::images_to_look_up;
-pub use env::{Content, Entry, Origin};
+pub use env::{EnvContent, EnvEntry, EnvOrigin};
 pub use uids::OP_USER;
-pub use wanted::{Changes, Command, Id, Plan};
+pub use wanted::{CommandChange, ContainerChanges, ContainerId, Plan};
 
 /// `pod_bytes` is the size of the pod as JSON.
 pub fn plan<'a>(
@@ -79,7 +79,7 @@ pub fn plan<'a>(
                 reader: app.target.observed.place,
             });
             let changes = helpers.add(
-                Role::Fetch,
+                HelperRole::Fetch,
                 format_1::recipe(app.target, files, uid, slot, config),
             )?;
             format_1::hand_over(app, changes);
@@ -97,7 +97,10 @@ pub fn plan<'a>(
                     file_access::mode_of_values_alone(pod, app.target, owner, warnings);
             }
             let members: Vec<_> = group.members.iter().map(|index| &apps[*index]).collect();
-            let changes = helpers.add(Role::Fetch, fetch::recipe(pod, &group, &members, config))?;
+            let changes = helpers.add(
+                HelperRole::Fetch,
+                fetch::recipe(pod, &group, &members, config),
+            )?;
             fetch::hand_over(pod, &members, changes, config, size)?;
             size.add(changes.bytes())?;
 
@@ -116,7 +119,7 @@ pub fn plan<'a>(
                     fetch,
                     config,
                 );
-                let changes = helpers.add(Role::Refresh, recipe)?;
+                let changes = helpers.add(HelperRole::Refresh, recipe)?;
                 fetch::instruct(changes, shares, config);
                 size.add(changes.bytes())?;
             }
@@ -129,9 +132,9 @@ pub fn plan<'a>(
     let init_containers = order::wanted(observation, targets, &helpers.all)?;
     helpers
         .all
-        .sort_by_key(|helper| helper.role != Role::Refresh);
+        .sort_by_key(|helper| helper.role != HelperRole::Refresh);
     let helper_changes = helpers.all.into_iter().map(|helper| helper.changes);
-    let mut containers: Vec<Changes<'a>> = helper_changes
+    let mut containers: Vec<ContainerChanges<'a>> = helper_changes
         .chain(apps.into_iter().map(|app| app.changes))
         .collect();
     let volumes = volumes::missing_volumes(observation, &containers)?;

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN};
+use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN};
 use op_contract::paths::{STATE_DIR, TEMP_DIR};
 
-use super::env::Entry;
-use super::wanted::Changes;
+use super::env::EnvEntry;
+use super::wanted::ContainerChanges;
 use crate::mount::Mount;
 use crate::pod::{Container, Pod, VolumeMount, segments};
 use crate::targets::Target;
@@ -20,7 +20,11 @@ pub fn read_only_volumes<'a>(pod: &'a Pod<'a>) -> BTreeSet<&'a str> {
         .collect()
 }
 
-pub fn supply(target: &Target<'_>, read_only_volumes: &BTreeSet<&str>, changes: &mut Changes<'_>) {
+pub fn supply(
+    target: &Target<'_>,
+    read_only_volumes: &BTreeSet<&str>,
+    changes: &mut ContainerChanges<'_>,
+) {
     let has = |name: &str| {
         changes
             .env
@@ -46,7 +50,7 @@ pub fn supply(target: &Target<'_>, read_only_volumes: &BTreeSet<&str>, changes: 
 
 /// Returns whether the variable names our `folder`, from this pass or an earlier one.
 fn set_unless_taken(
-    env: &mut Vec<Entry<'_>>,
+    env: &mut Vec<EnvEntry<'_>>,
     name: &'static str,
     folder: String,
     is_needed: bool,
@@ -55,7 +59,7 @@ fn set_unless_taken(
         return entry.text() == Some(&folder);
     }
     if is_needed {
-        env.push(Entry::literal(name, folder));
+        env.push(EnvEntry::literal(name, folder));
     }
     is_needed
 }

@@ -4,39 +4,39 @@ use std::collections::BTreeSet;
 
 use op_contract::refresh;
 
-use super::wanted::{Changes, Id};
-use crate::message::{Denial, Reason};
+use super::wanted::{ContainerChanges, ContainerId};
+use crate::message::{Denial, DenialReason};
 use crate::names::{RENDERED_PREFIX, SECRETS_PREFIX};
-use crate::observe::{Observation, Observed, Role};
-use crate::pod::{Place, segments};
+use crate::observe::{HelperRole, Observation, Observed};
+use crate::pod::{ContainerIndex, segments};
 use crate::targets::Target;
 
 pub struct Helper<'a> {
-    pub role: Role,
+    pub role: HelperRole,
     pub slot: Option<Slot>,
-    pub changes: Changes<'a>,
+    pub changes: ContainerChanges<'a>,
 }
 
 /// Where a fetch must run that reads what one of the pod's init containers writes.
 #[derive(Clone, Copy)]
 pub struct Slot {
-    pub writer: Place,
+    pub writer: ContainerIndex,
     /// The first container that it serves.
-    pub reader: Place,
+    pub reader: ContainerIndex,
 }
 
 /// Sorts init containers by the one that each is, or goes in front of. Those that go in front keep the helpers' order.
-type Rank = (Place, usize);
+type Rank = (ContainerIndex, usize);
 const ITSELF: usize = usize::MAX;
-const END: Place = Place::App(0);
+const END: ContainerIndex = ContainerIndex::App(0);
 
 /// Missing helpers go as late as they can, and one that would run too late or too early is moved. The others stay.
 pub fn wanted(
     observation: &Observation<'_>,
     targets: &[Target<'_>],
     helpers: &[Helper<'_>],
-) -> Result<Vec<Id>, Denial> {
-    let ids: BTreeSet<Id> = helpers.iter().map(|helper| helper.changes.id).collect();
+) -> Result<Vec<ContainerId>, Denial> {
+    let ids: BTreeSet<ContainerId> = helpers.iter().map(|helper| helper.changes.id).collect();
     let init_containers = observation
         .containers
         .iter()
@@ -44,7 +44,7 @@ pub fn wanted(
     let others = || {
         init_containers
             .clone()
-            .filter(|observed| !ids.contains(&Id::Existing(observed.place)))
+            .filter(|observed| !ids.contains(&ContainerId::Existing(observed.place)))
     };
     // A guest that restores our volumes must run before they are filled afresh. With no helper left, nothing shows that.
     let has_helpers = init_containers
@@ -53,7 +53,7 @@ pub fn wanted(
     let waiting = || {
         others().filter(|observed| !(observed.is_guest && has_helpers) || mounts_a_copy(observed))
     };
-    let readers: Vec<Place> = waiting()
+    let readers: Vec<ContainerIndex> = waiting()
         .filter(|observed| reads_secrets(observed))
         .map(|observed| observed.place)
         .collect();
@@ -64,7 +64,9 @@ pub fn wanted(
         .into_iter()
         .chain(targets.first().map(|target| &target.observed))
         .map(|observed| observed.place);
-    let barrier = firsts.chain(readers.first().copied()).fold(END, Place::min);
+    let barrier = firsts
+        .chain(readers.first().copied())
+        .fold(END, ContainerIndex::min);
 
     let mut ranks: Vec<Rank> = Vec::new();
     for (number, helper) in helpers.iter().enumerate() {
@@ -76,10 +78,10 @@ pub fn wanted(
             let name = &observation.pod.container(latest).name;
             let message = "its fetch also needs a fileKeyRef that a later init container writes; \
                 create the pod with that fileKeyRef in its original manifest";
-            return Err(Denial::about(name, Reason::Conflict, message));
+            return Err(Denial::about(name, DenialReason::Conflict, message));
         }
         ranks.push(match helper.changes.id {
-            Id::Existing(now)
+            ContainerId::Existing(now)
                 if now < latest && helper.slot.is_none_or(|slot| slot.writer < now) =>
             {
                 (now, ITSELF)
@@ -89,28 +91,37 @@ pub fn wanted(
     }
     // A fetch runs the program that this one copies.
     let with_role =
-        |role: Role| (0..helpers.len()).filter(move |number| helpers[*number].role == role);
-    let first_fetch = with_role(Role::Fetch).map(|number| ranks[number]).min();
-    if let Some((number, fetch)) = with_role(Role::CopyLaunch).next().zip(first_fetch)
+        |role: HelperRole| (0..helpers.len()).filter(move |number| helpers[*number].role == role);
+    let first_fetch = with_role(HelperRole::Fetch)
+        .map(|number| ranks[number])
+        .min();
+    if let Some((number, fetch)) = with_role(HelperRole::CopyLaunch).next().zip(first_fetch)
         && ranks[number] > fetch
     {
         ranks[number] = (fetch.0, number);
     }
 
     // A sidecar goes last, where its requests add to no init container's. It mounts what the fetches have made.
-    let last_fetch = with_role(Role::Fetch).map(|number| ranks[number]).max();
-    for number in with_role(Role::Refresh) {
+    let last_fetch = with_role(HelperRole::Fetch)
+        .map(|number| ranks[number])
+        .max();
+    for number in with_role(HelperRole::Refresh) {
         ranks[number] = match helpers[number].changes.id {
-            Id::Existing(now) if Some((now, ITSELF)) > last_fetch => (now, ITSELF),
+            ContainerId::Existing(now) if Some((now, ITSELF)) > last_fetch => (now, ITSELF),
             _ => (END, helpers.len() + number),
         };
     }
 
-    let mut order: Vec<(Rank, Id)> = ranks
+    let mut order: Vec<(Rank, ContainerId)> = ranks
         .into_iter()
         .zip(helpers.iter().map(|helper| helper.changes.id))
         .collect();
-    order.extend(others().map(|observed| ((observed.place, ITSELF), Id::Existing(observed.place))));
+    order.extend(others().map(|observed| {
+        (
+            (observed.place, ITSELF),
+            ContainerId::Existing(observed.place),
+        )
+    }));
     order.sort();
     Ok(order.into_iter().map(|(_, id)| id).collect())
 }

@@ -11,9 +11,9 @@ use op_contract::spec::{Handling, VolumeSpec};
 use super::wanted::MovedMount;
 use crate::mount::Mount;
 use crate::names;
-use crate::pod::{Origin, Pod, segments};
+use crate::pod::{Pod, VolumeOrigin, segments};
 use crate::settings::Mode;
-use crate::targets::{Mounted, Target, Use};
+use crate::targets::{MountUse, MountedVolume, Target};
 
 pub fn moved_mounts(target: &Target<'_>) -> Vec<MovedMount> {
     let mut moved = Vec::new();
@@ -44,7 +44,7 @@ pub fn moved_mounts(target: &Target<'_>) -> Vec<MovedMount> {
 pub fn mounts_in_fetch<'t>(
     pod: &Pod<'_>,
     targets: impl Iterator<Item = &'t Target<'t>>,
-    is_needed: fn(&Mounted<'_>) -> bool,
+    is_needed: fn(&MountedVolume<'_>) -> bool,
 ) -> Vec<Mount> {
     let (mut mounts, mut originals, mut twins) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
     for target in targets {
@@ -75,19 +75,19 @@ pub fn mounts_in_fetch<'t>(
 }
 
 /// With an `fsGroup`, every container can read every file.
-fn needs_twin(pod: &Pod<'_>, mounted: &Mounted<'_>) -> bool {
+fn needs_twin(pod: &Pod<'_>, mounted: &MountedVolume<'_>) -> bool {
     mounted.projection.expires || (mounted.projection.is_private && !pod.has_fs_group())
 }
 
 pub fn describe(pod: &Pod<'_>, target: &Target<'_>) -> Vec<VolumeSpec> {
     let mut mount_points = mount_points(target);
-    let describe = |mounted: &Mounted<'_>| {
+    let describe = |mounted: &MountedVolume<'_>| {
         let name = &*mounted.volume.name;
         let parts: Option<BTreeSet<String>> = mounted.mounts.iter().map(known_part).collect();
         VolumeSpec {
             name: name.into(),
             stand_in: needs_twin(pod, mounted).then(|| names::twin_volume(name)),
-            is_secret: mounted.projection.origin == Origin::Secret,
+            is_secret: mounted.projection.origin == VolumeOrigin::Secret,
             handling: mounted.handling,
             paths: parts.into_iter().flatten().collect(),
             mount_points: mount_points.remove(name).into_iter().flatten().collect(),
@@ -98,7 +98,7 @@ pub fn describe(pod: &Pod<'_>, target: &Target<'_>) -> Vec<VolumeSpec> {
 }
 
 /// `None` if the mount may show all of the volume.
-fn known_part(mount: &Use<'_>) -> Option<String> {
+fn known_part(mount: &MountUse<'_>) -> Option<String> {
     let steps = segments(mount.part);
     let steps = steps.strip_prefix(&["..data"]).unwrap_or(&steps);
     (!steps.is_empty() && !mount.has_variables).then(|| steps.join("/"))

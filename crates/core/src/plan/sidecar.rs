@@ -2,22 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use op_contract::layout::{CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
+use op_contract::credentials::{CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
 use op_contract::paths::{OP_INJECTOR, OP_LAUNCH, OP_LAUNCH_IN_IMAGE};
 use op_contract::spec::ContainerSpec;
 
 use super::app::App;
-use super::env::{Content, Entry};
+use super::env::{EnvContent, EnvEntry};
 use super::fetch::{self, Share};
 use super::groups::Group;
 use super::helpers::Recipe;
 use super::rendering;
-use super::wanted::Id;
+use super::wanted::ContainerId;
 use crate::config::Config;
 use crate::message::Warnings;
 use crate::mount::Mount;
 use crate::names::{self, REFRESH, SECRETS_PREFIX};
-use crate::observe::{Observation, Role};
+use crate::observe::{HelperRole, Observation};
 use crate::pod::{Pod, ValueFrom};
 
 /// Gives each sidecar its name.
@@ -33,7 +33,7 @@ impl<'a> Names<'a> {
         for sidecar in observation
             .containers
             .iter()
-            .filter(|observed| observed.role == Some(Role::Refresh))
+            .filter(|observed| observed.role == Some(HelperRole::Refresh))
         {
             let mounts = sidecar
                 .container
@@ -69,7 +69,7 @@ pub fn plan<'s, 'a>(
     name: String,
     group: &Group<'a>,
     apps: &[&'s App<'a>],
-    fetch: Id,
+    fetch: ContainerId,
     config: &Config,
 ) -> (Recipe<'a>, Vec<Share<'s, 'a>>) {
     let (command, mut mounts) = if group.op_version.is_some() {
@@ -129,7 +129,7 @@ fn files_only(mut spec: ContainerSpec) -> ContainerSpec {
 }
 
 /// With the token's variable, if that is a key of a Secret.
-fn token_mount(container: &str, entries: &[Entry<'_>]) -> Option<(&'static str, Mount)> {
+fn token_mount(container: &str, entries: &[EnvEntry<'_>]) -> Option<(&'static str, Mount)> {
     [CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN]
         .into_iter()
         .find_map(|variable| {
@@ -138,8 +138,8 @@ fn token_mount(container: &str, entries: &[Entry<'_>]) -> Option<(&'static str, 
                 .rfind(|entry| entry.name == variable)?
                 .content
             {
-                Content::Secret { name, key } => Mount::token(container, name, key),
-                Content::From(source) => {
+                EnvContent::Secret { name, key } => Mount::token(container, name, key),
+                EnvContent::From(source) => {
                     let secret = ValueFrom::read(source).secret_key_ref?;
                     Mount::token(container, &secret.name, &secret.key)
                 }

@@ -2,8 +2,8 @@
 
 use crate::config::Config;
 use crate::pod::{Container, Pod};
-use crate::settings::Resolver;
 use crate::targets::Target;
+use op_contract::backend::Backend;
 
 /// The user of the `op` image. The image gives it by name, which the kubelet cannot check against `runAsNonRoot`.
 pub const OP_USER: i64 = 999;
@@ -11,7 +11,7 @@ pub const OP_USER: i64 = 999;
 /// Without `op`, a fetch runs as its app, which suits any rule on uids. But a sidecar of that uid that sees the fetch's
 /// process could read its token.
 pub fn for_fetch(pod: &Pod<'_>, target: &Target<'_>, config: &Config) -> Option<i64> {
-    if target.resolver == Resolver::Connect && !pod.shares_processes() {
+    if target.backend == Backend::Connect && !pod.shares_processes() {
         return for_copy(pod, std::iter::once(target.container()), config);
     }
     config

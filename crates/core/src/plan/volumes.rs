@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::wanted::Changes;
-use crate::message::{Denial, Quoted, Reason};
+use super::wanted::ContainerChanges;
+use crate::message::{Denial, DenialReason, Quoted};
 use crate::mount::{Mount, NewVolume};
 use crate::names::{RENDERED_PREFIX, SECRETS_PREFIX};
-use crate::observe::{Observation, Role};
+use crate::observe::{HelperRole, Observation};
 use crate::pod::{VolumeMount, segments};
 
 /// `containers` list all the mounts that they need.
 pub fn missing_volumes(
     observation: &Observation<'_>,
-    containers: &[Changes<'_>],
+    containers: &[ContainerChanges<'_>],
 ) -> Result<Vec<NewVolume>, Denial> {
     let mounts = containers.iter().flat_map(|changes| &changes.mounts);
     let left_behind = left_behind(observation);
@@ -56,7 +56,7 @@ fn left_behind(observation: &Observation<'_>) -> Vec<Mount> {
     let fetches = observation
         .containers
         .iter()
-        .filter(|observed| matches!(observed.role, Some(Role::Fetch | Role::Refresh)));
+        .filter(|observed| matches!(observed.role, Some(HelperRole::Fetch | HelperRole::Refresh)));
     let mounts = fetches.flat_map(|fetch| fetch.container.volume_mounts.iter());
     let ours = |name: &str| {
         let secrets = name.strip_prefix(SECRETS_PREFIX).map(Mount::secrets);
@@ -70,11 +70,11 @@ fn name_is_taken(volume: &str) -> Denial {
         "the pod has its own volume {}, a name that the injector needs; rename it",
         Quoted(volume)
     );
-    Denial::new(Reason::Conflict, message)
+    Denial::new(DenialReason::Conflict, message)
 }
 
 /// Drops from `changes` the mounts that the container has. A new container is made with all of them.
-pub fn keep_missing_mounts(changes: &mut Changes<'_>) -> Result<(), Denial> {
+pub fn keep_missing_mounts(changes: &mut ContainerChanges<'_>) -> Result<(), Denial> {
     let needed = std::mem::take(&mut changes.mounts);
     let Some(container) = changes.before else {
         return Ok(());
@@ -103,7 +103,11 @@ pub fn keep_missing_mounts(changes: &mut Changes<'_>) -> Result<(), Denial> {
                 Quoted(&mount.mount_path),
                 ours.path
             );
-            return Err(Denial::about(&container.name, Reason::Conflict, message));
+            return Err(Denial::about(
+                &container.name,
+                DenialReason::Conflict,
+                message,
+            ));
         }
         if inside.is_empty() {
             changes.mounts.push(ours);

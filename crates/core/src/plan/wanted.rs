@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use serde_json::value::RawValue;
 
-use super::env::Entry;
+use super::env::EnvEntry;
 use super::new_container::NewContainer;
 use crate::mount::{Mount, NewVolume};
-use crate::pod::{Container, Place, Pod};
+use crate::pod::{Container, ContainerIndex, Pod};
 
 /// About what a new init container takes as JSON without its command, mounts and env.
 const CONTAINER_BYTES: usize = 500;
@@ -24,24 +24,24 @@ pub struct Plan<'a> {
     /// Our init containers that the pod lacks.
     pub new_containers: Vec<NewContainer<'a>>,
     /// All of them, in the order in which they must run.
-    pub init_containers: Vec<Id>,
+    pub init_containers: Vec<ContainerId>,
     /// Each comes before those whose env entries it copies, and which may then give them up.
-    pub containers: Vec<Changes<'a>>,
+    pub containers: Vec<ContainerChanges<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
-pub enum Id {
-    Existing(Place),
+pub enum ContainerId {
+    Existing(ContainerIndex),
     /// One of [`Plan::new_containers`].
     New(usize),
 }
 
 /// What one container must become.
-pub struct Changes<'a> {
-    pub id: Id,
+pub struct ContainerChanges<'a> {
+    pub id: ContainerId,
     /// `None` for a new one.
     pub before: Option<&'a Container<'a>>,
-    pub command: Option<Command<'a>>,
+    pub command: Option<CommandChange<'a>>,
     /// Fields to set in the `securityContext` of a helper from an earlier pass.
     pub security: Vec<(&'static str, serde_json::Value)>,
     /// In place of such a helper's own.
@@ -54,14 +54,14 @@ pub struct Changes<'a> {
     pub mounts: Vec<Mount>,
     pub moved_mounts: Vec<MovedMount>,
     /// The whole list. An entry of the container's that is not kept in it is removed.
-    pub env: Vec<Entry<'a>>,
+    pub env: Vec<EnvEntry<'a>>,
     /// The container's `envFrom` entries to remove, in their order.
     pub stale_sources: Vec<&'a &'a RawValue>,
     /// To append to its `envFrom`.
     pub new_sources: Vec<EnvSource<'a>>,
 }
 
-pub enum Command<'a> {
+pub enum CommandChange<'a> {
     Set(Vec<Cow<'a, str>>),
     /// Puts `words` behind so many of `command` and `args`, which stay out of the patch.
     Insert {
@@ -80,17 +80,17 @@ pub struct MovedMount {
 
 /// A copy of one of another container's `envFrom` entries.
 pub struct EnvSource<'a> {
-    pub container: Place,
+    pub container: ContainerIndex,
     pub source: &'a &'a RawValue,
     /// In place of its own.
     pub prefix: Option<String>,
 }
 
-impl<'a> Changes<'a> {
+impl<'a> ContainerChanges<'a> {
     /// Leaves the container as it is.
-    pub fn none(id: Id, before: Option<&'a Container<'a>>) -> Self {
+    pub fn none(id: ContainerId, before: Option<&'a Container<'a>>) -> Self {
         let env = before.map_or_else(Vec::new, |container| {
-            container.env.iter().map(Entry::kept).collect()
+            container.env.iter().map(EnvEntry::kept).collect()
         });
         Self {
             id,
@@ -119,7 +119,7 @@ impl<'a> Changes<'a> {
     /// About how much these changes add to the pod as JSON.
     pub fn bytes(&self) -> usize {
         let command = match &self.command {
-            Some(Command::Set(words) | Command::Insert { words, .. }) => {
+            Some(CommandChange::Set(words) | CommandChange::Insert { words, .. }) => {
                 words.iter().map(|word| word.len() + 3).sum()
             }
             None => 0,
@@ -128,7 +128,7 @@ impl<'a> Changes<'a> {
             .env
             .iter()
             .filter(|entry| !entry.is_kept())
-            .map(Entry::bytes)
+            .map(EnvEntry::bytes)
             .sum();
         let env_from: usize = self
             .new_sources

@@ -50,7 +50,7 @@ pub fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
-pub const MOST_CONTAINERS: usize = 1000;
+pub const MAX_CONTAINERS: usize = 1000;
 
 /// Keeps one more than the limit, which is enough to refuse the pod: `{}` decodes to hundreds of bytes.
 pub fn few_containers<'de, D: Deserializer<'de>, C: Deserialize<'de>>(
@@ -75,7 +75,7 @@ impl<'de, C: Deserialize<'de>> Visitor<'de> for ContainersVisitor<C> {
     fn visit_seq<S: SeqAccess<'de>>(self, mut items: S) -> Result<Self::Value, S::Error> {
         let mut containers = Vec::with_capacity(1);
         while let Some(container) = items.next_element()? {
-            if containers.len() <= MOST_CONTAINERS {
+            if containers.len() <= MAX_CONTAINERS {
                 containers.push(container);
             }
         }

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use super::view::{Container, EnvVar, Volume, VolumeMount, segments};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum ImportKind {
     Secret,
     ConfigMap,
 }
@@ -16,13 +16,13 @@ pub enum Kind {
 /// A Secret or `ConfigMap` in the pod's namespace.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Import {
-    pub kind: Kind,
+    pub kind: ImportKind,
     pub name: String,
 }
 
 impl fmt::Display for Import {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = if self.kind == Kind::Secret {
+        let kind = if self.kind == ImportKind::Secret {
             "Secret"
         } else {
             "ConfigMap"
@@ -65,9 +65,9 @@ fn text(value: &Value) -> String {
 /// Whichever of the two is there, and its selector.
 fn either<'a>(secret: &'a Value, config_map: &'a Value) -> Option<(Import, &'a Value)> {
     let (kind, selector) = if secret.is_null() {
-        (Kind::ConfigMap, config_map)
+        (ImportKind::ConfigMap, config_map)
     } else {
-        (Kind::Secret, secret)
+        (ImportKind::Secret, secret)
     };
     let name = selector["name"]
         .as_str()

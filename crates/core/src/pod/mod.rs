@@ -10,9 +10,9 @@ mod value_from;
 mod view;
 pub mod workload;
 
-pub use decoding::{MOST_CONTAINERS, Text};
+pub use decoding::{MAX_CONTAINERS, Text};
 pub use entrypoint::{Entrypoint, Entrypoints, ImageQuery, any_entrypoints};
 pub use keys::DOMAIN;
-pub use projection::{Origin, Projection};
+pub use projection::{Projection, VolumeOrigin};
 pub use value_from::ValueFrom;
 pub use view::*;

@@ -11,7 +11,7 @@ const OTHERS_READ: u32 = 0o004;
 
 /// Where a volume's files come from. One with several sources counts as the first of these that it has.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Origin {
+pub enum VolumeOrigin {
     Secret,
     ConfigMap,
     Other,
@@ -19,7 +19,7 @@ pub enum Origin {
 
 #[derive(Clone, Copy)]
 pub struct Projection {
-    pub origin: Origin,
+    pub origin: VolumeOrigin,
     /// Whether it holds a token or certificate that the kubelet renews.
     pub expires: bool,
     /// Whether any file's mode keeps other users out.
@@ -84,11 +84,11 @@ impl Volume<'_> {
         let files: Files = serde_json::from_str(self.kind_and_json()?.1).ok()?;
         let has = |kind: fn(&Source) -> bool| files.sources.iter().any(kind);
         let origin = if self.secret.is_some() || has(|source| source.secret.is_some()) {
-            Origin::Secret
+            VolumeOrigin::Secret
         } else if self.config_map.is_some() || has(|source| source.config_map.is_some()) {
-            Origin::ConfigMap
+            VolumeOrigin::ConfigMap
         } else {
-            Origin::Other
+            VolumeOrigin::Other
         };
         Some(Projection {
             origin,

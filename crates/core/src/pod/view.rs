@@ -191,24 +191,24 @@ struct Exec<'a> {
 
 /// Where a container stands in the pod.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
-pub enum Place {
+pub enum ContainerIndex {
     Init(usize),
     App(usize),
 }
 
 impl<'a> Pod<'a> {
     /// Init containers, then the others.
-    pub fn containers(&self) -> impl Iterator<Item = (Place, &Container<'a>)> {
+    pub fn containers(&self) -> impl Iterator<Item = (ContainerIndex, &Container<'a>)> {
         let init = self.spec.init_containers.iter().enumerate();
         let apps = self.spec.containers.iter().enumerate();
-        init.map(|(index, container)| (Place::Init(index), container))
-            .chain(apps.map(|(index, container)| (Place::App(index), container)))
+        init.map(|(index, container)| (ContainerIndex::Init(index), container))
+            .chain(apps.map(|(index, container)| (ContainerIndex::App(index), container)))
     }
 
-    pub fn container(&self, place: Place) -> &Container<'a> {
+    pub fn container(&self, place: ContainerIndex) -> &Container<'a> {
         match place {
-            Place::Init(index) => &self.spec.init_containers[index],
-            Place::App(index) => &self.spec.containers[index],
+            ContainerIndex::Init(index) => &self.spec.init_containers[index],
+            ContainerIndex::App(index) => &self.spec.containers[index],
         }
     }
 

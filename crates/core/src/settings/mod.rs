@@ -3,15 +3,13 @@
 mod key;
 mod mode;
 pub mod options;
-mod resolver;
 pub mod restarts;
 mod sources;
 mod values;
 
 pub use key::{Key, remedy_for_unknown};
 pub use mode::Mode;
-pub use resolver::Resolver;
 pub use sources::{
-    Defaults, INJECT, STATUS, Setting, Source, Sources, inject, is_requested, on_object,
+    Defaults, INJECT, STATUS, Setting, SettingSource, Sources, inject, is_requested, on_object,
 };
 pub use values::{NONE, list};

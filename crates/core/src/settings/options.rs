@@ -3,32 +3,31 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use op_contract::layout::{
-    CONNECT_HOST, CONNECT_TOKEN, RESERVED_PREFIX, SERVICE_ACCOUNT_TOKEN, is_token,
-};
+use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN, is_token};
+use op_contract::layout::RESERVED_PREFIX;
 use op_contract::literal;
 
 use super::key::{Fit, Key, Reach, remedy_for_unknown};
 use super::mode::Mode;
-use super::resolver::Resolver;
-use super::sources::{Setting, Source};
+use super::sources::{Setting, SettingSource};
 use super::values;
-use crate::message::{Denial, Reason};
+use crate::message::{Denial, DenialReason};
+use op_contract::backend::Backend;
 
 /// Linux refuses to start a program with an argument or variable of 128 KiB.
-pub const LONGEST_VALUE: usize = 120 * 1024;
-pub const USUAL_FILE_MODE: u32 = 0o444;
+pub const MAX_VALUE_BYTES: usize = 120 * 1024;
+pub const DEFAULT_FILE_MODE: u32 = 0o444;
 
 /// An env entry that a setting asks for.
 #[derive(Clone, Copy)]
-pub struct Addition<'a> {
+pub struct EnvAddition<'a> {
     pub name: &'a str,
-    pub value: Value<'a>,
+    pub value: EnvValue<'a>,
     pub setting: Setting<'a>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Value<'a> {
+pub enum EnvValue<'a> {
     Literal(&'a str),
     Secret { name: &'a str, key: &'a str },
 }
@@ -63,11 +62,11 @@ pub struct FileOptions<'a> {
 /// The options that every mode has.
 pub struct Options<'a> {
     /// As asked for. The credentials decide too.
-    pub resolver: Option<(Resolver, Setting<'a>)>,
+    pub resolver: Option<(Backend, Setting<'a>)>,
     pub version: &'a str,
     pub init_first: bool,
     pub command: Option<Vec<String>>,
-    pub env: Vec<Addition<'a>>,
+    pub env: Vec<EnvAddition<'a>>,
     /// As written.
     pub env_items: Vec<&'a str>,
     /// `None` leaves the usual patterns.
@@ -103,7 +102,7 @@ impl Default for Parsed<'_> {
                 references: Vec::new(),
                 templates: Vec::new(),
                 items: Vec::new(),
-                mode: USUAL_FILE_MODE,
+                mode: DEFAULT_FILE_MODE,
                 volumes: None,
                 refresh: None,
                 refresh_signal: None,
@@ -120,7 +119,7 @@ impl<'a> Parsed<'a> {
             parsed.set(*setting).map_err(|remedy| {
                 Denial::about(
                     container,
-                    Reason::InvalidSetting,
+                    DenialReason::InvalidSetting,
                     format_args!("{setting} {remedy}"),
                 )
             })?;
@@ -130,17 +129,17 @@ impl<'a> Parsed<'a> {
 
     fn set(&mut self, setting: Setting<'a>) -> Result<(), &'static str> {
         let (text, word, member) = (setting.value, setting.value.trim(), setting.member());
-        if text.len() > LONGEST_VALUE || text.contains('\0') {
+        if text.len() > MAX_VALUE_BYTES || text.contains('\0') {
             return Err("must be at most 120 KiB, with no NUL character");
         }
-        let mut add = |name: &'a str, value: Value<'a>| {
-            self.options.env.push(Addition {
+        let mut add = |name: &'a str, value: EnvValue<'a>| {
+            self.options.env.push(EnvAddition {
                 name,
                 value,
                 setting,
             })
         };
-        let secret = || values::secret(word).map(|(name, key)| Value::Secret { name, key });
+        let secret = || values::secret(word).map(|(name, key)| EnvValue::Secret { name, key });
         match setting.key {
             None | Some(Key::Inject | Key::Exclude | Key::Status) => {}
             Some(Key::Mode) => self.mode = Some((word.parse()?, setting)),
@@ -149,9 +148,9 @@ impl<'a> Parsed<'a> {
             Some(Key::InitFirst) => self.options.init_first = values::boolean(word)?,
             Some(Key::ServiceAccountSecret) => add(SERVICE_ACCOUNT_TOKEN, secret()?),
             Some(Key::ConnectSecret) => add(CONNECT_TOKEN, secret()?),
-            Some(Key::ConnectHost) => add(CONNECT_HOST, Value::Literal(word)),
+            Some(Key::ConnectHost) => add(CONNECT_HOST, EnvValue::Literal(word)),
             Some(Key::Command) => self.options.command = Some(values::command(text)?),
-            Some(Key::Env) => add(env_name(setting)?, Value::Literal(text)),
+            Some(Key::Env) => add(env_name(setting)?, EnvValue::Literal(text)),
             Some(Key::Literal) => self.options.literal = Some(values::patterns(text)?),
             Some(Key::Masking) => self.run.masking = values::boolean(word)?,
             Some(Key::EnvFile) => self.run.env_files = values::paths(text)?,
@@ -214,7 +213,10 @@ impl<'a> Delivery<'a> {
 
 impl Options<'_> {
     pub fn is_literal(&self, variable: &str) -> bool {
-        literal::is_among(self.literal.as_deref().unwrap_or(literal::USUAL), variable)
+        literal::is_among(
+            self.literal.as_deref().unwrap_or(literal::DEFAULT_PATTERNS),
+            variable,
+        )
     }
 }
 
@@ -245,7 +247,7 @@ fn env_name(setting: Setting<'_>) -> Result<&str, &'static str> {
         return Err("uses the reserved prefix OP_LAUNCH_; rename the variable");
     }
     // Only a pod's own annotation can be carried over without passing through the patch.
-    if is_token(name) && setting.source != Source::PodAnnotation {
+    if is_token(name) && setting.source != SettingSource::PodAnnotation {
         return Err(
             "would put a token in the audit log; use service-account-secret or connect-secret",
         );
@@ -307,7 +309,7 @@ pub fn check_default(setting: Setting<'_>) -> Result<(), String> {
 
 /// Judges a flag that stands for the setting `name`.
 pub fn check_value(name: &str, value: &str) -> Result<(), &'static str> {
-    let source = Source::PodAnnotation;
+    let source = SettingSource::PodAnnotation;
     Parsed::default().set(Setting {
         written: name,
         scope: None,

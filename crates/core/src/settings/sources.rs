@@ -21,7 +21,7 @@ const OPERATOR_KEYS: [&str; 5] = [
 
 /// Nearest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Source {
+pub enum SettingSource {
     PodAnnotation,
     PodLabel,
     /// Read back from a pod that is already injected.
@@ -30,13 +30,13 @@ pub enum Source {
     Chart,
 }
 
-impl Source {
+impl SettingSource {
     pub fn is_pod(self) -> bool {
         self <= Self::PodLabel
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for SettingSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::PodAnnotation => "annotation",
@@ -59,7 +59,7 @@ pub struct Setting<'a> {
     /// `None` if there is no setting of that name.
     pub key: Option<Key>,
     pub value: &'a str,
-    pub source: Source,
+    pub source: SettingSource,
 }
 
 impl<'a> Setting<'a> {
@@ -74,7 +74,7 @@ impl<'a> Setting<'a> {
     }
 
     /// Lower is nearer.
-    pub fn distance(&self) -> (Source, bool) {
+    pub fn distance(&self) -> (SettingSource, bool) {
         (self.source, self.scope.is_none())
     }
 }
@@ -82,7 +82,7 @@ impl<'a> Setting<'a> {
 /// Displays where the setting stands, never its value.
 impl fmt::Display for Setting<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let key = if matches!(self.source, Source::Chart | Source::Earlier) {
+        let key = if matches!(self.source, SettingSource::Chart | SettingSource::Earlier) {
             self.name
         } else {
             self.written
@@ -140,14 +140,14 @@ impl Defaults {
         self.0.extend(more.0);
     }
 
-    pub fn settings(&self, source: Source) -> impl Iterator<Item = Setting<'_>> {
+    pub fn settings(&self, source: SettingSource) -> impl Iterator<Item = Setting<'_>> {
         read(self.0.iter().map(|(key, value)| (&**key, &**value)), source)
     }
 }
 
 fn read<'a>(
     entries: impl Iterator<Item = (&'a str, &'a str)>,
-    source: Source,
+    source: SettingSource,
 ) -> impl Iterator<Item = Setting<'a>> {
     entries.filter_map(move |(written, value)| {
         let (scope, name) = split_key(written)?;
@@ -163,8 +163,8 @@ fn read<'a>(
 }
 
 pub fn on_object<'a>(metadata: &'a Metadata<'_>) -> impl Iterator<Item = Setting<'a>> {
-    read(metadata.annotations.iter(), Source::PodAnnotation)
-        .chain(read(metadata.labels.iter(), Source::PodLabel))
+    read(metadata.annotations.iter(), SettingSource::PodAnnotation)
+        .chain(read(metadata.labels.iter(), SettingSource::PodLabel))
 }
 
 /// Every setting in reach of one pod, sorted by scope, name and distance.
@@ -173,8 +173,8 @@ pub struct Sources<'a>(Vec<Setting<'a>>);
 impl<'a> Sources<'a> {
     pub fn new(metadata: &'a Metadata<'_>, namespace: &'a Defaults, chart: &'a Defaults) -> Self {
         let mut all: Vec<_> = on_object(metadata)
-            .chain(namespace.settings(Source::Namespace))
-            .chain(chart.settings(Source::Chart))
+            .chain(namespace.settings(SettingSource::Namespace))
+            .chain(chart.settings(SettingSource::Chart))
             .collect();
         all.sort_unstable_by_key(|setting| (setting.scope, setting.name, setting.source));
         Self(all)

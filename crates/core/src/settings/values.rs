@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use op_contract::item_path::ItemPath;
-use op_contract::layout::is_file_name;
-use op_contract::reference::{Flaw, flaw};
-use op_contract::refresh::{SHORTEST_INTERVAL, SIGNALS};
+use op_contract::paths::is_file_name;
+use op_contract::reference::{ReferenceError, flaw};
+use op_contract::refresh::{MIN_INTERVAL, SIGNALS};
 
 use crate::syntax;
 
@@ -29,7 +29,7 @@ pub fn boolean(word: &str) -> Result<bool, &'static str> {
 pub fn interval(word: &str) -> Result<Duration, &'static str> {
     humantime::parse_duration(word)
         .ok()
-        .filter(|interval| (SHORTEST_INTERVAL..=Duration::from_hours(24 * 30)).contains(interval))
+        .filter(|interval| (MIN_INTERVAL..=Duration::from_hours(24 * 30)).contains(interval))
         .ok_or("must be a duration from 5s to 30d, such as 5m, or empty for none")
 }
 
@@ -132,7 +132,7 @@ pub fn file_name(name: &str) -> Result<&str, &'static str> {
 
 /// One that `op` would refuse for a lesser flaw gets only a warning.
 pub fn reference(word: &str) -> Result<&str, &'static str> {
-    if flaw(word) == Some(Flaw::Malformed) {
+    if flaw(word) == Some(ReferenceError::Malformed) {
         return Err("must be a reference: op://vault/item/[section/]field");
     }
     Ok(word)

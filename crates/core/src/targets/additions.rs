@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN, is_token};
 use op_contract::expansion;
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN, is_token};
 use serde_json::value::RawValue;
 
 use super::credentials;
 use super::target::Target;
 use crate::message::{Denial, Quoted, Warnings};
 use crate::pod::EnvVar;
-use crate::settings::options::{Addition, Value};
+use crate::settings::options::{EnvAddition, EnvValue};
 
 fn is_blank(entry: &EnvVar<'_>) -> bool {
     entry.value().is_empty() && entry.value_from.is_none()
@@ -39,7 +39,7 @@ fn own_env<'a>(target: &Target<'a>) -> BTreeMap<&'a str, &'a EnvVar<'a>> {
 pub fn choose<'a>(
     target: &Target<'a>,
     warnings: &mut Warnings,
-) -> Result<Vec<Addition<'a>>, Denial> {
+) -> Result<Vec<EnvAddition<'a>>, Denial> {
     let (container, own) = (target.name(), own_env(target));
     let has_own = |name: &str| own.get(name).is_some_and(|entry| !is_blank(entry));
 
@@ -95,7 +95,7 @@ pub fn choose<'a>(
         !is_unused
     });
     additions.sort_by_key(|addition| {
-        let expands = matches!(addition.value, Value::Literal(text) if expansion::variables(text).next().is_some());
+        let expands = matches!(addition.value, EnvValue::Literal(text) if expansion::variables(text).next().is_some());
         (addition.setting.source.is_pod(), expands)
     });
 
@@ -114,7 +114,7 @@ pub fn choose<'a>(
             warnings.about(container, message);
         }
         if is_token(addition.name)
-            && matches!(addition.value, Value::Literal(text) if !text.starts_with("$("))
+            && matches!(addition.value, EnvValue::Literal(text) if !text.starts_with("$("))
         {
             let message =
                 "holds a token in plain text; use service-account-secret or connect-secret";
@@ -136,10 +136,10 @@ pub fn will_have<'t>(target: &'t Target<'_>) -> impl Fn(&str) -> bool + 't {
     }
 }
 
-fn says_the_same(entry: &EnvVar<'_>, value: Value<'_>) -> bool {
+fn says_the_same(entry: &EnvVar<'_>, value: EnvValue<'_>) -> bool {
     match (value, entry.value_from.map(RawValue::get)) {
-        (Value::Literal(text), None) => entry.value() == text,
-        (Value::Secret { name, key }, Some(source)) => {
+        (EnvValue::Literal(text), None) => entry.value() == text,
+        (EnvValue::Secret { name, key }, Some(source)) => {
             serde_json::from_str::<serde_json::Value>(source).is_ok_and(|source| {
                 source["secretKeyRef"]["name"] == name && source["secretKeyRef"]["key"] == key
             })

@@ -1,9 +1,9 @@
 //! Warns of credentials that cannot work.
 
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
+use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
 
 use super::target::Target;
-use crate::message::{Denial, Quoted, Reason, Warnings};
+use crate::message::{Denial, DenialReason, Quoted, Warnings};
 use crate::names;
 
 /// `has` tells whether the container will have a variable, of its own or from a setting.
@@ -28,7 +28,11 @@ pub fn check(
                 "its token was in init container {}, which is gone; create the pod from its original manifest",
                 Quoted(&fetch)
             );
-            return Err(Denial::about(target.name(), Reason::Conflict, message));
+            return Err(Denial::about(
+                target.name(),
+                DenialReason::Conflict,
+                message,
+            ));
         }
         (false, false, false) => {
             "no 1Password credentials; set service-account-secret, or connect-secret and connect-host"

@@ -10,6 +10,6 @@ mod settle;
 mod target;
 mod token_parts;
 
-pub use mounted::{Mounted, Use};
+pub use mounted::{MountUse, MountedVolume};
 pub use select::select;
 pub use target::Target;

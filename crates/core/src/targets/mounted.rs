@@ -6,22 +6,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use op_contract::refresh;
 use op_contract::spec::Handling;
 
-use crate::message::{Denial, Quoted, Reason, Warnings};
+use crate::message::{Denial, DenialReason, Quoted, Warnings};
 use crate::names;
-use crate::observe::{Observed, Role};
-use crate::pod::{Origin, Pod, Projection, Volume, VolumeMount, segments};
+use crate::observe::{HelperRole, Observed};
+use crate::pod::{Pod, Projection, Volume, VolumeMount, VolumeOrigin, segments};
 use crate::settings::options::FileOptions;
 use crate::settings::{Key, Setting};
 
 /// One of the pod's volumes, as one container has it.
-pub struct Mounted<'a> {
+pub struct MountedVolume<'a> {
     pub volume: &'a Volume<'a>,
     pub projection: Projection,
     pub handling: Handling,
-    pub mounts: Vec<Use<'a>>,
+    pub mounts: Vec<MountUse<'a>>,
 }
 
-impl Mounted<'_> {
+impl MountedVolume<'_> {
     /// A `subPath` mount stays on the files that it found, which an update would delete.
     pub fn can_be_refreshed(&self) -> bool {
         self.handling == Handling::Render
@@ -33,7 +33,7 @@ impl Mounted<'_> {
 }
 
 /// One of the container's mounts of it.
-pub struct Use<'a> {
+pub struct MountUse<'a> {
     pub index: usize,
     /// The part that it shows, as the pod's author wrote it.
     pub part: &'a str,
@@ -54,7 +54,7 @@ impl<'a> Volumes<'a> {
     pub fn of(pod: &'a Pod<'a>) -> Self {
         let mounts = pod
             .containers()
-            .filter(|(_, container)| Role::of(container).is_none());
+            .filter(|(_, container)| HelperRole::of(container).is_none());
         let mounts = mounts.flat_map(|(_, container)| container.volume_mounts.iter());
         let by_hand = mounts.filter(|mount| {
             mount.name.starts_with(names::SECRETS_PREFIX)
@@ -89,7 +89,7 @@ pub fn settle<'a>(
     settings: &[Setting<'a>],
     volumes: &Volumes<'a>,
     warnings: &mut Warnings,
-) -> Result<Vec<Mounted<'a>>, Denial> {
+) -> Result<Vec<MountedVolume<'a>>, Denial> {
     let mut by_volume = uses(observed);
     let setting = settings
         .iter()
@@ -135,7 +135,7 @@ pub fn settle<'a>(
             if !is_newer_default {
                 return Err(Denial::about(
                     observed.name(),
-                    Reason::InvalidSetting,
+                    DenialReason::InvalidSetting,
                     message,
                 ));
             }
@@ -150,7 +150,7 @@ pub fn settle<'a>(
         } else {
             search(projection, is_rest_meant)
         };
-        all.extend(handling.map(|handling| Mounted {
+        all.extend(handling.map(|handling| MountedVolume {
             volume,
             projection,
             handling,
@@ -163,11 +163,11 @@ pub fn settle<'a>(
 /// What becomes of the references in a volume that is not rendered. `None` if it is not searched.
 fn search(projection: Projection, is_meant: bool) -> Option<Handling> {
     match projection.origin {
-        Origin::Secret if !is_meant => Some(Handling::Refuse),
-        Origin::Secret => Some(Handling::Mention),
+        VolumeOrigin::Secret if !is_meant => Some(Handling::Refuse),
+        VolumeOrigin::Secret => Some(Handling::Mention),
         // This leaves out the volume with the service account's token, which nearly every pod has.
-        Origin::ConfigMap if !projection.expires => Some(Handling::Mention),
-        Origin::ConfigMap | Origin::Other => None,
+        VolumeOrigin::ConfigMap if !projection.expires => Some(Handling::Mention),
+        VolumeOrigin::ConfigMap | VolumeOrigin::Other => None,
     }
 }
 
@@ -183,9 +183,9 @@ fn obstacle(projection: Option<Projection>) -> Option<&'static str> {
 }
 
 /// By the name of the pod's own volume.
-fn uses<'a>(observed: &Observed<'a>) -> BTreeMap<&'a str, Vec<Use<'a>>> {
+fn uses<'a>(observed: &Observed<'a>) -> BTreeMap<&'a str, Vec<MountUse<'a>>> {
     let copies = std::cell::LazyCell::new(|| names::rendered_volume(observed.name()));
-    let mut by_volume: BTreeMap<&str, Vec<Use<'a>>> = BTreeMap::new();
+    let mut by_volume: BTreeMap<&str, Vec<MountUse<'a>>> = BTreeMap::new();
     for (index, mount) in observed.container.volume_mounts.iter().enumerate() {
         let (written, has_variables) = sub_path(mount);
         let is_moved = mount.name.starts_with(names::RENDERED_PREFIX) && *mount.name == **copies;
@@ -194,7 +194,7 @@ fn uses<'a>(observed: &Observed<'a>) -> BTreeMap<&'a str, Vec<Use<'a>>> {
         } else {
             (&*mount.name, written)
         };
-        by_volume.entry(volume).or_default().push(Use {
+        by_volume.entry(volume).or_default().push(MountUse {
             index,
             part,
             has_variables,

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
-use op_contract::refresh::{FOLDER, SHORTEST_WITH_SERVICE_ACCOUNT};
+use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
+use op_contract::refresh::{FOLDER, MIN_INTERVAL_WITH_SERVICE_ACCOUNT};
 
 use super::additions;
-use super::mounted::{Mounted, Volumes};
+use super::mounted::{MountedVolume, Volumes};
 use super::target::Target;
-use crate::message::{Denial, Quoted, Reason, Warnings};
+use crate::message::{Denial, DenialReason, Quoted, Warnings};
 use crate::names;
 use crate::observe::{Observation, SecretsMount};
 use crate::settings::Key;
@@ -23,7 +23,7 @@ pub fn settle(
     warnings: &mut Warnings,
 ) -> Result<Option<Duration>, Denial> {
     let name = target.name();
-    let has_files = !files.is_empty() || target.volumes.iter().any(Mounted::can_be_refreshed);
+    let has_files = !files.is_empty() || target.volumes.iter().any(MountedVolume::can_be_refreshed);
     let asked = files
         .refresh
         .filter(|_| has_files && target.is_long_lived());
@@ -51,7 +51,7 @@ pub fn settle(
                 Quoted(&volume)
             );
             if setting.source.is_pod() {
-                return Err(Denial::about(name, Reason::Conflict, message));
+                return Err(Denial::about(name, DenialReason::Conflict, message));
             }
             warnings.about(name, format_args!("it is not refreshed, as {message}"));
             return Ok(None);
@@ -59,19 +59,19 @@ pub fn settle(
     }
 
     let Some((interval, setting)) = files.refresh else {
-        return Ok(Some(SHORTEST_WITH_SERVICE_ACCOUNT));
+        return Ok(Some(MIN_INTERVAL_WITH_SERVICE_ACCOUNT));
     };
     let has = additions::will_have(target);
     if !has(SERVICE_ACCOUNT_TOKEN) || (has(CONNECT_TOKEN) && has(CONNECT_HOST)) {
         return Ok(Some(interval));
     }
-    if interval < SHORTEST_WITH_SERVICE_ACCOUNT && setting.source.is_pod() {
+    if interval < MIN_INTERVAL_WITH_SERVICE_ACCOUNT && setting.source.is_pod() {
         let message = format_args!(
             "{setting} would use up the service account's quota; set 1h or more, or use Connect"
         );
-        return Err(Denial::about(name, Reason::InvalidSetting, message));
+        return Err(Denial::about(name, DenialReason::InvalidSetting, message));
     }
-    let interval = interval.max(SHORTEST_WITH_SERVICE_ACCOUNT);
+    let interval = interval.max(MIN_INTERVAL_WITH_SERVICE_ACCOUNT);
     let daily =
         (cost(target, files) * Duration::from_hours(24).as_secs()).div_ceil(interval.as_secs());
     warnings.about(

@@ -1,30 +1,30 @@
 //! Settles how a container's fetch reaches 1Password.
 
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
+use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
 
 use super::additions;
 use super::target::Target;
-use crate::message::{Denial, Reason, Warnings};
+use crate::message::{Denial, DenialReason, Warnings};
 use crate::names::COPY_LAUNCH;
 use crate::observe::{Observation, resolver_of};
-use crate::settings::Resolver;
+use op_contract::backend::Backend;
 
 /// Once its additions are chosen.
 pub fn settle(
     target: &Target<'_>,
     observation: &Observation<'_>,
     warnings: &mut Warnings,
-) -> Result<Resolver, Denial> {
+) -> Result<Backend, Denial> {
     if target.delivery.files().is_none() {
-        return Ok(Resolver::Op);
+        return Ok(Backend::Op);
     }
     let earlier = if observation.is_format_1 {
-        Some(Resolver::Op)
+        Some(Backend::Op)
     } else {
         target.observed.fetch.map(resolver_of)
     };
     let Some((asked, setting)) = target.options.resolver else {
-        return Ok(earlier.unwrap_or(Resolver::Op));
+        return Ok(earlier.unwrap_or(Backend::Op));
     };
     if let Some(earlier) = earlier {
         if earlier != asked && setting.source.is_pod() {
@@ -35,8 +35,8 @@ pub fn settle(
         }
         return Ok(earlier);
     }
-    if asked == Resolver::Op {
-        return Ok(Resolver::Op);
+    if asked == Backend::Op {
+        return Ok(Backend::Op);
     }
 
     let has = additions::will_have(target);
@@ -46,9 +46,9 @@ pub fn settle(
         let may_import_one = !has_connect && !target.container().env_from.is_empty();
         let had_op = target.has_lost_its_fetch() && observation.helper(COPY_LAUNCH).is_some();
         return Ok(if has(SERVICE_ACCOUNT_TOKEN) || may_import_one || had_op {
-            Resolver::Op
+            Backend::Op
         } else {
-            Resolver::Connect
+            Backend::Connect
         });
     }
     if has(SERVICE_ACCOUNT_TOKEN) && !has(CONNECT_TOKEN) {
@@ -58,9 +58,9 @@ pub fn settle(
         );
         return Err(Denial::about(
             target.name(),
-            Reason::InvalidSetting,
+            DenialReason::InvalidSetting,
             message,
         ));
     }
-    Ok(Resolver::Connect)
+    Ok(Backend::Connect)
 }

@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use super::mounted::Volumes;
 use super::settle;
 use super::target::Target;
-use crate::message::{Denial, Quoted, Reason, Warnings};
-use crate::names::LONGEST_NAME;
+use crate::message::{Denial, DenialReason, Quoted, Warnings};
+use crate::names::MAX_NAME_LENGTH;
 use crate::observe::Observation;
-use crate::pod::{MOST_CONTAINERS, Pod};
+use crate::pod::{MAX_CONTAINERS, Pod};
 use crate::settings::{self, Key, Sources};
 use crate::size::Size;
 use op_contract::spelling::closest;
@@ -30,9 +30,9 @@ pub fn select<'a>(
     sources: &Sources<'a>,
     warnings: &mut Warnings,
 ) -> Result<Vec<Target<'a>>, Denial> {
-    if observation.containers.len() > MOST_CONTAINERS {
+    if observation.containers.len() > MAX_CONTAINERS {
         return Err(Denial::new(
-            Reason::TooLarge,
+            DenialReason::TooLarge,
             "the pod has over 1000 containers, more than the injector accepts",
         ));
     }
@@ -69,10 +69,10 @@ pub fn select<'a>(
         let is_served = observed.fetch.is_some() && !observation.is_format_1;
         if (by_wildcard || names.contains(name) || is_served) && is_first_of_its_name {
             // Each copy of a variable carries the name, and the API server checks it only after us.
-            if name.len() > LONGEST_NAME {
+            if name.len() > MAX_NAME_LENGTH {
                 return Err(Denial::about(
                     name,
-                    Reason::TooLarge,
+                    DenialReason::TooLarge,
                     "its name is longer than 63 characters; shorten it",
                 ));
             }
@@ -150,7 +150,7 @@ fn check_platform(pod: &Pod<'_>) -> Result<(), Denial> {
     };
     if is_windows {
         return Err(Denial::new(
-            Reason::Unsupported,
+            DenialReason::Unsupported,
             "this is a Windows pod, and only Linux is supported; remove the inject setting",
         ));
     }

@@ -8,10 +8,11 @@ use op_contract::layout::RESERVED_PREFIX;
 use super::mounted::{self, Volumes};
 use super::target::Target;
 use super::{additions, refresh, resolver, token_parts};
-use crate::message::{Denial, Quoted, Reason, Warnings};
+use crate::message::{Denial, DenialReason, Quoted, Warnings};
 use crate::observe::{Observation, Observed};
 use crate::settings::options::{self, Parsed};
-use crate::settings::{Key, Mode, NONE, Resolver, Setting, Source};
+use crate::settings::{Key, Mode, NONE, Setting, SettingSource};
+use op_contract::backend::Backend;
 
 pub fn target<'a>(
     observed: Observed<'a>,
@@ -47,7 +48,7 @@ pub fn target<'a>(
             "env {} uses the reserved prefix {RESERVED_PREFIX}; rename it",
             Quoted(&entry.name)
         );
-        return Err(Denial::about(name, Reason::Conflict, message));
+        return Err(Denial::about(name, DenialReason::Conflict, message));
     }
     // A whole pod of format 1 stays as it is.
     let gives_up_token = delivery.files().is_some() && !is_format_1;
@@ -65,14 +66,14 @@ pub fn target<'a>(
         settings,
         options,
         delivery,
-        resolver: Resolver::Op,
+        backend: Backend::Op,
         additions: Vec::new(),
         volumes: mounted,
         token_parts,
         refresh: None,
     };
     target.additions = additions::choose(&target, warnings)?;
-    target.resolver = resolver::settle(&target, observation, warnings)?;
+    target.backend = resolver::settle(&target, observation, warnings)?;
     if let Some(files) = target.delivery.files().filter(|_| !is_format_1) {
         target.refresh = refresh::settle(&target, files, observation, volumes, warnings)?;
     }
@@ -97,7 +98,11 @@ fn settle_mode(
              create the pod from its original manifest, with no other injector running"
         );
         if setting.source.is_pod() {
-            return Err(Denial::about(observed.name(), Reason::Conflict, message));
+            return Err(Denial::about(
+                observed.name(),
+                DenialReason::Conflict,
+                message,
+            ));
         }
         warnings.about(observed.name(), message);
     }
@@ -112,7 +117,7 @@ fn drop_unusable_defaults(
 ) {
     let writes_file =
         |setting: &Setting<'_>| matches!(setting.key, Some(Key::File | Key::Template));
-    let mut nearest_writers: BTreeMap<&str, (Source, &str)> = BTreeMap::new();
+    let mut nearest_writers: BTreeMap<&str, (SettingSource, &str)> = BTreeMap::new();
     for setting in settings
         .iter()
         .filter(|setting| writes_file(setting) && !setting.value.is_empty())
@@ -161,7 +166,7 @@ fn drop_what_format_1_lacks(
             "it was injected by a release that does not know {setting}; use the original manifest"
         );
         if setting.source.is_pod() {
-            return Err(Denial::about(container, Reason::Conflict, message));
+            return Err(Denial::about(container, DenialReason::Conflict, message));
         }
         warnings.about(container, message);
     }
@@ -190,7 +195,7 @@ fn check_fit(
             );
             return Err(Denial::about(
                 observed.name(),
-                Reason::InvalidSetting,
+                DenialReason::InvalidSetting,
                 message,
             ));
         }

@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use op_contract::layout::{is_credential, is_token};
+use op_contract::credentials::{is_credential, is_token};
 use op_contract::spec::Handling;
 
-use super::mounted::Mounted;
+use super::mounted::MountedVolume;
 use crate::observe::Observed;
-use crate::pod::{Container, Place};
-use crate::settings::options::{Addition, Delivery, Options};
-use crate::settings::{Resolver, Setting};
+use crate::pod::{Container, ContainerIndex};
+use crate::settings::Setting;
+use crate::settings::options::{Delivery, EnvAddition, Options};
+use op_contract::backend::Backend;
 
 pub struct Target<'a> {
     pub observed: Observed<'a>,
@@ -18,11 +19,11 @@ pub struct Target<'a> {
     pub settings: Vec<Setting<'a>>,
     pub options: Options<'a>,
     pub delivery: Delivery<'a>,
-    pub resolver: Resolver,
+    pub backend: Backend,
     /// The env entries that settings ask for and the container lacks: inherited ones, then the pod's.
-    pub additions: Vec<Addition<'a>>,
+    pub additions: Vec<EnvAddition<'a>>,
     /// The pod's volumes that its fetch renders or searches.
-    pub volumes: Vec<Mounted<'a>>,
+    pub volumes: Vec<MountedVolume<'a>>,
     /// The variables that its token is built from, where a fetch takes them over.
     pub token_parts: BTreeSet<&'a str>,
     /// The interval, if a sidecar keeps its files current.
@@ -40,10 +41,10 @@ impl<'a> Target<'a> {
 
     /// The tag of the `op` image, if it needs that image.
     pub fn op_version(&self) -> Option<&'a str> {
-        (self.resolver == Resolver::Op).then_some(self.options.version)
+        (self.backend == Backend::Op).then_some(self.options.version)
     }
 
-    pub fn rendered(&self) -> impl Iterator<Item = &Mounted<'a>> {
+    pub fn rendered(&self) -> impl Iterator<Item = &MountedVolume<'a>> {
         self.volumes
             .iter()
             .filter(|mounted| mounted.handling == Handling::Render)
@@ -51,7 +52,7 @@ impl<'a> Target<'a> {
 
     /// Whether it runs for as long as the pod does.
     pub fn is_long_lived(&self) -> bool {
-        matches!(self.observed.place, Place::App(_)) || self.container().is_sidecar()
+        matches!(self.observed.place, ContainerIndex::App(_)) || self.container().is_sidecar()
     }
 
     pub fn holds_token(&self, variable: &str) -> bool {
@@ -71,7 +72,7 @@ impl<'a> Target<'a> {
 
     /// Those that go before the container's own entries, and those that go after them.
     /// `$(VAR)` sees only earlier entries, so the container can use inherited ones, and the pod's can use the container's.
-    pub fn additions_around(&self) -> (&[Addition<'a>], &[Addition<'a>]) {
+    pub fn additions_around(&self) -> (&[EnvAddition<'a>], &[EnvAddition<'a>]) {
         self.additions.split_at(
             self.additions
                 .partition_point(|addition| !addition.setting.source.is_pod()),

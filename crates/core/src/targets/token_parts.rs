@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use op_contract::credentials::{CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN, is_credential};
 use op_contract::expansion;
-use op_contract::layout::{CONNECT_TOKEN, RESERVED_PREFIX, SERVICE_ACCOUNT_TOKEN, is_credential};
+use op_contract::layout::RESERVED_PREFIX;
 
 use crate::observe::Observed;
-use crate::settings::options::{Addition, Value};
+use crate::settings::options::{EnvAddition, EnvValue};
 
 /// After an earlier pass, the token and its parts stand only among the fetch's copies.
-pub fn of<'a>(observed: &Observed<'a>, settings: &[Addition<'a>]) -> BTreeSet<&'a str> {
+pub fn of<'a>(observed: &Observed<'a>, settings: &[EnvAddition<'a>]) -> BTreeSet<&'a str> {
     let own = observed
         .container
         .env
@@ -20,8 +21,8 @@ pub fn of<'a>(observed: &Observed<'a>, settings: &[Addition<'a>]) -> BTreeSet<&'
         .iter()
         .map(|(name, copy)| (*name, copy.value()));
     let added = settings.iter().filter_map(|addition| match addition.value {
-        Value::Literal(text) => Some((addition.name, text)),
-        Value::Secret { .. } => None,
+        EnvValue::Literal(text) => Some((addition.name, text)),
+        EnvValue::Secret { .. } => None,
     });
     let mut texts: BTreeMap<&str, Vec<&'a str>> = BTreeMap::new();
     for (name, text) in own

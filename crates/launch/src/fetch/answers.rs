@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use op_contract::item_keys::{self, Source};
+use op_contract::item_keys::{self, KeyContent};
 use op_contract::item_path::ItemName;
-use op_contract::layout::SCHEME;
 use op_contract::records::Item;
+use op_contract::reference::SCHEME;
 
 use super::resolver::{Failure, Resolver};
 use super::steps::Call;
@@ -62,7 +62,7 @@ impl<'a> Answers<'a> {
     ) -> Result<(), Failure> {
         let vault = item.vault.as_ref().map_or(&name.vault, |vault| &vault.id);
         for source in item_keys::of(item).into_values() {
-            if let Source::Attachment(file) = source {
+            if let KeyContent::Attachment(file) = source {
                 let content =
                     resolver.read(format!("{SCHEME}{vault}/{}/{}", item.id, file.id).as_bytes())?;
                 self.attachments

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use op_contract::complaint::{Cause, OP_SAID};
-use op_contract::layout::is_token;
+use op_contract::credentials::is_token;
+use op_contract::op_error::{OP_SAID, OpErrorKind};
 
 use super::holder::Holder;
 use super::last_failure::{Question, Suspect};
@@ -85,7 +85,7 @@ fn may_be_the_files_fault(failure: &Failure) -> bool {
         Failure::TimedOut => false,
         // A template that `op` cannot parse gives an unknown cause.
         Failure::Refused(complaint) => {
-            complaint.cause.is_about_a_reference() || complaint.cause == Cause::Unknown
+            complaint.cause.is_about_a_reference() || complaint.cause == OpErrorKind::Unknown
         }
         Failure::Diagnosed(diagnosis) => diagnosis.reference.is_some(),
     }
@@ -96,7 +96,7 @@ pub fn why(failure: &Failure, credentials: &Passed<'_>, private: Vec<(&str, &[u8
     match failure {
         Failure::Local(error) => error.to_string(),
         Failure::TimedOut => {
-            let (cause, remedy) = Cause::Silence.explain();
+            let (cause, remedy) = OpErrorKind::Silence.explain();
             format!("{cause}; {remedy}")
         }
         Failure::Refused(_) if !credentials.keys().any(|name| is_token(name)) => {

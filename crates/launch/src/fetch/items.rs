@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use op_contract::item_keys::{self, Source};
-use op_contract::layout::{capture_target, is_file_name};
+use op_contract::item_keys::{self, KeyContent};
+use op_contract::layout::capture_target;
+use op_contract::paths::is_file_name;
 use op_contract::records::Item;
 
 use super::answers::Answers;
@@ -22,17 +23,17 @@ pub fn variables<'a>(job: &Job, answers: &'a Answers<'_>) -> Result<BTreeMap<Str
         for (key, source) in keys(&answers.items[&path.name]) {
             let name = format!("{}{key}", path.prefix);
             match source {
-                Source::Attachment(_) => {
+                KeyContent::Attachment(_) => {
                     note(format_args!(
                         "env-from-item leaves out the attachment {key}; use files-from-item"
                     ));
                 }
-                Source::Text(_) if name.starts_with(WITHHELD_PREFIX) => {
+                KeyContent::Text(_) if name.starts_with(WITHHELD_PREFIX) => {
                     note(format_args!(
                         "env-from-item leaves out {name}, as {WITHHELD_PREFIX}* is reserved; add a prefix"
                     ));
                 }
-                Source::Text(text) => drop(all.insert(name, text.as_bytes())),
+                KeyContent::Text(text) => drop(all.insert(name, text.as_bytes())),
             }
         }
     }
@@ -54,8 +55,8 @@ pub fn files<'a>(job: &Job, answers: &'a Answers<'_>) -> BTreeMap<String, &'a [u
     for path in &job.file_items {
         for (key, source) in keys(&answers.items[&path.name]) {
             let content = match source {
-                Source::Text(text) => text.as_bytes(),
-                Source::Attachment(file) => {
+                KeyContent::Text(text) => text.as_bytes(),
+                KeyContent::Attachment(file) => {
                     &answers.attachments[&(path.name.clone(), file.id.clone())]
                 }
             };
@@ -72,7 +73,7 @@ pub fn files<'a>(job: &Job, answers: &'a Answers<'_>) -> BTreeMap<String, &'a [u
     all
 }
 
-fn keys(item: &Item) -> BTreeMap<String, Source<'_>> {
+fn keys(item: &Item) -> BTreeMap<String, KeyContent<'_>> {
     for label in item_keys::keyless(item) {
         note(format_args!(
             "\"{label}\" is left out of its item, as it has no ASCII letter or digit; rename it"

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use op_contract::complaint::NOTE;
+use op_contract::op_error::NOTE;
 
 const MOST: usize = 30;
 

@@ -6,9 +6,9 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use op_contract::item_path::ItemName;
-use op_contract::layout::SCHEME;
-use op_contract::receipt::Edition;
+use op_contract::receipt::ItemVersion;
 use op_contract::records::Item;
+use op_contract::reference::SCHEME;
 use op_contract::template;
 
 use super::op_cli::{OpCli, pass};
@@ -114,7 +114,7 @@ impl Resolver for OpCli<'_> {
         })
     }
 
-    fn edition(&self, _: &ItemName) -> Option<Edition> {
+    fn item_version(&self, _: &ItemName) -> Option<ItemVersion> {
         None
     }
 

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use op_contract::complaint::{Cause, Complaint};
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN};
+use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN};
+use op_contract::op_error::{OpError, OpErrorKind};
 
 use super::home::{TEMP, USER};
 use super::passed::Passed;
@@ -117,14 +117,14 @@ impl<'a> OpCli<'a> {
             None => Err(Failure::TimedOut),
             Some(status) if status.success() => Ok(()),
             Some(status) => {
-                let mut complaint = Complaint::read(&String::from_utf8_lossy(&fs::read(&errors)?));
+                let mut complaint = OpError::read(&String::from_utf8_lossy(&fs::read(&errors)?));
                 if complaint.words.is_empty() {
                     complaint.words = format!("nothing, and ended with {status}");
                 }
                 Err(Failure::Refused(complaint))
             }
         };
-        if !matches!(&outcome, Err(Failure::Refused(complaint)) if complaint.was_free) {
+        if !matches!(&outcome, Err(Failure::Refused(complaint)) if complaint.cost_no_quota) {
             self.has_read.set(true);
         }
         outcome
@@ -139,11 +139,11 @@ pub fn pass(command: &mut Command, variables: &Passed<'_>) {
     );
 }
 
-fn may_be_syncing(cause: &Cause, attempt: usize) -> bool {
+fn may_be_syncing(cause: &OpErrorKind, attempt: usize) -> bool {
     match cause {
         // Old servers answer their very first request with 401.
-        Cause::Token => attempt == 0,
-        Cause::Network | Cause::SignIn | Cause::Unknown => true,
+        OpErrorKind::Token => attempt == 0,
+        OpErrorKind::Network | OpErrorKind::SignIn | OpErrorKind::Unknown => true,
         _ => false,
     }
 }

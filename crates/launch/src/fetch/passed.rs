@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
 use op_contract::environment::Variables;
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, SCHEME, SERVICE_ACCOUNT_TOKEN};
+use op_contract::reference::SCHEME;
 use op_contract::template;
 
 use super::notes::note;

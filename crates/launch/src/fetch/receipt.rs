@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use op_contract::document::Document;
 use op_contract::item_path::ItemName;
-use op_contract::receipt::{Edition, Entry, Receipt};
+use op_contract::receipt::{ItemVersion, Receipt, ReceiptEntry};
 use op_contract::value::Piece;
 
 use super::answers::Answers;
@@ -25,7 +25,7 @@ pub fn entries(
     account: &Account<'_>,
     answers: &Answers<'_>,
     resolver: &dyn Resolver,
-) -> Vec<Entry> {
+) -> Vec<ReceiptEntry> {
     let mut uses: BTreeMap<ItemName, Use> = BTreeMap::new();
     for share in &account.shares {
         let job = share.job;
@@ -51,15 +51,15 @@ pub fn entries(
             .get(&name)
             .filter(|_| !used.by_reference)
             .and_then(|item| {
-                Some(Edition {
+                Some(ItemVersion {
                     vault_id: item.vault.clone()?.id,
                     item_id: item.id.clone(),
                     version: item.version,
                 })
             });
-        Entry {
+        ReceiptEntry {
             is_refreshed: !used.needs_restart,
-            edition: resolver.edition(&name).or(whole),
+            item_version: resolver.item_version(&name).or(whole),
             name,
         }
     };
@@ -91,7 +91,7 @@ fn references(share: &Share<'_>) -> Vec<(String, bool)> {
 }
 
 /// The secrets are delivered by now, so a receipt that cannot be written does not stop the pod.
-pub fn write(path: &Path, fetched: SystemTime, entries: BTreeSet<Entry>) {
+pub fn write(path: &Path, fetched: SystemTime, entries: BTreeSet<ReceiptEntry>) {
     let receipt = Receipt {
         fetched,
         entries: entries.into_iter().collect(),

@@ -1,8 +1,8 @@
 //! The way to 1Password, for one set of credentials.
 
-use op_contract::complaint::Complaint;
 use op_contract::item_path::ItemName;
-use op_contract::receipt::Edition;
+use op_contract::op_error::OpError;
+use op_contract::receipt::ItemVersion;
 use op_contract::records::Item;
 
 use super::passed::Passed;
@@ -24,7 +24,7 @@ pub trait Resolver {
     fn item(&self, name: &ItemName) -> Result<Item, Failure>;
 
     /// What was read under this name, if the calls so far have told. It makes none.
-    fn edition(&self, name: &ItemName) -> Option<Edition>;
+    fn item_version(&self, name: &ItemName) -> Option<ItemVersion>;
 
     /// Whether any call so far may have taken from a service account's quota.
     fn has_spent_quota(&self) -> bool;
@@ -35,7 +35,7 @@ pub enum Failure {
     Local(std::io::Error),
     TimedOut,
     /// By `op`, in its own words.
-    Refused(Complaint),
+    Refused(OpError),
     Diagnosed(Diagnosis),
 }
 

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use op_contract::layout::is_file_name;
+use op_contract::paths::is_file_name;
 use op_contract::spec::{Handling, VolumeSpec};
 
 use crate::tree::{DATA, files_in};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::{Context, Result, anyhow};
-use op_contract::document::{self, Document, Fault};
+use op_contract::document::{self, Document, DocumentError};
 use op_contract::environment::Environment;
 use op_contract::item_path::ItemName;
 use op_contract::layout::RESERVED_PREFIX;
@@ -175,7 +175,7 @@ impl<'a> Account<'a> {
         source: &'a Source,
         file: &'a SourceFile,
     ) -> Result<Document<'a>> {
-        let document = document::read(&file.content).map_err(|Fault { line, what }| {
+        let document = document::read(&file.content).map_err(|DocumentError { line, what }| {
             anyhow!("line {line} of {} has {what}", source.label(file))
         })?;
         let pieces = match &document {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jiff::Timestamp;
-use op_contract::receipt::Entry;
+use op_contract::receipt::ReceiptEntry;
 use op_contract::records::{Listed, Summary};
 
 use crate::connect::{Candidate, Fault, Kind, pick};
@@ -110,20 +110,20 @@ impl Catalog {
     }
 
     /// Goes by the names, as a new pod would.
-    pub fn judge(&self, entry: &Entry, fetched: SystemTime) -> Verdict<'_> {
+    pub fn judge(&self, entry: &ReceiptEntry, fetched: SystemTime) -> Verdict<'_> {
         let (vault_id, item) = match self.find(entry) {
             Ok(found) => found,
             Err(doubt) => return Verdict::Unknown(doubt),
         };
         // The pod's token may be of another account, where the same name is another vault.
-        let edition = entry
-            .edition
+        let item_version = entry
+            .item_version
             .as_ref()
-            .filter(|edition| edition.vault_id == vault_id);
-        let is_outdated = match edition.map(|edition| {
+            .filter(|item_version| item_version.vault_id == vault_id);
+        let is_outdated = match item_version.map(|item_version| {
             (
-                edition.item_id == item.id,
-                edition.version.zip(item.version),
+                item_version.item_id == item.id,
+                item_version.version.zip(item.version),
             )
         }) {
             Some((false, _)) => true,
@@ -139,12 +139,15 @@ impl Catalog {
     }
 
     /// The id of the item that a new pod would read.
-    pub fn id_of(&self, entry: &Entry) -> Result<&str, Doubt<'_>> {
+    pub fn id_of(&self, entry: &ReceiptEntry) -> Result<&str, Doubt<'_>> {
         self.find(entry).map(|(_, item)| &*item.id)
     }
 
-    fn find(&self, entry: &Entry) -> Result<(&str, &Known), Doubt<'_>> {
-        let read_by_pod = entry.edition.as_ref().map(|edition| &*edition.vault_id);
+    fn find(&self, entry: &ReceiptEntry) -> Result<(&str, &Known), Doubt<'_>> {
+        let read_by_pod = entry
+            .item_version
+            .as_ref()
+            .map(|item_version| &*item_version.vault_id);
         let vault_id = match self.ids_of(&entry.name.vault).collect::<Vec<_>>()[..] {
             [] => return Err(Doubt::Vault("the token does not see it")),
             [only] => only,

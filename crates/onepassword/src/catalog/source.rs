@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
 use op_contract::environment::Variables;
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
 use op_contract::records::{Listed, Summary, is_id};
 use op_launch::fetch::{Session, for_every_call};
 use serde::de::DeserializeOwned;

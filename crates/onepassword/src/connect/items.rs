@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use op_contract::receipt::Edition;
+use op_contract::receipt::ItemVersion;
 use op_contract::records::{File, Item, Summary, VaultId};
 
 use super::api::Api;
@@ -23,8 +23,8 @@ pub struct Found {
 }
 
 impl Found {
-    pub fn edition(&self) -> Edition {
-        Edition {
+    pub fn item_version(&self) -> ItemVersion {
+        ItemVersion {
             vault_id: self.vault_id.clone(),
             item_id: self.item_id.clone(),
             version: self.item.version,

@@ -3,10 +3,10 @@
 use std::cell::OnceCell;
 
 use op_contract::item_path::ItemName;
-use op_contract::receipt::Edition;
+use op_contract::receipt::ItemVersion;
 use op_contract::records::Item;
-use op_contract::reference::{self, Flaw, Reference};
-use op_contract::template::{self, Piece, Stray};
+use op_contract::reference::{self, Reference, ReferenceError};
+use op_contract::template::{self, TemplateError, TemplatePart};
 use op_launch::fetch::{
     Diagnosis, Failure, LONGEST_VARIABLE, Passed, Resolver, Setup, in_reference,
 };
@@ -58,15 +58,15 @@ impl Resolver for Connect<'_> {
 
     fn render(&self, text: &[u8], variables: &Passed<'_>) -> Result<Vec<u8>, Failure> {
         let text = String::from_utf8_lossy(text);
-        let pieces: Vec<Piece<'_>> = template::pieces(&text)
+        let pieces: Vec<TemplatePart<'_>> = template::pieces(&text)
             .collect::<Result<_, _>>()
             .map_err(refuse_template)?;
         let mut rendered = Vec::new();
         for piece in pieces {
             match piece {
-                Piece::Text(text) => rendered.extend(text.bytes()),
-                Piece::Quoted(quoted) => rendered.extend(template::unquote(quoted).bytes()),
-                Piece::Reference(written) => {
+                TemplatePart::Text(text) => rendered.extend(text.bytes()),
+                TemplatePart::Quoted(quoted) => rendered.extend(template::unquote(quoted).bytes()),
+                TemplatePart::Reference(written) => {
                     rendered.extend(self.read(in_reference(written, variables).as_bytes())?)
                 }
             }
@@ -83,7 +83,7 @@ impl Resolver for Connect<'_> {
             .map_err(|fault| diagnose(fault, &name.to_string()))
     }
 
-    fn edition(&self, name: &ItemName) -> Option<Edition> {
+    fn item_version(&self, name: &ItemName) -> Option<ItemVersion> {
         Some(
             self.items
                 .get()?
@@ -91,7 +91,7 @@ impl Resolver for Connect<'_> {
                 .ok()?
                 .find(&name.vault, &name.item)
                 .ok()?
-                .edition(),
+                .item_version(),
         )
     }
 
@@ -159,12 +159,17 @@ impl Connect<'_> {
 /// Refuses what `op` does, so that a reference works under either resolver. By now no variable may be left in it.
 fn parse(text: &str) -> Result<Reference<'_>, Fault> {
     let flaw = if text.contains('$') {
-        Some(Flaw::Malformed)
+        Some(ReferenceError::Malformed)
     } else {
         reference::flaw(text)
     };
     let reference = Reference::split(text).filter(|_| flaw.is_none());
-    reference.ok_or_else(|| Fault::Unfit(format!("it has {}", flaw.unwrap_or(Flaw::Malformed))))
+    reference.ok_or_else(|| {
+        Fault::Unfit(format!(
+            "it has {}",
+            flaw.unwrap_or(ReferenceError::Malformed)
+        ))
+    })
 }
 
 fn diagnose(fault: Fault, reference: &str) -> Failure {
@@ -184,10 +189,10 @@ fn diagnose(fault: Fault, reference: &str) -> Failure {
     })
 }
 
-fn refuse_template(stray: Stray) -> Failure {
+fn refuse_template(stray: TemplateError) -> Failure {
     let what = match stray {
-        Stray::OtherBraces => "a {{ }} that is no reference",
-        Stray::Unclosed => "a {{ that is not closed",
+        TemplateError::OtherBraces => "a {{ }} that is no reference",
+        TemplateError::Unclosed => "a {{ that is not closed",
     };
     std::io::Error::other(format!(
         r#"its template has {what}; to keep other text, write it as {{{{ "{{{{ x }}}}" }}}}"#

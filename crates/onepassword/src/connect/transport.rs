@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use op_contract::layout::{CONNECT_HOST, CONNECT_TOKEN};
+use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN};
 use op_launch::fetch::Passed;
 use reqwest::blocking::{Client, Response};
 use reqwest::header::{AUTHORIZATION, HeaderValue};

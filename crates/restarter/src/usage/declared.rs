@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use op_contract::credentials::is_credential;
 use op_contract::expansion::{self, Token};
 use op_contract::item_path::{ItemName, ItemPath};
-use op_contract::layout::{RESERVED_PREFIX, is_credential};
+use op_contract::layout::RESERVED_PREFIX;
 use op_contract::value::{self, Piece};
 use op_contract::{literal, template};
 
@@ -46,7 +47,7 @@ impl<'a> Declared<'a> {
             }
             match mode {
                 Mode::Run => this.add_reference(text),
-                Mode::Isolated if !literal::is_among(literal::USUAL, name) => {
+                Mode::Isolated if !literal::is_among(literal::DEFAULT_PATTERNS, name) => {
                     for reference in value::whole(text.as_bytes())
                         .iter()
                         .flatten()

@@ -5,8 +5,8 @@ use std::time::SystemTime;
 
 use k8s_openapi::api::core::v1::{ContainerState, ContainerStatus, PodStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
-use op_contract::layout::is_token;
-use op_contract::receipt::{Entry, Receipt};
+use op_contract::credentials::is_token;
+use op_contract::receipt::{Receipt, ReceiptEntry};
 use serde::Deserialize;
 
 use super::declared::Declared;
@@ -96,7 +96,7 @@ impl Digest for PodUse {
 
 impl PodUse {
     /// The items that only a restart renews, each with the time of its fetch.
-    pub fn held(&self) -> impl Iterator<Item = (&Entry, SystemTime)> {
+    pub fn held(&self) -> impl Iterator<Item = (&ReceiptEntry, SystemTime)> {
         let all = self
             .receipts
             .iter()
@@ -144,10 +144,10 @@ fn receipts(
         let declared = Declared::by(app, mode_of(app), observation);
         for name in declared.items {
             if !receipt.entries.iter().any(|entry| entry.name == name) {
-                receipt.entries.push(Entry {
+                receipt.entries.push(ReceiptEntry {
                     is_refreshed: false,
                     name,
-                    edition: None,
+                    item_version: None,
                 });
             }
         }

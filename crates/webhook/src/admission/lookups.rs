@@ -7,8 +7,7 @@ use tokio::time::Instant;
 
 use crate::cluster::pull_secrets::PullSecrets;
 use crate::registry::{Asker, Failure, Keyring, Registry};
-use op_core::pod::Pod;
-use op_core::pod::{Entrypoints, ImageQuery};
+use op_core::pod::{Entrypoints, ImageQuery, Pod};
 
 const IMAGES_AT_ONCE: usize = 16;
 

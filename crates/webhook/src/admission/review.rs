@@ -7,10 +7,9 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::shape;
-use op_core::message::{Denial, Reason};
+use op_core::message::{Denial, DenialReason};
 use op_core::patch::Patch;
-use op_core::pod::Text;
-use op_core::pod::workload;
+use op_core::pod::{Text, workload};
 
 /// An API server sends a UUID. The uid is logged, so its length is limited.
 const LONGEST_UID: usize = 1024;
@@ -109,9 +108,9 @@ fn salvage<'a, O: Deserialize<'a>>(
         })
     })?;
     let denial = match shape.map(|()| workload::parse::<Review<Request<'a, O>>>(json, &[]).err()) {
-        Err(limit) => Denial::new(Reason::TooLarge, limit),
+        Err(limit) => Denial::new(DenialReason::TooLarge, limit),
         Ok(field) => Denial::new(
-            Reason::Malformed,
+            DenialReason::Malformed,
             field.map_or_else(
                 || "the review cannot be read".into(),
                 |field| field.to_string(),

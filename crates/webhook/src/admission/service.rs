@@ -14,15 +14,14 @@ use super::lookups::{Answers, Lookups, Wanted};
 use super::review::{self, Request, Unreadable};
 use super::slow_lane::{self, SlowLane};
 use crate::cluster::namespaces::Namespaces;
-use op_core::decide::{Case, Stop, decide};
+use op_core::decide::{DecisionInput, Undecided, decide};
 use op_core::lint;
-use op_core::message::{Denial, Reason, Warnings};
+use op_core::message::{Denial, DenialReason, Warnings};
 use op_core::observe::Observation;
 use op_core::patch::Patch;
-use op_core::pod::Pod;
-use op_core::pod::workload;
+use op_core::pod::{Pod, workload};
 use op_core::scope::{Namespace, Scope, Unserved};
-use op_core::settings::{self, STATUS, Source};
+use op_core::settings::{self, STATUS, SettingSource};
 use op_runtime::metrics::Metrics;
 
 const NOT_SEEN: &str = "not injected: the injector was not called, as when a later webhook adds the inject key; \
@@ -140,7 +139,7 @@ impl Admission {
             _ if !is_new_pod => Ok(Verdict::Skipped("not_pod_create")),
             Some(pod) => self.judge(pod, request.namespace(), body.len(), facts, &mut warnings),
             None => Ok(Verdict::Denied(unread.unwrap_or_else(|| {
-                Denial::new(Reason::Malformed, "the review has no request.object")
+                Denial::new(DenialReason::Malformed, "the review has no request.object")
             }))),
         };
         let metadata = request.object.as_ref().map(|pod| &pod.metadata);
@@ -234,7 +233,7 @@ impl Admission {
             (Some(Fetched::Unknown), _) => {
                 let message = "the injector cannot read the pod's namespace from the API server; try again, and see its log";
                 return Ok(Verdict::Denied(Denial::new(
-                    Reason::NamespaceUnknown,
+                    DenialReason::NamespaceUnknown,
                     message,
                 )));
             }
@@ -256,8 +255,8 @@ impl Admission {
 
         let inherited = namespace
             .defaults
-            .settings(Source::Namespace)
-            .chain(self.config.defaults.settings(Source::Chart));
+            .settings(SettingSource::Namespace)
+            .chain(self.config.defaults.settings(SettingSource::Chart));
         if !facts.is_costly && slow_lane::is_costly_to_decide(pod, own().chain(inherited)) {
             return Err(Need::SlowLane);
         }
@@ -267,7 +266,7 @@ impl Admission {
         };
         let observation = &Observation::of(pod);
         let decided = decide(
-            Case {
+            DecisionInput {
                 observation,
                 pod_bytes,
                 namespace: &namespace.defaults,
@@ -285,8 +284,8 @@ impl Admission {
             Ok(decision) if decision.targets.is_empty() => Ok(Verdict::Skipped("no_container")),
             Ok(decision) if decision.patch.is_empty() => Ok(Verdict::Unchanged),
             Ok(decision) => Ok(Verdict::Injected(decision.patch)),
-            Err(Stop::Denied(denial)) => Ok(Verdict::Denied(denial)),
-            Err(Stop::Waiting(wanted)) => Err(Need::Images(wanted, namespace.clone())),
+            Err(Undecided::Denied(denial)) => Ok(Verdict::Denied(denial)),
+            Err(Undecided::Waiting(wanted)) => Err(Need::Images(wanted, namespace.clone())),
         }
     }
 
@@ -348,8 +347,8 @@ impl Admission {
 
 /// Whether the workload's pods may well be admitted, though its template was not.
 fn is_in_doubt(denial: &Denial, facts: &Facts) -> bool {
-    denial.reason == Reason::NamespaceUnknown
-        || (denial.reason == Reason::Entrypoint
+    denial.reason == DenialReason::NamespaceUnknown
+        || (denial.reason == DenialReason::Entrypoint
             && facts
                 .images
                 .as_ref()

@@ -7,7 +7,7 @@ use op_contract::value::Piece;
 use super::{Contents, Finding, Subject};
 use crate::message::Quoted;
 use crate::pod::Pod;
-use crate::pod::imports::Kind;
+use crate::pod::imports::ImportKind;
 use crate::settings::Mode;
 
 /// What is wrong with a file, and whether that is certain.
@@ -90,7 +90,7 @@ fn mentions_outside_comments(text: &[u8]) -> bool {
 fn when_left(
     subject: &Subject<'_>,
     content: &[u8],
-    kind: Kind,
+    kind: ImportKind,
     volume: &str,
     stops_the_start: bool,
 ) -> Option<Fault> {
@@ -117,7 +117,7 @@ fn when_left(
     let verb = if is_whole { "is" } else { "has" };
     // With a token, a script in the image may resolve it. A chart's password is the one sure case.
     let may_be_filled =
-        !(is_whole && kind == Kind::Secret) && mode.is_none_or(|mode| mode == Mode::Run);
+        !(is_whole && kind == ImportKind::Secret) && mode.is_none_or(|mode| mode == Mode::Run);
     let is_certain = (is_whole && stops_the_start)
         || (subject.expects_secrets && listed.is_none() && !may_be_filled);
     Some((

@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use op_contract::layout::{SCHEME, is_token};
+use op_contract::credentials::is_token;
+use op_contract::reference::SCHEME;
 use op_contract::{expansion, literal, reference, value};
 
 use super::{Contents, Finding, Known, Subject};
 use crate::lint::references::{fault_in_value, final_env};
 use crate::message::Quoted;
 use crate::pod::EnvVar;
-use crate::pod::imports::{Import, ImportedKey, Kind};
+use crate::pod::imports::{Import, ImportKind, ImportedKey};
 use crate::settings::Mode;
-use crate::settings::options::Value;
+use crate::settings::options::EnvValue;
 use crate::targets::Target;
 
 /// Where a variable gets its value.
@@ -87,7 +88,7 @@ pub(super) fn about_imported(subject: &Subject<'_>, contents: &dyn Contents) -> 
                     fault_in_value(&text, mode).or_else(|| is_unfilled.then(|| unfilled.into()));
                 (fault, is_meant && (is_named || is_resolved))
             }
-            None if is_meant && !literal::is_among(literal::USUAL, &name) => {
+            None if is_meant && !literal::is_among(literal::DEFAULT_PATTERNS, &name) => {
                 let fault = "is a reference, but the container is not injected; add it to inject";
                 (Some(fault.into()), is_named && subject.expects_secrets)
             }
@@ -116,14 +117,14 @@ pub(super) fn about_tokens(subject: &Subject<'_>, contents: &dyn Contents) -> Ve
         .additions
         .iter()
         .filter_map(|addition| match addition.value {
-            Value::Secret { name, key } => Some((
+            EnvValue::Secret { name, key } => Some((
                 Import {
-                    kind: Kind::Secret,
+                    kind: ImportKind::Secret,
                     name: name.into(),
                 },
                 key.into(),
             )),
-            Value::Literal(_) => None,
+            EnvValue::Literal(_) => None,
         });
     let tokens = own
         .filter(|token| !token.is_optional)

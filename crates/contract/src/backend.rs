@@ -1,17 +1,20 @@
-//! The two ways in which a fetch can reach 1Password.
+//! The ways in which a fetch can reach 1Password. The setting `resolver` chooses one.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Resolver {
-    /// Runs the CLI, in its own image.
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    /// The fetch runs the `op` CLI, in the `op` image.
     Op,
-    /// Reads Connect's API, in our image.
+    /// The fetch reads Connect's REST API, in our own image.
     Connect,
 }
 
-impl Display for Resolver {
+impl Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Op => "op",
@@ -20,7 +23,7 @@ impl Display for Resolver {
     }
 }
 
-impl FromStr for Resolver {
+impl FromStr for Backend {
     type Err = &'static str;
 
     fn from_str(word: &str) -> Result<Self, Self::Err> {

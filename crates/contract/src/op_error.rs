@@ -10,7 +10,7 @@ pub const NO_FIELDS: &str = "the item has no field with a value";
 const CHECK_THE_NETWORK: &str = "check DNS, proxies, NetworkPolicies and any service mesh";
 
 #[derive(Clone, PartialEq, Eq, Debug)]
-pub enum Cause {
+pub enum OpErrorKind {
     NoVault(String),
     NoItem(String),
     SeveralItems(String),
@@ -34,15 +34,15 @@ pub enum Cause {
 }
 
 #[derive(Debug)]
-pub struct Complaint {
-    pub cause: Cause,
+pub struct OpError {
+    pub cause: OpErrorKind,
     /// Whether `op` stopped before its first read, so that the call took nothing from a quota.
-    pub was_free: bool,
+    pub cost_no_quota: bool,
     /// On one line, without notices. It may quote anything that `op` was given.
     pub words: String,
 }
 
-impl Complaint {
+impl OpError {
     pub fn read(output: &str) -> Self {
         let error = output
             .split_once("[ERROR] ")
@@ -58,12 +58,12 @@ impl Complaint {
         let cause = about_a_reference(&words)
             .or_else(|| about_the_surroundings(&words))
             .unwrap_or(if was_signing_in {
-                Cause::SignIn
+                OpErrorKind::SignIn
             } else {
-                Cause::Unknown
+                OpErrorKind::Unknown
             });
         Self {
-            was_free: was_signing_in || cause == Cause::UnknownUser,
+            cost_no_quota: was_signing_in || cause == OpErrorKind::UnknownUser,
             cause,
             words,
         }
@@ -90,38 +90,38 @@ fn quoted_before<'a>(text: &'a str, phrase: &str) -> Option<&'a str> {
 }
 
 /// That an error quotes a reference proves nothing: `op read` does so whatever went wrong.
-fn about_a_reference(words: &str) -> Option<Cause> {
+fn about_a_reference(words: &str) -> Option<OpErrorKind> {
     let item = between(words, "could not find item ", " in vault ")
         .or_else(|| quoted_before(words, "isn't an item"));
     if let Some(item) = item {
-        return Some(Cause::NoItem(item.into()));
+        return Some(OpErrorKind::NoItem(item.into()));
     }
     if let Some(item) = between(words, "More than one item matches \"", "\"") {
-        return Some(Cause::SeveralItems(item.into()));
+        return Some(OpErrorKind::SeveralItems(item.into()));
     }
     if let Some(vault) = quoted_before(words, "isn't a vault") {
-        return Some(Cause::NoVault(vault.into()));
+        return Some(OpErrorKind::NoVault(vault.into()));
     }
     if let Some(field) = between(words, "' does not have a field '", "'") {
-        return Some(Cause::NoField(
+        return Some(OpErrorKind::NoField(
             between(words, "item '", "'")?.into(),
             field.into(),
         ));
     }
     if let Some(character) = between(words, "invalid character in secret reference: '", "'") {
-        return Some(Cause::BadCharacter(
+        return Some(OpErrorKind::BadCharacter(
             if character.is_empty() { "'" } else { character }.into(),
         ));
     }
     between(words, "invalid secret reference '", "'")
-        .map(|reference| Cause::BadReference(reference.into()))
+        .map(|reference| OpErrorKind::BadReference(reference.into()))
 }
 
 /// Whole phrases, as an item may well be named `rate-limit` or `x509`.
-fn about_the_surroundings(words: &str) -> Option<Cause> {
-    let signs: [(Cause, &[&str]); 7] = [
+fn about_the_surroundings(words: &str) -> Option<OpErrorKind> {
+    let signs: [(OpErrorKind, &[&str]); 7] = [
         (
-            Cause::RateLimit,
+            OpErrorKind::RateLimit,
             &[
                 "(429)",
                 "too many requests",
@@ -130,14 +130,14 @@ fn about_the_surroundings(words: &str) -> Option<Cause> {
             ],
         ),
         (
-            Cause::UnknownUser,
+            OpErrorKind::UnknownUser,
             &["not owned by the current user", "unknown userid"],
         ),
-        (Cause::TempFolder, &["com.agilebits.op."]),
-        (Cause::TooLong, &["argument list too long"]),
-        (Cause::Certificate, &["x509: "]),
+        (OpErrorKind::TempFolder, &["com.agilebits.op."]),
+        (OpErrorKind::TooLong, &["argument list too long"]),
+        (OpErrorKind::Certificate, &["x509: "]),
         (
-            Cause::Token,
+            OpErrorKind::Token,
             &[
                 "(401)",
                 "status 401",
@@ -146,7 +146,7 @@ fn about_the_surroundings(words: &str) -> Option<Cause> {
             ],
         ),
         (
-            Cause::Network,
+            OpErrorKind::Network,
             &[
                 "dial tcp",
                 "no such host",
@@ -163,7 +163,7 @@ fn about_the_surroundings(words: &str) -> Option<Cause> {
         .map(|(cause, _)| cause)
 }
 
-impl Cause {
+impl OpErrorKind {
     pub fn is_about_a_reference(&self) -> bool {
         matches!(
             self,
@@ -262,44 +262,48 @@ impl Cause {
 
 #[cfg(test)]
 mod tests {
-    use super::{Cause, Complaint};
+    use super::{OpError, OpErrorKind};
 
     /// Forms that users report, and that the tests' double does not produce.
     #[test]
     fn reported_errors_are_understood() {
         let read = "[ERROR] 2026/01/02 03:04:05 could not read secret 'op://v/x509/f': ";
-        for (error, cause, was_free) in [
+        for (error, cause, cost_no_quota) in [
             (
                 "error initializing client: Validation: (failed to session.DecodeSACredentials)",
-                Cause::Token,
+                OpErrorKind::Token,
                 true,
             ),
             (
                 "error initializing client: something new",
-                Cause::SignIn,
+                OpErrorKind::SignIn,
                 true,
             ),
             (
                 "Too many requests. Your client has been rate-limited.",
-                Cause::RateLimit,
+                OpErrorKind::RateLimit,
                 false,
             ),
             (
                 "could not get item v/x509: \"v\" isn't a vault in this account.",
-                Cause::NoVault("v".into()),
+                OpErrorKind::NoVault("v".into()),
                 false,
             ),
             (
                 "\"x509\" isn't an item in the \"v\" vault.",
-                Cause::NoItem("x509".into()),
+                OpErrorKind::NoItem("x509".into()),
                 false,
             ),
-            ("something new\n\t* on two lines", Cause::Unknown, false),
+            (
+                "something new\n\t* on two lines",
+                OpErrorKind::Unknown,
+                false,
+            ),
         ] {
-            let complaint = Complaint::read(&format!("A notice\n{read}{error}\n"));
+            let complaint = OpError::read(&format!("A notice\n{read}{error}\n"));
             assert_eq!(
-                (&complaint.cause, complaint.was_free),
-                (&cause, was_free),
+                (&complaint.cause, complaint.cost_no_quota),
+                (&cause, cost_no_quota),
                 "{error}"
             );
             assert_eq!(cause.fits("op://V/X509/f"), cause.is_about_a_reference());
