@@ -185,11 +185,11 @@ impl<'a> Injector<'a> {
             );
             self.warnings += usize::from(is_certain);
         };
-        for warning in warnings.lines() {
+        for warning in warnings.messages() {
             warn(warning, true);
         }
         for finding in findings {
-            warn(&finding.message, finding.is_certain);
+            warn(&finding.diagnostic.message(), finding.is_certain);
         }
 
         let patch = patch?;

@@ -2,14 +2,17 @@
 
 pub mod backend;
 pub mod credentials;
+pub mod diagnostic;
 pub mod document;
 pub mod environment;
 pub mod expansion;
+pub mod failure_codes;
 pub mod filter;
 pub mod item_keys;
 pub mod item_path;
 pub mod layout;
 pub mod literal;
+pub mod log_record;
 pub mod op_error;
 pub mod paths;
 pub mod receipt;

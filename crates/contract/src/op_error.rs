@@ -1,5 +1,7 @@
 //! What a failed `op` says, and what that means. Its texts are not specified; these are the ones that users report.
 
+use crate::diagnostic::Code;
+use crate::failure_codes;
 use crate::reference::Reference;
 
 /// In a fetch's message, `op`'s own words follow this.
@@ -201,6 +203,26 @@ impl OpErrorKind {
             Self::BadCharacter(character) => text["op:".len()..].contains(character),
             Self::BadReference(quoted) => text == quoted,
             _ => false,
+        }
+    }
+
+    pub fn code(&self) -> Code {
+        match self {
+            Self::NoVault(_) => failure_codes::NO_SUCH_VAULT,
+            Self::NoItem(_) => failure_codes::NO_SUCH_ITEM,
+            Self::SeveralItems(_) => failure_codes::AMBIGUOUS_NAME,
+            Self::NoField(..) => failure_codes::NO_SUCH_FIELD,
+            Self::BadCharacter(_) | Self::BadReference(_) => failure_codes::UNUSABLE_REFERENCE,
+            Self::RateLimit => failure_codes::RATE_LIMITED,
+            Self::Token => failure_codes::TOKEN_REFUSED,
+            Self::Network => failure_codes::UNREACHABLE,
+            Self::Certificate => failure_codes::UNTRUSTED_CERTIFICATE,
+            Self::UnknownUser => failure_codes::UNKNOWN_USER,
+            Self::TempFolder => failure_codes::NO_TEMP_FOLDER,
+            Self::TooLong => failure_codes::VALUE_TOO_LARGE,
+            Self::SignIn => failure_codes::SIGN_IN_FAILED,
+            Self::Silence => failure_codes::NO_ANSWER,
+            Self::Unknown => failure_codes::OP_FAILED,
         }
     }
 

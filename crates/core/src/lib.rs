@@ -9,6 +9,7 @@
 //! 5. [`plan`] works out what the pod must become, and raises every remaining denial.
 //! 6. [`patch`] writes the JSON Patch from the pod to the plan.
 
+pub mod codes;
 mod config;
 pub mod decide;
 pub mod lint;

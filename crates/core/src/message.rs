@@ -1,8 +1,15 @@
-//! What the pod's author is told. Messages name keys, containers and variables, never values.
+//! What admission tells a pod's author: a list of warnings, and perhaps a denial.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
-/// Why a pod is denied.
+use op_contract::diagnostic::Diagnostic;
+
+use crate::codes;
+
+/// The API server drops the warnings that pass 4 KiB.
+const MAX_WARNINGS: usize = 24;
+
+/// The broad class of a denial, by which logs and metrics count it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DenialReason {
     InvalidSetting,
@@ -15,7 +22,7 @@ pub enum DenialReason {
 }
 
 impl DenialReason {
-    /// As logs and metrics show it.
+    /// The value of the label `reason` in logs and metrics.
     pub fn label(self) -> &'static str {
         match self {
             Self::InvalidSetting => "invalid_setting",
@@ -29,86 +36,92 @@ impl DenialReason {
     }
 }
 
+/// Why a pod is refused.
 #[derive(Debug, thiserror::Error)]
-#[error("{message}")]
+#[error("{}", diagnostic.message())]
 pub struct Denial {
     pub reason: DenialReason,
-    pub message: String,
+    /// It is boxed, because most functions of the core return a `Result` with a denial.
+    pub diagnostic: Box<Diagnostic>,
 }
 
-impl Denial {
-    pub fn new(reason: DenialReason, message: impl Display) -> Self {
-        Self {
-            reason,
-            message: one_line(message),
+impl DenialReason {
+    pub fn deny(self, diagnostic: Diagnostic) -> Denial {
+        Denial {
+            reason: self,
+            diagnostic: Box::new(diagnostic),
         }
     }
-
-    pub fn about(container: &str, reason: DenialReason, message: impl Display) -> Self {
-        Self::new(
-            reason,
-            format_args!("container {}: {message}", Quoted(container)),
-        )
-    }
 }
 
-/// The API server drops what passes 4 KiB of warnings.
-const MOST_WARNINGS: usize = 24;
-const LONGEST_MESSAGE: usize = 1000;
-
+/// A pod's warnings, in the order in which they were raised. No two have the same message.
 #[derive(Default)]
 pub struct Warnings {
-    lines: Vec<String>,
-    /// Long names are cut, so any number of mistakes can give the same line.
+    diagnostics: Vec<Diagnostic>,
+    /// The message of each diagnostic, kept to find repeats.
+    messages: Vec<String>,
+    /// Long names are cut in messages, so any number of mistakes can give the same message.
     repeats: usize,
 }
 
 impl Warnings {
-    pub fn add(&mut self, message: impl Display) {
-        match self.lines.len() {
-            MOST_WARNINGS => self
-                .lines
-                .push("more warnings are left out; fix these and try again".into()),
-            count if count > MOST_WARNINGS => {}
-            _ => {
-                let line = one_line(message);
-                if self.lines.contains(&line) {
-                    self.repeats += 1;
-                } else {
-                    self.lines.push(line);
-                }
-            }
+    pub fn push(&mut self, diagnostic: Diagnostic) {
+        if self.diagnostics.len() > MAX_WARNINGS {
+            return;
+        }
+        let diagnostic = if self.diagnostics.len() == MAX_WARNINGS {
+            Diagnostic::new(codes::TOO_MANY_WARNINGS, "more warnings are left out")
+                .with_remedy("fix these and try again")
+        } else {
+            diagnostic
+        };
+        let message = diagnostic.message();
+        if self.messages.contains(&message) {
+            self.repeats += 1;
+        } else {
+            self.messages.push(message);
+            self.diagnostics.push(diagnostic);
         }
     }
 
-    pub fn about(&mut self, container: &str, message: impl Display) {
-        self.add(format_args!("container {}: {message}", Quoted(container)));
-    }
-
-    /// Lets callers stop looking for suggestions that would not be shown.
+    /// Lets callers stop looking for spelling suggestions that would not be shown.
     pub fn is_full(&self) -> bool {
-        self.lines.len() + self.repeats > MOST_WARNINGS
+        self.diagnostics.len() + self.repeats > MAX_WARNINGS
     }
 
-    pub fn lines(&self) -> &[String] {
-        &self.lines
+    pub fn is_empty(&self) -> bool {
+        self.diagnostics.is_empty()
+    }
+
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+
+    pub fn messages(&self) -> &[String] {
+        &self.messages
     }
 }
 
-/// The API server discards a warning that holds a control character.
-pub fn one_line(message: impl Display) -> String {
-    let text = message.to_string();
-    text.chars()
-        .take(LONGEST_MESSAGE)
-        .map(|c| if c.is_control() { ' ' } else { c })
-        .collect()
+/// For the callers that do not give a code yet.
+const UNCLASSIFIED: op_contract::diagnostic::Code =
+    op_contract::diagnostic::Code::new("unclassified");
+
+impl Denial {
+    pub fn new(reason: DenialReason, message: impl Display) -> Self {
+        reason.deny(Diagnostic::new(UNCLASSIFIED, message))
+    }
+
+    pub fn about(container: &str, reason: DenialReason, message: impl Display) -> Self {
+        reason.deny(Diagnostic::new(UNCLASSIFIED, message).in_container(container))
+    }
 }
 
-/// A name from the pod, in quotes and of bounded length.
-pub struct Quoted<'a>(pub &'a str);
+impl Warnings {
+    pub fn add(&mut self, message: impl Display) {
+        self.push(Diagnostic::new(UNCLASSIFIED, message));
+    }
 
-impl Display for Quoted<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\"{:.160}\"", self.0)
+    pub fn about(&mut self, container: &str, message: impl Display) {
+        self.push(Diagnostic::new(UNCLASSIFIED, message).in_container(container));
     }
 }

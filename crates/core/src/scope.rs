@@ -2,6 +2,9 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
+use op_contract::diagnostic::Diagnostic;
+
+use crate::codes;
 use crate::settings::Defaults;
 
 const OPT_IN_KEY: &str = "secrets-injection";
@@ -58,16 +61,28 @@ impl Scope {
 }
 
 impl Unserved {
-    pub fn explain(self, namespace: &str) -> String {
-        match self {
-            Self::Disabled => format!(
-                "namespace \"{namespace}\" has {OPT_IN_KEY}: disabled as a label or annotation; set it to enabled"
+    pub fn explain(self, namespace: &str) -> Diagnostic {
+        let (state, remedy) = match self {
+            Self::Disabled => (
+                format!("has {OPT_IN_KEY}: disabled as a label or annotation"),
+                "set it to enabled".to_owned(),
             ),
-            Self::NotOptedIn => {
-                format!(
-                    "namespace \"{namespace}\" has not opted in; label or annotate it {OPT_IN_KEY}=enabled"
-                )
-            }
-        }
+            Self::NotOptedIn => (
+                "has not opted in".to_owned(),
+                format!("label or annotate it {OPT_IN_KEY}=enabled"),
+            ),
+        };
+        Diagnostic::new(
+            codes::NAMESPACE_NOT_SERVED,
+            format_args!("namespace \"{namespace}\" {state}"),
+        )
+        .with_remedy(remedy)
+    }
+
+    /// The warning for a pod that asks for injection in such a namespace.
+    pub fn warning(self, namespace: &str) -> Diagnostic {
+        let mut diagnostic = self.explain(namespace);
+        diagnostic.cause.insert_str(0, "not injected: ");
+        diagnostic
     }
 }

@@ -43,7 +43,7 @@ impl Install {
         self.scope
             .serves(&name, &namespace.metadata.clone().into())
             .err()
-            .map(|why| why.explain(&name))
+            .map(|why| why.explain(&name).to_string())
     }
 }
 

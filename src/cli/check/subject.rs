@@ -118,7 +118,7 @@ pub fn explain(site: &Site<'_>, json: &str, stage: Stage, report: &mut Report) -
         lint::about_unrequested(&pod, &mut warnings);
         false
     };
-    for warning in warnings.lines() {
+    for warning in warnings.messages() {
         report.add(Status::Warning, "pod", warning);
     }
     is_admitted

@@ -3,6 +3,9 @@
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 
+use op_contract::diagnostic::Location;
+use op_core::pod::imports::{Import, ImportKind};
+
 use super::culprit;
 use crate::cli::input::{Examined, Object, Spot, Surroundings, examine, template_path};
 use op_core::message::Warnings;
@@ -48,7 +51,7 @@ fn about_namespaces(surroundings: &Surroundings<'_>) -> Vec<Finding> {
                         spot: spot.below(&["metadata", "annotations", setting.written]),
                         is_error: options::fault(setting).is_some(),
                         object: Some(format!("Namespace {name}")),
-                        message,
+                        message: message.to_string(),
                     }),
             );
         }
@@ -81,7 +84,7 @@ fn about_object<'a>(
         message,
     };
     let mut all: Vec<_> = warnings
-        .lines()
+        .messages()
         .iter()
         .map(|warning| finding(warning.clone(), false, None))
         .collect();
@@ -91,10 +94,22 @@ fn about_object<'a>(
             .map(|error| finding(format!("{error:#}"), true, None)),
     );
     for imported in findings {
-        let spot = imported
-            .key
-            .and_then(|(import, key)| neighbours.spot_of(&import, &key));
-        all.push(finding(imported.message, false, spot));
+        let (kind, name, key) = match &imported.diagnostic.location {
+            Location::SecretKey { name, key } => (ImportKind::Secret, name, key),
+            Location::ConfigMapKey { name, key } => (ImportKind::ConfigMap, name, key),
+            _ => {
+                all.push(finding(imported.diagnostic.message(), false, None));
+                continue;
+            }
+        };
+        let spot = neighbours.spot_of(
+            &Import {
+                kind,
+                name: name.clone(),
+            },
+            key,
+        );
+        all.push(finding(imported.diagnostic.message(), false, spot));
     }
     all
 }

@@ -17,8 +17,8 @@ use super::input::{File, Surroundings};
 use super::manifests::Unreadable;
 use super::output::{Format, print};
 use lines::Lines;
+use op_contract::diagnostic::one_line;
 use op_core::Config;
-use op_core::message::one_line;
 use op_core::pod::DOMAIN;
 
 #[derive(clap::Args)]

@@ -63,7 +63,7 @@ pub fn about_unrequested(pod: &Pod<'_>, warnings: &mut Warnings) {
     let observation = Observation::of(pod);
     settings::about_keys(&observation, on_object(&pod.metadata), warnings);
     // One cause is enough, and an empty `inject` says that none is wanted.
-    if !warnings.lines().is_empty() || inject(&pod.metadata).is_some() {
+    if !warnings.messages().is_empty() || inject(&pod.metadata).is_some() {
         return;
     }
     if on_object(&pod.metadata).any(|setting| setting.key != Some(Key::Status))

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use crate::config::MEMORY_FOR_OP;
-use crate::message::{Quoted, Warnings};
+use crate::message::Warnings;
 use crate::names::{self, SECRETS_PREFIX, TOKEN_PREFIX, WORK_VOLUME};
 use crate::observe::Observation;
 use crate::pod::quantity::is_less;
 use crate::pod::{Pod, Resources, segments};
 use crate::settings::options::{Delivery, FileOptions};
 use crate::targets::Target;
+use op_contract::diagnostic::Quoted;
 
 pub fn about_mounts(
     observation: &Observation<'_>,

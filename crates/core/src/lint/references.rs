@@ -7,13 +7,14 @@ use op_contract::reference::SCHEME;
 use op_contract::{expansion, literal, reference, template};
 
 use super::syntax;
-use crate::message::{Quoted, Warnings};
+use crate::message::Warnings;
 use crate::observe::Observed;
 use crate::observe::wrapper::{self, OP_RUN};
 use crate::pod::Text;
 use crate::settings::Mode;
 use crate::settings::options::{EnvAddition, EnvValue, FileOptions};
 use crate::targets::Target;
+use op_contract::diagnostic::Quoted;
 
 /// The first variable that holds a reference, in a container that nothing wraps.
 pub fn unresolved_in<'a>(observed: &Observed<'a>) -> Option<&'a str> {

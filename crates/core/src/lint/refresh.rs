@@ -1,9 +1,10 @@
 //! Warnings about a `refresh` or `refresh-signal` that will do less than it seems to.
 
-use crate::message::{Quoted, Warnings};
+use crate::message::Warnings;
 use crate::observe::wrapper::NOTIFY;
 use crate::settings::Key;
 use crate::targets::Target;
+use op_contract::diagnostic::Quoted;
 
 pub fn about_refresh(targets: &[Target<'_>], warnings: &mut Warnings) {
     let is_any_refreshed = targets.iter().any(|target| target.refresh.is_some());

@@ -1,6 +1,6 @@
 //! Warnings about settings that are misspelt or misplaced, or will do nothing.
 
-use crate::message::{Quoted, Warnings};
+use crate::message::Warnings;
 use crate::names::COPY_OP;
 use crate::observe::Observation;
 use crate::pod::DOMAIN;
@@ -8,6 +8,7 @@ use crate::settings::options::Delivery;
 use crate::settings::{Key, Setting, remedy_for_unknown};
 use crate::targets::Target;
 use op_contract::backend::Backend;
+use op_contract::diagnostic::Quoted;
 use op_contract::spelling::closest;
 
 pub fn about_keys<'a>(

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::message::{Quoted, Warnings};
+use crate::message::Warnings;
 use crate::names::{self, RENDERED_PREFIX};
 use crate::observe::Observation;
 use crate::settings::{self, Key, Sources};
 use crate::targets::Target;
+use op_contract::diagnostic::Quoted;
 use op_contract::spelling::closest;
 
 pub fn about_rendering(

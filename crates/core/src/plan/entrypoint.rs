@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 
 use op_contract::expansion::escape;
 
-use crate::message::{Denial, DenialReason, Quoted};
+use crate::message::{Denial, DenialReason};
 use crate::pod::{Container, Entrypoints, ImageQuery, Pod};
 use crate::settings::options::Delivery;
 use crate::targets::Target;
+use op_contract::diagnostic::Quoted;
 
 fn needs_lookup(target: &Target<'_>) -> bool {
     !matches!(target.delivery, Delivery::Files(_))

@@ -2,10 +2,11 @@
 
 use op_contract::spec::Reader;
 
-use crate::message::{Denial, DenialReason, Quoted, Warnings};
+use crate::message::{Denial, DenialReason, Warnings};
 use crate::pod::{Capabilities, Container, Pod, Text};
 use crate::settings::options::{DEFAULT_FILE_MODE, Delivery};
 use crate::targets::Target;
+use op_contract::diagnostic::Quoted;
 
 const OWNER: u32 = 0o400;
 const GROUP: u32 = 0o040;

@@ -13,13 +13,14 @@ use super::sidecar_resources::SidecarSizing;
 use super::uids;
 use super::wanted::{CommandChange, ContainerChanges, ContainerId};
 use crate::config::{Config, MEMORY_FOR_CONNECT};
-use crate::message::{Denial, DenialReason, Quoted, Warnings};
+use crate::message::{Denial, DenialReason, Warnings};
 use crate::mount::Mount;
 use crate::names::{COPY_LAUNCH, COPY_OP};
 use crate::observe::{HelperRole, Observation, Observed};
 use crate::pod::{Container, ContainerIndex};
 use crate::targets::Target;
 use op_contract::backend::Backend;
+use op_contract::diagnostic::Quoted;
 
 /// What sets one helper apart from the others.
 pub struct Recipe<'a> {

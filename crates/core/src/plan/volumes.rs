@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::wanted::ContainerChanges;
-use crate::message::{Denial, DenialReason, Quoted};
+use crate::message::{Denial, DenialReason};
 use crate::mount::{Mount, NewVolume};
 use crate::names::{RENDERED_PREFIX, SECRETS_PREFIX};
 use crate::observe::{HelperRole, Observation};
 use crate::pod::{VolumeMount, segments};
+use op_contract::diagnostic::Quoted;
 
 /// `containers` list all the mounts that they need.
 pub fn missing_volumes(

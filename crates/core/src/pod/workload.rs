@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use op_contract::diagnostic::{Diagnostic, Location};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_path_to_error::Segment;
 
 use super::view::{Metadata, Pod};
+use crate::codes;
 
 /// The fields that lead from an object to its pod, or `None` if it has none.
 pub fn template_path(group: &str, kind: &str) -> Option<&'static [&'static str]> {
@@ -20,24 +23,33 @@ pub fn template_path(group: &str, kind: &str) -> Option<&'static [&'static str]>
     })
 }
 
-/// Names a field that has the wrong shape. serde's own message would quote the value.
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "field {path} is incomplete or has the wrong type; note that annotations, env values and arguments are strings"
-)]
-pub struct BadField {
-    pub path: String,
+/// Decodes a part of an object. `parents` are the fields that lead to that part. An error names
+/// the field that has the wrong shape, because serde's own message would quote the value.
+pub fn parse<'a, T: Deserialize<'a>>(
+    json: &'a str,
+    parents: &[&str],
+) -> Result<T, Box<Diagnostic>> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
+        .map_err(|error| Box::new(bad_field(parents, error.path())))
 }
 
-pub fn parse<'a, T: Deserialize<'a>>(json: &'a str, parents: &[&str]) -> Result<T, BadField> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(
-        |error| {
-            let path = [parents, &[&error.path().to_string()]].concat().join(".");
-            BadField {
-                path: path.trim_end_matches('.').into(),
-            }
-        },
-    )
+fn bad_field(parents: &[&str], path: &serde_path_to_error::Path) -> Diagnostic {
+    let dotted = [parents, &[&path.to_string()]].concat().join(".");
+    let mut steps: Vec<String> = parents.iter().map(|field| (*field).to_owned()).collect();
+    for segment in path {
+        match segment {
+            Segment::Seq { index } => steps.push(index.to_string()),
+            Segment::Map { key } => steps.push(key.clone()),
+            Segment::Enum { .. } | Segment::Unknown => break,
+        }
+    }
+    let cause = format!(
+        "field {} is incomplete or has the wrong type",
+        dotted.trim_end_matches('.')
+    );
+    Diagnostic::new(codes::MALFORMED_INPUT, cause)
+        .with_remedy("note that annotations, env values and arguments are strings")
+        .at(Location::Field(steps))
 }
 
 pub struct Workload<'a> {
@@ -48,7 +60,10 @@ pub struct Workload<'a> {
     pub outer: Vec<Metadata<'a>>,
 }
 
-pub fn read<'a>(object: &'a str, path: &'static [&'static str]) -> Result<Workload<'a>, BadField> {
+pub fn read<'a>(
+    object: &'a str,
+    path: &'static [&'static str],
+) -> Result<Workload<'a>, Box<Diagnostic>> {
     let mut json = object;
     let mut outer: Vec<Metadata<'a>> = Vec::new();
     for (depth, field) in path.iter().enumerate() {

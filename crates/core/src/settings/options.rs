@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN, is_token};
+use op_contract::diagnostic::Diagnostic;
 use op_contract::layout::RESERVED_PREFIX;
 use op_contract::literal;
 
@@ -11,6 +12,7 @@ use super::key::{Fit, Key, Reach, remedy_for_unknown};
 use super::mode::Mode;
 use super::sources::{Setting, SettingSource};
 use super::values;
+use crate::codes;
 use crate::message::{Denial, DenialReason};
 use op_contract::backend::Backend;
 
@@ -294,17 +296,24 @@ pub fn fault(setting: Setting<'_>) -> Option<&'static str> {
 }
 
 /// Judges a setting of a namespace or of the cluster before any pod meets it.
-pub fn check_default(setting: Setting<'_>) -> Result<(), String> {
-    match setting.key {
-        None => Err(format!(
-            "{setting} is not a setting; {}",
-            remedy_for_unknown(setting.name)
-        )),
-        Some(key) if key.facts().reach == Reach::OwnPod => {
-            Err(format!("{setting} is read from pods only; remove it"))
-        }
-        Some(_) => fault(setting).map_or(Ok(()), |remedy| Err(format!("{setting} {remedy}"))),
-    }
+pub fn check_default(setting: Setting<'_>) -> Result<(), Box<Diagnostic>> {
+    let diagnostic = match setting.key {
+        None => Diagnostic::new(
+            codes::UNKNOWN_SETTING,
+            format_args!("{setting} is not a setting"),
+        )
+        .with_remedy(remedy_for_unknown(setting.name)),
+        Some(key) if key.facts().reach == Reach::OwnPod => Diagnostic::new(
+            codes::MISPLACED_SETTING,
+            format_args!("{setting} is read from pods only"),
+        )
+        .with_remedy("remove it"),
+        Some(_) => match fault(setting) {
+            Some(rule) => Diagnostic::new(codes::INVALID_SETTING, format_args!("{setting} {rule}")),
+            None => return Ok(()),
+        },
+    };
+    Err(Box::new(diagnostic.at(setting.location())))
 }
 
 /// Judges a flag that stands for the setting `name`.

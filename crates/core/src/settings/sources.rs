@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::key::{Key, Reach};
 use super::values::list;
-use crate::message::Quoted;
 use crate::pod::{DOMAIN, Metadata};
+use op_contract::diagnostic::{Location, Quoted};
 
 pub const INJECT: &str = "operator.1password.io/inject";
 pub const STATUS: &str = "operator.1password.io/status";
@@ -66,6 +66,17 @@ impl<'a> Setting<'a> {
     /// The `STAGE` of `env.STAGE`.
     pub fn member(&self) -> &'a str {
         self.name.split_once('.').map_or("", |(_, member)| member)
+    }
+
+    /// Where the setting stands. The chart's defaults and an earlier pass are in no manifest.
+    pub fn location(&self) -> Location {
+        match self.source {
+            SettingSource::PodAnnotation | SettingSource::PodLabel => {
+                Location::Key(self.written.into())
+            }
+            SettingSource::Namespace => Location::NamespaceAnnotation(self.written.into()),
+            SettingSource::Earlier | SettingSource::Chart => Location::Whole,
+        }
     }
 
     pub fn is_pod_wide(&self) -> bool {

@@ -8,9 +8,10 @@ use serde_json::value::RawValue;
 
 use super::credentials;
 use super::target::Target;
-use crate::message::{Denial, Quoted, Warnings};
+use crate::message::{Denial, Warnings};
 use crate::pod::EnvVar;
 use crate::settings::options::{EnvAddition, EnvValue};
+use op_contract::diagnostic::Quoted;
 
 fn is_blank(entry: &EnvVar<'_>) -> bool {
     entry.value().is_empty() && entry.value_from.is_none()

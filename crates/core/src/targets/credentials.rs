@@ -3,8 +3,9 @@
 use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
 
 use super::target::Target;
-use crate::message::{Denial, DenialReason, Quoted, Warnings};
+use crate::message::{Denial, DenialReason, Warnings};
 use crate::names;
+use op_contract::diagnostic::Quoted;
 
 /// `has` tells whether the container will have a variable, of its own or from a setting.
 pub fn check(

@@ -6,12 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use op_contract::refresh;
 use op_contract::spec::Handling;
 
-use crate::message::{Denial, DenialReason, Quoted, Warnings};
+use crate::message::{Denial, DenialReason, Warnings};
 use crate::names;
 use crate::observe::{HelperRole, Observed};
 use crate::pod::{Pod, Projection, Volume, VolumeMount, VolumeOrigin, segments};
 use crate::settings::options::FileOptions;
 use crate::settings::{Key, Setting};
+use op_contract::diagnostic::Quoted;
 
 /// One of the pod's volumes, as one container has it.
 pub struct MountedVolume<'a> {

@@ -8,11 +8,12 @@ use op_contract::refresh::{FOLDER, MIN_INTERVAL_WITH_SERVICE_ACCOUNT};
 use super::additions;
 use super::mounted::{MountedVolume, Volumes};
 use super::target::Target;
-use crate::message::{Denial, DenialReason, Quoted, Warnings};
+use crate::message::{Denial, DenialReason, Warnings};
 use crate::names;
 use crate::observe::{Observation, SecretsMount};
 use crate::settings::Key;
 use crate::settings::options::FileOptions;
+use op_contract::diagnostic::Quoted;
 
 /// Once its additions and volumes are chosen.
 pub fn settle(

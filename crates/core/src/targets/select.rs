@@ -6,12 +6,13 @@ use std::collections::BTreeSet;
 use super::mounted::Volumes;
 use super::settle;
 use super::target::Target;
-use crate::message::{Denial, DenialReason, Quoted, Warnings};
+use crate::message::{Denial, DenialReason, Warnings};
 use crate::names::MAX_NAME_LENGTH;
 use crate::observe::Observation;
 use crate::pod::{MAX_CONTAINERS, Pod};
 use crate::settings::{self, Key, Sources};
 use crate::size::Size;
+use op_contract::diagnostic::Quoted;
 use op_contract::spelling::closest;
 
 const MESH_CONTAINERS: [&str; 7] = [

@@ -8,11 +8,12 @@ use op_contract::layout::RESERVED_PREFIX;
 use super::mounted::{self, Volumes};
 use super::target::Target;
 use super::{additions, refresh, resolver, token_parts};
-use crate::message::{Denial, DenialReason, Quoted, Warnings};
+use crate::message::{Denial, DenialReason, Warnings};
 use crate::observe::{Observation, Observed};
 use crate::settings::options::{self, Parsed};
 use crate::settings::{Key, Mode, NONE, Setting, SettingSource};
 use op_contract::backend::Backend;
+use op_contract::diagnostic::Quoted;
 
 pub fn target<'a>(
     observed: Observed<'a>,

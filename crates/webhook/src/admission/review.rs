@@ -172,16 +172,16 @@ struct Response<'a> {
     uid: &'a str,
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<Status<'a>>,
+    status: Option<Status>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Status<'a> {
+struct Status {
     code: u16,
     reason: &'static str,
-    message: &'a str,
+    message: String,
 }
 
 pub fn encode(uid: &str, verdict: Result<Option<&Patch>, &Denial>, warnings: &[String]) -> Vec<u8> {
@@ -195,7 +195,7 @@ pub fn encode(uid: &str, verdict: Result<Option<&Patch>, &Denial>, warnings: &[S
         status: verdict.err().map(|denial| Status {
             code: 400,
             reason: "BadRequest",
-            message: &denial.message,
+            message: denial.to_string(),
         }),
         warnings: warnings
             .iter()

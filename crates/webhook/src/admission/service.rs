@@ -315,7 +315,7 @@ impl Admission {
         warnings: &Warnings,
         started: Instant,
     ) -> Vec<u8> {
-        let warnings = warnings.lines();
+        let warnings = warnings.messages();
         let (outcome, reason, result) = match verdict {
             Verdict::Injected(patch) => ("injected", "none", Ok(Some(patch))),
             Verdict::Unchanged if webhook == "warn" && !warnings.is_empty() => {
@@ -337,7 +337,7 @@ impl Admission {
             reason = (reason != "none").then_some(reason),
             dry_run = request.dry_run.filter(|is_dry| *is_dry),
             warnings = (!warnings.is_empty()).then_some(warnings.len()),
-            denial = result.err().map(|denial| &*denial.message),
+            denial = result.err().map(ToString::to_string),
             micros = u64::try_from(took.as_micros()).unwrap_or(u64::MAX),
             "admission"
         );

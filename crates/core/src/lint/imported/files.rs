@@ -5,10 +5,10 @@ use op_contract::spec::Handling;
 use op_contract::value::Piece;
 
 use super::{Contents, Finding, Subject};
-use crate::message::Quoted;
 use crate::pod::Pod;
 use crate::pod::imports::ImportKind;
 use crate::settings::Mode;
+use op_contract::diagnostic::Quoted;
 
 /// What is wrong with a file, and whether that is certain.
 type Fault = (String, bool);

@@ -5,11 +5,11 @@ mod variables;
 
 use std::collections::BTreeMap;
 
-use crate::message::{Quoted, one_line};
 use crate::observe::{Observation, Observed};
-use crate::pod::imports::Import;
+use crate::pod::imports::{Import, ImportKind};
 use crate::settings::{self, Key, Sources};
 use crate::targets::Target;
+use op_contract::diagnostic::{Diagnostic, Location};
 
 /// The content of a Secret or `ConfigMap`, by key.
 pub type Data = BTreeMap<String, Vec<u8>>;
@@ -20,12 +20,9 @@ pub trait Contents {
 }
 
 pub struct Finding {
-    /// It never quotes a value.
-    pub message: String,
+    pub diagnostic: Diagnostic,
     /// False if the pod may work all the same, as when its app never reads the value.
     pub is_certain: bool,
-    /// The key that is to be mended, if the mistake is not in the pod.
-    pub key: Option<(Import, String)>,
 }
 
 /// All that is known of a pod's namespace.
@@ -54,13 +51,19 @@ impl Subject<'_> {
         is_certain: bool,
         key: Option<(&Import, &str)>,
     ) -> Finding {
+        let location = key.map_or(Location::Whole, |(import, key)| {
+            let (name, key) = (import.name.clone(), key.to_owned());
+            match import.kind {
+                ImportKind::Secret => Location::SecretKey { name, key },
+                ImportKind::ConfigMap => Location::ConfigMapKey { name, key },
+            }
+        });
+        let diagnostic = Diagnostic::new(crate::codes::UNRESOLVED_REFERENCE, message)
+            .in_container(self.observed.name())
+            .at(location);
         Finding {
-            message: one_line(format_args!(
-                "container {}: {message}",
-                Quoted(self.observed.name())
-            )),
+            diagnostic,
             is_certain,
-            key: key.map(|(import, key)| (import.clone(), key.into())),
         }
     }
 }

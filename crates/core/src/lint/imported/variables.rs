@@ -8,12 +8,12 @@ use op_contract::{expansion, literal, reference, value};
 
 use super::{Contents, Finding, Known, Subject};
 use crate::lint::references::{fault_in_value, final_env};
-use crate::message::Quoted;
 use crate::pod::EnvVar;
 use crate::pod::imports::{Import, ImportKind, ImportedKey};
 use crate::settings::Mode;
 use crate::settings::options::EnvValue;
 use crate::targets::Target;
+use op_contract::diagnostic::Quoted;
 
 /// Where a variable gets its value.
 struct Origin {

@@ -1,0 +1,78 @@
+//! The codes of the diagnostics that admission and `lint` raise.
+
+op_contract::define_codes! {
+    // Settings
+    /// A key in our domain is not the name of a setting.
+    UNKNOWN_SETTING = "unknown-setting";
+    /// A setting's value cannot work.
+    INVALID_SETTING = "invalid-setting";
+    /// A setting stands where it is not read, such as on a workload's own metadata.
+    MISPLACED_SETTING = "misplaced-setting";
+    /// A setting names a container that the pod lacks, or one of our helpers.
+    UNKNOWN_CONTAINER = "unknown-container";
+    /// A setting needs another mode.
+    WRONG_MODE = "wrong-mode";
+    /// A setting is valid, but does nothing for this container.
+    SETTING_HAS_NO_EFFECT = "setting-has-no-effect";
+    /// The container's own `env` or `command` beats a setting.
+    SETTING_OVERRIDDEN = "setting-overridden";
+    /// An earlier pass has injected the container, and the setting cannot change that.
+    ALREADY_INJECTED = "already-injected";
+    /// Containers in mode `run` ask for different versions of `op`.
+    VERSIONS_DIFFER = "versions-differ";
+
+    // Whether the pod is injected
+    /// A pod or container has references or settings, but is not injected.
+    NOT_INJECTED = "not-injected";
+    NAMESPACE_NOT_SERVED = "namespace-not-served";
+    /// The API server did not give the webhook the pod's namespace.
+    NAMESPACE_UNREADABLE = "namespace-unreadable";
+    UNSUPPORTED_PLATFORM = "unsupported-platform";
+    POD_TOO_LARGE = "pod-too-large";
+    /// A review, manifest or field does not have the shape that Kubernetes gives it.
+    MALFORMED_INPUT = "malformed-input";
+    /// The pod uses a name or path that the injector needs.
+    NAME_CLASH = "name-clash";
+    ENTRYPOINT_UNKNOWN = "entrypoint-unknown";
+    /// The registry did not answer, so a cached entrypoint is used.
+    ENTRYPOINT_STALE = "entrypoint-stale";
+    /// No order of init containers lets the fetch read a `fileKeyRef`.
+    INIT_ORDER_CONFLICT = "init-order-conflict";
+    /// The list of warnings was cut.
+    TOO_MANY_WARNINGS = "too-many-warnings";
+
+    // Credentials
+    MISSING_CREDENTIALS = "missing-credentials";
+    CONFLICTING_CREDENTIALS = "conflicting-credentials";
+    /// A copy of a pod lacks the fetch that held its token.
+    TOKEN_LOST = "token-lost";
+    TOKEN_IN_PLAIN_TEXT = "token-in-plain-text";
+    /// The token's Secret lacks the key, or has white space around the token.
+    BAD_TOKEN_SECRET = "bad-token-secret";
+    /// A container can read a token, or another container's secrets.
+    SECRET_EXPOSED = "secret-exposed";
+
+    // References
+    /// `op` or the fetch would refuse a reference or template.
+    MALFORMED_REFERENCE = "malformed-reference";
+    /// A reference stands where nothing resolves it, so the app gets its text.
+    UNRESOLVED_REFERENCE = "unresolved-reference";
+    /// A reference uses a `$(VAR)` that nothing defines.
+    UNDEFINED_VARIABLE = "undefined-variable";
+
+    // Files and volumes
+    /// A setting or mount names a volume or file that does not exist.
+    UNKNOWN_VOLUME = "unknown-volume";
+    CANNOT_RENDER = "cannot-render";
+    /// The app may be unable to read the files that the fetch writes.
+    UNREADABLE_FILES = "unreadable-files";
+    /// A file is mounted in a way that a refresh does not reach.
+    NOT_REFRESHED = "not-refreshed";
+    /// `refresh` takes requests from a service account's quota.
+    REFRESH_QUOTA = "refresh-quota";
+
+    // Limits and privileges
+    LOW_MEMORY_LIMIT = "low-memory-limit";
+    /// Behind our wrapper, a program loses its file capabilities.
+    CAPABILITIES_LOST = "capabilities-lost";
+}
