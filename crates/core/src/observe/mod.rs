@@ -3,7 +3,7 @@
 //! The webhook may see a pod again after another webhook has changed it, or as a restored or debug copy. The `status`
 //! annotation proves nothing then, so everything is read from the spec, and only here.
 
-mod earlier;
+mod earlier_settings;
 mod role;
 pub mod wrapper;
 
@@ -95,7 +95,7 @@ impl<'a> Observation<'a> {
         }
         if this.was_injected() {
             for app in this.containers.iter().filter(|app| app.was_injected()) {
-                if let Some(literal) = earlier::literal(app.container) {
+                if let Some(literal) = earlier_settings::literal(app.container) {
                     this.earlier_settings
                         .entry(app.name().into())
                         .or_default()
@@ -129,7 +129,8 @@ impl<'a> Observation<'a> {
             .collect();
         let mut by_volume = BTreeMap::new();
         for fetch in fetches.values().copied().filter(|_| !self.is_format_1) {
-            self.earlier_settings.extend(earlier::from_spec(fetch));
+            self.earlier_settings
+                .extend(earlier_settings::from_spec(fetch));
             by_volume.extend(
                 fetch
                     .volume_mounts
@@ -170,7 +171,7 @@ impl<'a> Observation<'a> {
                     .map(|entry| (&*entry.name, entry))
                     .collect();
                 self.earlier_settings
-                    .insert(app.name().into(), earlier::from_flags(fetch));
+                    .insert(app.name().into(), earlier_settings::from_flags(fetch));
             }
         }
     }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
 use op_contract::layout::LAYOUT_VARIABLE;
 
+use super::changes::{ContainerChanges, ContainerId};
 use super::env::EnvEntry;
 use super::variable_names::Imported;
-use super::wanted::{ContainerChanges, ContainerId};
 use super::{command, layout, op_folders, rendering};
 use crate::message::Denial;
 use crate::mount::Mount;

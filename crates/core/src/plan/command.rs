@@ -5,8 +5,8 @@ use std::collections::HashSet;
 
 use op_contract::expansion::escape;
 
+use super::changes::CommandChange;
 use super::entrypoint;
-use super::wanted::CommandChange;
 use crate::message::Denial;
 use crate::observe::wrapper::{self, LAUNCH, NOTIFY, OP_RUN};
 use crate::pod::{Container, Entrypoints};

@@ -11,11 +11,11 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::app::App;
+use super::changes::{ContainerChanges, ContainerId, EnvSource};
 use super::env::{EnvContent, EnvEntry, EnvOrigin};
 use super::groups::Group;
 use super::helpers::Recipe;
 use super::variable_names::{self, EnvFrom, Imported};
-use super::wanted::{ContainerChanges, ContainerId, EnvSource};
 use super::{file_access, rendering};
 use crate::config::Config;
 use crate::message::Denial;

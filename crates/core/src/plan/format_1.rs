@@ -11,10 +11,10 @@ use op_contract::paths::{CA_DIR, OP_LAUNCH};
 use op_contract::reference::SCHEME;
 
 use super::app::App;
+use super::changes::{ContainerChanges, ContainerId, EnvSource};
 use super::env::EnvEntry;
 use super::helpers::Recipe;
 use super::order::Slot;
-use super::wanted::{ContainerChanges, ContainerId, EnvSource};
 use crate::config::Config;
 use crate::mount::Mount;
 use crate::names;

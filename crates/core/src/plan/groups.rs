@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::env_files::Writers;
+use super::file_key_refs::Writers;
 use super::order::Slot;
 use super::{file_access, uids};
 use crate::config::Config;

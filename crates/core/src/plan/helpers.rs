@@ -6,12 +6,12 @@ use std::cell::OnceCell;
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use op_contract::paths::{BIN_DIR, OP_LAUNCH, OP_LAUNCH_IN_IMAGE};
 
-use super::new_container::{NewContainer, SeccompProfile, SecurityContext};
+use super::changes::{CommandChange, ContainerChanges, ContainerId};
 use super::order::{Helper, Slot};
+use super::recipe::{NewContainer, SeccompProfile, SecurityContext};
 use super::resources::Sizing;
 use super::sidecar_resources::SidecarSizing;
 use super::uids;
-use super::wanted::{CommandChange, ContainerChanges, ContainerId};
 use crate::config::{Config, MEMORY_FOR_CONNECT};
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::mount::Mount;

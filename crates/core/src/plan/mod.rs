@@ -2,19 +2,20 @@
 //! the patch cannot fail.
 
 mod app;
+mod changes;
 mod command;
 mod entrypoint;
 mod env;
-mod env_files;
 mod fetch;
 mod file_access;
+mod file_key_refs;
 mod format_1;
 mod groups;
 mod helpers;
 mod layout;
-mod new_container;
 mod op_folders;
 mod order;
+mod recipe;
 mod rendering;
 mod resources;
 mod sidecar;
@@ -22,7 +23,6 @@ mod sidecar_resources;
 mod uids;
 mod variable_names;
 mod volumes;
-mod wanted;
 
 use super::config::Config;
 use super::observe::{HelperRole, Observation};
@@ -30,14 +30,14 @@ use super::size::Size;
 use super::targets::Target;
 use crate::message::{Denial, Warnings};
 use crate::pod::Entrypoints;
-use env_files::Writers;
+use file_key_refs::Writers;
 use helpers::Helpers;
 use order::Slot;
 
+pub use changes::{CommandChange, ContainerChanges, ContainerId, Plan};
 pub use entrypoint::images_to_look_up;
 pub use env::{EnvContent, EnvEntry, EnvOrigin};
 pub use uids::OP_USER;
-pub use wanted::{CommandChange, ContainerChanges, ContainerId, Plan};
 
 /// `pod_bytes` is the size of the pod as JSON.
 pub fn plan<'a>(

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN};
 use op_contract::paths::{STATE_DIR, TEMP_DIR};
 
+use super::changes::ContainerChanges;
 use super::env::EnvEntry;
-use super::wanted::ContainerChanges;
 use crate::mount::Mount;
 use crate::pod::{Container, Pod, VolumeMount, segments};
 use crate::targets::Target;

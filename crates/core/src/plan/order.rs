@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use op_contract::refresh;
 
-use super::wanted::{ContainerChanges, ContainerId};
+use super::changes::{ContainerChanges, ContainerId};
 use crate::message::{Denial, DenialReason};
 use crate::names::{RENDERED_PREFIX, SECRETS_PREFIX};
 use crate::observe::{HelperRole, Observation, Observed};

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use op_contract::paths::{BIN_DIR, SECRETS_DIR};
 use op_contract::spec::{Handling, VolumeSpec};
 
-use super::wanted::MovedMount;
+use super::changes::MovedMount;
 use crate::mount::Mount;
 use crate::names;
 use crate::pod::{Pod, VolumeOrigin, segments};

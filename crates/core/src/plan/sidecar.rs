@@ -7,12 +7,12 @@ use op_contract::paths::{OP_INJECTOR, OP_LAUNCH, OP_LAUNCH_IN_IMAGE};
 use op_contract::spec::ContainerSpec;
 
 use super::app::App;
+use super::changes::ContainerId;
 use super::env::{EnvContent, EnvEntry};
 use super::fetch::{self, Share};
 use super::groups::Group;
 use super::helpers::Recipe;
 use super::rendering;
-use super::wanted::ContainerId;
 use crate::config::Config;
 use crate::message::Warnings;
 use crate::mount::Mount;

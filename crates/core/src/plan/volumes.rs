@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::wanted::ContainerChanges;
+use super::changes::ContainerChanges;
 use crate::message::{Denial, DenialReason};
 use crate::mount::{Mount, NewVolume};
 use crate::names::{RENDERED_PREFIX, SECRETS_PREFIX};

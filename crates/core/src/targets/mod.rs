@@ -1,15 +1,15 @@
 //! Decides which containers are injected, in which mode, and with which credentials.
 
-mod additions;
+mod backend;
+mod configure;
 mod credentials;
-mod mounted;
+mod env_additions;
 mod refresh;
-mod resolver;
 mod select;
-mod settle;
 mod target;
 mod token_parts;
+mod volumes;
 
-pub use mounted::{MountUse, MountedVolume};
 pub use select::select;
 pub use target::Target;
+pub use volumes::{MountUse, MountedVolume};

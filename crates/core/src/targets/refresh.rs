@@ -5,9 +5,9 @@ use std::time::Duration;
 use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
 use op_contract::refresh::{FOLDER, MIN_INTERVAL_WITH_SERVICE_ACCOUNT};
 
-use super::additions;
-use super::mounted::{MountedVolume, Volumes};
+use super::env_additions;
 use super::target::Target;
+use super::volumes::{MountedVolume, Volumes};
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::names;
 use crate::observe::{Observation, SecretsMount};
@@ -62,7 +62,7 @@ pub fn settle(
     let Some((interval, setting)) = files.refresh else {
         return Ok(Some(MIN_INTERVAL_WITH_SERVICE_ACCOUNT));
     };
-    let has = additions::will_have(target);
+    let has = env_additions::will_have(target);
     if !has(SERVICE_ACCOUNT_TOKEN) || (has(CONNECT_TOKEN) && has(CONNECT_HOST)) {
         return Ok(Some(interval));
     }

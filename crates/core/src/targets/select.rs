@@ -3,9 +3,9 @@
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use super::mounted::Volumes;
-use super::settle;
+use super::configure;
 use super::target::Target;
+use super::volumes::Volumes;
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::names::MAX_NAME_LENGTH;
 use crate::observe::Observation;
@@ -81,7 +81,7 @@ pub fn select<'a>(
             for setting in settings.iter().filter(|setting| !setting.is_pod_wide()) {
                 size.add_entry(setting.name.len() + setting.value.len())?;
             }
-            targets.push(settle::target(
+            targets.push(configure::target(
                 observed.clone(),
                 settings,
                 observation,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use op_contract::credentials::{is_credential, is_token};
 use op_contract::spec::Handling;
 
-use super::mounted::MountedVolume;
+use super::volumes::MountedVolume;
 use crate::observe::Observed;
 use crate::pod::{Container, ContainerIndex};
 use crate::settings::Setting;

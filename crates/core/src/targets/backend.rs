@@ -2,7 +2,7 @@
 
 use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
 
-use super::additions;
+use super::env_additions;
 use super::target::Target;
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::names::COPY_LAUNCH;
@@ -39,7 +39,7 @@ pub fn settle(
         return Ok(Backend::Op);
     }
 
-    let has = additions::will_have(target);
+    let has = env_additions::will_have(target);
     if !setting.source.is_pod() {
         // `op` takes either kind of token, so a default must not change a container that may have a service account's.
         let has_connect = has(CONNECT_TOKEN) && has(CONNECT_HOST);

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use op_contract::layout::RESERVED_PREFIX;
 
-use super::mounted::{self, Volumes};
 use super::target::Target;
-use super::{additions, refresh, resolver, token_parts};
+use super::volumes::{self, Volumes};
+use super::{backend, env_additions, refresh, token_parts};
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::observe::{Observation, Observed};
 use crate::settings::options::{self, Parsed};
@@ -59,7 +59,7 @@ pub fn target<'a>(
         BTreeSet::new()
     };
     let mounted = match delivery.files().filter(|_| !is_format_1) {
-        Some(files) => mounted::settle(&observed, files, &settings, volumes, warnings)?,
+        Some(files) => volumes::settle(&observed, files, &settings, volumes, warnings)?,
         None => Vec::new(),
     };
     let mut target = Target {
@@ -73,8 +73,8 @@ pub fn target<'a>(
         token_parts,
         refresh: None,
     };
-    target.additions = additions::choose(&target, warnings)?;
-    target.backend = resolver::settle(&target, observation, warnings)?;
+    target.additions = env_additions::choose(&target, warnings)?;
+    target.backend = backend::settle(&target, observation, warnings)?;
     if let Some(files) = target.delivery.files().filter(|_| !is_format_1) {
         target.refresh = refresh::settle(&target, files, observation, volumes, warnings)?;
     }

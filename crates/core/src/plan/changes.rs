@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::ResourceRequirements;
 use serde_json::value::RawValue;
 
 use super::env::EnvEntry;
-use super::new_container::NewContainer;
+use super::recipe::NewContainer;
 use crate::mount::{Mount, NewVolume};
 use crate::pod::{Container, ContainerIndex, Pod};
 
