@@ -80,7 +80,7 @@ fn it_names_every_item_wherever_its_reference_stood_and_no_field_or_value() {
         );
         for entry in receipt.entries {
             let edition = entry
-                .edition
+                .item_version
                 .map(|edition| (edition.vault_id, edition.item_id, edition.version));
             let is_known = resolver == "connect" || entry.name.item == "whole";
             assert_eq!(

@@ -9,8 +9,11 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::backend::Backend;
 use crate::layout::{Part, RESERVED_PREFIX};
 
+/// The format of the helpers that this release adds to a new pod.
+pub const POD_FORMAT: u32 = 2;
 /// The lowest that will do is written, and an older fetch refuses what it would otherwise ignore. Version 2 adds rendered
 /// volumes and items, and 3 refresh.
 const VERSIONS: [u32; 3] = [1, 2, 3];
@@ -21,6 +24,13 @@ const LONGEST_CHUNK: usize = 100 * 1024;
 #[serde(rename_all = "camelCase")]
 pub struct FetchSpec {
     pub version: u32,
+    /// The format of the pod's helpers. 0.2.0 did not record it, and wrote format 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_format: Option<u32>,
+    /// How the fetch reaches 1Password. 0.2.0 did not record it, and the program that runs the
+    /// fetch then decides. An older fetch may ignore both fields, so they need no new version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backend: Option<Backend>,
     /// A folder with more CA certificates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_dir: Option<String>,
@@ -209,9 +219,16 @@ impl FetchSpec {
             .unwrap_or(1);
         Self {
             version,
+            pod_format: None,
+            backend: None,
             ca_dir,
             containers,
         }
+    }
+
+    pub fn record_format_and(&mut self, backend: Backend) {
+        self.pod_format = Some(POD_FORMAT);
+        self.backend = Some(backend);
     }
 
     /// The names and values of the variables that carry it.

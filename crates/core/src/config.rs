@@ -4,24 +4,30 @@ use k8s_openapi::api::core::v1::ResourceRequirements;
 
 use crate::settings::Defaults;
 
-/// `op` is large, and its copy in an in-memory volume is charged to the container that writes it.
+/// The lowest memory limit that a helper in `op`'s image gets. `op` is large, and its copy on an
+/// in-memory volume is charged to the container that writes it.
 pub const MEMORY_FOR_OP: &str = "128Mi";
-/// The least in which the fetch of `resolver: connect` is known to run. It is not imposed.
+/// The least memory in which a fetch that reads Connect is known to run. A lower limit only gets a
+/// warning.
 pub const MEMORY_FOR_CONNECT: &str = "8Mi";
 
 #[derive(Default)]
 pub struct Config {
+    /// The chart's default settings.
     pub defaults: Defaults,
+    /// The `op` image, without a tag.
     pub op_repository: String,
     pub op_pull_policy: String,
-    /// The image that holds `op-launch`.
+    /// Our own image, which holds `op-launch`.
     pub init_image: String,
     pub init_pull_policy: String,
     pub init_pull_secrets: Vec<String>,
-    /// `None` inherits the uid from the pod.
+    /// The uid of our helpers. With `None`, they inherit the pod's uid.
     pub init_uid: Option<i64>,
+    /// The resources of our helpers. With `None`, they get a copy of the app's.
     pub init_resources: Option<ResourceRequirements>,
-    /// In place of the usual amounts of `op-refresh`.
+    /// Each amount in here replaces the sidecar's default for that amount.
     pub refresh_resources: ResourceRequirements,
+    /// A `ConfigMap` in each pod's namespace that has the CA of a private Connect server.
     pub ca_config_map: Option<String>,
 }

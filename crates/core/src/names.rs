@@ -1,63 +1,71 @@
-//! The names that appear in injected pods. All are part of the public contract.
+//! The names of the containers and volumes that we add to pods. Users rely on all of them.
 
 pub const BIN_VOLUME: &str = "op-bin";
 pub const STATE_VOLUME: &str = "op-state";
 pub const WORK_VOLUME: &str = "op-fetch-work";
+pub const CA_VOLUME: &str = "op-ca";
 pub const SECRETS_PREFIX: &str = "op-secrets-";
 pub const TEMP_PREFIX: &str = "op-tmp-";
 pub const RENDERED_PREFIX: &str = "op-rendered-";
-const TWIN_PREFIX: &str = "op-source-";
 pub const TOKEN_PREFIX: &str = "op-refresh-token-";
-pub const CA_VOLUME: &str = "op-ca";
+const TWIN_PREFIX: &str = "op-source-";
 
 pub const COPY_OP: &str = "copy-op-bin";
 pub const COPY_LAUNCH: &str = "copy-op-launch";
 pub const FETCH_PREFIX: &str = "op-fetch-";
+/// The name of a pod's first sidecar.
 pub const REFRESH: &str = "op-refresh";
-/// For those after the first, where one cannot serve all.
+/// Further sidecars get this prefix, in a pod that needs more than one.
 pub const REFRESH_PREFIX: &str = "op-refresh-";
 
+/// Kubernetes' limit on the name of a container or volume.
 pub const MAX_NAME_LENGTH: usize = 63;
+/// A name that is too long ends in a hyphen and eight hexadecimal digits.
+const HASH_SUFFIX_LENGTH: usize = 9;
 
 pub fn fetch_container(container: &str) -> String {
-    fit(FETCH_PREFIX, container)
+    prefixed(FETCH_PREFIX, container)
 }
 
 pub fn refresh_container(container: &str) -> String {
-    fit(REFRESH_PREFIX, container)
+    prefixed(REFRESH_PREFIX, container)
 }
 
 pub fn token_volume(container: &str) -> String {
-    fit(TOKEN_PREFIX, container)
+    prefixed(TOKEN_PREFIX, container)
 }
 
 pub fn secrets_volume(container: &str) -> String {
-    fit(SECRETS_PREFIX, container)
+    prefixed(SECRETS_PREFIX, container)
 }
 
 pub fn temp_volume(container: &str) -> String {
-    fit(TEMP_PREFIX, container)
+    prefixed(TEMP_PREFIX, container)
 }
 
 pub fn rendered_volume(container: &str) -> String {
-    fit(RENDERED_PREFIX, container)
+    prefixed(RENDERED_PREFIX, container)
 }
 
 pub fn twin_volume(volume: &str) -> String {
-    fit(TWIN_PREFIX, volume)
+    prefixed(TWIN_PREFIX, volume)
 }
 
-fn fit(prefix: &str, container: &str) -> String {
-    let name = [prefix, container].concat();
-    if name.len() <= MAX_NAME_LENGTH {
-        return name;
+/// If the result would be too long, its end is replaced by a hash of `name`.
+fn prefixed(prefix: &str, name: &str) -> String {
+    let whole = [prefix, name].concat();
+    if whole.len() <= MAX_NAME_LENGTH {
+        return whole;
     }
-    // FNV-1a, spelled out: stored pods carry these names, so the hash may never change.
-    let hash = container.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
-        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-    });
-    format!(
-        "{}-{hash:08x}",
-        &name[..name.floor_char_boundary(MAX_NAME_LENGTH - 9)]
-    )
+    let start = &whole[..whole.floor_char_boundary(MAX_NAME_LENGTH - HASH_SUFFIX_LENGTH)];
+    format!("{start}-{:08x}", fnv_1a(name))
+}
+
+/// The hash is written out here because stored pods carry its results, so it may never change.
+fn fnv_1a(text: &str) -> u32 {
+    const OFFSET_BASIS: u32 = 0x811c_9dc5;
+    const PRIME: u32 = 0x0100_0193;
+    text.bytes().fold(OFFSET_BASIS, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(PRIME)
+    })
 }

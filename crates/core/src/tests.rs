@@ -75,7 +75,7 @@ fn observing_finds_what_an_earlier_pass_left() {
             None
         ]
     );
-    assert!(!observation.is_format_1);
+    assert_eq!(observation.format, crate::observe::PodFormat::V2);
 
     let app = observation.named("app").unwrap();
     assert_eq!(

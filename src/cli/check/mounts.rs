@@ -16,7 +16,7 @@ const REMEDY: &str =
 pub async fn search(site: &Site<'_>, observation: &Observation<'_>, report: &mut Report) {
     let mut keys_by_secret: BTreeMap<Import, Vec<String>> = BTreeMap::new();
     for observed in &observation.containers {
-        if observed.role.is_some() || (observed.fetch.is_some() && !observation.is_format_1) {
+        if observed.role.is_some() || observed.has_fetch_with_spec {
             continue;
         }
         for mount in observed.container.volume_mounts.iter() {

@@ -1,121 +1,81 @@
-//! Reads back from a fetch container the settings that it was given. They beat inherited ones, so that a copy of a pod
-//! keeps its mode and its files when a default has changed.
-
-use std::collections::BTreeMap;
+//! Recovers the settings with which an earlier pass injected a container.
+//!
+//! These settings beat those of the namespace and the chart. So a copy of a pod keeps its mode and
+//! its files, even if a default has changed since the original was created.
 
 use op_contract::expansion::unescape;
 use op_contract::layout::{LAYOUT_VARIABLE, Layout};
-use op_contract::spec::{ContainerSpec, FetchSpec, Files, Handling};
+use op_contract::spec::{ContainerSpec, Handling, VolumeSpec};
 
 use crate::pod::Container;
-use crate::settings::options::DEFAULT_FILE_MODE;
 use crate::settings::{Defaults, Mode, NONE};
 
-/// For each container that it serves. Nothing if the spec is lost or damaged.
-pub fn from_spec(fetch: &Container<'_>) -> impl Iterator<Item = (String, Defaults)> {
-    let env: BTreeMap<&str, &str> = fetch
-        .env
-        .iter()
-        .map(|entry| (&*entry.name, entry.value()))
-        .collect();
-    let spec = FetchSpec::from_chunks(|name| Some(unescape(env.get(name)?).into_bytes()))
-        .ok()
-        .flatten();
-    spec.into_iter()
-        .flat_map(|spec| spec.containers)
-        .map(|container| (container.name.clone(), settings(container)))
-}
-
-/// For the one container that a fetch of format 1 serves.
-pub fn from_flags(fetch: &Container<'_>) -> Defaults {
-    let mut files = Files {
-        mode: DEFAULT_FILE_MODE,
-        references: BTreeMap::new(),
-        templates: BTreeMap::new(),
-        items: Vec::new(),
-    };
-    let mut values = true;
-    let mut words = fetch.argv();
-    while let Some(flag) = words.next() {
-        let mut value = || words.next().unwrap_or_default();
-        match flag {
-            "--files-only" => values = false,
-            "--file-mode" => files.mode = u32::from_str_radix(value(), 8).unwrap_or(files.mode),
-            "--file" => drop(files.references.insert(value().into(), value().into())),
-            "--template" => drop(files.templates.insert(value().into(), unescape(value()))),
-            _ => {}
-        }
-    }
-    let has_files = !files.references.is_empty() || !files.templates.is_empty();
-    settings(ContainerSpec {
-        values,
-        files: has_files.then_some(files),
-        ..ContainerSpec::default()
-    })
-}
-
-/// This one setting is told to the app's own wrapper.
-pub fn literal(app: &Container<'_>) -> Option<Defaults> {
-    let layout = app
-        .env
-        .iter()
-        .rfind(|entry| &*entry.name == LAYOUT_VARIABLE)?;
-    let patterns = serde_json::from_str::<Layout>(&unescape(layout.value()))
-        .ok()?
-        .literal?;
-    Some(Defaults::from_names([(
-        "literal".into(),
-        patterns.join(","),
-    )]))
-}
-
-fn settings(told: ContainerSpec) -> Defaults {
-    let mode = if told.values {
+pub fn from_spec(spec: ContainerSpec) -> Defaults {
+    let mode = if spec.values {
         Mode::Isolated
     } else {
         Mode::Files
     };
     let mut settings = vec![("mode".to_owned(), mode.to_string())];
-    let file_mode = told
+    if let Some(file_mode) = spec
         .files
         .as_ref()
         .map(|files| files.mode)
-        .or(told.values_mode);
-    settings.extend(file_mode.map(|mode| ("file-mode".into(), format!("{mode:04o}"))));
-    settings.extend(
-        told.refresh
-            .map(|refresh| ("refresh".into(), format!("{}s", refresh.seconds))),
-    );
-    let mut add_list = |name: &str, list: &[String]| {
-        settings.extend((!list.is_empty()).then(|| (name.into(), list.join(","))))
-    };
-    add_list("env-from-item", &told.env_items);
-    let handled = |handling: Handling| {
-        told.volumes
-            .iter()
-            .filter(move |volume| volume.handling == handling)
-    };
-    let mut rendered: Vec<String> = handled(Handling::Render)
-        .map(|volume| volume.name.clone())
-        .collect();
-    if rendered.is_empty() && handled(Handling::Mention).any(|volume| volume.is_secret) {
-        rendered.push(NONE.into());
+        .or(spec.values_mode)
+    {
+        settings.push(("file-mode".into(), format!("{file_mode:04o}")));
     }
-    add_list("render-volumes", &rendered);
-    if let Some(files) = told.files {
-        add_list("files-from-item", &files.items);
-        settings.extend(
-            files
-                .references
-                .into_iter()
-                .map(|(name, text)| (format!("file.{name}"), text)),
-        );
-        settings.extend(
-            files
-                .templates
-                .into_iter()
-                .map(|(name, text)| (format!("template.{name}"), text)),
-        );
+    if let Some(refresh) = spec.refresh {
+        settings.push(("refresh".into(), format!("{}s", refresh.seconds)));
+    }
+    push_list(&mut settings, "env-from-item", &spec.env_items);
+    push_list(
+        &mut settings,
+        "render-volumes",
+        &render_volumes(&spec.volumes),
+    );
+    if let Some(files) = spec.files {
+        push_list(&mut settings, "files-from-item", &files.items);
+        for (name, reference) in files.references {
+            settings.push((format!("file.{name}"), reference));
+        }
+        for (name, text) in files.templates {
+            settings.push((format!("template.{name}"), text));
+        }
     }
     Defaults::from_names(settings)
+}
+
+/// The setting `literal`, from the layout that the app's own wrapper reads.
+pub fn literal(app: &Container<'_>) -> Option<Defaults> {
+    let entry = app
+        .env
+        .iter()
+        .rfind(|entry| &*entry.name == LAYOUT_VARIABLE)?;
+    let layout: Layout = serde_json::from_str(&unescape(entry.value())).ok()?;
+    let patterns = layout.literal?.join(",");
+    Some(Defaults::from_names([("literal".into(), patterns)]))
+}
+
+fn push_list(settings: &mut Vec<(String, String)>, name: &str, list: &[String]) {
+    if !list.is_empty() {
+        settings.push((name.into(), list.join(",")));
+    }
+}
+
+/// Without the setting, a reference in a Secret volume stops the start. So if no volume is rendered
+/// and the spec only asks for a note about a Secret volume, the setting was `none`.
+fn render_volumes(volumes: &[VolumeSpec]) -> Vec<String> {
+    let rendered: Vec<String> = volumes
+        .iter()
+        .filter(|volume| volume.handling == Handling::Render)
+        .map(|volume| volume.name.clone())
+        .collect();
+    let tolerates_references = volumes
+        .iter()
+        .any(|volume| volume.handling == Handling::Mention && volume.is_secret);
+    if rendered.is_empty() && tolerates_references {
+        return vec![NONE.into()];
+    }
+    rendered
 }
