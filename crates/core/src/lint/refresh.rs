@@ -12,7 +12,7 @@ pub fn about_refresh(targets: &[Target<'_>], warnings: &mut Warnings) {
         let Some(files) = target.delivery.files() else {
             continue;
         };
-        if files.refresh.is_some() && target.is_long_lived() {
+        if files.refresh.is_some() && target.observed.is_long_lived() {
             for mounted in target
                 .rendered()
                 .filter(|mounted| !mounted.can_be_refreshed())
@@ -48,7 +48,7 @@ pub fn about_refresh(targets: &[Target<'_>], warnings: &mut Warnings) {
                 Some(Key::Refresh) if is_idle && has_no_files => {
                     "has no files to keep current; for variables, use auto-restart"
                 }
-                Some(Key::Refresh) if is_idle && !target.is_long_lived() => {
+                Some(Key::Refresh) if is_idle && !target.observed.is_long_lived() => {
                     "has no effect on an init container; remove it"
                 }
                 Some(Key::RefreshSignal) if is_idle && files.refresh.is_none() => {

@@ -101,7 +101,7 @@ pub fn about_idle_ones(
                 false
             }
             (Some(Key::Version), _) => {
-                target.op_version().is_some() && has_other_version(observation, target)
+                target.backend == Backend::Op && has_other_version(observation, target)
             }
             (Some(Key::Masking), Delivery::Run(run)) => {
                 let mut flags = container.argv().take_while(|word| *word != "--");

@@ -1,205 +1,208 @@
-//! Settles one container's mode and options.
+//! Turns one container's settings into its mode and its options.
 
-use std::cell::LazyCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use op_contract::diagnostic::{Diagnostic, Location, Quoted};
 use op_contract::layout::RESERVED_PREFIX;
 
-use super::target::Target;
-use super::volumes::{self, Volumes};
-use super::{backend, env_additions, refresh, token_parts};
+use super::pod_volumes::PodVolumes;
+use crate::codes;
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::observe::{Observation, Observed};
-use crate::settings::options::{self, Parsed};
-use crate::settings::{Key, Mode, NONE, Setting, SettingSource};
-use op_contract::backend::Backend;
-use op_contract::diagnostic::Quoted;
+use crate::settings::options::{self, Delivery, Options, Parsed};
+use crate::settings::{Key, Mode, Setting, SettingSource};
 
-pub fn target<'a>(
-    observed: Observed<'a>,
-    mut settings: Vec<Setting<'a>>,
-    observation: &Observation<'_>,
-    volumes: &LazyCell<Volumes<'a>, impl FnOnce() -> Volumes<'a>>,
-    warnings: &mut Warnings,
-) -> Result<Target<'a>, Denial> {
-    let (name, is_format_1) = (observed.name(), observation.is_format_1);
-    if observed.was_injected() {
-        drop_unusable_defaults(name, &mut settings, warnings);
-    }
-    if is_format_1 {
-        drop_what_format_1_lacks(name, &mut settings, warnings)?;
-    }
-    let parsed = Parsed::new(name, &settings)?;
-    let mode = settle_mode(&observed, parsed.mode, warnings)?;
-    check_fit(&observed, mode, &settings, warnings)?;
-    let (mut options, delivery) = parsed.in_mode(mode);
-    if is_format_1 && mode == Mode::Isolated && options.literal.take().is_some() {
-        let message = "it was injected by a release that does not know the setting literal; use the original manifest";
-        warnings.about(name, message);
-    }
-    if delivery.files().is_some()
-        && !observed.was_injected()
-        && let Some(entry) = observed
-            .container
-            .env
-            .iter()
-            .find(|entry| entry.name.starts_with(RESERVED_PREFIX))
-    {
-        let message = format_args!(
-            "env {} uses the reserved prefix {RESERVED_PREFIX}; rename it",
-            Quoted(&entry.name)
-        );
-        return Err(Denial::about(name, DenialReason::Conflict, message));
-    }
-    // A whole pod of format 1 stays as it is.
-    let gives_up_token = delivery.files().is_some() && !is_format_1;
-    let token_parts = if gives_up_token {
-        token_parts::of(&observed, &options.env)
-    } else {
-        BTreeSet::new()
-    };
-    let mounted = match delivery.files().filter(|_| !is_format_1) {
-        Some(files) => volumes::settle(&observed, files, &settings, volumes, warnings)?,
-        None => Vec::new(),
-    };
-    let mut target = Target {
-        observed,
-        settings,
-        options,
-        delivery,
-        backend: Backend::Op,
-        additions: Vec::new(),
-        volumes: mounted,
-        token_parts,
-        refresh: None,
-    };
-    target.additions = env_additions::choose(&target, warnings)?;
-    target.backend = backend::settle(&target, observation, warnings)?;
-    if let Some(files) = target.delivery.files().filter(|_| !is_format_1) {
-        target.refresh = refresh::settle(&target, files, observation, volumes, warnings)?;
-    }
-    Ok(target)
+/// A container that is to be injected, before anything else is decided about it.
+pub struct SelectedContainer<'a, 'v> {
+    pub observed: Observed<'a>,
+    /// Each of the container's settings, from its nearest source.
+    pub settings: Vec<Setting<'a>>,
+    pub observation: &'a Observation<'a>,
+    pub pod_volumes: &'v PodVolumes<'a>,
 }
 
-/// A container keeps the mode that it was injected in: a restored pod must survive a changed default.
-fn settle_mode(
+/// A container whose mode is decided, and whose settings are valid in that mode.
+pub struct Configured<'a> {
+    pub observed: Observed<'a>,
+    pub settings: Vec<Setting<'a>>,
+    pub options: Options<'a>,
+    pub delivery: Delivery<'a>,
+}
+
+impl<'a> Configured<'a> {
+    pub fn new(
+        observed: Observed<'a>,
+        settings: Vec<Setting<'a>>,
+        warnings: &mut Warnings,
+    ) -> Result<Self, Denial> {
+        let parsed = Parsed::new(observed.name(), &settings)?;
+        let mode = choose_mode(&observed, parsed.mode, warnings)?;
+        check_settings_fit_mode(&observed, mode, &settings, warnings)?;
+        let (options, delivery) = parsed.in_mode(mode);
+        Ok(Self {
+            observed,
+            settings,
+            options,
+            delivery,
+        })
+    }
+
+    pub fn name(&self) -> &'a str {
+        self.observed.name()
+    }
+
+    /// Whether the container's mode needs a fetch.
+    pub fn has_fetch(&self) -> bool {
+        self.delivery.files().is_some()
+    }
+
+    /// Whether this is a copy of a pod that lacks the fetch to which an earlier pass moved the
+    /// container's token.
+    pub fn has_lost_its_fetch(&self) -> bool {
+        self.has_fetch() && self.observed.was_injected() && self.observed.fetch.is_none()
+    }
+
+    /// Whether the container has an `envFrom`, which may bring credentials that we cannot see.
+    pub fn has_env_from(&self) -> bool {
+        !self.observed.container.env_from.is_empty()
+    }
+
+    pub fn setting(&self, key: Key) -> Option<&Setting<'a>> {
+        self.settings
+            .iter()
+            .find(|setting| setting.key == Some(key))
+    }
+
+    /// Denies a variable that `op-launch` would take for one of its own. After an earlier pass,
+    /// such variables are indeed ours.
+    pub fn check_reserved_names(&self) -> Result<(), Denial> {
+        if !self.has_fetch() || self.observed.was_injected() {
+            return Ok(());
+        }
+        let mut env = self.observed.container.env.iter();
+        let Some(entry) = env.find(|entry| entry.name.starts_with(RESERVED_PREFIX)) else {
+            return Ok(());
+        };
+        let cause = format!(
+            "env {} uses the reserved prefix {RESERVED_PREFIX}",
+            Quoted(&entry.name)
+        );
+        let diagnostic = Diagnostic::new(codes::NAME_CLASH, cause)
+            .with_remedy("rename it")
+            .in_container(self.name())
+            .at(Location::Env(entry.name.to_string()));
+        Err(DenialReason::Conflict.deny(diagnostic))
+    }
+}
+
+/// A container keeps the mode that it was injected in, so that a restored pod survives a changed
+/// default. The pod is denied only if it asks for another mode itself.
+fn choose_mode(
     observed: &Observed<'_>,
-    asked: Option<(Mode, Setting<'_>)>,
+    requested: Option<(Mode, Setting<'_>)>,
     warnings: &mut Warnings,
 ) -> Result<Mode, Denial> {
-    let wanted = asked.map_or(Mode::Run, |(mode, _)| mode);
-    let found = match observed.wrapper {
+    let wanted = requested.map_or(Mode::Run, |(mode, _)| mode);
+    let mode = match observed.wrapper {
         Some(wrapper) => wrapper.mode,
+        // Mode `files` is the one that has a fetch and no wrapper.
         None if observed.fetch.is_some() && wanted == Mode::Run => Mode::Files,
         None => wanted,
     };
-    if let Some((_, setting)) = asked.filter(|_| found != wanted) {
-        let message = format_args!(
-            "{setting} asks for mode {wanted}, but it is already injected in mode {found}; \
-             create the pod from its original manifest, with no other injector running"
-        );
-        if setting.source.is_pod() {
-            return Err(Denial::about(
-                observed.name(),
-                DenialReason::Conflict,
-                message,
-            ));
-        }
-        warnings.about(observed.name(), message);
-    }
-    Ok(found)
-}
-
-/// A default that changed after the container was injected may add to a copy of it, but cannot have it denied.
-fn drop_unusable_defaults(
-    container: &str,
-    settings: &mut Vec<Setting<'_>>,
-    warnings: &mut Warnings,
-) {
-    let writes_file =
-        |setting: &Setting<'_>| matches!(setting.key, Some(Key::File | Key::Template));
-    let mut nearest_writers: BTreeMap<&str, (SettingSource, &str)> = BTreeMap::new();
-    for setting in settings
-        .iter()
-        .filter(|setting| writes_file(setting) && !setting.value.is_empty())
+    if mode != wanted
+        && let Some((_, setting)) = requested
     {
-        let own = (setting.source, setting.name);
-        nearest_writers
-            .entry(setting.member())
-            .and_modify(|nearest| *nearest = own.min(*nearest))
-            .or_insert(own);
-    }
-    settings.retain(|setting| {
+        let cause =
+            format!("{setting} asks for mode {wanted}, but it is already injected in mode {mode}");
+        let diagnostic = Diagnostic::new(codes::ALREADY_INJECTED, cause)
+            .with_remedy(
+                "create the pod from its original manifest, with no other injector running",
+            )
+            .in_container(observed.name())
+            .at(setting.location());
         if setting.source.is_pod() {
-            return true;
+            return Err(DenialReason::Conflict.deny(diagnostic));
         }
-        if let Some(remedy) = options::fault(*setting) {
-            warnings.about(
-                container,
-                format_args!("it is already injected, and ignores {setting}, which {remedy}"),
-            );
-            return false;
-        }
-        !writes_file(setting)
-            || nearest_writers
-                .get(setting.member())
-                .is_none_or(|(_, name)| *name == setting.name)
-    });
+        warnings.push(diagnostic);
+    }
+    Ok(mode)
 }
 
-/// The image of its fetch would ignore these.
-fn drop_what_format_1_lacks(
-    container: &str,
-    settings: &mut Vec<Setting<'_>>,
-    warnings: &mut Warnings,
-) -> Result<(), Denial> {
-    let is_newer = |setting: &mut Setting<'_>| {
-        matches!(
-            setting.key,
-            Some(Key::RenderVolumes | Key::EnvFromItem | Key::FilesFromItem | Key::Refresh)
-        )
-    };
-    for setting in settings
-        .extract_if(.., is_newer)
-        .filter(|setting| !["", NONE].contains(&setting.value.trim()))
-    {
-        let message = format_args!(
-            "it was injected by a release that does not know {setting}; use the original manifest"
-        );
-        if setting.source.is_pod() {
-            return Err(Denial::about(container, DenialReason::Conflict, message));
-        }
-        warnings.about(container, message);
-    }
-    Ok(())
-}
-
-/// Denies a setting that `mode` would ignore.
-fn check_fit(
+/// Denies a setting that `mode` would ignore. A container that is already injected only gets a
+/// warning for an inherited one.
+fn check_settings_fit_mode(
     observed: &Observed<'_>,
     mode: Mode,
     settings: &[Setting<'_>],
     warnings: &mut Warnings,
 ) -> Result<(), Denial> {
     for setting in settings {
-        let Some(fitting) = options::misfit(setting, mode) else {
+        let Some(fitting_modes) = options::misfit(setting, mode) else {
             continue;
         };
-        if observed.was_injected() && !setting.source.is_pod() {
-            let message = format_args!(
-                "it is already injected in mode {mode}, and ignores {setting}; use the original manifest"
-            );
-            warnings.about(observed.name(), message);
-        } else {
-            let message = format_args!(
-                "{setting} does not fit mode {mode}; set mode to {fitting}, or give the setting an empty value"
-            );
-            return Err(Denial::about(
-                observed.name(),
-                DenialReason::InvalidSetting,
-                message,
-            ));
+        if !observed.was_injected() || setting.source.is_pod() {
+            let cause = format!("{setting} does not fit mode {mode}");
+            let remedy = format!("set mode to {fitting_modes}, or give the setting an empty value");
+            let diagnostic = Diagnostic::new(codes::WRONG_MODE, cause)
+                .with_remedy(remedy)
+                .in_container(observed.name())
+                .at(setting.location());
+            return Err(DenialReason::InvalidSetting.deny(diagnostic));
         }
+        let cause = format!("it is already injected in mode {mode}, and ignores {setting}");
+        warnings.push(
+            Diagnostic::new(codes::ALREADY_INJECTED, cause)
+                .with_remedy("use the original manifest")
+                .in_container(observed.name())
+                .at(setting.location()),
+        );
     }
     Ok(())
+}
+
+/// Removes the inherited settings that would get an already injected container denied. A default
+/// that has changed since the earlier pass may add to a copy of the pod, but must not refuse it.
+pub fn remove_unusable_defaults(
+    container: &str,
+    settings: &mut Vec<Setting<'_>>,
+    warnings: &mut Warnings,
+) {
+    let nearest_writers = nearest_writer_of_each_file(settings);
+    settings.retain(|setting| {
+        if setting.source.is_pod() {
+            return true;
+        }
+        if let Some(broken_rule) = options::fault(*setting) {
+            let cause =
+                format!("it is already injected, and ignores {setting}, which {broken_rule}");
+            warnings.push(
+                Diagnostic::new(codes::INVALID_SETTING, cause)
+                    .in_container(container)
+                    .at(setting.location()),
+            );
+            return false;
+        }
+        // `file.x` and `template.x` together would be denied, so only the nearer of them stays.
+        let nearest = nearest_writers.get(setting.member());
+        !writes_file(setting) || nearest.is_none_or(|(_, name)| *name == setting.name)
+    });
+}
+
+/// For each file name, the source and name of the nearest setting that writes the file.
+fn nearest_writer_of_each_file<'a>(
+    settings: &[Setting<'a>],
+) -> BTreeMap<&'a str, (SettingSource, &'a str)> {
+    let mut nearest_writers = BTreeMap::new();
+    for setting in settings {
+        if writes_file(setting) && !setting.value.is_empty() {
+            let writer = (setting.source, setting.name);
+            let nearest = nearest_writers.entry(setting.member()).or_insert(writer);
+            *nearest = writer.min(*nearest);
+        }
+    }
+    nearest_writers
+}
+
+fn writes_file(setting: &Setting<'_>) -> bool {
+    matches!(setting.key, Some(Key::File | Key::Template))
 }

@@ -1,15 +1,19 @@
 //! Decides which containers are injected, in which mode, and with which credentials.
 
 mod backend;
+mod build;
 mod configure;
 mod credentials;
 mod env_additions;
+pub(crate) mod format_1;
+mod pod_volumes;
 mod refresh;
 mod select;
 mod target;
 mod token_parts;
 mod volumes;
 
-pub use select::select;
+pub(crate) use build::{BuildTarget, build_target};
+pub(crate) use select::select;
 pub use target::Target;
 pub use volumes::{MountUse, MountedVolume};

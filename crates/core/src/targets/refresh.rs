@@ -1,113 +1,150 @@
-//! Settles whether a sidecar keeps a container's files current, and how often.
+//! Decides whether a sidecar keeps a container's files current, and how often.
 
 use std::time::Duration;
 
-use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
+use op_contract::credentials::Credentials;
+use op_contract::diagnostic::{Diagnostic, Quoted};
 use op_contract::refresh::{FOLDER, MIN_INTERVAL_WITH_SERVICE_ACCOUNT};
 
-use super::env_additions;
-use super::target::Target;
-use super::volumes::{MountedVolume, Volumes};
+use super::configure::Configured;
+use super::env_additions::ChosenEnv;
+use super::pod_volumes::PodVolumes;
+use super::volumes::MountedVolume;
 use crate::message::{Denial, DenialReason, Warnings};
-use crate::names;
 use crate::observe::{Observation, SecretsMount};
-use crate::settings::Key;
 use crate::settings::options::FileOptions;
-use op_contract::diagnostic::Quoted;
+use crate::settings::{Key, Setting};
+use crate::{codes, names};
 
-/// Once its additions and volumes are chosen.
-pub fn settle(
-    target: &Target<'_>,
-    files: &FileOptions<'_>,
+/// What `op` is reported to take from a service account's quota for one `read` or `item get` by
+/// name, and for one `inject` or `run`.
+const REQUESTS_PER_READ: usize = 3;
+const REQUESTS_PER_TEMPLATE: usize = 2;
+
+pub fn is_refreshed(
+    container: &Configured<'_>,
+    volumes: &[MountedVolume<'_>],
     observation: &Observation<'_>,
-    volumes: &Volumes<'_>,
+    pod_volumes: &PodVolumes<'_>,
     warnings: &mut Warnings,
-) -> Result<Option<Duration>, Denial> {
-    let name = target.name();
-    let has_files = !files.is_empty() || target.volumes.iter().any(MountedVolume::can_be_refreshed);
-    let asked = files
-        .refresh
-        .filter(|_| has_files && target.is_long_lived());
-    if let Some(was_refreshed) = earlier_choice(target, observation) {
-        let own = target
-            .settings
-            .iter()
-            .find(|setting| setting.key == Some(Key::Refresh) && setting.source.is_pod());
-        if let Some(setting) = own.filter(|_| was_refreshed != asked.is_some()) {
-            let message =
-                "comes too late, as the container is already injected; use the original manifest";
-            warnings.about(name, format_args!("{setting} {message}"));
+) -> Result<bool, Denial> {
+    let Some(files) = container.delivery.files() else {
+        return Ok(false);
+    };
+    let has_files = !files.is_empty() || volumes.iter().any(MountedVolume::can_be_refreshed);
+    let request = match files.refresh {
+        Some((_, setting)) if has_files && container.observed.is_long_lived() => Some(setting),
+        _ => None,
+    };
+
+    if let Some(was_refreshed) = earlier_choice(container, observation) {
+        if was_refreshed != request.is_some() {
+            warn_if_too_late(container, warnings);
         }
-        if !was_refreshed {
-            return Ok(None);
-        }
-    } else {
-        let Some((_, setting)) = asked else {
-            return Ok(None);
-        };
-        let volume = names::secrets_volume(name);
-        if volumes.mounted_by_hand.contains(&*volume) {
-            let message = format_args!(
-                "{setting} cannot renew what is mounted by hand from {}; mount its whole subPath {FOLDER}, or use auto-restart",
-                Quoted(&volume)
-            );
-            if setting.source.is_pod() {
-                return Err(Denial::about(name, DenialReason::Conflict, message));
-            }
-            warnings.about(name, format_args!("it is not refreshed, as {message}"));
-            return Ok(None);
-        }
+        return Ok(was_refreshed);
+    }
+    let Some(setting) = request else {
+        return Ok(false);
+    };
+    let volume = names::secrets_volume(container.name());
+    if !pod_volumes.is_mounted_beyond_refresh(&volume) {
+        return Ok(true);
     }
 
-    let Some((interval, setting)) = files.refresh else {
-        return Ok(Some(MIN_INTERVAL_WITH_SERVICE_ACCOUNT));
-    };
-    let has = env_additions::will_have(target);
-    if !has(SERVICE_ACCOUNT_TOKEN) || (has(CONNECT_TOKEN) && has(CONNECT_HOST)) {
-        return Ok(Some(interval));
+    let mut diagnostic = cannot_refresh(container.name(), &volume, setting);
+    if setting.source.is_pod() {
+        return Err(DenialReason::Conflict.deny(diagnostic));
     }
-    if interval < MIN_INTERVAL_WITH_SERVICE_ACCOUNT && setting.source.is_pod() {
-        let message = format_args!(
-            "{setting} would use up the service account's quota; set 1h or more, or use Connect"
+    diagnostic.cause.insert_str(0, "it is not refreshed, as ");
+    warnings.push(diagnostic);
+    Ok(false)
+}
+
+/// Whether an earlier pass made the container's files refreshed. That cannot change, because the
+/// files then lie in another folder. Returns `None` if nothing shows what that pass chose.
+fn earlier_choice(container: &Configured<'_>, observation: &Observation<'_>) -> Option<bool> {
+    if let Some(mount) = container.observed.secrets_mount {
+        return Some(mount == SecretsMount::Refreshed);
+    }
+    container.observed.fetch?;
+    let mut earlier_settings = observation.earlier_settings(container.name());
+    Some(earlier_settings.any(|setting| setting.key == Some(Key::Refresh)))
+}
+
+fn warn_if_too_late(container: &Configured<'_>, warnings: &mut Warnings) {
+    let Some(setting) = container.setting(Key::Refresh) else {
+        return;
+    };
+    if setting.source.is_pod() {
+        let cause = format!("{setting} comes too late, as the container is already injected");
+        warnings.push(
+            Diagnostic::new(codes::ALREADY_INJECTED, cause)
+                .with_remedy("use the original manifest")
+                .in_container(container.name())
+                .at(setting.location()),
         );
-        return Err(Denial::about(name, DenialReason::InvalidSetting, message));
     }
-    let interval = interval.max(MIN_INTERVAL_WITH_SERVICE_ACCOUNT);
-    let daily =
-        (cost(target, files) * Duration::from_hours(24).as_secs()).div_ceil(interval.as_secs());
-    warnings.about(
-        name,
-        format_args!(
-            "a refresh every {} costs each pod {daily} or more requests a day, and the account may have only 1,000",
-            humantime::format_duration(interval)
-        ),
+}
+
+fn cannot_refresh(container: &str, volume: &str, setting: Setting<'_>) -> Diagnostic {
+    let cause = format!(
+        "{setting} cannot renew what is mounted by hand from {}",
+        Quoted(volume)
     );
-    Ok(Some(interval))
+    Diagnostic::new(codes::NOT_REFRESHED, cause)
+        .with_remedy(format_args!(
+            "mount its whole subPath {FOLDER}, or use auto-restart"
+        ))
+        .in_container(container)
+        .at(setting.location())
 }
 
-/// A container keeps the layout of files that it was injected with. `None` if nothing shows one.
-fn earlier_choice(target: &Target<'_>, observation: &Observation<'_>) -> Option<bool> {
-    let by_fetch = || {
-        let mut told = observation.earlier_settings(target.name());
-        target
-            .observed
-            .fetch
-            .map(|_| told.any(|setting| setting.key == Some(Key::Refresh)))
+/// The interval for a container that is refreshed. A service account's quota sets a minimum.
+pub fn choose_interval(
+    container: &Configured<'_>,
+    env: &ChosenEnv<'_>,
+    volumes: &[MountedVolume<'_>],
+    warnings: &mut Warnings,
+) -> Result<Duration, Denial> {
+    let Some((files, (requested, setting))) = container
+        .delivery
+        .files()
+        .and_then(|files| Some((files, files.refresh?)))
+    else {
+        // An earlier pass chose to refresh, and its interval is lost. This one suits any token.
+        return Ok(MIN_INTERVAL_WITH_SERVICE_ACCOUNT);
     };
-    target
-        .observed
-        .secrets_mount
-        .map(|mount| mount == SecretsMount::Refreshed)
-        .or_else(by_fetch)
+    if !Credentials::choose_by_name(|name| env.is_set(name)).is_service_account() {
+        return Ok(requested);
+    }
+    if requested < MIN_INTERVAL_WITH_SERVICE_ACCOUNT && setting.source.is_pod() {
+        let cause = format!("{setting} would use up the service account's quota");
+        let diagnostic = Diagnostic::new(codes::REFRESH_QUOTA, cause)
+            .with_remedy("set 1h or more, or use Connect")
+            .in_container(container.name())
+            .at(setting.location());
+        return Err(DenialReason::InvalidSetting.deny(diagnostic));
+    }
+
+    let interval = requested.max(MIN_INTERVAL_WITH_SERVICE_ACCOUNT);
+    let seconds_per_day = Duration::from_hours(24).as_secs();
+    let daily = (requests_per_round(files, volumes) * seconds_per_day).div_ceil(interval.as_secs());
+    let cause = format!(
+        "a refresh every {} costs each pod {daily} or more requests a day, \
+         and the account may have only 1,000",
+        humantime::format_duration(interval)
+    );
+    warnings.push(Diagnostic::new(codes::REFRESH_QUOTA, cause).in_container(container.name()));
+    Ok(interval)
 }
 
-/// The requests of one round, by name. What a volume holds is not known yet, so each counts as one file.
-fn cost(target: &Target<'_>, files: &FileOptions<'_>) -> u64 {
-    let volumes = target
-        .volumes
+/// The webhook cannot see what a volume holds, so each volume counts as one template.
+fn requests_per_round(files: &FileOptions<'_>, volumes: &[MountedVolume<'_>]) -> u64 {
+    let refreshed_volumes = volumes
         .iter()
         .filter(|mounted| mounted.can_be_refreshed())
         .count();
-    (3 * (files.references.len() + files.items.len()) + 2 * (files.templates.len() + volumes))
-        as u64
+    let reads = files.references.len() + files.items.len();
+    let templates = files.templates.len() + refreshed_volumes;
+    (REQUESTS_PER_READ * reads + REQUESTS_PER_TEMPLATE * templates) as u64
 }

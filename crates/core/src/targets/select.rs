@@ -1,20 +1,24 @@
 //! Picks the containers that `inject` and `exclude` name.
 
-use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use super::configure;
-use super::target::Target;
-use super::volumes::Volumes;
-use crate::message::{Denial, DenialReason, Warnings};
-use crate::names::MAX_NAME_LENGTH;
-use crate::observe::Observation;
-use crate::pod::{MAX_CONTAINERS, Pod};
-use crate::settings::{self, Key, Sources};
-use crate::size::Size;
-use op_contract::diagnostic::Quoted;
+use op_contract::diagnostic::{Diagnostic, Location, Quoted};
 use op_contract::spelling::closest;
 
+use super::build::BuildTarget;
+use super::configure::{self, SelectedContainer};
+use super::pod_volumes::PodVolumes;
+use super::target::Target;
+use crate::codes;
+use crate::message::{Denial, DenialReason, Warnings};
+use crate::names::MAX_NAME_LENGTH;
+use crate::observe::{Observation, Observed};
+use crate::pod::{MAX_CONTAINERS, Pod};
+use crate::settings::{self, Key, Sources};
+use crate::size::{ENV_ENTRY_BYTES, SizeEstimate};
+
+const WILDCARD: &str = "*";
+/// The wildcard leaves out these containers, which service meshes add.
 const MESH_CONTAINERS: [&str; 7] = [
     "istio-init",
     "istio-proxy",
@@ -24,71 +28,42 @@ const MESH_CONTAINERS: [&str; 7] = [
     "linkerd-network-validator",
     "linkerd-proxy",
 ];
+/// Looking for a spelling suggestion takes time, and a pod's author chooses the number of names.
+const MAX_EXCLUSIONS_CHECKED: usize = 16;
 
-/// In the pod's order.
+/// Returns the targets in the order of the pod's containers.
 pub fn select<'a>(
     observation: &'a Observation<'a>,
     sources: &Sources<'a>,
+    build_target: BuildTarget,
     warnings: &mut Warnings,
 ) -> Result<Vec<Target<'a>>, Denial> {
-    if observation.containers.len() > MAX_CONTAINERS {
-        return Err(Denial::new(
-            DenialReason::TooLarge,
-            "the pod has over 1000 containers, more than the injector accepts",
-        ));
-    }
-    let inject = settings::inject(&observation.pod.metadata);
-    let names: BTreeSet<&str> = settings::list(inject.unwrap_or_default()).collect();
-    let exclude = sources.for_pod(Key::Exclude);
-    let excluded: BTreeSet<&str> = exclude
-        .iter()
-        .flat_map(|setting| settings::list(setting.value))
-        .collect();
-    warn_of_names(&names, observation, warnings);
-    if exclude.is_some_and(|setting| setting.source.is_pod()) {
-        warn_of_exclusions(&excluded, observation, warnings);
-    }
-
-    let mut targets = Vec::new();
-    let volumes = LazyCell::new(|| Volumes::of(observation.pod));
+    check_container_count(observation)?;
+    let selection = Selection::read(observation, sources, warnings);
+    let pod_volumes = PodVolumes::new(observation.pod);
     // Every container gets its own copy of the settings, so a small pod can ask for a huge one.
-    let mut size = Size::default();
-    for observed in observation
-        .containers
-        .iter()
-        .filter(|observed| observed.role.is_none())
-    {
-        let name = observed.name();
-        let by_wildcard = names.contains("*")
-            && !excluded.contains(name)
-            && !MESH_CONTAINERS.contains(&name)
-            && !observed.is_guest;
-        let is_first_of_its_name = observation
-            .named(name)
-            .is_some_and(|first| first.place == observed.place);
-        // Dropping one from a shared fetch would leave it wrapped, and without its secrets.
-        let is_served = observed.fetch.is_some() && !observation.is_format_1;
-        if (by_wildcard || names.contains(name) || is_served) && is_first_of_its_name {
-            // Each copy of a variable carries the name, and the API server checks it only after us.
-            if name.len() > MAX_NAME_LENGTH {
-                return Err(Denial::about(
-                    name,
-                    DenialReason::TooLarge,
-                    "its name is longer than 63 characters; shorten it",
-                ));
-            }
-            let settings = sources.for_container(name, observation.earlier_settings(name));
-            for setting in settings.iter().filter(|setting| !setting.is_pod_wide()) {
-                size.add_entry(setting.name.len() + setting.value.len())?;
-            }
-            targets.push(configure::target(
-                observed.clone(),
-                settings,
-                observation,
-                &volumes,
-                warnings,
-            )?);
+    let mut size = SizeEstimate::default();
+    let mut targets = Vec::new();
+    for observed in observation.own_containers() {
+        if !selection.includes(observed) || !is_first_of_its_name(observed, observation) {
+            continue;
         }
+        let name = observed.name();
+        check_name_length(name)?;
+        let mut settings = sources.for_container(name, observation.earlier_settings(name));
+        for setting in settings.iter().filter(|setting| !setting.is_pod_wide()) {
+            size.add(setting.name.len() + setting.value.len() + ENV_ENTRY_BYTES)?;
+        }
+        if observed.was_injected() {
+            configure::remove_unusable_defaults(name, &mut settings, warnings);
+        }
+        let selected = SelectedContainer {
+            observed: observed.clone(),
+            settings,
+            observation,
+            pod_volumes: &pod_volumes,
+        };
+        targets.push(build_target(selected, warnings)?);
     }
     if !targets.is_empty() {
         check_platform(observation.pod)?;
@@ -96,50 +71,113 @@ pub fn select<'a>(
     Ok(targets)
 }
 
-fn warn_of_names(names: &BTreeSet<&str>, observation: &Observation<'_>, warnings: &mut Warnings) {
-    for name in names.iter().filter(|name| **name != "*") {
-        if warnings.is_full() {
-            return;
-        }
-        let fault = match observation.named(name) {
-            Some(observed) if observed.role.is_some() => {
-                "the injector's own; remove the name".into()
-            }
-            Some(_) => continue,
-            None => match closest(name, observation.names()) {
-                Some(meant) => format!("no container; did you mean {}?", Quoted(meant)),
-                None => "no container; list container names, or use \"*\"".into(),
-            },
+/// The names in the settings `inject` and `exclude`.
+struct Selection<'a> {
+    injected: BTreeSet<&'a str>,
+    excluded: BTreeSet<&'a str>,
+}
+
+impl<'a> Selection<'a> {
+    fn read(observation: &Observation<'a>, sources: &Sources<'a>, warnings: &mut Warnings) -> Self {
+        let inject = settings::inject(&observation.pod.metadata).unwrap_or_default();
+        let exclude = sources.for_pod(Key::Exclude);
+        let selection = Self {
+            injected: settings::list(inject).collect(),
+            excluded: exclude
+                .iter()
+                .flat_map(|setting| settings::list(setting.value))
+                .collect(),
         };
-        warnings.add(format_args!(
-            "inject names {}, which is {fault}",
-            Quoted(name)
-        ));
+        selection.check_injected_names(observation, warnings);
+        if exclude.is_some_and(|setting| setting.source.is_pod()) {
+            selection.check_excluded_names(observation, warnings);
+        }
+        selection
+    }
+
+    fn includes(&self, observed: &Observed<'_>) -> bool {
+        let name = observed.name();
+        let matches_wildcard = self.injected.contains(WILDCARD)
+            && !self.excluded.contains(name)
+            && !MESH_CONTAINERS.contains(&name)
+            && !observed.is_guest;
+        // The spec of a fetch is written anew from the targets. If a container that the fetch
+        // already serves were left out, it would stay wrapped but get no secrets.
+        matches_wildcard || self.injected.contains(name) || observed.has_fetch_with_spec
+    }
+
+    fn check_injected_names(&self, observation: &Observation<'_>, warnings: &mut Warnings) {
+        for name in self.injected.iter().filter(|name| **name != WILDCARD) {
+            if warnings.is_full() {
+                return;
+            }
+            let (what, remedy) = match observation.named(name) {
+                Some(observed) if observed.role.is_none() => continue,
+                Some(_) => ("the injector's own", "remove the name".into()),
+                None => match closest(name, observation.names()) {
+                    Some(meant) => ("no container", format!("did you mean {}?", Quoted(meant))),
+                    None => ("no container", "list container names, or use \"*\"".into()),
+                },
+            };
+            let cause = format!("inject names {}, which is {what}", Quoted(name));
+            warnings.push(
+                Diagnostic::new(codes::UNKNOWN_CONTAINER, cause)
+                    .with_remedy(remedy)
+                    .at(Location::Setting("inject".into())),
+            );
+        }
+    }
+
+    /// `exclude` often names a sidecar that another webhook adds later. So a name that matches no
+    /// container is reported only if it looks like a misspelling of one.
+    fn check_excluded_names(&self, observation: &Observation<'_>, warnings: &mut Warnings) {
+        let unknown = self
+            .excluded
+            .iter()
+            .filter(|name| observation.named(name).is_none());
+        for name in unknown.take(MAX_EXCLUSIONS_CHECKED) {
+            let candidates = observation
+                .names()
+                .filter(|name| !self.excluded.contains(name));
+            if let Some(meant) = closest(name, candidates) {
+                let cause = format!("exclude names {}, which is no container", Quoted(name));
+                warnings.push(
+                    Diagnostic::new(codes::UNKNOWN_CONTAINER, cause)
+                        .with_remedy(format_args!("did you mean {}?", Quoted(meant)))
+                        .at(Location::Setting("exclude".into())),
+                );
+            }
+        }
     }
 }
 
-/// `exclude` often names a sidecar that is added later, so only near misses are reported.
-fn warn_of_exclusions(
-    excluded: &BTreeSet<&str>,
-    observation: &Observation<'_>,
-    warnings: &mut Warnings,
-) {
-    for name in excluded
-        .iter()
-        .filter(|name| observation.named(name).is_none())
-        .take(16)
-    {
-        if let Some(meant) = closest(
-            name,
-            observation.names().filter(|name| !excluded.contains(name)),
-        ) {
-            warnings.add(format_args!(
-                "exclude names {}, which is no container; did you mean {}?",
-                Quoted(name),
-                Quoted(meant)
-            ));
-        }
+fn is_first_of_its_name(observed: &Observed<'_>, observation: &Observation<'_>) -> bool {
+    observation
+        .named(observed.name())
+        .is_some_and(|first| first.place == observed.place)
+}
+
+fn check_container_count(observation: &Observation<'_>) -> Result<(), Denial> {
+    if observation.containers.len() <= MAX_CONTAINERS {
+        return Ok(());
     }
+    let cause = "the pod has over 1000 containers, more than the injector accepts";
+    Err(DenialReason::TooLarge.deny(Diagnostic::new(codes::POD_TOO_LARGE, cause)))
+}
+
+/// The API server checks the length only after it has called us. Until then a long name is costly,
+/// because the fetch's copy of each variable carries it.
+fn check_name_length(container: &str) -> Result<(), Denial> {
+    if container.len() <= MAX_NAME_LENGTH {
+        return Ok(());
+    }
+    let diagnostic = Diagnostic::new(
+        codes::POD_TOO_LARGE,
+        "its name is longer than 63 characters",
+    )
+    .with_remedy("shorten it")
+    .in_container(container);
+    Err(DenialReason::TooLarge.deny(diagnostic))
 }
 
 fn check_platform(pod: &Pod<'_>) -> Result<(), Denial> {
@@ -149,11 +187,11 @@ fn check_platform(pod: &Pod<'_>) -> Result<(), Denial> {
             .required_of_node("kubernetes.io/os")
             .is_some_and(|systems| systems == ["windows"]),
     };
-    if is_windows {
-        return Err(Denial::new(
-            DenialReason::Unsupported,
-            "this is a Windows pod, and only Linux is supported; remove the inject setting",
-        ));
+    if !is_windows {
+        return Ok(());
     }
-    Ok(())
+    let cause = "this is a Windows pod, and only Linux is supported";
+    let diagnostic = Diagnostic::new(codes::UNSUPPORTED_PLATFORM, cause)
+        .with_remedy("remove the inject setting");
+    Err(DenialReason::Unsupported.deny(diagnostic))
 }

@@ -1,32 +1,32 @@
-//! A container to inject.
+//! A container to inject, with everything that has been decided about it.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use op_contract::credentials::{is_credential, is_token};
+use op_contract::backend::Backend;
 use op_contract::spec::Handling;
 
+use super::token_parts::TokenParts;
 use super::volumes::MountedVolume;
 use crate::observe::Observed;
-use crate::pod::{Container, ContainerIndex};
+use crate::pod::Container;
 use crate::settings::Setting;
 use crate::settings::options::{Delivery, EnvAddition, Options};
-use op_contract::backend::Backend;
 
 pub struct Target<'a> {
     pub observed: Observed<'a>,
-    /// The nearest source of each setting.
+    /// Each of the container's settings, from its nearest source.
     pub settings: Vec<Setting<'a>>,
     pub options: Options<'a>,
     pub delivery: Delivery<'a>,
+    /// In mode `run` this is always [`Backend::Op`].
     pub backend: Backend,
-    /// The env entries that settings ask for and the container lacks: inherited ones, then the pod's.
+    /// The env entries that settings ask for and that the container lacks. Those from inherited
+    /// settings come first, and those from the pod's own settings last.
     pub additions: Vec<EnvAddition<'a>>,
-    /// The pod's volumes that its fetch renders or searches.
+    /// The pod's volumes that the container's fetch renders, or searches for references.
     pub volumes: Vec<MountedVolume<'a>>,
-    /// The variables that its token is built from, where a fetch takes them over.
-    pub token_parts: BTreeSet<&'a str>,
-    /// The interval, if a sidecar keeps its files current.
+    pub(crate) token_parts: TokenParts<'a>,
+    /// The interval at which a sidecar refreshes the container's files, if one does.
     pub refresh: Option<Duration>,
 }
 
@@ -39,9 +39,9 @@ impl<'a> Target<'a> {
         self.observed.name()
     }
 
-    /// The tag of the `op` image, if it needs that image.
-    pub fn op_version(&self) -> Option<&'a str> {
-        (self.backend == Backend::Op).then_some(self.options.version)
+    /// Whether the container's mode needs a fetch.
+    pub fn has_fetch(&self) -> bool {
+        self.delivery.files().is_some()
     }
 
     pub fn rendered(&self) -> impl Iterator<Item = &MountedVolume<'a>> {
@@ -50,32 +50,13 @@ impl<'a> Target<'a> {
             .filter(|mounted| mounted.handling == Handling::Render)
     }
 
-    /// Whether it runs for as long as the pod does.
-    pub fn is_long_lived(&self) -> bool {
-        matches!(self.observed.place, ContainerIndex::App(_)) || self.container().is_sidecar()
-    }
-
-    pub fn holds_token(&self, variable: &str) -> bool {
-        is_token(variable) || self.token_parts.contains(variable)
-    }
-
-    pub fn holds_credential(&self, variable: &str) -> bool {
-        is_credential(variable) || self.token_parts.contains(variable)
-    }
-
-    /// Whether this is a copy without the fetch container that an earlier pass moved its token to.
-    pub fn has_lost_its_fetch(&self) -> bool {
-        self.delivery.files().is_some()
-            && self.observed.was_injected()
-            && self.observed.fetch.is_none()
-    }
-
-    /// Those that go before the container's own entries, and those that go after them.
-    /// `$(VAR)` sees only earlier entries, so the container can use inherited ones, and the pod's can use the container's.
+    /// Splits the additions into those that go before the container's own env entries and those
+    /// that go after them. `$(VAR)` sees only earlier entries. So the container can use a variable
+    /// from the namespace, and a setting on the pod can use the container's variables.
     pub fn additions_around(&self) -> (&[EnvAddition<'a>], &[EnvAddition<'a>]) {
-        self.additions.split_at(
-            self.additions
-                .partition_point(|addition| !addition.setting.source.is_pod()),
-        )
+        let inherited = self
+            .additions
+            .partition_point(|addition| !addition.setting.source.is_pod());
+        self.additions.split_at(inherited)
     }
 }

@@ -1,20 +1,21 @@
-//! Finds the volumes in which a container may meet references, and settles what becomes of those.
+//! Finds the volumes in which a container may meet references, and decides whether the fetch
+//! renders each volume or only searches it.
 
-use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
 
-use op_contract::refresh;
+use op_contract::diagnostic::{Diagnostic, Location, Quoted};
 use op_contract::spec::Handling;
 
+use super::configure::Configured;
+use super::pod_volumes::{PodVolumes, SubPath};
 use crate::message::{Denial, DenialReason, Warnings};
-use crate::names;
-use crate::observe::{HelperRole, Observed};
-use crate::pod::{Pod, Projection, Volume, VolumeMount, VolumeOrigin, segments};
-use crate::settings::options::FileOptions;
+use crate::observe::Observed;
+use crate::pod::{Projection, Volume, VolumeOrigin, segments};
 use crate::settings::{Key, Setting};
-use op_contract::diagnostic::Quoted;
+use crate::{codes, names};
 
-/// One of the pod's volumes, as one container has it.
+/// One of the pod's volumes, with one container's mounts of it.
 pub struct MountedVolume<'a> {
     pub volume: &'a Volume<'a>,
     pub projection: Projection,
@@ -23,195 +24,157 @@ pub struct MountedVolume<'a> {
 }
 
 impl MountedVolume<'_> {
-    /// A `subPath` mount stays on the files that it found, which an update would delete.
+    /// A `subPath` mount stays bound to the files that it first found, and a refresh would delete
+    /// those. So only a rendered volume that is mounted whole can be refreshed.
     pub fn can_be_refreshed(&self) -> bool {
         self.handling == Handling::Render
             && self
                 .mounts
                 .iter()
-                .all(|mount| segments(mount.part).is_empty())
+                .all(|mount| segments(mount.sub_path.text).is_empty())
     }
 }
 
-/// One of the container's mounts of it.
+/// One of a container's mounts of a volume.
 pub struct MountUse<'a> {
+    /// The mount's index in the container's `volumeMounts`.
     pub index: usize,
-    /// The part that it shows, as the pod's author wrote it.
-    pub part: &'a str,
-    /// Whether that is a `subPathExpr`.
-    pub has_variables: bool,
-    /// Whether an earlier pass has pointed it at the copy.
-    pub is_moved: bool,
+    /// The part of the volume that the pod's author chose to mount.
+    pub sub_path: SubPath<'a>,
+    /// Whether an earlier pass has pointed the mount at the rendered copy.
+    pub shows_copy: bool,
 }
 
-/// The pod's volumes by name. Each is decoded once, however many containers mount it.
-pub struct Volumes<'a> {
-    by_name: BTreeMap<&'a str, (&'a Volume<'a>, OnceCell<Option<Projection>>)>,
-    /// The secrets volumes that a container mounts in a way that a refresh would not reach.
-    pub mounted_by_hand: BTreeSet<&'a str>,
-}
-
-impl<'a> Volumes<'a> {
-    pub fn of(pod: &'a Pod<'a>) -> Self {
-        let mounts = pod
-            .containers()
-            .filter(|(_, container)| HelperRole::of(container).is_none());
-        let mounts = mounts.flat_map(|(_, container)| container.volume_mounts.iter());
-        let by_hand = mounts.filter(|mount| {
-            mount.name.starts_with(names::SECRETS_PREFIX)
-                && segments(sub_path(mount).0) != [refresh::FOLDER]
-        });
-        Self {
-            by_name: pod
-                .spec
-                .volumes
-                .iter()
-                .map(|volume| (&*volume.name, (volume, OnceCell::new())))
-                .collect(),
-            mounted_by_hand: by_hand.map(|mount| &*mount.name).collect(),
-        }
-    }
-
-    fn has(&self, name: &str) -> bool {
-        self.by_name.contains_key(name)
-    }
-
-    /// `None` too if it is of a kind that holds no references.
-    fn get(&self, name: &str) -> Option<(&'a Volume<'a>, Projection)> {
-        let (volume, projection) = self.by_name.get(name)?;
-        Some((volume, (*projection.get_or_init(|| volume.projection()))?))
-    }
-}
-
-/// In the order of their names.
-pub fn settle<'a>(
-    observed: &Observed<'a>,
-    files: &FileOptions<'a>,
-    settings: &[Setting<'a>],
-    volumes: &Volumes<'a>,
+/// Returns the volumes that the container's fetch must read, in the order of their names.
+pub fn choose_handling<'a>(
+    container: &Configured<'a>,
+    pod_volumes: &PodVolumes<'a>,
     warnings: &mut Warnings,
 ) -> Result<Vec<MountedVolume<'a>>, Denial> {
-    let mut by_volume = uses(observed);
-    let setting = settings
-        .iter()
-        .find(|setting| setting.key == Some(Key::RenderVolumes));
-    let is_asked_by_pod = setting.is_some_and(|setting| setting.source.is_pod());
-    let listed = || {
-        files
-            .volumes
-            .iter()
-            .flatten()
-            .filter(|name| volumes.has(name))
+    let Some(files) = container.delivery.files() else {
+        return Ok(Vec::new());
     };
-    if is_asked_by_pod {
-        // A kind that cannot be rendered is a mistake, whether or not this container mounts it.
-        for name in listed() {
-            by_volume.entry(name).or_default();
+    let listed = files.volumes.as_ref();
+    let is_listed_by_pod = container
+        .setting(Key::RenderVolumes)
+        .is_some_and(|setting| setting.source.is_pod());
+    // A list with a misspelt name, or one that is meant for other pods, does not show that the
+    // author meant to leave the other volumes unrendered.
+    let unlisted_are_intended =
+        listed.is_some_and(|names| names.iter().all(|name| pod_volumes.contains(name)));
+
+    let mut mounts_by_volume = mounts_by_volume(&container.observed);
+    if is_listed_by_pod {
+        // Listing a volume that cannot be rendered is a mistake, even if this container does not
+        // mount that volume.
+        for name in listed
+            .into_iter()
+            .flatten()
+            .filter(|name| pod_volumes.contains(name))
+        {
+            mounts_by_volume.entry(name).or_default();
         }
     }
-    // A list with a slip in it, or one meant for other pods, does not say that the volumes it leaves out are as intended.
-    let is_rest_meant = files
-        .volumes
-        .as_ref()
-        .is_some_and(|names| names.len() == listed().count());
 
-    let mut all = Vec::new();
-    for (name, mounts) in by_volume {
-        let found = volumes.get(name);
-        let was_rendered = mounts.iter().any(|mount| mount.is_moved);
-        let is_listed = volumes.has(name)
-            && files
-                .volumes
-                .as_ref()
-                .is_some_and(|names| names.contains(name));
+    let mut chosen = Vec::new();
+    for (name, mounts) in mounts_by_volume {
+        let projected = pod_volumes.projected(name);
+        let was_rendered = mounts.iter().any(|mount| mount.shows_copy);
+        let is_listed = pod_volumes.contains(name) && listed.is_some_and(|all| all.contains(name));
         let mut is_rendered = was_rendered || is_listed;
-        if is_rendered && let Some(obstacle) = obstacle(found.map(|(_, projection)| projection)) {
-            let list = setting.map_or_else(|| "render-volumes".into(), ToString::to_string);
-            let message = format_args!(
-                "volume {} cannot be rendered, as {obstacle} out of {list}",
-                Quoted(name)
-            );
-            // A default that is newer than the pod must not deny a copy of it.
-            let is_newer_default = observed.was_injected() && !was_rendered && !is_asked_by_pod;
+        if is_rendered && let Some(diagnostic) = why_not_renderable(container, name, projected) {
+            // A default that is newer than the pod must not get a copy of the pod denied.
+            let is_newer_default =
+                container.observed.was_injected() && !was_rendered && !is_listed_by_pod;
             if !is_newer_default {
-                return Err(Denial::about(
-                    observed.name(),
-                    DenialReason::InvalidSetting,
-                    message,
-                ));
+                return Err(DenialReason::InvalidSetting.deny(diagnostic));
             }
-            warnings.about(observed.name(), message);
+            warnings.push(diagnostic);
             is_rendered = false;
         }
-        let Some((volume, projection)) = found.filter(|_| !mounts.is_empty()) else {
+
+        let Some((volume, projection)) = projected else {
             continue;
         };
         let handling = if is_rendered {
             Some(Handling::Render)
         } else {
-            search(projection, is_rest_meant)
+            handling_if_not_rendered(projection, unlisted_are_intended)
         };
-        all.extend(handling.map(|handling| MountedVolume {
-            volume,
-            projection,
-            handling,
-            mounts,
-        }));
+        if let Some(handling) = handling
+            && !mounts.is_empty()
+        {
+            chosen.push(MountedVolume {
+                volume,
+                projection,
+                handling,
+                mounts,
+            });
+        }
     }
-    Ok(all)
+    Ok(chosen)
 }
 
-/// What becomes of the references in a volume that is not rendered. `None` if it is not searched.
-fn search(projection: Projection, is_meant: bool) -> Option<Handling> {
+/// What the fetch does about references in a volume that it does not render. Returns `None` if the
+/// fetch does not search the volume at all.
+fn handling_if_not_rendered(projection: Projection, is_intended: bool) -> Option<Handling> {
     match projection.origin {
-        VolumeOrigin::Secret if !is_meant => Some(Handling::Refuse),
-        VolumeOrigin::Secret => Some(Handling::Mention),
+        VolumeOrigin::Secret if is_intended => Some(Handling::Mention),
+        VolumeOrigin::Secret => Some(Handling::Refuse),
         // This leaves out the volume with the service account's token, which nearly every pod has.
         VolumeOrigin::ConfigMap if !projection.expires => Some(Handling::Mention),
         VolumeOrigin::ConfigMap | VolumeOrigin::Other => None,
     }
 }
 
-/// Reads on with "out of" the setting.
-fn obstacle(projection: Option<Projection>) -> Option<&'static str> {
-    match projection {
-        None => Some("the pod has no Secret, ConfigMap or projected volume of that name; take it"),
-        Some(Projection { expires: true, .. }) => Some(
-            "a copy of its token would expire; give the token a volume of its own, or take this one",
+fn why_not_renderable(
+    container: &Configured<'_>,
+    volume: &str,
+    projected: Option<(&Volume<'_>, Projection)>,
+) -> Option<Diagnostic> {
+    let (reason, advice) = match projected {
+        None => (
+            "the pod has no Secret, ConfigMap or projected volume of that name",
+            "take it",
         ),
-        Some(_) => None,
-    }
+        Some((_, projection)) if projection.expires => (
+            "a copy of its token would expire",
+            "give the token a volume of its own, or take this one",
+        ),
+        Some(_) => return None,
+    };
+    let setting = container.setting(Key::RenderVolumes);
+    let list = setting.map_or_else(|| "render-volumes".into(), ToString::to_string);
+    let location = match setting.map(Setting::location) {
+        None | Some(Location::Whole) => Location::Mount(volume.into()),
+        Some(location) => location,
+    };
+    let cause = format!("volume {} cannot be rendered, as {reason}", Quoted(volume));
+    let diagnostic = Diagnostic::new(codes::CANNOT_RENDER, cause)
+        .with_remedy(format_args!("{advice} out of {list}"))
+        .in_container(container.name())
+        .at(location);
+    Some(diagnostic)
 }
 
-/// By the name of the pod's own volume.
-fn uses<'a>(observed: &Observed<'a>) -> BTreeMap<&'a str, Vec<MountUse<'a>>> {
-    let copies = std::cell::LazyCell::new(|| names::rendered_volume(observed.name()));
+/// The container's mounts, by the name of the pod's own volume. A mount that an earlier pass has
+/// pointed at a rendered copy is listed under the original volume.
+fn mounts_by_volume<'a>(observed: &Observed<'a>) -> BTreeMap<&'a str, Vec<MountUse<'a>>> {
+    let copies_volume = LazyCell::new(|| names::rendered_volume(observed.name()));
     let mut by_volume: BTreeMap<&str, Vec<MountUse<'a>>> = BTreeMap::new();
     for (index, mount) in observed.container.volume_mounts.iter().enumerate() {
-        let (written, has_variables) = sub_path(mount);
-        let is_moved = mount.name.starts_with(names::RENDERED_PREFIX) && *mount.name == **copies;
-        let (volume, part) = if is_moved {
-            written.split_once('/').unwrap_or((written, ""))
-        } else {
-            (&*mount.name, written)
-        };
+        let mut volume = &*mount.name;
+        let mut sub_path = SubPath::of(mount);
+        let shows_copy = volume.starts_with(names::RENDERED_PREFIX) && volume == *copies_volume;
+        if shows_copy {
+            // Each copy is a folder that has the name of the original volume.
+            (volume, sub_path.text) = sub_path.text.split_once('/').unwrap_or((sub_path.text, ""));
+        }
         by_volume.entry(volume).or_default().push(MountUse {
             index,
-            part,
-            has_variables,
-            is_moved,
+            sub_path,
+            shows_copy,
         });
     }
     by_volume
-}
-
-fn sub_path<'a>(mount: &'a VolumeMount<'a>) -> (&'a str, bool) {
-    match mount
-        .sub_path_expr
-        .as_deref()
-        .filter(|text| !text.is_empty())
-    {
-        Some(expression) => (expression, true),
-        None => (mount.sub_path.as_deref().unwrap_or_default(), false),
-    }
 }
