@@ -1,31 +1,37 @@
-//! Runs the stages of the core on one pod. The server, `inject` and `check` all call this.
+//! Runs the stages on one pod. The webhook, `inject`, `lint` and `check` all call [`decide`].
 
-use crate::message::{Denial, Warnings};
-use crate::observe::Observation;
+use op_contract::diagnostic::Diagnostic;
+
+use crate::config::Config;
+use crate::message::{Denial, DenialReason, Warnings};
+use crate::observe::{Observation, PodFormat};
 use crate::patch::{self, Patch};
+use crate::plan::{self, AddHelpers, Planner};
 use crate::pod::{Entrypoints, ImageQuery};
 use crate::settings::{Defaults, Sources};
-use crate::targets::{self, Target};
-use crate::{Config, lint, plan};
+use crate::targets::{self, BuildTarget, Target};
+use crate::{codes, lint};
 
 #[derive(Clone, Copy)]
 pub struct DecisionInput<'a> {
     pub observation: &'a Observation<'a>,
     /// The pod's size as JSON.
     pub pod_bytes: usize,
+    /// The settings on the pod's Namespace.
     pub namespace: &'a Defaults,
     pub config: &'a Config,
 }
 
 pub struct Decision<'a> {
     pub targets: Vec<Target<'a>>,
-    /// Empty if the pod needs no change.
+    /// The patch is empty if the pod needs no change.
     pub patch: Patch,
 }
 
+/// Why there is no patch. `W` is the error of the caller's entrypoint look-up.
 pub enum Undecided<W> {
     Denied(Denial),
-    /// The caller must look images up, and then ask again.
+    /// The caller must look images up, and then call [`decide`] again.
     Waiting(W),
 }
 
@@ -35,19 +41,22 @@ impl<W> From<Denial> for Undecided<W> {
     }
 }
 
-/// `look_up` gives the entrypoints of the containers that have no `command`. It must not wait.
+/// `look_up` gives the entrypoints of the containers that have no `command`. It must not block: if
+/// it lacks an entrypoint, it returns an error, which comes back as [`Undecided::Waiting`].
 pub fn decide<'a, W>(
-    case: DecisionInput<'a>,
+    input: DecisionInput<'a>,
     look_up: impl FnOnce(Vec<ImageQuery>) -> Result<Entrypoints, W>,
     warnings: &mut Warnings,
 ) -> Result<Decision<'a>, Undecided<W>> {
-    let observation = case.observation;
-    let sources = Sources::new(
-        &observation.pod.metadata,
-        case.namespace,
-        &case.config.defaults,
-    );
-    let targets = targets::select(observation, &sources, warnings)?;
+    let DecisionInput {
+        observation,
+        pod_bytes,
+        namespace,
+        config,
+    } = input;
+    let steps = FormatSteps::of(observation.format)?;
+    let sources = Sources::new(&observation.pod.metadata, namespace, &config.defaults);
+    let targets = targets::select(observation, &sources, steps.build_target, warnings)?;
     lint::about_pod(observation, &sources, &targets, warnings);
     if targets.is_empty() {
         return Ok(Decision {
@@ -55,16 +64,38 @@ pub fn decide<'a, W>(
             patch: Patch::default(),
         });
     }
-    let entrypoints =
-        look_up(plan::images_to_look_up(observation.pod, &targets)).map_err(Undecided::Waiting)?;
-    let plan = plan::plan(
-        observation,
-        &targets,
-        &entrypoints,
-        case.config,
-        case.pod_bytes,
-        warnings,
-    )?;
-    let patch = patch::write(&plan);
+
+    let images = plan::images_to_look_up(observation.pod, &targets);
+    let entrypoints = look_up(images).map_err(Undecided::Waiting)?;
+    let mut planner = Planner::new(observation, &targets, &entrypoints, config, pod_bytes)?;
+    (steps.add_helpers)(&mut planner, warnings)?;
+    let patch = patch::write(&planner.finish()?);
     Ok(Decision { targets, patch })
+}
+
+/// The two steps that depend on the pod's format. No other step asks which format a pod has.
+struct FormatSteps {
+    build_target: BuildTarget,
+    add_helpers: AddHelpers,
+}
+
+impl FormatSteps {
+    fn of(format: PodFormat) -> Result<Self, Denial> {
+        match format {
+            PodFormat::V1 => Ok(Self {
+                build_target: targets::format_1::build_target,
+                add_helpers: plan::format_1::add_helpers,
+            }),
+            PodFormat::V2 => Ok(Self {
+                build_target: targets::build_target,
+                add_helpers: plan::add_helpers,
+            }),
+            PodFormat::Later(number) => {
+                let cause = format!("a later release has injected the pod, in format {number}");
+                let diagnostic = Diagnostic::new(codes::ALREADY_INJECTED, cause)
+                    .with_remedy("create the pod from its original manifest");
+                Err(DenialReason::Conflict.deny(diagnostic))
+            }
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Puts `op run` or `op-launch exec` in front of a command, once.
+//! Puts `op run` or `op-launch exec` in front of a container's command, unless it is already there.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -15,13 +15,14 @@ use crate::targets::Target;
 
 type Words<'a> = Vec<Cow<'a, str>>;
 
-pub struct Launch<'a> {
-    pub command: Option<CommandChange<'a>>,
-    /// All that follows the wrapper, before the kubelet expands it. `None` if another webhook has hidden it in a script.
+pub struct WrappedCommand<'a> {
+    pub change: Option<CommandChange<'a>>,
+    /// The words that follow the wrapper, before the kubelet expands `$(VAR)` in them. This is
+    /// `None` if another webhook has moved the command into a shell script.
     pub argv: Option<Words<'a>>,
 }
 
-pub fn in_op_run<'a>(
+pub fn wrap_in_op_run<'a>(
     target: &'a Target<'a>,
     options: &RunOptions<'a>,
     entrypoints: &'a Entrypoints,
@@ -29,81 +30,81 @@ pub fn in_op_run<'a>(
     if let Some(wrapper) = target.observed.wrapper {
         return Ok(wrapper
             .end
-            .and_then(|end| missing_flags(target.container(), end, options)));
+            .and_then(|end| add_missing_flags(target.container(), end, options)));
     }
-    let wrapper = OP_RUN
-        .into_iter()
-        .map(Cow::from)
-        .chain(flags(options).flatten())
-        .chain(["--".into()])
-        .collect();
-    Ok(Some(wrap(
-        target.container(),
-        wrapper,
-        &entrypoint::stand_in(target, entrypoints)?,
-    )))
+    let mut wrapper: Words<'a> = OP_RUN.map(Cow::from).into();
+    wrapper.extend(run_flags(options).into_iter().flatten());
+    wrapper.push("--".into());
+    let entrypoint = entrypoint::implied_command(target, entrypoints)?;
+    Ok(Some(put_in_front(target.container(), wrapper, &entrypoint)))
 }
 
-pub fn in_op_launch<'a>(
+pub fn wrap_in_op_launch<'a>(
     target: &'a Target<'a>,
     entrypoints: &'a Entrypoints,
-) -> Result<Launch<'a>, Denial> {
-    let own = target.container().argv().map(Cow::from);
+) -> Result<WrappedCommand<'a>, Denial> {
+    let own_words = target.container().argv().map(Cow::from);
     if let Some(wrapper) = target.observed.wrapper {
-        return Ok(Launch {
-            command: None,
-            argv: wrapper.end.map(|end| own.skip(end).collect()),
-        });
+        let argv = wrapper.end.map(|end| own_words.skip(end).collect());
+        return Ok(WrappedCommand { change: None, argv });
     }
-    let signal = target
-        .delivery
-        .files()
-        .and_then(|files| files.refresh_signal)
-        .filter(|_| target.refresh.is_some());
-    let notify = signal
+    let notify = notify_words(target);
+    let entrypoint = entrypoint::implied_command(target, entrypoints)?;
+    let mut wrapper: Words<'a> = LAUNCH.map(Cow::from).into();
+    wrapper.extend_from_slice(&notify);
+    let change = put_in_front(target.container(), wrapper, &entrypoint);
+    let argv = notify
         .into_iter()
-        .flat_map(|signal| NOTIFY.into_iter().chain([signal, "--"]))
-        .map(Cow::from);
-    let stand_in = entrypoint::stand_in(target, entrypoints)?;
-    let command = wrap(
-        target.container(),
-        LAUNCH
-            .map(Cow::from)
-            .into_iter()
-            .chain(notify.clone())
-            .collect(),
-        &stand_in,
-    );
-    Ok(Launch {
-        command: Some(command),
-        argv: Some(notify.chain(stand_in).chain(own).collect()),
+        .chain(entrypoint)
+        .chain(own_words)
+        .collect();
+    Ok(WrappedCommand {
+        change: Some(change),
+        argv: Some(argv),
     })
 }
 
-/// Mode `files` wraps nothing, but the `command` setting still applies.
-pub fn unwrapped<'a>(target: &'a Target<'a>) -> Option<CommandChange<'a>> {
-    let words = target
-        .options
-        .command
-        .as_ref()
-        .filter(|_| target.container().command.is_empty())?;
+/// Mode `files` wraps nothing, but the setting `command` still applies.
+pub fn without_wrapper<'a>(target: &'a Target<'a>) -> Option<CommandChange<'a>> {
+    if !target.container().command.is_empty() {
+        return None;
+    }
+    let words = target.options.command.as_ref()?;
     Some(CommandChange::Set(words.iter().map(Cow::from).collect()))
 }
 
+/// The exec probes and hooks that lack `op-launch exec`, each as its path inside the container.
 pub fn unwrapped_handlers(container: &Container<'_>) -> Vec<&'static str> {
-    let unwrapped = container
+    container
         .exec_handlers()
-        .filter(|(_, command)| !wrapper::is_in(&LAUNCH, command));
-    unwrapped.map(|(field, _)| field).collect()
+        .filter(|(_, command)| !wrapper::is_in(&LAUNCH, command))
+        .map(|(field, _)| field)
+        .collect()
 }
 
-fn wrap<'a>(
+/// The words that make `op-launch` signal the app after a refresh, if the container asks for that.
+fn notify_words<'a>(target: &Target<'a>) -> Words<'a> {
+    let signal = target
+        .delivery
+        .files()
+        .and_then(|files| files.refresh_signal);
+    match signal {
+        Some(signal) if target.refresh.is_some() => NOTIFY
+            .into_iter()
+            .chain([signal, "--"])
+            .map(Cow::from)
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn put_in_front<'a>(
     container: &Container<'_>,
     wrapper: Words<'a>,
-    stand_in: &[Cow<'a, str>],
+    entrypoint: &[Cow<'a, str>],
 ) -> CommandChange<'a> {
     if container.command.is_empty() {
-        CommandChange::Set([&wrapper, stand_in].concat())
+        CommandChange::Set([&wrapper, entrypoint].concat())
     } else {
         CommandChange::Insert {
             after: 0,
@@ -112,26 +113,41 @@ fn wrap<'a>(
     }
 }
 
-/// Each with its value, if it has one.
-fn flags<'a>(options: &RunOptions<'a>) -> impl Iterator<Item = Words<'a>> {
-    let env_files = options
-        .env_files
-        .iter()
-        .map(|path| vec!["--env-file".into(), escape(path)]);
-    env_files.chain((!options.masking).then(|| vec!["--no-masking".into()]))
+/// The flags of `op run`. Each is a list of the flag and its value, if it has one.
+fn run_flags<'a>(options: &RunOptions<'a>) -> Vec<Words<'a>> {
+    let mut flags = Vec::new();
+    for path in &options.env_files {
+        flags.push(vec!["--env-file".into(), escape(path)]);
+    }
+    if !options.masking {
+        flags.push(vec!["--no-masking".into()]);
+    }
+    flags
 }
 
-/// The old injector, if it ran first, knew nothing of these settings. `start` is where the flags of `op run` begin.
-fn missing_flags<'a>(
+/// If 1Password's injector wrapped the container first, it knew nothing of our settings.
+/// `flags_start` is the index of the first word after `op run`.
+fn add_missing_flags<'a>(
     container: &Container<'_>,
-    start: usize,
+    flags_start: usize,
     options: &RunOptions<'a>,
 ) -> Option<CommandChange<'a>> {
-    let count = container.argv().skip(start).position(|word| word == "--")?;
-    let present: HashSet<&str> = container.argv().skip(start).take(count).collect();
-    let missing = flags(options).filter(|flag| !flag.iter().all(|word| present.contains(&**word)));
+    let flag_count = container
+        .argv()
+        .skip(flags_start)
+        .position(|word| word == "--")?;
+    let present: HashSet<&str> = container
+        .argv()
+        .skip(flags_start)
+        .take(flag_count)
+        .collect();
+    let words = run_flags(options)
+        .into_iter()
+        .filter(|flag| !flag.iter().all(|word| present.contains(&**word)))
+        .flatten()
+        .collect();
     Some(CommandChange::Insert {
-        after: start + count,
-        words: missing.flatten().collect(),
+        after: flags_start + flag_count,
+        words,
     })
 }

@@ -3,11 +3,16 @@
 use std::borrow::Cow;
 
 use op_contract::credentials::is_token;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::pod::{ContainerIndex, EnvVar};
 use crate::settings::options::{EnvAddition, EnvValue};
-use crate::size::ENTRY_BYTES;
+use crate::size::ENV_ENTRY_BYTES;
+
+const RESOURCE_FIELD_REF: &str = "resourceFieldRef";
+const ADD_OPERATION_BYTES: usize =
+    r#"{"op":"add","path":"/spec/containers/0/env/0","value":}"#.len();
 
 #[derive(Clone)]
 pub struct EnvEntry<'a> {
@@ -19,26 +24,28 @@ pub struct EnvEntry<'a> {
 #[derive(Clone)]
 pub enum EnvContent<'a> {
     Literal(Cow<'a, str>),
-    /// A `valueFrom` that the pod's author wrote.
-    From(&'a RawValue),
-    /// A `valueFrom` of ours.
-    Json(serde_json::Value),
+    /// A `valueFrom` as the pod has it.
+    ValueFrom(&'a RawValue),
+    /// A `valueFrom` of the pod's that we have edited.
+    EditedValueFrom(Value),
+    /// A `secretKeyRef` that a setting asks for.
     Secret {
         name: &'a str,
         key: &'a str,
     },
 }
 
-/// Patches are written to the audit log, so the pod's own values must get where they go without standing in the patch.
+/// How an entry gets to its place. The API server writes patches to its audit log, so the pod's
+/// own values must get there without appearing in the patch.
 #[derive(Clone, Copy)]
 pub enum EnvOrigin<'a> {
-    /// A setting or the injector supplies it, and it may stand in the patch.
+    /// A setting or the injector supplies the entry, so it may appear in the patch.
     Supplied,
-    /// The container has it already, and it stays.
+    /// The container already has the entry, and keeps it.
     Kept(&'a EnvVar<'a>),
-    /// It is copied from an entry that the container at this place has now.
+    /// The patch copies the entry from this container.
     Copied(ContainerIndex, &'a EnvVar<'a>),
-    /// Its value is copied from this annotation of the pod.
+    /// The patch copies the entry's value from the pod's annotation with this key.
     Annotation(&'a str),
 }
 
@@ -52,9 +59,10 @@ impl<'a> EnvEntry<'a> {
     }
 
     pub fn kept(entry: &'a EnvVar<'a>) -> Self {
-        let content = entry
-            .value_from
-            .map_or(EnvContent::Literal(entry.value().into()), EnvContent::From);
+        let content = match entry.value_from {
+            Some(value_from) => EnvContent::ValueFrom(value_from),
+            None => EnvContent::Literal(entry.value().into()),
+        };
         Self {
             name: Cow::Borrowed(&entry.name),
             content,
@@ -62,7 +70,8 @@ impl<'a> EnvEntry<'a> {
         }
     }
 
-    /// The same for another list, or another place in it. `owner` is the container that has this entry.
+    /// A copy for another container, or for another position in the same container's list. `owner`
+    /// is the container that has this entry.
     pub fn copy(&self, owner: ContainerIndex) -> Self {
         let origin = match self.origin {
             EnvOrigin::Kept(entry) => EnvOrigin::Copied(owner, entry),
@@ -74,10 +83,18 @@ impl<'a> EnvEntry<'a> {
         }
     }
 
+    pub fn renamed(self, name: impl Into<Cow<'a, str>>) -> Self {
+        Self {
+            name: name.into(),
+            ..self
+        }
+    }
+
     pub fn is_kept(&self) -> bool {
         matches!(self.origin, EnvOrigin::Kept(_))
     }
 
+    /// The entry's `value`, if it has no `valueFrom`.
     pub fn text(&self) -> Option<&str> {
         match &self.content {
             EnvContent::Literal(text) => Some(text),
@@ -85,84 +102,79 @@ impl<'a> EnvEntry<'a> {
         }
     }
 
-    /// A `resourceFieldRef` means the container that it stands in, so a copy must name the original's.
-    pub fn bound_to(self, container: &str) -> Self {
-        let Some(mut source) = self.content.value_from_with("resourceFieldRef") else {
+    /// A `resourceFieldRef` without a `containerName` means the container that it stands in. So a
+    /// copy for another container must name the original's container.
+    pub fn with_resources_of(self, container: &str) -> Self {
+        let EnvContent::ValueFrom(written) = self.content else {
             return self;
         };
-        let Some(selector) = source["resourceFieldRef"].as_object_mut() else {
+        // Searching the text is much cheaper than decoding it, and rules out most entries.
+        if !written.get().contains(RESOURCE_FIELD_REF) {
+            return self;
+        }
+        let mut value_from: Value = serde_json::from_str(written.get()).unwrap_or_default();
+        let Some(Value::Object(selector)) = value_from.get_mut(RESOURCE_FIELD_REF) else {
             return self;
         };
-        if selector
-            .get("containerName")
-            .and_then(|name| name.as_str())
-            .is_none_or(str::is_empty)
-        {
+        let named = selector.get("containerName").and_then(Value::as_str);
+        if named.is_none_or(str::is_empty) {
             selector.insert("containerName".into(), container.into());
         }
         Self {
-            content: EnvContent::Json(source),
+            content: EnvContent::EditedValueFrom(value_from),
             origin: EnvOrigin::Supplied,
             ..self
         }
     }
 
-    /// One that stands in the patch counts with its operation, which bounds the patch too.
-    pub fn bytes(&self) -> usize {
+    /// About how much JSON the entry takes. An entry that appears in the patch is counted with its
+    /// operation, so that the limit on the pod's size bounds the patch too.
+    pub fn json_bytes(&self) -> usize {
         let content = match &self.content {
             EnvContent::Literal(text) => text.len(),
-            EnvContent::From(source) => source.get().len(),
-            EnvContent::Json(source) => source.to_string().len(),
+            EnvContent::ValueFrom(json) => json.get().len(),
+            EnvContent::EditedValueFrom(json) => json.to_string().len(),
             EnvContent::Secret { name, key } => name.len() + key.len(),
         };
         let operation = match self.origin {
-            EnvOrigin::Supplied => r#"{"op":"add","path":"/spec/containers/0/env/0","value":}"#,
-            _ => "",
+            EnvOrigin::Supplied => ADD_OPERATION_BYTES,
+            _ => 0,
         };
-        self.name.len() + content + ENTRY_BYTES + operation.len()
+        self.name.len() + content + ENV_ENTRY_BYTES + operation
     }
 }
 
-impl EnvContent<'_> {
-    fn value_from_with(&self, field: &str) -> Option<serde_json::Value> {
-        let Self::From(source) = self else {
-            return None;
-        };
-        let fields: serde_json::Map<_, _> =
-            serde_json::from_str(Some(source.get()).filter(|json| json.contains(field))?).ok()?;
-        fields.contains_key(field).then(|| fields.into())
-    }
-}
-
-/// Whether two entries give the same variable, wherever each comes from.
+/// Two entries are equal if they give the same variable, whatever their origins are.
 impl PartialEq for EnvEntry<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
-            && match (&self.content, &other.content) {
-                (EnvContent::Literal(one), EnvContent::Literal(other)) => one == other,
-                // Both come from one serializer, so equal JSON is equal text.
-                (EnvContent::From(one), EnvContent::From(other)) => one.get() == other.get(),
-                (EnvContent::Json(json), EnvContent::From(source))
-                | (EnvContent::From(source), EnvContent::Json(json)) => {
-                    serde_json::from_str::<serde_json::Value>(source.get())
-                        .is_ok_and(|source| source == *json)
-                }
-                _ => false,
+        use EnvContent::{EditedValueFrom, Literal, ValueFrom};
+        if self.name != other.name {
+            return false;
+        }
+        match (&self.content, &other.content) {
+            (Literal(one), Literal(other)) => one == other,
+            // One serializer wrote both, so equal JSON is equal text.
+            (ValueFrom(one), ValueFrom(other)) => one.get() == other.get(),
+            (EditedValueFrom(edited), ValueFrom(written))
+            | (ValueFrom(written), EditedValueFrom(edited)) => {
+                serde_json::from_str::<Value>(written.get()).is_ok_and(|written| written == *edited)
             }
+            _ => false,
+        }
     }
 }
 
 impl<'a> From<&EnvAddition<'a>> for EnvEntry<'a> {
     fn from(addition: &EnvAddition<'a>) -> Self {
-        let (content, origin) = match addition.value {
-            EnvValue::Secret { name, key } => {
-                (EnvContent::Secret { name, key }, EnvOrigin::Supplied)
+        let content = match addition.value {
+            EnvValue::Secret { name, key } => EnvContent::Secret { name, key },
+            EnvValue::Literal(text) => EnvContent::Literal(text.into()),
+        };
+        let origin = match addition.value {
+            EnvValue::Literal(_) if is_token(addition.name) => {
+                EnvOrigin::Annotation(addition.setting.written)
             }
-            EnvValue::Literal(text) if is_token(addition.name) => (
-                EnvContent::Literal(text.into()),
-                EnvOrigin::Annotation(addition.setting.written),
-            ),
-            EnvValue::Literal(text) => (EnvContent::Literal(text.into()), EnvOrigin::Supplied),
+            _ => EnvOrigin::Supplied,
         };
         Self {
             name: addition.name.into(),

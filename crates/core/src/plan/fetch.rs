@@ -1,53 +1,60 @@
-//! A fetch container that serves a group of apps: its copies of their environments, and its spec.
-//! `op_contract::spec` explains the two.
+//! Describes a fetch that serves a group of apps: its container, and its task for each app.
+//! [`op_contract::spec`] explains how the fetch reads that description.
 
-use std::collections::{HashMap, HashSet};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, HashSet};
 
-use op_contract::expansion::{self, escape};
-use op_contract::layout::RESERVED_PREFIX;
-use op_contract::paths::{CA_DIR, OP_INJECTOR, OP_LAUNCH};
-use op_contract::spec::{self, ContainerSpec, CopyName, FetchSpec, source_prefix};
-use serde_json::Value;
-use serde_json::value::RawValue;
+use op_contract::backend::Backend;
+use op_contract::expansion;
+use op_contract::layout::{Part, RESERVED_PREFIX};
+use op_contract::paths::{OP_INJECTOR, OP_LAUNCH};
+use op_contract::spec::{self, ContainerSpec};
 
 use super::app::App;
-use super::changes::{ContainerChanges, ContainerId, EnvSource};
+use super::changes::ContainerId;
 use super::env::{EnvContent, EnvEntry, EnvOrigin};
-use super::groups::Group;
-use super::helpers::Recipe;
-use super::variable_names::{self, EnvFrom, Imported};
+use super::groups::FetchGroup;
+use super::recipe::Recipe;
+use super::variable_names::{self, ImportedNames};
 use super::{file_access, rendering};
 use crate::config::Config;
 use crate::message::Denial;
 use crate::mount::Mount;
-use crate::pod::{Pod, ValueFrom};
-use crate::settings::options::{Delivery, FileOptions};
-use crate::size::Size;
+use crate::observe::HelperRole;
+use crate::pod::{ContainerIndex, Pod, ValueFrom};
+use crate::settings::Mode;
+use crate::settings::options::FileOptions;
+use crate::size::SizeEstimate;
+use crate::targets::Target;
+
+/// What a fetch, or the sidecar that repeats it, is told about one app.
+pub struct ServedApp<'s, 'a> {
+    pub app: &'s App<'a>,
+    /// The app's env entries, including its tokens. They still have their original names.
+    pub env: Vec<EnvEntry<'a>>,
+    pub spec: ContainerSpec,
+}
 
 pub fn recipe<'a>(
     pod: &Pod<'_>,
-    group: &Group<'a>,
+    group: &FetchGroup<'a>,
     apps: &[&App<'_>],
     config: &Config,
 ) -> Recipe<'a> {
-    let (program, mut mounts) = if group.op_version.is_some() {
-        (
+    let (program, mut mounts) = match group.backend {
+        Backend::Op => (
             OP_LAUNCH,
             vec![Mount::bin().read_only(), Mount::work(), Mount::passwd()],
-        )
-    } else {
-        // Given that volume, it puts `op-launch` there itself.
-        let wraps = apps
-            .iter()
-            .any(|app| matches!(app.target.delivery, Delivery::Isolated(_)));
-        (
-            OP_INJECTOR,
-            wraps
-                .then(Mount::bin)
-                .into_iter()
-                .chain([Mount::work()])
-                .collect(),
-        )
+        ),
+        // This fetch runs in our own image. If it has the volume, it copies `op-launch` there.
+        Backend::Connect
+            if apps
+                .iter()
+                .any(|app| app.target.delivery.mode() == Mode::Isolated) =>
+        {
+            (OP_INJECTOR, vec![Mount::bin(), Mount::work()])
+        }
+        Backend::Connect => (OP_INJECTOR, vec![Mount::work()]),
     };
     mounts.extend(config.ca_config_map.as_deref().map(Mount::ca));
     mounts.extend(
@@ -60,247 +67,179 @@ pub fn recipe<'a>(
         |_| true,
     ));
     Recipe {
+        role: HelperRole::Fetch,
         name: group.name.clone(),
-        op_version: group.op_version,
+        image: group.image,
         command: vec![program.into(), "fetch".into()],
         mounts,
         uid: group.uid,
+        enforces_uid: true,
         slot: group.slot(),
     }
 }
 
-/// Gives `fetch` the `env` and `envFrom` of `apps`, tokens included, and its spec. `size` is the pod's so far.
-pub fn hand_over<'a>(
+/// `size` is the estimate for the pod so far. A description takes memory in proportion to the
+/// app's env, so a pod that would be too large is denied before all its apps are described.
+pub fn describe_apps<'s, 'a>(
     pod: &Pod<'_>,
-    apps: &[&App<'a>],
-    fetch: &mut ContainerChanges<'a>,
-    config: &Config,
-    mut size: Size,
-) -> Result<(), Denial> {
-    let mut shares = Vec::new();
+    apps: &[&'s App<'a>],
+    fetch: ContainerId,
+    mut size: SizeEstimate,
+) -> Result<Vec<ServedApp<'s, 'a>>, Denial> {
+    let mut served = Vec::new();
     for app in apps {
-        let entries = entries_for(app, fetch.id);
-        // Describing them takes memory in proportion, so a pod that is too large stops here.
-        let is_new = |entry: &&EnvEntry<'_>| !matches!(entry.origin, EnvOrigin::Copied(owner, _) if ContainerId::Existing(owner) == fetch.id);
-        size.add(entries.iter().filter(is_new).map(EnvEntry::bytes).sum())?;
-        shares.push(Share {
+        let env = env_of(app, fetch);
+        let new_entries = env.iter().filter(|entry| !is_copied_from(entry, fetch));
+        size.add(new_entries.map(EnvEntry::json_bytes).sum())?;
+        served.push(ServedApp {
             app,
-            spec: describe(pod, app, &entries),
-            entries,
+            spec: describe(pod, app, &env),
+            env,
         });
     }
-    instruct(fetch, shares, config);
-    Ok(())
+    Ok(served)
 }
 
-/// What a fetch, or the sidecar that repeats it, is told of one app.
-pub struct Share<'s, 'a> {
-    pub app: &'s App<'a>,
-    /// Under their own names.
-    pub entries: Vec<EnvEntry<'a>>,
-    pub spec: ContainerSpec,
+fn is_copied_from(entry: &EnvEntry<'_>, container: ContainerId) -> bool {
+    matches!(entry.origin, EnvOrigin::Copied(owner, _) if ContainerId::Existing(owner) == container)
 }
 
-pub fn instruct<'a>(fetch: &mut ContainerChanges<'a>, shares: Vec<Share<'_, 'a>>, config: &Config) {
-    let (mut env, mut sources, mut containers) = (Vec::new(), Sources::default(), Vec::new());
-    for Share { app, entries, spec } in shares {
-        containers.push(ContainerSpec {
-            env_from: sources.add(app),
-            ..spec
-        });
-        env.extend(entries.into_iter().enumerate().map(|(position, entry)| {
-            let name = CopyName {
-                container: app.target.name(),
-                position,
-                name: &entry.name,
-            }
-            .to_string();
-            EnvEntry {
-                name: name.into(),
-                ..entry
-            }
-        }));
-    }
-    let spec = FetchSpec::new(
-        config.ca_config_map.as_ref().map(|_| CA_DIR.into()),
-        containers,
-    );
-    env.extend(
-        spec.to_chunks()
-            .into_iter()
-            .map(|(name, text)| EnvEntry::literal(name, escape(&text).into_owned())),
-    );
-
-    // What another webhook gave the fetch container stays.
-    let is_ours = |entry: &EnvEntry<'_>| entry.name.starts_with(RESERVED_PREFIX);
-    if !fetch.env.iter().filter(|entry| is_ours(entry)).eq(&env) {
-        fetch.env.retain(|entry| !is_ours(entry));
-        fetch.env.extend(env);
-    }
-    let present = fetch.before.iter().flat_map(|fetch| fetch.env_from.iter());
-    let is_copy = |source: &&&RawValue| {
-        EnvFrom::read(source)
-            .prefix
-            .is_some_and(|prefix| prefix.starts_with(RESERVED_PREFIX))
-    };
-    let present: Vec<_> = present.filter(is_copy).collect();
-    if !sources.are(&present) {
-        (fetch.stale_sources, fetch.new_sources) = (present, sources.copies);
-    }
-}
-
-/// The app's entries under their own names, and among them the credentials that only the fetch has by now.
-pub fn entries_for<'a>(app: &App<'a>, fetch: ContainerId) -> Vec<EnvEntry<'a>> {
-    let (observed, container) = (&app.target.observed, app.target.name());
-    let entries: Vec<EnvEntry<'a>> = app
-        .entries_to_hand_over()
-        .map(|entry| entry.bound_to(container))
+/// The app's whole env, including the credentials that an earlier pass has moved to `fetch`.
+pub fn env_of<'a>(app: &App<'a>, fetch: ContainerId) -> Vec<EnvEntry<'a>> {
+    let env = app
+        .env_for_fetch()
+        .map(|entry| entry.with_resources_of(app.target.name()))
         .collect();
-    let ContainerId::Existing(fetch) = fetch else {
-        return entries;
-    };
+    match fetch {
+        ContainerId::New(_) => env,
+        ContainerId::Existing(fetch) => merge_with_earlier_copies(app.target, env, fetch),
+    }
+}
 
-    let earlier = observed.copies.iter().map(|(name, copy)| EnvEntry {
-        name: (*name).into(),
-        ..EnvEntry::kept(copy).copy(fetch)
-    });
-    let mut earlier = earlier.peekable();
-    let credentials: HashSet<String> = entries
-        .iter()
-        .filter(|entry| app.target.holds_credential(&entry.name))
-        .map(|entry| entry.name.to_string())
-        .collect();
-    let was_moved = |entry: &EnvEntry<'_>| {
-        app.target.holds_credential(&entry.name) && !credentials.contains(&*entry.name)
-    };
-    // A credential such as `$(MY_TOKEN)` depends on the entries before it, so it keeps its place as far as they do.
+/// Walks through the app's entries and the fetch's earlier copies side by side. An entry that has
+/// not changed is taken from its earlier copy.
+///
+/// A moved credential such as `$(MY_TOKEN)` depends on the entries before it. So it keeps its
+/// position for as long as the two lists agree, and goes to the end once they differ.
+fn merge_with_earlier_copies<'a>(
+    target: &Target<'a>,
+    env: Vec<EnvEntry<'a>>,
+    fetch: ContainerIndex,
+) -> Vec<EnvEntry<'a>> {
+    let moved = moved_credentials(target, &env);
+    let copies = target.observed.copies.iter();
+    let mut copies = copies
+        .map(|(name, copy)| EnvEntry::kept(copy).copy(fetch).renamed(*name))
+        .peekable();
+
     let mut merged = Vec::new();
-    for entry in entries {
-        while let Some(moved) = earlier.next_if(was_moved) {
-            merged.push(moved);
+    for entry in env {
+        while let Some(credential) = copies.next_if(|copy| moved.contains(&*copy.name)) {
+            merged.push(credential);
         }
-        merged.push(earlier.next_if(|copy| *copy == entry).unwrap_or(entry));
+        let unchanged_copy = copies.next_if(|copy| *copy == entry);
+        merged.push(unchanged_copy.unwrap_or(entry));
     }
-    merged.extend(earlier.filter(was_moved));
+    merged.extend(copies.filter(|copy| moved.contains(&*copy.name)));
     merged
 }
 
-pub fn describe(pod: &Pod<'_>, app: &App<'_>, entries: &[EnvEntry<'_>]) -> ContainerSpec {
+/// The names of the credentials that the fetch has copies of, and that the app's `env` lacks.
+fn moved_credentials<'a>(target: &Target<'a>, env: &[EnvEntry<'_>]) -> HashSet<&'a str> {
+    let copied = target.observed.copies.iter().map(|(name, _)| *name);
+    let mut moved: HashSet<&str> = copied
+        .filter(|name| target.token_parts.is_credential_or_part(name))
+        .collect();
+    for entry in env {
+        moved.remove(&*entry.name);
+    }
+    moved
+}
+
+/// The app's part of the fetch spec, apart from its `envFrom`. `env` is from [`env_of`].
+pub fn describe(pod: &Pod<'_>, app: &App<'_>, env: &[EnvEntry<'_>]) -> ContainerSpec {
     let target = app.target;
-    let mut spec = ContainerSpec {
+    let values = target.delivery.mode() == Mode::Isolated;
+    let has_env_from = !target.container().env_from.is_empty();
+    ContainerSpec {
         name: target.name().into(),
-        values: matches!(target.delivery, Delivery::Isolated(_)),
+        values,
+        env_from: Vec::new(),
+        composed: composed_entries(target, env),
+        from_secrets: (0..env.len())
+            .filter(|position| is_from_secret(&env[*position]))
+            .collect(),
+        has_keys: values && !has_env_from && env.iter().any(|entry| may_change(target, entry)),
+        values_mode: app.values_mode,
         files: target
             .delivery
             .files()
             .filter(|files| !files.is_empty())
             .map(describe_files),
-        values_mode: app.values_mode,
-        env_items: target
-            .options
-            .env_items
-            .iter()
-            .map(|item| (*item).into())
-            .collect(),
+        env_items: to_strings(&target.options.env_items),
         volumes: rendering::describe(pod, target),
         reader: file_access::reader(pod, target),
         refresh: target.refresh.map(|interval| spec::Refresh {
             seconds: interval.as_secs(),
             token: None,
         }),
-        ..ContainerSpec::default()
-    };
-    let has_env_from = !target.container().env_from.is_empty();
-    let imported = Imported::with_items(target);
-    let names = std::cell::LazyCell::new(|| {
-        entries
-            .iter()
-            .map(|entry| &*entry.name)
-            .collect::<HashSet<_>>()
-    });
-    let may_be_defined = |name: &str| imported.may_be_defined(name) || names.contains(name);
-    // The kubelet fills a Service's variable in the copy too. It would also fill another container's copy, if named.
-    let differs_in_the_fetch = |name: &str| {
-        names.contains(name) || imported.may_include(name) || name.starts_with(RESERVED_PREFIX)
-    };
-    for (position, entry) in entries.iter().enumerate() {
-        match &entry.content {
-            EnvContent::Literal(text) if expansion::variables(text).any(differs_in_the_fetch) => {
-                let parts =
-                    variable_names::parts(text, |name| may_be_defined(name).then(|| name.into()));
-                spec.composed.push((position, parts));
-            }
-            EnvContent::Secret { .. } => spec.from_secrets.push(position),
-            EnvContent::From(source) => {
-                let source = ValueFrom::read(source);
-                spec.from_secrets
-                    .extend(source.secret_key_ref.as_ref().map(|_| position));
-                spec.has_keys |= source.may_change()
-                    && spec.values
-                    && !has_env_from
-                    && !target.holds_token(&entry.name);
-            }
-            _ => {}
+    }
+}
+
+/// The entries whose `$(VAR)` the fetch must fill in by itself, each with its position.
+fn composed_entries(target: &Target<'_>, env: &[EnvEntry<'_>]) -> Vec<(usize, Vec<Part>)> {
+    let imported = ImportedNames::of_env_from_and_items(target);
+    let names = LazyCell::new(|| env.iter().map(|entry| &*entry.name).collect::<HashSet<_>>());
+    let mut composed = Vec::new();
+    for (position, entry) in env.iter().enumerate() {
+        let Some(text) = entry.text() else { continue };
+        // The kubelet fills a Service's variable in the fetch just as in the app. It cannot fill
+        // the app's own variables, whose copies have other names. And it would fill the name of
+        // another container's copy, which the app must not get.
+        let differs_in_fetch = expansion::variables(text).any(|name| {
+            names.contains(name) || imported.may_include(name) || name.starts_with(RESERVED_PREFIX)
+        });
+        if differs_in_fetch {
+            let parts = variable_names::split_into_parts(text, |name| {
+                (imported.may_be_defined(name) || names.contains(name)).then(|| name.into())
+            });
+            composed.push((position, parts));
         }
     }
-    spec
+    composed
+}
+
+fn is_from_secret(entry: &EnvEntry<'_>) -> bool {
+    match entry.content {
+        EnvContent::Secret { .. } => true,
+        EnvContent::ValueFrom(json) => ValueFrom::read(json).secret_key_ref.is_some(),
+        EnvContent::Literal(_) | EnvContent::EditedValueFrom(_) => false,
+    }
+}
+
+/// Whether the app may get another value for the entry when it restarts. Tokens do not count,
+/// because the app never gets them.
+fn may_change(target: &Target<'_>, entry: &EnvEntry<'_>) -> bool {
+    matches!(entry.content, EnvContent::ValueFrom(json) if ValueFrom::read(json).may_change())
+        && !target.token_parts.is_token_or_part(&entry.name)
 }
 
 fn describe_files(files: &FileOptions<'_>) -> spec::Files {
-    let owned = |list: &[(&str, &str)]| {
-        list.iter()
-            .map(|(name, text)| ((*name).into(), (*text).into()))
-            .collect()
-    };
     spec::Files {
         mode: files.mode,
-        references: owned(&files.references),
-        templates: owned(&files.templates),
-        items: files.items.iter().map(|item| (*item).into()).collect(),
+        references: to_string_map(&files.references),
+        templates: to_string_map(&files.templates),
+        items: to_strings(&files.items),
     }
 }
 
-/// The fetch's `envFrom`. A source that several apps import is copied once, as an environment's size is limited.
-#[derive(Default)]
-struct Sources<'a> {
-    copies: Vec<EnvSource<'a>>,
-    index_by_json: HashMap<&'a str, usize>,
+fn to_strings(list: &[&str]) -> Vec<String> {
+    list.iter().map(ToString::to_string).collect()
 }
 
-impl<'a> Sources<'a> {
-    fn add(&mut self, app: &App<'a>) -> Vec<spec::EnvFrom> {
-        let mut imports = Vec::new();
-        for source in app.target.container().env_from.iter() {
-            let next = self.copies.len();
-            let index = *self.index_by_json.entry(source.get()).or_insert(next);
-            if index == next {
-                self.copies.push(EnvSource {
-                    container: app.target.observed.place,
-                    source,
-                    prefix: Some(source_prefix(index)),
-                });
-            }
-            let EnvFrom { prefix, secret_ref } = EnvFrom::read(source);
-            imports.push(spec::EnvFrom {
-                source: index,
-                prefix: prefix.unwrap_or_default(),
-                is_secret: secret_ref.is_some(),
-            });
-        }
-        imports
-    }
-
-    fn are(&self, present: &[&&RawValue]) -> bool {
-        let fields = |json: &str| {
-            serde_json::from_str::<serde_json::Map<String, Value>>(json).unwrap_or_default()
-        };
-        present
-            .iter()
-            .map(|source| fields(source.get()))
-            .eq(self.copies.iter().map(|copy| {
-                let mut wanted = fields(copy.source.get());
-                wanted.insert("prefix".into(), copy.prefix.clone().into());
-                wanted
-            }))
-    }
+fn to_string_map(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
+    pairs
+        .iter()
+        .map(|(key, value)| ((*key).into(), (*value).into()))
+        .collect()
 }

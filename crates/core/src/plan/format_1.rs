@@ -1,6 +1,7 @@
-//! Mends the fetch containers of a pod of format 1, whose image may not know a fetch spec.
+//! Repairs the helpers of a pod of format 1, whose `op-launch` may not know a fetch spec.
 //!
-//! Each serves one app. It has a plain copy of that app's env, and flags tell it what files to write.
+//! Each fetch serves one app. It has a plain copy of that app's env, and its flags say which files
+//! to write.
 
 use std::collections::HashSet;
 
@@ -11,41 +12,73 @@ use op_contract::paths::{CA_DIR, OP_LAUNCH};
 use op_contract::reference::SCHEME;
 
 use super::app::App;
-use super::changes::{ContainerChanges, ContainerId, EnvSource};
+use super::changes::{ContainerChanges, ContainerId, EnvFromCopy};
 use super::env::EnvEntry;
-use super::helpers::Recipe;
+use super::file_key_refs::FileWriters;
 use super::order::Slot;
+use super::planner::Planner;
+use super::recipe::{HelperImage, Recipe};
+use super::{file_access, uids};
 use crate::config::Config;
+use crate::message::{Denial, Warnings};
 use crate::mount::Mount;
 use crate::names;
+use crate::observe::HelperRole;
 use crate::pod::ContainerIndex;
 use crate::settings::options::{Delivery, FileOptions};
 use crate::targets::Target;
 
-pub fn recipe<'a>(
-    target: &Target<'a>,
-    files: &FileOptions<'_>,
-    uid: Option<i64>,
-    slot: Option<Slot>,
-    config: &Config,
-) -> Recipe<'a> {
-    let mut mounts = vec![Mount::bin().read_only(), Mount::secrets(target.name())];
-    mounts.extend(config.ca_config_map.as_deref().map(Mount::ca));
-    let (name, command) = (
-        names::fetch_container(target.name()),
-        command(target, files, config),
-    );
-    Recipe {
-        name,
-        op_version: Some(target.options.version),
-        command,
-        mounts,
-        uid,
-        slot,
+pub fn add_helpers(planner: &mut Planner<'_>, warnings: &mut Warnings) -> Result<(), Denial> {
+    let Planner {
+        observation,
+        config,
+        apps,
+        helpers,
+        size,
+        ..
+    } = planner;
+    let pod = observation.pod;
+    helpers.add_op_copy()?;
+    helpers.add_launch_copy(&[Mount::bin()])?;
+
+    let writers = FileWriters::new(observation);
+    for app in apps.iter() {
+        let target = app.target;
+        let Some(files) = target.delivery.files() else {
+            continue;
+        };
+        let uid = uids::for_fetch(pod, target, config);
+        let owner = match target.observed.fetch {
+            Some(fetch) => pod.uid_of(fetch),
+            None => uid.or(pod.uid()),
+        };
+        file_access::check_files(pod, target, owner, warnings)?;
+
+        let mut mounts = vec![Mount::bin().read_only(), Mount::secrets(target.name())];
+        mounts.extend(config.ca_config_map.as_deref().map(Mount::ca));
+        let reader = target.observed.place;
+        let fetch = helpers.add(Recipe {
+            role: HelperRole::Fetch,
+            name: names::fetch_container(target.name()),
+            image: HelperImage::Op {
+                tag: target.options.version,
+            },
+            command: fetch_command(target, files, config),
+            mounts,
+            uid,
+            enforces_uid: false,
+            slot: writers
+                .last_before(target)
+                .map(|writer| Slot { writer, reader }),
+        })?;
+        copy_env(app, fetch);
+        copy_env_from(target, fetch);
+        size.add(fetch.json_bytes())?;
     }
+    Ok(())
 }
 
-fn command(target: &Target<'_>, files: &FileOptions<'_>, config: &Config) -> Vec<String> {
+fn fetch_command(target: &Target<'_>, files: &FileOptions<'_>, config: &Config) -> Vec<String> {
     let mut command: Vec<String> = vec![OP_LAUNCH.into(), "fetch".into()];
     if let Delivery::Files(_) = target.delivery {
         command.push("--files-only".into());
@@ -56,7 +89,7 @@ fn command(target: &Target<'_>, files: &FileOptions<'_>, config: &Config) -> Vec
     if !files.is_empty() {
         command.extend(["--file-mode".into(), format!("{:04o}", files.mode)]);
     }
-    // The kubelet fills `$(VAR)` in a reference. A template is `op`'s to read, and arrives as written.
+    // The kubelet is to fill `$(VAR)` in a reference. A template must reach `op` as it was written.
     for (name, reference) in &files.references {
         command.extend(["--file", name, reference].map(String::from));
     }
@@ -66,67 +99,79 @@ fn command(target: &Target<'_>, files: &FileOptions<'_>, config: &Config) -> Vec
     command
 }
 
-/// Gives `fetch` the app's `env` and `envFrom`, tokens included.
-pub fn hand_over<'a>(app: &App<'a>, fetch: &mut ContainerChanges<'a>) {
-    let place = app.target.observed.place;
-    let handed: Vec<EnvEntry<'a>> = app.entries_to_hand_over().collect();
+/// Gives the fetch the app's `env`, including the tokens.
+fn copy_env<'a>(app: &App<'a>, fetch: &mut ContainerChanges<'a>) {
+    let app_env: Vec<EnvEntry<'a>> = app.env_for_fetch().collect();
     match fetch.id {
-        ContainerId::Existing(fetch_place) if !fetch.env.is_empty() => {
-            catch_up(&mut fetch.env, fetch_place, handed)
+        ContainerId::Existing(index) if !fetch.env.is_empty() => {
+            update_copies(&mut fetch.env, index, app_env);
         }
-        _ => fetch.env = handed,
-    }
-
-    let sources = &app.target.container().env_from;
-    let present: HashSet<&str> = fetch
-        .before
-        .iter()
-        .flat_map(|fetch| fetch.env_from.iter())
-        .map(|source| source.get())
-        .collect();
-    if !sources.iter().all(|source| present.contains(source.get())) {
-        fetch.stale_sources = fetch
-            .before
-            .iter()
-            .flat_map(|fetch| fetch.env_from.iter())
-            .collect();
-        fetch.new_sources = sources
-            .iter()
-            .map(|source| EnvSource {
-                container: place,
-                source,
-                prefix: None,
-            })
-            .collect();
+        _ => fetch.env = app_env,
     }
 }
 
-/// Follows what changed in the app since the first pass. Entries that only the fetch has stay: the tokens, and what
-/// another webhook gave it.
-fn catch_up<'a>(env: &mut Vec<EnvEntry<'a>>, place: ContainerIndex, handed: Vec<EnvEntry<'a>>) {
-    let names: HashSet<String> = handed.iter().map(|entry| entry.name.to_string()).collect();
-    let is_shared = |entry: &EnvEntry<'_>| {
-        names.contains(&*entry.name)
-            || entry.name.starts_with(RESERVED_PREFIX)
-            || (!is_credential(&entry.name)
-                && entry.text().is_some_and(|text| text.contains(SCHEME)))
-    };
-    if env.iter().filter(|entry| is_shared(entry)).eq(&handed) {
+/// Brings the fetch's env up to date with what has changed in the app since the first pass. The
+/// entries that only the fetch has stay: its tokens, and whatever another webhook gave it.
+fn update_copies<'a>(
+    fetch_env: &mut Vec<EnvEntry<'a>>,
+    fetch: ContainerIndex,
+    app_env: Vec<EnvEntry<'a>>,
+) {
+    let app_names: HashSet<&str> = app_env.iter().map(|entry| &*entry.name).collect();
+    if fetch_env
+        .iter()
+        .filter(|entry| is_copy(entry, &app_names))
+        .eq(&app_env)
+    {
         return;
     }
-    // Order decides what `$(…)` sees, so the shared entries are laid down again as a whole.
-    env.retain(|entry| !is_shared(entry));
-    env.extend(handed);
-    // A credential such as `$(MY_TOKEN)` must stay behind the entry that it reads.
+    // The order of entries decides what `$(VAR)` sees, so all the copies are replaced together.
+    fetch_env.retain(|entry| !is_copy(entry, &app_names));
+    fetch_env.extend(app_env);
+
+    // A credential such as `$(MY_TOKEN)` must come after the entry that it reads.
     for name in [CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN] {
-        let index = env
+        let position = fetch_env
             .iter()
             .rposition(|entry| entry.name == name && entry.is_kept());
-        if let Some(index) =
-            index.filter(|index| env[*index].text().is_some_and(|text| text.contains("$(")))
+        if let Some(position) = position
+            && fetch_env[position]
+                .text()
+                .is_some_and(|text| text.contains("$("))
         {
-            let moved = env.remove(index).copy(place);
-            env.push(moved);
+            let moved = fetch_env.remove(position).copy(fetch);
+            fetch_env.push(moved);
         }
     }
+}
+
+/// Whether an entry of the fetch's was copied from the app. A reference that the app has since
+/// dropped counts too, so that the fetch stops reading it.
+fn is_copy(entry: &EnvEntry<'_>, app_names: &HashSet<&str>) -> bool {
+    app_names.contains(&*entry.name)
+        || entry.name.starts_with(RESERVED_PREFIX)
+        || (!is_credential(&entry.name) && entry.text().is_some_and(|text| text.contains(SCHEME)))
+}
+
+/// If the fetch lacks any of the app's `envFrom` entries, its whole list is replaced by the app's.
+fn copy_env_from<'a>(target: &Target<'a>, fetch: &mut ContainerChanges<'a>) {
+    let wanted = &target.container().env_from;
+    let present: HashSet<&str> = fetch
+        .present_env_from()
+        .iter()
+        .map(|json| json.get())
+        .collect();
+    if wanted.iter().all(|json| present.contains(json.get())) {
+        return;
+    }
+    let container = target.observed.place;
+    fetch.removed_env_from = fetch.present_env_from().iter().collect();
+    fetch.added_env_from = wanted
+        .iter()
+        .map(|original| EnvFromCopy {
+            container,
+            original,
+            prefix: None,
+        })
+        .collect();
 }

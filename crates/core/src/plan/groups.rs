@@ -1,153 +1,194 @@
-//! Which containers share a fetch. Each init container adds about a second to a pod's start, so all do that can.
+//! Decides which containers share a fetch. Each init container adds about a second to a pod's
+//! start, so all containers that can share one do.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::file_key_refs::Writers;
+use op_contract::backend::Backend;
+
+use super::file_key_refs::FileWriters;
 use super::order::Slot;
+use super::recipe::HelperImage;
 use super::{file_access, uids};
 use crate::config::Config;
 use crate::names;
 use crate::pod::{ContainerIndex, Pod};
 use crate::targets::Target;
 
-/// A container is offered to so many groups of its version. No real pod has more, and a made-up one stays cheap.
-const MOST_TRIED: usize = 32;
+/// A container is offered to at most this many of the groups that have its image. No real pod has
+/// more, and the limit keeps the search linear for a pod that was made to be costly.
+const MAX_GROUPS_TRIED: usize = 32;
 
-pub struct Group<'a> {
-    /// Of its fetch container.
+/// The containers that one fetch serves.
+pub struct FetchGroup<'a> {
+    /// The name of the fetch.
     pub name: String,
-    /// The tag of the `op` image. `None` for a fetch that reads Connect directly.
-    pub op_version: Option<&'a str>,
-    /// `None` leaves it to the pod.
+    pub backend: Backend,
+    pub image: HelperImage<'a>,
+    /// The uid of the fetch. With `None`, the fetch has the pod's uid.
     pub uid: Option<i64>,
-    /// Whether another uid would no longer do.
+    /// Whether a member needs the fetch to have that uid, or an earlier pass has chosen it.
     is_uid_fixed: bool,
-    /// The last init container that writes a member's `fileKeyRef`.
-    writer: Option<ContainerIndex>,
+    /// The last init container that writes a file which a member reads by `fileKeyRef`.
+    last_writer: Option<ContainerIndex>,
     first_member: ContainerIndex,
-    /// Indexes of targets, in the pod's order.
+    /// Indexes into the list of targets, in ascending order.
     pub members: Vec<usize>,
 }
 
-impl<'a> Group<'a> {
-    fn new(name: String, first: &Target<'a>, uid: Option<i64>, is_uid_fixed: bool) -> Self {
-        let (op_version, first_member) = (first.op_version(), first.observed.place);
+/// What one container needs of its fetch.
+struct Candidate {
+    /// The container's index in the list of targets.
+    index: usize,
+    place: ContainerIndex,
+    required_uid: Option<i64>,
+    last_writer: Option<ContainerIndex>,
+}
+
+impl<'a> FetchGroup<'a> {
+    fn new(name: String, first: &Target<'a>, uid: Option<i64>) -> Self {
         Self {
             name,
-            op_version,
+            backend: first.backend,
+            image: HelperImage::for_fetch(first),
             uid,
-            is_uid_fixed,
-            writer: None,
-            first_member,
+            is_uid_fixed: false,
+            last_writer: None,
+            first_member: first.observed.place,
             members: Vec::new(),
         }
     }
 
+    /// The uid that the fetch runs as, if the pod says.
+    pub fn effective_uid(&self, pod: &Pod<'_>) -> Option<i64> {
+        self.uid.or(pod.uid())
+    }
+
     pub fn slot(&self) -> Option<Slot> {
-        self.writer.map(|writer| Slot {
+        self.last_writer.map(|writer| Slot {
             writer,
             reader: self.first_member,
         })
     }
 
-    fn add(&mut self, index: usize, target: &Target<'_>, writer: Option<ContainerIndex>) {
-        self.members.insert(
-            self.members.partition_point(|member| *member < index),
-            index,
-        );
-        self.first_member = self.first_member.min(target.observed.place);
-        self.writer = self.writer.max(writer);
+    /// `runs_first` says that the pod wants its helpers before all its own init containers.
+    fn can_take(&self, candidate: &Candidate, runs_first: bool) -> bool {
+        let uid_fits = candidate.required_uid.is_none()
+            || !self.is_uid_fixed
+            || self.uid == candidate.required_uid;
+        // The fetch must run after every member's writer, and before every member.
+        let first_member = self.first_member.min(candidate.place);
+        let last_writer = self.last_writer.max(candidate.last_writer);
+        let order_fits = last_writer.is_none_or(|writer| writer < first_member);
+        // A fetch that could run first must not be held back by a member that needs a writer.
+        let would_delay =
+            runs_first && self.last_writer.is_some() != candidate.last_writer.is_some();
+        uid_fits && order_fits && !would_delay
+    }
+
+    fn add(&mut self, candidate: &Candidate) {
+        let position = self
+            .members
+            .partition_point(|member| *member < candidate.index);
+        self.members.insert(position, candidate.index);
+        self.first_member = self.first_member.min(candidate.place);
+        self.last_writer = self.last_writer.max(candidate.last_writer);
+        if candidate.required_uid.is_some() {
+            self.uid = candidate.required_uid;
+            self.is_uid_fixed = true;
+        }
     }
 }
 
-/// In the order of their first members.
+/// Returns the groups in the order of their first members.
 pub fn form<'a>(
     pod: &Pod<'_>,
     targets: &[Target<'a>],
-    writers: &Writers<'_>,
+    writers: &FileWriters<'_>,
     config: &Config,
-) -> Vec<Group<'a>> {
-    let mut groups = from_earlier_pass(pod, targets, writers);
-    let mut by_version: BTreeMap<Option<&str>, Vec<usize>> = BTreeMap::new();
-    for (number, group) in groups.iter().enumerate() {
-        by_version.entry(group.op_version).or_default().push(number);
+) -> Vec<FetchGroup<'a>> {
+    let mut groups = groups_of_earlier_pass(pod, targets, writers);
+    let mut indexes_by_image: BTreeMap<HelperImage<'_>, Vec<usize>> = BTreeMap::new();
+    for (group_index, group) in groups.iter().enumerate() {
+        indexes_by_image
+            .entry(group.image)
+            .or_default()
+            .push(group_index);
     }
-    let goes_first = targets.iter().any(|target| target.options.init_first);
+    let runs_first = targets.iter().any(|target| target.options.init_first);
 
-    for (index, target) in fetching(targets).filter(|(_, target)| target.observed.fetch.is_none()) {
-        let usual = uids::for_fetch(pod, target, config);
-        let (owner, writer) = (
-            file_access::needed_owner(pod, target, usual),
-            writers.last_before(target),
-        );
-        let can_serve = |group: &Group<'_>| {
-            let first = group.first_member.min(target.observed.place);
-            (owner.is_none() || !group.is_uid_fixed || group.uid == owner)
-                && group.writer.max(writer).is_none_or(|writer| writer < first)
-                && (!goes_first || group.writer.is_some() == writer.is_some())
+    for (index, target) in targets.iter().enumerate() {
+        if !target.has_fetch() || target.observed.fetch.is_some() {
+            continue;
+        }
+        let default_uid = uids::for_fetch(pod, target, config);
+        let candidate = Candidate {
+            index,
+            place: target.observed.place,
+            required_uid: file_access::required_owner(pod, target, default_uid),
+            last_writer: writers.last_before(target),
         };
-        let candidates = by_version.entry(target.op_version()).or_default();
-        let found = candidates
+        let same_image = indexes_by_image
+            .entry(HelperImage::for_fetch(target))
+            .or_default();
+        let fitting = same_image
             .iter()
-            .copied()
-            .take(MOST_TRIED)
-            .find(|number| can_serve(&groups[*number]));
-        let group = if let Some(number) = found {
-            &mut groups[number]
+            .take(MAX_GROUPS_TRIED)
+            .find(|group_index| groups[**group_index].can_take(&candidate, runs_first));
+        if let Some(group_index) = fitting {
+            groups[*group_index].add(&candidate);
         } else {
-            candidates.push(groups.len());
-            groups.push_mut(Group::new(
-                names::fetch_container(target.name()),
-                target,
-                usual,
-                false,
-            ))
-        };
-        group.add(index, target, writer);
-        if owner.is_some() {
-            (group.uid, group.is_uid_fixed) = (owner, true);
+            let name = names::fetch_container(target.name());
+            let mut group = FetchGroup::new(name, target, default_uid);
+            group.add(&candidate);
+            same_image.push(groups.len());
+            groups.push(group);
         }
     }
     groups.sort_by_key(|group| group.first_member);
     groups
 }
 
-/// A container stays with the fetch that an earlier pass gave it, which may hold its only token.
-fn from_earlier_pass<'a>(
+/// A container stays with the fetch that an earlier pass gave it, because that fetch may hold the
+/// only copy of its token.
+fn groups_of_earlier_pass<'a>(
     pod: &Pod<'_>,
     targets: &[Target<'a>],
-    writers: &Writers<'_>,
-) -> Vec<Group<'a>> {
-    let mut by_name: BTreeMap<&str, Group<'a>> = BTreeMap::new();
-    for (index, target) in fetching(targets) {
+    writers: &FileWriters<'_>,
+) -> Vec<FetchGroup<'a>> {
+    let mut by_name: BTreeMap<&str, FetchGroup<'a>> = BTreeMap::new();
+    for (index, target) in targets
+        .iter()
+        .enumerate()
+        .filter(|(_, target)| target.has_fetch())
+    {
         let Some(fetch) = target.observed.fetch else {
             continue;
         };
-        let new = || Group::new(fetch.name.to_string(), target, pod.uid_of(fetch), true);
-        by_name.entry(&fetch.name).or_insert_with(new).add(
+        let group = by_name.entry(&fetch.name).or_insert_with(|| FetchGroup {
+            is_uid_fixed: true,
+            ..FetchGroup::new(fetch.name.to_string(), target, pod.uid_of(fetch))
+        });
+        group.add(&Candidate {
             index,
-            target,
-            writers.last_before(target),
-        );
+            place: target.observed.place,
+            required_uid: None,
+            last_writer: writers.last_before(target),
+        });
     }
-    // Another webhook may have changed the uid that must own the files.
-    for group in by_name.values_mut() {
-        let members = group.members.iter().map(|index| &targets[*index]);
-        let owners: BTreeSet<i64> = members
-            .filter_map(|target| file_access::needed_owner(pod, target, group.uid))
+
+    let mut groups: Vec<FetchGroup<'a>> = by_name.into_values().collect();
+    for group in &mut groups {
+        // Another webhook may have changed the apps' uid since. If they still agree on the owner
+        // that their files need, the fetch follows.
+        let owners: BTreeSet<i64> = group
+            .members
+            .iter()
+            .filter_map(|index| file_access::required_owner(pod, &targets[*index], group.uid))
             .collect();
         if owners.len() == 1 {
             group.uid = owners.first().copied();
         }
     }
-    let mut groups: Vec<Group<'a>> = by_name.into_values().collect();
     groups.sort_by_key(|group| group.first_member);
     groups
-}
-
-fn fetching<'t, 'a>(targets: &'t [Target<'a>]) -> impl Iterator<Item = (usize, &'t Target<'a>)> {
-    targets
-        .iter()
-        .enumerate()
-        .filter(|(_, target)| target.delivery.files().is_some())
 }

@@ -1,17 +1,21 @@
-//! Our init containers: makes those that the pod lacks, and mends those from an earlier pass.
+//! Collects the pod's helpers. It makes those that the pod lacks, and repairs those that an earlier
+//! pass added.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use k8s_openapi::api::core::v1::ResourceRequirements;
+use k8s_openapi::api::core::v1::{self as k8s, ResourceRequirements};
+use op_contract::backend::Backend;
+use op_contract::diagnostic::{Diagnostic, Quoted};
 use op_contract::paths::{BIN_DIR, OP_LAUNCH, OP_LAUNCH_IN_IMAGE};
 
 use super::changes::{CommandChange, ContainerChanges, ContainerId};
-use super::order::{Helper, Slot};
-use super::recipe::{NewContainer, SeccompProfile, SecurityContext};
-use super::resources::Sizing;
+use super::order::PlannedHelper;
+use super::recipe::{self, HelperImage, Recipe};
+use super::resources::HelperSizing;
 use super::sidecar_resources::SidecarSizing;
 use super::uids;
+use crate::codes;
 use crate::config::{Config, MEMORY_FOR_CONNECT};
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::mount::Mount;
@@ -19,31 +23,19 @@ use crate::names::{COPY_LAUNCH, COPY_OP};
 use crate::observe::{HelperRole, Observation, Observed};
 use crate::pod::{Container, ContainerIndex};
 use crate::targets::Target;
-use op_contract::backend::Backend;
-use op_contract::diagnostic::Quoted;
-
-/// What sets one helper apart from the others.
-pub struct Recipe<'a> {
-    pub name: String,
-    /// The tag of the `op` image. `None` for our own image.
-    pub op_version: Option<&'a str>,
-    pub command: Vec<String>,
-    pub mounts: Vec<Mount>,
-    pub uid: Option<i64>,
-    pub slot: Option<Slot>,
-}
 
 pub struct Helpers<'a> {
     observation: &'a Observation<'a>,
     targets: &'a [Target<'a>],
     config: &'a Config,
-    sizing: Sizing<'a>,
+    sizing: HelperSizing<'a>,
     sidecar_sizing: OnceCell<SidecarSizing>,
-    /// Some policies ask for a profile on every container, and others forbid any. The app shows which.
-    has_seccomp: bool,
-    /// In the order in which they must run.
-    pub all: Vec<Helper<'a>>,
-    pub new: Vec<NewContainer<'a>>,
+    /// Some admission policies demand a seccomp profile on every container, and others forbid one.
+    /// So the helpers set a profile if an injected container does.
+    sets_seccomp: bool,
+    /// All helpers, old and new, in the order in which they must run.
+    pub planned: Vec<PlannedHelper<'a>>,
+    pub new_containers: Vec<k8s::Container>,
 }
 
 impl<'a> Helpers<'a> {
@@ -56,58 +48,75 @@ impl<'a> Helpers<'a> {
             observation,
             targets,
             config,
-            sizing: Sizing::new(observation, targets),
+            sizing: HelperSizing::new(observation, targets),
             sidecar_sizing: OnceCell::new(),
-            has_seccomp: targets
+            sets_seccomp: targets
                 .iter()
-                .any(|target| sets_seccomp(target.container()) == Some(true)),
-            all: Vec::new(),
-            new: Vec::new(),
+                .any(|target| has_seccomp_profile(target.container())),
+            planned: Vec::new(),
+            new_containers: Vec::new(),
         }
     }
 
-    /// The containers that copy `op` and `op-launch` to where the others can run them.
-    pub fn add_copies(&mut self) -> Result<(), Denial> {
-        let (pod, config) = (self.observation.pod, self.config);
-        let with_op = self
+    /// Adds the helper that copies `op` for the containers in mode `run`, if there are any.
+    pub fn add_op_copy(&mut self) -> Result<(), Denial> {
+        let users: Vec<&Target<'_>> = self
             .targets
             .iter()
-            .filter(|target| target.backend == Backend::Op);
-        let (fetching, running): (Vec<_>, Vec<_>) =
-            with_op.partition(|target| target.delivery.files().is_some());
-        let copy = |name: &str, command: [&str; 3], targets: &[&Target<'_>]| Recipe {
-            name: name.into(),
-            op_version: None,
-            command: command.map(String::from).into(),
-            mounts: vec![Mount::bin()],
-            slot: None,
-            uid: uids::for_copy(pod, targets.iter().map(|target| target.container()), config),
+            .filter(|target| !target.has_fetch())
+            .collect();
+        let Some(first) = users.first() else {
+            return Ok(());
         };
-        if let Some(first) = running.first() {
-            if self.observation.helper(COPY_OP).is_none() {
-                check_shared_version(first, &running)?;
-            }
-            let recipe = copy(COPY_OP, ["cp", "/usr/local/bin/op", BIN_DIR], &running);
-            self.add(
-                HelperRole::CopyOp,
-                Recipe {
-                    op_version: Some(first.options.version),
-                    ..recipe
-                },
-            )?;
+        // After an earlier pass the version is chosen, and another one only gets a warning.
+        if self.observation.helper(COPY_OP).is_none() {
+            check_same_version(first, &users)?;
         }
-        if !fetching.is_empty() {
-            let mut recipe = copy(
-                COPY_LAUNCH,
-                [OP_LAUNCH_IN_IMAGE, "install", BIN_DIR],
-                &fetching,
-            );
-            recipe
-                .mounts
-                .extend((!self.observation.is_format_1).then(Mount::work));
-            self.add(HelperRole::CopyLaunch, recipe)?;
-        }
+        self.add(Recipe {
+            role: HelperRole::CopyOp,
+            name: COPY_OP.into(),
+            image: HelperImage::Op {
+                tag: first.options.version,
+            },
+            command: ["cp", "/usr/local/bin/op", BIN_DIR]
+                .map(String::from)
+                .into(),
+            mounts: vec![Mount::bin()],
+            uid: self.uid_for_copy(&users),
+            enforces_uid: false,
+            slot: None,
+        })?;
         Ok(())
+    }
+
+    /// Adds the helper that copies `op-launch` for the fetches in `op`'s image, if there are any.
+    pub fn add_launch_copy(&mut self, mounts: &[Mount]) -> Result<(), Denial> {
+        let users: Vec<&Target<'_>> = self
+            .targets
+            .iter()
+            .filter(|target| target.has_fetch() && target.backend == Backend::Op)
+            .collect();
+        if users.is_empty() {
+            return Ok(());
+        }
+        self.add(Recipe {
+            role: HelperRole::CopyLaunch,
+            name: COPY_LAUNCH.into(),
+            image: HelperImage::Injector,
+            command: [OP_LAUNCH_IN_IMAGE, "install", BIN_DIR]
+                .map(String::from)
+                .into(),
+            mounts: mounts.to_vec(),
+            uid: self.uid_for_copy(&users),
+            enforces_uid: false,
+            slot: None,
+        })?;
+        Ok(())
+    }
+
+    fn uid_for_copy(&self, users: &[&Target<'_>]) -> Option<i64> {
+        let apps = users.iter().map(|target| target.container());
+        uids::like_apps(self.observation.pod, apps, self.config)
     }
 
     pub fn warn_of_too_little_memory(&self, warnings: &mut Warnings) {
@@ -115,80 +124,83 @@ impl<'a> Helpers<'a> {
             .targets
             .iter()
             .any(|target| target.backend == Backend::Connect);
-        if reads_connect
-            && self.config.init_resources.is_none()
-            && self.sizing.is_too_small_for_connect()
-        {
-            warnings.add(format_args!(
-                "the fetch gets the app's memory limit, and may be killed under {MEMORY_FOR_CONNECT}; raise it, or set init.resources"
-            ));
+        let copies_app_limit = self.config.init_resources.is_none();
+        if reads_connect && copies_app_limit && self.sizing.is_too_small_for_connect() {
+            let cause = format!(
+                "the fetch gets the app's memory limit, and may be killed under {MEMORY_FOR_CONNECT}"
+            );
+            warnings.push(
+                Diagnostic::new(codes::LOW_MEMORY_LIMIT, cause)
+                    .with_remedy("raise it, or set init.resources"),
+            );
         }
     }
 
-    /// Returns its changes, for the caller to add a fetch's env.
-    pub fn add(
-        &mut self,
-        role: HelperRole,
-        recipe: Recipe<'_>,
-    ) -> Result<&mut ContainerChanges<'a>, Denial> {
-        let (mounts, slot) = (recipe.mounts.clone(), recipe.slot);
+    /// Returns the helper's changes, so that the caller can add its env.
+    pub fn add(&mut self, recipe: Recipe<'_>) -> Result<&mut ContainerChanges<'a>, Denial> {
+        let role = recipe.role;
+        let slot = recipe.slot;
+        let mounts = recipe.mounts.clone();
         let mut changes = match self.observation.named(&recipe.name) {
-            None => {
-                self.new.push(self.container(role, recipe));
-                ContainerChanges::none(ContainerId::New(self.new.len() - 1), None)
+            None => self.create(recipe),
+            Some(existing) if is_helper_in_init_containers(existing) => {
+                self.repair(existing, recipe)
             }
-            Some(&Observed {
-                place: place @ ContainerIndex::Init(_),
-                container,
-                role: Some(_),
-                ..
-            }) => {
-                let mut changes =
-                    ContainerChanges::none(ContainerId::Existing(place), Some(container));
-                changes.resources = self.correction(role, container, recipe.op_version.is_some());
-                changes.becomes_sidecar = role == HelperRole::Refresh && !container.is_sidecar();
-                if self.has_seccomp && sets_seccomp(container) == Some(false) {
-                    changes.security.push((
-                        "seccompProfile",
-                        serde_json::json!(SeccompProfile::RuntimeDefault),
-                    ));
-                }
-                let is_owner = matches!(role, HelperRole::Fetch | HelperRole::Refresh)
-                    && !self.observation.is_format_1;
-                if let Some(uid) = recipe
-                    .uid
-                    .filter(|uid| is_owner && self.observation.pod.uid_of(container) != Some(*uid))
-                {
-                    changes.run_as(uid);
-                }
-                // A fetch follows the settings, unless another webhook has wrapped it.
-                if container.argv().next() == Some(OP_LAUNCH)
-                    && !container
-                        .command
-                        .iter()
-                        .map(|word| &**word)
-                        .eq(&recipe.command)
-                {
-                    changes.command = Some(CommandChange::Set(
-                        recipe.command.into_iter().map(Cow::from).collect(),
-                    ));
-                }
-                changes
-            }
-            Some(_) => {
-                let message = "the injector needs this name for an init container; rename yours";
-                return Err(Denial::about(&recipe.name, DenialReason::Conflict, message));
-            }
+            Some(_) => return Err(name_is_taken(&recipe.name)),
         };
         changes.mounts = mounts;
-        Ok(&mut self
-            .all
-            .push_mut(Helper {
-                role,
-                slot,
-                changes,
-            })
-            .changes)
+        let helper = self.planned.push_mut(PlannedHelper {
+            role,
+            slot,
+            changes,
+        });
+        Ok(&mut helper.changes)
+    }
+
+    fn create(&mut self, recipe: Recipe<'_>) -> ContainerChanges<'a> {
+        let id = ContainerId::New(self.new_containers.len());
+        let resources = self.resources(&recipe);
+        let pod = self.observation.pod;
+        self.new_containers.push(recipe.into_container(
+            pod,
+            self.config,
+            resources,
+            self.sets_seccomp,
+        ));
+        ContainerChanges::none(id, None)
+    }
+
+    /// The helper keeps its image. Everything else follows what the pod needs now.
+    fn repair(&self, existing: &Observed<'a>, recipe: Recipe<'_>) -> ContainerChanges<'a> {
+        let helper = existing.container;
+        let mut changes =
+            ContainerChanges::none(ContainerId::Existing(existing.place), Some(helper));
+        changes.resources = self.corrected_resources(&recipe, helper);
+        changes.becomes_sidecar = recipe.role == HelperRole::Refresh && !helper.is_sidecar();
+        // A helper with no security context at all is from 1Password's injector, and stays so.
+        if self.sets_seccomp && helper.security_context.is_some() && !has_seccomp_profile(helper) {
+            let profile = serde_json::json!(recipe::default_seccomp_profile());
+            changes.security.push(("seccompProfile", profile));
+        }
+        if recipe.enforces_uid
+            && let Some(uid) = recipe.uid
+            && self.observation.pod.uid_of(helper) != Some(uid)
+        {
+            changes.run_as(uid);
+        }
+        // If another webhook has wrapped the helper, its command starts with that wrapper, and
+        // must stay as it is.
+        let runs_op_launch_directly = helper.argv().next() == Some(OP_LAUNCH);
+        let is_command_current = helper
+            .command
+            .iter()
+            .map(|word| &**word)
+            .eq(&recipe.command);
+        if runs_op_launch_directly && !is_command_current {
+            let words = recipe.command.into_iter().map(Cow::from).collect();
+            changes.command = Some(CommandChange::Set(words));
+        }
+        changes
     }
 
     fn sidecar_sizing(&self) -> &SidecarSizing {
@@ -196,84 +208,67 @@ impl<'a> Helpers<'a> {
             .get_or_init(|| SidecarSizing::new(self.observation))
     }
 
-    fn resources(&self, role: HelperRole, holds_op: bool) -> Option<ResourceRequirements> {
-        match role {
-            HelperRole::Refresh => self
+    fn resources(&self, recipe: &Recipe<'_>) -> Option<ResourceRequirements> {
+        let has_op = recipe.image.has_op();
+        if recipe.role == HelperRole::Refresh {
+            return self
                 .sidecar_sizing()
-                .requirements(&self.config.refresh_resources, holds_op),
-            _ => self
-                .config
-                .init_resources
-                .clone()
-                .or_else(|| self.sizing.requirements(holds_op)),
+                .requirements(&self.config.refresh_resources, has_op);
         }
+        self.config
+            .init_resources
+            .clone()
+            .or_else(|| self.sizing.requirements(has_op))
     }
 
-    /// The resources that one from an earlier pass must get, if its own no longer do.
-    fn correction(
+    /// New resources for a helper from an earlier pass. Returns `None` if its own still fit.
+    fn corrected_resources(
         &self,
-        role: HelperRole,
+        recipe: &Recipe<'_>,
         helper: &Container<'_>,
-        holds_op: bool,
     ) -> Option<ResourceRequirements> {
         let present = helper.resources.unwrap_or_default();
-        match role {
-            HelperRole::Refresh if self.sidecar_sizing().suits(present) => None,
-            HelperRole::Refresh => Some(self.resources(role, holds_op).unwrap_or_default()),
+        match recipe.role {
+            HelperRole::Refresh if self.sidecar_sizing().keeps_qos_class(present) => None,
+            HelperRole::Refresh => Some(self.resources(recipe).unwrap_or_default()),
             _ if self.config.init_resources.is_some() => None,
-            _ => self.sizing.correction(present, holds_op),
-        }
-    }
-
-    fn container(&self, role: HelperRole, recipe: Recipe<'_>) -> NewContainer<'a> {
-        let config = self.config;
-        let (image, pull_policy) = match recipe.op_version {
-            Some(version) => (
-                [&config.op_repository, ":", version].concat(),
-                &config.op_pull_policy,
-            ),
-            None => (config.init_image.clone(), &config.init_pull_policy),
-        };
-        NewContainer {
-            name: recipe.name,
-            image,
-            image_pull_policy: pull_policy,
-            command: recipe.command,
-            volume_mounts: recipe.mounts,
-            resources: self.resources(role, recipe.op_version.is_some()),
-            restart_policy: (role == HelperRole::Refresh).then_some("Always"),
-            security_context: SecurityContext::restricted(
-                recipe.uid,
-                self.has_seccomp,
-                self.observation.pod,
-            ),
-            termination_message_policy: "FallbackToLogsOnError",
+            _ => self.sizing.correction(present, recipe.image.has_op()),
         }
     }
 }
 
-/// `None` if it has no `securityContext` at all.
-fn sets_seccomp(container: &Container<'_>) -> Option<bool> {
+fn is_helper_in_init_containers(observed: &Observed<'_>) -> bool {
+    observed.role.is_some() && matches!(observed.place, ContainerIndex::Init(_))
+}
+
+fn has_seccomp_profile(container: &Container<'_>) -> bool {
     container
         .security_context
         .as_ref()
-        .map(|context| context.seccomp_profile.is_some())
+        .is_some_and(|context| context.seccomp_profile.is_some())
 }
 
-fn check_shared_version(first: &Target<'_>, running: &[&Target<'_>]) -> Result<(), Denial> {
-    if let Some(other) = running
+fn name_is_taken(name: &str) -> Denial {
+    let cause = "the injector needs this name for an init container";
+    let diagnostic = Diagnostic::new(codes::NAME_CLASH, cause)
+        .with_remedy("rename yours")
+        .in_container(name);
+    DenialReason::Conflict.deny(diagnostic)
+}
+
+fn check_same_version(first: &Target<'_>, all: &[&Target<'_>]) -> Result<(), Denial> {
+    let Some(other) = all
         .iter()
         .find(|other| other.options.version != first.options.version)
-    {
-        let message = format_args!(
-            "its version differs from that of {}, but containers in mode run share one op; set one version",
-            Quoted(first.name())
-        );
-        return Err(Denial::about(
-            other.name(),
-            DenialReason::InvalidSetting,
-            message,
-        ));
-    }
-    Ok(())
+    else {
+        return Ok(());
+    };
+    let cause = format!(
+        "its version differs from that of {}, but containers in mode run share one op",
+        Quoted(first.name())
+    );
+    let diagnostic = Diagnostic::new(codes::VERSIONS_DIFFER, cause)
+        .with_remedy("set one version")
+        .in_container(other.name());
+    Err(DenialReason::InvalidSetting.deny(diagnostic))
 }

@@ -1,67 +1,111 @@
-//! One of our init containers as the patch adds it, without its env.
+//! What sets one helper apart from the others, and the container that is made from that.
 
-use k8s_openapi::api::core::v1::ResourceRequirements;
-use serde::Serialize;
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, ResourceRequirements, SeccompProfile, SecurityContext,
+};
+use op_contract::backend::Backend;
 
+use super::order::Slot;
+use crate::config::Config;
 use crate::mount::Mount;
+use crate::observe::HelperRole;
 use crate::pod::Pod;
+use crate::targets::Target;
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct NewContainer<'a> {
-    pub command: Vec<String>,
-    pub image: String,
-    pub image_pull_policy: &'a str,
+pub struct Recipe<'a> {
+    pub role: HelperRole,
     pub name: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub resources: Option<ResourceRequirements>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub restart_policy: Option<&'static str>,
-    pub security_context: SecurityContext,
-    pub termination_message_policy: &'static str,
-    pub volume_mounts: Vec<Mount>,
+    pub image: HelperImage<'a>,
+    pub command: Vec<String>,
+    pub mounts: Vec<Mount>,
+    /// With `None`, the helper has the pod's uid.
+    pub uid: Option<i64>,
+    /// Whether a helper from an earlier pass is changed to `uid` too, because the files that it
+    /// writes must belong to that uid.
+    pub enforces_uid: bool,
+    pub slot: Option<Slot>,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SecurityContext {
-    allow_privilege_escalation: bool,
-    capabilities: Capabilities,
-    read_only_root_filesystem: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    run_as_non_root: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    run_as_user: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    seccomp_profile: Option<SeccompProfile>,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HelperImage<'a> {
+    /// Our own image, which has `op-injector` and `op-launch`.
+    Injector,
+    /// 1Password's image of the `op` CLI.
+    Op { tag: &'a str },
 }
 
-#[derive(Serialize)]
-struct Capabilities {
-    drop: [&'static str; 1],
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type")]
-pub enum SeccompProfile {
-    RuntimeDefault,
-}
-
-impl SecurityContext {
-    /// All that Pod Security `restricted` asks for.
-    pub fn restricted(uid: Option<i64>, has_seccomp: bool, pod: &Pod<'_>) -> Self {
-        Self {
-            allow_privilege_escalation: false,
-            capabilities: Capabilities { drop: ["ALL"] },
-            read_only_root_filesystem: true,
-            // It is root only where the app is. The kubelet would then refuse to start it, as it would if the pod said `true`.
-            run_as_non_root: match (uid, pod.uid()) {
-                (Some(0), _) => Some(false),
-                (None, Some(0)) => None,
-                _ => Some(true),
+impl<'a> HelperImage<'a> {
+    pub fn for_fetch(target: &Target<'a>) -> Self {
+        match target.backend {
+            Backend::Op => Self::Op {
+                tag: target.options.version,
             },
-            run_as_user: uid,
-            seccomp_profile: has_seccomp.then_some(SeccompProfile::RuntimeDefault),
+            Backend::Connect => Self::Injector,
         }
+    }
+
+    pub fn has_op(self) -> bool {
+        matches!(self, Self::Op { .. })
+    }
+}
+
+impl Recipe<'_> {
+    /// The helper as the patch adds it. The patch adds its env in separate operations.
+    pub fn into_container(
+        self,
+        pod: &Pod<'_>,
+        config: &Config,
+        resources: Option<ResourceRequirements>,
+        sets_seccomp: bool,
+    ) -> Container {
+        let (image, pull_policy) = match self.image {
+            HelperImage::Op { tag } => (
+                format!("{}:{tag}", config.op_repository),
+                &config.op_pull_policy,
+            ),
+            HelperImage::Injector => (config.init_image.clone(), &config.init_pull_policy),
+        };
+        Container {
+            name: self.name,
+            image: Some(image),
+            image_pull_policy: Some(pull_policy.clone()),
+            command: Some(self.command),
+            volume_mounts: Some(self.mounts.iter().map(Mount::to_volume_mount).collect()),
+            resources,
+            restart_policy: (self.role == HelperRole::Refresh).then(|| "Always".into()),
+            security_context: Some(restricted(self.uid, pod, sets_seccomp)),
+            termination_message_policy: Some("FallbackToLogsOnError".into()),
+            ..Container::default()
+        }
+    }
+}
+
+/// A security context that passes Pod Security `restricted` wherever the app's does.
+fn restricted(uid: Option<i64>, pod: &Pod<'_>, sets_seccomp: bool) -> SecurityContext {
+    // A helper runs as root only where its app may. The kubelet would refuse to start it with
+    // `runAsNonRoot: true`, which it could also inherit from the pod.
+    let run_as_non_root = match (uid, pod.uid()) {
+        (Some(0), _) => Some(false),
+        (None, Some(0)) => None,
+        _ => Some(true),
+    };
+    SecurityContext {
+        allow_privilege_escalation: Some(false),
+        capabilities: Some(Capabilities {
+            add: None,
+            drop: Some(vec!["ALL".into()]),
+        }),
+        read_only_root_filesystem: Some(true),
+        run_as_non_root,
+        run_as_user: uid,
+        seccomp_profile: sets_seccomp.then(default_seccomp_profile),
+        ..SecurityContext::default()
+    }
+}
+
+pub fn default_seccomp_profile() -> SeccompProfile {
+    SeccompProfile {
+        type_: "RuntimeDefault".into(),
+        localhost_profile: None,
     }
 }

@@ -1,18 +1,22 @@
-//! `op-refresh`, which repeats the part of a fetch that makes files. It runs as that fetch did, since it replaces its files.
+//! Plans the sidecar `op-refresh`, which repeats the part of a fetch that makes files. It has the
+//! same image and uid as that fetch, because it replaces the fetch's files.
 
 use std::collections::BTreeMap;
 
+use op_contract::backend::Backend;
 use op_contract::credentials::{CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
+use op_contract::diagnostic::Diagnostic;
 use op_contract::paths::{OP_INJECTOR, OP_LAUNCH, OP_LAUNCH_IN_IMAGE};
 use op_contract::spec::ContainerSpec;
 
 use super::app::App;
 use super::changes::ContainerId;
 use super::env::{EnvContent, EnvEntry};
-use super::fetch::{self, Share};
-use super::groups::Group;
-use super::helpers::Recipe;
+use super::fetch::{self, ServedApp};
+use super::groups::FetchGroup;
+use super::recipe::Recipe;
 use super::rendering;
+use crate::codes;
 use crate::config::Config;
 use crate::message::Warnings;
 use crate::mount::Mount;
@@ -20,104 +24,107 @@ use crate::names::{self, REFRESH, SECRETS_PREFIX};
 use crate::observe::{HelperRole, Observation};
 use crate::pod::{Pod, ValueFrom};
 
-/// Gives each sidecar its name.
-pub struct Names<'a> {
-    /// Those from an earlier pass, by the secrets volumes that they mount.
-    by_volume: BTreeMap<&'a str, &'a str>,
-    is_first: bool,
+/// Gives each group's sidecar its name.
+pub struct SidecarNames<'a> {
+    /// The names of the sidecars from an earlier pass, by the secrets volumes that they mount.
+    existing_by_volume: BTreeMap<&'a str, &'a str>,
+    /// Whether the plain name `op-refresh` belongs to no group yet.
+    is_plain_name_free: bool,
 }
 
-impl<'a> Names<'a> {
+impl<'a> SidecarNames<'a> {
     pub fn new(observation: &Observation<'a>) -> Self {
-        let mut by_volume = BTreeMap::new();
-        for sidecar in observation
-            .containers
-            .iter()
-            .filter(|observed| observed.role == Some(HelperRole::Refresh))
-        {
-            let mounts = sidecar
-                .container
-                .volume_mounts
-                .iter()
-                .filter(|mount| mount.name.starts_with(SECRETS_PREFIX));
-            by_volume.extend(mounts.map(|mount| (&*mount.name, sidecar.name())));
+        let mut existing_by_volume = BTreeMap::new();
+        for observed in &observation.containers {
+            if observed.role != Some(HelperRole::Refresh) {
+                continue;
+            }
+            for mount in observed.container.volume_mounts.iter() {
+                if mount.name.starts_with(SECRETS_PREFIX) {
+                    existing_by_volume.insert(&*mount.name, observed.name());
+                }
+            }
         }
-        // One that has lost its mounts is the first's to mend.
-        let is_first = !by_volume.values().any(|name| *name == REFRESH);
+        // If `op-refresh` exists but has lost its secrets mounts, its name counts as free. The first
+        // group then takes that name, so the container is repaired and not duplicated.
+        let is_plain_name_free = !existing_by_volume.values().any(|name| *name == REFRESH);
         Self {
-            by_volume,
-            is_first,
+            existing_by_volume,
+            is_plain_name_free,
         }
     }
 
-    pub fn of(&mut self, apps: &[&App<'_>]) -> String {
-        let earlier = apps.iter().find_map(|app| {
-            self.by_volume
-                .get(&*names::secrets_volume(app.target.name()))
-        });
-        match earlier {
-            Some(name) => (*name).into(),
-            None if std::mem::take(&mut self.is_first) => REFRESH.into(),
-            None => names::refresh_container(apps[0].target.name()),
+    pub fn for_apps(&mut self, apps: &[&App<'_>]) -> String {
+        for app in apps {
+            let volume = names::secrets_volume(app.target.name());
+            if let Some(name) = self.existing_by_volume.get(&*volume) {
+                return (*name).into();
+            }
         }
+        if self.is_plain_name_free {
+            self.is_plain_name_free = false;
+            return REFRESH.into();
+        }
+        names::refresh_container(apps[0].target.name())
     }
 }
 
-/// `apps` are the refreshed ones of `group`, and `fetch` is its fetch, which may hold their only tokens.
+/// `apps` are those members of `group` whose files are refreshed. `fetch` is the group's fetch,
+/// which may hold the only copies of their tokens.
 pub fn plan<'s, 'a>(
     pod: &Pod<'_>,
     name: String,
-    group: &Group<'a>,
+    group: &FetchGroup<'a>,
     apps: &[&'s App<'a>],
     fetch: ContainerId,
     config: &Config,
-) -> (Recipe<'a>, Vec<Share<'s, 'a>>) {
-    let (command, mut mounts) = if group.op_version.is_some() {
-        (
+) -> (Recipe<'a>, Vec<ServedApp<'s, 'a>>) {
+    // The last word names the program whose subcommand `fetch` runs each round.
+    let (command, mut mounts) = match group.backend {
+        Backend::Op => (
             [OP_LAUNCH, "refresh", OP_LAUNCH],
             vec![Mount::bin().read_only(), Mount::work(), Mount::passwd()],
-        )
-    } else {
-        (
+        ),
+        Backend::Connect => (
             [OP_LAUNCH_IN_IMAGE, "refresh", OP_INJECTOR],
             vec![Mount::work()],
-        )
+        ),
     };
     mounts.extend(config.ca_config_map.as_deref().map(Mount::ca));
-    mounts.extend(rendering::mounts_in_fetch(
-        pod,
-        apps.iter().map(|app| app.target),
-        |mounted| mounted.can_be_refreshed(),
-    ));
+    let targets = apps.iter().map(|app| app.target);
+    mounts.extend(rendering::mounts_in_fetch(pod, targets, |mounted| {
+        mounted.can_be_refreshed()
+    }));
 
-    let mut shares = Vec::new();
+    let mut served = Vec::new();
     for app in apps {
-        let (container, entries) = (app.target.name(), fetch::entries_for(app, fetch));
-        let mut spec = files_only(fetch::describe(pod, app, &entries));
+        let container = app.target.name();
+        let env = fetch::env_of(app, fetch);
+        let mut spec = keep_only_refreshed_files(fetch::describe(pod, app, &env));
         mounts.push(Mount::secrets_in_fetch(container));
-        if let Some(((variable, mount), refresh)) =
-            token_mount(container, &entries).zip(spec.refresh.as_mut())
+        if let Some(refresh) = &mut spec.refresh
+            && let Some((variable, mount)) = token_mount(container, &env)
         {
             refresh.token = Some(variable.into());
             mounts.push(mount);
         }
-        shares.push(Share { app, entries, spec });
+        served.push(ServedApp { app, env, spec });
     }
-    let command = command.map(String::from).into();
-    (
-        Recipe {
-            name,
-            op_version: group.op_version,
-            command,
-            mounts,
-            uid: group.uid,
-            slot: None,
-        },
-        shares,
-    )
+
+    let recipe = Recipe {
+        role: HelperRole::Refresh,
+        name,
+        image: group.image,
+        command: command.map(String::from).into(),
+        mounts,
+        uid: group.uid,
+        enforces_uid: true,
+        slot: None,
+    };
+    (recipe, served)
 }
 
-fn files_only(mut spec: ContainerSpec) -> ContainerSpec {
+fn keep_only_refreshed_files(mut spec: ContainerSpec) -> ContainerSpec {
     spec.volumes.retain(|volume| volume.is_refreshed);
     ContainerSpec {
         values: false,
@@ -128,39 +135,49 @@ fn files_only(mut spec: ContainerSpec) -> ContainerSpec {
     }
 }
 
-/// With the token's variable, if that is a key of a Secret.
-fn token_mount(container: &str, entries: &[EnvEntry<'_>]) -> Option<(&'static str, Mount)> {
+/// If the container's token is a key of a Secret, this returns the token's variable and a mount of
+/// that key. The sidecar reads the mount in each round, so that it follows a rotated token.
+fn token_mount(container: &str, env: &[EnvEntry<'_>]) -> Option<(&'static str, Mount)> {
     [CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN]
         .into_iter()
         .find_map(|variable| {
-            let mount = match entries
-                .iter()
-                .rfind(|entry| entry.name == variable)?
-                .content
-            {
-                EnvContent::Secret { name, key } => Mount::token(container, name, key),
-                EnvContent::From(source) => {
-                    let secret = ValueFrom::read(source).secret_key_ref?;
-                    Mount::token(container, &secret.name, &secret.key)
-                }
-                _ => return None,
-            };
-            Some((variable, mount))
+            let entry = env.iter().rfind(|entry| entry.name == variable)?;
+            Some((variable, secret_key_mount(container, entry)?))
         })
 }
 
-/// A fetch has ended before any app starts, but a sidecar has not. `uid` is its own.
+fn secret_key_mount(container: &str, entry: &EnvEntry<'_>) -> Option<Mount> {
+    match entry.content {
+        EnvContent::Secret { name, key } => Some(Mount::token(container, name, key)),
+        EnvContent::ValueFrom(json) => {
+            let selector = ValueFrom::read(json).secret_key_ref?;
+            Some(Mount::token(container, &selector.name, &selector.key))
+        }
+        EnvContent::Literal(_) | EnvContent::EditedValueFrom(_) => None,
+    }
+}
+
+/// A fetch has ended before any app starts, but a sidecar runs beside the apps. An app that has the
+/// sidecar's uid and sees its process can read the token in its environment.
 pub fn warn_of_shared_processes(
     pod: &Pod<'_>,
     apps: &[&App<'_>],
-    uid: Option<i64>,
+    sidecar_uid: Option<i64>,
     warnings: &mut Warnings,
 ) {
+    if !pod.shares_processes() {
+        return;
+    }
     for app in apps
         .iter()
-        .filter(|app| pod.shares_processes() && pod.uid_of(app.target.container()) == uid)
+        .filter(|app| pod.uid_of(app.target.container()) == sidecar_uid)
     {
-        let message = "it shares its uid and the pod's processes with op-refresh, so it can read the token; share no processes";
-        warnings.about(app.target.name(), message);
+        let cause =
+            "it shares its uid and the pod's processes with op-refresh, so it can read the token";
+        warnings.push(
+            Diagnostic::new(codes::SECRET_EXPOSED, cause)
+                .with_remedy("share no processes")
+                .in_container(app.target.name()),
+        );
     }
 }

@@ -1,109 +1,112 @@
-//! Sizes `op-refresh`. A sidecar's amounts add to the pod's and count for its `QoS` class, and an autoscaler stops
-//! working if one container has no request.
-
-use std::collections::BTreeMap;
+//! Sizes the sidecar `op-refresh`.
+//!
+//! A sidecar's resources add to the pod's, and count for the pod's `QoS` class. A horizontal
+//! autoscaler also stops working if any container lacks a request.
 
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
-use super::resources::{Quantities, is_guaranteed, quantities};
+use super::resources::{CPU, MEMORY, Quantities, is_guaranteed, quantities};
 use crate::config::MEMORY_FOR_OP;
 use crate::observe::Observation;
 use crate::pod::Resources;
 use crate::pod::quantity::is_less;
 
-const CPU: &str = "cpu";
-const MEMORY: &str = "memory";
+/// The sidecar's request and limit of one resource, where the administrator has chosen none.
+struct DefaultAmounts {
+    resource: &'static str,
+    request: &'static str,
+    limit: &'static str,
+}
+
+const DEFAULT_CPU: DefaultAmounts = DefaultAmounts {
+    resource: CPU,
+    request: "10m",
+    limit: "100m",
+};
+const DEFAULT_MEMORY: DefaultAmounts = DefaultAmounts {
+    resource: MEMORY,
+    request: "16Mi",
+    limit: "64Mi",
+};
+const DEFAULT_MEMORY_WITH_OP: DefaultAmounts = DefaultAmounts {
+    resource: MEMORY,
+    request: "32Mi",
+    limit: MEMORY_FOR_OP,
+};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Class {
+enum QosClass {
     BestEffort,
     Burstable,
     Guaranteed,
 }
 
 pub struct SidecarSizing {
-    /// Of the pod's own containers. `None` if the pod has amounts for all its containers together, which then decide.
-    class: Option<Class>,
-    /// A quota may then ask for one on every container.
-    has_cpu_limits: bool,
-}
-
-fn has_amounts(resources: Resources<'_>) -> bool {
-    let all = [resources.limits, resources.requests]
-        .into_iter()
-        .flat_map(quantities);
-    all.into_iter()
-        .any(|(name, amount)| [CPU, MEMORY].contains(&&*name) && is_less("0", &amount.0))
-}
-
-fn class_of(resources: Resources<'_>) -> Class {
-    match (has_amounts(resources), is_guaranteed(resources)) {
-        (_, true) => Class::Guaranteed,
-        (true, false) => Class::Burstable,
-        (false, false) => Class::BestEffort,
-    }
+    /// The class that the pod's own containers give it. This is `None` if the pod has pod-level
+    /// resources, because those then decide the class.
+    class: Option<QosClass>,
+    /// If any container has a CPU limit, a quota may demand one on every container.
+    needs_cpu_limit: bool,
 }
 
 impl SidecarSizing {
     pub fn new(observation: &Observation<'_>) -> Self {
-        let own = observation
-            .containers
-            .iter()
-            .filter(|observed| observed.role.is_none());
-        let mut own = own.map(|observed| observed.container.resources.unwrap_or_default());
-        let class = own
-            .clone()
-            .map(class_of)
-            .reduce(|one, other| if one == other { one } else { Class::Burstable });
+        let mut own = observation
+            .own_containers()
+            .map(|observed| observed.container.resources.unwrap_or_default());
+        let class = if observation
+            .pod
+            .spec
+            .resources
+            .is_some_and(has_cpu_or_memory)
+        {
+            None
+        } else {
+            own.clone().map(qos_class).reduce(combine_classes)
+        };
+        let needs_cpu_limit =
+            own.any(|resources| resources.limits.is_some_and(|limits| limits.cpu.is_some()));
         Self {
-            class: class.filter(|_| !observation.pod.spec.resources.is_some_and(has_amounts)),
-            has_cpu_limits: own
-                .any(|resources| resources.limits.is_some_and(|limits| limits.cpu.is_some())),
+            class,
+            needs_cpu_limit,
         }
     }
 
-    /// Each amount in `chosen` stands in place of the usual one.
+    /// Each amount in `configured` replaces the default for that amount. `has_op` says that the
+    /// sidecar runs in `op`'s image.
     pub fn requirements(
         &self,
-        chosen: &ResourceRequirements,
-        holds_op: bool,
+        configured: &ResourceRequirements,
+        has_op: bool,
     ) -> Option<ResourceRequirements> {
-        let class = self.class.filter(|class| *class != Class::BestEffort)?;
-        let mut requests: Quantities = chosen.requests.clone().unwrap_or_default();
-        let mut limits: Quantities = chosen.limits.clone().unwrap_or_default();
-        let usual = BTreeMap::from([
-            (CPU, ("10m", "100m")),
-            (
-                MEMORY,
-                if holds_op {
-                    ("32Mi", MEMORY_FOR_OP)
-                } else {
-                    ("16Mi", "64Mi")
-                },
-            ),
-        ]);
-        for (name, (request, limit)) in usual {
-            // A usual amount gives way where it would cross a chosen one.
-            let limit = limits.get(name).map_or_else(
-                || {
-                    requests
-                        .get(name)
-                        .map(|own| &*own.0)
-                        .filter(|own| is_less(limit, own))
-                        .unwrap_or(limit)
-                        .to_owned()
-                },
-                |own| own.0.clone(),
-            );
+        let class = self.class?;
+        if class == QosClass::BestEffort {
+            return None;
+        }
+        let mut requests: Quantities = configured.requests.clone().unwrap_or_default();
+        let mut limits: Quantities = configured.limits.clone().unwrap_or_default();
+        let memory = if has_op {
+            DEFAULT_MEMORY_WITH_OP
+        } else {
+            DEFAULT_MEMORY
+        };
+        for defaults in [DEFAULT_CPU, memory] {
+            let resource = defaults.resource;
+            // A default gives way where it would put the request above the limit.
+            let limit = match (limits.get(resource), requests.get(resource)) {
+                (Some(limit), _) => limit.clone(),
+                (None, Some(request)) if is_less(defaults.limit, &request.0) => request.clone(),
+                (None, _) => Quantity(defaults.limit.into()),
+            };
             let request = requests
-                .entry(name.into())
-                .or_insert_with(|| Quantity(request.into()));
-            if class == Class::Guaranteed || is_less(&limit, &request.0) {
-                request.0.clone_from(&limit);
+                .entry(resource.into())
+                .or_insert_with(|| Quantity(defaults.request.into()));
+            if class == QosClass::Guaranteed || is_less(&limit.0, &request.0) {
+                request.clone_from(&limit);
             }
-            if name != CPU || self.has_cpu_limits {
-                limits.insert(name.into(), Quantity(limit));
+            if resource != CPU || self.needs_cpu_limit {
+                limits.insert(resource.into(), limit);
             }
         }
         Some(ResourceRequirements {
@@ -113,12 +116,39 @@ impl SidecarSizing {
         })
     }
 
-    /// Whether a sidecar from an earlier pass still fits, now that an autoscaler may have changed the app.
-    pub fn suits(&self, present: Resources<'_>) -> bool {
+    /// Whether the resources of a sidecar from an earlier pass still suit the pod's class. An
+    /// autoscaler may have changed the app's resources since then.
+    pub fn keeps_qos_class(&self, present: Resources<'_>) -> bool {
         match self.class {
             None => true,
-            Some(Class::Burstable) => has_amounts(present),
-            Some(class) => class_of(present) == class,
+            Some(QosClass::Burstable) => has_cpu_or_memory(present),
+            Some(class) => qos_class(present) == class,
         }
     }
+}
+
+fn qos_class(resources: Resources<'_>) -> QosClass {
+    if is_guaranteed(resources) {
+        QosClass::Guaranteed
+    } else if has_cpu_or_memory(resources) {
+        QosClass::Burstable
+    } else {
+        QosClass::BestEffort
+    }
+}
+
+fn combine_classes(one: QosClass, other: QosClass) -> QosClass {
+    if one == other {
+        one
+    } else {
+        QosClass::Burstable
+    }
+}
+
+/// Only these two resources count for the class, and only with an amount above zero.
+fn has_cpu_or_memory(resources: Resources<'_>) -> bool {
+    [resources.limits, resources.requests]
+        .into_iter()
+        .flat_map(quantities)
+        .any(|(name, amount)| (name == CPU || name == MEMORY) && is_less("0", &amount.0))
 }

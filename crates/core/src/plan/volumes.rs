@@ -1,118 +1,159 @@
-//! Which of our volumes and mounts the pod lacks, and where they clash with its own.
+//! Finds which of our volumes and mounts the pod lacks, and where ours clash with the pod's own.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use op_contract::diagnostic::{Diagnostic, Quoted};
+
 use super::changes::ContainerChanges;
+use crate::codes;
 use crate::message::{Denial, DenialReason};
 use crate::mount::{Mount, NewVolume};
 use crate::names::{RENDERED_PREFIX, SECRETS_PREFIX};
 use crate::observe::{HelperRole, Observation};
-use crate::pod::{VolumeMount, segments};
-use op_contract::diagnostic::Quoted;
+use crate::pod::{Container, VolumeMount, segments};
 
-/// `containers` list all the mounts that they need.
+/// Each of `containers` must still list all the mounts that it needs.
 pub fn missing_volumes(
     observation: &Observation<'_>,
     containers: &[ContainerChanges<'_>],
 ) -> Result<Vec<NewVolume>, Denial> {
-    let mounts = containers.iter().flat_map(|changes| &changes.mounts);
-    let left_behind = left_behind(observation);
-    let mounts = left_behind
+    let of_helpers = mounts_of_existing_fetches(observation);
+    let planned = containers.iter().flat_map(|changes| &changes.mounts);
+    let mut needed: BTreeMap<&str, &Mount> = of_helpers
         .iter()
-        .chain(mounts)
-        .filter(|mount| mount.is_of_our_volume());
-    let mut needed: BTreeMap<&str, &Mount> = mounts.map(|mount| (&*mount.volume, mount)).collect();
-    // Before any pass, a volume that the pod declares and mounts in another way than we do must be meant as its own.
-    let mut used_otherwise = BTreeSet::new();
-    if !observation.was_injected() {
-        let mounts = observation
-            .containers
-            .iter()
-            .flat_map(|observed| observed.container.volume_mounts.iter());
-        let others =
-            mounts.filter(|mount| needed.get(&*mount.name).is_some_and(|ours| !ours.is(mount)));
-        // The API server accepts a workload that mounts one of our files only if it declares the volume.
-        let is_of_a_file = |mount: &&VolumeMount<'_>| {
-            mount.name.starts_with(SECRETS_PREFIX) && mount.sub_path.is_some()
-        };
-        used_otherwise.extend(
-            others
-                .filter(|mount| !is_of_a_file(mount))
-                .map(|mount| &*mount.name),
-        );
-    }
+        .chain(planned)
+        .filter(|mount| mount.is_of_our_volume())
+        .map(|mount| (&*mount.volume, mount))
+        .collect();
+
+    let authors_own = volumes_used_for_other_purposes(observation, &needed);
     for volume in observation.pod.spec.volumes.iter() {
-        if needed
-            .remove(&*volume.name)
-            .is_some_and(|ours| !ours.has_kind_of(volume) || used_otherwise.contains(&*volume.name))
-        {
-            return Err(name_is_taken(&volume.name));
+        let Some(ours) = needed.remove(&*volume.name) else {
+            continue;
+        };
+        if !ours.has_kind_of(volume) || authors_own.contains(&*volume.name) {
+            return Err(volume_name_is_taken(&volume.name));
         }
     }
     Ok(needed.into_values().filter_map(Mount::to_volume).collect())
 }
 
-/// A fetch keeps its mount when a container that it served is removed, perhaps with its volume.
-fn left_behind(observation: &Observation<'_>) -> Vec<Mount> {
-    let fetches = observation
+/// When someone removes a container from a copy of a pod, perhaps with its volumes, the fetch that
+/// served it still mounts those volumes. So they must exist.
+fn mounts_of_existing_fetches(observation: &Observation<'_>) -> Vec<Mount> {
+    let mut mounts = Vec::new();
+    for observed in &observation.containers {
+        if !matches!(observed.role, Some(HelperRole::Fetch | HelperRole::Refresh)) {
+            continue;
+        }
+        for mount in observed.container.volume_mounts.iter() {
+            if let Some(container) = mount.name.strip_prefix(SECRETS_PREFIX) {
+                mounts.push(Mount::secrets(container));
+            } else if let Some(container) = mount.name.strip_prefix(RENDERED_PREFIX) {
+                mounts.push(Mount::copies(container));
+            }
+        }
+    }
+    mounts
+}
+
+/// The names of those `needed` volumes that the pod's author has mounted in another way than we do.
+/// In a pod that no pass has seen, the author must have meant such a volume as their own.
+fn volumes_used_for_other_purposes<'a>(
+    observation: &Observation<'a>,
+    needed: &BTreeMap<&str, &Mount>,
+) -> BTreeSet<&'a str> {
+    if observation.was_injected() {
+        return BTreeSet::new();
+    }
+    observation
         .containers
         .iter()
-        .filter(|observed| matches!(observed.role, Some(HelperRole::Fetch | HelperRole::Refresh)));
-    let mounts = fetches.flat_map(|fetch| fetch.container.volume_mounts.iter());
-    let ours = |name: &str| {
-        let secrets = name.strip_prefix(SECRETS_PREFIX).map(Mount::secrets);
-        secrets.or_else(|| name.strip_prefix(RENDERED_PREFIX).map(Mount::copies))
-    };
-    mounts.filter_map(|mount| ours(&mount.name)).collect()
+        .flat_map(|observed| observed.container.volume_mounts.iter())
+        .filter(|mount| {
+            needed
+                .get(&*mount.name)
+                .is_some_and(|ours| !ours.matches(mount))
+        })
+        .filter(|mount| !is_of_fetched_file(mount))
+        .map(|mount| &*mount.name)
+        .collect()
 }
 
-fn name_is_taken(volume: &str) -> Denial {
-    let message = format_args!(
-        "the pod has its own volume {}, a name that the injector needs; rename it",
+/// An author may mount one fetched file by `subPath`. The API server accepts such a workload only
+/// if it also declares the secrets volume, so that declaration is no clash.
+fn is_of_fetched_file(mount: &VolumeMount<'_>) -> bool {
+    mount.name.starts_with(SECRETS_PREFIX) && mount.sub_path.is_some()
+}
+
+fn volume_name_is_taken(volume: &str) -> Denial {
+    let cause = format!(
+        "the pod has its own volume {}, a name that the injector needs",
         Quoted(volume)
     );
-    Denial::new(DenialReason::Conflict, message)
+    DenialReason::Conflict.deny(Diagnostic::new(codes::NAME_CLASH, cause).with_remedy("rename it"))
 }
 
-/// Drops from `changes` the mounts that the container has. A new container is made with all of them.
-pub fn keep_missing_mounts(changes: &mut ContainerChanges<'_>) -> Result<(), Denial> {
+/// Removes from `changes.mounts` those that the container already has. A new helper is created with
+/// all its mounts, so none is left for it.
+pub fn keep_only_missing_mounts(changes: &mut ContainerChanges<'_>) -> Result<(), Denial> {
     let needed = std::mem::take(&mut changes.mounts);
     let Some(container) = changes.before else {
         return Ok(());
     };
-    let own = container
-        .volume_mounts
-        .iter()
-        .chain(container.volume_devices.iter());
-    // The filter only saves time: each of our paths has one of these words.
-    let near_ours =
-        own.filter(|mount| mount.mount_path.contains("op") || mount.mount_path.contains("passwd"));
-    let mut by_path: Vec<_> = near_ours
-        .map(|mount| (segments(&mount.mount_path), mount))
-        .collect();
-    by_path.sort_by(|(one, _), (other, _)| one.cmp(other));
-
+    let present = MountsByPath::of(container);
     for ours in needed {
-        let folder = segments(&ours.path);
-        let from_there = &by_path[by_path.partition_point(|(path, _)| *path < folder)..];
-        let inside =
-            &from_there[..from_there.partition_point(|(path, _)| path.starts_with(&folder))];
-        if let Some((_, mount)) = inside.iter().find(|(_, mount)| !ours.is(mount)) {
-            let message = format_args!(
-                "its mount {} at {} clashes with the injector's {}; mount it elsewhere",
-                Quoted(&mount.name),
-                Quoted(&mount.mount_path),
-                ours.path
-            );
-            return Err(Denial::about(
-                &container.name,
-                DenialReason::Conflict,
-                message,
-            ));
+        let mut is_present = false;
+        for mount in present.at_or_below(&ours.path) {
+            if !ours.matches(mount) {
+                return Err(mount_clashes(&container.name, mount, &ours));
+            }
+            is_present = true;
         }
-        if inside.is_empty() {
+        if !is_present {
             changes.mounts.push(ours);
         }
     }
     Ok(())
+}
+
+fn mount_clashes(container: &str, own: &VolumeMount<'_>, ours: &Mount) -> Denial {
+    let cause = format!(
+        "its mount {} at {} clashes with the injector's {}",
+        Quoted(&own.name),
+        Quoted(&own.mount_path),
+        ours.path
+    );
+    let diagnostic = Diagnostic::new(codes::NAME_CLASH, cause)
+        .with_remedy("mount it elsewhere")
+        .in_container(container);
+    DenialReason::Conflict.deny(diagnostic)
+}
+
+/// Those of a container's mounts and devices that could clash with ours, sorted by their paths.
+struct MountsByPath<'a>(Vec<(Vec<&'a str>, &'a VolumeMount<'a>)>);
+
+impl<'a> MountsByPath<'a> {
+    fn of(container: &'a Container<'a>) -> Self {
+        let all = container
+            .volume_mounts
+            .iter()
+            .chain(container.volume_devices.iter());
+        // This filter only saves time. Each of our paths has one of these two words.
+        let mut sorted: Vec<_> = all
+            .filter(|mount| mount.mount_path.contains("op") || mount.mount_path.contains("passwd"))
+            .map(|mount| (segments(&mount.mount_path), mount))
+            .collect();
+        sorted.sort_by(|(one, _), (other, _)| one.cmp(other));
+        Self(sorted)
+    }
+
+    fn at_or_below(&self, path: &str) -> impl Iterator<Item = &'a VolumeMount<'a>> {
+        let folder = segments(path);
+        let start = self.0.partition_point(|(steps, _)| *steps < folder);
+        self.0[start..]
+            .iter()
+            .take_while(move |(steps, _)| steps.starts_with(&folder))
+            .map(|(_, mount)| *mount)
+    }
 }
