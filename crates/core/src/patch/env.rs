@@ -1,91 +1,109 @@
 //! The operations that take a container's `env` to the planned list.
 //!
-//! New entries are inserted first, each just before the next entry that is kept. Old ones are removed last, so that
-//! until then they can still be copied.
+//! New entries are inserted first, each just before the next entry that is kept. Old entries are
+//! removed last, so that they can still be copied until then.
 
-use serde::ser::{Serialize, SerializeMap, Serializer};
-use serde_json::json;
+use json_patch::jsonptr::PointerBuf;
+use serde_json::{Value, json};
 
 use super::operations::Patch;
-use super::paths::{self, Paths};
+use super::paths::{self, Paths, child};
 use crate::plan::{ContainerChanges, ContainerId, EnvContent, EnvEntry, EnvOrigin};
 
-pub fn write<'a>(changes: &ContainerChanges<'a>, paths: &Paths<'a>, patch: &mut Patch) {
-    let count_before = changes.before.map_or(0, |container| container.env.len());
-    let old_index = |entry: &EnvEntry<'a>| match (entry.origin, changes.id) {
-        (EnvOrigin::Kept(kept), ContainerId::Existing(owner)) => {
-            Some(paths.index_in_env(owner, kept))
-        }
-        _ => None,
-    };
-    let list = paths.container(changes.id).field("env");
-    if count_before == 0 && !changes.env.is_empty() {
-        patch.make_empty_list(list);
-    }
+/// Keeps track of how far the insertions so far have shifted the list's old entries.
+#[derive(Default)]
+struct Insertions {
+    /// For each insertion, the old index of the entry that it went in front of. These ascend.
+    anchors: Vec<usize>,
+}
 
-    let mut is_kept = vec![false; count_before];
-    // For each insertion so far, the old index of the entry that it went in front of.
-    let mut anchors: Vec<usize> = Vec::new();
-    let index_now =
-        |old: usize, anchors: &[usize]| old + anchors.partition_point(|anchor| *anchor <= old);
-    for run in changes.env.split_inclusive(EnvEntry::is_kept) {
-        let anchor = run.last().and_then(old_index).unwrap_or(count_before);
-        for entry in run {
-            let path = list.index(anchor + anchors.len());
-            match entry.origin {
-                EnvOrigin::Kept(_) => {
-                    is_kept[anchor] = true;
-                    continue;
-                }
-                EnvOrigin::Supplied => patch.add(path, AsEnvVar(entry)),
-                EnvOrigin::Copied(owner, source) => {
-                    let old = paths.index_in_env(owner, source);
-                    let index = if ContainerId::Existing(owner) == changes.id {
-                        index_now(old, &anchors)
-                    } else {
-                        old
-                    };
-                    patch.copy(
-                        paths
-                            .container(ContainerId::Existing(owner))
-                            .field("env")
-                            .index(index),
-                        path,
-                    );
-                    if entry.name != *source.name {
-                        patch.add(path.field("name"), &entry.name);
-                    }
-                }
-                EnvOrigin::Annotation(key) => {
-                    patch.add(path, AsEnvVar(&EnvEntry::literal(&*entry.name, "")));
-                    patch.copy(paths::annotations().key(key), path.field("value"));
-                }
-            }
-            anchors.push(anchor);
-        }
-    }
-    for old in (0..count_before).rev().filter(|old| !is_kept[*old]) {
-        patch.remove(list.index(index_now(old, &anchors)));
+impl Insertions {
+    fn current_index(&self, old_index: usize) -> usize {
+        old_index + self.anchors.partition_point(|anchor| *anchor <= old_index)
     }
 }
 
-struct AsEnvVar<'e>(&'e EnvEntry<'e>);
+pub fn write<'a>(changes: &ContainerChanges<'a>, paths: &Paths<'a>, patch: &mut Patch) {
+    let list = paths.env(changes.id);
+    let old_length = changes.before.map_or(0, |container| container.env.len());
+    if old_length == 0 && !changes.env.is_empty() {
+        patch.add_empty_list(&list);
+    }
 
-impl Serialize for AsEnvVar<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut fields = serializer.serialize_map(Some(2))?;
-        fields.serialize_entry("name", &self.0.name)?;
-        match &self.0.content {
-            EnvContent::Literal(text) => fields.serialize_entry("value", text)?,
-            EnvContent::From(source) => fields.serialize_entry("valueFrom", source)?,
-            EnvContent::Json(source) => fields.serialize_entry("valueFrom", source)?,
-            EnvContent::Secret { name, key } => {
-                fields.serialize_entry(
-                    "valueFrom",
-                    &json!({"secretKeyRef": {"key": key, "name": name}}),
-                )?;
+    let mut is_kept = vec![false; old_length];
+    let mut insertions = Insertions::default();
+    // Each run is some new entries and then one kept entry. The last run may lack the kept entry,
+    // and its new entries then go to the end of the list.
+    for run in changes.env.split_inclusive(EnvEntry::is_kept) {
+        let kept_index = run
+            .last()
+            .and_then(|entry| old_index(entry, changes.id, paths));
+        if let Some(index) = kept_index {
+            is_kept[index] = true;
+        }
+        let anchor = kept_index.unwrap_or(old_length);
+        for entry in run.iter().filter(|entry| !entry.is_kept()) {
+            let path = child(&list, insertions.current_index(anchor));
+            insert(entry, path, changes.id, &insertions, paths, patch);
+            insertions.anchors.push(anchor);
+        }
+    }
+
+    // Removing from the end keeps the earlier indexes valid.
+    for index in (0..old_length).rev().filter(|index| !is_kept[*index]) {
+        patch.remove(child(&list, insertions.current_index(index)));
+    }
+}
+
+/// The index that a kept entry has in the container's old list.
+fn old_index<'a>(entry: &EnvEntry<'a>, container: ContainerId, paths: &Paths<'a>) -> Option<usize> {
+    match (entry.origin, container) {
+        (EnvOrigin::Kept(kept), ContainerId::Existing(owner)) => {
+            Some(paths.old_env_index(owner, kept))
+        }
+        _ => None,
+    }
+}
+
+fn insert<'a>(
+    entry: &EnvEntry<'a>,
+    path: PointerBuf,
+    container: ContainerId,
+    insertions: &Insertions,
+    paths: &Paths<'a>,
+    patch: &mut Patch,
+) {
+    match entry.origin {
+        EnvOrigin::Kept(_) => {}
+        EnvOrigin::Supplied => patch.add(path, to_json(entry)),
+        EnvOrigin::Copied(owner, original) => {
+            let mut index = paths.old_env_index(owner, original);
+            let owner = ContainerId::Existing(owner);
+            // Another container's list is edited only after this one, so it has not shifted yet.
+            if owner == container {
+                index = insertions.current_index(index);
+            }
+            patch.copy(child(&paths.env(owner), index), path.clone());
+            if entry.name != *original.name {
+                patch.add(child(&path, "name"), &entry.name);
             }
         }
-        fields.end()
+        EnvOrigin::Annotation(key) => {
+            let value = child(&path, "value");
+            patch.add(path, json!({"name": entry.name, "value": ""}));
+            patch.copy(child(&paths::annotations(), key), value);
+        }
+    }
+}
+
+fn to_json(entry: &EnvEntry<'_>) -> Value {
+    let name = &entry.name;
+    match &entry.content {
+        EnvContent::Literal(text) => json!({"name": name, "value": text}),
+        EnvContent::ValueFrom(source) => json!({"name": name, "valueFrom": source}),
+        EnvContent::EditedValueFrom(source) => json!({"name": name, "valueFrom": source}),
+        EnvContent::Secret { name: secret, key } => {
+            json!({"name": name, "valueFrom": {"secretKeyRef": {"key": key, "name": secret}}})
+        }
     }
 }

@@ -188,7 +188,7 @@ pub fn encode(uid: &str, verdict: Result<Option<&Patch>, &Denial>, warnings: &[S
     let patch = verdict
         .ok()
         .flatten()
-        .map(|patch| BASE64.encode(patch.as_json()));
+        .map(|patch| BASE64.encode(patch.to_json()));
     let response = Response {
         uid,
         allowed: verdict.is_ok(),
