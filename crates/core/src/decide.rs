@@ -57,7 +57,7 @@ pub fn decide<'a, W>(
     let steps = FormatSteps::of(observation.format)?;
     let sources = Sources::new(&observation.pod.metadata, namespace, &config.defaults);
     let targets = targets::select(observation, &sources, steps.build_target, warnings)?;
-    lint::about_pod(observation, &sources, &targets, warnings);
+    lint::check_pod(observation, &sources, &targets, warnings);
     if targets.is_empty() {
         return Ok(Decision {
             targets,

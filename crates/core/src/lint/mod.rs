@@ -1,95 +1,110 @@
 //! Warnings about likely mistakes that do not stop a pod from being injected.
+//!
+//! The list of warnings is cut at a limit, so the order of the checks decides which warnings the
+//! author of a pod with many mistakes sees.
 
+mod commands;
 pub mod imported;
 mod pod;
 mod references;
 mod refresh;
-mod restarts;
 mod settings;
 mod syntax;
 mod volumes;
+mod workload;
 
-use std::collections::BTreeSet;
-
-use super::observe::Observation;
-use super::targets::Target;
-use crate::message::Warnings;
-use crate::pod::Pod;
-use crate::pod::workload::Workload;
-use crate::settings::{INJECT, Key, Sources, inject, on_object};
 use op_contract::backend::Backend;
+use op_contract::diagnostic::Diagnostic;
 
-pub use restarts::about_auto_restart;
+use crate::codes;
+use crate::message::Warnings;
+use crate::observe::{Observation, Observed};
+use crate::pod::Pod;
+use crate::settings::{INJECT, Key, Sources, inject, on_object};
+use crate::targets::Target;
 
-pub fn about_pod(
+pub use workload::{about_auto_restart, about_workload};
+
+/// Checks a pod that names containers to inject.
+pub(crate) fn check_pod(
     observation: &Observation<'_>,
     sources: &Sources<'_>,
     targets: &[Target<'_>],
     warnings: &mut Warnings,
 ) {
-    settings::about_keys(observation, sources.all().iter().copied(), warnings);
+    settings::check_keys(observation, sources.all().iter().copied(), warnings);
     for observed in &observation.containers {
-        let scoped = sources.scoped_to(Some(observed.name()));
-        if let Ok(index) =
-            targets.binary_search_by_key(&observed.place, |target| target.observed.place)
-        {
-            settings::about_idle_ones(observation, &targets[index], warnings);
-            references::about_target(&targets[index], warnings);
-            pod::about_capabilities(observation.pod, &targets[index], warnings);
-        } else if let Some(setting) = scoped
-            .iter()
-            .find(|setting| setting.source.is_pod() && !setting.value.is_empty())
-        {
-            let message = format_args!(
-                "{setting} has no effect, as the container is not injected; add it to inject"
-            );
-            warnings.about(observed.name(), message);
-        } else {
-            references::about_bystander(observed, warnings);
+        match find_target(targets, observed) {
+            Some(target) => check_target(observation, target, warnings),
+            None => check_container_left_out(observed, sources, warnings),
         }
     }
     if !targets.is_empty() {
-        pod::about_mounts(observation, targets, warnings);
-        volumes::about_rendering(observation, sources, targets, warnings);
-        refresh::about_refresh(targets, warnings);
+        pod::check_mounts(observation, targets, warnings);
+        volumes::check_rendering(observation, sources, targets, warnings);
+        refresh::check_refresh(targets, warnings);
     }
     if targets.iter().any(|target| target.backend == Backend::Op) {
-        pod::about_memory(observation.pod, warnings);
+        pod::check_memory_limit(observation.pod, warnings);
     }
 }
 
-/// For a pod that names no container to inject.
+/// Checks a pod that names no container to inject.
 pub fn about_unrequested(pod: &Pod<'_>, warnings: &mut Warnings) {
     let observation = Observation::of(pod);
-    settings::about_keys(&observation, on_object(&pod.metadata), warnings);
-    // One cause is enough, and an empty `inject` says that none is wanted.
-    if !warnings.messages().is_empty() || inject(&pod.metadata).is_some() {
+    settings::check_keys(&observation, on_object(&pod.metadata), warnings);
+    // An earlier warning, such as one about a misspelt `inject`, already explains why the pod is
+    // not injected. An empty `inject` says that the author wants no injection.
+    if !warnings.is_empty() || inject(&pod.metadata).is_some() {
         return;
     }
-    if on_object(&pod.metadata).any(|setting| setting.key != Some(Key::Status))
-        || observation
-            .containers
-            .iter()
-            .any(|observed| references::unresolved_in(observed).is_some())
-    {
-        warnings.add(format_args!(
-            "the pod has settings or references, but is not injected; add the annotation {INJECT}"
-        ));
+    let has_settings = on_object(&pod.metadata).any(|setting| setting.key != Some(Key::Status));
+    let mut containers = observation.containers.iter();
+    if has_settings || containers.any(|observed| references::first_unresolved(observed).is_some()) {
+        let cause = "the pod has settings or references, but is not injected";
+        warnings.push(
+            Diagnostic::new(codes::NOT_INJECTED, cause)
+                .with_remedy(format_args!("add the annotation {INJECT}")),
+        );
     }
 }
 
-/// For settings on a workload's own metadata, which its pods do not inherit.
-pub fn about_workload(workload: &Workload<'_>, warnings: &mut Warnings) {
-    // Charts often put the same annotations in both places.
-    let on_template: BTreeSet<&str> = on_object(&workload.pod.metadata)
-        .map(|setting| setting.written)
-        .collect();
-    for setting in workload.outer.iter().flat_map(on_object) {
-        if setting.key != Some(Key::Status) && !on_template.contains(setting.written) {
-            let template = workload.path.join(".");
-            warnings.add(format_args!(
-                "{setting} has no effect on the workload; move it to {template}.metadata"
-            ));
-        }
-    }
+fn check_target(observation: &Observation<'_>, target: &Target<'_>, warnings: &mut Warnings) {
+    settings::check_effects(observation, target, warnings);
+    let secret_variables = references::check_env(target, warnings);
+    references::check_files(target, warnings);
+    references::check_items(target, warnings);
+    commands::check_commands(target, &secret_variables, warnings);
+    pod::check_capabilities(observation.pod, target, warnings);
+}
+
+/// Warns if a container that is not injected has a setting of its own, or else a reference.
+fn check_container_left_out(
+    observed: &Observed<'_>,
+    sources: &Sources<'_>,
+    warnings: &mut Warnings,
+) {
+    let mut scoped = sources.scoped_to(Some(observed.name())).iter();
+    let Some(setting) = scoped.find(|setting| setting.is_set_by_pod()) else {
+        references::check_container_left_out(observed, warnings);
+        return;
+    };
+    let cause = format!("{setting} has no effect, as the container is not injected");
+    warnings.push(
+        Diagnostic::new(codes::NOT_INJECTED, cause)
+            .with_remedy("add it to inject")
+            .in_container(observed.name())
+            .at(setting.location()),
+    );
+}
+
+/// The container's target, if the container is injected. `targets` are in the pod's order.
+fn find_target<'t, 'a>(
+    targets: &'t [Target<'a>],
+    observed: &Observed<'_>,
+) -> Option<&'t Target<'a>> {
+    let index = targets
+        .binary_search_by_key(&observed.place, |target| target.observed.place)
+        .ok()?;
+    Some(&targets[index])
 }

@@ -1,98 +1,132 @@
-//! Warnings about the rest of the pod: its mounts, privileges and limits.
+//! Warnings about the pod's mounts, privileges and limits.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
+use op_contract::diagnostic::{Diagnostic, Location, Quoted};
+
+use crate::codes;
 use crate::config::MEMORY_FOR_OP;
 use crate::message::Warnings;
 use crate::names::{self, SECRETS_PREFIX, TOKEN_PREFIX, WORK_VOLUME};
 use crate::observe::Observation;
 use crate::pod::quantity::is_less;
-use crate::pod::{Pod, Resources, segments};
-use crate::settings::options::{Delivery, FileOptions};
+use crate::pod::{Pod, Resources, VolumeMount, segments};
+use crate::settings::Mode;
 use crate::targets::Target;
-use op_contract::diagnostic::Quoted;
 
-pub fn about_mounts(
+/// Checks the mounts that the pod's own containers have of our volumes.
+pub fn check_mounts(
     observation: &Observation<'_>,
     targets: &[Target<'_>],
     warnings: &mut Warnings,
 ) {
-    let by_volume =
-        std::cell::LazyCell::new(|| -> BTreeMap<String, (&Target<'_>, &FileOptions<'_>)> {
-            let fetching = targets
-                .iter()
-                .filter_map(|target| Some((target, target.delivery.files()?)));
-            fetching
-                .map(|(target, files)| (names::secrets_volume(target.name()), (target, files)))
-                .collect()
-        });
-    for observed in observation
-        .containers
-        .iter()
-        .filter(|observed| observed.role.is_none())
-    {
+    // Most new pods mount none of our volumes, and then the map is never built.
+    let owners = LazyCell::new(|| targets_by_secrets_volume(targets));
+    for observed in observation.own_containers() {
         for mount in observed.container.volume_mounts.iter() {
-            let owner = mount
-                .name
-                .starts_with(SECRETS_PREFIX)
-                .then(|| by_volume.get(&*mount.name))
-                .flatten();
-            let is_foreign = owner.is_some_and(|(owner, _)| owner.name() != observed.name());
-            let is_for_helpers =
-                &*mount.name == WORK_VOLUME || mount.name.starts_with(TOKEN_PREFIX);
-            if is_foreign || (is_for_helpers && !by_volume.is_empty()) {
-                let message = "so it can read another container's secrets; remove the mount unless that is meant";
-                warnings.about(
-                    observed.name(),
-                    format_args!("it mounts {}, {message}", Quoted(&mount.name)),
-                );
+            let volume = &*mount.name;
+            let is_for_helpers = volume == WORK_VOLUME || volume.starts_with(TOKEN_PREFIX);
+            if is_for_helpers && !owners.is_empty() {
+                warnings.push(mount_exposes_secrets(observed.name(), volume));
             }
-            if let Some((owner, files)) = owner
-                && let steps = segments(mount.sub_path.as_deref().unwrap_or_default())
-                && let [name] = steps[..]
-                && owner.refresh.is_none()
-                && !files.may_have(name)
+            if volume.starts_with(SECRETS_PREFIX)
+                && let Some(owner) = owners.get(volume)
             {
-                let message = format_args!(
-                    "its subPath {} is no fetched file; add the setting file.{name:.63}",
-                    Quoted(name)
-                );
-                warnings.about(observed.name(), message);
+                if owner.name() != observed.name() {
+                    warnings.push(mount_exposes_secrets(observed.name(), volume));
+                }
+                if let Some(diagnostic) = check_sub_path(mount, owner) {
+                    warnings.push(diagnostic.in_container(observed.name()));
+                }
             }
         }
     }
 }
 
-/// Without privilege escalation, a program keeps its file capabilities only if the runtime starts it directly.
-pub fn about_capabilities(pod: &Pod<'_>, target: &Target<'_>, warnings: &mut Warnings) {
-    let Some(context) = &target.container().security_context else {
+/// The targets that have a fetch, each under the name of its secrets volume.
+fn targets_by_secrets_volume<'t, 'a>(
+    targets: &'t [Target<'a>],
+) -> BTreeMap<String, &'t Target<'a>> {
+    targets
+        .iter()
+        .filter(|target| target.has_fetch())
+        .map(|target| (names::secrets_volume(target.name()), target))
+        .collect()
+}
+
+pub fn mount_exposes_secrets(container: &str, volume: &str) -> Diagnostic {
+    let cause = format!(
+        "it mounts {}, so it can read another container's secrets",
+        Quoted(volume)
+    );
+    Diagnostic::new(codes::SECRET_EXPOSED, cause)
+        .with_remedy("remove the mount unless that is meant")
+        .in_container(container)
+        .at(Location::Mount(volume.into()))
+}
+
+/// Checks that a mount of one file from the secrets volume of `owner` names a file that the fetch
+/// writes. Otherwise the kubelet mounts an empty folder there.
+///
+/// The diagnostic points at the container. A container often mounts this volume several times, so
+/// the volume's name could lead to the wrong mount.
+fn check_sub_path(mount: &VolumeMount<'_>, owner: &Target<'_>) -> Option<Diagnostic> {
+    let files = owner.delivery.file_options()?;
+    let [name] = segments(mount.sub_path.as_deref()?)[..] else {
+        return None;
+    };
+    // A refreshed volume keeps its files in a folder, which our own mount names as its `subPath`.
+    if owner.refresh.is_some() || files.may_write(name) {
+        return None;
+    }
+    let cause = format!("its subPath {} is no fetched file", Quoted(name));
+    let remedy = format!("add the setting file.{name:.63}");
+    Some(Diagnostic::new(codes::UNKNOWN_VOLUME, cause).with_remedy(remedy))
+}
+
+/// A process that is not root gets added capabilities only through the file capabilities of its
+/// program. With `allowPrivilegeEscalation: false`, those work only if the container runtime starts
+/// the program directly, and not if our wrapper does.
+pub fn check_capabilities(pod: &Pod<'_>, target: &Target<'_>, warnings: &mut Warnings) {
+    let container = target.container();
+    let Some(context) = &container.security_context else {
         return;
     };
-    let is_non_root = pod
-        .uid_of(target.container())
-        .map_or(pod.asks_for_non_root(target.container()), |uid| uid != 0);
+    let is_non_root = match pod.uid_of(container) {
+        Some(uid) => uid != 0,
+        None => pod.asks_for_non_root(container),
+    };
+    let adds_capabilities = context
+        .capabilities
+        .as_ref()
+        .is_some_and(|capabilities| !capabilities.add.is_empty());
+    let has_wrapper = target.delivery.mode() != Mode::Files;
     if is_non_root
+        && adds_capabilities
+        && has_wrapper
         && context.allow_privilege_escalation == Some(false)
-        && context
-            .capabilities
-            .as_ref()
-            .is_some_and(|capabilities| !capabilities.add.is_empty())
-        && !matches!(target.delivery, Delivery::Files(_))
     {
-        let message = "behind our wrapper, its program cannot use the capabilities that it adds; if it needs them, use mode files";
-        warnings.about(target.name(), message);
+        let cause = "behind our wrapper, its program cannot use the capabilities that it adds";
+        warnings.push(
+            Diagnostic::new(codes::CAPABILITIES_LOST, cause)
+                .with_remedy("if it needs them, use mode files")
+                .in_container(target.name())
+                .at(Location::ContainerField("securityContext/capabilities")),
+        );
     }
 }
 
-pub fn about_memory(pod: &Pod<'_>, warnings: &mut Warnings) {
-    if pod
-        .spec
-        .resources
-        .and_then(Resources::memory_limit)
-        .is_some_and(|limit| is_less(limit, MEMORY_FOR_OP))
-    {
-        warnings.add(format_args!(
-            "the pod's own memory limit is under the {MEMORY_FOR_OP} that op may need, so it may be killed; raise spec.resources"
-        ));
+/// Checks the limit in `spec.resources`, which also binds the helper that runs `op`.
+pub fn check_memory_limit(pod: &Pod<'_>, warnings: &mut Warnings) {
+    let limit = pod.spec.resources.and_then(Resources::memory_limit);
+    if limit.is_some_and(|limit| is_less(limit, MEMORY_FOR_OP)) {
+        let cause = format!(
+            "the pod's own memory limit is under the {MEMORY_FOR_OP} that op may need, \
+             so it may be killed"
+        );
+        warnings.push(
+            Diagnostic::new(codes::LOW_MEMORY_LIMIT, cause).with_remedy("raise spec.resources"),
+        );
     }
 }

@@ -86,7 +86,7 @@ pub fn unwrapped_handlers(container: &Container<'_>) -> Vec<&'static str> {
 fn notify_words<'a>(target: &Target<'a>) -> Words<'a> {
     let signal = target
         .delivery
-        .files()
+        .file_options()
         .and_then(|files| files.refresh_signal);
     match signal {
         Some(signal) if target.refresh.is_some() => NOTIFY

@@ -173,7 +173,7 @@ pub fn describe(pod: &Pod<'_>, app: &App<'_>, env: &[EnvEntry<'_>]) -> Container
         values_mode: app.values_mode,
         files: target
             .delivery
-            .files()
+            .file_options()
             .filter(|files| !files.is_empty())
             .map(describe_files),
         env_items: to_strings(&target.options.env_items),

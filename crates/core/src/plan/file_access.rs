@@ -27,7 +27,7 @@ pub fn required_owner(pod: &Pod<'_>, target: &Target<'_>, default_uid: Option<i6
 /// The app's uid, if the file mode lets the app read its files only as their owner. If only the
 /// image knows that uid, the best guess is that it equals `default_uid`.
 fn owner_for_files(pod: &Pod<'_>, target: &Target<'_>, default_uid: Option<i64>) -> Option<i64> {
-    let files = target.delivery.files()?;
+    let files = target.delivery.file_options()?;
     let app = target.container();
     let bit_for_non_owner = if is_in_files_group(pod, app) {
         GROUP_MAY_READ
@@ -117,7 +117,11 @@ pub fn check_files(
     owner: Option<i64>,
     warnings: &mut Warnings,
 ) -> Result<(), Denial> {
-    let Some(files) = target.delivery.files().filter(|files| !files.is_empty()) else {
+    let Some(files) = target
+        .delivery
+        .file_options()
+        .filter(|files| !files.is_empty())
+    else {
         return Ok(());
     };
     let access = read_access(pod, target.container(), files.mode, owner);

@@ -44,7 +44,7 @@ pub fn add_helpers(planner: &mut Planner<'_>, warnings: &mut Warnings) -> Result
     let writers = FileWriters::new(observation);
     for app in apps.iter() {
         let target = app.target;
-        let Some(files) = target.delivery.files() else {
+        let Some(files) = target.delivery.file_options() else {
             continue;
         };
         let uid = uids::for_fetch(pod, target, config);

@@ -217,6 +217,10 @@ impl Key {
             .map(|(key, _)| *key)
     }
 
+    pub fn name(self) -> &'static str {
+        self.facts().name
+    }
+
     pub fn facts(self) -> &'static Facts {
         KEYS.iter()
             .find_map(|(key, facts)| (*key == self).then_some(facts))

@@ -7,8 +7,9 @@ pub mod restarts;
 mod sources;
 mod values;
 
-pub use key::{Key, remedy_for_unknown};
+pub use key::Key;
 pub use mode::Mode;
+pub(crate) use options::unknown_setting;
 pub use sources::{
     Defaults, INJECT, STATUS, Setting, SettingSource, Sources, inject, is_requested, on_object,
 };

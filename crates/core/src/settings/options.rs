@@ -1,6 +1,7 @@
 //! One container's settings, as values that can work.
 
 use std::collections::BTreeSet;
+use std::fmt::{self, Display};
 use std::time::Duration;
 
 use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN, is_token};
@@ -118,21 +119,18 @@ impl<'a> Parsed<'a> {
     pub fn new(container: &str, settings: &[Setting<'a>]) -> Result<Self, Denial> {
         let mut parsed = Self::default();
         for setting in settings.iter().filter(|setting| !setting.value.is_empty()) {
-            parsed.set(*setting).map_err(|remedy| {
-                Denial::about(
-                    container,
-                    DenialReason::InvalidSetting,
-                    format_args!("{setting} {remedy}"),
-                )
+            parsed.set(*setting).map_err(|invalid| {
+                DenialReason::InvalidSetting
+                    .deny(invalid.diagnostic(setting).in_container(container))
             })?;
         }
         Ok(parsed)
     }
 
-    fn set(&mut self, setting: Setting<'a>) -> Result<(), &'static str> {
+    fn set(&mut self, setting: Setting<'a>) -> Result<(), InvalidValue> {
         let (text, word, member) = (setting.value, setting.value.trim(), setting.member());
         if text.len() > MAX_VALUE_BYTES || text.contains('\0') {
-            return Err("must be at most 120 KiB, with no NUL character");
+            return Err("must be at most 120 KiB, with no NUL character".into());
         }
         let mut add = |name: &'a str, value: EnvValue<'a>| {
             self.options.env.push(EnvAddition {
@@ -169,7 +167,10 @@ impl<'a> Parsed<'a> {
                     .binary_search_by_key(&member, |(file, _)| file)
                     .is_ok()
                 {
-                    return Err("writes the same file as a file.<name> setting; rename one");
+                    return Err(InvalidValue {
+                        rule: "writes the same file as a file.<name> setting",
+                        remedy: Some("rename one"),
+                    });
                 }
                 self.files
                     .templates
@@ -205,7 +206,7 @@ impl<'a> Delivery<'a> {
     }
 
     /// `Some` in the modes that have a fetch container.
-    pub fn files(&self) -> Option<&FileOptions<'a>> {
+    pub fn file_options(&self) -> Option<&FileOptions<'a>> {
         match self {
             Self::Run(_) => None,
             Self::Isolated(files) | Self::Files(files) => Some(files),
@@ -228,7 +229,7 @@ impl FileOptions<'_> {
         self.references.is_empty() && self.templates.is_empty() && self.items.is_empty()
     }
 
-    pub fn may_have(&self, name: &str) -> bool {
+    pub fn may_write(&self, name: &str) -> bool {
         !self.items.is_empty()
             || [&self.references, &self.templates]
                 .iter()
@@ -236,23 +237,27 @@ impl FileOptions<'_> {
     }
 }
 
-fn env_name(setting: Setting<'_>) -> Result<&str, &'static str> {
+fn env_name(setting: Setting<'_>) -> Result<&str, InvalidValue> {
     let name = setting.member();
     if name.is_empty()
         || !name
             .bytes()
             .all(|byte| byte.is_ascii_graphic() && byte != b'=')
     {
-        return Err("must end in a variable's name");
+        return Err("must end in a variable's name".into());
     }
     if name.starts_with(RESERVED_PREFIX) {
-        return Err("uses the reserved prefix OP_LAUNCH_; rename the variable");
+        return Err(InvalidValue {
+            rule: "uses the reserved prefix OP_LAUNCH_",
+            remedy: Some("rename the variable"),
+        });
     }
     // Only a pod's own annotation can be carried over without passing through the patch.
     if is_token(name) && setting.source != SettingSource::PodAnnotation {
-        return Err(
-            "would put a token in the audit log; use service-account-secret or connect-secret",
-        );
+        return Err(InvalidValue {
+            rule: "would put a token in the audit log",
+            remedy: Some("use service-account-secret or connect-secret"),
+        });
     }
     Ok(name)
 }
@@ -288,7 +293,7 @@ fn asks_for_nothing(setting: &Setting<'_>) -> bool {
 }
 
 /// Why the value cannot work.
-pub fn fault(setting: Setting<'_>) -> Option<&'static str> {
+pub fn fault(setting: Setting<'_>) -> Option<InvalidValue> {
     Parsed::default()
         .set(setting)
         .err()
@@ -298,18 +303,14 @@ pub fn fault(setting: Setting<'_>) -> Option<&'static str> {
 /// Judges a setting of a namespace or of the cluster before any pod meets it.
 pub fn check_default(setting: Setting<'_>) -> Result<(), Box<Diagnostic>> {
     let diagnostic = match setting.key {
-        None => Diagnostic::new(
-            codes::UNKNOWN_SETTING,
-            format_args!("{setting} is not a setting"),
-        )
-        .with_remedy(remedy_for_unknown(setting.name)),
+        None => unknown_setting(&setting),
         Some(key) if key.facts().reach == Reach::OwnPod => Diagnostic::new(
             codes::MISPLACED_SETTING,
             format_args!("{setting} is read from pods only"),
         )
         .with_remedy("remove it"),
         Some(_) => match fault(setting) {
-            Some(rule) => Diagnostic::new(codes::INVALID_SETTING, format_args!("{setting} {rule}")),
+            Some(invalid) => invalid.diagnostic(&setting),
             None => return Ok(()),
         },
     };
@@ -317,7 +318,7 @@ pub fn check_default(setting: Setting<'_>) -> Result<(), Box<Diagnostic>> {
 }
 
 /// Judges a flag that stands for the setting `name`.
-pub fn check_value(name: &str, value: &str) -> Result<(), &'static str> {
+pub fn check_value(name: &str, value: &str) -> Result<(), InvalidValue> {
     let source = SettingSource::PodAnnotation;
     Parsed::default().set(Setting {
         written: name,
@@ -327,4 +328,44 @@ pub fn check_value(name: &str, value: &str) -> Result<(), &'static str> {
         value,
         source,
     })
+}
+
+/// The warning for a key in our domain that is not the name of a setting.
+pub fn unknown_setting(setting: &Setting<'_>) -> Diagnostic {
+    let cause = format!("{setting} is not a setting");
+    Diagnostic::new(codes::UNKNOWN_SETTING, cause).with_remedy(remedy_for_unknown(setting.name))
+}
+
+/// Why a setting's value cannot work. It never quotes the value, which may be a secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct InvalidValue {
+    /// Completes a sentence that starts with the setting, such as "must be true or false".
+    pub rule: &'static str,
+    /// This is `None` if the rule already says what to write.
+    pub remedy: Option<&'static str>,
+}
+
+impl InvalidValue {
+    fn diagnostic(self, setting: &Setting<'_>) -> Diagnostic {
+        let cause = format!("{setting} {}", self.rule);
+        let mut diagnostic = Diagnostic::new(codes::INVALID_SETTING, cause).at(setting.location());
+        diagnostic.remedy = self.remedy.map(String::from);
+        diagnostic
+    }
+}
+
+impl From<&'static str> for InvalidValue {
+    fn from(rule: &'static str) -> Self {
+        Self { rule, remedy: None }
+    }
+}
+
+impl Display for InvalidValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.rule)?;
+        if let Some(remedy) = self.remedy {
+            write!(f, "; {remedy}")?;
+        }
+        Ok(())
+    }
 }

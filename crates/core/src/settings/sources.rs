@@ -79,6 +79,11 @@ impl<'a> Setting<'a> {
         }
     }
 
+    /// Whether the pod itself gives the setting a value. An empty value only cancels a default.
+    pub fn is_set_by_pod(&self) -> bool {
+        self.source.is_pod() && !self.value.is_empty()
+    }
+
     pub fn is_pod_wide(&self) -> bool {
         self.key
             .is_some_and(|key| key.facts().reach != Reach::Container)
@@ -204,6 +209,14 @@ impl<'a> Sources<'a> {
         self.scoped_to(None)
             .iter()
             .find(|setting| setting.key == Some(key))
+    }
+
+    /// The names in the nearest `exclude`.
+    pub fn excluded_containers(&self) -> impl Iterator<Item = &'a str> {
+        list(
+            self.for_pod(Key::Exclude)
+                .map_or("", |setting| setting.value),
+        )
     }
 
     /// The nearest source of each setting, by name. An empty value cancels those behind it.

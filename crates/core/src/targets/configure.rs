@@ -53,7 +53,7 @@ impl<'a> Configured<'a> {
 
     /// Whether the container's mode needs a fetch.
     pub fn has_fetch(&self) -> bool {
-        self.delivery.files().is_some()
+        self.delivery.file_options().is_some()
     }
 
     /// Whether this is a copy of a pod that lacks the fetch to which an earlier pass moved the
@@ -172,14 +172,12 @@ pub fn remove_unusable_defaults(
         if setting.source.is_pod() {
             return true;
         }
-        if let Some(broken_rule) = options::fault(*setting) {
-            let cause =
-                format!("it is already injected, and ignores {setting}, which {broken_rule}");
-            warnings.push(
-                Diagnostic::new(codes::INVALID_SETTING, cause)
-                    .in_container(container)
-                    .at(setting.location()),
-            );
+        if let Some(invalid) = options::fault(*setting) {
+            let rule = invalid.rule;
+            let cause = format!("it is already injected, and ignores {setting}, which {rule}");
+            let mut diagnostic = Diagnostic::new(codes::INVALID_SETTING, cause);
+            diagnostic.remedy = invalid.remedy.map(String::from);
+            warnings.push(diagnostic.in_container(container).at(setting.location()));
             return false;
         }
         // `file.x` and `template.x` together would be denied, so only the nearer of them stays.

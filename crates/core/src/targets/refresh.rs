@@ -28,7 +28,7 @@ pub fn is_refreshed(
     pod_volumes: &PodVolumes<'_>,
     warnings: &mut Warnings,
 ) -> Result<bool, Denial> {
-    let Some(files) = container.delivery.files() else {
+    let Some(files) = container.delivery.file_options() else {
         return Ok(false);
     };
     let has_files = !files.is_empty() || volumes.iter().any(MountedVolume::can_be_refreshed);
@@ -108,7 +108,7 @@ pub fn choose_interval(
 ) -> Result<Duration, Denial> {
     let Some((files, (requested, setting))) = container
         .delivery
-        .files()
+        .file_options()
         .and_then(|files| Some((files, files.refresh?)))
     else {
         // An earlier pass chose to refresh, and its interval is lost. This one suits any token.

@@ -83,10 +83,7 @@ impl<'a> Selection<'a> {
         let exclude = sources.for_pod(Key::Exclude);
         let selection = Self {
             injected: settings::list(inject).collect(),
-            excluded: exclude
-                .iter()
-                .flat_map(|setting| settings::list(setting.value))
-                .collect(),
+            excluded: sources.excluded_containers().collect(),
         };
         selection.check_injected_names(observation, warnings);
         if exclude.is_some_and(|setting| setting.source.is_pod()) {

@@ -41,7 +41,7 @@ impl<'a> Target<'a> {
 
     /// Whether the container's mode needs a fetch.
     pub fn has_fetch(&self) -> bool {
-        self.delivery.files().is_some()
+        self.delivery.file_options().is_some()
     }
 
     pub fn rendered(&self) -> impl Iterator<Item = &MountedVolume<'a>> {

@@ -51,7 +51,7 @@ pub fn choose_handling<'a>(
     pod_volumes: &PodVolumes<'a>,
     warnings: &mut Warnings,
 ) -> Result<Vec<MountedVolume<'a>>, Denial> {
-    let Some(files) = container.delivery.files() else {
+    let Some(files) = container.delivery.file_options() else {
         return Ok(Vec::new());
     };
     let listed = files.volumes.as_ref();

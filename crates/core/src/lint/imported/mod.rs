@@ -1,136 +1,132 @@
-//! Mistakes that show only beside a pod's Secrets and `ConfigMap`s, which admission never reads.
+//! Mistakes that show only when a pod is read together with its Secrets and `ConfigMap`s.
+//!
+//! Admission never reads those objects. The commands that take manifests run these checks on the
+//! objects in their input.
 
 mod files;
 mod variables;
 
 use std::collections::BTreeMap;
 
+use op_contract::diagnostic::{Diagnostic, Location};
+
+use super::find_target;
 use crate::observe::{Observation, Observed};
 use crate::pod::imports::{Import, ImportKind};
 use crate::settings::{self, Key, Sources};
 use crate::targets::Target;
-use op_contract::diagnostic::{Diagnostic, Location};
 
 /// The content of a Secret or `ConfigMap`, by key.
 pub type Data = BTreeMap<String, Vec<u8>>;
 
+/// Looks up the Secrets and `ConfigMap`s of the pod's namespace.
 pub trait Contents {
-    /// `None` if it is not known.
+    /// Returns `None` if the object is not in the input.
     fn get(&self, import: &Import) -> Option<&Data>;
 }
 
 pub struct Finding {
     pub diagnostic: Diagnostic,
-    /// False if the pod may work all the same, as when its app never reads the value.
+    /// This is false if the pod may work all the same, as when its app never reads the value.
     pub is_certain: bool,
 }
 
-/// All that is known of a pod's namespace.
+/// What the caller knows of the pod's namespace.
 #[derive(Clone, Copy)]
 pub struct Known<'a> {
     pub contents: &'a dyn Contents,
-    /// If not, the namespace may define variables.
+    /// Whether the Namespace's own settings are known. If they are not, they may define variables
+    /// that seem to be missing.
     pub has_settings: bool,
 }
 
-/// One of the pod's own containers.
-struct Subject<'a> {
+/// One of the pod's own containers, with the facts that several checks need.
+struct CheckedContainer<'a> {
     observed: &'a Observed<'a>,
-    /// `None` if it is not injected.
+    /// This is `None` if the container is not injected.
     target: Option<&'a Target<'a>>,
-    /// Whether it is likely to use a reference as the secret.
+    /// Whether the container is likely to take a reference for the secret itself. That is so if the
+    /// pod uses injection, and the container does not call `op` on its own.
     expects_secrets: bool,
-    /// `render-volumes: none` says so, in any mode.
+    /// Whether `render-volumes: none` says that references in files are meant as text.
     wants_files_unrendered: bool,
 }
 
-impl Subject<'_> {
-    fn finding(
-        &self,
-        message: std::fmt::Arguments<'_>,
-        is_certain: bool,
-        key: Option<(&Import, &str)>,
-    ) -> Finding {
-        let location = key.map_or(Location::Whole, |(import, key)| {
-            let (name, key) = (import.name.clone(), key.to_owned());
-            match import.kind {
-                ImportKind::Secret => Location::SecretKey { name, key },
-                ImportKind::ConfigMap => Location::ConfigMapKey { name, key },
-            }
-        });
-        let diagnostic = Diagnostic::new(crate::codes::UNRESOLVED_REFERENCE, message)
-            .in_container(self.observed.name())
-            .at(location);
-        Finding {
-            diagnostic,
-            is_certain,
-        }
-    }
-}
-
+/// Checks each of the pod's own containers against the Secrets and `ConfigMap`s that it uses.
 pub fn about_imports(
     observation: &Observation<'_>,
     sources: &Sources<'_>,
     targets: &[Target<'_>],
     known: Known<'_>,
 ) -> Vec<Finding> {
-    let exclude = sources.for_pod(Key::Exclude);
-    let is_excluded = |name: &str| {
-        exclude.is_some_and(|setting| settings::list(setting.value).any(|word| word == name))
-    };
-    // An empty `inject` says that none is wanted.
+    // An empty `inject` says that the pod handles references by itself.
     if targets.is_empty() && settings::inject(&observation.pod.metadata).is_some() {
         return Vec::new();
     }
     let mut findings = Vec::new();
-    for observed in observation
-        .containers
-        .iter()
-        .filter(|observed| observed.role.is_none())
-    {
-        let target = targets
-            .iter()
-            .find(|target| target.observed.place == observed.place);
-        if target.is_none() && is_excluded(observed.name()) {
+    for observed in observation.own_containers() {
+        let name = observed.name();
+        let target = find_target(targets, observed);
+        if target.is_none() && sources.excluded_containers().any(|listed| listed == name) {
             continue;
         }
-        let subject = Subject {
+        let container = CheckedContainer {
             observed,
             target,
-            expects_secrets: !targets.is_empty() && !calls_op(observed),
-            wants_files_unrendered: renders_no_volume(sources, observed.name()),
+            expects_secrets: !targets.is_empty() && !resolves_references_itself(observed),
+            wants_files_unrendered: renders_no_volume(sources, name),
         };
-        findings.extend(variables::about_imported(&subject, known.contents));
-        findings.extend(variables::about_tokens(&subject, known.contents));
-        findings.extend(variables::about_undefined(&subject, known));
-        findings.extend(files::about_mounted(
-            &subject,
+        let mut found = variables::check_imported(&container, known.contents);
+        if let Some(target) = target {
+            found.extend(variables::check_tokens(target, known.contents));
+            found.extend(variables::check_undefined(target, known));
+        }
+        found.extend(files::check_mounted(
+            &container,
             observation.pod,
             known.contents,
         ));
+        findings.extend(found.into_iter().map(|finding| Finding {
+            diagnostic: finding.diagnostic.in_container(name),
+            ..finding
+        }));
     }
     findings
 }
 
+fn key_location(import: &Import, key: &str) -> Location {
+    let name = import.name.clone();
+    let key = key.to_owned();
+    match import.kind {
+        ImportKind::Secret => Location::SecretKey { name, key },
+        ImportKind::ConfigMap => Location::ConfigMapKey { name, key },
+    }
+}
+
 fn renders_no_volume(sources: &Sources<'_>, container: &str) -> bool {
-    let own = sources.for_container(container, []);
-    own.iter().any(|setting| {
+    sources.for_container(container, []).iter().any(|setting| {
         setting.key == Some(Key::RenderVolumes) && setting.value.trim() == settings::NONE
     })
 }
 
-/// Whether its own command resolves references.
-fn calls_op(observed: &Observed<'_>) -> bool {
+/// Whether the container's command calls `op read`, `op inject`, or an `op run` that is not ours.
+fn resolves_references_itself(observed: &Observed<'_>) -> bool {
     let words: Vec<&str> = observed
         .container
         .argv()
         .flat_map(str::split_whitespace)
         .collect();
-    let is_op = |word: &str| word.rsplit(['/', '(', '`']).next() == Some("op");
-    let is_resolving = |verb: &str| {
-        matches!(verb, "read" | "inject") || (verb == "run" && observed.wrapper.is_none())
-    };
-    words
-        .windows(2)
-        .any(|pair| is_op(pair[0]) && is_resolving(pair[1]))
+    words.windows(2).any(|pair| {
+        let is_resolving = match pair[1] {
+            "read" | "inject" => true,
+            "run" => observed.wrapper.is_none(),
+            _ => false,
+        };
+        is_resolving && is_op(pair[0])
+    })
+}
+
+/// Whether a word of a script names the program `op`, as `/usr/bin/op` and `X=$(op` do.
+fn is_op(word: &str) -> bool {
+    word.rsplit(['/', '(', '`']).next() == Some("op")
 }

@@ -1,199 +1,269 @@
-//! Variables that come from Secrets and `ConfigMap`s, or from nowhere.
+//! Variables that come from Secrets and `ConfigMap`s, and variables that nothing defines.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
 use op_contract::credentials::is_token;
+use op_contract::diagnostic::{Diagnostic, Location, Quoted};
 use op_contract::reference::SCHEME;
-use op_contract::{expansion, literal, reference, value};
+use op_contract::value::{self, Piece};
+use op_contract::{expansion, literal, reference};
 
-use super::{Contents, Finding, Known, Subject};
-use crate::lint::references::{fault_in_value, final_env};
-use crate::pod::EnvVar;
-use crate::pod::imports::{Import, ImportKind, ImportedKey};
+use super::{CheckedContainer, Contents, Finding, Known, key_location};
+use crate::codes;
+use crate::lint::references::{final_env, items};
+use crate::lint::syntax::{self, TextProblem};
+use crate::pod::imports::{Import, ImportKind};
 use crate::settings::Mode;
 use crate::settings::options::EnvValue;
 use crate::targets::Target;
-use op_contract::diagnostic::Quoted;
 
-/// Where a variable gets its value.
-struct Origin {
+/// The key of a Secret or `ConfigMap` that gives a variable its value.
+struct VariableSource {
     import: Import,
     key: String,
-    /// `envFrom` often brings more than the app reads.
+    /// Whether an `env` entry names the key. `envFrom` often brings more than the app reads.
     is_named: bool,
 }
 
-/// By the variable's name, as far as they are known. Those that a later definition replaces are left out.
-fn origins(subject: &Subject<'_>, contents: &dyn Contents) -> BTreeMap<String, Origin> {
-    let (container, mut origins) = (subject.observed.container, BTreeMap::new());
-    for (import, prefix) in container.env_imports() {
-        for key in contents.get(&import).into_iter().flat_map(BTreeMap::keys) {
-            origins.insert(
-                format!("{prefix}{key}"),
-                Origin {
-                    import: import.clone(),
-                    key: key.clone(),
-                    is_named: false,
-                },
-            );
-        }
-    }
-    for entry in container.env.iter() {
-        match entry.import() {
-            Some(ImportedKey { import, key, .. }) => origins.insert(
-                entry.name.to_string(),
-                Origin {
-                    import,
-                    key,
-                    is_named: true,
-                },
-            ),
-            None => origins.remove(&*entry.name),
-        };
-    }
-    for addition in subject.target.iter().flat_map(|target| &target.additions) {
-        origins.remove(addition.name);
-    }
-    origins
-}
-
-pub(super) fn about_imported(subject: &Subject<'_>, contents: &dyn Contents) -> Vec<Finding> {
+/// Checks the references in the variables that the container takes from Secrets and `ConfigMap`s.
+pub(super) fn check_imported(
+    container: &CheckedContainer<'_>,
+    contents: &dyn Contents,
+) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (
-        name,
-        Origin {
-            import,
-            key,
-            is_named,
-        },
-    ) in origins(subject, contents)
-    {
-        let Some(content) = contents.get(&import).and_then(|keys| keys.get(&key)) else {
+    for (name, source) in imported_variables(container, contents) {
+        let data = contents.get(&source.import);
+        let Some(content) = data.and_then(|data| data.get(&source.key)) else {
             continue;
         };
-        let text = String::from_utf8_lossy(content);
-        let is_meant = reference::looks_intended(&text)
-            || !value::embedded(content).is_ok_and(|all| all.len() <= 1);
-        let (fault, is_certain) = match subject.target {
-            Some(target) if target.options.is_literal(&name) => continue,
-            Some(target) => {
-                let mode = target.delivery.mode();
-                let is_resolved = mode == Mode::Isolated
-                    || (mode == Mode::Run && reference::looks_intended(&text));
-                let is_unfilled = references_in(&text)
-                    .iter()
-                    .any(|reference| reference.contains("$("));
-                let unfilled = "has a variable in a reference, but the kubelet fills no $(VAR) there; move it to env";
-                let fault =
-                    fault_in_value(&text, mode).or_else(|| is_unfilled.then(|| unfilled.into()));
-                (fault, is_meant && (is_named || is_resolved))
-            }
-            None if is_meant && !literal::is_among(literal::DEFAULT_PATTERNS, &name) => {
-                let fault = "is a reference, but the container is not injected; add it to inject";
-                (Some(fault.into()), is_named && subject.expects_secrets)
-            }
-            None => continue,
+        let finding = match container.target {
+            Some(target) => check_in_target(target, &name, &source, content),
+            None => check_in_container_left_out(container, &name, &source, content),
         };
-        if let Some(fault) = fault {
-            let message = format_args!("env {}, from {import}, {fault}", Quoted(&name));
-            findings.push(subject.finding(message, is_certain, Some((&import, &key))));
-        }
+        findings.extend(finding);
     }
     findings
 }
 
-/// A Secret in a manifest may be a shell that something else fills, so this is never certain.
-pub(super) fn about_tokens(subject: &Subject<'_>, contents: &dyn Contents) -> Vec<Finding> {
-    let Some(target) = subject.target else {
-        return Vec::new();
-    };
-    let own = target
-        .container()
-        .env
-        .iter()
-        .filter(|entry| is_token(&entry.name))
-        .filter_map(EnvVar::import);
-    let added = target
-        .additions
-        .iter()
-        .filter_map(|addition| match addition.value {
-            EnvValue::Secret { name, key } => Some((
-                Import {
-                    kind: ImportKind::Secret,
-                    name: name.into(),
-                },
-                key.into(),
-            )),
-            EnvValue::Literal(_) => None,
-        });
-    let tokens = own
-        .filter(|token| !token.is_optional)
-        .map(|token| (token.import, token.key))
-        .chain(added);
-    let judge = |(import, key): (Import, String)| {
-        let fault = match contents.get(&import)?.get(&key) {
-            None => "does not exist; add it, or name the key as name/key",
-            Some(token)
-                if target.delivery.mode() == Mode::Run && token.trim_ascii() != &token[..] =>
-            {
-                "has a line break or a space around the token, which mode run passes on to op; remove it"
-            }
-            Some(_) => return None,
-        };
-        Some(subject.finding(
-            format_args!("key {} of {import} {fault}", Quoted(&key)),
-            false,
-            Some((&import, &key)),
-        ))
-    };
-    tokens.filter_map(judge).collect()
+/// The container's imported variables by name, without those that a later definition replaces.
+fn imported_variables(
+    container: &CheckedContainer<'_>,
+    contents: &dyn Contents,
+) -> BTreeMap<String, VariableSource> {
+    let mut variables = BTreeMap::new();
+    for (import, prefix) in container.observed.container.env_imports() {
+        for key in contents.get(&import).into_iter().flat_map(BTreeMap::keys) {
+            let source = VariableSource {
+                import: import.clone(),
+                key: key.clone(),
+                is_named: false,
+            };
+            variables.insert(format!("{prefix}{key}"), source);
+        }
+    }
+    for entry in container.observed.container.env.iter() {
+        if let Some(imported) = entry.import() {
+            let source = VariableSource {
+                import: imported.import,
+                key: imported.key,
+                is_named: true,
+            };
+            variables.insert(entry.name.to_string(), source);
+        } else {
+            variables.remove(&*entry.name);
+        }
+    }
+    if let Some(target) = container.target {
+        for addition in &target.additions {
+            variables.remove(addition.name);
+        }
+    }
+    variables
 }
 
-/// The kubelet leaves `$(VAR)` as it is if nothing defines it, and the reference is then malformed.
-pub(super) fn about_undefined(subject: &Subject<'_>, known: Known<'_>) -> Vec<Finding> {
-    let Some(target) = subject.target else {
-        return Vec::new();
+fn check_in_target(
+    target: &Target<'_>,
+    name: &str,
+    source: &VariableSource,
+    content: &[u8],
+) -> Option<Finding> {
+    if target.options.is_literal(name) {
+        return None;
+    }
+    let mode = target.delivery.mode();
+    let text = String::from_utf8_lossy(content);
+    let problem = syntax::check_env_value(&text, mode).or_else(|| check_for_variables(&text))?;
+    // A broken reference that we try to resolve stops the start, even if the app never reads it.
+    let will_be_resolved = match mode {
+        Mode::Run => reference::looks_intended(&text),
+        Mode::Isolated => true,
+        Mode::Files => false,
     };
-    let Some(mut defined) = imported_names(target, known.contents) else {
-        return Vec::new();
-    };
+    Some(Finding {
+        diagnostic: variable_diagnostic(problem, name, source),
+        is_certain: looks_meant_as_reference(content) && (source.is_named || will_be_resolved),
+    })
+}
+
+/// The kubelet fills `$(VAR)` only in the values that stand in the pod's spec.
+fn check_for_variables(imported_value: &str) -> Option<TextProblem> {
+    let references = references_in(imported_value);
+    if !references.iter().any(|reference| reference.contains("$(")) {
+        return None;
+    }
+    Some(TextProblem::malformed(
+        "has a variable in a reference, but the kubelet fills no $(VAR) there",
+        "move it to env",
+    ))
+}
+
+fn check_in_container_left_out(
+    container: &CheckedContainer<'_>,
+    name: &str,
+    source: &VariableSource,
+    content: &[u8],
+) -> Option<Finding> {
+    if !looks_meant_as_reference(content) || literal::is_among(literal::DEFAULT_PATTERNS, name) {
+        return None;
+    }
+    let problem = TextProblem::new(
+        codes::NOT_INJECTED,
+        "is a reference, but the container is not injected",
+        "add it to inject",
+    );
+    Some(Finding {
+        diagnostic: variable_diagnostic(problem, name, source),
+        is_certain: source.is_named && container.expects_secrets,
+    })
+}
+
+fn variable_diagnostic(problem: TextProblem, name: &str, source: &VariableSource) -> Diagnostic {
+    let VariableSource { import, key, .. } = source;
+    problem
+        .into_diagnostic(format_args!("env {}, from {import},", Quoted(name)))
+        .at(key_location(import, key))
+}
+
+/// Whether the value looks like a reference, or has a `{{ op://… }}`, even a malformed one.
+fn looks_meant_as_reference(content: &[u8]) -> bool {
+    if reference::looks_intended(&String::from_utf8_lossy(content)) {
+        return true;
+    }
+    match value::embedded(content) {
+        // A value with no reference in braces is a single piece of text.
+        Ok(pieces) => pieces.len() > 1,
+        Err(_) => true,
+    }
+}
+
+/// Checks the keys that hold the container's 1Password tokens. These findings are never certain,
+/// because a Secret in a manifest may be a placeholder that another tool fills.
+pub(super) fn check_tokens(target: &Target<'_>, contents: &dyn Contents) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let mut judge = |what: std::fmt::Arguments<'_>, reference: &str, defined: &BTreeSet<String>| {
-        let is_missing = |name: &&str| !defined.contains(*name) && !is_service_link(name);
-        if let Some(name) = expansion::variables(reference).find(is_missing) {
-            let remedy = format!(
-                "put it earlier in env, or set env.{name:.63} on the namespace or with --default"
-            );
-            let message =
-                format_args!("{what} uses $({name:.63}), which is not defined there; {remedy}");
-            findings.push(subject.finding(message, known.has_settings, None));
-        }
-    };
-    for (name, text) in final_env(target) {
-        for reference in references_in(text)
-            .iter()
-            .filter(|_| !target.options.is_literal(name))
+    for (import, key) in required_token_keys(target) {
+        let Some(data) = contents.get(&import) else {
+            continue;
+        };
+        let (predicate, remedy) = match data.get(&key) {
+            None => ("does not exist", "add it, or name the key as name/key"),
+            Some(token) if target.delivery.mode() == Mode::Run && token.trim_ascii() != token => (
+                "has a line break or a space around the token, which mode run passes on to op",
+                "remove it",
+            ),
+            Some(_) => continue,
+        };
+        let cause = format!("key {} of {import} {predicate}", Quoted(&key));
+        findings.push(Finding {
+            diagnostic: Diagnostic::new(codes::BAD_TOKEN_SECRET, cause)
+                .with_remedy(remedy)
+                .at(key_location(&import, &key)),
+            is_certain: false,
+        });
+    }
+    findings
+}
+
+/// The object and key of each token that the container's own `env` or its settings require.
+fn required_token_keys(target: &Target<'_>) -> Vec<(Import, String)> {
+    let mut keys = Vec::new();
+    for entry in target.container().env.iter() {
+        if is_token(&entry.name)
+            && let Some(imported) = entry.import()
+            && !imported.is_optional
         {
-            judge(format_args!("env {}", Quoted(name)), reference, &defined);
+            keys.push((imported.import, imported.key));
         }
+    }
+    for addition in &target.additions {
+        if let EnvValue::Secret { name, key } = addition.value {
+            let secret = Import {
+                kind: ImportKind::Secret,
+                name: name.into(),
+            };
+            keys.push((secret, key.into()));
+        }
+    }
+    keys
+}
+
+/// Finds references that use a `$(VAR)` which nothing defines. The kubelet leaves that text as it
+/// is, and the reference is then malformed.
+pub(super) fn check_undefined(target: &Target<'_>, known: Known<'_>) -> Vec<Finding> {
+    let Some(mut defined) = names_from_env_from(target, known.contents) else {
+        return Vec::new();
+    };
+    let mut diagnostics = Vec::new();
+    for (name, text) in final_env(target) {
+        for reference in references_in(text) {
+            if let Some(variable) = first_undefined(&reference, &defined)
+                && !target.options.is_literal(name)
+            {
+                let diagnostic = uses_undefined(format_args!("env {}", Quoted(name)), variable);
+                diagnostics.push(diagnostic.at(Location::Env(name.into())));
+            }
+        }
+        // An env value sees only the entries before it. Files and items see all entries.
         defined.insert(name.into());
     }
-    let files = target.delivery.files();
-    for (name, reference) in files.iter().flat_map(|files| &files.references) {
-        judge(format_args!("file {}", Quoted(name)), reference, &defined);
+    if let Some(files) = target.delivery.file_options() {
+        for (name, reference) in &files.references {
+            if let Some(variable) = first_undefined(reference, &defined) {
+                let diagnostic = uses_undefined(format_args!("file {}", Quoted(name)), variable);
+                diagnostics.push(diagnostic.at(Location::Setting(format!("file.{name}"))));
+            }
+        }
     }
-    for item in files
-        .iter()
-        .flat_map(|files| &files.items)
-        .chain(&target.options.env_items)
-    {
-        judge(format_args!("an item's name"), item, &defined);
+    for (key, item) in items(target) {
+        if let Some(variable) = first_undefined(item, &defined) {
+            let diagnostic = uses_undefined("an item's name", variable);
+            diagnostics.push(diagnostic.at(Location::Setting(key.name().into())));
+        }
     }
-    findings
+    diagnostics
+        .into_iter()
+        .map(|diagnostic| Finding {
+            diagnostic,
+            is_certain: known.has_settings,
+        })
+        .collect()
 }
 
-/// `None` if it imports an object that is not known, or an empty one for something else to fill.
-fn imported_names(target: &Target<'_>, contents: &dyn Contents) -> Option<BTreeSet<String>> {
+fn first_undefined<'a>(reference: &'a str, defined: &BTreeSet<String>) -> Option<&'a str> {
+    expansion::variables(reference).find(|name| !defined.contains(*name) && !is_service_link(name))
+}
+
+fn uses_undefined(subject: impl Display, variable: &str) -> Diagnostic {
+    let cause = format!("{subject} uses $({variable:.63}), which is not defined there");
+    let remedy = format!(
+        "put it earlier in env, or set env.{variable:.63} on the namespace or with --default"
+    );
+    Diagnostic::new(codes::UNDEFINED_VARIABLE, cause).with_remedy(remedy)
+}
+
+/// The names of the variables that `envFrom` defines. Returns `None` if they cannot be known,
+/// because an object is not in the input, or is an empty placeholder that another tool fills.
+fn names_from_env_from(target: &Target<'_>, contents: &dyn Contents) -> Option<BTreeSet<String>> {
     let mut names = BTreeSet::new();
     for (import, prefix) in target.container().env_imports() {
         let data = contents.get(&import).filter(|data| !data.is_empty())?;
@@ -202,11 +272,12 @@ fn imported_names(target: &Target<'_>, contents: &dyn Contents) -> Option<BTreeS
     Some(names)
 }
 
-/// The kubelet defines these for each Service.
+/// Whether the name is like those that the kubelet defines for each Service.
 fn is_service_link(name: &str) -> bool {
     name.ends_with("_SERVICE_HOST") || name.contains("_PORT")
 }
 
+/// The value itself if it is a reference, or else the references that it has in braces.
 fn references_in(text: &str) -> Vec<String> {
     if text.starts_with(SCHEME) {
         return vec![text.into()];
@@ -214,7 +285,7 @@ fn references_in(text: &str) -> Vec<String> {
     let pieces = value::embedded(text.as_bytes()).unwrap_or_default();
     pieces
         .iter()
-        .filter_map(value::Piece::reference)
+        .filter_map(Piece::reference)
         .map(|bytes| String::from_utf8_lossy(bytes).into())
         .collect()
 }
