@@ -5,9 +5,13 @@ pub mod certificates;
 pub mod connect;
 pub mod doubles;
 pub mod edits;
+pub mod golden;
+pub mod in_process;
 pub mod manual;
 pub mod mock;
 pub mod op_account;
+pub mod parallel;
+mod pods;
 pub mod random_pods;
 pub mod raw;
 pub mod registry;
@@ -22,43 +26,11 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use op_contract::log_record::LogRecord;
+
+pub use pods::*;
 
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
-
-pub fn yaml(text: &str) -> Value {
-    serde_saphyr::from_str(text).unwrap_or_else(|error| panic!("{error}\n{text}"))
-}
-
-pub fn key(setting: &str) -> String {
-    match setting.split_once(':') {
-        Some((container, setting)) => format!("{container}.operator.1password.io/{setting}"),
-        None => format!("operator.1password.io/{setting}"),
-    }
-}
-
-/// A pod from its settings (`container:setting` scopes one) and its spec, both in YAML.
-pub fn pod(settings: &str, spec: &str) -> Value {
-    let settings = yaml(&format!("{{{settings}}}"));
-    let annotations: serde_json::Map<_, _> = settings
-        .as_object()
-        .unwrap()
-        .iter()
-        .map(|(name, value)| (key(name), value.clone()))
-        .collect();
-    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "test", "annotations": annotations}, "spec": yaml(spec)})
-}
-
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub fn names(list: &Value) -> Vec<&str> {
-    items(list)
-        .iter()
-        .map(|item| item["name"].as_str().unwrap())
-        .collect()
-}
 
 #[derive(Debug)]
 pub struct Ran {
@@ -102,6 +74,14 @@ pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
     }
 }
 
+/// A log without the records that are written for programs. A record repeats the words of its
+/// message, so a search of the whole log could pass though the message for people is wrong.
+pub fn without_records(log: &str) -> String {
+    log.split_inclusive('\n')
+        .filter(|line| !LogRecord::is_record(line))
+        .collect()
+}
+
 /// `op-injector`, with none of the developer's own logins, proxies or settings.
 pub fn injector() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_op-injector"));
@@ -130,13 +110,6 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
     eventually(what, || holds().then_some(()));
-}
-
-#[track_caller]
-pub fn assert_mentions(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in: {text}");
-    }
 }
 
 /// The most that a process has had resident, its program's pages included.

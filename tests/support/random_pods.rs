@@ -8,6 +8,14 @@ use super::key;
 /// Marks the pod's own env values and commands, which must stay out of patches and logs.
 pub const PRIVATE: &str = "PRIVATE";
 
+/// Configures an injector so that the pods meet inherited settings, pull secrets and a private CA.
+pub const INJECTOR_FLAGS: [&str; 4] = [
+    "--default=env.INHERITED=$(A)",
+    "--default=connect-host=http://connect",
+    "--init-image-pull-secrets=ours",
+    "--init-ca-config-map=ca",
+];
+
 const HOSTILE: [&str; 9] = [
     "\"},{\"op\":\"remove\",\"path\":\"/metadata/labels\"},{\"x\":\"",
     "$(touch /tmp/x); `id` && rm -rf /",

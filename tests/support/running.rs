@@ -5,7 +5,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 
 use tempfile::NamedTempFile;
 
-use super::{run, until};
+use super::{run, until, without_records};
 
 pub struct Running {
     child: Child,
@@ -39,7 +39,7 @@ impl Running {
     #[track_caller]
     pub fn await_log(&self, text: &str, count: usize) {
         until(&format!("{text:?} in the log"), || {
-            self.log().matches(text).count() >= count
+            without_records(&self.log()).matches(text).count() >= count
         });
     }
 

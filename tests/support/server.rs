@@ -5,9 +5,11 @@ use std::process::{Child, Command};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::blocking::{Client, ClientBuilder};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tempfile::TempDir;
 
+pub use super::in_process::Answer;
+pub use super::review;
 use super::{eventually, injector, items};
 
 pub fn client_builder() -> ClientBuilder {
@@ -21,20 +23,6 @@ pub fn client_builder() -> ClientBuilder {
 
 pub fn client_trusting(ca: &str) -> ClientBuilder {
     client_builder().tls_certs_only(reqwest::Certificate::from_pem_bundle(ca.as_bytes()).unwrap())
-}
-
-pub fn review(object: &Value) -> Value {
-    let group = object["apiVersion"]
-        .as_str()
-        .and_then(|version| version.split_once('/'))
-        .map_or("", |(group, _)| group);
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
-        "uid": "705ab4f5-6393-11e8-b7cc-42010a800002",
-        "kind": {"group": group, "version": "v1", "kind": object["kind"]},
-        "namespace": "apps",
-        "operation": "CREATE",
-        "object": object,
-    }})
 }
 
 pub fn refusals(metrics: &str, reason: &str) -> usize {
@@ -51,14 +39,6 @@ pub struct Server {
     pub address: String,
     admin_address: String,
     pub client: Client,
-}
-
-pub struct Answer {
-    /// Patched.
-    pub pod: Value,
-    pub patch: String,
-    pub warnings: Vec<String>,
-    pub denial: Option<String>,
 }
 
 impl Server {
@@ -172,30 +152,19 @@ impl Server {
             !response["status"]["message"].is_string()
         );
 
-        let mut pod = review["request"]["object"].clone();
-        let patch = String::from_utf8(
-            BASE64_STANDARD
-                .decode(response["patch"].as_str().unwrap_or_default())
-                .unwrap(),
-        )
-        .unwrap();
-        if !patch.is_empty() {
-            let operations: json_patch::Patch =
-                serde_json::from_str(&patch).unwrap_or_else(|error| panic!("{error}: {patch}"));
-            json_patch::patch(&mut pod, &operations)
-                .unwrap_or_else(|error| panic!("{error}: {patch}\n{pod}"));
-        }
-        let warnings: Vec<String> = items(&response["warnings"])
+        let patch = BASE64_STANDARD
+            .decode(response["patch"].as_str().unwrap_or_default())
+            .unwrap();
+        let warnings = items(&response["warnings"])
             .iter()
             .map(|warning| warning.as_str().unwrap().into())
             .collect();
-        assert!(!warnings.concat().contains(char::is_control));
-        Answer {
-            pod,
-            patch,
+        Answer::new(
+            &review["request"]["object"],
+            String::from_utf8(patch).unwrap(),
             warnings,
-            denial: response["status"]["message"].as_str().map(String::from),
-        }
+            response["status"]["message"].as_str().map(String::from),
+        )
     }
 
     pub fn admit(&self, pod: &Value) -> Answer {
@@ -204,17 +173,12 @@ impl Server {
 
     #[track_caller]
     pub fn inject(&self, pod: &Value) -> Value {
-        let answer = self.admit(pod);
-        assert_eq!(answer.denial, None);
-        answer.pod
+        self.admit(pod).into_pod()
     }
 
     #[track_caller]
     pub fn denial(&self, pod: &Value) -> String {
-        let answer = self.admit(pod);
-        answer
-            .denial
-            .unwrap_or_else(|| panic!("it was admitted: {}", answer.pod))
+        self.admit(pod).into_denial()
     }
 }
 

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{key, pod};
+use super::{key, pod, review};
 
 pub struct Shape {
     pub name: &'static str,
@@ -325,5 +325,5 @@ pub fn amplifying() -> String {
         .map(|index| json!({"name": format!("c{index}"), "command": ["x"]}))
         .collect();
     set(&mut asked, "env.A", "x".repeat(40_000));
-    super::server::review(&asked).to_string()
+    review(&asked).to_string()
 }

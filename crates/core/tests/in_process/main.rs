@@ -1,0 +1,26 @@
+//! Tests that call the core with whole pods. They start no server and no other process.
+
+/// The files of the root's `tests/support` that need none of the programs.
+#[path = "../../../../tests/support"]
+#[allow(dead_code)]
+mod support {
+    pub mod golden;
+    pub mod in_process;
+    mod pods;
+    pub mod random_pods;
+
+    pub use pods::*;
+
+    pub const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+}
+
+mod backends;
+mod copies;
+mod golden;
+mod messages;
+mod other_tools;
+mod properties;
+mod rendering;
+mod repair;
+mod settings;
+mod shared_fetches;
