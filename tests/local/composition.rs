@@ -3,23 +3,23 @@
 use std::collections::BTreeSet;
 
 use crate::kubelet::Kubelet;
+use crate::support::in_process::TestInjector;
 use crate::support::resolvers::both;
-use crate::support::server::Server;
 use crate::support::{edits, names, twins};
 use crate::volume::{LOOPBACK, OnePassword, SHOW};
 
 #[test]
 fn composition_is_that_of_secret_key_ref() {
-    let (server, one_password) = (Server::start(&[]), OnePassword::answering(&[200]));
-    let (mut composed, mut with_several_tokens) = (0, 0);
+    let (injector, one_password) = (TestInjector::new(&[]), OnePassword::answering(&[200]));
+    let (mut composed, mut with_several_tokens, mut saved_references) = (0, 0, 0);
     for seed in 0..500 {
         let [asked, oracle] = twins::pods(seed, "app", SHOW.to_str().unwrap());
-        let injected = server.inject(&asked);
+        let injected = injector.inject(&asked);
         assert_eq!(
             names(&injected["spec"]["initContainers"]),
             ["copy-op-launch", "op-fetch-app-0"]
         );
-        assert_eq!(server.admit(&injected).patch, "", "seed {seed}");
+        assert_eq!(injector.admit(&injected).patch, "", "seed {seed}");
         composed += usize::from(injected.to_string().contains("OP_LAUNCH_LAYOUT"));
 
         let [kubelet, oracle] = [&injected, &oracle].map(|pod| Kubelet::new(pod, twins::objects()));
@@ -59,6 +59,7 @@ fn composition_is_that_of_secret_key_ref() {
                 .split_terminator('\0')
                 .step_by(2);
             for reference in keys.filter(|key| key.starts_with("op://")) {
+                saved_references += 1;
                 assert!(
                     own.values().any(|value| value.contains(reference)),
                     "seed {seed}: {name} can read {reference}"
@@ -67,25 +68,25 @@ fn composition_is_that_of_secret_key_ref() {
         }
     }
     assert!(
-        composed > 250 && with_several_tokens > 100,
-        "{composed} {with_several_tokens}"
+        composed > 250 && with_several_tokens > 100 && saved_references > 500,
+        "{composed} {with_several_tokens} {saved_references}"
     );
 }
 
 #[test]
 fn it_is_so_with_resolver_connect() {
-    let (server, [_, connect]) = (
-        Server::start(&[]),
+    let (injector, [_, connect]) = (
+        TestInjector::new(&[]),
         both(LOOPBACK, &twins::references("apps")),
     );
     for seed in 0..300 {
         let [asked, oracle] = twins::pods(seed, "app", SHOW.to_str().unwrap());
-        let injected = server.inject(&connect.adapt(&asked));
+        let injected = injector.inject(&connect.adapt(&asked));
         assert_eq!(
             names(&injected["spec"]["initContainers"]),
             ["op-fetch-app-0"]
         );
-        assert_eq!(server.admit(&injected).patch, "", "seed {seed}");
+        assert_eq!(injector.admit(&injected).patch, "", "seed {seed}");
         let [kubelet, oracle] = [&injected, &oracle].map(|pod| Kubelet::new(pod, twins::objects()));
         assert_eq!(
             kubelet.fetch("op-fetch-app-0", &[]).err,
@@ -109,19 +110,19 @@ fn it_is_so_with_resolver_connect() {
 
 #[test]
 fn it_stays_so_after_other_webhooks_edits() {
-    let (server, show) = (Server::start(&[]), SHOW.to_str().unwrap());
+    let (injector, show) = (TestInjector::new(&[]), SHOW.to_str().unwrap());
     let resolvers = both(LOOPBACK, &twins::references("apps"));
     for (resolver, seed) in resolvers
         .iter()
         .flat_map(|resolver| (0..150).map(move |seed| (resolver, seed)))
     {
         let [asked, mut oracle] = twins::pods(seed, "app", show);
-        let mut edited = server.inject(&resolver.adapt(&asked));
+        let mut edited = injector.inject(&resolver.adapt(&asked));
         for pod in [&mut edited, &mut oracle] {
             edits::edit(pod, seed, "app", show);
         }
-        let injected = server.inject(&edited);
-        assert_eq!(server.admit(&injected).patch, "", "seed {seed}");
+        let injected = injector.inject(&edited);
+        assert_eq!(injector.admit(&injected).patch, "", "seed {seed}");
         let [kubelet, oracle] = [&injected, &oracle].map(|pod| Kubelet::new(pod, twins::objects()));
         assert_eq!(
             kubelet.fetch("op-fetch-app-0", &[]).err,

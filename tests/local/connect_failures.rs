@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use crate::app_pod::AppPod;
 use crate::support::assert_mentions;
 use crate::support::connect::Connect;
 use crate::support::doubles::reference_to;
 use crate::support::mock::Reply;
+use crate::support::parallel::in_parallel;
 use crate::support::resolvers::account_with;
-use crate::volume::{LOOPBACK, Volume};
+use crate::volume::LOOPBACK;
 
 const ENV: [(&str, &str); 1] = [("A", "op://v/i/f")];
 /// Gives each request, and the wait for a server, 2 seconds.
@@ -44,7 +46,7 @@ fn raw(write: fn(&mut TcpStream) -> std::io::Result<()>) -> String {
 
 #[test]
 fn it_waits_only_for_what_can_get_better() {
-    for (statuses, cause, requests) in [
+    let cases = [
         (&[503, 500, 502][..], None, 6),
         // An old server may answer its very first request with 401.
         (&[401], None, 4),
@@ -55,7 +57,8 @@ fn it_waits_only_for_what_can_get_better() {
         (&[404], Some("answers 404; check connect-host"), 1),
         (&[429], Some("answers 429"), 1),
         (&[407], Some("proxy refuses"), 1),
-    ] {
+    ];
+    in_parallel(cases, |(statuses, cause, requests)| {
         let count = AtomicUsize::new(0);
         let connect = Connect::with_faults(LOOPBACK, None, &account_with(&[ENV[0].1]), move |_| {
             statuses
@@ -64,25 +67,28 @@ fn it_waits_only_for_what_can_get_better() {
                 .copied()
                 .map(Reply::status)
         });
-        let ran = Volume::new().fetch_from(&connect.url, &ENV, &[]);
+        let ran = AppPod::with_connect(&connect.url, &ENV, &[]).fetch();
         assert_eq!(
             (ran.code == Some(0), connect.paths().len()),
             (cause.is_none(), requests),
             "{statuses:?}: {ran:?}"
         );
         assert_mentions(&ran.err, cause.as_slice());
-    }
+    });
 }
 
 #[test]
 fn it_gives_up_in_the_stated_time_and_blames_no_variable() {
     let syncing = broken("/vaults", || Reply::status(503));
     // Nothing listens on port 1.
-    for (url, cause) in [
+    let cases = [
         (&*syncing.url, "has not synced"),
         ("http://127.0.0.1:1", "at 127.0.0.1:1: Connection refused"),
-    ] {
-        let message = Volume::new().fetch_from(url, &ENV, &SHORT).failure();
+    ];
+    in_parallel(cases, |(url, cause)| {
+        let message = AppPod::with_connect(url, &ENV, &[])
+            .fetch_with_flags(&SHORT)
+            .failure();
         assert_mentions(
             &message,
             &[
@@ -91,8 +97,12 @@ fn it_gives_up_in_the_stated_time_and_blames_no_variable() {
                 cause,
             ],
         );
-    }
-    assert!(syncing.paths().len() <= 4, "{:?}", syncing.paths());
+    });
+    assert!(
+        (1..=4).contains(&syncing.paths().len()),
+        "{:?}",
+        syncing.paths()
+    );
 }
 
 #[test]
@@ -102,8 +112,8 @@ fn that_time_is_for_all_requests_together() {
     let connect = Connect::with_faults(LOOPBACK, None, &account_with(&[ENV[0].1]), move |_| {
         (count.fetch_add(1, SeqCst) % 4 != 3).then(|| Reply::status(503))
     });
-    let message = Volume::new()
-        .fetch_from(&connect.url, &ENV, &SHORT)
+    let message = AppPod::with_connect(&connect.url, &ENV, &[])
+        .fetch_with_flags(&SHORT)
         .failure();
     assert_eq!(
         message.matches("waiting for Connect").count(),
@@ -114,27 +124,25 @@ fn that_time_is_for_all_requests_together() {
 
 #[test]
 fn a_restart_asks_at_once() {
-    let (volume, count) = (Volume::new(), AtomicUsize::new(0));
+    let count = AtomicUsize::new(0);
     let connect =
         Connect::with_faults(LOOPBACK, None, &account_with(&[ENV[0].1]), move |request| {
             (request.path.contains("/items/") && count.fetch_add(1, SeqCst) < 3)
                 .then(|| Reply::status(404))
         });
+    let app = AppPod::with_connect(&connect.url, &ENV, &[]);
     for _ in 0..3 {
-        assert_mentions(
-            &volume.fetch_from(&connect.url, &ENV, &[]).failure(),
-            &["no such item"],
-        );
+        assert_mentions(&app.fetch().failure(), &["no such item"]);
     }
-    volume.fetch_from(&connect.url, &ENV, &[]).ok();
-    assert_eq!(volume.files(), ["..values"]);
+    app.fetch().ok();
+    assert_eq!(app.files(), ["..values"]);
 }
 
 #[test]
 fn credentials_that_cannot_work_are_named() {
     let connect = Connect::start(LOOPBACK, &account_with(&[ENV[0].1]));
     let fetch = |name: &str, value: &str| {
-        Volume::new().fetch_from(&connect.url, &[ENV[0], (name, value)], &[])
+        AppPod::with_connect(&connect.url, &[ENV[0], (name, value)], &[]).fetch()
     };
     for (name, value, cause) in [
         ("OP_CONNECT_TOKEN", "", "no Connect token"),
@@ -164,8 +172,8 @@ fn credentials_that_cannot_work_are_named() {
     );
     fetch("OP_CONNECT_TOKEN", " test-t0ken\r\n").ok();
     fetch("OP_CONNECT_HOST", &format!("{}/\n", connect.url)).ok();
-    Volume::new()
-        .fetch_from("", &[("PLAIN", "no reference")], &[])
+    AppPod::with_connect("", &[("PLAIN", "no reference")], &[])
+        .fetch()
         .ok();
 }
 
@@ -186,17 +194,20 @@ fn a_reply_that_is_not_connects_is_refused_and_not_quoted() {
     ] {
         let connect = broken(route, move || Reply::ok(body));
         assert_mentions(
-            &Volume::new().fetch_from(&connect.url, &ENV, &[]).failure(),
+            &AppPod::with_connect(&connect.url, &ENV, &[])
+                .fetch()
+                .failure(),
             &["not the JSON that Connect"],
         );
         assert!(
-            connect.paths().len() <= 3 && !connect.paths().concat().contains("s3cret"),
+            (1..=3).contains(&connect.paths().len())
+                && !connect.paths().concat().contains("s3cret"),
             "{body}"
         );
     }
     let other = raw(|stream| stream.write_all(b"SSH-2.0-s3cret\r\n"));
     assert_mentions(
-        &Volume::new().fetch_from(&other, &ENV, &[]).failure(),
+        &AppPod::with_connect(&other, &ENV, &[]).fetch().failure(),
         &["does not speak HTTP"],
     );
 }
@@ -227,22 +238,18 @@ fn a_reply_past_its_limit_is_refused() {
         ),
         ("/content", long(8), "the attachment"),
     ] {
-        let (connect, volume) = (
-            broken(route, move || Reply::ok(body.clone())),
-            Volume::new(),
-        );
-        let message = volume
-            .fetch_from(&connect.url, &[], &["--file", "big", &reference_to([0xff])])
-            .failure();
+        let connect = broken(route, move || Reply::ok(body.clone()));
+        let app = AppPod::with_connect(&connect.url, &[], &[("file.big", &reference_to([0xff]))]);
+        let message = app.fetch().failure();
         assert_mentions(&message, &[cause, "larger than"]);
-        assert_eq!(volume.files(), ["..failed"]);
+        assert_eq!(app.files(), ["..failed"]);
     }
     let endless = raw(|stream| {
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n[")?;
         (0..10_000).try_for_each(|_| stream.write_all(&[b' '; 10_000]))
     });
     assert_mentions(
-        &Volume::new().fetch_from(&endless, &ENV, &[]).failure(),
+        &AppPod::with_connect(&endless, &ENV, &[]).fetch().failure(),
         &["larger than"],
     );
 }
@@ -265,15 +272,18 @@ fn a_reply_that_is_slow_or_cut_short_says_so() {
         raw(|stream| stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\n[]"));
     let with_no_length =
         raw(|stream| stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n[{\"id\":\"s3cret"));
-    for (url, cause) in [
+    let cases = [
         (silent, "did not answer within 2 seconds"),
         (dripping, "did not answer within 2 seconds"),
         (short_of_its_length, "cut short"),
         (with_no_length, "cut short"),
-    ] {
+    ];
+    in_parallel(cases, |(url, cause)| {
         assert_mentions(
-            &Volume::new().fetch_from(&url, &ENV, &SHORT).failure(),
+            &AppPod::with_connect(&url, &ENV, &[])
+                .fetch_with_flags(&SHORT)
+                .failure(),
             &[cause],
         );
-    }
+    });
 }

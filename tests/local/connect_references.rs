@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
+use crate::app_pod::AppPod;
 use crate::support::connect::{Connect, id_of};
 use crate::support::resolvers::account_with;
 use crate::support::{assert_mentions, until, yaml};
-use crate::volume::{LOOPBACK, Volume};
+use crate::volume::LOOPBACK;
 
 const TITLE_LIKE_AN_ID: &str = "abcdefghijklmnopqrstuvwxyz";
 const ONE: &str = "a1111111111111111111111111";
@@ -59,9 +60,9 @@ fn account() -> Value {
 }
 
 fn read(connect: &Connect, reference: &str) -> Result<String, String> {
-    let volume = Volume::new();
-    let ran = volume.fetch_from(&connect.url, &[], &["--file", "f", reference]);
-    fs::read_to_string(volume.path("f")).map_err(|_| ran.failure())
+    let app = AppPod::with_connect(&connect.url, &[], &[("file.f", reference)]);
+    let ran = app.fetch();
+    fs::read_to_string(app.path("f")).map_err(|_| ran.failure())
 }
 
 #[test]
@@ -205,19 +206,22 @@ fn a_reference_that_finds_none_or_two_names_the_cause() {
         (in_vault("$X"), &["malformed"]),
         (in_vault("../f"), &["no such item"]),
     ] {
-        let (volume, before) = (Volume::new(), connect.paths().len());
+        let before = connect.paths().len();
         let env = [
             ("A", "op://Shop Prod/Database/host"),
             ("BAD", &reference),
             ("Z", "op://Shop Prod/Database/key"),
         ];
-        let message = volume.fetch_from(&connect.url, &env, &[]).failure();
+        let app = AppPod::with_connect(&connect.url, &env, &[]);
+        let message = app.fetch().failure();
         assert_mentions(
             &message,
             &[&["cannot fetch variable BAD: ", &reference], expected].concat(),
         );
-        assert_eq!(volume.files(), ["..failed"]);
+        assert_eq!(app.files(), ["..failed"]);
         let mut paths = connect.paths().split_off(before);
+        let is_malformed = ["unknown query", "use its id", "malformed"].contains(&expected[0]);
+        assert!(is_malformed || !paths.is_empty(), "{reference}");
         paths.sort();
         assert!(
             paths.windows(2).all(|pair| pair[0] != pair[1]),
@@ -236,14 +240,15 @@ fn each_item_is_read_once_however_it_is_spelt_or_used() {
         ("C", &by_id),
     ];
     let files = [
-        "--file",
-        "f",
-        "op://Shop Prod/DATABASE/ca.pem",
-        "--template",
-        "t",
-        "{{ op://Shop Prod/again/f }} {{ op://Shop Prod/Database/ca.pem }}",
+        ("file.f", "op://Shop Prod/DATABASE/ca.pem"),
+        (
+            "template.t",
+            "{{ op://Shop Prod/again/f }} {{ op://Shop Prod/Database/ca.pem }}",
+        ),
     ];
-    Volume::new().fetch_from(&connect.url, &env, &files).ok();
+    AppPod::with_connect(&connect.url, &env, &files)
+        .fetch()
+        .ok();
     let count = |end: &str| {
         connect
             .paths()
@@ -284,14 +289,13 @@ fn items_are_read_four_at_a_time() {
             None
         });
     // As files, each of which is a call of its own.
-    let names: Vec<String> = (0..12).map(|index| format!("f{index}")).collect();
-    let files = names
+    let names: Vec<String> = (0..12).map(|index| format!("file.f{index}")).collect();
+    let files: Vec<(&str, &str)> = names
         .iter()
         .zip(&references)
-        .flat_map(|(name, reference)| ["--file", name, reference]);
-    Volume::new()
-        .fetch_from(&connect.url, &[], &files.collect::<Vec<_>>())
-        .ok();
+        .map(|(name, reference)| (&**name, &**reference))
+        .collect();
+    AppPod::with_connect(&connect.url, &[], &files).fetch().ok();
     assert_eq!((most.load(SeqCst), connect.paths().len()), (4, 1 + 2 * 12));
 }
 
@@ -302,8 +306,8 @@ fn a_value_too_long_for_a_variable_is_refused_there_and_fits_in_a_file() {
         LOOPBACK,
         &json!([{"name": "v", "items": [{"title": "i", "fields": [{"label": "f", "value": long}]}]}]),
     );
-    let message = Volume::new()
-        .fetch_from(&connect.url, &[("A", "op://v/i/f")], &[])
+    let message = AppPod::with_connect(&connect.url, &[("A", "op://v/i/f")], &[])
+        .fetch()
         .failure();
     assert_mentions(&message, &["variable A", "too long for a variable"]);
     assert_eq!(read(&connect, "op://v/i/f"), Ok(long));

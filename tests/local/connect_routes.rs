@@ -5,12 +5,13 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc;
 
+use crate::app_pod::AppPod;
 use crate::support::certificates::{Ca, Pair, self_signed};
 use crate::support::connect::{self, Connect};
 use crate::support::mock::{Mock, Reply};
 use crate::support::resolvers::account_with;
 use crate::support::{Ran, assert_mentions};
-use crate::volume::{LOOPBACK, Volume};
+use crate::volume::LOOPBACK;
 
 const A: (&str, &str) = ("A", "op://v/i/f");
 /// Linux takes this address to mean loopback, but the rule that loopback needs no proxy does not.
@@ -27,11 +28,9 @@ fn fetch_trusting(pem: &str, url: &str, env: &[(&str, &str)]) -> Ran {
     fs::write(folder.path().join("..data/ca.crt"), pem).unwrap();
     std::os::unix::fs::symlink("..data/ca.crt", folder.path().join("ca.crt")).unwrap();
     fs::write(folder.path().join("README"), "not a certificate").unwrap();
-    Volume::new().fetch_from(
-        url,
-        &[&[A], env].concat(),
-        &["--ca-dir", folder.path().to_str().unwrap()],
-    )
+    let mut app = AppPod::with_connect(url, &[&[A], env].concat(), &[]);
+    app.mount_ca_folder(folder.path());
+    app.fetch()
 }
 
 #[test]
@@ -63,8 +62,8 @@ fn https_needs_a_trusted_certificate_for_the_host() {
         );
         assert_eq!(connect.paths(), [""; 0]);
     }
-    let message = Volume::new()
-        .fetch_from(&sound.url.replace("https", "http"), &[A], &[])
+    let message = AppPod::with_connect(&sound.url.replace("https", "http"), &[A], &[])
+        .fetch()
         .failure();
     assert_mentions(&message, &["check the scheme and port"]);
 }
@@ -87,7 +86,9 @@ fn a_redirect_is_not_followed() {
                 .then(|| Reply::status(status).with("location", location))
         });
         assert_mentions(
-            &Volume::new().fetch_from(&connect.url, &[A], &[]).failure(),
+            &AppPod::with_connect(&connect.url, &[A], &[])
+                .fetch()
+                .failure(),
             &["redirects"],
         );
     }
@@ -106,8 +107,8 @@ fn a_host_may_have_a_path() {
             .into();
         connect::answer(&account, &request)
     });
-    Volume::new()
-        .fetch_from(&format!("http://{}/connect/", ingress.host), &[A], &[])
+    AppPod::with_connect(&format!("http://{}/connect/", ingress.host), &[A], &[])
+        .fetch()
         .ok();
 }
 
@@ -153,8 +154,8 @@ fn a_proxy_is_used_where_op_would_use_it() {
         (&connect.url, &[set], false),
     ] {
         let before = proxy.requests().len();
-        Volume::new()
-            .fetch_from(url, &[&[A], env].concat(), &[])
+        AppPod::with_connect(url, &[&[A], env].concat(), &[])
+            .fetch()
             .ok();
         assert_eq!(proxy.requests().len() > before, is_used, "{url} {env:?}");
     }
@@ -162,20 +163,20 @@ fn a_proxy_is_used_where_op_would_use_it() {
         "http://{}",
         Mock::start(LOOPBACK, None, |_| Reply::status(403)).host
     );
-    let message = Volume::new()
-        .fetch_from(&url, &[A, ("HTTP_PROXY", &refusing)], &[])
+    let message = AppPod::with_connect(&url, &[A, ("HTTP_PROXY", &refusing)], &[])
+        .fetch()
         .failure();
     assert_mentions(
         &message,
         &["answers 403", "went through HTTP_PROXY", "NO_PROXY"],
     );
-    let message = Volume::new()
-        .fetch_from(
-            &url,
-            &[A, ("HTTP_PROXY", "socks5://ann:s3cret@127.0.0.1:1")],
-            &[],
-        )
-        .failure();
+    let message = AppPod::with_connect(
+        &url,
+        &[A, ("HTTP_PROXY", "socks5://ann:s3cret@127.0.0.1:1")],
+        &[],
+    )
+    .fetch()
+    .failure();
     assert_mentions(
         &message,
         &["HTTP_PROXY is not the URL of an HTTP or HTTPS proxy"],

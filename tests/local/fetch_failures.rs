@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 use std::time::Duration;
 
+use crate::app_pod::AppPod;
 use crate::support::assert_mentions;
-use crate::volume::{OP, OnePassword, TOKEN, Volume};
+use crate::support::parallel::in_parallel;
+use crate::volume::{OP, OnePassword, TOKEN};
 
 const GOOD: [(&str, &str); 3] = [
     ("A", "op://v/i/a"),
@@ -16,15 +18,25 @@ const GOOD: [(&str, &str); 3] = [
 /// The longest that the kubelet waits before it restarts a container.
 const RESTART: Duration = Duration::from_mins(5);
 
-/// The time of the last attempt is that of its record.
-fn let_pass(volume: &Volume, time: Duration) {
+/// Makes the last failure seem older. The fetch reads its time from the file `..failed`.
+fn let_pass(app: &AppPod, time: Duration) {
     let record = File::options()
         .write(true)
-        .open(volume.path("..failed"))
+        .open(app.path("..failed"))
         .unwrap();
     record
         .set_modified(record.metadata().unwrap().modified().unwrap() - time)
         .unwrap();
+}
+
+/// In a day of failures, the fetch must ask at least once an hour, and spend under 100 requests.
+#[track_caller]
+fn assert_cost_of_a_day(server: &OnePassword) {
+    let (calls, cost) = (server.calls().len(), server.cost());
+    assert!(
+        calls >= 24 && (24..100).contains(&cost),
+        "{calls} calls cost {cost}"
+    );
 }
 
 #[test]
@@ -43,16 +55,13 @@ fn the_variable_is_found_from_what_op_names_with_no_extra_call() {
         ("op://v/hôte/f", "use its id"),
         ("op://v/i/a?atribute=otp", "malformed"),
     ] {
-        let (volume, server) = (Volume::new(), OnePassword::answering(&[200]));
-        let message = volume
-            .fetch(
-                &[&GOOD[..], &[("BAD", reference), TOKEN, server.proxy()]].concat(),
-                &[],
-            )
-            .failure();
+        let server = OnePassword::answering(&[200]);
+        let env = [&GOOD[..], &[("BAD", reference), TOKEN, server.proxy()]].concat();
+        let app = AppPod::new(&env, &[]);
+        let message = app.fetch().failure();
         assert_mentions(&message, &["cannot fetch variable BAD: ", cause]);
         assert_eq!(
-            (server.calls().len(), volume.files()),
+            (server.calls().len(), app.files()),
             (1, vec!["..failed".into()]),
             "{reference}"
         );
@@ -63,10 +72,10 @@ fn the_variable_is_found_from_what_op_names_with_no_extra_call() {
         ("LONGER", "op://x/missing-not/c"),
         TOKEN,
     ];
-    let message = Volume::new().fetch(&alike, &[]).failure();
+    let message = AppPod::new(&alike, &[]).fetch().failure();
     assert_mentions(&message, &["cannot fetch variable ONE or variable TWO: "]);
-    let message = Volume::new()
-        .fetch(&[TOKEN], &["--file", "key", "op://v/missing/f"])
+    let message = AppPod::new(&[TOKEN], &[("file.key", "op://v/missing/f")])
+        .fetch()
         .failure();
     assert_mentions(
         &message,
@@ -83,12 +92,12 @@ fn a_fault_that_no_reference_causes_blames_none_and_makes_no_extra_call() {
         (TOKEN.1, &[429], "rate limit is used up"),
     ] {
         let server = OnePassword::answering(statuses);
-        let message = Volume::new()
-            .fetch(
-                &[&GOOD[..], &[(TOKEN.0, token), server.proxy()]].concat(),
-                &[],
-            )
-            .failure();
+        let message = AppPod::new(
+            &[&GOOD[..], &[(TOKEN.0, token), server.proxy()]].concat(),
+            &[],
+        )
+        .fetch()
+        .failure();
         assert!(
             message.contains(cause) && !message.contains("variable ") && !message.contains(token),
             "{message}"
@@ -97,8 +106,8 @@ fn a_fault_that_no_reference_causes_blames_none_and_makes_no_extra_call() {
     }
     // Nothing listens on port 1.
     let unreachable = [TOKEN, ("HTTPS_PROXY", "http://127.0.0.1:1")];
-    let message = Volume::new()
-        .fetch(&unreachable, &["--file", "innocent", "op://v/i/f"])
+    let message = AppPod::new(&unreachable, &[("file.innocent", "op://v/i/f")])
+        .fetch()
         .failure();
     assert!(
         message.contains("cannot reach 1Password") && !message.contains("innocent"),
@@ -108,14 +117,15 @@ fn a_fault_that_no_reference_causes_blames_none_and_makes_no_extra_call() {
 
 #[test]
 fn connect_is_waited_for_only_while_it_may_be_syncing() {
-    for (token, reference, statuses, succeeds, calls) in [
+    let cases = [
         ("test-c", "op://v/i/a", &[503, 500, 200][..], true, 3),
         ("test-c", "op://v/i/a", &[429], false, 1),
         ("test-c", "op://v/missing/a", &[200], false, 1),
         // An old server may answer its very first request with 401.
         ("test-c", "op://v/i/a", &[401, 200], true, 2),
         ("wrong", "op://v/i/a", &[200], false, 2),
-    ] {
+    ];
+    in_parallel(cases, |(token, reference, statuses, succeeds, calls)| {
         let server = OnePassword::answering(statuses);
         let env = [
             GOOD[1],
@@ -123,42 +133,47 @@ fn connect_is_waited_for_only_while_it_may_be_syncing() {
             ("OP_CONNECT_HOST", &server.url),
             ("OP_CONNECT_TOKEN", token),
         ];
-        let ran = Volume::new().fetch(&env, &[]);
+        let ran = AppPod::new(&env, &[]).fetch();
         assert_eq!(
             (ran.code == Some(0), server.calls().len()),
             (succeeds, calls),
             "{statuses:?}: {}",
             ran.err
         );
-    }
+    });
 }
 
 #[test]
 fn op_is_given_a_time_limit() {
-    let server = OnePassword::new(|| {
-        std::thread::sleep(Duration::from_secs(20));
-        200
-    });
-    let env = [
-        GOOD[0],
-        ("OP_CONNECT_HOST", &server.url),
-        ("OP_CONNECT_TOKEN", "test-c"),
-    ];
-    assert_mentions(
-        &Volume::new().fetch(&env, &["--time-limit", "2"]).failure(),
-        &["op did not answer in time"],
-    );
-    assert!(server.calls().len() <= 1, "it is not tried again");
+    // On a busy machine, a short limit can pass before `op` has made its call.
+    for seconds in ["1", "4", "16"] {
+        let server = OnePassword::new(|| {
+            std::thread::sleep(Duration::from_mins(1));
+            200
+        });
+        let env = [
+            GOOD[0],
+            ("OP_CONNECT_HOST", &server.url),
+            ("OP_CONNECT_TOKEN", "test-c"),
+        ];
+        let ran = AppPod::new(&env, &[]).fetch_with_flags(&["--time-limit", seconds]);
+        assert_mentions(&ran.failure(), &["op did not answer in time"]);
+        if !server.calls().is_empty() {
+            assert_eq!(server.calls().len(), 1, "it is not tried again");
+            return;
+        }
+    }
+    panic!("op never made its call");
 }
 
 #[test]
 fn notices_do_not_crowd_out_the_error() {
-    let volume = Volume::new();
+    let app = AppPod::new(&[("A", "op://v/missing/f"), TOKEN], &[]);
     let notices = "echo 'A new version of 1Password CLI is available.' >&2\n".repeat(20);
-    let op = volume.script(&format!("{notices}exec {} \"$@\"", OP.display()));
-    let message = volume
-        .fetch(&[("A", "op://v/missing/f"), TOKEN], &["--op", &op])
-        .failure();
+    let op = app
+        .volume()
+        .script(&format!("{notices}exec {} \"$@\"", OP.display()));
+    let message = app.fetch_with_flags(&["--op", &op]).failure();
     assert_mentions(
         &message,
         &["op said: could not resolve item UUID for item missing"],
@@ -168,55 +183,34 @@ fn notices_do_not_crowd_out_the_error() {
         "{message}"
     );
 
-    let killed = volume.script("kill -KILL $$");
+    let killed = app.volume().script("kill -KILL $$");
     assert_mentions(
-        &volume
-            .fetch(&[GOOD[0], TOKEN], &["--op", &killed])
+        &AppPod::new(&[GOOD[0], TOKEN], &[])
+            .fetch_with_flags(&["--op", &killed])
             .failure(),
         &["SIGKILL"],
     );
 }
 
 #[test]
-fn values_that_may_come_from_a_secret_are_redacted() {
-    let hidden = ("HIDDEN", "missing-PRIVATE");
-    let layout = (
-        "OP_LAUNCH_LAYOUT",
-        r#"{"version":1,"env":[["A",[7,"HIDDEN",2]]],"args":[]}"#,
-    );
-    let composed = "op://v/missing-PRIVATE/f";
-    for (env, arguments) in [
-        (&[("A", composed), layout][..], &[][..]),
-        (&[], &["--template", "t", "{{ op://v/${hidden}/f }}"]),
-    ] {
-        let message = Volume::new()
-            .fetch(&[env, &[hidden, TOKEN]].concat(), arguments)
-            .failure();
-        assert!(
-            message.contains("could not find item <HIDDEN>") && !message.contains("PRIVATE"),
-            "{message}"
-        );
-    }
-    let volume = Volume::new();
-    let op =
-        volume.script("echo '[ERROR] proxyconnect tcp: user ann, password PRIVATE' >&2; exit 1");
-    let message = volume
-        .fetch(
-            &[GOOD[0], TOKEN, ("HTTPS_PROXY", "http://ann:PRIVATE@proxy")],
-            &["--op", &op],
-        )
-        .failure();
+fn a_proxys_password_is_redacted_and_a_plain_variable_is_not() {
+    let proxy = ("HTTPS_PROXY", "http://ann:PRIVATE@proxy");
+    let app = AppPod::new(&[GOOD[0], TOKEN, proxy], &[]);
+    let op = app
+        .volume()
+        .script("echo '[ERROR] proxyconnect tcp: user ann, password PRIVATE' >&2; exit 1");
+    let message = app.fetch_with_flags(&["--op", &op]).failure();
     assert_mentions(
         &message,
         &["proxyconnect tcp: user ann, password <HTTPS_PROXY>"],
     );
 
-    let coincidence = Volume::new()
-        .fetch(
-            &[("A", "op://v/missing/f"), ("USER", "missing"), TOKEN],
-            &[],
-        )
-        .failure();
+    let coincidence = AppPod::new(
+        &[("A", "op://v/missing/f"), ("USER", "missing"), TOKEN],
+        &[],
+    )
+    .fetch()
+    .failure();
     assert_mentions(&coincidence, &["could not find item missing"]);
 }
 
@@ -227,109 +221,93 @@ fn a_day_of_crashing_costs_under_100_requests_and_a_mended_item_is_found_within_
         .map(|index| (format!("V{index}"), format!("op://v/i{index}/f")))
         .collect();
     for (variable, file, template) in [
-        (bad, "op://v/i/f", ""),
-        ("op://v/i/c", bad, ""),
+        (bad, "op://v/i/f", "plain"),
+        ("op://v/i/c", bad, "plain"),
         ("", "op://v/i/f", bad),
     ] {
         let status = Arc::new(AtomicU16::new(404));
         let answer = status.clone();
-        let (volume, server) = (
-            Volume::new(),
-            OnePassword::new(move || answer.load(Relaxed)),
-        );
+        let server = OnePassword::new(move || answer.load(Relaxed));
         let mut env = vec![("C", variable), TOKEN, server.proxy()];
         env.extend(many.iter().map(|(name, value)| (&**name, &**value)));
-        let start = || {
-            volume.fetch(
-                &env,
-                &[
-                    "--file",
-                    "a",
-                    "op://v/i/f",
-                    "--file",
-                    "b",
-                    file,
-                    "--template",
-                    "t",
-                    template,
-                ],
-            )
-        };
+        let settings = [
+            ("file.a", "op://v/i/f"),
+            ("file.b", file),
+            ("template.t", template),
+        ];
+        let app = AppPod::new(&env, &settings);
 
         for _ in 0..24 * 12 {
-            assert_mentions(&start().failure(), &["could not find item mended"]);
-            let_pass(&volume, RESTART);
+            assert_mentions(&app.fetch().failure(), &["could not find item mended"]);
+            let_pass(&app, RESTART);
         }
-        assert!(server.cost() < 100, "{}", server.cost());
+        assert_cost_of_a_day(&server);
 
         // The worst moment to mend it is just after an attempt.
         let calls = server.calls().len();
         while server.calls().len() == calls {
-            let_pass(&volume, RESTART);
-            assert_mentions(&start().failure(), &["delete the pod"]);
+            let_pass(&app, RESTART);
+            assert_mentions(&app.fetch().failure(), &["delete the pod"]);
         }
         status.store(200, Relaxed);
         let restarts = (1..12).find(|_| {
-            let_pass(&volume, RESTART);
-            start().code == Some(0)
+            let_pass(&app, RESTART);
+            app.fetch().code == Some(0)
         });
-        assert!(restarts.is_some() && !volume.files().contains(&"..failed".into()));
+        assert!(restarts.is_some() && !app.files().contains(&"..failed".into()));
     }
 }
 
 #[test]
 fn a_day_of_an_error_that_names_nothing_costs_under_100_requests_too() {
-    let (volume, server) = (Volume::new(), OnePassword::answering(&[500]));
+    let server = OnePassword::answering(&[500]);
     let many: Vec<(String, String)> = (0..50)
         .map(|index| (format!("V{index}"), format!("op://v/i{index}/f")))
         .collect();
     let mut env = vec![TOKEN, server.proxy()];
     env.extend(many.iter().map(|(name, value)| (&**name, &**value)));
+    let app = AppPod::new(&env, &[]);
     assert!(
-        !volume.fetch(&env, &[]).failure().contains("delete the pod"),
+        !app.fetch().failure().contains("delete the pod"),
         "the pod may never restart it"
     );
     for _ in 0..24 * 12 {
-        let_pass(&volume, RESTART);
-        volume.fetch(&env, &[]).failure();
+        let_pass(&app, RESTART);
+        app.fetch().failure();
     }
-    assert!(server.cost() < 100, "{}", server.cost());
+    assert_cost_of_a_day(&server);
+}
+
+fn after_four_failures(env: &[(&str, &str)]) -> AppPod {
+    let app = AppPod::new(env, &[]);
+    for _ in 0..4 {
+        app.fetch().failure();
+    }
+    app
 }
 
 #[test]
 fn a_restart_does_not_wait_if_asking_is_free_or_the_question_has_changed() {
-    let fails_often = |volume: &Volume, env: &[(&str, &str)]| {
-        for _ in 0..4 {
-            volume.fetch(env, &[]).failure();
-        }
-    };
-    let (volume, outage) = (
-        Volume::new(),
-        OnePassword::answering(&[503, 503, 503, 503, 200]),
-    );
-    fails_often(&volume, &[GOOD[0], TOKEN, outage.proxy()]);
-    volume.fetch(&[GOOD[0], TOKEN, outage.proxy()], &[]).ok();
+    let outage = OnePassword::answering(&[503, 503, 503, 503, 200]);
+    after_four_failures(&[GOOD[0], TOKEN, outage.proxy()])
+        .fetch()
+        .ok();
 
-    let (volume, server) = (
-        Volume::new(),
-        OnePassword::answering(&[404, 404, 404, 404, 200]),
-    );
+    let server = OnePassword::answering(&[404, 404, 404, 404, 200]);
     let connect = [
         ("A", "op://v/mended/f"),
         ("OP_CONNECT_HOST", &server.url),
         ("OP_CONNECT_TOKEN", "test-c"),
     ];
-    fails_often(&volume, &connect);
-    volume.fetch(&connect, &[]).ok();
+    after_four_failures(&connect).fetch().ok();
 
-    for mended in [
+    for [reference, token] in [
         [GOOD[0], TOKEN],
         [("A", "op://v/mended/f"), (TOKEN.0, "test-wider")],
     ] {
-        let (volume, server) = (Volume::new(), OnePassword::answering(&[404, 200]));
-        fails_often(&volume, &[("A", "op://v/mended/f"), TOKEN, server.proxy()]);
-        volume
-            .fetch(&[mended[0], mended[1], server.proxy()], &[])
-            .ok();
+        let server = OnePassword::answering(&[404, 200]);
+        let mut app = after_four_failures(&[("A", "op://v/mended/f"), TOKEN, server.proxy()]);
+        app.set_env(&[reference, token, server.proxy()]);
+        app.fetch().ok();
     }
 }

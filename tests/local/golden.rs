@@ -1,87 +1,69 @@
-//! `tests/golden/NAME.yaml` goes in, and `NAME.out.yaml` must come out: the warnings, and then the pod, the denial or
-//! word that nothing changes. `# flag:` lines configure the injector. `UPDATE_GOLDEN=1 make test` rewrites the expected files.
+//! The server and `op-injector inject` both give what `tests/golden` records. The core's own tests
+//! run the same pairs in process, and can rewrite the expected files.
 
-use std::fmt::Write;
-use std::fs;
-use std::path::Path;
+use std::collections::BTreeMap;
 
+use crate::support::golden::{GoldenPair, outcome};
 use crate::support::server::Server;
-use crate::support::{PROJECT, injector, run, yaml};
+use crate::support::{Ran, assert_mentions, injector, run, yaml};
 
-/// Also checks that the server and the command agree, and that a second pass changes nothing.
-fn outcome(input: &Path) -> String {
-    let text = fs::read_to_string(input).unwrap();
-    let mut flags: Vec<&str> = text
-        .lines()
-        .filter_map(|line| line.strip_prefix("# flag: "))
-        .collect();
-    // The default has the version in it.
-    if !text.contains("--init-image=") {
-        flags.push("--init-image=localhost/op-injector:0.1.0");
+fn inject_command(flags: &[&str], pairs: &[&GoldenPair]) -> Ran {
+    let mut command = injector();
+    command.args(["inject", "--offline"]).args(flags);
+    for pair in pairs {
+        command.arg("-f").arg(&pair.input_path);
     }
-    let server = Server::start(&flags);
-    let answer = server.admit(&yaml(&text));
-    let command = run(
-        injector()
-            .args(["inject", "--offline", "-f", "-"])
-            .args(&flags),
-        &text,
-    );
+    run(&mut command, "")
+}
 
-    let mut outcome = String::new();
-    for warning in &answer.warnings {
-        writeln!(outcome, "# {warning}").unwrap();
-    }
-    if let Some(denial) = answer.denial {
-        assert!(
-            command.failure().contains(&denial),
-            "the command and the server differ on {}",
-            input.display()
-        );
-        return format!("{outcome}# denied: {denial}\n");
-    }
-    let again = server.admit(&answer.pod);
-    assert_eq!(
-        (&*again.patch, again.denial),
-        ("", None),
-        "second pass of {}",
-        input.display()
-    );
-    let printed = command.ok();
-    assert_eq!(
-        yaml(&printed),
-        answer.pod,
-        "the command and the server differ on {}",
-        input.display()
-    );
-    outcome
-        + if answer.patch.is_empty() {
-            "# unchanged\n"
+/// Checks pairs that all have these flags. Returns how the outcomes differ from the expected files.
+fn differences(flags: &[&str], pairs: &[&GoldenPair]) -> String {
+    let server = Server::start(flags);
+    let mut differences = String::new();
+    let (mut admitted, mut answers) = (Vec::new(), Vec::new());
+    for &pair in pairs {
+        let answer = server.admit(&pair.pod);
+        if let Some(denial) = &answer.denial {
+            assert_mentions(&inject_command(flags, &[pair]).failure(), &[denial]);
+            differences += &pair.difference_from(&outcome(&answer, ""));
         } else {
-            &printed
+            admitted.push(pair);
+            answers.push(answer);
         }
+    }
+    if admitted.is_empty() {
+        return differences;
+    }
+
+    // The command prints nothing if any pod is denied, so only admitted pods can share a call.
+    let printed = inject_command(flags, &admitted).ok();
+    let documents: Vec<&str> = printed.split_inclusive("\n---\n").collect();
+    assert_eq!(documents.len(), admitted.len());
+    for ((pair, answer), document) in admitted.iter().zip(answers).zip(documents) {
+        let name = pair.input_path.display();
+        let document = document.trim_end_matches("---\n");
+        assert_eq!(
+            yaml(document),
+            answer.pod,
+            "the command and the server differ on {name}"
+        );
+        let again = server.admit(&answer.pod);
+        assert_eq!((&*again.patch, again.denial), ("", None), "{name}");
+        differences += &pair.difference_from(&outcome(&answer, document));
+    }
+    differences
 }
 
 #[test]
-fn pods_come_out_as_recorded() {
-    let paths = fs::read_dir(format!("{PROJECT}/tests/golden"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let inputs: Vec<_> = paths
-        .filter(|path| !path.to_string_lossy().ends_with(".out.yaml"))
-        .collect();
-    assert!(!inputs.is_empty());
-    let mut differences = String::new();
-    for input in inputs {
-        let (actual, output) = (outcome(&input), input.with_extension("out.yaml"));
-        if std::env::var_os("UPDATE_GOLDEN").is_some() {
-            fs::write(&output, &actual).unwrap();
-        }
-        let expected = fs::read_to_string(&output).unwrap();
-        if actual != expected {
-            let diff = similar::TextDiff::from_lines(&expected, &actual);
-            writeln!(differences, "{}\n{}", output.display(), diff.unified_diff()).unwrap();
-        }
+fn the_server_and_the_command_agree_with_every_pair() {
+    let pairs = GoldenPair::all();
+    let mut by_flags: BTreeMap<Vec<&str>, Vec<&GoldenPair>> = BTreeMap::new();
+    for pair in &pairs {
+        by_flags.entry(pair.flags()).or_default().push(pair);
     }
-    assert!(differences.is_empty(), "{differences}");
+    let mut all_differences = String::new();
+    for (flags, pairs) in by_flags {
+        all_differences += &differences(&flags, &pairs);
+    }
+    assert!(all_differences.is_empty(), "{all_differences}");
 }

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use crate::kubelet::Kubelet;
 use crate::support::connect::Connect;
 use crate::support::doubles::Shown;
+use crate::support::in_process::TestInjector;
 use crate::support::resolvers::account_with;
-use crate::support::server::Server;
 use crate::support::{PROJECT, assert_mentions, items, key, names, pod, twins, yaml};
 use crate::volume::{LOOPBACK, SHOW, Volume};
 
@@ -64,9 +64,9 @@ fn kubelet(connect: &Connect, resolver: &str, settings: &str, fields: &str) -> K
             SHOW.display()
         ),
     );
-    let server = Server::start(&[]);
-    let injected = server.inject(&asked);
-    assert_eq!(server.admit(&injected).patch, "");
+    let injector = TestInjector::new(&[]);
+    let injected = injector.inject(&asked);
+    assert_eq!(injector.admit(&injected).patch, "");
     Kubelet::new(
         &injected,
         [
@@ -209,7 +209,7 @@ fn random_containers_get_what_the_operators_secret_would_give_as_their_first_env
         .as_array_mut()
         .unwrap()
         .push(json!({"name": "operator", "items": [{"title": "item", "fields": fields}]}));
-    let (connect, server) = (Connect::start(LOOPBACK, &account), Server::start(&[]));
+    let (connect, injector) = (Connect::start(LOOPBACK, &account), TestInjector::new(&[]));
     let objects = || {
         twins::objects()
             .into_iter()
@@ -229,8 +229,8 @@ fn random_containers_get_what_the_operators_secret_would_give_as_their_first_env
             let first = json!({"prefix": prefix, "secretRef": {"name": "operators"}});
             container["envFrom"] = [&[first], items(&container["envFrom"])].concat().into();
         }
-        let injected = server.inject(&asked);
-        assert_eq!(server.admit(&injected).patch, "", "seed {seed}");
+        let injected = injector.inject(&asked);
+        assert_eq!(injector.admit(&injected).patch, "", "seed {seed}");
         let [kubelet, oracle] = [&injected, &oracle].map(|pod| Kubelet::new(pod, objects()));
         assert_eq!(
             kubelet.fetch("op-fetch-app-0", &[]).err,
@@ -280,5 +280,5 @@ fn a_stored_pod_gets_its_items_and_its_rendered_volume() {
     assert_eq!(kubelet.show("app").texts("arg")[1..], ["--port=5432"]);
     assert_eq!(kubelet.file("app", "port"), "5432");
     assert_eq!(kubelet.copy("app", "creds/host").unwrap(), b"other");
-    assert_eq!(Server::start(&[]).admit(&yaml(&stored)).patch, "");
+    assert_eq!(TestInjector::new(&[]).admit(&yaml(&stored)).patch, "");
 }

@@ -6,6 +6,7 @@ use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
 use crate::support::doubles::Shown;
 use crate::support::running::Running;
@@ -18,27 +19,26 @@ pub struct Kubelet {
     pub pod: Value,
     /// The data of Secrets and `ConfigMap`s, by name.
     pub objects: BTreeMap<String, Value>,
-    /// Holds each container's secrets volume as a folder of its name.
+    /// Each container's secrets volume is a folder in here, named after the container.
     pub volume: Volume,
+    termination_log: NamedTempFile,
 }
 
+/// Fills `$(NAME)` and turns `$$` into `$`, as the kubelet does. An unknown name stays as written.
 fn expand(mut text: &str, env: &Env) -> String {
     let mut expanded = String::new();
     while let Some((before, after)) = text.split_once('$') {
-        let (middle, rest) = match (
-            after.strip_prefix('$'),
-            after
-                .strip_prefix('(')
-                .and_then(|inner| inner.split_once(')')),
-        ) {
-            (Some(rest), _) => ("$".into(), rest),
-            (_, Some((name, rest))) => {
-                (env.get(name).cloned().unwrap_or(format!("$({name})")), rest)
-            }
-            _ => ("$".into(), after),
-        };
-        expanded.extend([before, &middle]);
-        text = rest;
+        expanded += before;
+        let variable = after
+            .strip_prefix('(')
+            .and_then(|rest| rest.split_once(')'));
+        if let Some((name, rest)) = variable {
+            expanded += &env.get(name).cloned().unwrap_or(format!("$({name})"));
+            text = rest;
+        } else {
+            expanded.push('$');
+            text = after.strip_prefix('$').unwrap_or(after);
+        }
     }
     expanded + text
 }
@@ -60,6 +60,7 @@ impl Kubelet {
             pod: pod.clone(),
             objects: objects.into_iter().collect(),
             volume,
+            termination_log: NamedTempFile::new().unwrap(),
         }
     }
 
@@ -70,7 +71,7 @@ impl Kubelet {
         all.find(|container| container["name"] == name).unwrap()
     }
 
-    /// `None` for an optional key that is missing.
+    /// The value of a `valueFrom`, or `None` if it names a key that is missing.
     fn value_from(&self, source: &Value, container: &str) -> Option<String> {
         let (kind, selector) = source.as_object().unwrap().iter().next().unwrap();
         let value = match &**kind {
@@ -120,22 +121,41 @@ impl Kubelet {
             .iter()
             .chain(items(&container["args"]));
         let argv = words.map(|word| expand(text(word), &env)).collect();
-        // The runtime adds this, and the kubelet never sees it.
+        // The container runtime adds `HOSTNAME`, so `$(HOSTNAME)` is never expanded.
         env.entry("HOSTNAME".into()).or_insert("same".into());
         (env, argv)
     }
 
-    /// `more` is as if another webhook had given it to the fetch container alone.
-    pub fn fetch(&self, name: &str, more: &[(&str, &str)]) -> Ran {
-        let (env, argv) = self.start(name);
-        let mut command = self.fetch_command(&argv[0], env);
-        command
-            .arg("--receipt")
-            .arg(self.volume.work.path().join("receipt"));
-        run(command.envs(more.iter().copied()).args(&argv[2..]), "")
+    /// Runs the fetch `name`. `extra_env` is as if another webhook had given it to the fetch alone.
+    pub fn fetch(&self, name: &str, extra_env: &[(&str, &str)]) -> Ran {
+        self.fetch_with_flags(name, extra_env, &[])
     }
 
-    /// The sidecar `name`, which goes on until it is dropped.
+    /// As [`Self::fetch`], with flags that only tests give.
+    pub fn fetch_with_flags(&self, name: &str, extra_env: &[(&str, &str)], flags: &[&str]) -> Ran {
+        // Each start of a container gets an empty termination message.
+        fs::write(&self.termination_log, "").unwrap();
+        let (env, argv) = self.start(name);
+        let mut command = self.fetch_command(&argv[0], env);
+        command.envs(extra_env.iter().copied());
+        command.arg("--receipt").arg(self.termination_log.path());
+        let ran = run(command.args(&argv[2..]).args(flags), "");
+
+        // Tests search the log for private text. The termination message reaches the pod's status,
+        // so it must not hold private text that such a search would miss.
+        if ran.code != Some(0) {
+            let message = self.receipt();
+            for private in ["PRIVATE", "s3cret", "t0ken", "TEXT-FROM-THE-SERVER"] {
+                assert!(
+                    ran.err.contains(private) || !message.contains(private),
+                    "{message}"
+                );
+            }
+        }
+        ran
+    }
+
+    /// Starts the sidecar `name`, which runs until the result is dropped.
     pub fn refresh(&self, name: &str) -> Running {
         let (env, argv) = self.start(name);
         let fetch = if argv[2] == "/op-injector" {
@@ -160,7 +180,7 @@ impl Kubelet {
         )
     }
 
-    /// One of that sidecar's rounds.
+    /// Runs one round of the sidecar `name`, for `containers`, which are split by commas.
     pub fn round(&self, name: &str, containers: &str) -> Ran {
         let (env, argv) = self.start(name);
         run(
@@ -184,10 +204,10 @@ impl Kubelet {
 
     /// The last fetch's termination message.
     pub fn receipt(&self) -> String {
-        fs::read_to_string(self.volume.work.path().join("receipt")).unwrap_or_default()
+        fs::read_to_string(&self.termination_log).unwrap()
     }
 
-    /// Gives one of the pod's own volumes a file, behind `..data`.
+    /// Puts a file in one of the pod's own volumes, behind the link `..data` as the kubelet does.
     pub fn put(&self, volume: &str, name: &str, content: impl AsRef<[u8]>) {
         let root = self.volume.path("..volumes/source").join(volume);
         fs::create_dir_all(root.join("..1")).unwrap();
@@ -196,7 +216,7 @@ impl Kubelet {
         symlink(format!("..data/{name}"), root.join(name)).ok();
     }
 
-    /// A file of a rendered volume, as a container gets it.
+    /// Reads a file from a container's copy of a rendered volume.
     pub fn copy(&self, container: &str, path: &str) -> Option<Vec<u8>> {
         fs::read(
             self.volume
@@ -207,11 +227,12 @@ impl Kubelet {
         .ok()
     }
 
-    /// For a container in mode `isolated` whose program is `show`.
+    /// Starts a container in mode `isolated` whose program is `show`, and reads its output.
     pub fn show(&self, name: &str) -> Shown {
         Shown::parse(&self.exec(name).ok())
     }
 
+    /// Starts a container in mode `isolated`, through its wrapper.
     pub fn exec(&self, name: &str) -> Ran {
         let (env, argv) = self.start(name);
         let mut command = Command::new(env!("CARGO_BIN_EXE_op-launch"));
@@ -224,6 +245,7 @@ impl Kubelet {
         run(&mut command, "")
     }
 
+    /// Reads a file from a container's secrets volume.
     pub fn file(&self, container: &str, name: &str) -> String {
         fs::read_to_string(self.volume.path(container).join(name)).unwrap()
     }

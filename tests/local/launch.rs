@@ -4,16 +4,18 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::Command;
 
+use crate::app_pod::AppPod;
 use crate::support::doubles::{Shown, reference_to};
 use crate::support::resolvers::both;
-use crate::support::{PROJECT, assert_mentions, run};
+use crate::support::{PROJECT, assert_mentions, run, without_records};
 use crate::volume::{LOOPBACK, OP, OnePassword, SHOW, TOKEN, Volume};
 
 #[test]
 fn all_references_take_one_call_in_a_clean_environment() {
-    let (volume, server) = (Volume::new(), OnePassword::answering(&[200]));
+    let server = OnePassword::answering(&[200]);
     let env = [
         ("A", "op://v/i/a"),
         ("B", "op://v/i/b\n"),
@@ -29,12 +31,11 @@ fn all_references_take_one_call_in_a_clean_environment() {
         ("OP_CONNECT_HOST", &server.url),
         ("OP_CONNECT_TOKEN", "test-c"),
     ];
-    volume
-        .fetch(&[&env[..], &hostile].concat(), &["--ca-dir", "/op/ca/"])
-        .ok();
+    let mut app = AppPod::new(&[&env[..], &hostile].concat(), &[]);
+    app.mount_ca_folder(Path::new("/op/ca/"));
+    app.fetch().ok();
     let shown = Shown::parse(
-        &volume
-            .show(&[&env[..], &[("OP_CONNECT_TOKEN", "")]].concat())
+        &app.show(&[&env[..], &[("OP_CONNECT_TOKEN", "")]].concat())
             .ok(),
     );
     assert_eq!(
@@ -54,7 +55,7 @@ fn all_references_take_one_call_in_a_clean_environment() {
         calls[0].header("environment"),
         "HOME NO_PROXY OP_CACHE OP_CONFIG_DIR OP_CONNECT_HOST OP_CONNECT_TOKEN PATH SSL_CERT_DIR TMPDIR USER V0 V1 V2"
     );
-    assert_eq!(volume.files(), ["..values"]);
+    assert_eq!(app.files(), ["..values"]);
 }
 
 #[test]
@@ -64,12 +65,11 @@ fn bytes_that_are_not_utf8_are_kept() {
         OsStr::from_bytes(b"\xfe\x80"),
     );
     for resolver in both(LOOPBACK, &[&reference]) {
-        let volume = Volume::new();
-        volume.fetch_with(&resolver, &[("A", &reference)], &[]).ok();
+        let app = AppPod::with_resolver(&resolver, &[("A", &reference)], &[]);
+        app.fetch().ok();
         let shown = Shown::parse(
             &run(
-                volume
-                    .launch("exec", [("A", &*reference)])
+                app.exec_command(&[("A", &reference)])
                     .env("B", odd)
                     .arg(&*SHOW)
                     .arg(odd),
@@ -89,16 +89,11 @@ fn bytes_that_are_not_utf8_are_kept() {
 fn files_and_templates_are_written_whole_with_their_mode() {
     let binary: Vec<u8> = (0..=255).collect();
     let (reference, template) = (reference_to(&binary), "p={{ op://${STAGE}/i/f }} ${HOME}\n");
-    let arguments = [
-        "--files-only",
-        "--file-mode",
-        "0440",
-        "--file",
-        ".key",
-        &reference,
-        "--template",
-        "config",
-        template,
+    let settings = [
+        ("mode", "files"),
+        ("file-mode", "0440"),
+        ("file..key", &reference),
+        ("template.config", template),
     ];
     let env = [
         ("STAGE", "prod"),
@@ -106,18 +101,18 @@ fn files_and_templates_are_written_whole_with_their_mode() {
         ("UNUSED", "op://v/missing/f"),
     ];
     for resolver in both(LOOPBACK, &[&reference, "op://prod/i/f"]) {
-        let volume = Volume::new();
+        let app = AppPod::with_resolver(&resolver, &env, &settings);
         for _ in 0..2 {
-            volume.fetch_with(&resolver, &env, &arguments).ok();
+            app.fetch().ok();
         }
-        assert_eq!(volume.files(), [".key", "config"]);
-        assert_eq!(fs::read(volume.path(".key")).unwrap(), binary);
+        assert_eq!(app.files(), [".key", "config"]);
+        assert_eq!(fs::read(app.path(".key")).unwrap(), binary);
         assert_eq!(
-            fs::read_to_string(volume.path("config")).unwrap(),
+            fs::read_to_string(app.path("config")).unwrap(),
             "p=prod.i.f.s3cret ${HOME}\n"
         );
         assert_eq!(
-            fs::metadata(volume.path("config"))
+            fs::metadata(app.path("config"))
                 .unwrap()
                 .permissions()
                 .mode()
@@ -125,9 +120,10 @@ fn files_and_templates_are_written_whole_with_their_mode() {
             0o440
         );
         for name in ["../out", "/tmp/out", "..values", "."] {
-            let message = volume
-                .fetch_with(&resolver, &[], &["--file", name, "op://v/i/f"])
-                .failure();
+            // Admission denies these names, so only an edited fetch spec can hold them.
+            let mut edited = AppPod::with_resolver(&resolver, &[], &[("file.NAME", "op://v/i/f")]);
+            edited.replace_in_fetch_spec("NAME", name);
+            let message = edited.fetch().failure();
             assert_mentions(&message, &["not a plain file name"]);
         }
     }
@@ -135,24 +131,22 @@ fn files_and_templates_are_written_whole_with_their_mode() {
 
 #[test]
 fn op_keeps_its_folders_off_the_apps_volume_and_has_a_passwd_entry() {
-    let (volume, server) = (Volume::new(), OnePassword::answering(&[200]));
+    let server = OnePassword::answering(&[200]);
+    let env = [
+        ("A", "op://v/i/a"),
+        ("TMPDIR", "/apps"),
+        TOKEN,
+        server.proxy(),
+    ];
+    let app = AppPod::new(&env, &[]);
+    let volume = app.volume();
     let passwd = volume.work.path().join("passwd");
     fs::write(
         &passwd,
         "left:x:1:1:by an earlier fetch, and longer than what replaces it:/:/\n".repeat(9),
     )
     .unwrap();
-    volume
-        .fetch(
-            &[
-                ("A", "op://v/i/a"),
-                ("TMPDIR", "/apps"),
-                TOKEN,
-                server.proxy(),
-            ],
-            &[],
-        )
-        .ok();
+    app.fetch().ok();
     let folders: Vec<String> = server.calls()[0]
         .header("folders")
         .split(' ')
@@ -183,38 +177,20 @@ fn op_keeps_its_folders_off_the_apps_volume_and_has_a_passwd_entry() {
 
 #[test]
 fn a_daemon_that_op_leaves_behind_has_no_effect() {
-    // With no work volume, as in pods of format 1.
-    for _ in 0..20 {
-        let volume = Volume::new();
-        let mut fetch = Command::new(env!("CARGO_BIN_EXE_op-launch"));
-        fetch.env_clear().envs([("A", "op://v/i/a"), TOKEN]);
-        run(
-            fetch
-                .args(["fetch", "--op"])
-                .arg(&*OP)
-                .arg("--dir")
-                .arg(volume.path("")),
-            "",
-        )
-        .ok();
-        assert_eq!(volume.files(), ["..values"]);
-    }
-
-    // This one holds op's standard error open until the test lets it go.
-    let volume = Volume::new();
+    // The daemon holds op's standard error open until the test ends.
+    let app = AppPod::new(&[("A", "op://v/i/a"), TOKEN], &[]);
+    let volume = app.volume();
     let wait = format!(
         "for _ in $(seq 600); do [ -d {} ] && sleep 0.1; done",
         volume.work.path().display()
     );
     let op = volume.script(&format!(
         "({wait}; touch {}) &\nexec {} \"$@\"",
-        volume.path("late").display(),
+        app.path("late").display(),
         OP.display()
     ));
-    volume
-        .fetch(&[("A", "op://v/i/a"), TOKEN], &["--op", &op])
-        .ok();
-    assert_eq!(volume.files(), ["..values"]);
+    app.fetch_with_flags(&["--op", &op]).ok();
+    assert_eq!(app.files(), ["..values"]);
 }
 
 #[test]
@@ -242,16 +218,11 @@ fn a_template_gets_variables_in_any_case_and_spelling() {
         &cases.map(|(_, expected)| format!("op://{}", expected.replace('.', "/"))),
     ) {
         for (reference, expected) in cases {
-            let volume = Volume::new();
-            volume
-                .fetch_with(
-                    &resolver,
-                    &env,
-                    &["--template", "t", &format!("{{{{ {reference} }}}}")],
-                )
-                .ok();
+            let template = format!("{{{{ {reference} }}}}");
+            let app = AppPod::with_resolver(&resolver, &env, &[("template.t", &template)]);
+            app.fetch().ok();
             assert_eq!(
-                fs::read_to_string(volume.path("t")).unwrap(),
+                fs::read_to_string(app.path("t")).unwrap(),
                 format!("{expected}.s3cret"),
                 "{reference}"
             );
@@ -263,13 +234,13 @@ fn a_template_gets_variables_in_any_case_and_spelling() {
 fn a_variable_that_a_template_does_not_get_is_mentioned() {
     for resolver in both(LOOPBACK, &["op://v/db/f"]) {
         let said = |text: &str| {
-            Volume::new()
-                .fetch_with(
-                    &resolver,
-                    &[("OP_ITEM", "x"), ("EMPTY", "")],
-                    &["--template", "t", text],
-                )
-                .err
+            AppPod::with_resolver(
+                &resolver,
+                &[("OP_ITEM", "x"), ("EMPTY", "")],
+                &[("template.t", text)],
+            )
+            .fetch()
+            .err
         };
         assert_mentions(
             &said("op://v/${OP_ITEM:-db}/f"),
@@ -293,9 +264,9 @@ fn a_template_keeps_all_but_its_references() {
         &["op://v/ann/f", "op://v/i/f", "op://v/i/two words"],
     ) {
         let render = |text: &str| {
-            let volume = Volume::new();
-            let ran = volume.fetch_with(&resolver, &[("USER", "ann")], &["--template", "t", text]);
-            fs::read_to_string(volume.path("t")).map_err(|_| ran.failure())
+            let app = AppPod::with_resolver(&resolver, &[("USER", "ann")], &[("template.t", text)]);
+            let ran = app.fetch();
+            fs::read_to_string(app.path("t")).map_err(|_| ran.failure())
         };
         for (text, expected) in [
             ("op://v/$user/f {{ \"{{ x }}\" }}", "v.ann.f.s3cret {{ x }}"),
@@ -328,30 +299,30 @@ fn a_template_keeps_all_but_its_references() {
 fn white_space_around_credentials_is_dropped() {
     let server = OnePassword::answering(&[200]);
     let host = format!("{}\n", server.url);
-    Volume::new()
-        .fetch(&[("A", "op://v/i/a"), (TOKEN.0, "test-token\n")], &[])
+    AppPod::new(&[("A", "op://v/i/a"), (TOKEN.0, "test-token\n")], &[])
+        .fetch()
         .ok();
-    Volume::new()
-        .fetch(
-            &[
-                ("A", "op://v/i/a"),
-                ("OP_CONNECT_TOKEN", " test-c\r\n"),
-                ("OP_CONNECT_HOST", &host),
-            ],
-            &[],
-        )
-        .ok();
+    AppPod::new(
+        &[
+            ("A", "op://v/i/a"),
+            ("OP_CONNECT_TOKEN", " test-c\r\n"),
+            ("OP_CONNECT_HOST", &host),
+        ],
+        &[],
+    )
+    .fetch()
+    .ok();
     assert_eq!(server.calls().len(), 1);
 }
 
 #[test]
 fn exec_stops_rather_than_pass_a_reference_on() {
-    let volume = Volume::new();
+    let app = AppPod::new(&[("A", "op://v/i/a"), TOKEN], &[]);
     assert_mentions(
-        &volume.show(&[]).failure(),
+        &without_records(&app.show(&[]).failure()),
         &["cannot read the saved values"],
     );
-    volume.fetch(&[("A", "op://v/i/a"), TOKEN], &[]).ok();
+    app.fetch().ok();
     let layout = (
         "OP_LAUNCH_LAYOUT",
         r#"{"version":1,"env":[["B",[5,"A"]]],"args":[]}"#,
@@ -374,17 +345,17 @@ fn exec_stops_rather_than_pass_a_reference_on() {
             ["OP_LAUNCH_LAYOUT", "format"],
         ),
     ] {
-        assert_mentions(&volume.show(env).failure(), &parts);
+        assert_mentions(&without_records(&app.show(env).failure()), &parts);
     }
 }
 
 #[test]
 fn exec_searches_path_and_becomes_the_command() {
-    let volume = Volume::new();
-    volume.fetch(&[], &[]).ok();
+    let app = AppPod::new(&[], &[]);
+    app.fetch().ok();
     let path = format!("/nonexistent:{}", SHOW.parent().unwrap().display());
-    let child = volume
-        .launch("exec", [("PATH", &*path)])
+    let child = app
+        .exec_command(&[("PATH", &path)])
         .arg("show-local")
         .stdout(std::process::Stdio::piped())
         .spawn()
@@ -396,7 +367,7 @@ fn exec_searches_path_and_becomes_the_command() {
         [[pid], ["show-local".into()]]
     );
     assert_eq!(
-        run(volume.launch("exec", [("PATH", &*path)]).arg("absent"), "").code,
+        run(app.exec_command(&[("PATH", &path)]).arg("absent"), "").code,
         Some(127)
     );
 }
@@ -419,5 +390,8 @@ fn saved_values_of_version_1_open() {
         ["A=two\nlines", "B="]
     );
     fs::write(&path, &stored[..stored.len() - 1]).unwrap();
-    assert_mentions(&volume.show(&[]).failure(), &["cut short"]);
+    assert_mentions(
+        &without_records(&volume.show(&[]).failure()),
+        &["cut short"],
+    );
 }

@@ -478,9 +478,16 @@ fn images_that_hang_leave_room_for_cached_ones_and_for_other_namespaces() {
             .count()
     };
 
-    hang("a", 1);
+    // On a busy machine, a review can run out of time before its look-ups have started.
+    until("one pod's look-ups", || {
+        hang("a", 1);
+        hanging() > 0
+    });
     assert!(hanging() <= 16, "one pod took {} slots", hanging());
-    hang("a", 3);
+    until("more look-ups than one pod may have", || {
+        hang("a", 3);
+        hanging() > 16
+    });
     assert!(hanging() <= 32, "one namespace took {} slots", hanging());
     let new = pod(
         "inject: app",

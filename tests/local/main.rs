@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod app_pod;
 mod kubelet;
 mod registries;
 mod volume;
@@ -13,6 +14,7 @@ mod connect_pods;
 mod connect_references;
 mod connect_routes;
 mod fetch_failures;
+mod format_1_flags;
 mod golden;
 mod growth;
 mod http;
@@ -23,16 +25,14 @@ mod launch;
 mod limits;
 mod lint_command;
 mod lookups;
-mod messages;
 mod namespace_watch;
 mod odd_registries;
 mod one_fetch;
 mod other_tools;
 mod over_time;
-mod properties;
 mod receipts;
 mod refresh;
 mod rendering;
-mod repair;
-mod settings;
+mod server_log;
 mod tls;
+mod warn_webhook;

@@ -1,10 +1,10 @@
-//! One fetch for a whole pod: whom it serves, what it costs, and what it says when it fails.
+//! One fetch for a whole pod: what it costs, and what it says when it fails.
 
 use serde_json::{Value, json};
 
 use crate::kubelet::Kubelet;
-use crate::support::server::Server;
-use crate::support::{assert_mentions, items, key, names, pod, yaml};
+use crate::support::in_process::TestInjector;
+use crate::support::{assert_mentions, key, names, pod, yaml};
 use crate::volume::{OnePassword, SHOW};
 
 /// Containers `a`, `b` and `c`, with these fields.
@@ -36,7 +36,7 @@ fn kubelet(asked: &Value) -> Kubelet {
         ("only-whole", json!({"WHOLE": "op://v/missing-PRIVATE/f"})),
     ];
     Kubelet::new(
-        &Server::start(&[]).inject(asked),
+        &TestInjector::new(&[]).inject(asked),
         objects.map(|(name, data)| (name.into(), data)),
     )
 }
@@ -82,75 +82,10 @@ fn each_distinct_reference_file_and_template_is_read_once() {
 }
 
 #[test]
-fn a_second_fetch_is_added_only_where_one_cannot_serve() {
-    let server = Server::start(&[]);
-    let (as_5, as_6) = (
-        "securityContext: {runAsUser: 5}",
-        "securityContext: {runAsUser: 6}",
-    );
-    let private = "file.key: op://v/i/f, file-mode: '0600'";
-    for (settings, fields, expected) in [
-        (
-            "b:mode: files, c:connect-secret: c, c:connect-host: h",
-            ["", "", ""],
-            &[("op-fetch-a", 999, "a b c")][..],
-        ),
-        ("a:mode: run", ["", "", ""], &[("op-fetch-b", 999, "b c")]),
-        (
-            "b:version: 2-beta",
-            ["", "", ""],
-            &[("op-fetch-a", 999, "a c"), ("op-fetch-b", 999, "b")],
-        ),
-        (
-            "file.key: op://v/i/f",
-            [as_5, as_6, ""],
-            &[("op-fetch-a", 999, "a b c")],
-        ),
-        (
-            "b:file.key: op://v/i/f, b:file-mode: '0600'",
-            [as_5, as_6, ""],
-            &[("op-fetch-a", 6, "a b c")],
-        ),
-        // The image of `b` may run as the default uid, and root reads any file.
-        (
-            private,
-            [as_5, "", "securityContext: {runAsUser: 0}"],
-            &[("op-fetch-a", 5, "a c"), ("op-fetch-b", 999, "b")],
-        ),
-        (
-            private,
-            [as_5, as_6, as_5],
-            &[("op-fetch-a", 5, "a c"), ("op-fetch-b", 6, "b")],
-        ),
-    ] {
-        let injected = server.inject(&three(settings, fields));
-        let describe = |fetch: &Value| {
-            let served = names(&fetch["volumeMounts"])
-                .into_iter()
-                .filter_map(|volume| volume.strip_prefix("op-secrets-"));
-            json!([
-                fetch["name"],
-                fetch["securityContext"]["runAsUser"],
-                served.collect::<Vec<_>>().join(" ")
-            ])
-        };
-        let fetches = items(&injected["spec"]["initContainers"])
-            .iter()
-            .filter(|helper| helper["command"][1] == "fetch");
-        assert_eq!(
-            fetches.map(describe).collect::<Value>(),
-            json!(expected),
-            "{settings}"
-        );
-        assert_eq!(server.admit(&injected).patch, "", "{settings}");
-    }
-}
-
-#[test]
 fn a_token_keeps_its_place_when_another_webhook_adds_variables() {
     let env = "env: [{name: T, value: test-own}, {name: OP_SERVICE_ACCOUNT_TOKEN, value: $(T)}, {name: T, value: ''}, \
         {name: A, value: 'op://v/token/f'}]";
-    let mut changed = Server::start(&[]).inject(&three("", [env, "", ""]));
+    let mut changed = TestInjector::new(&[]).inject(&three("", [env, "", ""]));
     let entries = changed["spec"]["containers"][0]["env"]
         .as_array_mut()
         .unwrap();
@@ -165,7 +100,12 @@ fn a_token_keeps_its_place_when_another_webhook_adds_variables() {
 fn text_that_only_looks_like_a_variable_is_neither_named_nor_filled() {
     let env = "env: [{name: P, value: x$(PRIVATE)y}, {name: A, value: 'op://v/i/$(OP_LAUNCH_a_0_OP_SERVICE_ACCOUNT_TOKEN)'}]";
     let asked = three("", ["", env, ""]);
-    assert!(!Server::start(&[]).admit(&asked).patch.contains("PRIVATE"));
+    assert!(
+        !TestInjector::new(&[])
+            .admit(&asked)
+            .patch
+            .contains("PRIVATE")
+    );
     assert_mentions(
         &kubelet(&asked).fetch("op-fetch-a", &[]).failure(),
         &["variable A of container \"b\"", "'$'"],
@@ -254,7 +194,7 @@ fn a_spec_longer_than_one_variable_arrives_whole() {
     let long = "é$(A)$$\"".repeat(10_000);
     asked["metadata"]["annotations"][key("template.long")] =
         format!("{long}{{{{ op://v/i/f }}}}").into();
-    let injected = Server::start(&[]).inject(&asked);
+    let injected = TestInjector::new(&[]).inject(&asked);
     assert!(names(&injected["spec"]["initContainers"][1]["env"]).contains(&"OP_LAUNCH_SPEC_2"));
     let kubelet = kubelet(&asked);
     kubelet.fetch("op-fetch-a", &[]).ok();

@@ -1,13 +1,14 @@
-//! Modes `isolated` and `files` over a pod's life: restarts, copies, and what its volume holds.
+//! Modes `isolated` and `files` over a pod's life: restarts, and what its volume holds.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::app_pod::AppPod;
 use crate::kubelet::Kubelet;
 use crate::support::doubles::Shown;
-use crate::support::server::Server;
+use crate::support::in_process::TestInjector;
 use crate::support::{PROJECT, assert_mentions, key, pod, yaml};
 use crate::volume::{SHOW, TOKEN, Volume};
 
@@ -19,12 +20,12 @@ fn fetched(settings: &str, fields: &str, data: &str) -> Kubelet {
         "containers: [{{name: app, command: ['{}'], {fields}}}]",
         SHOW.display()
     );
-    let server = Server::start(&[]);
-    let injected = server.inject(&pod(
+    let injector = TestInjector::new(&[]);
+    let injected = injector.inject(&pod(
         &format!("inject: app, mode: isolated, {settings}"),
         &spec,
     ));
-    assert_eq!(server.admit(&injected).patch, "");
+    assert_eq!(injector.admit(&injected).patch, "");
     let kubelet = Kubelet::new(
         &injected,
         [
@@ -166,92 +167,19 @@ fn saved_values_are_no_more_readable_than_files() {
         "containers: [{name: app, command: [x]}]",
     );
     assert_mentions(
-        &Server::start(&[]).admit(&unknown_uid).warnings.concat(),
+        &TestInjector::new(&[]).admit(&unknown_uid).warnings.concat(),
         &["saved values stay 0444"],
     );
 }
 
 #[test]
 fn a_secret_may_be_as_long_as_a_variable() {
-    let (volume, env) = (Volume::new(), [("PASSWORD", "op://v/long/131060"), TOKEN]);
-    volume.fetch(&env, &[]).ok();
+    let env = [("PASSWORD", "op://v/long/131060"), TOKEN];
+    let app = AppPod::new(&env, &[]);
+    app.fetch().ok();
     assert_eq!(
-        Shown::parse(&volume.show(&env[..1]).ok()).env()["PASSWORD"].len(),
+        Shown::parse(&app.show(&env[..1]).ok()).env()["PASSWORD"].len(),
         131_060
-    );
-}
-
-#[test]
-fn a_copy_keeps_what_it_was_injected_with_whatever_the_defaults_have_become() {
-    const DEFAULTS: [&[&str]; 9] = [
-        &[],
-        &["mode=run", "masking=false", "env-file=/f"],
-        &["mode=isolated"],
-        &["mode=isolated", "file.key=op://v/i/key", "file-mode=0440"],
-        &["mode=isolated", "file.key=op://v/i/key", "literal=MESSAGE"],
-        &["mode=files", "file.key=op://v/i/key"],
-        &[
-            "mode=files",
-            "file.key=op://v/i/other",
-            "file-mode=0400",
-            "version=2-beta",
-        ],
-        &["mode=files", "template.key=$$ {{ op://v/i/t }}"],
-        &[
-            "mode=files",
-            "file.key=op://v/i/key",
-            "connect-secret=c",
-            "connect-host=http://c",
-        ],
-    ];
-    let servers = DEFAULTS.map(|defaults| {
-        let flags: Vec<_> = defaults
-            .iter()
-            .map(|setting| format!("--default={setting}"))
-            .collect();
-        Server::start(&flags.iter().map(String::as_str).collect::<Vec<_>>())
-    });
-    let spec = "{securityContext: {runAsUser: 1000, fsGroup: 5}, containers: [{name: app, command: [/app]}]}";
-    for (then, earlier) in DEFAULTS.iter().zip(&servers) {
-        let injected = earlier.inject(&pod("inject: app, service-account-secret: op", spec));
-        for (now, later) in DEFAULTS.iter().zip(&servers) {
-            // A default may add what the pod lacks. `op-injector inject` relies on that, as it knows no namespace.
-            let may_add = match then {
-                [] => now.contains(&"masking=false"),
-                ["mode=isolated"] => now.len() > 1 && now[0] != "mode=run",
-                ["mode=isolated", _, "file-mode=0440"] => now.contains(&"literal=MESSAGE"),
-                _ => false,
-            };
-            let answer = later.admit(&injected);
-            assert_eq!(answer.denial, None, "{then:?} to {now:?}");
-            assert_eq!(
-                answer.patch.is_empty(),
-                !may_add,
-                "{then:?} to {now:?}: {}",
-                answer.patch
-            );
-        }
-    }
-}
-
-#[test]
-fn a_copy_of_format_1_keeps_its_inherited_files() {
-    let mut stored: Value = yaml(
-        &fs::read_to_string(format!(
-            "{PROJECT}/tests/golden/format-1-whole-isolated.yaml"
-        ))
-        .unwrap(),
-    );
-    let annotations = stored["metadata"]["annotations"].as_object_mut().unwrap();
-    assert!(
-        annotations.remove(&key("file.key")).is_some()
-            && annotations.remove(&key("mode")).is_some()
-    );
-    let answer = Server::start(&["--default=literal=X"]).admit(&stored);
-    assert_eq!(answer.patch, "");
-    assert_mentions(
-        &answer.warnings.concat(),
-        &["does not know the setting literal"],
     );
 }
 

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::kubelet::Kubelet;
 use crate::support::connect::{Connect, id_of};
+use crate::support::in_process::TestInjector;
 use crate::support::resolvers::account_with;
-use crate::support::server::Server;
-use crate::support::{pod, yaml};
+use crate::support::{assert_mentions, pod, without_records, yaml};
 use crate::volume::LOOPBACK;
 
 const ITEMS: [&str; 7] = [
@@ -28,7 +28,7 @@ fn kubelet(connect: &Connect, resolver: &str, imported: &Value) -> Kubelet {
     let spec = "containers: [{name: app, command: [x], envFrom: [{configMapRef: {name: c}}], \
         env: [{name: VAULT, value: v}, {name: A, value: 'x{{ op://$(VAULT)/composed/hidden-field }}'}], \
         volumeMounts: [{name: c, mountPath: /c}]}], volumes: [{name: c, configMap: {name: c}}]";
-    let injected = Server::start(&[])
+    let injected = TestInjector::new(&[])
         .inject(&connect.serving(&pod(settings, &format!("{{{spec}}}")), resolver));
     let kubelet = Kubelet::new(
         &injected,
@@ -93,8 +93,17 @@ fn it_names_every_item_wherever_its_reference_stood_and_no_field_or_value() {
 }
 
 #[test]
-fn a_failed_fetch_leaves_the_message_to_its_log() {
+fn a_failed_fetch_leaves_no_receipt_and_does_not_hide_its_message() {
     let kubelet = kubelet(&connect(), "connect", &json!({"B": "op://v/absent/f"}));
-    kubelet.fetch("op-fetch-app", &[]).failure();
-    assert_eq!(kubelet.receipt(), "");
+    let log = kubelet.fetch("op-fetch-app", &[]).failure();
+    assert_mentions(&log, &["cannot fetch variable B", "no such item"]);
+    let termination_message = kubelet.receipt();
+    assert!(Receipt::decode(&termination_message).is_none());
+    // The kubelet shows the log only if the termination message is empty. So any termination
+    // message must have the words of the log, and nothing else but records.
+    if !termination_message.is_empty() {
+        let message = without_records(&termination_message);
+        assert_mentions(&message, &["cannot fetch variable B", "no such item"]);
+        assert_mentions(&log, &[message.trim_end()]);
+    }
 }

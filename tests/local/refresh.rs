@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 
 use crate::kubelet::Kubelet;
 use crate::support::connect::Connect;
+use crate::support::in_process::TestInjector;
 use crate::support::mock::Reply;
 use crate::support::running::Running;
-use crate::support::server::Server;
-use crate::support::{assert_mentions, pod, run, until, yaml};
+use crate::support::{assert_mentions, pod, run, until, without_records, yaml};
 use crate::volume::{LOOPBACK, SHOW};
 
 const RESOLVERS: [&str; 2] = ["op", "connect"];
@@ -39,7 +39,8 @@ fn started(connect: &Connect, resolver: &str, settings: &str, fields: &str) -> K
          volumes: [{{name: c, configMap: {{name: c}}}}]}}",
         SHOW.display()
     );
-    let injected = Server::start(&[]).inject(&connect.serving(&pod(&settings, &spec), resolver));
+    let injected =
+        TestInjector::new(&[]).inject(&connect.serving(&pod(&settings, &spec), resolver));
     let kubelet = Kubelet::new(&injected, [("op".into(), yaml("token: test-first"))]);
     kubelet.put("c", "config", "password = {{ op://v/db/password }}");
     kubelet.fetch("op-fetch-app", &[]).ok();
@@ -186,7 +187,10 @@ fn the_sidecar_outlasts_a_failure_with_the_last_good_files_and_leaves_no_process
     connect.state().item("db")["title"] = "renamed".into();
     let mut sidecar = kubelet.refresh("op-refresh");
     sidecar.await_log("the files stay as they are", 1);
-    assert_mentions(&sidecar.log(), &["volume \"c\"", "no such item"]);
+    assert_mentions(
+        &without_records(&sidecar.log()),
+        &["volume \"c\"", "no such item"],
+    );
     assert!(
         ["in 9 seconds", "in 10 seconds"]
             .iter()
@@ -197,14 +201,12 @@ fn the_sidecar_outlasts_a_failure_with_the_last_good_files_and_leaves_no_process
     connect.state().item("renamed")["title"] = "db".into();
     sidecar.await_log("working again", 1);
     assert_eq!(file(&kubelet, "crt"), "crt-2");
-    assert_eq!(
-        run(
-            Command::new("pgrep").args(["-P", &sidecar.pid().to_string()]),
-            ""
-        )
-        .out,
-        ""
+    let children = run(
+        Command::new("pgrep").args(["-P", &sidecar.pid().to_string()]),
+        "",
     );
+    // Status 1 says that the search worked, and found nothing.
+    assert_eq!((children.code, &*children.out), (Some(1), ""));
     assert!(sidecar.terminate().success());
 }
 
@@ -215,7 +217,7 @@ fn a_service_account_that_admission_cannot_see_is_asked_hourly() {
         "containers: [{name: app, envFrom: [{secretRef: {name: s}}]}]",
     );
     let kubelet = Kubelet::new(
-        &Server::start(&[]).inject(&asked),
+        &TestInjector::new(&[]).inject(&asked),
         [("s".into(), json!({"OP_SERVICE_ACCOUNT_TOKEN": "test-t"}))],
     );
     kubelet
@@ -272,5 +274,5 @@ fn a_stored_pod_is_refreshed() {
     kubelet.round("op-refresh", "app").ok();
     assert_eq!(file(&kubelet, "crt"), "crt-2");
     assert_eq!(kubelet.copy("app", "c/key").unwrap(), b"key-2");
-    assert_eq!(Server::start(&[]).admit(&stored).patch, "");
+    assert_eq!(TestInjector::new(&[]).admit(&stored).patch, "");
 }

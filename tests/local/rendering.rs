@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use crate::kubelet::Kubelet;
 use crate::support::connect::Connect;
 use crate::support::doubles::reference_to;
+use crate::support::in_process::TestInjector;
 use crate::support::resolvers::{Resolver, account_with, both};
-use crate::support::server::Server;
-use crate::support::{assert_mentions, items, key, names, pod, yaml};
+use crate::support::{assert_mentions, key, pod, yaml};
 use crate::volume::{LOOPBACK, OnePassword, SHOW};
 
 const VOLUMES: &str =
@@ -26,9 +26,9 @@ fn asking(settings: &str, fields: &str) -> Value {
     )
 }
 
-fn kubelet(server: &Server, asked: &Value) -> Kubelet {
-    let injected = server.inject(asked);
-    assert_eq!(server.admit(&injected).patch, "");
+fn kubelet(injector: &TestInjector, asked: &Value) -> Kubelet {
+    let injected = injector.inject(asked);
+    assert_eq!(injector.admit(&injected).patch, "");
     let kubelet = Kubelet::new(&injected, [("op".into(), json!({"token": "test-t0ken"}))]);
     for volume in ["creds", "conf"] {
         kubelet.put(volume, "other", "plain");
@@ -37,8 +37,8 @@ fn kubelet(server: &Server, asked: &Value) -> Kubelet {
 }
 
 /// The copy of a file with this content, or why there is none.
-fn render(server: &Server, resolver: &Resolver, content: &[u8]) -> Result<Vec<u8>, String> {
-    let kubelet = kubelet(server, &resolver.adapt(&asking(RENDERED, MOUNTS)));
+fn render(injector: &TestInjector, resolver: &Resolver, content: &[u8]) -> Result<Vec<u8>, String> {
+    let kubelet = kubelet(injector, &resolver.adapt(&asking(RENDERED, MOUNTS)));
     kubelet.put("conf", "app.conf", content);
     let ran = kubelet.fetch("op-fetch-app", &[]);
     kubelet
@@ -48,7 +48,7 @@ fn render(server: &Server, resolver: &Resolver, content: &[u8]) -> Result<Vec<u8
 
 #[test]
 fn a_file_keeps_every_byte_but_its_references() {
-    let (server, binary) = (Server::start(&[]), reference_to(b"\0\xff\n"));
+    let (injector, binary) = (TestInjector::new(&[]), reference_to(b"\0\xff\n"));
     for resolver in both(LOOPBACK, &["op://v/i/f", "op://v/i/two words", &binary]) {
         for (content, expected) in [
             (&b"op://v/i/f"[..], &b"v.i.f.s3cret"[..]),
@@ -72,7 +72,7 @@ fn a_file_keeps_every_byte_but_its_references() {
             (b"", b""),
         ] {
             assert_eq!(
-                render(&server, &resolver, content).as_deref(),
+                render(&injector, &resolver, content).as_deref(),
                 Ok(expected),
                 "{}",
                 content.escape_ascii()
@@ -83,7 +83,7 @@ fn a_file_keeps_every_byte_but_its_references() {
 
 #[test]
 fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
-    let (server, binary) = (Server::start(&[]), reference_to(b"\xff"));
+    let (injector, binary) = (TestInjector::new(&[]), reference_to(b"\xff"));
     for resolver in both(LOOPBACK, &["op://v/i/f", &binary]) {
         for (third_line, cause) in [
             ("{{ op://v/i/f | yaml }} PRIVATE", "unknown filter"),
@@ -99,7 +99,7 @@ fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
             ("{{ op://v/missing/f }}", "no such item"),
         ] {
             let content = format!("PRIVATE\r\n{{{{ op://v/i/f }}}}\r\n{third_line}");
-            let message = render(&server, &resolver, content.as_bytes()).unwrap_err();
+            let message = render(&injector, &resolver, content.as_bytes()).unwrap_err();
             assert_mentions(
                 &message,
                 &["line 3 of file app.conf in volume \"conf\"", cause],
@@ -110,11 +110,11 @@ fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
             ("op://v/i/missing".into(), "no such field"),
             (format!("{{{{ {binary} | json }}}}"), "not UTF-8"),
         ] {
-            let message = render(&server, &resolver, content.as_bytes()).unwrap_err();
+            let message = render(&injector, &resolver, content.as_bytes()).unwrap_err();
             assert_mentions(&message, &["file app.conf in volume \"conf\"", cause]);
         }
 
-        let in_secret = kubelet(&server, &resolver.adapt(&asking(RENDERED, MOUNTS)));
+        let in_secret = kubelet(&injector, &resolver.adapt(&asking(RENDERED, MOUNTS)));
         in_secret.put("creds", "password", "op://v/missing-PRIVATE/f");
         let message = in_secret.fetch("op-fetch-app", &[]).failure();
         assert!(
@@ -127,17 +127,17 @@ fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
 #[test]
 fn filters_give_the_same_in_variables_and_files() {
     let secret = "a \"b\" 'c' \\ &=/:@%+~\n\té😀\u{7f}\u{85}\u{2028}";
-    let (server, reference) = (Server::start(&[]), reference_to(secret));
+    let (injector, reference) = (TestInjector::new(&[]), reference_to(secret));
     for resolver in both(LOOPBACK, &[&reference]) {
         let [json, url, base64] = ["json", "url", "base64"].map(|filter| {
             let text = format!("{{{{ {reference} | {filter} }}}}");
             let env = format!("env: [{{name: A, value: '{text}'}}, {{name: B, value: '<$(A)>'}}]");
             let asked = resolver.adapt(&asking("", &env));
-            assert_eq!(server.admit(&asked).warnings, [""; 0]);
-            let kubelet = kubelet(&server, &asked);
+            assert_eq!(injector.admit(&asked).warnings, [""; 0]);
+            let kubelet = kubelet(&injector, &asked);
             kubelet.fetch("op-fetch-app", &[]).ok();
             let filtered =
-                String::from_utf8(render(&server, &resolver, text.as_bytes()).unwrap()).unwrap();
+                String::from_utf8(render(&injector, &resolver, text.as_bytes()).unwrap()).unwrap();
             assert_eq!(kubelet.show("app").env()["B"], format!("<{filtered}>"));
             filtered
         });
@@ -157,11 +157,11 @@ fn filters_give_the_same_in_variables_and_files() {
     }
     let misspelt = asking("env.A: '{{ op://v/i/f | jsno }}'", "");
     assert_mentions(
-        &server.admit(&misspelt).warnings.concat(),
+        &injector.admit(&misspelt).warnings.concat(),
         &["env \"A\" has an unknown filter"],
     );
     assert_mentions(
-        &kubelet(&server, &misspelt)
+        &kubelet(&injector, &misspelt)
             .fetch("op-fetch-app", &[])
             .failure(),
         &["variable A", "unknown filter"],
@@ -184,7 +184,7 @@ fn all_embedded_references_join_the_one_call_and_each_whole_file_takes_one() {
         .as_array_mut()
         .unwrap()
         .push(second);
-    let kubelet = kubelet(&Server::start(&[]), &asked);
+    let kubelet = kubelet(&TestInjector::new(&[]), &asked);
     for (name, content) in [
         ("a", "op://v/i/a"),
         ("b", "{{ op://v/i/b }}{{ op://v/i/a | url }}"),
@@ -205,7 +205,7 @@ fn all_embedded_references_join_the_one_call_and_each_whole_file_takes_one() {
 fn only_what_a_container_mounts_is_fetched_or_searched() {
     let mounts = "volumeMounts: [{name: creds, mountPath: /p, subPath: ./password}]";
     for settings in [RENDERED, ""] {
-        let kubelet = kubelet(&Server::start(&[]), &asking(settings, mounts));
+        let kubelet = kubelet(&TestInjector::new(&[]), &asking(settings, mounts));
         kubelet.put(
             "creds",
             "password",
@@ -227,7 +227,7 @@ fn only_what_a_container_mounts_is_fetched_or_searched() {
 
 #[test]
 fn a_mounted_reference_stops_the_start_or_is_mentioned() {
-    let server = Server::start(&[]);
+    let injector = TestInjector::new(&[]);
     for resolver in both(LOOPBACK, &["op://v/i/f"]) {
         for (settings, volume, content, stops) in [
             ("", "creds", "op://v/i/f\n", true),
@@ -249,7 +249,7 @@ fn a_mounted_reference_stops_the_start_or_is_mentioned() {
         ] {
             let mut asked = asking("", MOUNTS);
             json_patch::merge(&mut asked["metadata"], &pod(settings, "{}")["metadata"]);
-            let kubelet = kubelet(&server, &resolver.adapt(&asked));
+            let kubelet = kubelet(&injector, &resolver.adapt(&asked));
             kubelet.put(volume, "password", content);
             let ran = kubelet.fetch("op-fetch-app", &[]);
             assert_eq!(
@@ -268,14 +268,17 @@ fn a_mounted_reference_stops_the_start_or_is_mentioned() {
             );
         }
     }
-    let innocent = kubelet(&server, &asking("", MOUNTS));
+    let innocent = kubelet(&injector, &asking("", MOUNTS));
     innocent.put("creds", "url", "hadoop://host {{ .A }}");
     assert_eq!(innocent.fetch("op-fetch-app", &[]).err, "");
 }
 
 #[test]
 fn many_mentions_in_one_volume_do_not_hide_a_password_in_another() {
-    let kubelet = kubelet(&Server::start(&[]), &asking("render-volumes: none", MOUNTS));
+    let kubelet = kubelet(
+        &TestInjector::new(&[]),
+        &asking("render-volumes: none", MOUNTS),
+    );
     for number in 0..40 {
         kubelet.put("conf", &format!("page-{number}"), "See op://v/i/f");
         kubelet.put("conf", &format!("whole-{number}"), "op://v/i/f");
@@ -302,7 +305,8 @@ fn mode_files_mentions_a_reference_that_a_variable_imports() {
         ("op".into(), json!({"token": "test-t0ken"})),
         ("s".into(), json!({"password": "op://v/PRIVATE/f"})),
     ];
-    let ran = Kubelet::new(&Server::start(&[]).inject(&asked), objects).fetch("op-fetch-app", &[]);
+    let ran =
+        Kubelet::new(&TestInjector::new(&[]).inject(&asked), objects).fetch("op-fetch-app", &[]);
     assert_mentions(&ran.err, &["note: variable PASSWORD", "use mode isolated"]);
     assert!(
         ran.code == Some(0) && !ran.err.contains("PRIVATE"),
@@ -312,7 +316,7 @@ fn mode_files_mentions_a_reference_that_a_variable_imports() {
 
 #[test]
 fn a_value_too_long_for_op_to_pass_on_gets_a_remedy() {
-    let kubelet = kubelet(&Server::start(&[]), &asking(RENDERED, MOUNTS));
+    let kubelet = kubelet(&TestInjector::new(&[]), &asking(RENDERED, MOUNTS));
     kubelet.put("conf", "big", "key: {{ op://v/long/200000 }}");
     assert_mentions(
         &kubelet.fetch("op-fetch-app", &[]).failure(),
@@ -321,20 +325,9 @@ fn a_value_too_long_for_op_to_pass_on_gets_a_remedy() {
 }
 
 #[test]
-fn a_denial_says_where_an_inherited_list_comes_from() {
-    let mut asked = asking("", MOUNTS);
-    asked["spec"]["volumes"][1] = json!({"name": "conf", "emptyDir": {}});
-    let denial = Server::start(&["--default=render-volumes=conf"]).denial(&asked);
-    assert_mentions(
-        &denial,
-        &["\"conf\" cannot be rendered", "default \"render-volumes\""],
-    );
-}
-
-#[test]
 fn a_copy_that_encloses_our_own_mounts_has_their_mount_points() {
     let asked = asking(RENDERED, "volumeMounts: [{name: conf, mountPath: /op}]");
-    let kubelet = kubelet(&Server::start(&[]), &asked);
+    let kubelet = kubelet(&TestInjector::new(&[]), &asked);
     kubelet.fetch("op-fetch-app", &[]).ok();
     for folder in ["bin", "secrets"] {
         assert!(
@@ -351,7 +344,7 @@ fn a_copy_that_encloses_our_own_mounts_has_their_mount_points() {
 #[test]
 fn a_volume_past_the_limit_is_refused_and_not_paid_for_again_and_again() {
     let (kubelet, one_password) = (
-        kubelet(&Server::start(&[]), &asking(RENDERED, MOUNTS)),
+        kubelet(&TestInjector::new(&[]), &asking(RENDERED, MOUNTS)),
         OnePassword::answering(&[200]),
     );
     kubelet.put("conf", "big", "{{ op://v/long/100000 }}".repeat(40_000));
@@ -368,7 +361,7 @@ fn a_volume_past_the_limit_is_refused_and_not_paid_for_again_and_again() {
 
 #[test]
 fn a_fetch_that_runs_again_replaces_the_copy() {
-    let kubelet = kubelet(&Server::start(&[]), &asking(RENDERED, MOUNTS));
+    let kubelet = kubelet(&TestInjector::new(&[]), &asking(RENDERED, MOUNTS));
     kubelet.put("conf", "a", "op://v/i/first");
     kubelet.fetch("op-fetch-app", &[]).ok();
     kubelet.put("conf", "a", "op://v/i/second");
@@ -377,69 +370,4 @@ fn a_fetch_that_runs_again_replaces_the_copy() {
     assert_eq!(kubelet.copy("app", "conf/a").unwrap(), b"v.i.second.s3cret");
     let entries = std::fs::read_dir(kubelet.volume.path("..volumes/copy/app/conf")).unwrap();
     assert_eq!(entries.count(), 3, "only the file, `..data` and its folder");
-}
-
-#[test]
-fn a_copy_of_the_pod_stays_rendered_whatever_it_has_lost() {
-    let server = Server::start(&[]);
-    for settings in [RENDERED, "render-volumes: none"] {
-        let whole = server.inject(&asking(settings, MOUNTS));
-        let mut copy = whole.clone();
-        copy["metadata"]["annotations"]
-            .as_object_mut()
-            .unwrap()
-            .remove(&key("render-volumes"));
-        assert_eq!(server.admit(&copy).patch, "");
-        if settings == RENDERED {
-            copy["spec"]["initContainers"].as_array_mut().unwrap().pop();
-            copy["spec"]["volumes"]
-                .as_array_mut()
-                .unwrap()
-                .retain(|volume| volume["name"] != "op-rendered-app");
-            let mended = server.inject(&copy);
-            assert_eq!(
-                mended["spec"]["initContainers"],
-                whole["spec"]["initContainers"]
-            );
-            assert!(names(&mended["spec"]["volumes"]).contains(&"op-rendered-app"));
-            copy["spec"]["volumes"].as_array_mut().unwrap().remove(0);
-            assert_mentions(&server.denial(&copy), &["\"creds\" cannot be rendered"]);
-        }
-    }
-}
-
-#[test]
-fn a_container_that_clones_the_mounts_waits_for_the_fetch_and_gets_a_warning() {
-    let server = Server::start(&[]);
-    let mut edited = server.inject(&asking(RENDERED, MOUNTS));
-    let mounts = items(&edited["spec"]["containers"][0]["volumeMounts"])[..2].to_vec();
-    edited["spec"]["initContainers"]
-        .as_array_mut()
-        .unwrap()
-        .insert(0, json!({"name": "clone", "volumeMounts": mounts}));
-    let answer = server.admit(&edited);
-    assert_eq!(
-        names(&answer.pod["spec"]["initContainers"]),
-        ["copy-op-launch", "op-fetch-app", "clone"]
-    );
-    assert_mentions(
-        &answer.warnings.concat(),
-        &["\"clone\"", "another container's secrets"],
-    );
-}
-
-#[test]
-fn a_pod_of_the_first_release_is_not_told_what_its_image_would_ignore() {
-    let mut stored = yaml(include_str!("../stored/pod-isolated-v1.yaml"));
-    let inheriting = Server::start(&[
-        "--default=render-volumes=a",
-        "--default=env-from-item=op://v/i",
-    ])
-    .admit(&stored);
-    assert_eq!((&*inheriting.patch, inheriting.warnings.len()), ("", 2));
-    stored["metadata"]["annotations"][key("files-from-item")] = "op://v/i".into();
-    assert_mentions(
-        &Server::start(&[]).denial(&stored),
-        &["files-from-item", "original manifest"],
-    );
 }

@@ -1,8 +1,9 @@
-//! The volumes that `op-launch` works in, and the server that the double for `op` reports its calls to.
+//! The volumes that `op-launch` works in, and the server to which the double for `op` reports its
+//! calls.
 
 use std::ffi::OsStr;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,15 +11,17 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tempfile::TempDir;
 
 use crate::support::mock::{Mock, Reply, Request};
-use crate::support::resolvers::Resolver;
 use crate::support::{Ran, doubles, injector, run};
 
+/// The double for `op`.
 pub static OP: LazyLock<PathBuf> = LazyLock::new(|| doubles::build("op", false));
+/// An app that prints its arguments and environment.
 pub static SHOW: LazyLock<PathBuf> = LazyLock::new(|| doubles::build("show", false));
 pub const LOOPBACK: &str = "127.0.0.1";
+/// A service account token that the double for `op` accepts.
 pub const TOKEN: (&str, &str) = ("OP_SERVICE_ACCOUNT_TOKEN", "test-token");
 
-/// A container's secrets volume, and its fetch container's work volume.
+/// Temporary folders that stand in for a secrets volume and for the fetch's work volume.
 pub struct Volume {
     secrets: TempDir,
     pub work: TempDir,
@@ -36,6 +39,7 @@ impl Volume {
         self.secrets.path().join(name)
     }
 
+    /// A subcommand of `op-launch` that works in these folders, with exactly these variables.
     pub fn launch<V: AsRef<OsStr>>(
         &self,
         subcommand: &str,
@@ -59,6 +63,7 @@ impl Volume {
         command
     }
 
+    /// Runs the fetch as a pod of format 1 does, with flags and no fetch spec.
     pub fn fetch(&self, env: &[(&str, &str)], arguments: &[&str]) -> Ran {
         run(
             self.launch("fetch", env.iter().copied()).args(arguments),
@@ -66,7 +71,7 @@ impl Volume {
         )
     }
 
-    /// The fetch of `resolver: connect`.
+    /// `op-injector fetch`, which is the fetch of `resolver: connect`.
     pub fn direct_fetch<V: AsRef<OsStr>>(&self, env: impl IntoIterator<Item = (V, V)>) -> Command {
         let mut command = injector();
         command
@@ -78,48 +83,17 @@ impl Volume {
         command
     }
 
-    /// `env` has no credentials.
-    pub fn fetch_with(&self, resolver: &Resolver, env: &[(&str, &str)], arguments: &[&str]) -> Ran {
-        match resolver {
-            Resolver::Op => self.fetch(&[env, &[TOKEN]].concat(), arguments),
-            Resolver::Connect(connect) => self.fetch_from(&connect.url, env, arguments),
-        }
-    }
-
-    pub fn fetch_from(&self, connect: &str, env: &[(&str, &str)], arguments: &[&str]) -> Ran {
-        let credentials = [
-            ("OP_CONNECT_HOST", connect),
-            ("OP_CONNECT_TOKEN", "test-t0ken"),
-        ];
-        let ran = run(
-            self.direct_fetch([&credentials, env].concat())
-                .args(arguments),
-            "",
-        );
-        let said = format!("{}{}", ran.out, ran.err);
-        assert!(
-            !["t0ken", "s3cret", "TEXT-FROM-THE-SERVER"]
-                .iter()
-                .any(|private| said.contains(private)),
-            "{said}"
-        );
-        ran
-    }
-
+    /// Runs `show` through `op-launch exec`, with exactly these variables.
     pub fn show(&self, env: &[(&str, &str)]) -> Ran {
-        run(self.launch("exec", env.iter().copied()).arg(&*SHOW), "")
+        run(exec_command(self.secrets.path(), env).arg(&*SHOW), "")
     }
 
     pub fn files(&self) -> Vec<String> {
-        let entries = fs::read_dir(&self.secrets).unwrap();
-        let mut names: Vec<String> = entries
-            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
-            .collect();
-        names.sort();
-        names
+        file_names(self.secrets.path())
     }
 
-    /// A program for `--op`. Another process writes it: a file that this one has open for writing cannot be run.
+    /// Writes a shell script to use with `--op`, and returns its path. A child process writes the
+    /// file, because Linux refuses to run a file that a fork of this process has open for writing.
     pub fn script(&self, text: &str) -> String {
         let path = self.work.path().join("script");
         run(
@@ -131,13 +105,33 @@ impl Volume {
     }
 }
 
+/// `op-launch exec --`, for a container that has these variables and the secrets volume `folder`.
+pub fn exec_command(folder: &Path, env: &[(&str, &str)]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_op-launch"));
+    command.env_clear().envs(env.iter().copied());
+    command.args(["exec", "--dir"]).arg(folder).arg("--");
+    command
+}
+
+/// The sorted names of a folder's entries.
+pub fn file_names(folder: &Path) -> Vec<String> {
+    let mut names: Vec<String> = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect();
+    names.sort();
+    names
+}
+
+/// A server that records each call of the double for `op`. Its status decides how the call ends,
+/// as `tests/doubles/op/account.rs` describes.
 pub struct OnePassword {
     mock: Mock,
     pub url: String,
 }
 
 impl OnePassword {
-    /// Answers with each status in turn, and then with the last.
+    /// Answers with each status in turn, and then repeats the last status.
     pub fn answering(statuses: &'static [u16]) -> Self {
         let calls = AtomicUsize::new(0);
         Self::new(move || {
@@ -155,7 +149,7 @@ impl OnePassword {
         }
     }
 
-    /// Brings a service account's calls here.
+    /// The variable that sends a service account's calls to this server.
     pub fn proxy(&self) -> (&str, &str) {
         ("HTTPS_PROXY", &self.url)
     }
