@@ -13,6 +13,7 @@ mod connect_failures;
 mod connect_pods;
 mod connect_references;
 mod connect_routes;
+mod dependencies;
 mod fetch_failures;
 mod format_1_flags;
 mod golden;
