@@ -145,13 +145,13 @@ spec:
     spec:
       serviceAccountName: "op-injector"
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 45
       securityContext:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
       nodeSelector:
         kubernetes.io/os: linux
+      terminationGracePeriodSeconds: 45
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -168,9 +168,9 @@ spec:
             matchLabels:
               app: "op-injector"
       containers:
-        - name: "op-injector"
-          image: "localhost/op-injector:0.2.0"
+        - image: "localhost/op-injector:0.2.0"
           imagePullPolicy: IfNotPresent
+          name: "op-injector"
           args: [serve]
           env:
             - name: OP_INJECTOR_ADMIN_LISTEN
@@ -208,6 +208,12 @@ spec:
               containerPort: 10250
             - name: admin
               containerPort: 8080
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 20m
+              memory: 32Mi
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
             periodSeconds: 2
@@ -218,12 +224,6 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           terminationMessagePolicy: FallbackToLogsOnError
-          resources:
-            limits:
-              memory: 256Mi
-            requests:
-              cpu: 20m
-              memory: 32Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

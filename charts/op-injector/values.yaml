@@ -1,25 +1,26 @@
 injector:
   # Names the Deployment, Service, account, RBAC and webhook configurations.
   applicationName: op-injector
-  # In a chart from `make push`, these two name the image that was pushed with it. For another build, set both.
+  # In a chart from `make push`, imageRepository and version name the image that was pushed with it.
+  # To use another build, set both.
   imageRepository: localhost/op-injector
   # The image's tag, optionally with @digest. It is rendered as a template.
   version: "{{ .Chart.AppVersion }}"
   imagePullPolicy: IfNotPresent
-  # Names of Secrets.
+  # Names of Secrets in the release's namespace.
   imagePullSecrets: []
   # The Service's port.
   port: 443
   # The pod's port. Private GKE clusters leave 10250 open. With hostNetwork, choose another.
   targetPort: 10250
-  # Health and metrics, over plain HTTP.
+  # The port for health checks and metrics, over plain HTTP.
   adminPort: 8080
   hostNetwork: false
   replicas: 2
   # json or text.
   logFormat: json
   logLevel: info
-  # How long a stopping replica goes on serving, while the API server learns that it has left.
+  # How long a stopping replica keeps serving, so that the API server has time to stop calling it.
   shutdownDelaySeconds: 10
   resources:
     requests:
@@ -48,14 +49,14 @@ injector:
   podDisruptionBudget:
     enabled: true
     maxUnavailable: 1
-  # On the Deployment.
+  # Annotations and labels for the Deployment, and for its pods.
   annotations: {}
   labels: {}
   podAnnotations: {}
   podLabels: {}
-  # On the service account, for a cloud's workload identity.
+  # Annotations for the service account, such as those of a cloud's workload identity.
   serviceAccountAnnotations: {}
-  # To supply a registry credential helper, in /helpers, which is on the PATH.
+  # Use these to supply a registry credential helper. Put it in /helpers, which is on the PATH.
   extraInitContainers: []
   extraVolumes: []
   extraVolumeMounts: []
@@ -63,9 +64,9 @@ injector:
 namespaces:
   # false serves every namespace that is not marked `secrets-injection: disabled`.
   optIn: true
-  # These need no opt-in.
+  # Namespaces that are served without opting in.
   always: []
-  # The webhook is never called for these, unless `always` lists them.
+  # Namespaces for which the webhook is never called, unless `always` lists them too.
   never: [kube-system]
 
 webhook:
@@ -77,7 +78,7 @@ webhook:
   reinvocationPolicy: IfNeeded
   # Added to the chart's own condition.
   matchConditions: []
-  # On both webhook configurations.
+  # Annotations for both webhook configurations.
   annotations: {}
 
 # A second webhook that shows mistakes in workloads at `kubectl apply`. It never denies.
@@ -88,7 +89,7 @@ warnings:
 tls:
   # self, cert-manager, helm or secret.
   mode: self
-  # Mode self: the life of each CA, from 1m. The next takes over at half of it.
+  # Mode self: how long each CA is valid, at least 1m. A new CA takes over after half of that time.
   caLifetime: 8760h
   # Mode self: a ValidatingAdmissionPolicy that lets the injector change only caBundle.
   restrictPatches: true
@@ -98,7 +99,7 @@ tls:
   secretName: ""
   # Modes secret and cert-manager: the CA, in PEM. Empty takes the Secret's ca.crt.
   caBundle: ""
-  # Accept only the API server's client certificate. It must be configured to send one.
+  # Accept only the API server's client certificate. The API server must be configured to send it.
   clientAuth:
     enabled: false
     caConfigMap: kube-root-ca.crt
@@ -107,7 +108,7 @@ tls:
     names: [kube-apiserver]
 
 # Cluster-wide settings without the prefix, such as `mode: isolated` or `env.STAGE: prod`.
-# With a Connect server, production wants `{mode: isolated, resolver: connect}`.
+# In production with a Connect server, use `{mode: isolated, resolver: connect}`.
 defaults: {}
 
 op:
@@ -116,41 +117,41 @@ op:
 
 # The init containers that are added to pods.
 init:
-  # Holds op-launch and op-injector, and must be pullable from the pod's namespace. It must
-  # be of the injector's own release. Empty is the injector's image.
+  # The image with op-launch and op-injector. It must be pullable from the pod's namespace, and be of
+  # the same release as the injector. Empty uses the injector's image.
   image: ""
-  # Empty is injector.imagePullPolicy.
+  # Empty uses injector.imagePullPolicy.
   imagePullPolicy: ""
   # Names of Secrets in the pod's namespace, added to the pod.
   imagePullSecrets: []
   # `inherit` or null takes the pod's uid, or else the app's, as OpenShift needs.
   runAsUser: 999
-  # Empty copies the app's.
+  # Empty copies the app's requests and limits.
   resources: {}
   # A ConfigMap in the pod's namespace with the CA of a private Connect server.
   caConfigMap: ""
 
 # The sidecar that the setting `refresh` adds to pods.
 refresh:
-  # In place of the usual amounts. They are fitted to each pod, so that it keeps its QoS class.
+  # Replaces the default requests and limits. They are adjusted so that each pod keeps its QoS class.
   resources: {}
 
 # Rolls workloads with `auto-restart` when one of their items changes. It shares the injector's image, security
 # contexts, placement and log settings.
 restarter:
   enabled: false
-  # Its own token, which must see the vaults that pods use: a Secret in this namespace, as `name` (key `token`) or
+  # The restarter's own token, which must see the vaults that pods use: a Secret in this namespace, as `name` (key `token`) or
   # `name/key`. Set either connectHost and connectSecret, or serviceAccountSecret.
   connectHost: ""
   connectSecret: ""
   serviceAccountSecret: ""
-  # Between polls. Empty is 1m with Connect, and 1h with a service account.
+  # The time between polls of 1Password. Empty is 1m with Connect, and 1h with a service account.
   interval: ""
-  # Where it may read pods and patch workloads. Empty is everywhere.
+  # The namespaces where the restarter may read pods and patch workloads. Empty means all.
   namespaces: []
-  # The most rollouts at a time.
+  # The maximum number of rollouts at a time.
   concurrency: 3
-  # A ValidatingAdmissionPolicy that lets it change only its own two annotations.
+  # A ValidatingAdmissionPolicy that lets the restarter change only its own two annotations.
   restrictPatches: true
   resources:
     requests:
@@ -174,7 +175,8 @@ registry:
   cacheLifetime: 5m
   # A kubernetes.io/dockerconfigjson Secret in the injector's namespace. It may name credential helpers.
   dockerConfigSecret: ""
-  # Where pods' imagePullSecrets may be read. RBAC cannot tell those from other Secrets.
+  # The namespaces where the injector may read pods' imagePullSecrets. RBAC cannot tell pull secrets
+  # from other Secrets, so this lets it read any Secret there.
   pullSecrets:
     namespaces: []
     allNamespaces: false

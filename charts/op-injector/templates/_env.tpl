@@ -1,11 +1,11 @@
-{{/* The server's flags, as variables. */}}
-{{- define "op-injector.env" -}}
+{{/* The env of the webhook's container. Each flag of `op-injector serve` has a variable. */}}
+{{- define "op-injector.webhook.env" -}}
 {{- $injector := .Values.injector }}
 {{- $init := .Values.init }}
 {{- $registry := .Values.registry }}
 {{- $tls := .Values.tls }}
 {{- $defaults := dict }}
-{{- range $name, $value := .Values.defaults }}{{ $_ := set $defaults $name (include "op-injector.text" $value) }}{{ end }}
+{{- range $name, $value := .Values.defaults }}{{ $_ := set $defaults $name (include "op-injector.scalarToString" $value) }}{{ end }}
 {{- $mirrors := list }}
 {{- range $host, $url := $registry.mirrors }}{{ $mirrors = append $mirrors (printf "%s=%s" $host $url) }}{{ end }}
 {{- $flags := dict
@@ -24,7 +24,7 @@
   "INIT_IMAGE" ($init.image | default (include "op-injector.image" .))
   "INIT_IMAGE_PULL_POLICY" ($init.imagePullPolicy | default $injector.imagePullPolicy)
   "INIT_IMAGE_PULL_SECRETS" (join "," $init.imagePullSecrets)
-  "INIT_RUN_AS_USER" (include "op-injector.text" $init.runAsUser | default "inherit")
+  "INIT_RUN_AS_USER" (include "op-injector.scalarToString" $init.runAsUser | default "inherit")
   "INIT_RESOURCES" (empty $init.resources | ternary "" (toJson $init.resources))
   "REFRESH_RESOURCES" (empty (.Values.refresh).resources | ternary "" (toJson (.Values.refresh).resources))
   "INIT_CA_CONFIG_MAP" $init.caConfigMap
@@ -50,26 +50,31 @@
 {{- $variables := dict }}
 {{- range $name, $value := $flags }}{{ $_ := set $variables (print "OP_INJECTOR_" $name) $value }}{{ end }}
 {{- if $registry.dockerConfigSecret }}{{ $_ := set $variables "PATH" "/helpers" }}{{ end }}
-{{- include "op-injector.variables" (list $variables $injector.customEnvVars) }}
+{{- include "op-injector.envEntries" (dict "variables" $variables "custom" $injector.customEnvVars) }}
 {{- end }}
 
-{{/* Env entries. Takes a list of our variables by name, and the user's entries, which replace those of their names.
-Empty ones of ours are left out. */}}
-{{- define "op-injector.variables" -}}
-{{- $own := dict }}
-{{- range last . }}{{ $_ := set $own .name true }}{{ end }}
-{{- range $name, $value := first . }}
-{{- if and $value (not (hasKey $own $name)) }}
+{{/*
+The entries of a container's env. The argument is a dict with these keys:
+
+  variables  The chart's variables, by name. A variable with an empty value is left out. `$` is
+             doubled, so that the kubelet does not expand `$(NAME)` in a value.
+  custom     The user's customEnvVars. Each entry replaces the chart's variable of the same name.
+*/}}
+{{- define "op-injector.envEntries" -}}
+{{- $customNames := dict }}
+{{- range .custom }}{{ $_ := set $customNames .name true }}{{ end }}
+{{- range $name, $value := .variables }}
+{{- if and $value (not (hasKey $customNames $name)) }}
 - name: {{ $name }}
   value: {{ replace "$" "$$" $value | quote }}
 {{- end }}
 {{- end }}
-{{- range last . }}
+{{- range .custom }}
 - name: {{ quote .name }}
   {{- if .valueFrom }}
   valueFrom: {{ toJson .valueFrom }}
   {{- else }}
-  value: {{ include "op-injector.text" .value | quote }}
+  value: {{ include "op-injector.scalarToString" .value | quote }}
   {{- end }}
 {{- end }}
 {{- end }}

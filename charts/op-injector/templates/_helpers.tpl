@@ -1,3 +1,4 @@
+{{/* The name of the webhook's Deployment, and of most other objects. */}}
 {{- define "op-injector.name" -}}
 {{ .Values.injector.applicationName }}
 {{- end }}
@@ -8,38 +9,41 @@ app.kubernetes.io/name: op-injector
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
-{{- define "op-injector.clusterMetadata" -}}
+{{/* The metadata of a cluster-scoped object. */}}
+{{- define "op-injector.nameAndLabels" -}}
 name: {{ include "op-injector.name" . | quote }}
 labels:
   {{- include "op-injector.labels" . | nindent 2 }}
 {{- end }}
 
-{{- define "op-injector.metadata" -}}
+{{- define "op-injector.namespacedMetadata" -}}
 namespace: {{ .Release.Namespace | quote }}
-{{ include "op-injector.clusterMetadata" . }}
+{{ include "op-injector.nameAndLabels" . }}
 {{- end }}
 
-{{- define "op-injector.subjects" -}}
+{{/* The subjects of a role binding for the webhook's service account. */}}
+{{- define "op-injector.bindingSubjects" -}}
 subjects:
   - kind: ServiceAccount
     name: {{ include "op-injector.name" . | quote }}
     namespace: {{ .Release.Namespace | quote }}
 {{- end }}
 
-{{/* A scalar as text. toString would print a large number with an exponent. */}}
-{{- define "op-injector.text" -}}
+{{/* A scalar as a string, and null as "". toString would print a large number with an exponent. */}}
+{{- define "op-injector.scalarToString" -}}
 {{ if kindIs "string" . }}{{ . }}{{ else if not (kindIs "invalid" .) }}{{ toJson . }}{{ end }}
 {{- end }}
 
+{{/* Our own image, with its tag. */}}
 {{- define "op-injector.image" -}}
 {{- $repository := .Values.injector.imageRepository }}
 {{- if regexMatch "(^|/)1password/kubernetes-secrets-injector$" $repository }}
 {{- fail "injector.imageRepository names the old injector's image. Set it to your build of op-injector, and injector.version to that image's tag." }}
 {{- end }}
-{{- printf "%s:%s" $repository (tpl (include "op-injector.text" .Values.injector.version) .) }}
+{{- printf "%s:%s" $repository (tpl (include "op-injector.scalarToString" .Values.injector.version) .) }}
 {{- end }}
 
-{{- define "op-injector.pullSecrets" -}}
+{{- define "op-injector.imagePullSecrets" -}}
 {{- with .Values.injector.imagePullSecrets }}
 imagePullSecrets:
   {{- range . }}
@@ -48,11 +52,13 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
+{{/* The user's node selector. It selects Linux nodes unless the user names another OS. */}}
 {{- define "op-injector.nodeSelector" -}}
 {{ toYaml (merge (dict) (.Values.injector.nodeSelector | default dict) (dict "kubernetes.io/os" "linux")) }}
 {{- end }}
 
-{{- define "op-injector.tlsSecret" -}}
+{{/* The Secret with the serving certificate, in every tls.mode but self. */}}
+{{- define "op-injector.tlsSecretName" -}}
 {{- if eq .Values.tls.mode "secret" }}
 {{- required "tls.mode secret needs tls.secretName" .Values.tls.secretName }}
 {{- else }}
@@ -60,10 +66,14 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
-{{/* The data of the TLS Secret as JSON: what the cluster has or, under mode helm, one new pair for the whole render. */}}
-{{- define "op-injector.tlsData" -}}
+{{/*
+The data of the TLS Secret, as JSON. It is read from the cluster. In mode helm, a certificate is
+generated if the cluster has none. The result is cached in .Values.tls._data, so that the Secret and
+both webhook configurations get the same certificate.
+*/}}
+{{- define "op-injector.tlsSecretData" -}}
 {{- if not (hasKey .Values.tls "_data") }}
-{{- $data := (lookup "v1" "Secret" .Release.Namespace (include "op-injector.tlsSecret" .)).data | default dict }}
+{{- $data := (lookup "v1" "Secret" .Release.Namespace (include "op-injector.tlsSecretName" .)).data | default dict }}
 {{- if and (eq .Values.tls.mode "helm") (not (and (get $data "ca.crt") (get $data "tls.crt") (get $data "tls.key"))) }}
 {{- $ca := genCA "op-injector" 3650 }}
 {{- $leaf := genSignedCert "op-injector" nil (list (printf "%s.%s.svc" (include "op-injector.name" .) .Release.Namespace)) 3650 $ca }}
@@ -74,17 +84,18 @@ imagePullSecrets:
 {{- toJson .Values.tls._data }}
 {{- end }}
 
+{{/* The webhooks' caBundle in base64. It is empty if the injector or cert-manager writes it. */}}
 {{- define "op-injector.caBundle" -}}
 {{- $mode := .Values.tls.mode }}
 {{- if and .Values.tls.caBundle (has $mode (list "secret" "cert-manager")) }}
 {{- b64enc .Values.tls.caBundle }}
 {{- else if has $mode (list "secret" "helm") }}
-{{- get (include "op-injector.tlsData" . | fromJson) "ca.crt" }}
+{{- get (include "op-injector.tlsSecretData" . | fromJson) "ca.crt" }}
 {{- end }}
 {{- end }}
 
-{{- define "op-injector.webhookMetadata" -}}
-{{- include "op-injector.clusterMetadata" . }}
+{{- define "op-injector.webhookConfigurationMetadata" -}}
+{{- include "op-injector.nameAndLabels" . }}
 {{- $annotations := deepCopy (.Values.webhook.annotations | default dict) }}
 {{- if and (eq .Values.tls.mode "cert-manager") (not .Values.tls.caBundle) }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace (include "op-injector.name" .)) }}
@@ -95,19 +106,19 @@ annotations:
 {{- end }}
 {{- end }}
 
-{{/* A selector with more expressions. Takes a list of the two. */}}
-{{- define "op-injector.selector" -}}
-{{- $selector := deepCopy (first . | default dict) }}
-{{- with concat (last .) ($selector.matchExpressions | default list) }}
+{{/* A label selector with extra matchExpressions. Takes a dict of `selector` and `expressions`. */}}
+{{- define "op-injector.selectorWithExpressions" -}}
+{{- $selector := deepCopy (.selector | default dict) }}
+{{- with concat .expressions ($selector.matchExpressions | default list) }}
 {{- $_ := set $selector "matchExpressions" . }}
 {{- end }}
 {{- toYaml $selector }}
 {{- end }}
 
-{{/* What both webhooks share. Takes a list of the root context and the path. */}}
-{{- define "op-injector.webhook" -}}
-{{- $path := last . }}
-{{- with first . -}}
+{{/* The fields that both webhooks share. Takes a dict of `root`, the root context, and `path`. */}}
+{{- define "op-injector.webhookCommonFields" -}}
+{{- $path := .path }}
+{{- with .root -}}
 admissionReviewVersions: [v1]
 sideEffects: None
 clientConfig:
@@ -121,16 +132,22 @@ clientConfig:
   {{- end }}
 {{- $never := .Values.namespaces.never | default list }}
 {{- range .Values.namespaces.always }}{{ $never = without $never . }}{{ end }}
-{{- $leftOut := list }}
-{{- if $never }}{{ $leftOut = list (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" $never) }}{{ end }}
+{{- $skipNamespaces := list }}
+{{- if $never }}
+{{- $skipNamespaces = list (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" $never) }}
+{{- end }}
+{{- $skipOwnPods := list (dict "key" "op-injector.internal/self" "operator" "DoesNotExist") }}
+{{- $namespaces := dict "selector" .Values.webhook.namespaceSelector "expressions" $skipNamespaces }}
+{{- $objects := dict "selector" .Values.webhook.objectSelector "expressions" $skipOwnPods }}
 namespaceSelector:
-  {{- include "op-injector.selector" (list .Values.webhook.namespaceSelector $leftOut) | nindent 2 }}
+  {{- include "op-injector.selectorWithExpressions" $namespaces | nindent 2 }}
 objectSelector:
-  {{- include "op-injector.selector" (list .Values.webhook.objectSelector (list (dict "key" "op-injector.internal/self" "operator" "DoesNotExist"))) | nindent 2 }}
+  {{- include "op-injector.selectorWithExpressions" $objects | nindent 2 }}
 {{- end }}
 {{- end }}
 
-{{- define "op-injector.hasInjectKey" -}}
+{{/* A CEL expression that is true if the pod has the annotation or the label `inject`. */}}
+{{- define "op-injector.hasInjectKeyExpression" -}}
 (has(object.metadata.annotations) && 'operator.1password.io/inject' in object.metadata.annotations) ||
 (has(object.metadata.labels) && 'operator.1password.io/inject' in object.metadata.labels)
 {{- end }}

@@ -23,14 +23,14 @@ spec:
   commonName: op-injector
   secretName: {{ $name }}-root
   duration: 87600h
-  {{- /* A renewed CA with the same key still vouches for the leaves in use. */}}
+  {{- /* The CA keeps its key when it is renewed, so the certificates that it signed stay valid. */}}
   privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Never}
   issuerRef: {name: {{ $name }}-self-signed, kind: Issuer, group: cert-manager.io}
 ---
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:
-  {{- include "op-injector.metadata" . | nindent 2 }}
+  {{- include "op-injector.namespacedMetadata" . | nindent 2 }}
 spec:
   ca:
     secretName: {{ $name }}-root
@@ -39,9 +39,9 @@ spec:
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:
-  {{- include "op-injector.metadata" . | nindent 2 }}
+  {{- include "op-injector.namespacedMetadata" . | nindent 2 }}
 spec:
-  secretName: {{ include "op-injector.tlsSecret" . }}
+  secretName: {{ include "op-injector.tlsSecretName" . }}
   dnsNames: [{{ $name }}.{{ .Release.Namespace }}.svc]
   usages: [digital signature, key encipherment, server auth]
   privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}

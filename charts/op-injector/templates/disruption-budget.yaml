@@ -2,7 +2,7 @@
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  {{- include "op-injector.metadata" . | nindent 2 }}
+  {{- include "op-injector.namespacedMetadata" . | nindent 2 }}
 spec:
   maxUnavailable: {{ .Values.injector.podDisruptionBudget.maxUnavailable }}
   unhealthyPodEvictionPolicy: AlwaysAllow

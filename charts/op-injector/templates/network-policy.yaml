@@ -2,7 +2,7 @@
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  {{- include "op-injector.metadata" . | nindent 2 }}
+  {{- include "op-injector.namespacedMetadata" . | nindent 2 }}
 spec:
   podSelector:
     matchLabels:

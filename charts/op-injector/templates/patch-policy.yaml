@@ -1,9 +1,10 @@
+{{- /* RBAC cannot limit a patch to one field, so this policy lets the injector change only caBundle. */}}
 {{- if and (eq .Values.tls.mode "self") .Values.tls.restrictPatches }}
 {{- $name := include "op-injector.name" . }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  {{- include "op-injector.clusterMetadata" . | nindent 2 }}
+  {{- include "op-injector.nameAndLabels" . | nindent 2 }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -15,7 +16,7 @@ spec:
   matchConditions:
     - name: is-the-injector
       expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}'
-  {{- /* Fields are compared by key, so those of later Kubernetes versions are covered too. */}}
+  {{- /* The rule compares every key, so it also covers fields that later Kubernetes versions add. */}}
   variables:
     - name: now
       expression: dyn(object.?webhooks.orValue([]))
@@ -40,7 +41,7 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  {{- include "op-injector.clusterMetadata" . | nindent 2 }}
+  {{- include "op-injector.nameAndLabels" . | nindent 2 }}
 spec:
   policyName: {{ quote $name }}
   validationActions: [Deny]

@@ -1,14 +1,14 @@
 {{- $name := include "op-injector.name" . }}
-{{- $isSelf := eq .Values.tls.mode "self" }}
+{{- $managesOwnCA := eq .Values.tls.mode "self" }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  {{- include "op-injector.clusterMetadata" . | nindent 2 }}
+  {{- include "op-injector.nameAndLabels" . | nindent 2 }}
 rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
-  {{- if $isSelf }}
+  {{- if $managesOwnCA }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [{{ quote $name }}]
@@ -23,15 +23,15 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  {{- include "op-injector.clusterMetadata" . | nindent 2 }}
+  {{- include "op-injector.nameAndLabels" . | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $name }}}
-{{ include "op-injector.subjects" . }}
-{{- if $isSelf }}
+{{ include "op-injector.bindingSubjects" . }}
+{{- if $managesOwnCA }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  {{- include "op-injector.metadata" . | nindent 2 }}
+  {{- include "op-injector.namespacedMetadata" . | nindent 2 }}
 rules:
   - apiGroups: [""]
     resources: [secrets]
@@ -41,9 +41,9 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  {{- include "op-injector.metadata" . | nindent 2 }}
+  {{- include "op-injector.namespacedMetadata" . | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote $name }}}
-{{ include "op-injector.subjects" . }}
+{{ include "op-injector.bindingSubjects" . }}
 {{- end }}
 {{- range .Values.registry.pullSecrets.namespaces | default list | uniq }}
 ---
@@ -67,5 +67,5 @@ metadata:
   labels:
     {{- include "op-injector.labels" $ | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-pull-secrets}
-{{ include "op-injector.subjects" $ }}
+{{ include "op-injector.bindingSubjects" $ }}
 {{- end }}

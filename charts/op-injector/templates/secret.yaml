@@ -1,3 +1,4 @@
+{{- /* In mode self this Secret starts empty, and the injector stores its CA in it. */}}
 {{- if has .Values.tls.mode (list "self" "helm") }}
 apiVersion: v1
 kind: Secret
@@ -8,6 +9,6 @@ metadata:
     {{- include "op-injector.labels" . | nindent 4 }}
 {{- if eq .Values.tls.mode "helm" }}
 type: kubernetes.io/tls
-data: {{ include "op-injector.tlsData" . }}
+data: {{ include "op-injector.tlsSecretData" . }}
 {{- end }}
 {{- end }}

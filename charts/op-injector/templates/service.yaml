@@ -1,7 +1,7 @@
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "op-injector.metadata" . | nindent 2 }}
+  {{- include "op-injector.namespacedMetadata" . | nindent 2 }}
 spec:
   selector:
     app: {{ include "op-injector.name" . | quote }}

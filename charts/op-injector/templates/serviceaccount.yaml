@@ -1,7 +1,7 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "op-injector.metadata" . | nindent 2 }}
+  {{- include "op-injector.namespacedMetadata" . | nindent 2 }}
   {{- with .Values.injector.serviceAccountAnnotations }}
   annotations:
     {{- toYaml . | nindent 4 }}

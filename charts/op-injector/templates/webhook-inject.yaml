@@ -1,10 +1,10 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  {{- include "op-injector.webhookMetadata" . | nindent 2 }}
+  {{- include "op-injector.webhookConfigurationMetadata" . | nindent 2 }}
 webhooks:
   - name: inject.op-injector.internal
-    {{- include "op-injector.webhook" (list . "/inject") | nindent 4 }}
+    {{- include "op-injector.webhookCommonFields" (dict "root" . "path" "/inject") | nindent 4 }}
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     timeoutSeconds: {{ int .Values.webhook.timeoutSeconds }}
     reinvocationPolicy: {{ .Values.webhook.reinvocationPolicy }}
@@ -13,7 +13,7 @@ webhooks:
     matchConditions:
       - name: asks-for-injection
         expression: >-
-          {{- include "op-injector.hasInjectKey" . | nindent 10 }}
+          {{- include "op-injector.hasInjectKeyExpression" . | nindent 10 }}
       {{- with .Values.webhook.matchConditions }}
       {{- toYaml . | nindent 6 }}
       {{- end }}

@@ -2,10 +2,10 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  {{- include "op-injector.webhookMetadata" . | nindent 2 }}
+  {{- include "op-injector.webhookConfigurationMetadata" . | nindent 2 }}
 webhooks:
   - name: warn.op-injector.internal
-    {{- include "op-injector.webhook" (list . "/warn") | nindent 4 }}
+    {{- include "op-injector.webhookCommonFields" (dict "root" . "path" "/warn") | nindent 4 }}
     failurePolicy: Ignore
     timeoutSeconds: {{ int .Values.warnings.timeoutSeconds }}
     rules:
@@ -23,13 +23,15 @@ webhooks:
           ].exists(metadata,
           metadata.?annotations.orValue({}).exists(key, key.contains('operator.1password.io/')) ||
           metadata.?labels.orValue({}).exists(key, key.contains('operator.1password.io/')))
+      {{- /* Nobody reads a warning about an object that a controller creates, or that is being deleted. */}}
       - name: has-a-reader
         expression: >-
           !has(object.metadata.deletionTimestamp) &&
           !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
+      {{- /* The mutating webhook has already warned about a pod that it injected. */}}
       - name: unseen-by-the-injector
         expression: >-
           request.kind.kind != 'Pod' ||
           !('operator.1password.io/status' in object.metadata.?annotations.orValue({})) || !(
-          {{- include "op-injector.hasInjectKey" . | nindent 10 }})
+          {{- include "op-injector.hasInjectKeyExpression" . | nindent 10 }})
 {{- end }}

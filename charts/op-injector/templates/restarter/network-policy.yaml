@@ -3,7 +3,7 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   namespace: {{ .Release.Namespace | quote }}
-  {{- include "op-injector.restarter.metadata" . | nindent 2 }}
+  {{- include "op-injector.restarter.nameAndLabels" . | nindent 2 }}
 spec:
   podSelector:
     matchLabels:
@@ -12,7 +12,7 @@ spec:
   ingress:
     - ports: [{port: 8080, protocol: TCP}]
       {{- with .Values.networkPolicy.metricsFrom }}
-      {{- /* `op-injector check` comes through the API server. */}}
+      {{- /* `op-injector check` reaches this port through the API server, which webhookFrom names. */}}
       from: {{ concat . ($.Values.networkPolicy.webhookFrom | default list) | toJson }}
       {{- end }}
 {{- end }}

@@ -1,10 +1,13 @@
-{{- /* The right to patch a workload is the right to run anything there, so only `false` turns this off. */}}
+{{- /*
+Whoever may patch a workload can run any code in it, so this policy limits the restarter to its own
+annotations. Only an explicit `false` turns the policy off: a missing value leaves it on.
+*/}}
 {{- if and (.Values.restarter).enabled (ne (toString .Values.restarter.restrictPatches) "false") }}
 {{- $name := include "op-injector.restarter.name" . }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  {{- include "op-injector.restarter.metadata" . | nindent 2 }}
+  {{- include "op-injector.restarter.nameAndLabels" . | nindent 2 }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -16,7 +19,11 @@ spec:
   matchConditions:
     - name: is-the-restarter
       expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}'
-  {{- /* Each step is a part before and after, and its keys that may differ. Comparing by key covers later Kubernetes versions too. */}}
+  {{- /*
+  Each step is a list of three: a part of the old object, the same part of the new object, and the
+  keys that may differ between them. Every other key is compared, so the rule also covers fields
+  that later Kubernetes versions add.
+  */}}
   variables:
     - name: steps
       expression: >-
@@ -40,7 +47,7 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  {{- include "op-injector.restarter.metadata" . | nindent 2 }}
+  {{- include "op-injector.restarter.nameAndLabels" . | nindent 2 }}
 spec:
   policyName: {{ quote $name }}
   validationActions: [Deny]

@@ -10,12 +10,12 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   namespace: {{ .Release.Namespace | quote }}
-  {{- include "op-injector.restarter.metadata" . | nindent 2 }}
+  {{- include "op-injector.restarter.nameAndLabels" . | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  {{- include "op-injector.restarter.metadata" . | nindent 2 }}
+  {{- include "op-injector.restarter.nameAndLabels" . | nindent 2 }}
 rules:
   - apiGroups: [""]
     resources: [namespaces]
@@ -27,16 +27,16 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  {{- include "op-injector.restarter.metadata" . | nindent 2 }}
+  {{- include "op-injector.restarter.nameAndLabels" . | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $name }}}
-{{ include "op-injector.restarter.subjects" . }}
+{{ include "op-injector.restarter.bindingSubjects" . }}
 {{- range $namespaces }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   namespace: {{ quote . }}
-  {{- include "op-injector.restarter.metadata" $ | nindent 2 }}
+  {{- include "op-injector.restarter.nameAndLabels" $ | nindent 2 }}
 rules:
   {{- toYaml $rules | nindent 2 }}
 ---
@@ -44,8 +44,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   namespace: {{ quote . }}
-  {{- include "op-injector.restarter.metadata" $ | nindent 2 }}
+  {{- include "op-injector.restarter.nameAndLabels" $ | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote $name }}}
-{{ include "op-injector.restarter.subjects" $ }}
+{{ include "op-injector.restarter.bindingSubjects" $ }}
 {{- end }}
 {{- end }}

@@ -3,7 +3,7 @@ apiVersion: v1
 kind: Service
 metadata:
   namespace: {{ .Release.Namespace | quote }}
-  {{- include "op-injector.restarter.metadata" . | nindent 2 }}
+  {{- include "op-injector.restarter.nameAndLabels" . | nindent 2 }}
 spec:
   selector:
     app: {{ include "op-injector.restarter.name" . | quote }}

@@ -1,19 +1,19 @@
-{{- /* `helm test` runs `op-injector check`. Its rights last only as long as the test. */}}
+{{- /* `helm test` runs `op-injector check`. Helm deletes its account and roles when the test ends. */}}
 {{- $name := include "op-injector.name" . }}
-{{- $test := print $name "-check" }}
-{{- $forRights := dict "helm.sh/hook" "test" "helm.sh/hook-weight" "-1" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
+{{- $checkName := print $name "-check" }}
+{{- $hookAnnotations := dict "helm.sh/hook" "test" "helm.sh/hook-weight" "-1" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   namespace: {{ .Release.Namespace | quote }}
-  name: {{ $test }}
-  annotations: {{ toJson $forRights }}
+  name: {{ $checkName }}
+  annotations: {{ toJson $hookAnnotations }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ $test }}
-  annotations: {{ toJson $forRights }}
+  name: {{ $checkName }}
+  annotations: {{ toJson $hookAnnotations }}
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
@@ -32,8 +32,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   namespace: {{ .Release.Namespace | quote }}
-  name: {{ $test }}
-  annotations: {{ toJson $forRights }}
+  name: {{ $checkName }}
+  annotations: {{ toJson $hookAnnotations }}
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -46,18 +46,18 @@ metadata:
   {{- if eq . "Role" }}
   namespace: {{ $.Release.Namespace | quote }}
   {{- end }}
-  name: {{ $test }}
-  annotations: {{ toJson $forRights }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ . }}, name: {{ $test }}}
+  name: {{ $checkName }}
+  annotations: {{ toJson $hookAnnotations }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ . }}, name: {{ $checkName }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ $test }}, namespace: {{ quote $.Release.Namespace }}}
+  - {kind: ServiceAccount, name: {{ $checkName }}, namespace: {{ quote $.Release.Namespace }}}
 {{- end }}
 ---
 apiVersion: v1
 kind: Pod
 metadata:
   namespace: {{ .Release.Namespace | quote }}
-  name: {{ $test }}
+  name: {{ $checkName }}
   labels:
     op-injector.internal/self: "true"
   annotations:
@@ -65,8 +65,8 @@ metadata:
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
   restartPolicy: Never
-  serviceAccountName: {{ $test }}
-  {{- with include "op-injector.pullSecrets" . }}
+  serviceAccountName: {{ $checkName }}
+  {{- with include "op-injector.imagePullSecrets" . }}
   {{- trim . | nindent 2 }}
   {{- end }}
   securityContext: {{ .Values.injector.podSecurityContext | default dict | toJson }}
