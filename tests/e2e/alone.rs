@@ -5,8 +5,10 @@ use std::sync::LazyLock;
 use serde_json::json;
 
 use crate::harness::install::helm;
-use crate::harness::namespace::{Namespace, usual};
-use crate::harness::{NODE, REGISTRY, api, images, kubectl, kubectl_with, op_injector, tool};
+use crate::harness::namespace::{Namespace, pod_with_secret};
+use crate::harness::{
+    NODE, REGISTRY, api, cluster_command, images, kubectl, kubectl_with_input, op_injector,
+};
 use crate::support::connect::Connect;
 use crate::support::{assert_mentions, eventually, key, manual, run, until};
 
@@ -21,7 +23,7 @@ fn shell(block: &str) -> String {
     let script = block
         .replace("export REGISTRY=registry.example/team", "")
         .replace("oci://", "--plain-http oci://");
-    let mut command = tool("bash");
+    let mut command = cluster_command("bash");
     command
         .args(["-ec", &script])
         .env("REGISTRY", format!("{REGISTRY}/team"))
@@ -164,11 +166,11 @@ fn the_kustomize_install_runs_injected_pods() {
         "kustomize",
         &json!({"labels": {"secrets-injection": "enabled"}}),
     );
-    namespace.assert_gets_secret(&usual("isolated", "mode: isolated"));
+    namespace.assert_gets_secret(&pod_with_secret("isolated", "mode: isolated"));
     kubectl("label namespace kube-system secrets-injection=enabled").ok();
-    let in_system = kubectl_with(
+    let in_system = kubectl_with_input(
         "create -n kube-system --dry-run=server -o yaml -f -",
-        &usual("system", "").to_string(),
+        &pod_with_secret("system", "").to_string(),
     );
     assert!(!in_system.ok().contains("copy-op-bin"));
     kubectl(&format!("delete -k {folder}/op-injector")).ok();

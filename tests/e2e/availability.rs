@@ -4,9 +4,9 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::harness::install::{Install, process_of};
+use crate::harness::install::{Install, container_pid};
 use crate::harness::load::assert_nothing_lost;
-use crate::harness::namespace::{is_injected, once, usual};
+use crate::harness::namespace::{is_injected, one_shot_pod, pod_with_secret};
 use crate::harness::{api, kubectl};
 use crate::support::{assert_mentions, run, until};
 
@@ -31,7 +31,7 @@ fn no_admission_is_lost_through_restarts_upgrades_and_scaling() {
     install.upgrade(&["--set=tls.mode=helm", "--force-conflicts"]);
     until("another tls.mode to serve", || {
         namespace
-            .dry_run(&usual("after", ""))
+            .dry_run(&pod_with_secret("after", ""))
             .is_ok_and(|pod| is_injected(&pod))
     });
     install.uninstall();
@@ -55,7 +55,7 @@ fn an_outage_touches_only_pods_that_opt_in_and_an_uninstall_leaves_nothing() {
             "-c",
             &format!(
                 "kill -KILL {}",
-                process_of(&victim["status"]["containerStatuses"][0])
+                container_pid(&victim["status"]["containerStatuses"][0])
             ),
         ]),
         "",
@@ -63,7 +63,7 @@ fn an_outage_touches_only_pods_that_opt_in_and_an_uninstall_leaves_nothing() {
     .ok();
     until("the survivor to serve", || {
         namespace
-            .dry_run(&usual("after", ""))
+            .dry_run(&pod_with_secret("after", ""))
             .is_ok_and(|pod| is_injected(&pod))
             && served() != before
     });
@@ -75,14 +75,16 @@ fn an_outage_touches_only_pods_that_opt_in_and_an_uninstall_leaves_nothing() {
 
     install.scale(0);
     assert_mentions(
-        &namespace.dry_run(&usual("asking", "")).unwrap_err(),
+        &namespace
+            .dry_run(&pod_with_secret("asking", ""))
+            .unwrap_err(),
         &["failed calling webhook"],
     );
     namespace
-        .dry_run(&once("bystander", "", "containers: [{name: app}]"))
+        .dry_run(&one_shot_pod("bystander", "", "containers: [{name: app}]"))
         .unwrap();
     namespace
-        .dry_run(&once(
+        .dry_run(&one_shot_pod(
             "misspelt",
             "injetc: app",
             "containers: [{name: app}]",
@@ -99,6 +101,6 @@ fn an_outage_touches_only_pods_that_opt_in_and_an_uninstall_leaves_nothing() {
             .contains("outage")
     });
     assert!(!is_injected(
-        &namespace.dry_run(&usual("asking", "")).unwrap()
+        &namespace.dry_run(&pod_with_secret("asking", "")).unwrap()
     ));
 }

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use crate::harness::install::MAIN;
-use crate::harness::namespace::{Namespace, once, usual};
+use crate::harness::namespace::{Namespace, one_shot_pod, pod_with_secret};
 use crate::harness::rotation::workload;
-use crate::harness::{NODE, api, kubectl, kubectl_with, op_injector};
+use crate::harness::{NODE, api, kubectl, kubectl_with_input, op_injector};
 use crate::support::mock::{Mock, Reply};
 use crate::support::{Ran, assert_mentions, eventually, key, until};
 
@@ -14,7 +14,7 @@ const SLEEPER: &str =
 
 fn check(namespace: &Namespace, subject: &str) -> Ran {
     op_injector(
-        format!("check --name main -n {} {subject}", namespace.0).trim_end(),
+        format!("check --name main -n {} {subject}", namespace.name).trim_end(),
         "",
     )
 }
@@ -46,14 +46,14 @@ fn each_broken_pod_is_a_fault_with_its_cause_by_itself_and_in_its_namespace() {
     let own_failure = "containers: [{name: app, command: [sh, -c, 'echo [ERROR] 2026/01/02 03:04:05 dial tcp PRIVATE; exit 3']}]";
     namespace.add(
         "pods",
-        &once(
+        &one_shot_pod(
             "own-failure",
             "inject: app, service-account-secret: op",
             own_failure,
         ),
     );
     namespace.await_end("own-failure");
-    namespace.run(&usual("fine", ""));
+    namespace.run(&pod_with_secret("fine", ""));
     assert_mentions(
         &check(&namespace, "").ok(),
         &["pod/own-failure", "exit code 3", "lone pods checked: 2"],
@@ -75,14 +75,14 @@ fn each_broken_pod_is_a_fault_with_its_cause_by_itself_and_in_its_namespace() {
     );
     namespace.add(
         "pods",
-        &once(
+        &one_shot_pod(
             "unmountable",
             "inject: app, mode: isolated, service-account-secret: op",
             &unmountable,
         ),
     );
     await_faults(&namespace, "", "secret \"gone\" not found");
-    namespace.add("pods", &once("misspelt", "injct: app", SLEEPER));
+    namespace.add("pods", &one_shot_pod("misspelt", "injct: app", SLEEPER));
     await_faults(&namespace, "", "pod/misspelt: it names no container");
 
     let silent = Mock::start(NODE, None, |_| {
@@ -112,7 +112,7 @@ fn each_broken_pod_is_a_fault_with_its_cause_by_itself_and_in_its_namespace() {
         ),
     ];
     for (name, settings, _) in &broken {
-        namespace.add("pods", &usual(name, settings));
+        namespace.add("pods", &pod_with_secret(name, settings));
     }
     for (name, _, cause) in &broken {
         await_faults(&namespace, name, cause);
@@ -139,7 +139,7 @@ fn a_workload_is_judged_by_its_pods_and_by_the_one_that_it_would_make_next() {
         &json!({"annotations": {key("mode"): "isolated", key("service-account-secret"): "op"}}),
     );
     let apply = |object: &serde_json::Value| {
-        kubectl_with("apply -n broken-workloads -f -", &object.to_string()).ok()
+        kubectl_with_input("apply -n broken-workloads -f -", &object.to_string()).ok()
     };
     apply(&workload(
         "Deployment",
@@ -147,7 +147,11 @@ fn a_workload_is_judged_by_its_pods_and_by_the_one_that_it_would_make_next() {
         "inject: app, file.f: op://v/i/f",
         SLEEPER,
     ));
-    apply(&once("lone", "inject: app, file.f: op://v/i/f", SLEEPER));
+    apply(&one_shot_pod(
+        "lone",
+        "inject: app, file.f: op://v/i/f",
+        SLEEPER,
+    ));
     kubectl("rollout status -n broken-workloads deployment/api --timeout=240s").ok();
     for subject in ["deploy/api", "deployment.apps/api", "Deployments/api"] {
         assert_mentions(
@@ -206,7 +210,7 @@ fn a_cron_job_is_judged_by_its_last_run_and_a_job_by_what_blocks_it() {
     namespace.change(
         &json!({"annotations": {key("service-account-secret"): "op", key("env.ITEM"): "missing"}}),
     );
-    let pod = once(
+    let pod = one_shot_pod(
         "x",
         "inject: app",
         "containers: [{name: app, command: [/show], env: [{name: A, value: 'op://v/$(ITEM)/f'}]}]",

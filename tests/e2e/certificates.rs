@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::harness::install::{Install, decode};
+use crate::harness::install::{Install, decode_base64};
 use crate::harness::load::assert_nothing_lost;
-use crate::harness::namespace::{Namespace, is_injected, usual};
-use crate::harness::{api, kubectl, kubectl_with};
+use crate::harness::namespace::{Namespace, is_injected, pod_with_secret};
+use crate::harness::{api, kubectl, kubectl_with_input};
 use crate::support::certificates::{Ca, Pair, expiry_metric};
 use crate::support::server::client_trusting;
 use crate::support::{assert_mentions, items, until};
@@ -18,7 +18,7 @@ fn secret(install: &Install) -> String {
 }
 
 fn stored_cas(install: &Install) -> Vec<String> {
-    let stored: Value = serde_json::from_str(&decode(
+    let stored: Value = serde_json::from_str(&decode_base64(
         &api::get(&secret(install))["data"]["authorities.json"],
     ))
     .unwrap_or_default();
@@ -48,7 +48,7 @@ fn connect(
 fn await_injection(namespace: &Namespace) {
     until("injection", || {
         namespace
-            .dry_run(&usual("probe", ""))
+            .dry_run(&pod_with_secret("probe", ""))
             .is_ok_and(|pod| is_injected(&pod))
     });
 }
@@ -248,7 +248,7 @@ fn certificate_files_are_swapped_without_loss_and_the_api_server_is_verified() {
         root["isCA"] == true
             && find("Issuer", &root["issuerRef"]["name"])["selfSigned"].is_object()
     );
-    kubectl_with(
+    kubectl_with_input(
         "apply -f -",
         &json!({"apiVersion": "v1", "kind": "List", "items": ours}).to_string(),
     )
@@ -260,7 +260,7 @@ fn certificate_files_are_swapped_without_loss_and_the_api_server_is_verified() {
 
     let name = leaf["dnsNames"][0].as_str().unwrap();
     let issue = |ca: &Ca, year| {
-        kubectl_with(
+        kubectl_with_input(
             "apply -n managed -f -",
             &tls_secret(
                 leaf["secretName"].as_str().unwrap(),
@@ -343,7 +343,7 @@ fn helm_3_installs_in_each_mode_and_mode_helm_keeps_its_certificate() {
     assert!(bundles[0] == bundles[1] && bundles[1] != bundles[2] && bundles[2] == bundles[3]);
 
     let ca = Ca::new("own");
-    kubectl_with(
+    kubectl_with_input(
         "apply -n helm3 -f -",
         &tls_secret("own", &ca.issue("helm3.helm3.svc", 2090), &ca),
     )

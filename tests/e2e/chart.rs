@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::harness::install::{CHART, Install, helm};
-use crate::harness::namespace::usual;
-use crate::harness::{api, kubectl_with};
+use crate::harness::namespace::pod_with_secret;
+use crate::harness::{api, kubectl_with_input};
 use crate::support::{Ran, assert_mentions, run};
 
 fn render(major: u8, values: &str) -> Ran {
@@ -113,7 +113,7 @@ fn optional_objects_are_valid() {
         &[r#""OP_INJECTOR_INIT_RUN_AS_USER","value":"inherit""#],
     );
     assert_mentions(
-        &kubectl_with("apply --dry-run=server -f -", &list).ok(),
+        &kubectl_with_input("apply --dry-run=server -f -", &list).ok(),
         &["networkpolicy", "configmap", "poddisruptionbudget"],
     );
 }
@@ -155,7 +155,7 @@ fn a_release_of_the_old_chart_is_upgraded_in_place_with_its_values() {
     install.upgrade(&[]);
     install
         .namespace("migrated")
-        .assert_gets_secret(&usual("migrated", ""));
+        .assert_gets_secret(&pod_with_secret("migrated", ""));
     let upgraded =
         api::get("/apis/apps/v1/namespaces/secrets-injector/deployments/secrets-injector");
     let pod = &upgraded["spec"]["template"];

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::images::SCRATCH;
 use crate::harness::install::{Install, MAIN};
-use crate::harness::namespace::{Namespace, RESTRICTED, once, usual};
+use crate::harness::namespace::{Namespace, RESTRICTED, one_shot_pod, pod_with_secret};
 use crate::harness::{NODE, api, kubectl, op_injector};
 use crate::support::certificates::Ca;
 use crate::support::connect::Connect;
@@ -43,7 +43,7 @@ fn small(
         )
     };
     let containers: Vec<String> = containers.iter().map(container).collect();
-    once(
+    one_shot_pod(
         name,
         &format!(
             "inject: '*', mode: isolated, resolver: connect, connect-secret: op, connect-host: '{}', {settings}",
@@ -187,7 +187,7 @@ fn as_the_charts_default_it_reads_a_named_host_with_a_private_ca() {
         pod["spec"]["hostAliases"] = json!([{"ip": NODE, "hostnames": ["connect.test"]}]);
         pod
     };
-    let pod = |name: &str| by_name(usual(name, "app:connect-secret: op"));
+    let pod = |name: &str| by_name(pod_with_secret(name, "app:connect-secret: op"));
 
     namespace.add("pods", &pod("untrusting"));
     namespace.await_end("untrusting");
@@ -211,7 +211,7 @@ fn as_the_charts_default_it_reads_a_named_host_with_a_private_ca() {
         names(&namespace.pod("trusting")["spec"]["initContainers"]),
         ["op-fetch-app"]
     );
-    namespace.assert_gets_secret(&usual("service-account", ""));
+    namespace.assert_gets_secret(&pod_with_secret("service-account", ""));
 
     let mut example = by_name(yaml(
         &std::fs::read_to_string(format!("{PROJECT}/examples/direct.yaml")).unwrap(),
@@ -276,7 +276,7 @@ fn both_resolvers_and_two_owners_share_a_pod() {
 fn a_fetch_that_waits_does_not_hold_up_deletion() {
     let namespace = MAIN.namespace("direct-waiting");
     let syncing = Connect::with_faults(NODE, None, &json!([]), |_| Some(Reply::status(503)));
-    let mut pod = Resolver::Connect(syncing).adapt(&usual("waiting", "mode: isolated"));
+    let mut pod = Resolver::Connect(syncing).adapt(&pod_with_secret("waiting", "mode: isolated"));
     // Keeps the pod, and with it the fetch's exit code, for the test to read.
     pod["metadata"]["finalizers"] = json!(["example.com/kept"]);
     namespace.add("pods", &pod);

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use crate::harness::install::{Install, MAIN};
-use crate::harness::namespace::{Namespace, once, usual};
-use crate::harness::{api, kubeconfig_of, kubectl, kubectl_with, op_injector};
+use crate::harness::namespace::{Namespace, one_shot_pod, pod_with_secret};
+use crate::harness::{api, kubeconfig_of, kubectl, kubectl_with_input, op_injector};
 use crate::support::certificates::Ca;
 use crate::support::{assert_mentions, eventually, items, key, until};
 
@@ -83,7 +83,7 @@ fn check_explains_a_namespace_and_a_pod() {
     );
     let explain =
         |rest: &str| op_injector(format!("check --name main -n explained {rest}").trim(), "");
-    namespace.add("pods", &usual("too-early", ""));
+    namespace.add("pods", &pod_with_secret("too-early", ""));
     assert_eq!(faults("--name main -n explained")[0], "namespace");
     assert_mentions(&explain("").out, &["has not opted in"]);
     assert_eq!(faults("--name main -n absent"), ["namespace"]);
@@ -97,7 +97,10 @@ fn check_explains_a_namespace_and_a_pod() {
         &explain("too-early").out,
         &["was not injected", "create it again"],
     );
-    namespace.run(&usual("fine", "app:masking: 'false', env.B: PRIVATE"));
+    namespace.run(&pod_with_secret(
+        "fine",
+        "app:masking: 'false', env.B: PRIVATE",
+    ));
     let report = explain("fine").ok();
     assert_mentions(
         &report,
@@ -126,13 +129,13 @@ fn check_explains_a_namespace_and_a_pod() {
         "{as_tenant}"
     );
 
-    let mut skipped = usual("skipped", "");
+    let mut skipped = pod_with_secret("skipped", "");
     skipped["metadata"]["labels"] = json!({"skip": "true"});
-    kubectl_with("create -n explained -f -", &skipped.to_string()).ok();
+    kubectl_with_input("create -n explained -f -", &skipped.to_string()).ok();
     assert_mentions(&explain("skipped").out, &["webhook.objectSelector"]);
     namespace.add(
         "pods",
-        &once(
+        &one_shot_pod(
             "misspelt",
             "injetc: app",
             "containers: [{name: app, command: [/show]}]",

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::harness::images::{self, APP};
 use crate::harness::install::{Install, MAIN};
-use crate::harness::namespace::{Namespace, RESTRICTED, once};
-use crate::harness::{NODE, REGISTRY, api, path_from, tool};
+use crate::harness::namespace::{Namespace, RESTRICTED, one_shot_pod};
+use crate::harness::{NODE, REGISTRY, api, cluster_command, path_from_env};
 use crate::support::{assert_mentions, key, until, yaml};
 
 /// The cluster's images again, for `user` with the password `pass`.
@@ -16,7 +16,7 @@ struct PrivateRegistry(Child);
 
 impl PrivateRegistry {
     fn start(port: u16) -> Self {
-        let (state, host) = (path_from("CLUSTER_STATE"), format!("{NODE}:{port}"));
+        let (state, host) = (path_from_env("CLUSTER_STATE"), format!("{NODE}:{port}"));
         let hosts = state.join("hosts").join(&host);
         fs::create_dir_all(&hosts).unwrap();
         fs::write(
@@ -29,7 +29,7 @@ impl PrivateRegistry {
             "user:$2y$04$CKAHnvmZILJXLAix94GMzOoUSlYjmpgryMDJqa4sxor7e5kqCD1Eq\n",
         )
         .unwrap();
-        let mut command = tool("docker-registry");
+        let mut command = cluster_command("docker-registry");
         command
             .arg("serve")
             .arg(state.join("registry.yaml"))
@@ -113,7 +113,7 @@ fn the_apps_argv_is_the_same_with_and_without_injection() {
         ),
     ];
     for (name, settings) in pods {
-        namespace.add("pods", &once(name, settings, &spec));
+        namespace.add("pods", &one_shot_pod(name, settings, &spec));
     }
     for (pod, _) in pods {
         namespace.await_success(pod);
@@ -131,7 +131,7 @@ fn the_apps_argv_is_the_same_with_and_without_injection() {
     );
     assert_eq!(
         namespace
-            .dry_run(&once(
+            .dry_run(&one_shot_pod(
                 "short",
                 "inject: app",
                 "containers: [{name: app, image: busybox}]"
@@ -145,7 +145,7 @@ fn private_pod(port: u16, pull_secrets: &[&str]) -> Value {
     let spec = format!(
         "containers: [{{name: app, image: '{NODE}:{port}/scratch:1', env: [{{name: A, value: 'op://v/i/a'}}]}}]"
     );
-    let mut pod = once(
+    let mut pod = one_shot_pod(
         "private",
         "inject: app, service-account-secret: op, mode: isolated",
         &spec,

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::harness::install::MAIN;
-use crate::harness::namespace::{Namespace, without_notices};
-use crate::harness::{NODE, api, kubectl, kubectl_with};
+use crate::harness::namespace::{Namespace, without_op_notices};
+use crate::harness::{NODE, api, kubectl, kubectl_with_input};
 use crate::support::connect::Connect;
 use crate::support::{key, manual, until, yaml};
 
@@ -35,7 +35,7 @@ fn each_setting_s_example_prints_what_the_manual_says() {
     for (heading, blocks) in examples {
         let manifests =
             blocks[0].replace("http://onepassword-connect.onepassword:8080", &connect.url);
-        let applied = kubectl_with("apply -n each-setting -o name -f -", &manifests);
+        let applied = kubectl_with_input("apply -n each-setting -o name -f -", &manifests);
         assert_eq!(applied.err, "", "{heading}");
         let job = applied
             .out
@@ -60,7 +60,8 @@ fn each_setting_s_example_prints_what_the_manual_says() {
             );
             status["succeeded"] == 1
         });
-        let log = without_notices(&kubectl(&format!("logs -n each-setting job/{job} -c app")).ok());
+        let log =
+            without_op_notices(&kubectl(&format!("logs -n each-setting job/{job} -c app")).ok());
         assert_eq!(log.trim_end(), blocks[1].trim_end(), "{heading}");
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::images::{self, SCRATCH};
 use crate::harness::install::MAIN;
-use crate::harness::namespace::{RESTRICTED, once};
+use crate::harness::namespace::{RESTRICTED, one_shot_pod};
 use crate::harness::{NODE, REGISTRY, api, kubectl, op_injector};
 use crate::support::doubles::reference_to;
 use crate::support::mock::{Mock, Reply};
@@ -78,7 +78,7 @@ fn the_app_sees_what_secret_key_ref_would_give() {
                 ]
                 .map(|(name, value)| json!({"name": name, "value": value})),
             );
-            let mut pod = once(
+            let mut pod = one_shot_pod(
                 name,
                 settings,
                 &format!(
@@ -144,7 +144,7 @@ fn probes_hooks_and_restarts_get_the_value_and_make_no_call() {
             lifecycle: {{preStop: {{exec: {{command: [sh, -c, 'echo hook $A >>/state/log; rm /state/restart']}}}}}}}},
           {{name: other, command: [sleep, '600'], env: [{{name: B, value: 'op://v/i/other'}}]}}]"
     );
-        let mut pod = once(
+        let mut pod = one_shot_pod(
             "probes",
             &format!(
                 "inject: '*', mode: isolated, connect-secret: op, connect-host: 'http://{}'",
@@ -160,7 +160,11 @@ fn probes_hooks_and_restarts_get_the_value_and_make_no_call() {
         namespace.await_ready("probes");
 
         let exec = |words: &str| {
-            kubectl(&format!("exec -n {} probes -c app -- {words}", namespace.0)).ok()
+            kubectl(&format!(
+                "exec -n {} probes -c app -- {words}",
+                namespace.name
+            ))
+            .ok()
         };
         assert!(!(exec("env") + &exec("cat /proc/1/environ")).contains("t0ken"));
         assert_mentions(&exec("/op/bin/op-launch exec -- env"), &["A=v.i.a.s3cret"]);
@@ -174,7 +178,7 @@ fn probes_hooks_and_restarts_get_the_value_and_make_no_call() {
         until("a restart, with the hook before it", || {
             let log = kubectl(&format!(
                 "exec -n {} probes -c app -- cat /state/log",
-                namespace.0
+                namespace.name
             ))
             .out;
             log.starts_with("start v.i.a.s3cret\nhook v.i.a.s3cret\nstart v.i.a.s3cret\n")
@@ -192,14 +196,17 @@ fn signals_and_the_exit_code_are_the_apps_own() {
     for resolver in both(NODE, &["op://v/i/a"]) {
         let namespace = MAIN.namespace(&format!("signals-{}", resolver.name()));
         let spec = "containers: [{name: app, command: [sh, -c, 'trap \"exit 42\" USR1; echo trapping; sleep 600 & wait']}]";
-        namespace.add("pods", &resolver.adapt(&once("signals", ISOLATED, spec)));
+        namespace.add(
+            "pods",
+            &resolver.adapt(&one_shot_pod("signals", ISOLATED, spec)),
+        );
         until("the trap", || {
             namespace.log("signals", "app") == "trapping\n"
         });
         // The container may end before this does, so its own result means nothing.
         kubectl(&format!(
             "exec -n {} signals -c app -- kill -USR1 1",
-            namespace.0
+            namespace.name
         ));
         assert_eq!(
             namespace.await_end("signals")["status"]["containerStatuses"][0]["state"]["terminated"]
@@ -214,11 +221,14 @@ fn a_reference_that_fails_stops_the_pod_and_is_named() {
     for resolver in both(NODE, &["op://v/i/a"]) {
         let namespace = MAIN.namespace(&format!("failing-{}", resolver.name()));
         let spec = "containers: [{name: app, command: [/show], env: [{name: GOOD, value: 'op://v/i/a'}, {name: BAD, value: 'op://v/missing/f'}]}]";
-        namespace.add("pods", &resolver.adapt(&once("failing", ISOLATED, spec)));
+        namespace.add(
+            "pods",
+            &resolver.adapt(&one_shot_pod("failing", ISOLATED, spec)),
+        );
         images::derive("app:1", "baked:1", &["--env=BAKED=op://v/i/a".into()]);
         namespace.add(
             "pods",
-            &resolver.adapt(&once(
+            &resolver.adapt(&one_shot_pod(
                 "baked",
                 ISOLATED,
                 &format!(
@@ -231,7 +241,7 @@ fn a_reference_that_fails_stops_the_pod_and_is_named() {
             namespace.await_end("failing")["status"]["containerStatuses"][0]["state"]["waiting"]
                 .is_object()
         );
-        let described = kubectl(&format!("describe -n {} pod failing", namespace.0)).ok();
+        let described = kubectl(&format!("describe -n {} pod failing", namespace.name)).ok();
         assert!(
             described.contains("cannot fetch variable BAD:")
                 && !described.contains("s3cret")
@@ -239,7 +249,11 @@ fn a_reference_that_fails_stops_the_pod_and_is_named() {
             "{described}"
         );
         assert_mentions(
-            &op_injector(&format!("check --name main -n {} failing", namespace.0), "").out,
+            &op_injector(
+                &format!("check --name main -n {} failing", namespace.name),
+                "",
+            )
+            .out,
             &["fault", "op-fetch-app", "variable BAD"],
         );
         namespace.await_end("baked");
@@ -278,7 +292,7 @@ fn files_arrive_intact_for_an_app_that_is_not_wrapped() {
             container("both"),
             container("app")
         );
-        let ended = namespace.run(&resolver.adapt(&once("files", &settings, &spec)));
+        let ended = namespace.run(&resolver.adapt(&one_shot_pod("files", &settings, &spec)));
         for name in ["app", "both"] {
             let shown = namespace.shown("files", name);
             assert_eq!(

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::harness::install::MAIN;
-use crate::harness::namespace::once;
-use crate::harness::{NODE, REGISTRY, api, images, kubectl_with};
+use crate::harness::namespace::one_shot_pod;
+use crate::harness::{NODE, REGISTRY, api, images, kubectl_with_input};
 use crate::support::connect::Connect;
 use crate::support::doubles::Shown;
 use crate::support::{eventually, key, yaml};
@@ -46,7 +46,7 @@ fn a_deployment_gets_from_one_item_the_environment_that_the_operators_secret_gav
             args: ['--user=$(username):$(KUBERNETES_PORT)', '$$(username) $(absent)'], envFrom: [{first_source} {{configMapRef: {{name: own}}}}], \
             env: [{{name: URL, value: '$(username):$(password)@$(OWN)/$(IMPORTED)'}}, {{name: OWN, value: own}}]}}"
         );
-        let mut template = once(
+        let mut template = one_shot_pod(
             name,
             settings,
             &format!("hostname: same, containers: [{container}]"),
@@ -58,7 +58,7 @@ fn a_deployment_gets_from_one_item_the_environment_that_the_operators_secret_gav
         let operators = json!({key("item-path"): "vaults/Shop Prod/items/Main database", key("item-name"): "database"});
         let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": {"metadata": template["metadata"], "spec": template["spec"]}});
         let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name, "annotations": operators}, "spec": spec});
-        let applied = kubectl_with("apply -n from-operator -f -", &deployment.to_string());
+        let applied = kubectl_with_input("apply -n from-operator -f -", &deployment.to_string());
         assert_eq!((applied.code, &*applied.err), (Some(0), ""));
         let log = eventually("the app", || {
             let pods = api::get(&namespace.path(&format!("pods?labelSelector=app%3D{name}")));

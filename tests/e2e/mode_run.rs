@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::harness::install::MAIN;
-use crate::harness::namespace::{RESTRICTED, once, usual, without_notices};
-use crate::harness::{REGISTRY, api, images, kubectl, kubectl_with};
+use crate::harness::namespace::{RESTRICTED, one_shot_pod, pod_with_secret, without_op_notices};
+use crate::harness::{REGISTRY, api, images, kubectl, kubectl_with_input};
 use crate::support::{assert_mentions, eventually, items, key, names, until};
 
 const A: &str = "{name: A, value: 'op://v/i/a'}";
@@ -26,19 +26,19 @@ fn the_old_injectors_manifests_run_unchanged() {
         let spec = format!(
             "containers: [{{name: app, command: [sh, -c, 'echo $A; echo ${{#A}}; sleep 600'], env: [{credentials}, {A}]}}]"
         );
-        let mut template = once(name, "inject: app, version: 2-beta", &spec);
+        let mut template = one_shot_pod(name, "inject: app, version: 2-beta", &spec);
         template["spec"]["restartPolicy"] = "Always".into();
         template["metadata"]["labels"] = json!({"app": name});
         let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
             "spec": {"selector": {"matchLabels": {"app": name}}, "template": {"metadata": template["metadata"], "spec": template["spec"]}}});
         assert_eq!(
-            kubectl_with("apply -n old-manifests -f -", &deployment.to_string()).err,
+            kubectl_with_input("apply -n old-manifests -f -", &deployment.to_string()).err,
             ""
         );
     }
     for name in ["connect", "account"] {
         let log = eventually("the app's log", || {
-            Some(without_notices(
+            Some(without_op_notices(
                 &kubectl(&format!("logs -n old-manifests deployment/{name} -c app")).out,
             ))
             .filter(|log| log.lines().count() == 2)
@@ -76,7 +76,7 @@ fn init_containers_sidecars_and_several_containers_get_their_secrets() {
     let settings = format!(
         "inject: 'migrate,sidecar, a, b', status: injected, service-account-secret: op, sidecar:masking: 'false', a:env-file: /env/app.env, b:env.A: 'op://v/i/b', env.URL: '{url}'"
     );
-    let mut pod = once("kinds", &settings, &spec);
+    let mut pod = one_shot_pod("kinds", &settings, &spec);
     pod["metadata"]["labels"] = json!({"kept": "as-is"});
     let ended = namespace.run(&pod);
     let a = |container: &str| namespace.shown("kinds", container).env()["A"].clone();
@@ -116,7 +116,7 @@ fn a_small_pod_runs_in_a_restricted_namespace_with_a_quota_and_keeps_its_class()
         ("run", "200m", "Guaranteed"),
         ("isolated", "100m", "Burstable"),
     ] {
-        let mut pod = usual(mode, &format!("mode: {mode}"));
+        let mut pod = pod_with_secret(mode, &format!("mode: {mode}"));
         pod["spec"]["containers"][0]["resources"] =
             json!({"limits": {"cpu": "200m", "memory": "32Mi"}, "requests": {"cpu": requests}});
         // Only the image says who the app is.
@@ -134,7 +134,7 @@ fn a_small_pod_runs_in_a_restricted_namespace_with_a_quota_and_keeps_its_class()
 #[test]
 fn inject_works_as_a_label_and_env_from_may_come_later() {
     let namespace = MAIN.namespace("later");
-    let mut pod = once(
+    let mut pod = one_shot_pod(
         "",
         "",
         "containers: [{name: app, command: [/show], envFrom: [{secretRef: {name: later}}]}]",
@@ -151,7 +151,7 @@ fn inject_works_as_a_label_and_env_from_may_come_later() {
 #[test]
 fn a_running_job_pod_that_is_annotated_and_deleted_goes_away() {
     let namespace = MAIN.namespace("job");
-    let job = json!({"metadata": {"name": "job"}, "spec": {"backoffLimit": 0, "template": {"spec": once("", "", "containers: [{name: app, command: [sleep, '600']}]")["spec"]}}});
+    let job = json!({"metadata": {"name": "job"}, "spec": {"backoffLimit": 0, "template": {"spec": one_shot_pod("", "", "containers: [{name: app, command: [sleep, '600']}]")["spec"]}}});
     api::post("/apis/batch/v1/namespaces/job/jobs", &job).unwrap();
     let name = eventually("the pod", || {
         Some(
@@ -173,7 +173,7 @@ fn a_running_job_pod_that_is_annotated_and_deleted_goes_away() {
 fn restored_and_debug_copies_are_not_injected_twice_and_are_repaired() {
     let namespace = MAIN.namespace("copies");
     for mode in ["run", "isolated"] {
-        let original = namespace.add("pods", &usual(mode, &format!("mode: {mode}")));
+        let original = namespace.add("pods", &pod_with_secret(mode, &format!("mode: {mode}")));
         kubectl(&format!(
             "debug -n copies {mode} --copy-to={mode}-debug --keep-annotations --profile=general --set-image=app={}",
             images::APP
@@ -204,7 +204,7 @@ fn restored_and_debug_copies_are_not_injected_twice_and_are_repaired() {
 fn a_denial_reaches_the_user() {
     let refusal = MAIN
         .namespace("denied")
-        .dry_run(&usual("bad", "version: '2; rm'"))
+        .dry_run(&pod_with_secret("bad", "version: '2; rm'"))
         .unwrap_err();
     assert_mentions(
         &refusal,

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::namespace::once;
-use crate::harness::neighbour::beside;
+use crate::harness::namespace::one_shot_pod;
+use crate::harness::neighbour::namespace_with_webhook;
 use crate::support::{items, key, names};
 
 fn pod(mode: &str) -> Value {
     let spec = "containers: [{name: app, command: [/show], args: [$(B)], env: [{name: A, value: 'op://v/i/a'}]}]";
-    once(
+    one_shot_pod(
         mode,
         &format!("inject: '*', service-account-secret: op, mode: {mode}"),
         spec,
@@ -32,7 +32,7 @@ fn old_injector(pod: &Value) -> Value {
 #[test]
 fn the_old_injector_may_run_before_or_after() {
     for name in ["a-old-injector", "z-old-injector"] {
-        let namespace = beside(name, old_injector);
+        let namespace = namespace_with_webhook(name, old_injector);
         namespace.assert_gets_secret(&pod("run"));
         let spec = &namespace.pod("run")["spec"];
         assert_eq!(
@@ -45,7 +45,7 @@ fn the_old_injector_may_run_before_or_after() {
 
 #[test]
 fn a_later_webhooks_wrapper_container_and_env_are_taken_in() {
-    let namespace = beside("z-wrapper", |pod| {
+    let namespace = namespace_with_webhook("z-wrapper", |pod| {
         let late = json!({"name": "late", "image": pod["spec"]["containers"][0]["image"], "command": ["/show"], "env": [{"name": "A", "value": "op://v/i/late"}]});
         json!([
             {"op": "add", "path": "/spec/containers/0/command/0", "value": "/bin/env"},

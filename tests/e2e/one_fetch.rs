@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::NODE;
 use crate::harness::images::SCRATCH;
 use crate::harness::install::MAIN;
-use crate::harness::namespace::{RESTRICTED, once};
+use crate::harness::namespace::{RESTRICTED, one_shot_pod};
 use crate::support::mock::{Mock, Reply};
 use crate::support::resolvers::both;
 use crate::support::{key, names, twins};
@@ -64,7 +64,7 @@ fn three_containers_that_share_21_references_make_one_call_and_see_only_their_ow
         "inject: '*', mode: isolated, service-account-secret: op, env.HTTPS_PROXY: 'http://{}'",
         one_password.host
     );
-    let mut pod = once(
+    let mut pod = one_shot_pod(
         "three",
         &settings,
         &format!(
@@ -110,7 +110,7 @@ fn private_files_belong_to_the_app() {
             )
         };
         let settings = "inject: '*', mode: files, service-account-secret: op, file.key: op://v/i/key, file-mode: '0600'";
-        let mut pod = once(
+        let mut pod = one_shot_pod(
             "private",
             settings,
             &format!(

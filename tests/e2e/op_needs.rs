@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::harness::install::MAIN;
-use crate::harness::namespace::{Namespace, once, usual};
+use crate::harness::namespace::{Namespace, one_shot_pod, pod_with_secret};
 use crate::harness::{NODE, REGISTRY, api, images, op_injector};
 use crate::support::mock::{Mock, Reply};
 use crate::support::{assert_mentions, eventually, items, names, until};
@@ -33,7 +33,7 @@ fn injected_with(init_uid: &str, pod: &Value) -> Value {
 fn a_service_accounts_session_is_out_of_the_apps_reach() {
     let namespace = MAIN.namespace("session");
     let spec = "containers: [{name: app, command: [find, /op, '!', -type, d], env: [{name: A, value: 'op://v/i/a'}]}]";
-    let ended = namespace.run(&once(
+    let ended = namespace.run(&one_shot_pod(
         "session",
         "inject: app, mode: isolated, service-account-secret: op",
         spec,
@@ -48,19 +48,22 @@ fn a_service_accounts_session_is_out_of_the_apps_reach() {
 #[test]
 fn mode_run_has_a_temp_folder_under_a_read_only_root() {
     let namespace = restricted("temp-folder");
-    namespace.assert_gets_secret(&usual("locked", ""));
+    namespace.assert_gets_secret(&pod_with_secret("locked", ""));
     assert_eq!(namespace.shown("locked", "app").env()["TMPDIR"], "/op/tmp");
 }
 
 #[test]
 fn op_has_a_passwd_entry_for_any_uid() {
     let namespace = restricted("any-uid");
-    let mut assigned = usual("assigned", "mode: isolated");
+    let mut assigned = pod_with_secret("assigned", "mode: isolated");
     assigned["spec"]["securityContext"] =
         json!({"runAsUser": 1_000_700_000, "fsGroup": 1_000_700_000});
     assigned["spec"]["containers"][0]["securityContext"]["runAsUser"] = Value::Null;
     namespace.assert_gets_secret(&injected_with("inherit", &assigned));
-    namespace.assert_gets_secret(&injected_with("1234", &usual("chosen", "mode: isolated")));
+    namespace.assert_gets_secret(&injected_with(
+        "1234",
+        &pod_with_secret("chosen", "mode: isolated"),
+    ));
 }
 
 #[test]
@@ -68,7 +71,7 @@ fn inheriting_a_uid_that_the_pod_does_not_name_still_runs() {
     let namespace = restricted("no-uid");
     images::derive("app:1", "names-its-uid:1", &["--user=1000".into()]);
     for mode in ["run", "isolated"] {
-        let mut pod = usual(mode, &format!("mode: {mode}"));
+        let mut pod = pod_with_secret(mode, &format!("mode: {mode}"));
         pod["spec"]["containers"][0]["image"] = format!("{REGISTRY}/names-its-uid:1").into();
         pod["spec"]["containers"][0]["securityContext"]["runAsUser"] = Value::Null;
         namespace.add("pods", &injected_with("inherit", &pod));
@@ -88,7 +91,7 @@ fn a_hanging_fetch_says_so_and_does_not_hold_up_deletion() {
         std::thread::sleep(Duration::from_mins(10));
         Reply::status(200)
     });
-    let mut pod = usual(
+    let mut pod = pod_with_secret(
         "hanging",
         &format!("mode: isolated, env.HTTPS_PROXY: 'http://{}'", silent.host),
     );
@@ -113,7 +116,7 @@ fn a_hanging_fetch_says_so_and_does_not_hold_up_deletion() {
 fn the_kubelets_restarts_of_a_failed_fetch_do_not_each_ask() {
     let namespace = MAIN.namespace("crashing");
     let proxy = Mock::start(NODE, None, |_| Reply::status(404));
-    let mut pod = usual(
+    let mut pod = pod_with_secret(
         "crashing",
         &format!("mode: isolated, env.HTTPS_PROXY: 'http://{}'", proxy.host),
     );
@@ -165,7 +168,7 @@ fn what_a_secret_holds_stays_out_of_the_pods_status() {
             format!("inject: app, mode: isolated, service-account-secret: op, {settings}");
         namespace.add(
             "pods",
-            &once(
+            &one_shot_pod(
                 name,
                 &settings,
                 &format!("containers: [{{name: app, command: [/show], {fields}}}]"),
@@ -188,8 +191,8 @@ fn a_token_that_ends_in_a_line_break_is_trimmed_or_pointed_out() {
         &namespace.path("secrets/op"),
         &json!({"stringData": {"token": "test-t0ken\n"}}),
     );
-    namespace.add("pods", &usual("run", ""));
-    namespace.assert_gets_secret(&usual("isolated", "mode: isolated"));
+    namespace.add("pods", &pod_with_secret("run", ""));
+    namespace.assert_gets_secret(&pod_with_secret("isolated", "mode: isolated"));
     namespace.await_end("run");
     let report = op_injector("check --name main -n line-break run", "").out;
     assert_mentions(&report, &["Secret \"op\"", "line break"]);

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use crate::harness::images::APP;
 use crate::harness::install::MAIN;
-use crate::harness::namespace::{is_injected, once, usual};
-use crate::harness::neighbour::beside;
-use crate::harness::{api, kubectl_with};
+use crate::harness::namespace::{is_injected, one_shot_pod, pod_with_secret};
+use crate::harness::neighbour::namespace_with_webhook;
+use crate::harness::{api, kubectl_with_input};
 use crate::support::{assert_mentions, edits, eventually, key, names, random_pods, until, yaml};
 
 const A: &str = "env: [{name: A, value: 'op://v/i/a'}]";
@@ -30,7 +30,10 @@ fn by_seed(pod: &Value) -> Value {
 
 #[test]
 fn after_any_edit_a_pod_is_admitted_in_the_class_that_it_would_have_had() {
-    let (namespace, unedited) = (beside("z-any-edit", by_seed), MAIN.namespace("no-edit"));
+    let (namespace, unedited) = (
+        namespace_with_webhook("z-any-edit", by_seed),
+        MAIN.namespace("no-edit"),
+    );
     let mut classes = std::collections::BTreeSet::new();
     for seed in 0..300 {
         let mut pod = random_pods::pod(seed);
@@ -54,13 +57,13 @@ fn after_any_edit_a_pod_is_admitted_in_the_class_that_it_would_have_had() {
 
 #[test]
 fn after_any_edit_the_app_gets_its_secret() {
-    let namespace = beside("z-edit-and-run", by_seed);
+    let namespace = namespace_with_webhook("z-edit-and-run", by_seed);
     let pods: Vec<String> = (0..8).map(|seed| format!("edited-{seed}")).collect();
     for (name, mode) in pods.iter().zip(["isolated", "run"].into_iter().cycle()) {
         let settings = format!("inject: '*', service-account-secret: op, mode: {mode}");
         namespace.add(
             "pods",
-            &once(
+            &one_shot_pod(
                 name,
                 &settings,
                 &format!("containers: [{{name: app, command: [/show], {A}}}]"),
@@ -81,7 +84,7 @@ fn after_any_edit_the_app_gets_its_secret() {
 fn a_restored_pod_runs_with_fresh_secrets() {
     let namespace = MAIN.namespace("restored");
     for mode in ["run", "isolated"] {
-        let mut pod = usual(mode, &format!("mode: {mode}, injector-init-first: 'true'"));
+        let mut pod = pod_with_secret(mode, &format!("mode: {mode}, injector-init-first: 'true'"));
         pod["spec"] = namespace.dry_run(&pod).unwrap()["spec"].clone();
         let ours = names(&pod["spec"]["volumes"])
             .into_iter()
@@ -107,11 +110,11 @@ fn a_restored_pod_runs_with_fresh_secrets() {
 
 #[test]
 fn an_autoscaler_that_lowers_the_request_makes_the_pod_fit() {
-    let namespace = beside(
+    let namespace = namespace_with_webhook(
         "z-autoscaler",
         |_| json!([{"op": "add", "path": "/spec/containers/0/resources", "value": {"requests": {"cpu": "10m"}}}]),
     );
-    let mut pod = usual("shrunk", "mode: isolated");
+    let mut pod = pod_with_secret("shrunk", "mode: isolated");
     pod["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "640"}});
     namespace.assert_gets_secret(&pod);
 }
@@ -125,7 +128,7 @@ fn a_small_pod_meets_a_limit_ranges_ratio() {
         &json!({"metadata": {"name": "ratio"}, "spec": {"limits": limits}}),
     );
     let sized = |request: &str| {
-        let mut pod = usual("small", "mode: isolated");
+        let mut pod = pod_with_secret("small", "mode: isolated");
         pod["spec"]["containers"][0]["resources"] =
             json!({"requests": {"memory": request}, "limits": {"memory": "64Mi"}});
         namespace.dry_run(&pod)
@@ -139,7 +142,7 @@ fn a_fetched_file_can_be_mounted_where_the_app_expects_it() {
     let namespace = MAIN.namespace("sub-path");
     let spec = "containers: [{name: app, command: [cat, /etc/db.conf], \
         volumeMounts: [{name: op-secrets-app, mountPath: /etc/db.conf, subPath: db.conf}]}]";
-    namespace.run(&once(
+    namespace.run(&one_shot_pod(
         "sub",
         "inject: app, mode: files, service-account-secret: op, file.db.conf: op://v/i/conf",
         spec,
@@ -153,7 +156,7 @@ fn a_reference_may_come_from_a_file_that_an_injected_init_container_writes() {
     let spec = "volumes: [{name: v, emptyDir: {}}],
         initContainers: [{name: writer, command: [sh, -c, 'echo A=op://v/i/a >/v/env'], volumeMounts: [{name: v, mountPath: /v}]}],
         containers: [{name: app, command: [/show], env: [{name: A, valueFrom: {fileKeyRef: {volumeName: v, path: env, key: A}}}]}]";
-    namespace.assert_gets_secret(&once(
+    namespace.assert_gets_secret(&one_shot_pod(
         "late",
         "inject: '*', mode: isolated, service-account-secret: op",
         spec,
@@ -162,12 +165,12 @@ fn a_reference_may_come_from_a_file_that_an_injected_init_container_writes() {
 
 #[test]
 fn a_key_that_a_later_webhook_adds_gets_a_warning() {
-    beside(
+    namespace_with_webhook(
         "z-late-key",
         |_| json!([{"op": "add", "path": "/metadata/labels", "value": {key("inject"): "app"}}]),
     );
-    let pod = once("late", "", "containers: [{name: app, command: [/show]}]");
-    let applied = kubectl_with(
+    let pod = one_shot_pod("late", "", "containers: [{name: app, command: [/show]}]");
+    let applied = kubectl_with_input(
         "create -n z-late-key --dry-run=server -f -",
         &pod.to_string(),
     );
@@ -184,7 +187,7 @@ fn a_restart_outlives_a_new_reference_in_its_config_map_and_a_probe_may_hold_one
     let spec = "containers: [{name: app, command: [sh, -c, 'echo $A,$B; until [ -e /stop ]; do sleep 0.2; done', $(P)], \
         envFrom: [{configMapRef: {name: c}}], env: [{name: P, value: 'op://v/i/p'}], \
         readinessProbe: {exec: {command: [echo, x$(P)]}, periodSeconds: 1}}]";
-    let mut pod = once(
+    let mut pod = one_shot_pod(
         "app",
         "inject: app, mode: isolated, service-account-secret: op",
         spec,
@@ -198,7 +201,7 @@ fn a_restart_outlives_a_new_reference_in_its_config_map_and_a_probe_may_hold_one
         &yaml("data: {A: 'op://v/i/other', B: 'op://v/i/b'}"),
     );
     let log = eventually("a restart that has seen the change", || {
-        kubectl_with("exec -n new-reference app -c app -- touch /stop", "");
+        kubectl_with_input("exec -n new-reference app -c app -- touch /stop", "");
         Some(namespace.log("app", "app"))
             .filter(|log| log.contains("op-launch: ") && log.contains(",\n"))
     });

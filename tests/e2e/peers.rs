@@ -7,13 +7,13 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{path_from, tool};
+use crate::harness::{cluster_command, path_from_env};
 use crate::support::connect::{Connect, id_of};
 use crate::support::doubles::{from_hex, hex};
 use crate::support::{assert_mentions, run, yaml};
 
 fn peer(name: &str) -> Command {
-    let mut command = tool(path_from("CLUSTER_TOOLS").join("peers/bin").join(name));
+    let mut command = cluster_command(path_from_env("CLUSTER_TOOLS").join("peers/bin").join(name));
     command.env("NO_PROXY", "*");
     command
 }
@@ -21,7 +21,7 @@ fn peer(name: &str) -> Command {
 /// The folder has the value as `f`.
 fn fetch(connect: &Connect, reference: &str) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    let mut command = Command::new(path_from("ROOTFS").join("op-injector"));
+    let mut command = Command::new(path_from_env("ROOTFS").join("op-injector"));
     command
         .env_clear()
         .env("OP_CONNECT_HOST", &connect.url)

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::harness::install::{MAIN, helm};
 use crate::harness::namespace::Namespace;
-use crate::harness::{NODE, api, kubectl, kubectl_with, programs, tool};
+use crate::harness::{NODE, api, cluster_command, kubectl, kubectl_with_input, programs};
 use crate::support::certificates::Ca;
 use crate::support::connect::Connect;
 use crate::support::doubles::hex;
@@ -41,7 +41,7 @@ fn namespaces(name: &str, ca: &Ca, pager: &str) -> [Namespace; 2] {
 }
 
 fn apply(namespace: &Namespace, manifests: &str) {
-    let applied = kubectl_with(&format!("apply -n {} -f -", namespace.0), manifests);
+    let applied = kubectl_with_input(&format!("apply -n {} -f -", namespace.name), manifests);
     assert!(!applied.err.contains("op-injector"), "{}", applied.err);
     applied.ok();
 }
@@ -73,7 +73,7 @@ fn await_pod(namespace: &Namespace, app: &str) -> String {
 fn remove(namespace: &Namespace) {
     kubectl(&format!(
         "delete -n {} deployments,statefulsets --all --wait=false",
-        namespace.0
+        namespace.name
     ))
     .ok();
 }
@@ -91,7 +91,7 @@ fn postgresql_takes_the_real_password_and_its_private_key() {
             "--values",
             "-",
             "-n",
-            &namespace.0,
+            &namespace.name,
         ]);
         run(&mut command, values.to_string()).ok();
     };
@@ -99,11 +99,11 @@ fn postgresql_takes_the_real_password_and_its_private_key() {
         install(&namespace, &yaml(&recipe[0]));
         let address = await_pod(&namespace, "postgresql");
         let log_in = |password: &str| {
-            let mut command = tool("kubectl");
+            let mut command = cluster_command("kubectl");
             command.args([
                 "exec",
                 "-n",
-                &namespace.0,
+                &namespace.name,
                 "postgresql-0",
                 "-c",
                 "postgresql",
@@ -187,7 +187,7 @@ fn alertmanager_fills_its_own_templates_and_sends_the_password() {
         );
         let (client, alerts) = (
             client_builder().build().unwrap(),
-            json!([{"labels": {"alertname": namespace.0}}]),
+            json!([{"labels": {"alertname": namespace.name}}]),
         );
         eventually("Alertmanager", || {
             client
@@ -198,7 +198,7 @@ fn alertmanager_fills_its_own_templates_and_sends_the_password() {
                 .error_for_status()
                 .ok()
         });
-        let title = format!("{} is firing", namespace.0);
+        let title = format!("{} is firing", namespace.name);
         let page = eventually("a page", || {
             pager
                 .requests()

@@ -4,28 +4,28 @@ use serde_json::{Value, json};
 
 use crate::harness::api;
 use crate::harness::install::MAIN;
-use crate::harness::namespace::{RESTRICTED, once};
-use crate::harness::rotation::Scene;
+use crate::harness::namespace::{RESTRICTED, one_shot_pod};
+use crate::harness::rotation::RotationFixture;
 use crate::support::{eventually, items, until, yaml};
 
 const RESOLVERS: [&str; 2] = ["op", "connect"];
 
-fn scene(name: &str) -> Scene {
+fn fixture(name: &str) -> RotationFixture {
     let account = "[{name: v, items: [
         {title: tls, fields: [{label: crt, value: '1'}, {label: key, value: '1'}]},
         {title: token, fields: [{label: f, value: TOKEN}]}]}]";
-    let scene = Scene::with(MAIN.namespace(name), &yaml(account));
-    scene
+    let fixture = RotationFixture::with(MAIN.namespace(name), &yaml(account));
+    fixture
         .namespace
         .change(&json!({"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}));
-    scene
+    fixture
 }
 
 /// It is named after its resolver.
 fn pod(resolver: &str, settings: &str, script: &str) -> Value {
     let settings =
         format!("inject: app, mode: files, resolver: {resolver}, refresh: 5s, {settings}");
-    let mut pod = once(
+    let mut pod = one_shot_pod(
         resolver,
         &settings,
         &format!("containers: [{{name: app, {RESTRICTED}}}]"),
@@ -44,17 +44,17 @@ fn reader(files: &str) -> String {
 
 #[test]
 fn a_pair_is_never_mixed_and_the_pod_stays_ready_through_an_outage() {
-    let scene = scene("refresh-pair");
+    let fixture = fixture("refresh-pair");
     let renew = |number: &str| {
-        _ = scene
+        _ = fixture
             .connect
             .state()
             .edit("tls", &[("crt", number), ("key", number)])
     };
     let await_pair =
-        |number: &str| RESOLVERS.map(|name| scene.await_value(name, &number.repeat(2)));
+        |number: &str| RESOLVERS.map(|name| fixture.await_value(name, &number.repeat(2)));
     for resolver in RESOLVERS {
-        scene.namespace.add(
+        fixture.namespace.add(
             "pods",
             &pod(
                 resolver,
@@ -64,41 +64,41 @@ fn a_pair_is_never_mixed_and_the_pod_stays_ready_through_an_outage() {
         );
     }
     await_pair("1");
-    let conditions = |name| scene.namespace.pod(name)["status"]["conditions"].clone();
+    let conditions = |name| fixture.namespace.pod(name)["status"]["conditions"].clone();
     let before = RESOLVERS.map(conditions);
     for number in ["2", "3", "4"] {
         renew(number);
         await_pair(number);
     }
 
-    scene.connect.state().outage = Some(503);
+    fixture.connect.state().outage = Some(503);
     renew("5");
     for name in RESOLVERS {
         until("a failed round", || {
-            scene
+            fixture
                 .namespace
                 .log(name, "op-refresh")
                 .contains("the files stay as they are")
         });
     }
-    scene.connect.state().outage = None;
+    fixture.connect.state().outage = None;
     await_pair("5");
     assert_eq!(RESOLVERS.map(conditions), before);
     for name in RESOLVERS {
-        assert_eq!(scene.namespace.log(name, "app"), "11\n22\n33\n44\n55\n");
-        let pod = scene.namespace.pod(name);
+        assert_eq!(fixture.namespace.log(name, "app"), "11\n22\n33\n44\n55\n");
+        let pod = fixture.namespace.pod(name);
         assert!(
             items(&pod["status"]["initContainerStatuses"])
                 .iter()
                 .all(|status| status["restartCount"] == 0)
         );
-        api::delete(&scene.namespace.path(&format!("pods/{name}")));
+        api::delete(&fixture.namespace.path(&format!("pods/{name}")));
     }
 }
 
 #[test]
 fn a_job_completes_and_keeps_its_class() {
-    let scene = scene("refresh-job");
+    let fixture = fixture("refresh-job");
     let limits = json!({"cpu": "200m", "memory": "128Mi"});
     for (resolver, resources, class) in [
         ("op", json!({"limits": limits}), "Guaranteed"),
@@ -107,13 +107,13 @@ fn a_job_completes_and_keeps_its_class() {
         let mut template = pod(resolver, "file.crt: op://v/tls/crt", "cat /op/secrets/crt");
         template["spec"]["containers"][0]["resources"] = resources;
         let job = json!({"metadata": {"name": resolver}, "spec": {"template": {"metadata": template["metadata"], "spec": template["spec"]}}});
-        let jobs = format!("/apis/batch/v1/namespaces/{}/jobs", scene.namespace.0);
+        let jobs = format!("/apis/batch/v1/namespaces/{}/jobs", fixture.namespace.name);
         api::post(&jobs, &job).unwrap();
         until("the Job to complete", || {
             api::get(&format!("{jobs}/{resolver}"))["status"]["succeeded"] == 1
         });
 
-        let status = &scene.pods(resolver)[0]["status"];
+        let status = &fixture.pods(resolver)[0]["status"];
         let sidecar = items(&status["initContainerStatuses"]).last().unwrap();
         assert_eq!(
             [&sidecar["name"], &status["qosClass"]],
@@ -124,27 +124,27 @@ fn a_job_completes_and_keeps_its_class() {
 
 #[test]
 fn the_token_follows_its_secret() {
-    let scene = scene("refresh-token");
+    let fixture = fixture("refresh-token");
     for resolver in RESOLVERS {
-        scene.namespace.add(
+        fixture.namespace.add(
             "pods",
             &pod(resolver, "file.who: op://v/token/f", &reader("who")),
         );
-        scene.await_value(resolver, "t0ken");
+        fixture.await_value(resolver, "t0ken");
     }
     api::patch(
-        &scene.namespace.path("secrets/op"),
+        &fixture.namespace.path("secrets/op"),
         &json!({"stringData": {"token": "test-rotated"}}),
     );
     for name in RESOLVERS {
-        let path = scene.namespace.path(&format!("pods/{name}"));
+        let path = fixture.namespace.path(&format!("pods/{name}"));
         eventually("the new token to be used", || {
             // Any change to a pod has the kubelet update its volumes at once, and not in a minute.
             api::patch(
                 &path,
                 &json!({"metadata": {"annotations": {"poked": fastrand::u64(..).to_string()}}}),
             );
-            scene
+            fixture
                 .namespace
                 .log(name, "app")
                 .ends_with("rotated\n")

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::harness::install::{Install, MAIN};
-use crate::harness::rotation::{Scene, holding, vault};
-use crate::harness::{NODE, REGISTRY, api, kubectl, kubectl_with, op_injector};
+use crate::harness::rotation::{RotationFixture, vault, workload_with_secret};
+use crate::harness::{NODE, REGISTRY, api, kubectl, kubectl_with_input, op_injector};
 use crate::support::connect::Connect;
 use crate::support::{assert_mentions, eventually, key, until, yaml};
 
@@ -23,7 +23,7 @@ fn await_check(install: &Install, text: &str) -> Value {
 }
 
 fn warning(namespace: &str, workload: &Value) -> String {
-    let applied = kubectl_with(
+    let applied = kubectl_with_input(
         &format!("apply -n {namespace} --dry-run=server -f -"),
         &workload.to_string(),
     );
@@ -32,7 +32,7 @@ fn warning(namespace: &str, workload: &Value) -> String {
 }
 
 fn assert_changes_only_its_own_annotations(user: &str, path: &str) {
-    let patch = |change: Value| api::try_patch_as(user, path, &change);
+    let patch = |change: Value| api::dry_run_patch_as(user, path, &change);
     let on_template = |part: &str, change: Value| json!({"spec": {"template": {part: change}}});
     patch(json!({"metadata": {"annotations": {"op-injector.internal/restarted-for": "{}"}}}))
         .unwrap();
@@ -64,7 +64,7 @@ fn assert_changes_only_its_own_annotations(user: &str, path: &str) {
 #[test]
 fn it_has_only_the_rights_that_it_needs_and_check_reports_its_faults() {
     let install = Install::prepare("restarting", "injector: {replicas: 1}");
-    let scene = Scene::with(
+    let fixture = RotationFixture::with(
         install.namespace("restarting-apps"),
         &json!([vault("v", &["x"])]),
     );
@@ -72,7 +72,7 @@ fn it_has_only_the_rights_that_it_needs_and_check_reports_its_faults() {
     let values = json!({"enabled": true, "connectHost": own.url, "connectSecret": "op", "interval": "1s", "namespaces": ["restarting-apps"]});
     install.upgrade(&["--set-json", &format!("restarter={values}")]);
     let kinds = ["Deployment", "StatefulSet", "DaemonSet"];
-    scene.start(&kinds.map(|kind| holding(kind, &kind.to_lowercase(), "v/x", "")));
+    fixture.start(&kinds.map(|kind| workload_with_secret(kind, &kind.to_lowercase(), "v/x", "")));
     assert_eq!(
         await_check(&install, "with auto-restart: 3, stale: 0"),
         json!(["ok", true])
@@ -80,7 +80,7 @@ fn it_has_only_the_rights_that_it_needs_and_check_reports_its_faults() {
 
     let user = "system:serviceaccount:restarting:restarting-restarter";
     for kind in kinds.map(str::to_lowercase) {
-        assert_changes_only_its_own_annotations(user, &scene.path(&format!("{kind}s/{kind}")));
+        assert_changes_only_its_own_annotations(user, &fixture.path(&format!("{kind}s/{kind}")));
     }
     let webhook = "system:serviceaccount:restarting:restarting";
     for (who, right) in [
@@ -98,7 +98,7 @@ fn it_has_only_the_rights_that_it_needs_and_check_reports_its_faults() {
         );
     }
 
-    let mut asking = holding(
+    let mut asking = workload_with_secret(
         "Deployment",
         "asking",
         "v/x",
@@ -110,7 +110,7 @@ fn it_has_only_the_rights_that_it_needs_and_check_reports_its_faults() {
         MAIN.namespace("restarting-none"),
     ] {
         assert_mentions(
-            &warning(&namespace.0, &asking),
+            &warning(&namespace.name, &asking),
             &["auto-restart has no effect"],
         );
     }
@@ -144,37 +144,42 @@ fn with_a_service_account_it_runs_op_and_leaves_half_of_the_quota() {
     let restarter = json!({"enabled": true, "serviceAccountSecret": "op", "interval": "2s", "customEnvVars": proxy,
         "namespaces": ["by-account-apps"]});
     let install = Install::prepare("by-account", "injector: {replicas: 1}");
-    let scene = Scene {
+    let fixture = RotationFixture {
         namespace: install.namespace("by-account-apps"),
         connect: account,
     };
     install.upgrade(&["--set-json", &format!("restarter={restarter}")]);
     let settings = format!(
         "mode: isolated, service-account-secret: op, env.HTTPS_PROXY: '{}'",
-        scene.connect.url
+        fixture.connect.url
     );
-    scene.start(&[holding("Deployment", "a", "by-account/x", &settings)]);
+    fixture.start(&[workload_with_secret(
+        "Deployment",
+        "a",
+        "by-account/x",
+        &settings,
+    )]);
 
-    scene.connect.state().used = 5_000_000;
+    fixture.connect.state().used = 5_000_000;
     assert_eq!(
         await_check(&install, "half are kept for pods"),
         json!(["fault", false])
     );
-    scene.change("x", "2");
-    scene.connect.await_requests("service-account", 3);
+    fixture.change("x", "2");
+    fixture.connect.await_requests("service-account", 3);
     assert_eq!(
-        (scene.rollouts("a"), scene.connect.state().used),
+        (fixture.rollouts("a"), fixture.connect.state().used),
         (0, 5_000_000)
     );
 
-    scene.connect.state().used = 0;
-    scene.await_value("a", "2");
+    fixture.connect.state().used = 0;
+    fixture.await_value("a", "2");
     let metrics = "/api/v1/namespaces/by-account/services/by-account-restarter:admin/proxy/metrics";
     until("the rollout to be ready", || {
         api::text(metrics)
             .unwrap()
             .contains("rollouts_total{outcome=\"ready\"} 1")
     });
-    assert_eq!(scene.rollouts("a"), 1);
+    assert_eq!(fixture.rollouts("a"), 1);
     install.uninstall();
 }

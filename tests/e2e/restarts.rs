@@ -6,14 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use serde_json::{Value, json};
 
 use crate::harness::install::MAIN;
-use crate::harness::rotation::{APP, Restarter, Scene, holding, vault, workload};
+use crate::harness::rotation::{
+    APP, Restarter, RotationFixture, vault, workload, workload_with_secret,
+};
 use crate::harness::{NODE, api};
 use crate::support::connect::{Connect, id_of};
 use crate::support::mock::{Mock, Reply};
 use crate::support::{assert_mentions, items, key, until, yaml};
 
 fn deployment(name: &str, item: &str) -> Value {
-    holding("Deployment", name, item, "")
+    workload_with_secret("Deployment", name, item, "")
 }
 
 /// Keeps pods between their fetch and their start.
@@ -64,32 +66,33 @@ impl Gate {
 
 #[test]
 fn each_kind_and_mode_rolls_once_for_a_change_and_the_others_not_at_all() {
-    let scene = Scene::new("restart-kinds");
-    scene
+    let fixture = RotationFixture::new("restart-kinds");
+    fixture
         .namespace
         .change(&json!({"annotations": {key("auto-restart"): "true"}}));
-    scene.namespace.add(
+    fixture.namespace.add(
         "configmaps",
         &json!({"metadata": {"name": "c"}, "data": {"A": "op://v/x/f"}}),
     );
     let spec = format!("containers: [{{{APP}, envFrom: [{{configMapRef: {{name: c}}}}]}}]");
     let mut imported = workload("Deployment", "imported", "inject: app", &spec);
     imported["metadata"]["annotations"] = Value::Null;
-    let mut masked = holding("DaemonSet", "run", "v/x", "mode: run, masking: 'false'");
+    let mut masked = workload_with_secret("DaemonSet", "run", "v/x", "mode: run, masking: 'false'");
     masked["spec"]["template"]["spec"]["containers"][0]["readinessProbe"] = Value::Null;
-    scene.start(&[
+    fixture.start(&[
         imported,
         masked,
-        holding("StatefulSet", "by-op", "v/x", "resolver: op"),
-        holding("Deployment", "opted-out", "v/x", "auto-restart: 'false'"),
+        workload_with_secret("StatefulSet", "by-op", "v/x", "resolver: op"),
+        workload_with_secret("Deployment", "opted-out", "v/x", "auto-restart: 'false'"),
         deployment("other-item", "v/y"),
     ]);
-    let rollouts =
-        || ["imported", "run", "by-op", "opted-out", "other-item"].map(|name| scene.rollouts(name));
-    let restarter = scene.restarter();
+    let rollouts = || {
+        ["imported", "run", "by-op", "opted-out", "other-item"].map(|name| fixture.rollouts(name))
+    };
+    let restarter = fixture.restarter();
     restarter.await_polls("good");
     assert_eq!(rollouts(), [0; 5]);
-    let listed = yaml(&scene.list(&["--item", "op://v/x", "-o", "json"]).ok());
+    let listed = yaml(&fixture.list(&["--item", "op://v/x", "-o", "json"]).ok());
     let row = |row: &Value| {
         format!(
             "{} {} {} {}",
@@ -110,22 +113,22 @@ fn each_kind_and_mode_rolls_once_for_a_change_and_the_others_not_at_all() {
         ]
     );
 
-    scene.change("x", "2");
+    fixture.change("x", "2");
     for name in ["imported", "run", "by-op"] {
-        scene.await_value(name, "2");
+        fixture.await_value(name, "2");
     }
-    restarter.await_rest();
+    restarter.await_idle();
     assert_eq!(rollouts(), [1, 1, 1, 0, 0]);
     assert_eq!(
         ["manual", "stuck"].map(|state| restarter.stale(state)),
         [1, 0]
     );
     assert_eq!(
-        scene.events("by-op", "ItemChanged"),
+        fixture.events("by-op", "ItemChanged"),
         ["restarting, as op://v/x changed in 1Password"]
     );
 
-    let own = scene
+    let own = fixture
         .connect
         .requests()
         .into_iter()
@@ -143,19 +146,19 @@ fn each_kind_and_mode_rolls_once_for_a_change_and_the_others_not_at_all() {
 
 #[test]
 fn a_change_waits_out_an_outage_and_a_missing_item() {
-    let scene = Scene::new("restart-outages");
-    scene.start(&[deployment("a", "v/x")]);
-    let restarter = scene.restarter();
+    let fixture = RotationFixture::new("restart-outages");
+    fixture.start(&[deployment("a", "v/x")]);
+    let restarter = fixture.restarter();
     restarter.await_polls("good");
     let faults = || yaml(&restarter.get("status"))["faults"].to_string();
     for (status, cause) in [(429, "429"), (401, "token"), (503, "503")] {
-        scene.connect.state().outage = Some(status);
-        scene.change("x", "2");
+        fixture.connect.state().outage = Some(status);
+        fixture.change("x", "2");
         until(&format!("a fault that says {cause:?}"), || {
             faults().contains(cause)
         });
         assert_eq!(
-            (restarter.get("readyz"), scene.rollouts("a")),
+            (restarter.get("readyz"), fixture.rollouts("a")),
             ("ok\n".into(), 0)
         );
     }
@@ -163,43 +166,43 @@ fn a_change_waits_out_an_outage_and_a_missing_item() {
         restarter.metric("last_good_poll_age_seconds") > 2
             && !restarter.process.log().contains("test-restarter")
     );
-    scene.connect.state().outage = None;
-    scene.await_value("a", "2");
-    restarter.await_rest();
-    assert_eq!((scene.rollouts("a"), faults()), (1, "[]".into()));
+    fixture.connect.state().outage = None;
+    fixture.await_value("a", "2");
+    restarter.await_idle();
+    assert_eq!((fixture.rollouts("a"), faults()), (1, "[]".into()));
 
-    scene.connect.state().item("x")["title"] = "gone".into();
+    fixture.connect.state().item("x")["title"] = "gone".into();
     restarter.await_polls("good");
-    assert_eq!(scene.rollouts("a"), 1);
+    assert_eq!(fixture.rollouts("a"), 1);
     until("an Event", || {
-        scene
+        fixture
             .events("a", "ItemMissing")
             .concat()
             .contains("would not find op://v/x")
     });
     assert_mentions(
-        &scene.list(&["--stale"]).err,
+        &fixture.list(&["--stale"]).err,
         &["op://v/x is not checked", "deployment/a"],
     );
     assert_mentions(
-        &scene.list(&["--stale", "--item", "op://v/x"]).failure(),
+        &fixture.list(&["--stale", "--item", "op://v/x"]).failure(),
         &["cannot tell"],
     );
 
     // Made again under its title, it has another id and a lower version.
     let again = json!({"title": "x", "id": id_of("again"), "version": 1, "tags": ["operator.1password.io:ignore-secret"]});
-    json_patch::merge(scene.connect.state().edit("gone", &[("f", "3")]), &again);
+    json_patch::merge(fixture.connect.state().edit("gone", &[("f", "3")]), &again);
     restarter.await_polls("good");
-    assert_eq!((scene.rollouts("a"), restarter.stale("manual")), (1, 1));
-    scene.connect.state().item("x")["tags"] = json!([]);
-    scene.await_value("a", "3");
-    restarter.await_rest();
-    assert_eq!(scene.rollouts("a"), 2);
+    assert_eq!((fixture.rollouts("a"), restarter.stale("manual")), (1, 1));
+    fixture.connect.state().item("x")["tags"] = json!([]);
+    fixture.await_value("a", "3");
+    restarter.await_idle();
+    assert_eq!(fixture.rollouts("a"), 2);
 }
 
 #[test]
 fn list_waits_for_an_item_under_any_name_and_not_for_a_misspelt_one() {
-    let scene = Scene::new("list-names");
+    let fixture = RotationFixture::new("list-names");
     let reader = "containers: [{name: app, command: [sh, -c, 'echo 1; exec sleep 9999']}]";
     let refreshed = workload(
         "Deployment",
@@ -207,13 +210,13 @@ fn list_waits_for_an_item_under_any_name_and_not_for_a_misspelt_one() {
         "inject: app, file.f: op://v/x/f, refresh: 1h",
         reader,
     );
-    scene.start(&[
+    fixture.start(&[
         deployment("by-id", &format!("{}/{}", id_of("v"), id_of("x"))),
         refreshed,
     ]);
-    scene.change("x", "2");
+    fixture.change("x", "2");
     for item in ["op://v/x", "op://v"] {
-        let stale = scene.list(&["--stale", "--item", item]);
+        let stale = fixture.list(&["--stale", "--item", item]);
         assert!(stale.out.contains("deployment/by-id"), "{stale:?}");
         assert_mentions(
             &stale.failure(),
@@ -221,14 +224,14 @@ fn list_waits_for_an_item_under_any_name_and_not_for_a_misspelt_one() {
         );
     }
     assert_mentions(
-        &scene.list(&["--stale", "--item", "op://v/z"]).failure(),
+        &fixture.list(&["--stale", "--item", "op://v/z"]).failure(),
         &["no such item"],
     );
     assert_mentions(
-        &scene.list(&["--stale", "--item", "op://w/x"]).failure(),
+        &fixture.list(&["--stale", "--item", "op://w/x"]).failure(),
         &["no such vault"],
     );
-    let unused = scene.list(&["--stale", "--item", "op://v/y"]);
+    let unused = fixture.list(&["--stale", "--item", "op://v/y"]);
     assert!(
         unused.code == Some(0) && unused.err.contains("no workload here"),
         "{unused:?}"
@@ -237,19 +240,19 @@ fn list_waits_for_an_item_under_any_name_and_not_for_a_misspelt_one() {
 
 #[test]
 fn a_killed_restarter_and_then_two_at_once_roll_each_workload_once() {
-    let (scene, names) = (Scene::new("restart-twice"), ["a", "b", "c"]);
-    scene.start(&names.map(|name| deployment(name, "v/x")));
-    let first = scene.restarter();
-    scene.change("x", "2");
+    let (fixture, names) = (RotationFixture::new("restart-twice"), ["a", "b", "c"]);
+    fixture.start(&names.map(|name| deployment(name, "v/x")));
+    let first = fixture.restarter();
+    fixture.change("x", "2");
     first.process.await_log("restarting", 1);
     drop(first);
 
-    let both = [scene.restarter(), scene.restarter()];
+    let both = [fixture.restarter(), fixture.restarter()];
     for name in names {
-        scene.await_value(name, "2");
+        fixture.await_value(name, "2");
     }
-    both.iter().for_each(Restarter::await_rest);
-    assert_eq!(names.map(|name| scene.rollouts(name)), [1; 3]);
+    both.iter().for_each(Restarter::await_idle);
+    assert_eq!(names.map(|name| fixture.rollouts(name)), [1; 3]);
     let started = both
         .iter()
         .map(|restarter| restarter.metric("rollouts_total{outcome=\"started\"}"));
@@ -258,78 +261,78 @@ fn a_killed_restarter_and_then_two_at_once_roll_each_workload_once() {
 
 #[test]
 fn a_bad_secret_stops_at_the_first_workload_until_it_is_mended() {
-    let scene = Scene::new("restart-bad");
+    let fixture = RotationFixture::new("restart-bad");
     let mut first = deployment("a", "v/x");
     first["spec"]["progressDeadlineSeconds"] = 15.into();
-    scene.start(&[first, deployment("b", "v/x")]);
-    let restarter = scene.restarter();
-    scene.change("x", "bad");
-    scene.await_stuck(
+    fixture.start(&[first, deployment("b", "v/x")]);
+    let restarter = fixture.restarter();
+    fixture.change("x", "bad");
+    fixture.await_stuck(
         "b",
         "held back, as the rollout of Deployment restart-bad/a for op://v/x is not ready",
     );
     drop(restarter);
-    let restarter = scene.restarter();
+    let restarter = fixture.restarter();
     restarter.await_polls("good");
     assert_eq!(
         (
-            scene.rollouts("a"),
-            scene.rollouts("b"),
+            fixture.rollouts("a"),
+            fixture.rollouts("b"),
             restarter.stale("stuck")
         ),
         (1, 0, 2)
     );
 
-    scene.change("x", "3");
-    scene.await_value("a", "3");
-    scene.await_value("b", "3");
-    restarter.await_rest();
-    assert_eq!((scene.rollouts("a"), scene.rollouts("b")), (2, 1));
+    fixture.change("x", "3");
+    fixture.await_value("a", "3");
+    fixture.await_value("b", "3");
+    restarter.await_idle();
+    assert_eq!((fixture.rollouts("a"), fixture.rollouts("b")), (2, 1));
 }
 
 #[test]
 fn a_reverted_annotation_is_not_written_again() {
-    let (scene, gate) = (Scene::new("restart-reverted"), Gate::closed());
+    let (fixture, gate) = (RotationFixture::new("restart-reverted"), Gate::closed());
     gate.set(true);
-    scene.start(&[gate.deployment("a", "")]);
+    fixture.start(&[gate.deployment("a", "")]);
     gate.set(false);
-    let restarter = scene.restarter();
-    scene.change("x", "2");
+    let restarter = fixture.restarter();
+    fixture.change("x", "2");
     gate.await_pods(2);
     let revert =
         json!({"spec": {"template": {"metadata": {"annotations": {key("last-restarted"): null}}}}});
-    api::patch(&scene.path("deployments/a"), &revert);
-    scene.await_stuck("a", "restart it yourself");
+    api::patch(&fixture.path("deployments/a"), &revert);
+    fixture.await_stuck("a", "restart it yourself");
     drop(restarter);
-    scene.restarter().await_polls("good");
-    scene.await_value("a", "1");
-    assert_eq!(scene.rollouts("a"), 1);
+    fixture.restarter().await_polls("good");
+    fixture.await_value("a", "1");
+    assert_eq!(fixture.rollouts("a"), 1);
 }
 
 #[test]
 fn no_change_is_missed_between_a_fetch_and_a_start_or_during_a_rollout() {
     for resolver in ["connect", "op"] {
-        let (scene, gate) = (
-            Scene::new(&format!("restart-between-{resolver}")),
+        let (fixture, gate) = (
+            RotationFixture::new(&format!("restart-between-{resolver}")),
             Gate::closed(),
         );
-        scene.add(&gate.deployment("a", &format!("resolver: {resolver}")));
+        fixture.add(&gate.deployment("a", &format!("resolver: {resolver}")));
         gate.await_pods(1);
-        scene.change("x", "2");
+        fixture.change("x", "2");
         gate.set(true);
-        scene.await_value("a", "1");
+        fixture.await_value("a", "1");
 
         gate.set(false);
-        let restarter = scene.restarter();
+        let restarter = fixture.restarter();
         gate.await_pods(2);
-        scene.change("x", "3");
+        fixture.change("x", "3");
         gate.await_pods(3);
-        scene.change("x", "4");
+        fixture.change("x", "4");
         gate.set(true);
-        scene.await_value("a", "4");
+        fixture.await_value("a", "4");
         restarter.await_polls("good");
         assert_eq!(
-            (scene.rollouts("a"), restarter.stale("stuck")),
+            (fixture.rollouts("a"), restarter.stale("stuck")),
             (3, 0),
             "{resolver}"
         );
@@ -338,31 +341,34 @@ fn no_change_is_missed_between_a_fetch_and_a_start_or_during_a_rollout() {
 
 #[test]
 fn a_connect_server_that_lags_causes_no_needless_rollout_and_hides_no_change() {
-    let scene = Scene::new("restart-lag");
+    let fixture = RotationFixture::new("restart-lag");
     let own = Connect::start(NODE, &json!([vault("v", &["x", "y"])]));
-    scene.change("x", "1");
-    scene.start(&[
+    fixture.change("x", "1");
+    fixture.start(&[
         deployment("a", "v/x"),
-        holding("Deployment", "by-op", "v/y", "resolver: op"),
+        workload_with_secret("Deployment", "by-op", "v/y", "resolver: op"),
     ]);
-    let restarter = Restarter::start(&own, &["--namespaces", &scene.namespace.0, "--interval=1s"]);
+    let restarter = Restarter::start(
+        &own,
+        &["--namespaces", &fixture.namespace.name, "--interval=1s"],
+    );
 
     // The restarter's server is behind the pod's, and then catches up.
     restarter.await_polls("good");
     own.state().edit("x", &[]);
     restarter.await_polls("good");
-    assert_eq!(scene.rollouts("a"), 0);
+    assert_eq!(fixture.rollouts("a"), 0);
 
     // The pod's is behind the restarter's.
     own.state().edit("x", &[]);
-    scene.await_stuck("a", "Connect lags");
+    fixture.await_stuck("a", "Connect lags");
 
     // Both were behind when a pod with no version in its receipt fetched.
-    scene.change("y", "2");
+    fixture.change("y", "2");
     own.state().edit("y", &[])["updatedAt"] = "2026-01-02T03:04:06Z".into();
-    scene.await_value("by-op", "2");
-    restarter.await_rest();
-    assert_eq!((scene.rollouts("a"), scene.rollouts("by-op")), (1, 1));
+    fixture.await_value("by-op", "2");
+    restarter.await_idle();
+    assert_eq!((fixture.rollouts("a"), fixture.rollouts("by-op")), (1, 1));
 }
 
 /// It is not injected, but looks so.
@@ -383,7 +389,7 @@ fn a_receipt_that_is_cut_short_forged_or_malformed_harms_nothing() {
         .map(|index| format!("an item with a long title {index:02}"))
         .collect();
     let titles: Vec<&str> = titles.iter().map(String::as_str).chain([LAST]).collect();
-    let scene = Scene::with(
+    let fixture = RotationFixture::with(
         MAIN.namespace("restart-receipts"),
         &json!([vault("v", &titles), vault("w", &["y"])]),
     );
@@ -402,13 +408,13 @@ fn a_receipt_that_is_cut_short_forged_or_malformed_harms_nothing() {
         "op-injector receipt 1: fetched 2020-01-01T00:00:00Z, items: 101\nop://w/y\n{vaults}"
     );
     let malformed = r"op-injector receipt 1: fetched \377\033[2J, items: -1\nop://w/y\n";
-    scene.start(&[
+    fixture.start(&[
         long,
         forging("forged", &forged),
         forging("malformed", malformed),
         deployment("honest", "w/y"),
     ]);
-    let receipt = &scene.pods("long")[0]["status"]["initContainerStatuses"][0]["state"]["terminated"]
+    let receipt = &fixture.pods("long")[0]["status"]["initContainerStatuses"][0]["state"]["terminated"]
         ["message"];
     assert!(
         receipt
@@ -417,17 +423,17 @@ fn a_receipt_that_is_cut_short_forged_or_malformed_harms_nothing() {
         "{receipt}"
     );
     assert_mentions(
-        &scene.list(&["--item", &format!("op://v/{LAST}")]).ok(),
+        &fixture.list(&["--item", &format!("op://v/{LAST}")]).ok(),
         &["deployment/long", "(partial)"],
     );
 
-    let restarter = scene.restarter();
-    scene.await_stuck("forged", "restart it yourself");
-    scene.change(LAST, "2");
-    scene.await_value("long", "2");
+    let restarter = fixture.restarter();
+    fixture.await_stuck("forged", "restart it yourself");
+    fixture.change(LAST, "2");
+    fixture.await_value("long", "2");
     restarter.await_polls("good");
     assert_eq!(
-        ["long", "forged", "malformed", "honest"].map(|name| scene.rollouts(name)),
+        ["long", "forged", "malformed", "honest"].map(|name| fixture.rollouts(name)),
         [1, 1, 0, 0]
     );
     let (requests, polls) = (

@@ -7,59 +7,61 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::harness::install::{Install, MAIN};
-use crate::harness::namespace::once;
-use crate::harness::rotation::{Scene, holding};
-use crate::harness::{api, kubectl, kubectl_with, path_from, programs, tool};
+use crate::harness::namespace::one_shot_pod;
+use crate::harness::rotation::{RotationFixture, workload_with_secret};
+use crate::harness::{api, cluster_command, kubectl, kubectl_with_input, path_from_env, programs};
 use crate::support::certificates::Ca;
 use crate::support::doubles::{self, hex};
 use crate::support::server::{client_builder, client_trusting};
 use crate::support::{Ran, assert_mentions, eventually, key, manual, run, until, yaml};
 
 const PAGE: &str = "rotation.md";
-const MOST_REQUESTS: usize = 3000;
+const MAX_REQUESTS: usize = 3000;
 
 static OP: LazyLock<PathBuf> = LazyLock::new(|| doubles::build("op", false));
 
 /// A shell with the manual's commands, logged in to PostgreSQL as its administrator.
-fn shell(scene: &Scene, script: &str) -> Ran {
-    let postgres = path_from("CLUSTER_TOOLS").join("programs/postgres/usr/local/bin");
+fn shell(fixture: &RotationFixture, script: &str) -> Ran {
+    let postgres = path_from_env("CLUSTER_TOOLS").join("programs/postgres/usr/local/bin");
     let home = tempfile::tempdir().unwrap();
     std::os::unix::fs::symlink(&*OP, home.path().join("op")).unwrap();
     let folders = [
         home.path(),
-        &path_from("ROOTFS"),
+        &path_from_env("ROOTFS"),
         &postgres,
-        &path_from("PATH"),
+        &path_from_env("PATH"),
     ]
     .map(|folder| folder.display().to_string());
-    let mut command = tool("timeout");
+    let mut command = cluster_command("timeout");
     command
         .args(["240", "sh", "-ec", script])
         .env("PATH", folders.join(":"))
         .env("HOME", home.path());
-    let database = scene.namespace.pod("postgresql")["status"]["podIP"].clone();
+    let database = fixture.namespace.pod("postgresql")["status"]["podIP"].clone();
     command
         .env("PGHOST", database.as_str().unwrap())
         .env("PGUSER", "postgres")
         .env("PGPASSWORD", "admin");
     run(
         command
-            .env("OP_CONNECT_HOST", &scene.connect.url)
+            .env("OP_CONNECT_HOST", &fixture.connect.url)
             .env("OP_CONNECT_TOKEN", "test-caller"),
         "",
     )
 }
 
-fn start_database(scene: &Scene) {
-    scene.namespace.add(
+fn start_database(fixture: &RotationFixture) {
+    fixture.namespace.add(
         "secrets",
         &json!({"metadata": {"name": "admin"}, "stringData": {"password": "admin"}}),
     );
     let spec = "volumes: [{name: admin, secret: {secretName: admin}}], containers: [{name: app, image: 'postgres:15',
         env: [{name: POSTGRES_PASSWORD_FILE, value: /admin/password}], volumeMounts: [{name: admin, mountPath: /admin}],
         securityContext: {runAsUser: 1001}, readinessProbe: {tcpSocket: {port: 5432}, periodSeconds: 1}}]";
-    scene.namespace.add("pods", &once("postgresql", "", spec));
-    scene.namespace.await_ready("postgresql");
+    fixture
+        .namespace
+        .add("pods", &one_shot_pod("postgresql", "", spec));
+    fixture.namespace.await_ready("postgresql");
 }
 
 /// The answers, or errors, that a client gets while `work` is done.
@@ -77,7 +79,7 @@ fn answers_during(url: &str, work: impl FnOnce() + Send) -> Vec<String> {
     eventually("the Service to answer", || ask().ok());
     std::thread::scope(|scope| {
         let (work, mut answers) = (scope.spawn(work), Vec::new());
-        while !work.is_finished() && answers.len() < MOST_REQUESTS {
+        while !work.is_finished() && answers.len() < MAX_REQUESTS {
             answers.push(ask().unwrap_or_else(|error| format!("{error:?}")));
             std::thread::sleep(Duration::from_millis(100));
         }
@@ -91,12 +93,12 @@ fn a_database_password_is_rotated_with_no_failed_query() {
     let install = Install::prepare("passwords", "injector: {replicas: 1}");
     let login = json!([{"label": "username", "value": ""}, {"label": "password", "value": ""}]);
     let account = json!([{"name": "shop", "items": [{"title": "database", "fields": login}]}]);
-    let scene = Scene::with(install.namespace("shop"), &account);
+    let fixture = RotationFixture::with(install.namespace("shop"), &account);
     let [secret, values, ..] = &manual::blocks(PAGE, "Restart workloads")[..] else {
         panic!()
     };
     run(
-        tool("sh")
+        cluster_command("sh")
             .args(["-ec", &secret.replace("-n op-injector", "-n passwords")])
             .env("RESTARTER_TOKEN", "test-restarter"),
         "",
@@ -105,7 +107,7 @@ fn a_database_password_is_rotated_with_no_failed_query() {
     let mut values = yaml(values)["restarter"].take();
     json_patch::merge(
         &mut values,
-        &json!({"connectHost": scene.connect.url, "interval": "2s", "namespaces": ["shop"]}),
+        &json!({"connectHost": fixture.connect.url, "interval": "2s", "namespaces": ["shop"]}),
     );
     install.upgrade(&["--set-json", &format!("restarter={values}")]);
 
@@ -123,9 +125,9 @@ fn a_database_password_is_rotated_with_no_failed_query() {
         ],
     );
     let give_password = |script: &str, user: &str| {
-        let password = shell(&scene, &format!("{script}\nprintf %s \"$PASSWORD\" >&2"));
+        let password = shell(&fixture, &format!("{script}\nprintf %s \"$PASSWORD\" >&2"));
         assert_eq!(password.code, Some(0), "{}", password.err);
-        scene.connect.state().edit(
+        fixture.connect.state().edit(
             "database",
             &[("username", user), ("password", &password.err)],
         );
@@ -133,13 +135,13 @@ fn a_database_password_is_rotated_with_no_failed_query() {
     };
     let turned =
         |script: &str| script.replace("NEXT=shop_b PREVIOUS=shop_a", "NEXT=shop_a PREVIOUS=shop_b");
-    start_database(&scene);
-    shell(&scene, users).ok();
+    start_database(&fixture);
+    shell(&fixture, users).ok();
     let first_password = give_password(&turned(new_password), "shop_a");
 
     // The cluster has no DNS.
-    let database = scene.namespace.pod("postgresql")["status"]["podIP"].to_string();
-    kubectl_with(
+    let database = fixture.namespace.pod("postgresql")["status"]["podIP"].to_string();
+    kubectl_with_input(
         "apply -n shop -f -",
         &manifest.replace("value: postgresql", &format!("value: {database}")),
     )
@@ -148,16 +150,16 @@ fn a_database_password_is_rotated_with_no_failed_query() {
     kubectl("expose -n shop deployment/shop --port=8080").ok();
     let url = format!(
         "http://{}:8080/cgi-bin/query",
-        api::get(&scene.namespace.path("services/shop"))["spec"]["clusterIP"]
+        api::get(&fixture.namespace.path("services/shop"))["spec"]["clusterIP"]
             .as_str()
             .unwrap()
     );
-    let mut reports = holding("Deployment", "reports", "shop/database", "");
+    let mut reports = workload_with_secret("Deployment", "reports", "shop/database", "");
     reports["metadata"]["annotations"] = Value::Null;
     reports["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"] =
         "op://shop/database/username".into();
-    scene.add(&reports);
-    scene.await_value("reports", "shop_a");
+    fixture.add(&reports);
+    fixture.await_value("reports", "shop_a");
 
     let finish = |next: &str, previous: &str| {
         let script = [wait, revoke]
@@ -168,7 +170,7 @@ fn a_database_password_is_rotated_with_no_failed_query() {
             })
             .concat();
         shell(
-            &scene,
+            &fixture,
             &format!("NEXT={next} PREVIOUS={previous}\n{script}"),
         )
         .ok();
@@ -176,9 +178,9 @@ fn a_database_password_is_rotated_with_no_failed_query() {
     let mut answers = answers_during(&url, || {
         give_password(new_password, "shop_b");
         until("only one to be stale", || {
-            !scene.list(&["--stale"]).out.contains("deployment/shop")
+            !fixture.list(&["--stale"]).out.contains("deployment/shop")
         });
-        let stale = scene.list(&["--stale"]);
+        let stale = fixture.list(&["--stale"]);
         let row: Vec<_> = stale
             .out
             .lines()
@@ -193,7 +195,7 @@ fn a_database_password_is_rotated_with_no_failed_query() {
         kubectl("delete -n shop deployment/reports").ok();
         finish("shop_b", "shop_a");
         let old = shell(
-            &scene,
+            &fixture,
             &format!("PGUSER=shop_a PGPASSWORD={first_password} psql postgres -c 'select 1'"),
         );
         assert_mentions(&old.failure(), &["password authentication failed"]);
@@ -202,7 +204,7 @@ fn a_database_password_is_rotated_with_no_failed_query() {
         finish("shop_a", "shop_b");
     });
     assert!(
-        (50..MOST_REQUESTS).contains(&answers.len()),
+        (50..MAX_REQUESTS).contains(&answers.len()),
         "{} requests",
         answers.len()
     );
@@ -210,7 +212,7 @@ fn a_database_password_is_rotated_with_no_failed_query() {
     answers.sort();
     answers.dedup();
     assert_eq!(answers, ["shop_a\n", "shop_b\n"]);
-    assert_eq!(scene.rollouts("shop"), 2);
+    assert_eq!(fixture.rollouts("shop"), 2);
     install.uninstall();
     kubectl("delete namespace shop --wait=false").ok();
 }
@@ -223,20 +225,21 @@ fn nginx_serves_a_renewed_certificate_with_no_restart() {
         let pair = old.issue("shop.example", 2090);
         let files = json!([{"name": "tls.crt", "hex": hex(pair.certificate.as_bytes())}, {"name": "tls.key", "hex": hex(pair.key.as_bytes())}]);
         let account = json!([{"name": "shop", "items": [{"title": "web", "files": files}]}]);
-        let scene = Scene::with(MAIN.namespace(&format!("renewed-{resolver}")), &account);
+        let fixture =
+            RotationFixture::with(MAIN.namespace(&format!("renewed-{resolver}")), &account);
         let recipe = &manual::blocks("recipes.md", "A TLS key at a fixed path")[0];
         let mut objects: Vec<Value> = serde_saphyr::from_multiple(recipe).unwrap();
         let mut settings = yaml(&manual::blocks(PAGE, "Refresh files in place")[0]);
         (settings[key("refresh")], settings[key("resolver")]) = ("5s".into(), resolver.into());
         objects[2]["spec"]["template"]["metadata"]["annotations"] = settings;
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
-        let applied = kubectl_with(
-            &format!("apply -n {} -f -", scene.namespace.0),
+        let applied = kubectl_with_input(
+            &format!("apply -n {} -f -", fixture.namespace.name),
             &list.to_string(),
         );
         assert_eq!((applied.code, &*applied.err), (Some(0), ""));
 
-        let status = || scene.pods("web").pop().map(|pod| pod["status"].clone());
+        let status = || fixture.pods("web").pop().map(|pod| pod["status"].clone());
         let before = eventually("nginx", || {
             status().filter(|status| status["containerStatuses"][0]["ready"] == true)
         });
@@ -254,7 +257,7 @@ fn nginx_serves_a_renewed_certificate_with_no_restart() {
         assert!(!is_served_by(&new));
 
         let pair = new.issue("shop.example", 2091);
-        scene.connect.state().edit(
+        fixture.connect.state().edit(
             "web",
             &[("tls.crt", &pair.certificate), ("tls.key", &pair.key)],
         );
@@ -263,6 +266,6 @@ fn nginx_serves_a_renewed_certificate_with_no_restart() {
             status().unwrap()["containerStatuses"],
             before["containerStatuses"]
         );
-        api::delete(&scene.path("deployments/web"));
+        api::delete(&fixture.path("deployments/web"));
     }
 }

@@ -1,7 +1,7 @@
 //! Clients that never read, against a replica in its container.
 
 use crate::harness::install::Install;
-use crate::harness::namespace::{is_injected, usual};
+use crate::harness::namespace::{is_injected, pod_with_secret};
 use crate::support::server::refusals;
 use crate::support::{raw, shapes, until};
 
@@ -19,7 +19,9 @@ fn a_replica_survives_200_unread_answers_under_half_the_charts_memory_limit() {
 
     let unread: Vec<_> = (0..200).map(|_| open(&request)).collect();
     assert!(is_injected(
-        &namespace.dry_run(&usual("meanwhile", "")).unwrap()
+        &namespace
+            .dry_run(&pod_with_secret("meanwhile", ""))
+            .unwrap()
     ));
     until("all to be refused or given up", || {
         assert_eq!(

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use crate::harness::install::MAIN;
 use crate::harness::namespace::Namespace;
-use crate::harness::{NODE, api, kubeconfig_of, kubectl, op_injector, path_from, tool};
+use crate::harness::{
+    NODE, api, cluster_command, kubeconfig_of, kubectl, op_injector, path_from_env,
+};
 use crate::support::connect::Connect;
 use crate::support::mock::{Mock, Reply};
 use crate::support::resolvers::account_with;
@@ -23,7 +25,7 @@ fn pods(namespace: &Namespace) -> Vec<Value> {
 
 /// The report, after checking what must hold for every run.
 fn verify(namespace: &Namespace, flags: &str) -> Value {
-    let ran = op_injector(&format!("verify -o json -n {} {flags}", namespace.0), "");
+    let ran = op_injector(&format!("verify -o json -n {} {flags}", namespace.name), "");
     let said = format!("{}{}", ran.out, ran.err);
     assert!(
         !said.contains("s3cret") && !said.contains("t0ken"),
@@ -267,11 +269,11 @@ fn ctrl_c_leaves_no_pod_behind() {
     namespace.change(
         &json!({"annotations": {key("env.HTTPS_PROXY"): format!("http://{}", silent.host)}}),
     );
-    let mut command = tool(path_from("ROOTFS").join("op-injector"));
+    let mut command = cluster_command(path_from_env("ROOTFS").join("op-injector"));
     command.args([
         "verify",
         "-n",
-        &namespace.0,
+        &namespace.name,
         "--reference=op://v/i/f",
         "--service-account-secret=op",
     ]);

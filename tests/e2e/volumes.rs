@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use crate::harness::install::MAIN;
-use crate::harness::namespace::{RESTRICTED, once};
+use crate::harness::namespace::{RESTRICTED, one_shot_pod};
 use crate::harness::{NODE, REGISTRY, images, op_injector};
 use crate::support::resolvers::both;
 use crate::support::{assert_mentions, names, volume_twins};
@@ -103,7 +103,7 @@ fn a_mounted_reference_stops_the_start_whatever_its_mode_and_check_repeats_a_men
                 container("app"),
                 container("other")
             );
-            resolver.adapt(&once(
+            resolver.adapt(&one_shot_pod(
                 name,
                 &format!("inject: app, mode: isolated, service-account-secret: op, {settings}"),
                 &spec,
@@ -130,8 +130,12 @@ fn a_mounted_reference_stops_the_start_whatever_its_mode_and_check_repeats_a_men
         });
         assert_eq!(files, ["v.i.f.s3cret", "op://v/i/f"]);
 
-        let check =
-            |name: &str| op_injector(&format!("check --name main -n {} {name}", namespace.0), "");
+        let check = |name: &str| {
+            op_injector(
+                &format!("check --name main -n {} {name}", namespace.name),
+                "",
+            )
+        };
         let mention = "file password in volume \"creds\" is a reference";
         for (name, _) in stopped {
             assert_eq!(namespace.await_end(name)["status"]["phase"], "Failed");
@@ -156,7 +160,7 @@ fn check_finds_a_mounted_reference_that_no_fetch_searches() {
         initContainers: [{name: copy, command: [/show], volumeMounts: [{name: picked, mountPath: /p, subPath: deep}]}], \
         containers: [{name: app, command: [/show], volumeMounts: [{name: all, mountPath: /p, subPath: password}, \
         {name: all, mountPath: /q, subPath: plain}, {name: absent, mountPath: /r}]}]";
-    namespace.run(&once(
+    namespace.run(&one_shot_pod(
         "pod",
         "inject: app, service-account-secret: op",
         spec,

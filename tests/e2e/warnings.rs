@@ -5,8 +5,8 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::harness::install::{CHART, MAIN, helm};
-use crate::harness::namespace::{Namespace, once};
-use crate::harness::{kubectl, kubectl_with, op_injector};
+use crate::harness::namespace::{Namespace, one_shot_pod};
+use crate::harness::{kubectl, kubectl_with_input, op_injector};
 use crate::support::{PROJECT, assert_mentions, items, key, run};
 
 const KINDS: [&str; 6] = [
@@ -40,7 +40,7 @@ fn workload(kind: &str, pod: &Value) -> Value {
 
 #[track_caller]
 fn warnings(namespace: &str, object: &Value) -> String {
-    let applied = kubectl_with(
+    let applied = kubectl_with_input(
         &format!("apply -n {namespace} --dry-run=server -f -"),
         &object.to_string(),
     );
@@ -107,7 +107,7 @@ fn each_mistake_shows_its_warning() {
         ),
     ];
     for (index, (settings, fields, expected)) in mistakes.iter().enumerate() {
-        let pod = once(
+        let pod = one_shot_pod(
             "x",
             settings,
             &format!("containers: [{{name: app, command: [/show], {fields}}}]"),
@@ -123,7 +123,8 @@ fn each_mistake_shows_its_warning() {
         }
     }
 
-    let pod = |settings: &str| once("x", settings, "containers: [{name: app, command: [/show]}]");
+    let pod =
+        |settings: &str| one_shot_pod("x", settings, "containers: [{name: app, command: [/show]}]");
     let mut misplaced = workload("Deployment", &pod(""));
     misplaced["metadata"]["annotations"] = json!({key("inject"): "app"});
     assert_mentions(
@@ -139,7 +140,7 @@ fn each_mistake_shows_its_warning() {
         ),
         &["its pods will be denied", "run, isolated or files"],
     );
-    let no_such_image = once("x", fine, "containers: [{name: app, image: 'absent:1'}]");
+    let no_such_image = one_shot_pod("x", fine, "containers: [{name: app, image: 'absent:1'}]");
     assert_mentions(
         &warnings("mistakes", &workload("Deployment", &no_such_image)),
         &["its pods will be denied", "no such image"],
@@ -194,7 +195,7 @@ fn the_examples_show_no_warning_and_what_inject_prints_needs_no_patch() {
 fn inject_reads_and_writes_yaml_as_kubectl_does() {
     let by_kubectl = |text: &str| {
         serde_json::from_str::<Value>(
-            &kubectl_with("patch --local --type=merge -p {} -o json -f -", text).ok(),
+            &kubectl_with_input("patch --local --type=merge -p {} -o json -f -", text).ok(),
         )
         .unwrap()
     };
@@ -217,7 +218,7 @@ fn inject_reads_and_writes_yaml_as_kubectl_does() {
     let namespace = MAIN.namespace("exported");
     namespace.add(
         "pods",
-        &once(
+        &one_shot_pod(
             "x",
             "inject: app, service-account-secret: op",
             "containers: [{name: app, command: [/show]}]",

@@ -1,4 +1,4 @@
-//! The API server's REST interface, as its administrator.
+//! Calls to the API server's REST interface, as the cluster's administrator.
 
 use std::sync::LazyLock;
 
@@ -6,26 +6,33 @@ use reqwest::Method;
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::Value;
 
-use super::{NODE, path_from};
+use super::{NODE, path_from_env};
 use crate::support::server::client_trusting;
 
 pub const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 
-static CONNECTION: LazyLock<(Client, String)> = LazyLock::new(|| {
-    let read = |name: &str| std::fs::read_to_string(path_from("CLUSTER_STATE").join(name)).unwrap();
-    (
-        client_trusting(&read("ca.crt")).build().unwrap(),
-        read("tokens.csv").split(',').next().unwrap().into(),
-    )
+static CLIENT: LazyLock<Client> =
+    LazyLock::new(|| client_trusting(&read_state_file("ca.crt")).build().unwrap());
+
+static ADMIN_TOKEN: LazyLock<String> = LazyLock::new(|| {
+    read_state_file("tokens.csv")
+        .split(',')
+        .next()
+        .unwrap()
+        .into()
 });
 
-/// The reply's text, or the message of a refusal.
+fn read_state_file(name: &str) -> String {
+    std::fs::read_to_string(path_from_env("CLUSTER_STATE").join(name)).unwrap()
+}
+
+/// Returns the body of the response, or the API server's error message.
 pub fn call(method: Method, path: &str, body: Option<&Value>) -> Result<String, String> {
     send(request(method, path, body))
 }
 
-/// Unlike kubectl, it needs no right to read the object.
-pub fn try_patch_as(user: &str, path: &str, change: &Value) -> Result<String, String> {
+/// Tries a patch as `user`. Unlike `kubectl patch`, this needs no right to read the object.
+pub fn dry_run_patch_as(user: &str, path: &str, change: &Value) -> Result<String, String> {
     send(
         request(Method::PATCH, &format!("{path}?dryRun=All"), Some(change))
             .header("impersonate-user", user),
@@ -33,15 +40,14 @@ pub fn try_patch_as(user: &str, path: &str, change: &Value) -> Result<String, St
 }
 
 fn request(method: Method, path: &str, body: Option<&Value>) -> RequestBuilder {
-    let (client, token) = &*CONNECTION;
     let content_type = if method == Method::PATCH {
         "application/strategic-merge-patch+json"
     } else {
         "application/json"
     };
-    let mut request = client
+    let mut request = CLIENT
         .request(method, format!("https://{NODE}:6443{path}"))
-        .bearer_auth(token);
+        .bearer_auth(&*ADMIN_TOKEN);
     if let Some(body) = body {
         request = request
             .header("content-type", content_type)
@@ -52,14 +58,15 @@ fn request(method: Method, path: &str, body: Option<&Value>) -> RequestBuilder {
 
 fn send(request: RequestBuilder) -> Result<String, String> {
     let response = request.send().unwrap();
-    let (is_success, text) = (response.status().is_success(), response.text().unwrap());
+    let is_success = response.status().is_success();
+    let text = response.text().unwrap();
     if is_success {
-        Ok(text)
-    } else {
-        Err(serde_json::from_str::<Value>(&text)
-            .ok()
-            .and_then(|status| Some(status["message"].as_str()?.into()))
-            .unwrap_or(text))
+        return Ok(text);
+    }
+    let status: Value = serde_json::from_str(&text).unwrap_or_default();
+    match status["message"].as_str() {
+        Some(message) => Err(message.into()),
+        None => Err(text),
     }
 }
 
@@ -67,7 +74,7 @@ pub fn text(path: &str) -> Result<String, String> {
     call(Method::GET, path, None)
 }
 
-/// Null if there is no such object.
+/// Returns the object, or null if there is no such object.
 pub fn get(path: &str) -> Value {
     text(path).map_or(Value::Null, |text| serde_json::from_str(&text).unwrap())
 }

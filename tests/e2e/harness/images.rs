@@ -1,58 +1,56 @@
 //! The images that the tests run, in the cluster's own registry.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use super::{REGISTRY, path_from, tool};
+use super::{REGISTRY, cluster_command, path_from_env};
 use crate::support::{doubles, run};
 
-/// A shell, `/show`, users 0 and 1000, and CA roots: all that `op` is reported to need.
+/// An image with a shell, `/show`, users 0 and 1000, and CA roots. Users report that `op` needs
+/// no more than that.
 pub const APP: &str = "10.200.0.1:5000/app:1";
-/// `/show` and nothing else.
+/// An image with `/show` and nothing else.
 pub const SCRATCH: &str = "10.200.0.1:5000/scratch:1";
 
-/// The `op-launch` of pods in format 1.
+/// An image with the `op-launch` that pods of format 1 were injected with.
 pub const FIRST_RELEASE: &str = "10.200.0.1:5000/op-injector:first";
-/// The tag of an `op` that needs no temp folder and leaves no daemon. That `op-launch` can cope with neither.
+/// The tag of an `op` that needs no temp folder and leaves no daemon. The `op-launch` of format 1
+/// gives `op` no temp folder and does not stop its daemon.
 pub const LENIENT_OP: &str = "2-lenient";
 
-pub static PUSHED: LazyLock<()> = LazyLock::new(|| {
-    let push = |name: &str, root: &std::path::Path, flags: &[&str]| {
-        run(
-            tool("tests/e2e/cluster")
-                .args(["push", name])
-                .arg(root)
-                .args(flags),
-            "",
-        )
-        .ok()
-    };
+/// Forcing this makes sure that the images above, and our own, are in the registry.
+pub static PUSHED: LazyLock<()> = LazyLock::new(push_all);
+
+fn push_all() {
     push(
         "op-injector:dev",
-        &path_from("ROOTFS"),
+        &path_from_env("ROOTFS"),
         &["--entrypoint=/op-injector", "--user=65532"],
     );
     push(
         "op-injector:first",
-        &path_from("FIRST_RELEASE").join("rootfs"),
+        &path_from_env("FIRST_RELEASE").join("rootfs"),
         &["--user=65532"],
     );
 
+    // Each of these images has the files of the previous image, and some more.
     let folder = tempfile::tempdir().unwrap();
-    let (root, show) = (&folder.path().join("root"), doubles::build("show", true));
-    fs::create_dir(root).unwrap();
-    fs::copy(&show, root.join("show")).unwrap();
-    push("scratch:1", root, &["--entrypoint=/show"]);
+    let root = folder.path().join("root");
+    fs::create_dir(&root).unwrap();
+    push_scratch_image(&root);
+    push_app_images(&root);
+    push_op_images(&root);
+}
 
-    run(
-        Command::new("cp")
-            .arg("-a")
-            .arg(path_from("CLUSTER_STATE").join("busybox/."))
-            .arg(root),
-        "",
-    )
-    .ok();
+fn push_scratch_image(root: &Path) {
+    fs::copy(doubles::build("show", true), root.join("show")).unwrap();
+    push("scratch:1", root, &["--entrypoint=/show"]);
+}
+
+fn push_app_images(root: &Path) {
+    copy_files(&path_from_env("CLUSTER_STATE").join("busybox"), root);
     fs::create_dir_all(root.join("etc/ssl/certs")).unwrap();
     fs::write(root.join("etc/ssl/certs/ca-certificates.crt"), "").unwrap();
     fs::write(
@@ -62,10 +60,13 @@ pub static PUSHED: LazyLock<()> = LazyLock::new(|| {
     .unwrap();
     push("app:1", root, &["--env=PATH=/bin"]);
     derive("app:1", "library/alpine:latest", &[]);
+}
 
+fn push_op_images(root: &Path) {
     let op = root.join("usr/local/bin/op");
     fs::create_dir_all(op.parent().unwrap()).unwrap();
     fs::copy(doubles::build("op", true), &op).unwrap();
+    // Mode `run` copies `op` into the pod's memory, so the double is padded to the real one's size.
     fs::File::options()
         .write(true)
         .open(op)
@@ -89,12 +90,23 @@ pub static PUSHED: LazyLock<()> = LazyLock::new(|| {
         root,
         &["--user=opuser"],
     );
-});
+}
 
-/// Pushes `base` again with another configuration.
+/// Copies the contents of one folder into another, with their modes and links.
+pub(super) fn copy_files(from: &Path, to: &Path) {
+    run(Command::new("cp").arg("-a").arg(from.join(".")).arg(to), "").ok();
+}
+
+/// Pushes the folder `root` as an image of one layer. `flags` go to `crane mutate`.
+pub(super) fn push(name: &str, root: &Path, flags: &[&str]) {
+    let mut command = cluster_command("tests/e2e/cluster");
+    run(command.args(["push", name]).arg(root).args(flags), "").ok();
+}
+
+/// Pushes a copy of the image `base` as `name`. `flags` go to `crane mutate`.
 pub fn derive(base: &str, name: &str, flags: &[String]) {
     run(
-        tool("crane")
+        cluster_command("crane")
             .args([
                 "mutate",
                 "--insecure",

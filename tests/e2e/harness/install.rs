@@ -1,4 +1,5 @@
-//! Installs of the chart. Each serves only the namespaces labelled `install: <its name>`.
+//! Installs of the chart. An install serves only the namespaces that are labelled
+//! `install: <its name>`, so that several installs can share the cluster.
 
 use std::process::Command;
 use std::sync::LazyLock;
@@ -7,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::namespace::Namespace;
-use super::{NODE, REGISTRY, api, images, kubectl, path_from, tool};
+use super::{NODE, REGISTRY, api, cluster_command, images, kubectl, path_from_env};
 use crate::support::{Ran, items, run, until, yaml};
 
 pub const CHART: &str = "charts/op-injector";
@@ -23,23 +24,25 @@ registry: {{insecure: ['{REGISTRY}', '{NODE}:5001']}}"
     Install::new("main", &values)
 });
 
+/// Helm 3 or Helm 4.
 pub fn helm(major: u8) -> Command {
-    tool(if major == 3 {
-        path_from("CLUSTER_TOOLS").join("helm3/bin/helm")
+    cluster_command(if major == 3 {
+        path_from_env("CLUSTER_TOOLS").join("helm3/bin/helm")
     } else {
         "helm".into()
     })
 }
 
 pub struct Install {
-    /// Of the release, its namespace and its objects.
+    /// The name of the Helm release, of its namespace, and of its objects.
     pub name: &'static str,
     pub helm_major: u8,
     values: Value,
 }
 
 impl Install {
-    /// Makes the release's namespace, which enforces `restricted`, and installs nothing yet.
+    /// Creates the release's namespace, with the Pod Security level `restricted`, and installs
+    /// nothing yet. `values` is YAML, and is merged into the values that every test install has.
     pub fn prepare(name: &'static str, values: &str) -> Self {
         LazyLock::force(&images::PUSHED);
         Namespace::with(
@@ -59,10 +62,11 @@ impl Install {
         }
     }
 
+    /// Installs the chart, and waits until the webhook answers.
     pub fn new(name: &'static str, values: &str) -> Self {
-        let this = Self::prepare(name, values);
-        this.upgrade(&[]);
-        this
+        let install = Self::prepare(name, values);
+        install.upgrade(&[]);
+        install
     }
 
     pub fn helm(&self, subcommand: &str, flags: &[&str]) -> Ran {
@@ -81,26 +85,28 @@ impl Install {
         run(&mut command, self.values.to_string())
     }
 
-    /// Returns the chart's notes.
+    /// Installs or upgrades the release, and returns what Helm prints, with the chart's notes.
     pub fn upgrade(&self, flags: &[&str]) -> String {
         let notes = self
             .helm("upgrade", &[&["--install", "--wait"], flags].concat())
             .ok();
-        self.await_answers();
+        self.await_webhook();
         notes
     }
 
-    /// A ready pod is not yet a route: kube-proxy follows a moment later.
-    pub fn await_answers(&self) {
-        let malformed = crate::support::pod(
+    /// Waits until the API server can call the webhook. kube-proxy routes to a pod only a moment
+    /// after the pod is ready.
+    pub fn await_webhook(&self) {
+        let probe = crate::support::pod(
             "inject: app",
             "containers: [{name: app, image: x, command: [x]}]",
         );
         until("the webhook to answer", || {
-            Namespace::existing(self.name)
-                .dry_run(&malformed)
-                .err()
-                .is_none_or(|error| !error.contains("failed calling"))
+            match Namespace::existing(self.name).dry_run(&probe) {
+                Ok(_) => true,
+                // Pod Security refuses the probe, but only after the webhook has answered.
+                Err(error) => !error.contains("failed calling"),
+            }
         });
     }
 
@@ -112,7 +118,7 @@ impl Install {
         .ok();
     }
 
-    /// A new namespace that has opted in, with the Secret `op`.
+    /// Creates a namespace that has opted in to this install, and has the Secret `op`.
     pub fn namespace(&self, name: &str) -> Namespace {
         Namespace::with(
             name,
@@ -120,6 +126,7 @@ impl Install {
         )
     }
 
+    /// The webhook's pods.
     pub fn pods(&self) -> Vec<Value> {
         items(
             &api::get(&format!(
@@ -130,7 +137,7 @@ impl Install {
         .to_vec()
     }
 
-    /// Until exactly so many pods exist, all ready and current.
+    /// Waits until the rollout is complete and the old pods are gone.
     pub fn await_replicas(&self, count: usize) {
         kubectl(&format!(
             "-n {0} rollout status deployment/{0} --timeout=240s",
@@ -161,12 +168,14 @@ impl Install {
         api::text(&format!("{}:8080/proxy/metrics", self.pod_path(pod))).unwrap_or_default()
     }
 
+    /// The API path of the `MutatingWebhookConfiguration`.
     pub fn configuration(&self) -> String {
         format!("{}/{}", api::MUTATING, self.name)
     }
 
+    /// The mutating webhook's `caBundle`, in PEM.
     pub fn bundle(&self) -> String {
-        decode(&api::get(&self.configuration())["webhooks"][0]["clientConfig"]["caBundle"])
+        decode_base64(&api::get(&self.configuration())["webhooks"][0]["clientConfig"]["caBundle"])
     }
 
     pub fn set_bundle(&self, pem: &str) {
@@ -175,30 +184,26 @@ impl Install {
     }
 }
 
-pub fn decode(base64: &Value) -> String {
+pub fn decode_base64(base64: &Value) -> String {
     String::from_utf8(
         BASE64_STANDARD
-            .decode(base64.as_str().unwrap_or_default())
+            .decode_base64(base64.as_str().unwrap_or_default())
             .unwrap(),
     )
     .unwrap()
 }
 
-/// The first process of a container that a test started, by the id in its status.
-pub fn process_of(status: &Value) -> u32 {
+/// The pid of a container's first process. `status` is the container's status in its pod.
+pub fn container_pid(status: &Value) -> u32 {
     let id = status["containerID"]
         .as_str()
         .unwrap()
         .trim_start_matches("containerd://");
-    let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
-    let found = processes.find(|process| {
-        std::fs::read_to_string(process.path().join("cgroup"))
-            .is_ok_and(|groups| groups.contains(id))
-    });
-    found
-        .unwrap()
-        .file_name()
-        .to_string_lossy()
-        .parse()
-        .unwrap()
+    for process in std::fs::read_dir("/proc").unwrap().flatten() {
+        let cgroups = std::fs::read_to_string(process.path().join("cgroup")).unwrap_or_default();
+        if cgroups.contains(id) {
+            return process.file_name().to_string_lossy().parse().unwrap();
+        }
+    }
+    panic!("container {id} has no process")
 }

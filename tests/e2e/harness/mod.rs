@@ -1,4 +1,4 @@
-//! The cluster as the tests see it.
+//! Helpers with which the tests drive the cluster that `tests/e2e/cluster` starts.
 
 pub mod api;
 pub mod images;
@@ -14,10 +14,13 @@ use std::process::Command;
 
 use crate::support::{PROJECT, Ran, run, yaml};
 
+/// The address of the cluster's only node. Pods can reach a test's mock servers here.
 pub const NODE: &str = "10.200.0.1";
+/// The cluster's own image registry, which speaks plain HTTP.
 pub const REGISTRY: &str = "10.200.0.1:5000";
 
-pub fn path_from(variable: &str) -> PathBuf {
+/// Reads a path from one of the variables that `tests/e2e/run` sets.
+pub fn path_from_env(variable: &str) -> PathBuf {
     std::env::var_os(variable)
         .unwrap_or_else(|| {
             panic!("{variable} is not set: these tests need the cluster of `make e2e`")
@@ -25,38 +28,37 @@ pub fn path_from(variable: &str) -> PathBuf {
         .into()
 }
 
-/// Never the developer's own kubeconfig.
-pub fn tool(program: impl AsRef<std::ffi::OsStr>) -> Command {
+/// A command that uses the test cluster's kubeconfig, and never the developer's own.
+pub fn cluster_command(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
+    command.current_dir(PROJECT).env(
+        "KUBECONFIG",
+        path_from_env("CLUSTER_STATE").join("kubeconfig"),
+    );
     command
-        .current_dir(PROJECT)
-        .env("KUBECONFIG", path_from("CLUSTER_STATE").join("kubeconfig"));
-    command
 }
 
-/// `words` are split at spaces.
-pub fn kubectl(words: &str) -> Ran {
-    kubectl_with(words, "")
+/// Runs kubectl. `arguments` is split at spaces.
+pub fn kubectl(arguments: &str) -> Ran {
+    kubectl_with_input(arguments, "")
 }
 
-pub fn kubectl_with(words: &str, input: &str) -> Ran {
-    run(tool("kubectl").args(words.split(' ')), input)
+pub fn kubectl_with_input(arguments: &str, input: &str) -> Ran {
+    run(cluster_command("kubectl").args(arguments.split(' ')), input)
 }
 
-/// The program from the image.
-pub fn op_injector(words: &str, input: &str) -> Ran {
+/// Runs the `op-injector` that is in the image. `arguments` is split at spaces.
+pub fn op_injector(arguments: &str, input: &str) -> Ran {
     run(
-        tool(path_from("ROOTFS").join("op-injector")).args(words.split(' ')),
+        cluster_command(path_from_env("ROOTFS").join("op-injector")).args(arguments.split(' ')),
         input,
     )
 }
 
-/// A kubeconfig that acts as `user`.
+/// A kubeconfig that impersonates `user`.
 pub fn kubeconfig_of(user: &str) -> tempfile::NamedTempFile {
-    let (file, mut config) = (
-        tempfile::NamedTempFile::new().unwrap(),
-        yaml(&kubectl("config view --raw").ok()),
-    );
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut config = yaml(&kubectl("config view --raw").ok());
     config["users"][0]["user"]["as"] = user.into();
     std::fs::write(&file, config.to_string()).unwrap();
     file

@@ -4,13 +4,16 @@ use serde_json::{Value, json};
 
 use super::{api, images};
 use crate::support::doubles::Shown;
-use crate::support::{eventually, items, key, pod, until};
+use crate::support::{eventually, key, names, pod, until};
 
-pub const RESTRICTED: &str = "securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, \
-    runAsNonRoot: true, runAsUser: 1000, readOnlyRootFilesystem: true, seccompProfile: {type: RuntimeDefault}}";
+/// A container's `securityContext`, in YAML, that meets the Pod Security level `restricted`.
+pub const RESTRICTED: &str = "securityContext: {allowPrivilegeEscalation: false, \
+    capabilities: {drop: [ALL]}, runAsNonRoot: true, runAsUser: 1000, \
+    readOnlyRootFilesystem: true, seccompProfile: {type: RuntimeDefault}}";
 
-/// A pod that runs once. Containers without an image get [`images::APP`].
-pub fn once(name: &str, settings: &str, spec: &str) -> Value {
+/// A pod that is never restarted. `settings` and `spec` are the entries of YAML maps.
+/// Containers without an image get [`images::APP`].
+pub fn one_shot_pod(name: &str, settings: &str, spec: &str) -> Value {
     let mut pod = pod(
         settings,
         &format!("{{restartPolicy: Never, terminationGracePeriodSeconds: 5, {spec}}}"),
@@ -33,18 +36,21 @@ pub fn once(name: &str, settings: &str, spec: &str) -> Value {
     pod
 }
 
-/// Shows the secret in `A`, under any Pod Security level.
-pub fn usual(name: &str, settings: &str) -> Value {
+/// A pod that asks for a secret in the variable `A`, and prints its environment with `/show`.
+/// Every Pod Security level admits the pod.
+pub fn pod_with_secret(name: &str, settings: &str) -> Value {
     let spec = format!(
-        "containers: [{{name: app, command: [/show], env: [{{name: A, value: 'op://v/i/a'}}], {RESTRICTED}}}]"
+        "containers: [{{name: app, command: [/show], \
+         env: [{{name: A, value: 'op://v/i/a'}}], {RESTRICTED}}}]"
     );
-    once(
+    one_shot_pod(
         name,
         &format!("inject: app, service-account-secret: op, {settings}"),
         &spec,
     )
 }
 
+/// True if the pod is marked as injected, and its first container's command has a wrapper.
 pub fn is_injected(pod: &Value) -> bool {
     pod["metadata"]["annotations"][key("status")] == "injected"
         && pod["spec"]["containers"][0]["command"][0]
@@ -52,25 +58,24 @@ pub fn is_injected(pod: &Value) -> bool {
             .is_some_and(|program| program.starts_with("/op/bin/"))
 }
 
-/// In mode `run`, `op` writes to the app's log.
-pub fn without_notices(log: &str) -> String {
+/// Removes the notices that `op` writes to the app's log in mode `run`.
+pub fn without_op_notices(log: &str) -> String {
     log.split_inclusive('\n')
         .filter(|line| !line.starts_with("Using configuration at"))
         .collect()
 }
 
-pub struct Namespace(pub String, Origin);
-
-#[derive(PartialEq)]
-enum Origin {
-    Made,
-    Found,
+pub struct Namespace {
+    pub name: String,
+    /// True if this value created the namespace, and so cleans it up when dropped.
+    is_owned: bool,
 }
 
-/// Pods that stay would slow the later tests with their probes and restarts. A failed test's stay, to be looked at.
+/// Deletes the test's workloads and pods, whose probes and restarts would slow the later tests.
+/// The pods of a failed test are kept, so that a person can look at them.
 impl Drop for Namespace {
     fn drop(&mut self) {
-        if self.1 == Origin::Found || std::thread::panicking() {
+        if !self.is_owned || std::thread::panicking() {
             return;
         }
         for (group, resource) in [
@@ -82,7 +87,7 @@ impl Drop for Namespace {
         ] {
             api::delete(&format!(
                 "/apis/{group}/v1/namespaces/{}/{resource}?propagationPolicy=Background",
-                self.0
+                self.name
             ));
         }
         api::delete(&self.path("pods?gracePeriodSeconds=1"));
@@ -91,33 +96,42 @@ impl Drop for Namespace {
 
 impl Namespace {
     pub fn existing(name: &str) -> Self {
-        Self(name.into(), Origin::Found)
+        Self {
+            name: name.into(),
+            is_owned: false,
+        }
     }
 
+    /// Creates a namespace, with a Secret `op` that holds a token which the doubles accept.
     pub fn with(name: &str, metadata: &Value) -> Self {
         let mut metadata = metadata.clone();
         metadata["name"] = name.into();
         api::post("/api/v1/namespaces", &json!({"metadata": metadata})).unwrap();
-        let this = Self(name.into(), Origin::Made);
-        this.add(
+        let namespace = Self {
+            name: name.into(),
+            is_owned: true,
+        };
+        namespace.add(
             "secrets",
             &json!({"metadata": {"name": "op"}, "stringData": {"token": "test-t0ken"}}),
         );
         until("the default service account", || {
-            api::text(&this.path("serviceaccounts/default")).is_ok()
+            api::text(&namespace.path("serviceaccounts/default")).is_ok()
         });
-        this
+        namespace
     }
 
+    /// Patches the namespace's own metadata.
     pub fn change(&self, metadata: &Value) {
         api::patch(
-            &format!("/api/v1/namespaces/{}", self.0),
+            &format!("/api/v1/namespaces/{}", self.name),
             &json!({"metadata": metadata}),
         );
     }
 
+    /// The API path of a core resource in this namespace, such as `pods/web`.
     pub fn path(&self, rest: &str) -> String {
-        format!("/api/v1/namespaces/{}/{rest}", self.0)
+        format!("/api/v1/namespaces/{}/{rest}", self.name)
     }
 
     #[track_caller]
@@ -125,6 +139,7 @@ impl Namespace {
         api::post(&self.path(resource), object).unwrap()
     }
 
+    /// Returns the pod as the API server would create it, or the reason for refusing it.
     pub fn dry_run(&self, pod: &Value) -> Result<Value, String> {
         api::post(&self.path("pods?dryRun=All"), pod)
     }
@@ -133,11 +148,13 @@ impl Namespace {
         api::get(&self.path(&format!("pods/{name}")))
     }
 
+    /// The container's log, or the API server's error while there is no log yet.
     pub fn log(&self, pod: &str, container: &str) -> String {
         let log = api::text(&self.path(&format!("pods/{pod}/log?container={container}")));
-        without_notices(&log.unwrap_or_else(|error| error))
+        without_op_notices(&log.unwrap_or_else(|error| error))
     }
 
+    /// What `/show` printed in the container.
     pub fn shown(&self, pod: &str, container: &str) -> Shown {
         Shown::parse(&self.log(pod, container))
     }
@@ -159,20 +176,22 @@ impl Namespace {
     #[track_caller]
     pub fn await_success(&self, name: &str) -> Value {
         let ended = self.await_end(name);
-        let logs = || {
-            items(&ended["spec"]["containers"])
-                .iter()
-                .map(|container| self.log(name, container["name"].as_str().unwrap()))
-                .collect::<String>()
-        };
         assert_eq!(
             ended["status"]["phase"],
             "Succeeded",
             "{:#}\n{}",
             ended["status"],
-            logs()
+            self.all_logs(&ended)
         );
         ended
+    }
+
+    fn all_logs(&self, pod: &Value) -> String {
+        let name = pod["metadata"]["name"].as_str().unwrap();
+        names(&pod["spec"]["containers"])
+            .into_iter()
+            .map(|container| self.log(name, container))
+            .collect()
     }
 
     /// Creates the pod and waits for it to succeed.
@@ -182,6 +201,7 @@ impl Namespace {
         self.await_success(pod["metadata"]["name"].as_str().unwrap())
     }
 
+    /// Runs a pod like that of [`pod_with_secret`], and checks that the app got the secret.
     #[track_caller]
     pub fn assert_gets_secret(&self, pod: &Value) {
         self.run(pod);

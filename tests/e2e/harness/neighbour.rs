@@ -1,18 +1,22 @@
-//! Another mutating webhook. Webhooks run in the order of their configurations' names.
+//! A second mutating webhook that runs beside ours.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::install::MAIN;
-use super::namespace::{Namespace, usual};
+use super::namespace::{Namespace, pod_with_secret};
 use super::{NODE, api};
 use crate::support::certificates::Ca;
 use crate::support::mock::{Mock, Reply};
 use crate::support::until;
 
-/// A namespace in which `mutate` also runs, under a configuration of the same name.
-pub fn beside(name: &str, mutate: fn(&Value) -> Value) -> Namespace {
-    let (namespace, ca) = (MAIN.namespace(name), Ca::new("neighbour"));
+/// Creates a namespace whose pods also pass through `mutate`, which returns a JSON patch.
+///
+/// `name` also names the webhook's configuration. The API server calls webhooks in the order of
+/// those names, so a name that sorts before `main` runs before our webhook.
+pub fn namespace_with_webhook(name: &str, mutate: fn(&Value) -> Value) -> Namespace {
+    let namespace = MAIN.namespace(name);
+    let ca = Ca::new("neighbour");
     let mock = Mock::start(NODE, Some(&ca.issue(NODE, 2090)), move |request| {
         let request = &serde_json::from_str::<Value>(&request.body).unwrap()["request"];
         let patch = BASE64_STANDARD.encode(mutate(&request["object"]).to_string());
@@ -34,7 +38,7 @@ pub fn beside(name: &str, mutate: fn(&Value) -> Value) -> Namespace {
     )
     .unwrap();
     until("the neighbour to be called", || {
-        namespace.dry_run(&usual("probe", "")).is_ok() && !mock.requests().is_empty()
+        namespace.dry_run(&pod_with_secret("probe", "")).is_ok() && !mock.requests().is_empty()
     });
     namespace
 }

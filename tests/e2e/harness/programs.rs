@@ -1,17 +1,16 @@
-//! Images of real programs from Debian, under the names and with the entrypoints that the manual's examples expect.
+//! Images of real programs from Debian. Their names and entrypoints are those that the manual's
+//! examples expect.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
 use std::sync::LazyLock;
 
-use super::{path_from, tool};
-use crate::support::run;
+use super::{images, path_from_env};
 
 const PASSWD: &str =
     "root:x:0:0::/:/bin/sh\npostgres:x:1001:1001::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n";
 
-/// As the usual images do, it takes the password from `POSTGRES_PASSWORD_FILE`.
+/// Like the official image's entrypoint, this reads the password from `POSTGRES_PASSWORD_FILE`.
 const START_POSTGRES: &str = r#"#!/bin/sh -e
 export PGDATA=/tmp/data
 [ -d $PGDATA ] || initdb --username=postgres --auth-host=scram-sha-256 --pwfile="$POSTGRES_PASSWORD_FILE" --no-sync
@@ -19,13 +18,16 @@ echo 'host all all all scram-sha-256' >>$PGDATA/pg_hba.conf
 exec postgres -c listen_addresses=0.0.0.0 -c unix_socket_directories=/tmp -c timezone=UTC0 -c jit=off "$@"
 "#;
 
-/// Logs in anew for each request, and answers with its user or the error.
+/// A CGI script that logs in to PostgreSQL for each request, and prints the user or the error.
 const QUERY: &str = "#!/bin/sh\necho\nexec psql postgres -Atc 'select current_user' 2>&1\n";
 
 const NGINX_CONF: &str = "daemon off; user nobody nobody; pid /tmp/pid; error_log stderr; events {}
 http { access_log off; include /etc/nginx/conf.d/*.conf; }";
 
-pub static PUSHED: LazyLock<()> = LazyLock::new(|| {
+/// Forcing this makes sure that the images are in the registry.
+pub static PUSHED: LazyLock<()> = LazyLock::new(push_all);
+
+fn push_all() {
     push(
         "postgres",
         "library/postgres:15",
@@ -59,35 +61,25 @@ pub static PUSHED: LazyLock<()> = LazyLock::new(|| {
             "--user=nobody",
         ],
     );
-});
+}
 
+/// Pushes an image with busybox, a program that `tests/e2e/programs` has unpacked, and `files`.
 fn push(program: &str, name: &str, files: &[(&str, &str)], flags: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path().join("root");
-    for part in [
-        path_from("CLUSTER_TOOLS").join("programs").join(program),
-        path_from("CLUSTER_STATE").join("busybox"),
-    ] {
-        run(
-            Command::new("cp").arg("-a").arg(part.join(".")).arg(&root),
-            "",
-        )
-        .ok();
-    }
+    images::copy_files(
+        &path_from_env("CLUSTER_TOOLS")
+            .join("programs")
+            .join(program),
+        &root,
+    );
+    images::copy_files(&path_from_env("CLUSTER_STATE").join("busybox"), &root);
     for (path, text) in files.iter().chain(&[("etc/passwd", PASSWD)]) {
         let path = root.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, text).unwrap();
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
-    let mut command = tool("tests/e2e/cluster");
-    run(
-        command
-            .args(["push", name])
-            .arg(&root)
-            .args(flags)
-            .arg("--env=PATH=/usr/local/bin:/usr/sbin:/bin"),
-        "",
-    )
-    .ok();
+    let flags = [flags, &["--env=PATH=/usr/local/bin:/usr/sbin:/bin"]].concat();
+    images::push(name, &root, &flags);
 }

@@ -3,36 +3,37 @@
 use serde_json::{Value, json};
 
 use super::install::MAIN;
-use super::namespace::{Namespace, once};
-use super::{NODE, api, path_from, tool};
+use super::namespace::{Namespace, one_shot_pod};
+use super::{NODE, api, cluster_command, path_from_env};
 use crate::support::connect::Connect;
 use crate::support::running::Running;
 use crate::support::server::client_builder;
 use crate::support::{Ran, eventually, items, key, run, until, yaml};
 
-/// It prints its secret, and is ready unless that is `bad`.
+/// The fields of a container that prints its variable `A`, and becomes ready unless `A` is `bad`.
 pub const APP: &str = r#"name: app, command: [sh, -c, 'echo "$A"; exec sleep 9999'],
     readinessProbe: {exec: {command: [sh, -c, '[ "$A" != bad ]']}, periodSeconds: 2}"#;
 
-/// A namespace whose pods read its own Connect server.
-pub struct Scene {
+/// A namespace, and the Connect double from which its pods read their secrets.
+pub struct RotationFixture {
     pub namespace: Namespace,
     pub connect: Connect,
 }
 
 /// The vault `name`, in which each item has a field `f` that holds `1`.
 pub fn vault(name: &str, titles: &[&str]) -> Value {
-    let item = |title| json!({"title": title, "fields": [{"label": "f", "value": "1"}]});
-    json!({"name": name, "items": titles.iter().map(item).collect::<Value>()})
+    let items: Value = titles
+        .iter()
+        .map(|title| json!({"title": title, "fields": [{"label": "f", "value": "1"}]}))
+        .collect();
+    json!({"name": name, "items": items})
 }
 
-/// Of one replica, and opted in to restarts. `spec` is its pod's.
+/// A workload of one replica that has opted in to restarts. `settings` and `spec` are its pod's.
 pub fn workload(kind: &str, name: &str, settings: &str, spec: &str) -> Value {
-    let mut pod = once(name, settings, spec);
-    (
-        pod["spec"]["restartPolicy"],
-        pod["spec"]["terminationGracePeriodSeconds"],
-    ) = ("Always".into(), 1.into());
+    let mut pod = one_shot_pod(name, settings, spec);
+    pod["spec"]["restartPolicy"] = "Always".into();
+    pod["spec"]["terminationGracePeriodSeconds"] = 1.into();
     let labels = json!({"app": name});
     let template = json!({"metadata": {"labels": labels, "annotations": pod["metadata"]["annotations"]}, "spec": pod["spec"]});
     json!({
@@ -43,14 +44,14 @@ pub fn workload(kind: &str, name: &str, settings: &str, spec: &str) -> Value {
     })
 }
 
-/// An [`APP`] that holds one item's `f`.
-pub fn holding(kind: &str, name: &str, item: &str, settings: &str) -> Value {
+/// A workload that runs [`APP`] with the field `f` of `item`, which is given as `vault/title`.
+pub fn workload_with_secret(kind: &str, name: &str, item: &str, settings: &str) -> Value {
     let spec = format!("containers: [{{{APP}, env: [{{name: A, value: 'op://{item}/f'}}]}}]");
     workload(kind, name, &format!("inject: app, {settings}"), &spec)
 }
 
-impl Scene {
-    /// With the items `x` and `y` in the vault `v`.
+impl RotationFixture {
+    /// A new namespace, and an account with the items `x` and `y` in the vault `v`.
     pub fn new(name: &str) -> Self {
         Self::with(MAIN.namespace(name), &json!([vault("v", &["x", "y"])]))
     }
@@ -66,9 +67,9 @@ impl Scene {
         Self { namespace, connect }
     }
 
-    /// `rest` starts with a resource of the group `apps`.
+    /// The API path of a resource of the group `apps` in the namespace, such as `deployments/web`.
     pub fn path(&self, rest: &str) -> String {
-        format!("/apis/apps/v1/namespaces/{}/{rest}", self.namespace.0)
+        format!("/apis/apps/v1/namespaces/{}/{rest}", self.namespace.name)
     }
 
     pub fn add(&self, workload: &Value) {
@@ -82,14 +83,17 @@ impl Scene {
         .unwrap();
     }
 
-    /// Adds each, and waits until it holds `1`.
+    /// Creates the workloads, and waits until each has printed the items' first value, `1`.
     pub fn start(&self, workloads: &[Value]) {
-        workloads.iter().for_each(|workload| self.add(workload));
+        for workload in workloads {
+            self.add(workload);
+        }
         for workload in workloads {
             self.await_value(workload["metadata"]["name"].as_str().unwrap(), "1");
         }
     }
 
+    /// Edits the field `f` of an item.
     pub fn change(&self, title: &str, value: &str) {
         self.connect.state().edit(title, &[("f", value)]);
     }
@@ -105,31 +109,32 @@ impl Scene {
         .to_vec()
     }
 
-    /// Until all the workload's pods are ready, and have last printed this.
+    /// Waits until each of the workload's pods is ready, and the last line of its log is `value`.
     #[track_caller]
     pub fn await_value(&self, name: &str, value: &str) {
-        let holds = |pod: &Value| {
-            pod["status"]["containerStatuses"][0]["ready"] == true
-                && self
-                    .namespace
-                    .log(pod["metadata"]["name"].as_str().unwrap(), "app")
-                    .lines()
-                    .last()
-                    == Some(value)
-        };
         until(&format!("{name} to hold {value}"), || {
             let pods = self.pods(name);
-            !pods.is_empty() && pods.iter().all(holds)
+            !pods.is_empty() && pods.iter().all(|pod| self.is_ready_with(pod, value))
         });
     }
 
-    /// As the workload's own controller has counted them.
+    fn is_ready_with(&self, pod: &Value, value: &str) -> bool {
+        if pod["status"]["containerStatuses"][0]["ready"] != true {
+            return false;
+        }
+        let name = pod["metadata"]["name"].as_str().unwrap();
+        self.namespace.log(name, "app").lines().last() == Some(value)
+    }
+
+    /// How often the workload has rolled since it was created, by the revisions that its controller
+    /// keeps.
     pub fn rollouts(&self, name: &str) -> usize {
-        let count = |resource| {
-            items(&api::get(&self.path(&format!("{resource}?labelSelector=app%3D{name}")))["items"])
-                .len()
-        };
-        count("replicasets") + count("controllerrevisions") - 1
+        let mut revisions = 0;
+        for resource in ["replicasets", "controllerrevisions"] {
+            let list = api::get(&self.path(&format!("{resource}?labelSelector=app%3D{name}")));
+            revisions += items(&list["items"]).len();
+        }
+        revisions - 1
     }
 
     /// The messages of the workload's Events with this reason.
@@ -150,10 +155,12 @@ impl Scene {
         });
     }
 
-    /// `op-injector list`, by one who has a token of this server.
+    /// Runs `op-injector list` as a user who has a token for the Connect double.
     pub fn list(&self, flags: &[&str]) -> Ran {
-        let mut command = tool(path_from("ROOTFS").join("op-injector"));
-        command.args(["list", "-n", &self.namespace.0]).args(flags);
+        let mut command = cluster_command(path_from_env("ROOTFS").join("op-injector"));
+        command
+            .args(["list", "-n", &self.namespace.name])
+            .args(flags);
         run(
             command
                 .env("OP_CONNECT_HOST", &self.connect.url)
@@ -162,15 +169,17 @@ impl Scene {
         )
     }
 
+    /// Starts a restarter that watches only this namespace.
     pub fn restarter(&self) -> Restarter {
         Restarter::start(
             &self.connect,
-            &["--namespaces", &self.namespace.0, "--interval=1s"],
+            &["--namespaces", &self.namespace.name, "--interval=1s"],
         )
     }
 }
 
-/// The image's program, as a process with the administrator's rights. Dropping it kills it.
+/// The image's restarter, run outside the cluster with the administrator's rights. The process is
+/// killed when this value is dropped.
 pub struct Restarter {
     pub process: Running,
     address: String,
@@ -178,7 +187,7 @@ pub struct Restarter {
 
 impl Restarter {
     pub fn start(connect: &Connect, flags: &[&str]) -> Self {
-        let mut command = tool(path_from("ROOTFS").join("op-injector"));
+        let mut command = cluster_command(path_from_env("ROOTFS").join("op-injector"));
         command
             .args([
                 "restarter",
@@ -188,7 +197,7 @@ impl Restarter {
             ])
             .args(flags);
         let process = Running::start(command.env("OP_CONNECT_TOKEN", "test-restarter"));
-        let address = eventually("its address", || {
+        let address = eventually("the restarter's admin address", || {
             yaml(process.log().split_once('\n')?.0)["admin_address"]
                 .as_str()
                 .map(String::from)
@@ -196,6 +205,7 @@ impl Restarter {
         Self { process, address }
     }
 
+    /// Reads a route of the restarter's admin port.
     pub fn get(&self, route: &str) -> String {
         let client = client_builder().build().unwrap();
         client
@@ -230,8 +240,8 @@ impl Restarter {
         until(&format!("{outcome} polls"), || polls() >= wanted);
     }
 
-    /// Until it has no rollout open or waiting.
-    pub fn await_rest(&self) {
+    /// Waits until no rollout is under way or queued.
+    pub fn await_idle(&self) {
         self.await_polls("good");
         until("the rollouts to be ready", || {
             self.stale("rolling") + self.stale("waiting") == 0

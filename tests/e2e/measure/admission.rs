@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::harness::install::{Install, process_of};
-use crate::harness::namespace::{Namespace, is_injected, once, usual};
+use crate::harness::install::{Install, container_pid};
+use crate::harness::namespace::{Namespace, is_injected, one_shot_pod, pod_with_secret};
 use crate::harness::{NODE, api};
 use crate::support::connect::Connect;
 use crate::support::mock::{Mock, Reply};
@@ -101,7 +101,7 @@ fn reporting_pod(kind: &str, containers: usize, round: u32, host: &str, connect:
             .collect::<Vec<_>>()
             .join(", ")
     );
-    once(
+    one_shot_pod(
         &format!("{}-{containers}-{round}", kind.to_lowercase()),
         &settings,
         &spec,
@@ -110,7 +110,7 @@ fn reporting_pod(kind: &str, containers: usize, round: u32, host: &str, connect:
 
 fn admission_and_memory(install: &Install) {
     let namespace = install.namespace("measured-apps");
-    let asking = usual("pod", "");
+    let asking = pod_with_secret("pod", "");
     let mut plain = asking.clone();
     plain["metadata"]["annotations"] = json!({});
     // Taken in turn, so that both see the same noise.
@@ -146,7 +146,7 @@ fn admission_and_memory(install: &Install) {
         });
         println!(
             "peak memory with 5,000 namespaces {how}: {:.1} MB",
-            peak_megabytes(process_of(&pod["status"]["containerStatuses"][0]))
+            peak_megabytes(container_pid(&pod["status"]["containerStatuses"][0]))
         );
         install.scale(0);
         install.scale(1);

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::harness::install::{Install, process_of};
-use crate::harness::rotation::{Scene, holding, vault, workload};
+use crate::harness::install::{Install, container_pid};
+use crate::harness::rotation::{RotationFixture, vault, workload, workload_with_secret};
 use crate::harness::{api, kubectl};
 use crate::support::connect::id_of;
 use crate::support::{eventually, items, peak_megabytes, until};
@@ -25,27 +25,27 @@ fn figures() {
     let titles: Vec<&str> = titles.iter().map(String::as_str).collect();
     let large = (0..VAULTS).map(|index| vault(&format!("vault-{index}"), &titles));
     let account: Value = large.chain([vault("v", &["x", "y"])]).collect();
-    let scene = Scene::with(install.namespace("paced-apps"), &account);
+    let fixture = RotationFixture::with(install.namespace("paced-apps"), &account);
     let restarter = json!({
         "enabled": true,
-        "connectHost": scene.connect.url,
+        "connectHost": fixture.connect.url,
         "connectSecret": "op",
         "interval": format!("{INTERVAL_SECONDS}s"),
     });
     install.upgrade(&["--set-json", &format!("restarter={restarter}")]);
 
-    delays(&scene);
+    delays(&fixture);
     println!("| Pods | Vaults in use | Requests a poll |\n|---|---|---|");
     for (workloads, vaults) in [(0..10, 1), (10..500, 1), (500..1000, VAULTS)] {
         let pods = 10 * workloads.end;
-        add_unscheduled(&scene, workloads, vaults);
+        add_unscheduled(&fixture, workloads, vaults);
         println!("| {pods} | {vaults} | {} |", requests_of_a_poll());
     }
     for how in ["watched", "listed at start"] {
         until("all pods to be known", || metric("pods") == Some(10_000));
         requests_of_a_poll();
         let pods = api::get("/api/v1/namespaces/paced/pods?labelSelector=app%3Dpaced-restarter");
-        let peak = peak_megabytes(process_of(
+        let peak = peak_megabytes(container_pid(
             &pods["items"][0]["status"]["containerStatuses"][0],
         ));
         println!("the restarter's peak memory with 10,000 pods {how}: {peak:.1} MB");
@@ -75,18 +75,18 @@ fn requests_of_a_poll() -> u64 {
 }
 
 /// From an edit until a sidecar has written it, and until a workload's template has changed.
-fn delays(scene: &Scene) {
+fn delays(fixture: &RotationFixture) {
     const ROUNDS: usize = 10;
     let reader = "containers: [{name: app, command: [sh, -c, 'echo 1; exec sleep 9999']}]";
     let settings = format!("inject: app, file.f: op://v/y/f, refresh: {INTERVAL_SECONDS}s");
-    scene.start(&[
-        holding("Deployment", "rolled", "v/x", ""),
+    fixture.start(&[
+        workload_with_secret("Deployment", "rolled", "v/x", ""),
         workload("Deployment", "refreshed", &settings, reader),
     ]);
-    let refreshed = scene.pods("refreshed").remove(0);
+    let refreshed = fixture.pods("refreshed").remove(0);
     let name = refreshed["metadata"]["name"].as_str().unwrap();
     let updates = || {
-        scene
+        fixture
             .namespace
             .log(name, "op-refresh")
             .matches("updated")
@@ -97,13 +97,13 @@ fn delays(scene: &Scene) {
     for round in 1..=ROUNDS {
         let value = format!("round-{round}");
         let cases: [(&str, &dyn Fn() -> usize); 2] =
-            [("y", &updates), ("x", &|| scene.rollouts("rolled"))];
+            [("y", &updates), ("x", &|| fixture.rollouts("rolled"))];
         for ((item, count), longest) in cases.into_iter().zip(&mut longest) {
             std::thread::sleep(Duration::from_millis(fastrand::u64(
                 ..1000 * INTERVAL_SECONDS,
             )));
             let started = Instant::now();
-            scene.change(item, &value);
+            fixture.change(item, &value);
             while count() < round {
                 assert!(
                     started.elapsed() < Duration::from_mins(1),
@@ -113,7 +113,7 @@ fn delays(scene: &Scene) {
             }
             *longest = started.elapsed().max(*longest);
         }
-        scene.await_value("rolled", &value);
+        fixture.await_value("rolled", &value);
     }
     let [file, rollout] = longest;
     println!(
@@ -124,16 +124,16 @@ fn delays(scene: &Scene) {
         .unwrap();
     println!(
         "op-refresh between rounds: at most {:.1} MB",
-        peak_megabytes(process_of(sidecar))
+        peak_megabytes(container_pid(sidecar))
     );
     kubectl("delete deployments -n paced-apps --all --cascade=foreground").ok();
 }
 
 /// Deployments of ten injected pods that no node runs. Each pod is given a receipt of five items.
-fn add_unscheduled(scene: &Scene, indexes: Range<usize>, vaults: usize) {
+fn add_unscheduled(fixture: &RotationFixture, indexes: Range<usize>, vaults: usize) {
     let batch = indexes.start.to_string();
     for index in indexes.clone() {
-        let mut deployment = holding(
+        let mut deployment = workload_with_secret(
             "Deployment",
             &format!("unscheduled-{index}"),
             "vault-0/item-0",
@@ -142,7 +142,7 @@ fn add_unscheduled(scene: &Scene, indexes: Range<usize>, vaults: usize) {
         deployment["spec"]["replicas"] = 10.into();
         deployment["spec"]["template"]["metadata"]["labels"]["batch"] = batch.clone().into();
         deployment["spec"]["template"]["spec"]["schedulerName"] = "none".into();
-        scene.add(&deployment);
+        fixture.add(&deployment);
     }
     let pods = eventually("their pods", || {
         std::thread::sleep(Duration::from_secs(5));
@@ -169,7 +169,7 @@ fn add_unscheduled(scene: &Scene, indexes: Range<usize>, vaults: usize) {
         );
         let fetch = json!({"name": "op-fetch-app", "state": {"terminated": {"exitCode": 0, "message": receipt}}});
         api::patch(
-            &scene.namespace.path(&format!("pods/{name}/status")),
+            &fixture.namespace.path(&format!("pods/{name}/status")),
             &json!({"status": {"initContainerStatuses": [fetch]}}),
         );
     }
