@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::images::SCRATCH;
 use crate::harness::install::{Install, MAIN};
 use crate::harness::namespace::{Namespace, RESTRICTED, one_shot_pod, pod_with_secret};
-use crate::harness::{NODE, api, kubectl, op_injector};
+use crate::harness::{NODE, api, kubectl, op_injector, service};
 use crate::support::certificates::Ca;
 use crate::support::connect::Connect;
 use crate::support::mock::Reply;
@@ -177,19 +177,14 @@ fn as_the_charts_default_it_reads_a_named_host_with_a_private_ca() {
     let account = account_with(&["op://v/i/a", "op://demo/database/password"]);
     let connect = Connect::with_faults(
         NODE,
-        Some(&ca.issue("connect.test", 2090)),
+        Some(&ca.issue("private.direct-apps", 2090)),
         &account,
         |_| None,
     );
-    let by_name = |mut pod: Value| {
-        pod["metadata"]["annotations"][key("connect-host")] =
-            connect.url.replace(NODE, "connect.test").into();
-        pod["spec"]["hostAliases"] = json!([{"ip": NODE, "hostnames": ["connect.test"]}]);
-        pod
-    };
-    let pod = |name: &str| by_name(pod_with_secret(name, "app:connect-secret: op"));
+    let host = service::expose_connect(&namespace, "private", &connect);
+    let settings = format!("app:connect-secret: op, connect-host: '{host}'");
 
-    namespace.add("pods", &pod("untrusting"));
+    namespace.add("pods", &pod_with_secret("untrusting", &settings));
     namespace.await_end("untrusting");
     let report = op_injector("check --name direct -n direct-apps untrusting", "").out;
     assert_mentions(
@@ -206,17 +201,18 @@ fn as_the_charts_default_it_reads_a_named_host_with_a_private_ca() {
         "configmaps",
         &json!({"metadata": {"name": "connect-ca"}, "data": {"ca.crt": ca.pem()}}),
     );
-    namespace.assert_gets_secret(&pod("trusting"));
+    namespace.assert_gets_secret(&pod_with_secret("trusting", &settings));
     assert_eq!(
         names(&namespace.pod("trusting")["spec"]["initContainers"]),
         ["op-fetch-app"]
     );
     namespace.assert_gets_secret(&pod_with_secret("service-account", ""));
 
-    let mut example = by_name(yaml(
-        &std::fs::read_to_string(format!("{PROJECT}/examples/direct.yaml")).unwrap(),
-    ));
-    example["spec"]["containers"][0]["image"] = crate::harness::images::APP.into();
+    // The example names a Service in its own namespace, with no TLS.
+    let plain = Connect::start(NODE, &account);
+    service::expose_connect(&namespace, "onepassword-connect", &plain);
+    let example =
+        yaml(&std::fs::read_to_string(format!("{PROJECT}/examples/direct.yaml")).unwrap());
     kubectl("create -n direct-apps secret generic connect --from-literal=token=test-t0ken").ok();
     namespace.run(&example);
     assert_eq!(

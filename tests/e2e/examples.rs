@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::install::MAIN;
 use crate::harness::namespace::{Namespace, without_op_notices};
-use crate::harness::{NODE, api, kubectl, kubectl_with_input};
+use crate::harness::{NODE, api, kubectl, kubectl_with_input, service};
 use crate::support::connect::Connect;
 use crate::support::{key, manual, until, yaml};
 
@@ -30,11 +30,16 @@ fn each_setting_s_example_prints_what_the_manual_says() {
     // The double of `op` finds its account through the proxy.
     namespace
         .change(&json!({"annotations": {key("service-account-secret"): "op", key("env.HTTPS_PROXY"): connect.url}}));
+    let connect_namespace = Namespace::with("onepassword", &json!({}));
+    let connect_host = service::expose_connect(&connect_namespace, "onepassword-connect", &connect);
     let examples = manual::sections("examples.md").split_off(1);
     assert!(examples.len() >= 8);
     for (heading, blocks) in examples {
-        let manifests =
-            blocks[0].replace("http://onepassword-connect.onepassword:8080", &connect.url);
+        let mut manifests = blocks[0].clone();
+        if !manifests.contains("resolver: connect") {
+            // The double of `op` calls a Connect host only if the host is an IP address.
+            manifests = manifests.replace(&connect_host, &connect.url);
+        }
         let applied = kubectl_with_input("apply -n each-setting -o name -f -", &manifests);
         assert_eq!(applied.err, "", "{heading}");
         let job = applied

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::harness::install::{MAIN, helm};
 use crate::harness::namespace::Namespace;
-use crate::harness::{NODE, api, cluster_command, kubectl, kubectl_with_input, programs};
+use crate::harness::{NODE, api, cluster_command, kubectl, kubectl_with_input, programs, service};
 use crate::support::certificates::Ca;
 use crate::support::connect::Connect;
 use crate::support::doubles::hex;
@@ -97,7 +97,7 @@ fn postgresql_takes_the_real_password_and_its_private_key() {
     };
     for namespace in namespaces("recipe-postgres", &Ca::new("shop"), "") {
         install(&namespace, &yaml(&recipe[0]));
-        let address = await_pod(&namespace, "postgresql");
+        await_pod(&namespace, "postgresql");
         let log_in = |password: &str| {
             let mut command = cluster_command("kubectl");
             command.args([
@@ -124,10 +124,8 @@ fn postgresql_takes_the_real_password_and_its_private_key() {
             &["password authentication failed"],
         );
 
-        // The cluster has no DNS.
-        let mut client = yaml(&manual::blocks("recipes.md", "A connection URL")[0]);
-        client["spec"]["hostAliases"] = json!([{"ip": address, "hostnames": ["postgresql"]}]);
-        namespace.run(&client);
+        service::await_route(&namespace, "postgresql");
+        namespace.run(&yaml(&manual::blocks("recipes.md", "A connection URL")[0]));
         assert_eq!(namespace.log("report", "report"), "postgres\n");
         remove(&namespace);
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::install::{Install, MAIN};
 use crate::harness::rotation::{RotationFixture, vault, workload_with_secret};
-use crate::harness::{NODE, REGISTRY, api, kubectl, kubectl_with_input, op_injector};
+use crate::harness::{NODE, REGISTRY, api, kubectl, kubectl_with_input, op_injector, service};
 use crate::support::connect::Connect;
 use crate::support::{assert_mentions, eventually, key, until, yaml};
 
@@ -69,7 +69,8 @@ fn it_has_only_the_rights_that_it_needs_and_check_reports_its_faults() {
         &json!([vault("v", &["x"])]),
     );
     let own = Connect::start(NODE, &json!([vault("v", &["x"])]));
-    let values = json!({"enabled": true, "connectHost": own.url, "connectSecret": "op", "interval": "1s", "namespaces": ["restarting-apps"]});
+    let connect_host = service::expose_connect(&fixture.namespace, "connect", &own);
+    let values = json!({"enabled": true, "connectHost": connect_host, "connectSecret": "op", "interval": "1s", "namespaces": ["restarting-apps"]});
     install.upgrade(&["--set-json", &format!("restarter={values}")]);
     let kinds = ["Deployment", "StatefulSet", "DaemonSet"];
     fixture.start(&kinds.map(|kind| workload_with_secret(kind, &kind.to_lowercase(), "v/x", "")));

@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 use crate::harness::install::{Install, MAIN};
 use crate::harness::namespace::one_shot_pod;
 use crate::harness::rotation::{RotationFixture, workload_with_secret};
-use crate::harness::{api, cluster_command, kubectl, kubectl_with_input, path_from_env, programs};
+use crate::harness::{
+    api, cluster_command, kubectl, kubectl_with_input, path_from_env, programs, service,
+};
 use crate::support::certificates::Ca;
 use crate::support::doubles::{self, hex};
 use crate::support::server::{client_builder, client_trusting};
@@ -58,10 +60,15 @@ fn start_database(fixture: &RotationFixture) {
     let spec = "volumes: [{name: admin, secret: {secretName: admin}}], containers: [{name: app, image: 'postgres:15',
         env: [{name: POSTGRES_PASSWORD_FILE, value: /admin/password}], volumeMounts: [{name: admin, mountPath: /admin}],
         securityContext: {runAsUser: 1001}, readinessProbe: {tcpSocket: {port: 5432}, periodSeconds: 1}}]";
-    fixture
-        .namespace
-        .add("pods", &one_shot_pod("postgresql", "", spec));
-    fixture.namespace.await_ready("postgresql");
+    let mut pod = one_shot_pod("postgresql", "", spec);
+    pod["metadata"]["labels"] = json!({"app": "postgresql"});
+    fixture.namespace.add("pods", &pod);
+    let selecting = json!({"selector": {"app": "postgresql"}, "ports": [{"port": 5432}]});
+    fixture.namespace.add(
+        "services",
+        &json!({"metadata": {"name": "postgresql"}, "spec": selecting}),
+    );
+    service::await_route(&fixture.namespace, "postgresql");
 }
 
 /// The answers, or errors, that a client gets while `work` is done.
@@ -104,10 +111,11 @@ fn a_database_password_is_rotated_with_no_failed_query() {
         "",
     )
     .ok();
+    let connect_host = service::expose_connect(&fixture.namespace, "connect", &fixture.connect);
     let mut values = yaml(values)["restarter"].take();
     json_patch::merge(
         &mut values,
-        &json!({"connectHost": fixture.connect.url, "interval": "2s", "namespaces": ["shop"]}),
+        &json!({"connectHost": connect_host, "interval": "2s", "namespaces": ["shop"]}),
     );
     install.upgrade(&["--set-json", &format!("restarter={values}")]);
 
@@ -139,21 +147,11 @@ fn a_database_password_is_rotated_with_no_failed_query() {
     shell(&fixture, users).ok();
     let first_password = give_password(&turned(new_password), "shop_a");
 
-    // The cluster has no DNS.
-    let database = fixture.namespace.pod("postgresql")["status"]["podIP"].to_string();
-    kubectl_with_input(
-        "apply -n shop -f -",
-        &manifest.replace("value: postgresql", &format!("value: {database}")),
-    )
-    .ok();
+    kubectl_with_input("apply -n shop -f -", manifest).ok();
     kubectl("rollout status -n shop deployment/shop --timeout=240s").ok();
     kubectl("expose -n shop deployment/shop --port=8080").ok();
-    let url = format!(
-        "http://{}:8080/cgi-bin/query",
-        api::get(&fixture.namespace.path("services/shop"))["spec"]["clusterIP"]
-            .as_str()
-            .unwrap()
-    );
+    let address = service::await_route(&fixture.namespace, "shop");
+    let url = format!("http://{address}/cgi-bin/query");
     let mut reports = workload_with_secret("Deployment", "reports", "shop/database", "");
     reports["metadata"]["annotations"] = Value::Null;
     reports["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"] =

@@ -8,6 +8,7 @@ pub mod namespace;
 pub mod neighbour;
 pub mod programs;
 pub mod rotation;
+pub mod service;
 
 use std::path::PathBuf;
 use std::process::Command;

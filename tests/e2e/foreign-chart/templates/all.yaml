@@ -5,6 +5,15 @@ metadata:
 data:
   postgres-password: {{ .Values.auth.postgresPassword | b64enc }}
 ---
+apiVersion: v1
+kind: Service
+metadata:
+  name: postgresql
+spec:
+  selector: {app: postgresql}
+  ports:
+    - port: 5432
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
