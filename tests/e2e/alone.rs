@@ -5,10 +5,8 @@ use std::sync::LazyLock;
 use serde_json::json;
 
 use crate::harness::install::helm;
-use crate::harness::namespace::{Namespace, pod_with_secret};
-use crate::harness::{
-    NODE, REGISTRY, api, cluster_command, images, kubectl, kubectl_with_input, op_injector,
-};
+use crate::harness::namespace::{Namespace, is_injected, pod_with_secret};
+use crate::harness::{NODE, REGISTRY, api, cluster_command, images, kubectl, op_injector};
 use crate::support::connect::Connect;
 use crate::support::{assert_mentions, eventually, key, manual, run, until};
 
@@ -168,11 +166,10 @@ fn the_kustomize_install_runs_injected_pods() {
     );
     namespace.assert_gets_secret(&pod_with_secret("isolated", "mode: isolated"));
     kubectl("label namespace kube-system secrets-injection=enabled").ok();
-    let in_system = kubectl_with_input(
-        "create -n kube-system --dry-run=server -o yaml -f -",
-        &pod_with_secret("system", "").to_string(),
-    );
-    assert!(!in_system.ok().contains("copy-op-bin"));
+    let pod = pod_with_secret("probe", "");
+    assert!(is_injected(&namespace.dry_run(&pod).unwrap()));
+    let in_system = Namespace::existing("kube-system").dry_run(&pod).unwrap();
+    assert!(!in_system.to_string().contains("copy-op-bin") && !is_injected(&in_system));
     kubectl(&format!("delete -k {folder}/op-injector")).ok();
 }
 

@@ -319,6 +319,8 @@ fn certificate_files_are_swapped_without_loss_and_the_api_server_is_verified() {
             .metrics(pod)
             .contains("refusals_total{reason=\"handshake\"}")
     });
+    // A misspelt account would have no rights at all, and would pass the check below.
+    kubectl("auth can-i list namespaces --as=system:serviceaccount:managed:managed").ok();
     assert_eq!(
         kubectl("auth can-i patch mutatingwebhookconfigurations/managed --as=system:serviceaccount:managed:managed")
             .out

@@ -26,6 +26,7 @@ fn rendering_twice_gives_the_same_with_no_hooks_on_lasting_objects() {
         "tls: {mode: secret, secretName: s, caBundle: x}",
     ] {
         let first = objects(values);
+        assert!(first.iter().any(|object| object["kind"] == "Deployment"));
         assert_eq!(first, objects(values));
         let by_helm_3: Vec<Value> = serde_saphyr::from_multiple(&render(3, values).ok()).unwrap();
         assert!(

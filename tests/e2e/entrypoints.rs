@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::harness::images::{self, APP};
 use crate::harness::install::{Install, MAIN};
-use crate::harness::namespace::{Namespace, RESTRICTED, one_shot_pod};
+use crate::harness::namespace::{Namespace, RESTRICTED, is_injected, one_shot_pod};
 use crate::harness::{NODE, REGISTRY, api, cluster_command, path_from_env};
 use crate::support::{assert_mentions, key, until, yaml};
 
@@ -116,7 +116,8 @@ fn the_apps_argv_is_the_same_with_and_without_injection() {
         namespace.add("pods", &one_shot_pod(name, settings, &spec));
     }
     for (pod, _) in pods {
-        namespace.await_success(pod);
+        let ended = namespace.await_success(pod);
+        assert_eq!(is_injected(&ended), pod != "plain", "{pod}");
         for (name, fields) in &containers {
             assert_eq!(
                 namespace.shown(pod, name).texts("arg"),

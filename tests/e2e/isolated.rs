@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::images::{self, SCRATCH};
 use crate::harness::install::MAIN;
-use crate::harness::namespace::{RESTRICTED, one_shot_pod};
+use crate::harness::namespace::{RESTRICTED, is_injected, one_shot_pod};
 use crate::harness::{NODE, REGISTRY, api, kubectl, op_injector};
 use crate::support::doubles::reference_to;
 use crate::support::mock::{Mock, Reply};
@@ -196,10 +196,11 @@ fn signals_and_the_exit_code_are_the_apps_own() {
     for resolver in both(NODE, &["op://v/i/a"]) {
         let namespace = MAIN.namespace(&format!("signals-{}", resolver.name()));
         let spec = "containers: [{name: app, command: [sh, -c, 'trap \"exit 42\" USR1; echo trapping; sleep 600 & wait']}]";
-        namespace.add(
+        let created = namespace.add(
             "pods",
             &resolver.adapt(&one_shot_pod("signals", ISOLATED, spec)),
         );
+        assert!(is_injected(&created));
         until("the trap", || {
             namespace.log("signals", "app") == "trapping\n"
         });

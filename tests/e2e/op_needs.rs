@@ -81,6 +81,7 @@ fn inheriting_a_uid_that_the_pod_does_not_name_still_runs() {
             status.contains("\"Succeeded\"") || status.contains("\"Failed\"")
         });
         namespace.await_success(mode);
+        assert_eq!(namespace.shown(mode, "app").env()["A"], "v.i.a.s3cret");
     }
 }
 
@@ -134,7 +135,8 @@ fn the_kubelets_restarts_of_a_failed_fetch_do_not_each_ask() {
         &fetch.to_string(),
         &["cannot fetch variable A", "delete the pod"],
     );
-    assert!(proxy.requests().len() <= 2, "{}", proxy.requests().len());
+    let calls = proxy.requests().len();
+    assert!((1..=2).contains(&calls), "{calls}");
     api::delete(&namespace.path("pods/crashing"));
 }
 

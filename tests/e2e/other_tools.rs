@@ -35,6 +35,7 @@ fn after_any_edit_a_pod_is_admitted_in_the_class_that_it_would_have_had() {
         MAIN.namespace("no-edit"),
     );
     let mut classes = std::collections::BTreeSet::new();
+    let mut injected_pods = 0;
     for seed in 0..300 {
         let mut pod = random_pods::pod(seed);
         if seed % 2 == 0 {
@@ -47,12 +48,19 @@ fn after_any_edit_a_pod_is_admitted_in_the_class_that_it_would_have_had() {
         plain["metadata"]["labels"]["skip"] = "true".into();
         let class = &namespace.dry_run(&plain).unwrap()["status"]["qosClass"];
         match namespace.dry_run(&pod) {
-            Ok(injected) => assert_eq!(injected["status"]["qosClass"], *class, "seed {seed}"),
+            Ok(admitted) => {
+                assert_eq!(admitted["status"]["qosClass"], *class, "seed {seed}");
+                if admitted["metadata"]["annotations"][key("status")] == "injected" {
+                    injected_pods += 1;
+                }
+            }
             Err(error) => assert!(unedited.dry_run(&pod).is_err(), "seed {seed}: {error}"),
         }
         classes.insert(class.to_string());
     }
     assert_eq!(classes.len(), 3);
+    eprintln!("TMP {injected_pods}");
+    assert!(injected_pods > 200, "{injected_pods}");
 }
 
 #[test]

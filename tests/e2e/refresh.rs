@@ -6,7 +6,7 @@ use crate::harness::api;
 use crate::harness::install::MAIN;
 use crate::harness::namespace::{RESTRICTED, one_shot_pod};
 use crate::harness::rotation::RotationFixture;
-use crate::support::{eventually, items, until, yaml};
+use crate::support::{eventually, items, names, until, yaml};
 
 const RESOLVERS: [&str; 2] = ["op", "connect"];
 
@@ -87,8 +87,10 @@ fn a_pair_is_never_mixed_and_the_pod_stays_ready_through_an_outage() {
     for name in RESOLVERS {
         assert_eq!(fixture.namespace.log(name, "app"), "11\n22\n33\n44\n55\n");
         let pod = fixture.namespace.pod(name);
+        let helpers = &pod["status"]["initContainerStatuses"];
+        assert!(names(helpers).contains(&"op-refresh"));
         assert!(
-            items(&pod["status"]["initContainerStatuses"])
+            items(helpers)
                 .iter()
                 .all(|status| status["restartCount"] == 0)
         );

@@ -84,6 +84,10 @@ fn it_has_only_the_rights_that_it_needs_and_check_reports_its_faults() {
         assert_changes_only_its_own_annotations(user, &fixture.path(&format!("{kind}s/{kind}")));
     }
     let webhook = "system:serviceaccount:restarting:restarting";
+    // A misspelt account would have no rights at all, and would pass the checks below.
+    for who in [user, webhook] {
+        kubectl(&format!("auth can-i list namespaces --as={who}")).ok();
+    }
     for (who, right) in [
         (user, "get secrets -n restarting-apps"),
         (user, "delete pods -n restarting-apps"),

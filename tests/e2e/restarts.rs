@@ -90,7 +90,7 @@ fn each_kind_and_mode_rolls_once_for_a_change_and_the_others_not_at_all() {
         ["imported", "run", "by-op", "opted-out", "other-item"].map(|name| fixture.rollouts(name))
     };
     let restarter = fixture.restarter();
-    restarter.await_polls("good");
+    restarter.await_polls();
     assert_eq!(rollouts(), [0; 5]);
     let listed = yaml(&fixture.list(&["--item", "op://v/x", "-o", "json"]).ok());
     let row = |row: &Value| {
@@ -128,18 +128,23 @@ fn each_kind_and_mode_rolls_once_for_a_change_and_the_others_not_at_all() {
         ["restarting, as op://v/x changed in 1Password"]
     );
 
-    let own = fixture
+    let paths: Vec<String> = fixture
         .connect
         .requests()
         .into_iter()
-        .filter(|request| request.header("authorization").ends_with("restarter"));
+        .filter(|request| request.header("authorization").ends_with("restarter"))
+        .map(|request| request.path)
+        .collect();
     let lists = [
         "/v1/vaults".into(),
         format!("/v1/vaults/{}/items", id_of("v")),
     ];
     assert!(
-        own.map(|request| request.path)
-            .all(|path| lists.contains(&path)),
+        lists.iter().all(|list| paths.contains(list)),
+        "it reads both lists"
+    );
+    assert!(
+        paths.iter().all(|path| lists.contains(path)),
         "it reads no item"
     );
 }
@@ -149,7 +154,7 @@ fn a_change_waits_out_an_outage_and_a_missing_item() {
     let fixture = RotationFixture::new("restart-outages");
     fixture.start(&[deployment("a", "v/x")]);
     let restarter = fixture.restarter();
-    restarter.await_polls("good");
+    restarter.await_polls();
     let faults = || yaml(&restarter.get("status"))["faults"].to_string();
     for (status, cause) in [(429, "429"), (401, "token"), (503, "503")] {
         fixture.connect.state().outage = Some(status);
@@ -172,7 +177,7 @@ fn a_change_waits_out_an_outage_and_a_missing_item() {
     assert_eq!((fixture.rollouts("a"), faults()), (1, "[]".into()));
 
     fixture.connect.state().item("x")["title"] = "gone".into();
-    restarter.await_polls("good");
+    restarter.await_polls();
     assert_eq!(fixture.rollouts("a"), 1);
     until("an Event", || {
         fixture
@@ -192,7 +197,7 @@ fn a_change_waits_out_an_outage_and_a_missing_item() {
     // Made again under its title, it has another id and a lower version.
     let again = json!({"title": "x", "id": id_of("again"), "version": 1, "tags": ["operator.1password.io:ignore-secret"]});
     json_patch::merge(fixture.connect.state().edit("gone", &[("f", "3")]), &again);
-    restarter.await_polls("good");
+    restarter.await_polls();
     assert_eq!((fixture.rollouts("a"), restarter.stale("manual")), (1, 1));
     fixture.connect.state().item("x")["tags"] = json!([]);
     fixture.await_value("a", "3");
@@ -273,7 +278,7 @@ fn a_bad_secret_stops_at_the_first_workload_until_it_is_mended() {
     );
     drop(restarter);
     let restarter = fixture.restarter();
-    restarter.await_polls("good");
+    restarter.await_polls();
     assert_eq!(
         (
             fixture.rollouts("a"),
@@ -304,7 +309,7 @@ fn a_reverted_annotation_is_not_written_again() {
     api::patch(&fixture.path("deployments/a"), &revert);
     fixture.await_stuck("a", "restart it yourself");
     drop(restarter);
-    fixture.restarter().await_polls("good");
+    fixture.restarter().await_polls();
     fixture.await_value("a", "1");
     assert_eq!(fixture.rollouts("a"), 1);
 }
@@ -330,7 +335,7 @@ fn no_change_is_missed_between_a_fetch_and_a_start_or_during_a_rollout() {
         fixture.change("x", "4");
         gate.set(true);
         fixture.await_value("a", "4");
-        restarter.await_polls("good");
+        restarter.await_polls();
         assert_eq!(
             (fixture.rollouts("a"), restarter.stale("stuck")),
             (3, 0),
@@ -354,9 +359,9 @@ fn a_connect_server_that_lags_causes_no_needless_rollout_and_hides_no_change() {
     );
 
     // The restarter's server is behind the pod's, and then catches up.
-    restarter.await_polls("good");
+    restarter.await_polls();
     own.state().edit("x", &[]);
-    restarter.await_polls("good");
+    restarter.await_polls();
     assert_eq!(fixture.rollouts("a"), 0);
 
     // The pod's is behind the restarter's.
@@ -431,7 +436,7 @@ fn a_receipt_that_is_cut_short_forged_or_malformed_harms_nothing() {
     fixture.await_stuck("forged", "restart it yourself");
     fixture.change(LAST, "2");
     fixture.await_value("long", "2");
-    restarter.await_polls("good");
+    restarter.await_polls();
     assert_eq!(
         ["long", "forged", "malformed", "honest"].map(|name| fixture.rollouts(name)),
         [1, 1, 0, 0]
@@ -441,7 +446,9 @@ fn a_receipt_that_is_cut_short_forged_or_malformed_harms_nothing() {
         restarter.metric("polls_total{outcome=\"good\"}"),
     );
     assert!(
-        requests <= 3 * polls && restarter.metric("unreadable_vaults") == 100,
+        polls > 0
+            && (polls..=3 * polls).contains(&requests)
+            && restarter.metric("unreadable_vaults") == 100,
         "{requests} in {polls} polls"
     );
 }

@@ -70,6 +70,7 @@ fn pods_of_format_1_run_with_their_own_op_launch_whole_or_damaged() {
         "secrets",
         &json!({"metadata": {"name": "late"}, "stringData": {"IMPORTED": "op://v/i/imported"}}),
     );
+    let mut arguments_checked = 0;
     for name in COPIES {
         let pod = runnable(name);
         let ended = namespace.run(&pod);
@@ -84,6 +85,7 @@ fn pods_of_format_1_run_with_their_own_op_launch_whole_or_damaged() {
                 .all(|word| word == "v.i.a.s3cret"),
             "{name}"
         );
+        arguments_checked += shown.texts("arg").len() - 1;
 
         let installer = items(&ended["spec"]["initContainers"])
             .iter()
@@ -96,6 +98,7 @@ fn pods_of_format_1_run_with_their_own_op_launch_whole_or_damaged() {
         };
         assert_eq!(installer.unwrap()["image"], expected, "{name}");
     }
+    assert!(arguments_checked >= 6, "{arguments_checked}");
 }
 
 /// The layout and the names in this file are as the first release wrote them.

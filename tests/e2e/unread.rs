@@ -1,9 +1,16 @@
 //! Clients that never read, against a replica in its container.
 
 use crate::harness::install::Install;
+use crate::harness::metrics;
 use crate::harness::namespace::{is_injected, pod_with_secret};
-use crate::support::server::refusals;
 use crate::support::{raw, shapes, until};
+
+fn refusals(page: &str, reason: &str) -> Option<u64> {
+    metrics::value(
+        page,
+        &format!("op_injector_refusals_total{{reason=\"{reason}\"}}"),
+    )
+}
 
 /// The limit counts what the kernel holds for the sockets too.
 #[test]
@@ -28,8 +35,12 @@ fn a_replica_survives_200_unread_answers_under_half_the_charts_memory_limit() {
             install.pods()[0]["status"]["containerStatuses"][0]["restartCount"],
             0
         );
-        let metrics = install.metrics(replica);
-        refusals(&metrics, "busy") + refusals(&metrics, "timeout") == unread.len()
+        let page = install.metrics(replica);
+        // A reason has no series until a request is refused for it, so both must have occurred.
+        match (refusals(&page, "busy"), refusals(&page, "timeout")) {
+            (Some(busy), Some(timed_out)) => busy + timed_out == unread.len() as u64,
+            _ => false,
+        }
     });
     install.uninstall();
 }

@@ -103,13 +103,11 @@ fn a_sound_install_passes_within_the_cost_that_was_announced() {
     );
     assert_mentions(column(&report, "message")[7], &["/etc/passwd"]);
     let calls = counter.requests().split_off(earlier_calls);
-    assert!(
-        calls
-            .iter()
-            .map(|call| call.header("cost").parse::<u8>().unwrap())
-            .sum::<u8>()
-            <= 27
-    );
+    let cost: usize = calls
+        .iter()
+        .map(|call| call.header("cost").parse::<usize>().unwrap())
+        .sum();
+    assert!((calls.len()..=27).contains(&cost), "{cost}");
     let uids: Vec<&str> = calls.iter().map(|call| call.header("uid")).collect();
     assert_eq!(
         uids,

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use reqwest::Method;
 use reqwest::blocking::{Client, RequestBuilder};
+use reqwest::{Method, StatusCode};
 use serde_json::Value;
 
 use super::{NODE, path_from_env};
@@ -74,9 +74,15 @@ pub fn text(path: &str) -> Result<String, String> {
     call(Method::GET, path, None)
 }
 
-/// Returns the object, or null if there is no such object.
+/// Returns the object, or null if there is no such object. Any other error fails the test, so that
+/// an error cannot pass for an object that is gone or a list that is empty.
+#[track_caller]
 pub fn get(path: &str) -> Value {
-    text(path).map_or(Value::Null, |text| serde_json::from_str(&text).unwrap())
+    let response = request(Method::GET, path, None).send().unwrap();
+    if response.status() == StatusCode::NOT_FOUND {
+        return Value::Null;
+    }
+    response.error_for_status().unwrap().json().unwrap()
 }
 
 pub fn post(path: &str, object: &Value) -> Result<Value, String> {

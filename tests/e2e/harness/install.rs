@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::namespace::Namespace;
 use super::{NODE, REGISTRY, api, cluster_command, images, kubectl, path_from_env};
-use crate::support::{Ran, items, run, until, yaml};
+use crate::support::{Ran, eventually, items, run, until, yaml};
 
 pub const CHART: &str = "charts/op-injector";
 
@@ -164,8 +164,10 @@ impl Install {
         )
     }
 
+    /// One replica's page of metrics. A scrape that fails is tried again, so the page is never empty.
     pub fn metrics(&self, pod: &Value) -> String {
-        api::text(&format!("{}:8080/proxy/metrics", self.pod_path(pod))).unwrap_or_default()
+        let path = format!("{}:8080/proxy/metrics", self.pod_path(pod));
+        eventually("a replica's metrics", || api::text(&path).ok())
     }
 
     /// The API path of the `MutatingWebhookConfiguration`.

@@ -4,6 +4,7 @@ pub mod api;
 pub mod images;
 pub mod install;
 pub mod load;
+pub mod metrics;
 pub mod namespace;
 pub mod neighbour;
 pub mod programs;

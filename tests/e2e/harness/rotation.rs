@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::install::MAIN;
 use super::namespace::{Namespace, one_shot_pod};
-use super::{NODE, api, cluster_command, path_from_env};
+use super::{NODE, api, cluster_command, metrics, path_from_env};
 use crate::support::connect::Connect;
 use crate::support::running::Running;
 use crate::support::server::client_builder;
@@ -218,34 +218,47 @@ impl Restarter {
             .unwrap()
     }
 
-    /// `series` is without the prefix, and with its labels.
-    pub fn metric(&self, series: &str) -> u64 {
-        let (text, start) = (
-            self.get("metrics"),
-            format!("op_injector_restarter_{series} "),
-        );
-        text.lines()
-            .find_map(|line| line.strip_prefix(&start))
-            .map_or(0, |value| value.parse().unwrap())
+    /// `series` has its labels, and lacks the prefix `op_injector_restarter_`.
+    fn metric_if_present(&self, series: &str) -> Option<u64> {
+        metrics::value(
+            &self.get("metrics"),
+            &format!("op_injector_restarter_{series}"),
+        )
     }
 
+    /// Like [`Self::metric_if_present`], but the series must exist.
+    #[track_caller]
+    pub fn metric(&self, series: &str) -> u64 {
+        let Some(value) = self.metric_if_present(series) else {
+            panic!("the restarter has no series {series}");
+        };
+        value
+    }
+
+    /// The number of stale workloads in one state.
+    #[track_caller]
     pub fn stale(&self, state: &str) -> u64 {
         self.metric(&format!("stale_workloads{{state=\"{state}\"}}"))
     }
 
-    /// Long enough for it to have acted on all that is so now. `outcome` is `good` or `failed`.
-    pub fn await_polls(&self, outcome: &str) {
-        let polls = || self.metric(&format!("polls_total{{outcome=\"{outcome}\"}}"));
-        let wanted = polls() + 4;
-        until(&format!("{outcome} polls"), || polls() >= wanted);
+    /// Waits for four more good polls, by which time the restarter has acted on the present state.
+    pub fn await_polls(&self) {
+        const GOOD_POLLS: &str = "polls_total{outcome=\"good\"}";
+        // The series does not exist before the first good poll. The wait below needs it to exist,
+        // and so shows that its name is right.
+        let wanted = self.metric_if_present(GOOD_POLLS).unwrap_or(0) + 4;
+        until("good polls", || {
+            self.metric_if_present(GOOD_POLLS)
+                .is_some_and(|polls| polls >= wanted)
+        });
     }
 
     /// Waits until no rollout is under way or queued.
     pub fn await_idle(&self) {
-        self.await_polls("good");
+        self.await_polls();
         until("the rollouts to be ready", || {
             self.stale("rolling") + self.stale("waiting") == 0
         });
-        self.await_polls("good");
+        self.await_polls();
     }
 }
