@@ -1,4 +1,5 @@
-# Cross-compiles, so it needs no emulation: docker buildx build --platform linux/amd64,linux/arm64 .
+# The build cross-compiles, so it needs no emulation:
+#   docker buildx build --platform linux/amd64,linux/arm64 .
 ARG BUILDER=docker.io/library/rust:1.95-bookworm
 FROM --platform=$BUILDPLATFORM $BUILDER AS build
 ARG TARGETARCH

@@ -8,7 +8,7 @@ DIST ?= $(TARGET_DIR)/dist
 PROFILE ?= release
 LAUNCH_PROFILE := $(patsubst release,launch,$(PROFILE))
 CHART := charts/op-injector
-# Only the last link differs from a usual build, so dependencies are compiled once.
+# `cargo rustc` passes this flag only to the final program, so the dependencies need no second build.
 STATIC := -C target-feature=+crt-static
 
 ARCHITECTURES ?= amd64 arm64
@@ -17,7 +17,8 @@ ARCH := $(OWN_ARCH)
 CPU := $(patsubst amd64,x86_64,$(patsubst arm64,aarch64,$(ARCH)))
 TRIPLE := $(if $(filter-out $(OWN_ARCH),$(ARCH)),$(CPU)-unknown-linux-gnu)
 CARGO_RUSTC := cargo rustc --locked $(if $(TRIPLE),--target $(TRIPLE) --config 'target.$(TRIPLE).linker="$(CPU)-linux-gnu-gcc"')
-built = $(TARGET_DIR)/$(if $(TRIPLE),$(TRIPLE)/)$(patsubst dev,debug,$(1))
+# The folder in which cargo puts the programs of a profile.
+output_dir = $(TARGET_DIR)/$(if $(TRIPLE),$(TRIPLE)/)$(patsubst dev,debug,$(1))
 CHECKSUMS = cd "$(DIST)" && sha256sum op-injector-* >SHA256SUMS
 
 .PHONY: demo test e2e test-release lint bench bench-cluster rootfs image deploy config
@@ -61,9 +62,9 @@ rootfs:
 	$(if $(DEST),,$(error usage: make rootfs DEST=dir))
 	$(if $(TRIPLE),@command -v $(CPU)-linux-gnu-gcc >/dev/null || { echo "run 'make cross-tools' first or set ARCHITECTURES=$(OWN_ARCH)"; exit 1; })
 	$(CARGO_RUSTC) --profile $(LAUNCH_PROFILE) --package op-launch --example op-launch -- $(STATIC)
-	install -D $(call built,$(LAUNCH_PROFILE))/examples/op-launch "$(DEST)/op-launch"
+	install -D $(call output_dir,$(LAUNCH_PROFILE))/examples/op-launch "$(DEST)/op-launch"
 	$(CARGO_RUSTC) --profile $(PROFILE) --bin op-injector -- $(STATIC)
-	install -D $(call built,$(PROFILE))/op-injector "$(DEST)/op-injector"
+	install -D $(call output_dir,$(PROFILE))/op-injector "$(DEST)/op-injector"
 
 image:
 	docker build $(if $(PLATFORM),--platform $(PLATFORM)) --tag $(IMAGE_REPOSITORY):$(VERSION) .
@@ -85,7 +86,7 @@ dist:
 	release/assemble "$(DIST)" $(IMAGE_REPOSITORY) $(VERSION) $(foreach arch,$(ARCHITECTURES),$(arch)=$(TARGET_DIR)/rootfs-$(arch))
 	$(CHECKSUMS)
 
-# The command line alone, on a Mac.
+# Builds only the command line, and must run on a Mac.
 dist-macos:
 	cargo build --locked --release --bin op-injector
 	mkdir -p "$(DIST)"
@@ -101,7 +102,7 @@ sbom:
 	SYFT_CHECK_FOR_APP_UPDATE=false syft scan --quiet file:Cargo.lock --source-name op-injector --source-version $(VERSION) \
 		--output "spdx-json=$(DIST)/op-injector-$(VERSION).spdx.json"
 
-# For the workflow, which has put the Macs' files in $(TARGET_DIR)/macos.
+# The release workflow runs this, after it has put the macOS archives in $(TARGET_DIR)/macos.
 release:
 	$(if $(filter v$(VERSION),$(TAG)),,$(error TAG must be v$(VERSION), as in Cargo.toml))
 	$(MAKE) push

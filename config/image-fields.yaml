@@ -1,4 +1,5 @@
-# The injector's image is also the one that pods copy op-launch from, so `images` must reach that variable.
+# Pods copy op-launch from the injector's own image, which the variable OP_INJECTOR_INIT_IMAGE names.
+# This file makes kustomize's `images` rewrite that variable too.
 images:
   - kind: Deployment
     path: spec/template/spec/containers[]/env[]/value

@@ -1,4 +1,5 @@
-# `make dist` makes a copy that names its image. Otherwise, name yours here or in an overlay:
+# `make dist` makes a copy of this folder that names the release's image. To use this folder
+# itself, name your image here or in an overlay:
 #   images: [{name: localhost/op-injector, newName: registry.example/op-injector, newTag: 0.2.0}]
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization

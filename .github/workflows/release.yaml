@@ -32,7 +32,7 @@ jobs:
     permissions:
       contents: write
       packages: write
-      # For signatures that name this workflow, with no key to keep.
+      # cosign signs with this workflow's identity, so there is no key to keep.
       id-token: write
     defaults:
       run:
@@ -59,7 +59,7 @@ jobs:
           path: target/macos
           merge-multiple: true
       - run: make cross-tools
-      # Registries take only lower case.
+      # Registries accept only names in lower case.
       - run: make release TAG="$GITHUB_REF_NAME" IMAGE_REPOSITORY="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/op-injector"
         env:
           GH_TOKEN: ${{ github.token }}
