@@ -21,7 +21,7 @@ CARGO_RUSTC := cargo rustc --locked $(if $(TRIPLE),--target $(TRIPLE) --config '
 output_dir = $(TARGET_DIR)/$(if $(TRIPLE),$(TRIPLE)/)$(patsubst dev,debug,$(1))
 CHECKSUMS = cd "$(DIST)" && sha256sum op-injector-* >SHA256SUMS
 
-.PHONY: demo test e2e test-release lint bench bench-cluster rootfs image deploy config
+.PHONY: demo test test-core e2e test-release lint bench bench-cluster rootfs image deploy config
 .PHONY: cross-tools dist dist-macos push sbom release
 
 demo:
@@ -29,7 +29,11 @@ demo:
 	$(TARGET_DIR)/debug/examples/demo $(TARGET_DIR)/debug
 
 test:
-	cargo test --locked --workspace
+	cargo test --locked --workspace $(ONLY)
+
+# The tests that run in process, and need none of the programs.
+test-core:
+	cargo test --locked --package op-contract --package op-core $(ONLY)
 
 e2e:
 	$(MAKE) rootfs DEST=$(TARGET_DIR)/rootfs
