@@ -25,7 +25,7 @@ CHECKSUMS = cd "$(DIST)" && sha256sum op-injector-* >SHA256SUMS
 .PHONY: cross-tools dist dist-macos push sbom release
 
 demo:
-	cargo build --locked --bins --example demo
+	cargo build --locked --workspace --bins --example demo
 	$(TARGET_DIR)/debug/examples/demo $(TARGET_DIR)/debug
 
 test:
@@ -49,8 +49,8 @@ lint:
 	cargo clippy --locked --workspace --all-targets --test e2e -- -D warnings
 	cargo deny --locked check licenses bans sources
 	helm lint --strict $(CHART)
-	shellcheck .ci/run config/generate fuzz/run release/* tests/e2e/cluster tests/e2e/first-release tests/e2e/programs \
-		tests/e2e/run tests/release/run
+	shellcheck .ci/run config/generate fuzz/run release/* tests/release/run \
+		$(addprefix tests/e2e/,build cluster first-release programs run tools)
 	actionlint .github/workflows/*.yaml
 	config/generate | diff -u config/install.yaml - || { echo "config/ is out of date: run 'make config'"; exit 1; }
 

@@ -16,6 +16,11 @@ fn await_check() {
     });
 }
 
+/// A namespace that still has pods is deleted only after half of their grace period.
+fn stop_pods_quickly() {
+    kubectl("delete pods -n op-injector --all --grace-period=1").ok();
+}
+
 /// Runs a block of the manual, with the cluster's registry, which has no TLS.
 fn shell(block: &str) -> String {
     let script = block
@@ -26,7 +31,7 @@ fn shell(block: &str) -> String {
         .args(["-ec", &script])
         .env("REGISTRY", format!("{REGISTRY}/team"))
         .env("PLAIN_HTTP", "1");
-    // Those that cargo gives to a test would make the next cargo build again.
+    // If cargo has started this test, its variables would make the next cargo build again.
     for (name, _) in std::env::vars()
         .filter(|(name, _)| name.starts_with("CARGO_PKG") || name.starts_with("CARGO_MANIFEST"))
     {
@@ -143,6 +148,7 @@ fn the_readme_leads_from_a_pushed_chart_to_a_secret_and_its_rotation() {
         "",
     )
     .ok();
+    stop_pods_quickly();
     kubectl("delete namespace op-injector").ok();
 }
 
@@ -170,6 +176,8 @@ fn the_kustomize_install_runs_injected_pods() {
     assert!(is_injected(&namespace.dry_run(&pod).unwrap()));
     let in_system = Namespace::existing("kube-system").dry_run(&pod).unwrap();
     assert!(!in_system.to_string().contains("copy-op-bin") && !is_injected(&in_system));
+    kubectl("scale deployment -n op-injector op-injector --replicas=0").ok();
+    stop_pods_quickly();
     kubectl(&format!("delete -k {folder}/op-injector")).ok();
 }
 

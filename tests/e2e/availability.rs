@@ -12,7 +12,8 @@ use crate::support::{assert_mentions, run, until};
 
 #[test]
 fn no_admission_is_lost_through_restarts_upgrades_and_scaling() {
-    let install = Install::new("steady", "{}");
+    // The chart's own shutdown delay must be long enough to lose nothing.
+    let install = Install::new("steady", "{injector: {shutdownDelaySeconds: null}}");
     let namespace = install.namespace("steady-load");
     assert_nothing_lost(&namespace, "a rolling restart", || {
         kubectl("-n steady rollout restart deployment/steady").ok();

@@ -110,7 +110,7 @@ fn a_ca_is_agreed_on_and_rotated_twice_without_loss() {
 
 #[test]
 fn it_recovers_by_itself_and_may_change_nothing_but_the_bundle() {
-    let install = Install::new("recovering", "{injector: {shutdownDelaySeconds: 1}}");
+    let install = Install::new("recovering", "{}");
     let (namespace, original) = (install.namespace("recovering-load"), stored_cas(&install));
     let write = |content: Option<&str>| {
         api::patch(

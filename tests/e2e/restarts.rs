@@ -78,7 +78,7 @@ fn each_kind_and_mode_rolls_once_for_a_change_and_the_others_not_at_all() {
     let mut imported = workload("Deployment", "imported", "inject: app", &spec);
     imported["metadata"]["annotations"] = Value::Null;
     let mut masked = workload_with_secret("DaemonSet", "run", "v/x", "mode: run, masking: 'false'");
-    masked["spec"]["template"]["spec"]["containers"][0]["readinessProbe"] = Value::Null;
+    masked["spec"]["template"]["spec"]["containers"][0]["startupProbe"] = Value::Null;
     fixture.start(&[
         imported,
         masked,

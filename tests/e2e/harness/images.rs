@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use super::{REGISTRY, cluster_command, path_from_env};
+use super::{REGISTRY, cluster_command, once_per_cluster, path_from_env};
 use crate::support::{doubles, run};
 
 /// An image with a shell, `/show`, users 0 and 1000, and CA roots. Users report that `op` needs
@@ -21,7 +21,7 @@ pub const FIRST_RELEASE: &str = "10.200.0.1:5000/op-injector:first";
 pub const LENIENT_OP: &str = "2-lenient";
 
 /// Forcing this makes sure that the images above, and our own, are in the registry.
-pub static PUSHED: LazyLock<()> = LazyLock::new(push_all);
+pub static PUSHED: LazyLock<()> = LazyLock::new(|| once_per_cluster("images", push_all));
 
 fn push_all() {
     push(

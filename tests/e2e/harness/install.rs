@@ -8,7 +8,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::namespace::Namespace;
-use super::{NODE, REGISTRY, api, cluster_command, images, kubectl, path_from_env};
+use super::{
+    NODE, REGISTRY, api, cluster_command, images, kubectl, once_per_cluster, path_from_env,
+};
 use crate::support::{Ran, eventually, items, run, until, yaml};
 
 pub const CHART: &str = "charts/op-injector";
@@ -21,7 +23,10 @@ namespaces: {{always: [listed]}}
 defaults: {{env.FROM_CHART: $(NOWHERE)}}
 registry: {{insecure: ['{REGISTRY}', '{NODE}:5001']}}"
     );
-    Install::new("main", &values)
+    once_per_cluster("main-install", || {
+        Install::new("main", &values);
+    });
+    Install::with_values("main", &values)
 });
 
 /// Helm 3 or Helm 4.
@@ -49,8 +54,19 @@ impl Install {
             name,
             &json!({"labels": {"install": name, "pod-security.kubernetes.io/enforce": "restricted"}}),
         );
+        Self::with_values(name, values)
+    }
+
+    /// Describes an install, and changes nothing in the cluster.
+    fn with_values(name: &'static str, values: &str) -> Self {
         let mut all = json!({
-            "injector": {"applicationName": name, "imageRepository": format!("{REGISTRY}/op-injector"), "version": "dev"},
+            "injector": {
+                "applicationName": name,
+                "imageRepository": format!("{REGISTRY}/op-injector"),
+                "version": "dev",
+                // A test that needs the chart's longer default sets this to null.
+                "shutdownDelaySeconds": 1,
+            },
             "registry": {"insecure": [REGISTRY], "mirrors": {"docker.io": format!("http://{REGISTRY}")}},
             "webhook": {"namespaceSelector": {"matchLabels": {"install": name}}},
         });

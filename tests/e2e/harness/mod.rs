@@ -11,6 +11,7 @@ pub mod programs;
 pub mod rotation;
 pub mod service;
 
+use std::fs::File;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -28,6 +29,19 @@ pub fn path_from_env(variable: &str) -> PathBuf {
             panic!("{variable} is not set: these tests need the cluster of `make e2e`")
         })
         .into()
+}
+
+/// Runs `set_up` unless it has been run for this cluster. Several test processes share a cluster,
+/// so a static alone cannot tell.
+fn once_per_cluster(name: &str, set_up: impl FnOnce()) {
+    let state = path_from_env("CLUSTER_STATE");
+    let lock = File::create(state.join(format!("{name}.lock"))).unwrap();
+    lock.lock().unwrap();
+    let marker = state.join(format!("{name}.done"));
+    if !marker.exists() {
+        set_up();
+        File::create(marker).unwrap();
+    }
 }
 
 /// A command that uses the test cluster's kubeconfig, and never the developer's own.

@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::LazyLock;
 
-use super::{images, path_from_env};
+use super::{images, once_per_cluster, path_from_env};
 
 const PASSWD: &str =
     "root:x:0:0::/:/bin/sh\npostgres:x:1001:1001::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n";
@@ -25,7 +25,7 @@ const NGINX_CONF: &str = "daemon off; user nobody nobody; pid /tmp/pid; error_lo
 http { access_log off; include /etc/nginx/conf.d/*.conf; }";
 
 /// Forcing this makes sure that the images are in the registry.
-pub static PUSHED: LazyLock<()> = LazyLock::new(push_all);
+pub static PUSHED: LazyLock<()> = LazyLock::new(|| once_per_cluster("programs", push_all));
 
 fn push_all() {
     push(

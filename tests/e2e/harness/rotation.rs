@@ -11,8 +11,11 @@ use crate::support::server::client_builder;
 use crate::support::{Ran, eventually, items, key, run, until, yaml};
 
 /// The fields of a container that prints its variable `A`, and becomes ready unless `A` is `bad`.
+/// `A` never changes in a container, so a startup probe will do. A readiness probe would keep
+/// running, and the probes of all these pods would take much of the node's CPU time.
 pub const APP: &str = r#"name: app, command: [sh, -c, 'echo "$A"; exec sleep 9999'],
-    readinessProbe: {exec: {command: [sh, -c, '[ "$A" != bad ]']}, periodSeconds: 2}"#;
+    startupProbe: {exec: {command: [sh, -c, '[ "$A" != bad ]']},
+        periodSeconds: 1, timeoutSeconds: 9, failureThreshold: 9999}"#;
 
 /// A namespace, and the Connect double from which its pods read their secrets.
 pub struct RotationFixture {
