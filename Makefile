@@ -46,7 +46,9 @@ test-release: cross-tools dist
 lint:
 	cargo fmt --all --check
 	rustfmt --check --edition 2024 fuzz/fuzz_targets/*.rs
-	cargo clippy --locked --workspace --all-targets --test e2e -- -D warnings
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	@# --all-targets leaves out the cluster tests, because they have `test = false`.
+	cargo clippy --locked --workspace --test e2e -- -D warnings
 	cargo deny --locked check licenses bans sources
 	helm lint --strict $(CHART)
 	shellcheck .ci/run config/generate fuzz/run release/* tests/release/run \

@@ -40,6 +40,49 @@ fn shell(block: &str) -> String {
     run(command.env("OP_SERVICE_ACCOUNT_TOKEN", "test-t0ken"), "").ok()
 }
 
+fn assert_check_reports_the_old_injector() {
+    let leftover = json!({"metadata": {"name": "secrets-injector-webhook-config"}, "webhooks": [{
+        "name": "secrets-injector.1password.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "clientConfig": {"service": {"name": "secrets-injector", "namespace": "default"}},
+        "namespaceSelector": {"matchLabels": {"secrets-injection": "enabled"}},
+        "rules": [{"operations": ["CREATE", "UPDATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
+    }]});
+    api::post(api::MUTATING, &leftover).unwrap();
+    let found = eventually("the leftover to block pods", || {
+        Some(op_injector("check", "")).filter(|ran| ran.out.contains("another webhook blocks pods"))
+    });
+    assert_mentions(
+        &found.out,
+        &[
+            "left over and blocks pods",
+            "kubectl delete mutatingwebhookconfiguration secrets-injector-webhook-config",
+        ],
+    );
+    found.failure();
+    run(
+        helm(4).args(["test", "op-injector", "-n", "op-injector"]),
+        "",
+    )
+    .failure();
+    assert_mentions(
+        &kubectl("logs -n op-injector op-injector-check").ok(),
+        &["left over"],
+    );
+    assert!(
+        !kubectl("get clusterroles,clusterrolebindings,roles,rolebindings -A -o name")
+            .ok()
+            .contains("op-injector-check")
+    );
+    kubectl("create deployment secrets-injector --image=busybox -- sleep 600").ok();
+    until("the old injector to count as running", || {
+        op_injector("check", "")
+            .out
+            .contains("the old injector runs too")
+    });
+    kubectl("delete deployment secrets-injector").ok();
+    kubectl("delete mutatingwebhookconfiguration secrets-injector-webhook-config").ok();
+}
+
 #[test]
 fn the_readme_leads_from_a_pushed_chart_to_a_secret_and_its_rotation() {
     LazyLock::force(&images::PUSHED);
@@ -103,46 +146,7 @@ fn the_readme_leads_from_a_pushed_chart_to_a_secret_and_its_rotation() {
     )
     .ok();
 
-    let leftover = json!({"metadata": {"name": "secrets-injector-webhook-config"}, "webhooks": [{
-        "name": "secrets-injector.1password.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
-        "clientConfig": {"service": {"name": "secrets-injector", "namespace": "default"}},
-        "namespaceSelector": {"matchLabels": {"secrets-injection": "enabled"}},
-        "rules": [{"operations": ["CREATE", "UPDATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
-    }]});
-    api::post(api::MUTATING, &leftover).unwrap();
-    let found = eventually("the leftover to block pods", || {
-        Some(op_injector("check", "")).filter(|ran| ran.out.contains("another webhook blocks pods"))
-    });
-    assert_mentions(
-        &found.out,
-        &[
-            "left over and blocks pods",
-            "kubectl delete mutatingwebhookconfiguration secrets-injector-webhook-config",
-        ],
-    );
-    found.failure();
-    run(
-        helm(4).args(["test", "op-injector", "-n", "op-injector"]),
-        "",
-    )
-    .failure();
-    assert_mentions(
-        &kubectl("logs -n op-injector op-injector-check").ok(),
-        &["left over"],
-    );
-    assert!(
-        !kubectl("get clusterroles,clusterrolebindings,roles,rolebindings -A -o name")
-            .ok()
-            .contains("op-injector-check")
-    );
-    kubectl("create deployment secrets-injector --image=busybox -- sleep 600").ok();
-    until("the old injector to count as running", || {
-        op_injector("check", "")
-            .out
-            .contains("the old injector runs too")
-    });
-    kubectl("delete deployment secrets-injector").ok();
-    kubectl("delete mutatingwebhookconfiguration secrets-injector-webhook-config").ok();
+    assert_check_reports_the_old_injector();
     run(
         helm(4).args(["uninstall", "op-injector", "-n", "op-injector"]),
         "",

@@ -116,7 +116,7 @@ fn it_recovers_by_itself_and_may_change_nothing_but_the_bundle() {
         api::patch(
             &secret(&install),
             &json!({"data": {"authorities.json": content.map(|text| BASE64_STANDARD.encode(text))}}),
-        )
+        );
     };
     assert_nothing_lost(
         &namespace,

@@ -130,7 +130,7 @@ fn the_largest_attachment_arrives_and_a_huge_reply_is_named_under_24_mebibytes()
         );
         match cause {
             Some(cause) => {
-                assert_mentions(&namespace.await_end(name)["status"].to_string(), &[cause])
+                assert_mentions(&namespace.await_end(name)["status"].to_string(), &[cause]);
             }
             None => drop(namespace.await_success(name)),
         }

@@ -36,7 +36,7 @@ fn check_finds_each_fault_of_an_install() {
     let expect = |expected: &[&str]| {
         until(&format!("the faults {expected:?}"), || {
             faults("--name broken") == expected
-        })
+        });
     };
     expect(&[]);
     assert_mentions(

@@ -14,6 +14,61 @@ use crate::support::{assert_mentions, until};
 const ISOLATED: &str = "inject: '*', mode: isolated, service-account-secret: op";
 const AWKWARD: &str = "two\nlines \"quoted\" 'too' $(B) $$ op://v/i/x {{ op://v/i/x }} ü\n";
 
+/// A pod that uses the variables `A`, `B`, `M` and `E` in many ways. The array has their sources.
+fn pod_with_variables(name: &str, settings: &str, [a, b, m, e]: [Value; 4]) -> Value {
+    let entry = |name: &str, mut source: Value| {
+        source["name"] = name.into();
+        source
+    };
+    let mut env = vec![
+        json!({"name": "EARLY", "value": "$(A)"}),
+        json!({"name": "STAGE", "value": "prod"}),
+        entry("A", a),
+        entry("B", b),
+        entry("M", m),
+        entry("E", e),
+    ];
+    env.extend(
+        [
+            ("URL", "postgres://u:$(A)@db"),
+            ("C", "$(A)/data"),
+            ("D", "$(A):$(B)"),
+            ("G", "$(M)/data$(F)$(PLAIN)"),
+            ("NESTED", "[$(D)$(E)]"),
+            (
+                "ESCAPED",
+                "$$(A) $$$(A) $(NOWHERE) $(HOSTNAME) $(KUBERNETES_SERVICE_HOST) $(",
+            ),
+            ("F", "$(F)+again"),
+            ("C", "$(C)/twice"),
+            ("PATH", "/"),
+            ("HOME", "/data"),
+            ("LD_PRELOAD", "/absent.so"),
+            ("FROM_CHART", "own"),
+        ]
+        .map(|(name, value)| json!({"name": name, "value": value})),
+    );
+    let mut pod = one_shot_pod(
+        name,
+        settings,
+        &format!("hostname: same, containers: [{{name: app, image: '{SCRATCH}', {RESTRICTED}}}]"),
+    );
+    let app = &mut pod["spec"]["containers"][0];
+    app["securityContext"]["runAsUser"] = 12345.into();
+    (app["env"], app["envFrom"]) = (env.into(), json!([{"configMapRef": {"name": name}}]));
+    (app["command"], app["args"]) = (
+        json!(["show", "$(A)"]),
+        json!([
+            "--password=$(A)",
+            "op://v/i/a",
+            "$(B)$(C)",
+            "$$(A)",
+            "$(date +%s) $(F)"
+        ]),
+    );
+    pod
+}
+
 #[test]
 fn the_app_sees_what_secret_key_ref_would_give() {
     for resolver in both(
@@ -45,61 +100,6 @@ fn the_app_sees_what_secret_key_ref_would_give() {
         );
         config_map("oracle", json!({"F": secrets["F"], "PLAIN": "$(A)"}));
 
-        let pod = |name: &str, settings: &str, [a, b, m, e]: [Value; 4]| {
-            let entry = |name: &str, mut source: Value| {
-                source["name"] = name.into();
-                source
-            };
-            let mut env = vec![
-                json!({"name": "EARLY", "value": "$(A)"}),
-                json!({"name": "STAGE", "value": "prod"}),
-                entry("A", a),
-                entry("B", b),
-                entry("M", m),
-                entry("E", e),
-            ];
-            env.extend(
-                [
-                    ("URL", "postgres://u:$(A)@db"),
-                    ("C", "$(A)/data"),
-                    ("D", "$(A):$(B)"),
-                    ("G", "$(M)/data$(F)$(PLAIN)"),
-                    ("NESTED", "[$(D)$(E)]"),
-                    (
-                        "ESCAPED",
-                        "$$(A) $$$(A) $(NOWHERE) $(HOSTNAME) $(KUBERNETES_SERVICE_HOST) $(",
-                    ),
-                    ("F", "$(F)+again"),
-                    ("C", "$(C)/twice"),
-                    ("PATH", "/"),
-                    ("HOME", "/data"),
-                    ("LD_PRELOAD", "/absent.so"),
-                    ("FROM_CHART", "own"),
-                ]
-                .map(|(name, value)| json!({"name": name, "value": value})),
-            );
-            let mut pod = one_shot_pod(
-                name,
-                settings,
-                &format!(
-                    "hostname: same, containers: [{{name: app, image: '{SCRATCH}', {RESTRICTED}}}]"
-                ),
-            );
-            let app = &mut pod["spec"]["containers"][0];
-            app["securityContext"]["runAsUser"] = 12345.into();
-            (app["env"], app["envFrom"]) = (env.into(), json!([{"configMapRef": {"name": name}}]));
-            (app["command"], app["args"]) = (
-                json!(["show", "$(A)"]),
-                json!([
-                    "--password=$(A)",
-                    "op://v/i/a",
-                    "$(B)$(C)",
-                    "$$(A)",
-                    "$(date +%s) $(F)"
-                ]),
-            );
-            pod
-        };
         let real = |key: &str| json!({"valueFrom": {"secretKeyRef": {"name": "real", "key": key}}});
         let from_map =
             json!({"valueFrom": {"configMapKeyRef": {"name": "references", "key": "m"}}});
@@ -109,8 +109,15 @@ fn the_app_sees_what_secret_key_ref_would_give() {
             from_map,
             json!({"value": "op://$(STAGE)/db/password"}),
         ];
-        namespace.add("pods", &pod("oracle", "", ["a", "b", "m", "e"].map(real)));
-        namespace.run(&resolver.adapt(&pod("injected", "inject: app, mode: isolated", references)));
+        namespace.add(
+            "pods",
+            &pod_with_variables("oracle", "", ["a", "b", "m", "e"].map(real)),
+        );
+        namespace.run(&resolver.adapt(&pod_with_variables(
+            "injected",
+            "inject: app, mode: isolated",
+            references,
+        )));
         namespace.await_success("oracle");
 
         let (injected, oracle) = (

@@ -49,7 +49,7 @@ fn a_pair_is_never_mixed_and_the_pod_stays_ready_through_an_outage() {
         _ = fixture
             .connect
             .state()
-            .edit("tls", &[("crt", number), ("key", number)])
+            .edit("tls", &[("crt", number), ("key", number)]);
     };
     let await_pair =
         |number: &str| RESOLVERS.map(|name| fixture.await_value(name, &number.repeat(2)));

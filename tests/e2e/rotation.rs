@@ -22,7 +22,7 @@ const MAX_REQUESTS: usize = 3000;
 
 static OP: LazyLock<PathBuf> = LazyLock::new(|| doubles::build("op", false));
 
-/// A shell with the manual's commands, logged in to PostgreSQL as its administrator.
+/// A shell with the manual's commands, logged in to the database as its administrator.
 fn shell(fixture: &RotationFixture, script: &str) -> Ran {
     let postgres = path_from_env("CLUSTER_TOOLS").join("programs/postgres/usr/local/bin");
     let home = tempfile::tempdir().unwrap();
@@ -94,13 +94,8 @@ fn answers_during(url: &str, work: impl FnOnce() + Send) -> Vec<String> {
     })
 }
 
-#[test]
-fn a_database_password_is_rotated_with_no_failed_query() {
-    LazyLock::force(&programs::PUSHED);
-    let install = Install::prepare("passwords", "injector: {replicas: 1}");
-    let login = json!([{"label": "username", "value": ""}, {"label": "password", "value": ""}]);
-    let account = json!([{"name": "shop", "items": [{"title": "database", "fields": login}]}]);
-    let fixture = RotationFixture::with(install.namespace("shop"), &account);
+/// Turns the restarter on as the manual says.
+fn enable_restarter(install: &Install, fixture: &RotationFixture) {
     let [secret, values, ..] = &manual::blocks(PAGE, "Restart workloads")[..] else {
         panic!()
     };
@@ -118,6 +113,16 @@ fn a_database_password_is_rotated_with_no_failed_query() {
         &json!({"connectHost": connect_host, "interval": "2s", "namespaces": ["shop"]}),
     );
     install.upgrade(&["--set-json", &format!("restarter={values}")]);
+}
+
+#[test]
+fn a_database_password_is_rotated_with_no_failed_query() {
+    LazyLock::force(&programs::PUSHED);
+    let install = Install::prepare("passwords", "injector: {replicas: 1}");
+    let login = json!([{"label": "username", "value": ""}, {"label": "password", "value": ""}]);
+    let account = json!([{"name": "shop", "items": [{"title": "database", "fields": login}]}]);
+    let fixture = RotationFixture::with(install.namespace("shop"), &account);
+    enable_restarter(&install, &fixture);
 
     let [users, manifest, new_password, edit, wait, revoke] =
         &manual::blocks(PAGE, "Rotate a database password")[..]

@@ -41,7 +41,7 @@ fn random_volumes_hold_what_real_secrets_would() {
     let resolvers = both(NODE, &volume_twins::references());
     let (mut seen, seeds) = (
         String::new(),
-        Vec::from_iter((0..SEEDS).zip(resolvers.iter().cycle())),
+        (0..SEEDS).zip(resolvers.iter().cycle()).collect::<Vec<_>>(),
     );
     for batch in seeds.chunks(3) {
         let pods =

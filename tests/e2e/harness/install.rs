@@ -205,7 +205,7 @@ impl Install {
 pub fn decode_base64(base64: &Value) -> String {
     String::from_utf8(
         BASE64_STANDARD
-            .decode_base64(base64.as_str().unwrap_or_default())
+            .decode(base64.as_str().unwrap_or_default())
             .unwrap(),
     )
     .unwrap()

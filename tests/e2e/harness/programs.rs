@@ -18,7 +18,7 @@ echo 'host all all all scram-sha-256' >>$PGDATA/pg_hba.conf
 exec postgres -c listen_addresses=0.0.0.0 -c unix_socket_directories=/tmp -c timezone=UTC0 -c jit=off "$@"
 "#;
 
-/// A CGI script that logs in to PostgreSQL for each request, and prints the user or the error.
+/// A CGI script that logs in to the database for each request, and prints the user or the error.
 const QUERY: &str = "#!/bin/sh\necho\nexec psql postgres -Atc 'select current_user' 2>&1\n";
 
 const NGINX_CONF: &str = "daemon off; user nobody nobody; pid /tmp/pid; error_log stderr; events {}
