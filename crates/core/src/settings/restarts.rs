@@ -1,15 +1,19 @@
-//! The annotations of restarts. All but the record are the Operator's too.
+//! The annotations that control and record restarts. 1Password's Operator uses all of them too,
+//! except [`RECORD`].
 
+/// Turns restarts on or off, on a workload or a namespace.
 pub const AUTO_RESTART: &str = "operator.1password.io/auto-restart";
+/// Asks the Operator to copy an item to a Secret.
 pub const ITEM_PATH: &str = "operator.1password.io/item-path";
-/// On a template.
+/// The restarter changes this annotation of a pod template in order to start a rollout.
 pub const LAST_RESTARTED: &str = "operator.1password.io/last-restarted";
-/// On a workload: the changes that it has been restarted for.
+/// The restarter records in this annotation of a workload which changes it has restarted it for.
 pub const RECORD: &str = "op-injector.internal/restarted-for";
 
-/// The value of `auto-restart`, in the spellings that the Operator takes. `None` if it is neither.
+/// Parses the value of `auto-restart`, in the spellings that the Operator accepts. Returns `None`
+/// if the value is neither true nor false.
 pub fn is_on(value: &str) -> Option<bool> {
-    match &*value.trim().to_ascii_lowercase() {
+    match value.trim().to_ascii_lowercase().as_str() {
         "true" | "t" | "1" => Some(true),
         "false" | "f" | "0" => Some(false),
         _ => None,

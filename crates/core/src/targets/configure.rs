@@ -137,10 +137,15 @@ fn check_settings_fit_mode(
     warnings: &mut Warnings,
 ) -> Result<(), Denial> {
     for setting in settings {
-        let Some(fitting_modes) = options::misfit(setting, mode) else {
+        let Some(required) = options::modes_required_by(setting) else {
             continue;
         };
+        if required.contains(&mode) {
+            continue;
+        }
         if !observed.was_injected() || setting.source.is_pod() {
+            let names: Vec<&str> = required.iter().copied().map(Mode::name).collect();
+            let fitting_modes = names.join(" or ");
             let cause = format!("{setting} does not fit mode {mode}");
             let remedy = format!("set mode to {fitting_modes}, or give the setting an empty value");
             let diagnostic = Diagnostic::new(codes::WRONG_MODE, cause)
@@ -181,7 +186,7 @@ pub fn remove_unusable_defaults(
             return false;
         }
         // `file.x` and `template.x` together would be denied, so only the nearer of them stays.
-        let nearest = nearest_writers.get(setting.member());
+        let nearest = nearest_writers.get(setting.suffix());
         !writes_file(setting) || nearest.is_none_or(|(_, name)| *name == setting.name)
     });
 }
@@ -194,7 +199,7 @@ fn nearest_writer_of_each_file<'a>(
     for setting in settings {
         if writes_file(setting) && !setting.value.is_empty() {
             let writer = (setting.source, setting.name);
-            let nearest = nearest_writers.entry(setting.member()).or_insert(writer);
+            let nearest = nearest_writers.entry(setting.suffix()).or_insert(writer);
             *nearest = writer.min(*nearest);
         }
     }

@@ -15,6 +15,7 @@ mod support {
 }
 
 mod backends;
+mod chart_schema;
 mod copies;
 mod golden;
 mod messages;
@@ -23,4 +24,5 @@ mod properties;
 mod rendering;
 mod repair;
 mod settings;
+mod settings_table;
 mod shared_fetches;

@@ -1,0 +1,11 @@
+//! Parses and validates one container's settings. The results are called options.
+
+mod check;
+mod invalid;
+mod parse;
+mod typed;
+
+pub use check::{check_default, check_value, fault, modes_required_by};
+pub use invalid::InvalidValue;
+pub use parse::{DEFAULT_FILE_MODE, MAX_VALUE_BYTES, Parsed};
+pub use typed::{Delivery, EnvAddition, EnvValue, FileOptions, Options, RunOptions};
