@@ -1,7 +1,6 @@
-//! Which namespaces are served.
+//! Decides which namespaces the injector serves.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-
 use op_contract::diagnostic::Diagnostic;
 
 use crate::codes;
@@ -12,52 +11,71 @@ const OPT_IN_KEY: &str = "secrets-injection";
 /// What the injector keeps of a namespace.
 #[derive(Default)]
 pub struct Namespace {
-    /// `Some(true)` for `enabled`, `Some(false)` for `disabled`.
-    mark: Option<bool>,
+    opt_in: OptIn,
+    /// The settings in the namespace's annotations.
     pub defaults: Defaults,
+}
+
+/// What a namespace says in its label or annotation [`OPT_IN_KEY`].
+#[derive(Clone, Copy, Default)]
+enum OptIn {
+    Enabled,
+    Disabled,
+    #[default]
+    Unset,
 }
 
 impl From<ObjectMeta> for Namespace {
     fn from(metadata: ObjectMeta) -> Self {
-        let is_marked = |value: &str| {
-            [&metadata.labels, &metadata.annotations]
-                .into_iter()
-                .flatten()
-                .any(|keys| keys.get(OPT_IN_KEY).is_some_and(|mark| mark == value))
-        };
-        let mark = if is_marked("disabled") {
-            Some(false)
+        // If the label and the annotation disagree, `disabled` wins.
+        let opt_in = if has_opt_in_value(&metadata, "disabled") {
+            OptIn::Disabled
+        } else if has_opt_in_value(&metadata, "enabled") {
+            OptIn::Enabled
         } else {
-            is_marked("enabled").then_some(true)
+            OptIn::Unset
         };
         Self {
-            mark,
-            defaults: Defaults::from_annotations(metadata.annotations.into_iter().flatten()),
+            opt_in,
+            defaults: Defaults::from_annotations(metadata.annotations.unwrap_or_default()),
         }
     }
 }
 
-pub struct Scope {
-    pub needs_opt_in: bool,
-    pub always: Vec<String>,
+fn has_opt_in_value(metadata: &ObjectMeta, wanted: &str) -> bool {
+    [&metadata.labels, &metadata.annotations]
+        .into_iter()
+        .flatten()
+        .filter_map(|map| map.get(OPT_IN_KEY))
+        .any(|value| value == wanted)
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Unserved {
-    Disabled,
-    NotOptedIn,
+/// The administrator's rule for the namespaces that are marked neither `enabled` nor `disabled`.
+pub struct Scope {
+    pub needs_opt_in: bool,
+    /// The namespaces that need no opt-in, even if the others do.
+    pub always: Vec<String>,
 }
 
 impl Scope {
     pub fn serves(&self, name: &str, namespace: &Namespace) -> Result<(), Unserved> {
-        match namespace.mark {
-            Some(false) => Err(Unserved::Disabled),
-            None if self.needs_opt_in && !self.always.iter().any(|listed| listed == name) => {
-                Err(Unserved::NotOptedIn)
-            }
-            _ => Ok(()),
+        match namespace.opt_in {
+            OptIn::Disabled => Err(Unserved::Disabled),
+            OptIn::Unset if self.must_opt_in(name) => Err(Unserved::NotOptedIn),
+            OptIn::Unset | OptIn::Enabled => Ok(()),
         }
     }
+
+    fn must_opt_in(&self, name: &str) -> bool {
+        self.needs_opt_in && !self.always.iter().any(|listed| listed == name)
+    }
+}
+
+/// Why a namespace is not served.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Unserved {
+    Disabled,
+    NotOptedIn,
 }
 
 impl Unserved {
@@ -79,7 +97,7 @@ impl Unserved {
         .with_remedy(remedy)
     }
 
-    /// The warning for a pod that asks for injection in such a namespace.
+    /// The warning for a pod that asks for injection in a namespace that is not served.
     pub fn warning(self, namespace: &str) -> Diagnostic {
         let mut diagnostic = self.explain(namespace);
         diagnostic.cause.insert_str(0, "not injected: ");

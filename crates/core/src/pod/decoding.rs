@@ -1,4 +1,5 @@
-//! The pieces that let the view of a pod borrow from the review, accept nulls and stay small.
+//! Serde helpers with which the view of a pod borrows from its JSON, accepts `null` for an absent
+//! field, and takes bounded memory.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -8,7 +9,7 @@ use std::ops::Deref;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-/// A string that borrows from the review unless it holds escapes.
+/// A string that borrows from the JSON. Only a string with an escape in it is copied.
 #[derive(Deserialize, Default)]
 #[serde(transparent)]
 pub struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -50,10 +51,13 @@ pub fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
+/// A pod with more containers than this is denied.
 pub const MAX_CONTAINERS: usize = 1000;
 
-/// Keeps one more than the limit, which is enough to refuse the pod: `{}` decodes to hundreds of bytes.
-pub fn few_containers<'de, D: Deserializer<'de>, C: Deserialize<'de>>(
+/// Decodes a list of containers, and keeps at most [`MAX_CONTAINERS`] and one more. That is enough
+/// to see that the pod is too large. The two bytes `{}` decode to hundreds, so keeping every
+/// container would let a small request fill the memory.
+pub fn bounded_containers<'de, D: Deserializer<'de>, C: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<List<C>, D::Error> {
     deserializer.deserialize_any(ContainersVisitor(PhantomData))
@@ -73,6 +77,7 @@ impl<'de, C: Deserialize<'de>> Visitor<'de> for ContainersVisitor<C> {
     }
 
     fn visit_seq<S: SeqAccess<'de>>(self, mut items: S) -> Result<Self::Value, S::Error> {
+        // Most lists have one container, and an empty `Vec` would grow to room for four.
         let mut containers = Vec::with_capacity(1);
         while let Some(container) = items.next_element()? {
             if containers.len() <= MAX_CONTAINERS {

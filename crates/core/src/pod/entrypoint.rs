@@ -1,4 +1,4 @@
-//! What a container's image says that it runs.
+//! The questions that the core asks about images, and the answers that it gets.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,18 +10,22 @@ pub struct Entrypoint {
     pub cmd: Vec<String>,
 }
 
-/// By image: its entrypoint, or why there is none, in words for the pod's author.
+/// Maps an image to its entrypoint, or to a sentence that tells the pod's author why the look-up
+/// failed.
 pub type Entrypoints = BTreeMap<String, Result<Arc<Entrypoint>, String>>;
 
+/// An image whose entrypoint is needed, because a container has no `command`.
 pub struct ImageQuery {
     pub image: String,
-    /// Those that the pod can be scheduled on. Empty means any.
+    /// The architectures that the pod can be scheduled on. An empty list means any.
     pub architectures: Vec<String>,
-    /// The kubelet will ask the registry, so a remembered answer will not do.
+    /// True if the kubelet will ask the registry for the image, so that a cached entrypoint may be
+    /// of another image than the one that runs.
     pub always_pulled: bool,
 }
 
-/// For commands that ask no registry, and so take every image to have an entrypoint.
+/// Gives every image a placeholder for an entrypoint. This is for the commands that only look for
+/// mistakes, and ask no registry.
 pub fn any_entrypoints(images: Vec<ImageQuery>) -> Entrypoints {
     let entrypoint = Arc::new(Entrypoint {
         entrypoint: vec!["unknown".into()],

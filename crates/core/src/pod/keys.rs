@@ -1,4 +1,4 @@
-//! Annotations, labels and node selectors.
+//! Decodes annotations, labels and node selectors, and keeps only the entries that we read.
 
 use std::fmt;
 
@@ -10,10 +10,12 @@ use super::decoding::Text;
 /// The prefix of every setting's key.
 pub const DOMAIN: &str = "operator.1password.io";
 
-/// The entries of a string map that can matter here. Others may be large, and are skipped.
+/// The entries of a string map whose keys are in our domain or in `kubernetes.io`. The other
+/// entries may be large, and are skipped.
 #[derive(Default)]
 pub struct Keys<'a> {
     kept: Vec<(Text<'a>, Text<'a>)>,
+    /// True if the map has any entry, even an entry that was skipped.
     pub has_any: bool,
 }
 
@@ -34,6 +36,12 @@ impl<'de: 'a, 'a> Deserialize<'de> for Keys<'a> {
     }
 }
 
+/// A node selector limits a pod's architecture and operating system by keys in `kubernetes.io`.
+fn is_kept(key: &str) -> bool {
+    key.split_once('/')
+        .is_some_and(|(prefix, _)| prefix == "kubernetes.io" || prefix.ends_with(DOMAIN))
+}
+
 struct KeysVisitor;
 
 impl<'de> Visitor<'de> for KeysVisitor {
@@ -51,10 +59,7 @@ impl<'de> Visitor<'de> for KeysVisitor {
         let mut keys = Keys::default();
         while let Some(key) = map.next_key::<Text<'de>>()? {
             keys.has_any = true;
-            if key
-                .split_once('/')
-                .is_some_and(|(prefix, _)| prefix == "kubernetes.io" || prefix.ends_with(DOMAIN))
-            {
+            if is_kept(&key) {
                 let value: Option<Text<'de>> = map.next_value()?;
                 keys.kept.push((key, value.unwrap_or_default()));
             } else {

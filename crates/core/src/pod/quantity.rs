@@ -2,41 +2,59 @@
 
 use serde_json::value::RawValue;
 
+/// Two amounts count as equal if they differ by less than this fraction. Rounding would otherwise
+/// tell `0.7` from `700m`.
+const TOLERANCE: f64 = 1e-13;
+
+/// The quantity as written, whether the JSON has a string or a number.
 pub fn text(quantity: &RawValue) -> &str {
     quantity.get().trim_matches('"')
 }
 
+/// This is false if either quantity is malformed.
 pub fn is_less(left: &str, right: &str) -> bool {
-    // The margin absorbs rounding: 0.7 and 700m are the same amount.
-    number(left)
-        .zip(number(right))
-        .is_some_and(|(left, right)| left < right * (1.0 - 1e-13))
+    match (number(left), number(right)) {
+        (Some(left), Some(right)) => left < right * (1.0 - TOLERANCE),
+        _ => false,
+    }
 }
 
-pub fn is_same(one: &str, other: &str) -> bool {
-    !is_less(one, other) && !is_less(other, one)
+/// This is true if either quantity is malformed.
+pub fn is_same(left: &str, right: &str) -> bool {
+    !is_less(left, right) && !is_less(right, left)
 }
 
+/// The amount in cores or bytes. Returns `None` if the quantity is malformed.
 pub fn number(quantity: &str) -> Option<f64> {
     let digits = quantity.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let power = |prefix: &str| {
-        ["K", "M", "G", "T", "P", "E"]
-            .iter()
-            .zip(1..)
-            .find_map(|(known, power)| (*known == prefix).then_some(power))
-    };
-    let scale = match &quantity[digits.len()..] {
-        "" => 1.0,
-        "n" => 1e-9,
-        "u" => 1e-6,
-        "m" => 1e-3,
-        "k" => 1e3,
-        suffix => match suffix.strip_suffix('i') {
-            Some(binary) => 1024_f64.powi(power(binary)?),
-            None => 1000_f64.powi(power(suffix)?),
+    let suffix = &quantity[digits.len()..];
+    Some(digits.parse::<f64>().ok()? * multiplier(suffix)?)
+}
+
+fn multiplier(suffix: &str) -> Option<f64> {
+    match suffix {
+        "" => Some(1.0),
+        "n" => Some(1e-9),
+        "u" => Some(1e-6),
+        "m" => Some(1e-3),
+        "k" => Some(1e3),
+        _ => match suffix.strip_suffix('i') {
+            Some(letter) => Some(1024_f64.powi(exponent(letter)?)),
+            None => Some(1000_f64.powi(exponent(suffix)?)),
         },
-    };
-    Some(digits.parse::<f64>().ok()? * scale)
+    }
+}
+
+fn exponent(letter: &str) -> Option<i32> {
+    match letter {
+        "K" => Some(1),
+        "M" => Some(2),
+        "G" => Some(3),
+        "T" => Some(4),
+        "P" => Some(5),
+        "E" => Some(6),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

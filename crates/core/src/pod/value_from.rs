@@ -1,4 +1,4 @@
-//! Where an env entry's value comes from.
+//! The `valueFrom` of an env entry.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -7,33 +7,45 @@ use serde_json::value::RawValue;
 #[derive(Deserialize, Default)]
 #[serde(rename_all = "camelCase")]
 pub struct ValueFrom {
-    pub secret_key_ref: Option<SecretKey>,
+    pub secret_key_ref: Option<SecretKeyRef>,
     config_map_key_ref: Option<IgnoredAny>,
-    field_ref: Option<Field>,
-    pub file_key_ref: Option<FileKey>,
+    field_ref: Option<FieldRef>,
+    pub file_key_ref: Option<FileKeyRef>,
 }
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-pub struct SecretKey {
+pub struct SecretKeyRef {
     pub name: String,
     pub key: String,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct FileKey {
+pub struct FileKeyRef {
     pub volume_name: String,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Field {
+struct FieldRef {
     field_path: String,
 }
 
+impl FieldRef {
+    /// Only these paths have a subscript, as in `metadata.labels['app']`.
+    fn is_label_or_annotation(&self) -> bool {
+        self.field_path.contains('[')
+    }
+}
+
 impl ValueFrom {
-    /// Whether it can give another text when the container restarts. Of the pod's fields, labels and annotations can.
+    /// A malformed `valueFrom` is read as empty. The API server will refuse the pod.
+    pub fn read(json: &RawValue) -> Self {
+        serde_json::from_str(json.get()).unwrap_or_default()
+    }
+
+    /// Whether the variable may have another value after the container restarts.
     pub fn may_change(&self) -> bool {
         self.secret_key_ref.is_some()
             || self.config_map_key_ref.is_some()
@@ -41,11 +53,6 @@ impl ValueFrom {
             || self
                 .field_ref
                 .as_ref()
-                .is_some_and(|field| field.field_path.contains('['))
-    }
-
-    /// One that is malformed is the API server's to refuse.
-    pub fn read(source: &RawValue) -> Self {
-        serde_json::from_str(source.get()).unwrap_or_default()
+                .is_some_and(FieldRef::is_label_or_annotation)
     }
 }

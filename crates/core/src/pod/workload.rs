@@ -1,4 +1,4 @@
-//! Where each kind of workload keeps its pod template.
+//! Finds and decodes the pod template in each kind of workload.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use serde_path_to_error::Segment;
 use super::view::{Metadata, Pod};
 use crate::codes;
 
-/// The fields that lead from an object to its pod, or `None` if it has none.
+/// The fields that lead from an object to its pod, or `None` if this kind has no pod.
 pub fn template_path(group: &str, kind: &str) -> Option<&'static [&'static str]> {
     Some(match (group, kind) {
         ("", "Pod") => &[],
@@ -52,38 +52,42 @@ fn bad_field(parents: &[&str], path: &serde_path_to_error::Path) -> Diagnostic {
         .at(Location::Field(steps))
 }
 
+/// A pod or a pod template, with the objects that enclose it.
 pub struct Workload<'a> {
     pub pod: Pod<'a>,
-    /// The fields that lead to the pod.
+    /// The fields that lead to the pod. The path is empty if the object is a Pod.
     pub path: &'static [&'static str],
-    /// Of each object around the pod.
+    /// The metadata at each step on the way to the pod, starting with the object's own.
     pub outer: Vec<Metadata<'a>>,
 }
 
+/// Decodes the pod that `path` leads to in the JSON of an object.
 pub fn read<'a>(
     object: &'a str,
     path: &'static [&'static str],
 ) -> Result<Workload<'a>, Box<Diagnostic>> {
     let mut json = object;
     let mut outer: Vec<Metadata<'a>> = Vec::new();
-    for (depth, field) in path.iter().enumerate() {
-        let fields: BTreeMap<String, Option<&RawValue>> = parse(json, &path[..depth])?;
-        let get = |name: &str| {
-            fields
-                .get(name)
-                .copied()
-                .flatten()
-                .map_or("{}", RawValue::get)
-        };
-        outer.push(parse(
-            get("metadata"),
-            &[&path[..depth], &["metadata"]].concat(),
-        )?);
-        json = get(field);
+    for (depth, next_field) in path.iter().enumerate() {
+        let parents = &path[..depth];
+        let fields: RawFields<'a> = parse(json, parents)?;
+        let metadata_path = [parents, &["metadata"]].concat();
+        outer.push(parse(field_json(&fields, "metadata"), &metadata_path)?);
+        json = field_json(&fields, next_field);
     }
     Ok(Workload {
         pod: parse(json, path)?,
         path,
         outer,
     })
+}
+
+type RawFields<'a> = BTreeMap<String, Option<&'a RawValue>>;
+
+/// A field that is absent or null is read as an empty object.
+fn field_json<'a>(fields: &RawFields<'a>, name: &str) -> &'a str {
+    match fields.get(name) {
+        Some(Some(json)) => json.get(),
+        _ => "{}",
+    }
 }
