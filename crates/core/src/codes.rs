@@ -24,15 +24,19 @@ op_contract::define_codes! {
     // Whether the pod is injected
     /// A pod or container has references or settings, but is not injected.
     NOT_INJECTED = "not-injected";
+    /// The pod's namespace has not opted in, or is marked `disabled`.
     NAMESPACE_NOT_SERVED = "namespace-not-served";
     /// The API server did not give the webhook the pod's namespace.
     NAMESPACE_UNREADABLE = "namespace-unreadable";
+    /// The pod runs on Windows, and only Linux is supported.
     UNSUPPORTED_PLATFORM = "unsupported-platform";
+    /// The pod, or what injection would add to it, passes a limit on size.
     POD_TOO_LARGE = "pod-too-large";
     /// A review, manifest or field does not have the shape that Kubernetes gives it.
     MALFORMED_INPUT = "malformed-input";
     /// The pod uses a name or path that the injector needs.
     NAME_CLASH = "name-clash";
+    /// A container has no `command`, and its image's entrypoint cannot be found.
     ENTRYPOINT_UNKNOWN = "entrypoint-unknown";
     /// The registry did not answer, so a cached entrypoint is used.
     ENTRYPOINT_STALE = "entrypoint-stale";
@@ -42,10 +46,13 @@ op_contract::define_codes! {
     TOO_MANY_WARNINGS = "too-many-warnings";
 
     // Credentials
+    /// A container lacks a token, or Connect's host.
     MISSING_CREDENTIALS = "missing-credentials";
+    /// A container's credentials contradict each other or its settings.
     CONFLICTING_CREDENTIALS = "conflicting-credentials";
     /// A copy of a pod lacks the fetch that held its token.
     TOKEN_LOST = "token-lost";
+    /// A token is written in the manifest instead of in a Secret.
     TOKEN_IN_PLAIN_TEXT = "token-in-plain-text";
     /// The token's Secret lacks the key, or has white space around the token.
     BAD_TOKEN_SECRET = "bad-token-secret";
@@ -63,6 +70,7 @@ op_contract::define_codes! {
     // Files and volumes
     /// A setting or mount names a volume or file that does not exist.
     UNKNOWN_VOLUME = "unknown-volume";
+    /// A volume is of a kind, or is mounted in a way, that the fetch cannot render.
     CANNOT_RENDER = "cannot-render";
     /// The app may be unable to read the files that the fetch writes.
     UNREADABLE_FILES = "unreadable-files";
@@ -72,6 +80,7 @@ op_contract::define_codes! {
     REFRESH_QUOTA = "refresh-quota";
 
     // Limits and privileges
+    /// A memory limit may get one of our helpers killed.
     LOW_MEMORY_LIMIT = "low-memory-limit";
     /// Behind our wrapper, a program loses its file capabilities.
     CAPABILITIES_LOST = "capabilities-lost";

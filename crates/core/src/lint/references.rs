@@ -53,17 +53,14 @@ pub fn check_env<'a>(target: &'a Target<'a>, warnings: &mut Warnings) -> BTreeSe
         // A value with neither character has no reference and no `$(VAR)`. That is true of most
         // values, and is cheaper to see than matching the name against the patterns of `literal`.
         let is_literal = value.contains(['$', '/']) && target.options.is_literal(name);
-        let diagnostic;
-        let holds_secret;
-        if is_literal {
-            diagnostic = check_literal_variable(name, value, mode);
-            holds_secret = false;
+        let (diagnostic, holds_secret) = if is_literal {
+            (check_literal_variable(name, value, mode), false)
         } else {
             let used_secret =
                 expansion::variables(value).find(|variable| secret_variables.contains(variable));
-            diagnostic = check_variable(name, value, used_secret, mode);
-            holds_secret = used_secret.is_some() || holds_reference(value);
-        }
+            let holds_secret = used_secret.is_some() || holds_reference(value);
+            (check_variable(name, value, used_secret, mode), holds_secret)
+        };
         if let Some(diagnostic) = diagnostic {
             warnings.push(
                 diagnostic

@@ -67,6 +67,19 @@ pub fn holds_reference(value: &str) -> bool {
         || (value.contains(SCHEME) && reference::embedded(value).next().is_some())
 }
 
+/// The value itself if it is a reference, or else the references that it has in braces.
+pub fn references_in(text: &str) -> Vec<String> {
+    if text.starts_with(SCHEME) {
+        return vec![text.into()];
+    }
+    let pieces = value::embedded(text.as_bytes()).unwrap_or_default();
+    pieces
+        .iter()
+        .filter_map(Piece::reference)
+        .map(|bytes| String::from_utf8_lossy(bytes).into())
+        .collect()
+}
+
 /// Checks the value of a variable in a container that is injected in `mode`.
 pub fn check_env_value(value: &str, mode: Mode) -> Option<TextProblem> {
     if mode != Mode::Files && has_text_appended(value) {

@@ -44,24 +44,43 @@ pub fn about_auto_restart(
     if !is_requested(&workload.pod.metadata) || annotation(workload, ITEM_PATH).is_some() {
         return;
     }
-    let diagnostic = match annotation(workload, AUTO_RESTART).map(is_on) {
-        None if has_label(workload, AUTO_RESTART) => {
+    if let Some(diagnostic) = check_auto_restart(workload, kind, has_restarter) {
+        warnings.push(diagnostic.at(Location::Key(AUTO_RESTART.into())));
+    }
+}
+
+fn check_auto_restart(
+    workload: &Workload<'_>,
+    kind: &str,
+    has_restarter: bool,
+) -> Option<Diagnostic> {
+    let Some(value) = annotation(workload, AUTO_RESTART) else {
+        return has_label(workload, AUTO_RESTART).then(|| {
             let cause = "auto-restart is not read from labels";
             Diagnostic::new(codes::MISPLACED_SETTING, cause).with_remedy("make it an annotation")
-        }
-        Some(None) => Diagnostic::new(codes::INVALID_SETTING, "auto-restart must be true or false"),
-        Some(Some(true)) if !RESTARTABLE_KINDS.contains(&kind) => {
-            let cause = "auto-restart works only for a Deployment, StatefulSet or DaemonSet";
-            Diagnostic::new(codes::SETTING_HAS_NO_EFFECT, cause).with_remedy("remove it")
-        }
-        Some(Some(true)) if !has_restarter => {
-            let cause = "auto-restart has no effect, as no restarter watches this namespace";
-            Diagnostic::new(codes::SETTING_HAS_NO_EFFECT, cause)
-                .with_remedy("set the chart's restarter values")
-        }
-        _ => return,
+        });
     };
-    warnings.push(diagnostic.at(Location::Key(AUTO_RESTART.into())));
+    let Some(wants_restarts) = is_on(value) else {
+        let cause = "auto-restart must be true or false";
+        return Some(Diagnostic::new(codes::INVALID_SETTING, cause));
+    };
+    if !wants_restarts {
+        return None;
+    }
+    let (cause, remedy) = if !RESTARTABLE_KINDS.contains(&kind) {
+        (
+            "auto-restart works only for a Deployment, StatefulSet or DaemonSet",
+            "remove it",
+        )
+    } else if !has_restarter {
+        (
+            "auto-restart has no effect, as no restarter watches this namespace",
+            "set the chart's restarter values",
+        )
+    } else {
+        return None;
+    };
+    Some(Diagnostic::new(codes::SETTING_HAS_NO_EFFECT, cause).with_remedy(remedy))
 }
 
 /// The annotation's value on the pod template, or else on the workload.

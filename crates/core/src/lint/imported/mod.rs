@@ -4,6 +4,8 @@
 //! objects in their input.
 
 mod files;
+mod tokens;
+mod undefined;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -78,8 +80,8 @@ pub fn about_imports(
         };
         let mut found = variables::check_imported(&container, known.contents);
         if let Some(target) = target {
-            found.extend(variables::check_tokens(target, known.contents));
-            found.extend(variables::check_undefined(target, known));
+            found.extend(tokens::check_tokens(target, known.contents));
+            found.extend(undefined::check_undefined(target, known));
         }
         found.extend(files::check_mounted(
             &container,

@@ -1,0 +1,61 @@
+//! Mistakes in the Secrets that hold 1Password tokens.
+
+use op_contract::credentials::is_token;
+use op_contract::diagnostic::{Diagnostic, Quoted};
+
+use super::{Contents, Finding, key_location};
+use crate::codes;
+use crate::pod::imports::{Import, ImportKind};
+use crate::settings::Mode;
+use crate::settings::options::EnvValue;
+use crate::targets::Target;
+
+/// Checks the keys that hold the container's 1Password tokens. These findings are never certain,
+/// because a Secret in a manifest may be a placeholder that another tool fills.
+pub(super) fn check_tokens(target: &Target<'_>, contents: &dyn Contents) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (import, key) in required_token_keys(target) {
+        let Some(data) = contents.get(&import) else {
+            continue;
+        };
+        let (predicate, remedy) = match data.get(&key) {
+            None => ("does not exist", "add it, or name the key as name/key"),
+            Some(token) if target.delivery.mode() == Mode::Run && token.trim_ascii() != token => (
+                "has a line break or a space around the token, which mode run passes on to op",
+                "remove it",
+            ),
+            Some(_) => continue,
+        };
+        let cause = format!("key {} of {import} {predicate}", Quoted(&key));
+        findings.push(Finding {
+            diagnostic: Diagnostic::new(codes::BAD_TOKEN_SECRET, cause)
+                .with_remedy(remedy)
+                .at(key_location(&import, &key)),
+            is_certain: false,
+        });
+    }
+    findings
+}
+
+/// The object and key of each token that the container's own `env` or its settings require.
+fn required_token_keys(target: &Target<'_>) -> Vec<(Import, String)> {
+    let mut keys = Vec::new();
+    for entry in target.container().env.iter() {
+        if is_token(&entry.name)
+            && let Some(imported) = entry.import()
+            && !imported.is_optional
+        {
+            keys.push((imported.import, imported.key));
+        }
+    }
+    for addition in &target.additions {
+        if let EnvValue::Secret { name, key } = addition.value {
+            let secret = Import {
+                kind: ImportKind::Secret,
+                name: name.into(),
+            };
+            keys.push((secret, key.into()));
+        }
+    }
+    keys
+}
