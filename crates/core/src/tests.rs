@@ -1,4 +1,4 @@
-//! The core, called directly. `tests/golden` shows whole pods; these pin what each stage hands to the next.
+//! Tests of what each stage hands to the next. `tests/golden` shows the result for whole pods.
 
 use std::convert::Infallible;
 
@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 use crate::Config;
 use crate::decide::{DecisionInput, Undecided, decide};
 use crate::message::{Denial, DenialReason, Warnings};
-use crate::observe::{HelperRole, Observation, Wrapper};
+use crate::observe::{HelperRole, Observation, PodFormat, Wrapper};
 use crate::patch::Patch;
 use crate::pod::{DOMAIN, Entrypoints, ImageQuery, Pod};
 use crate::settings::{Defaults, Mode};
 
+/// A pod that asks for all its containers to be injected in `mode`. `spec` is YAML.
 fn pod(mode: &str, spec: &str) -> Value {
     let settings = [
         ("inject", "*"),
@@ -22,7 +23,8 @@ fn pod(mode: &str, spec: &str) -> Value {
         .into_iter()
         .map(|(name, value)| (format!("{DOMAIN}/{name}"), value))
         .collect();
-    json!({"metadata": {"annotations": annotations}, "spec": serde_saphyr::from_str::<Value>(spec).unwrap()})
+    let spec: Value = serde_saphyr::from_str(spec).unwrap();
+    json!({"metadata": {"annotations": annotations}, "spec": spec})
 }
 
 fn patch<W>(
@@ -31,20 +33,17 @@ fn patch<W>(
 ) -> Result<Patch, Undecided<W>> {
     let json = pod.to_string();
     let pod: Pod<'_> = serde_json::from_str(&json).unwrap();
-    let (namespace, config) = (
-        Defaults::default(),
-        Config {
-            init_uid: Some(999),
-            ..Config::default()
-        },
-    );
-    let case = DecisionInput {
+    let config = Config {
+        init_uid: Some(999),
+        ..Config::default()
+    };
+    let input = DecisionInput {
         observation: &Observation::of(&pod),
         pod_bytes: json.len(),
-        namespace: &namespace,
+        namespace: &Defaults::default(),
         config: &config,
     };
-    decide(case, look_up, &mut Warnings::default()).map(|decision| decision.patch)
+    decide(input, look_up, &mut Warnings::default()).map(|decision| decision.patch)
 }
 
 fn inject(pod: &Value) -> Result<Value, Denial> {
@@ -57,7 +56,10 @@ fn inject(pod: &Value) -> Result<Value, Denial> {
 
 #[test]
 fn observing_finds_what_an_earlier_pass_left() {
-    let spec = "{initContainers: [{name: op-fetch-mine, command: [/mine]}], containers: [{name: app, command: [/app], env: [{name: A, value: x}]}]}";
+    // The pod's own init container has a name like that of a fetch, and must not be taken for one.
+    let spec = "
+        initContainers: [{name: op-fetch-mine, command: [/mine]}]
+        containers: [{name: app, command: [/app], env: [{name: A, value: x}]}]";
     let json = inject(&pod("isolated", spec)).unwrap().to_string();
     let pod: Pod<'_> = serde_json::from_str(&json).unwrap();
     let observation = Observation::of(&pod);
@@ -75,7 +77,7 @@ fn observing_finds_what_an_earlier_pass_left() {
             None
         ]
     );
-    assert_eq!(observation.format, crate::observe::PodFormat::V2);
+    assert_eq!(observation.format, PodFormat::V2);
 
     let app = observation.named("app").unwrap();
     assert_eq!(
@@ -86,111 +88,106 @@ fn observing_finds_what_an_earlier_pass_left() {
         })
     );
     assert_eq!(&*app.fetch.unwrap().name, "op-fetch-op-fetch-mine");
-    assert_eq!(
-        app.copies.iter().map(|(name, _)| *name).collect::<Vec<_>>(),
-        ["A", "OP_SERVICE_ACCOUNT_TOKEN"]
-    );
+    let copied_names: Vec<&str> = app.copies.iter().map(|(name, _)| *name).collect();
+    assert_eq!(copied_names, ["A", "OP_SERVICE_ACCOUNT_TOKEN"]);
+}
+
+fn images_asked_for(pod: &Value) -> Vec<String> {
+    // With `Err` as the look-up, the queries come back as the reason for waiting.
+    let Err(Undecided::Waiting(queries)) = patch(pod, Err) else {
+        panic!("the core did not wait for the look-up")
+    };
+    queries.into_iter().map(|query| query.image).collect()
 }
 
 #[test]
 fn only_images_without_a_command_are_asked_for_and_each_once() {
-    let spec = "containers: [{name: a, image: one}, {name: b, image: one}, {name: c, image: two, command: [x]}]";
-    let asked_for = |mode: &str| match patch(&pod(mode, spec), Err) {
-        Err(Undecided::Waiting(images)) => images
-            .into_iter()
-            .map(|query| query.image)
-            .collect::<Vec<_>>(),
-        _ => panic!("it did not wait"),
-    };
-    assert_eq!(
-        [asked_for("run"), asked_for("isolated"), asked_for("files")],
-        [&["one"][..], &["one"], &[]]
-    );
+    let spec = "
+        containers:
+        - {name: a, image: one}
+        - {name: b, image: one}
+        - {name: c, image: two, command: [x]}";
+    assert_eq!(images_asked_for(&pod("run", spec)), ["one"]);
+    assert_eq!(images_asked_for(&pod("isolated", spec)), ["one"]);
+    assert_eq!(images_asked_for(&pod("files", spec)), [""; 0]);
+}
+
+/// A pod with one container, which has these further fields.
+fn pod_with_app(mode: &str, fields: &str) -> Value {
+    let spec = format!("containers: [{{name: app, command: [x], {fields}}}]");
+    pod(mode, &spec)
 }
 
 #[test]
 fn each_stage_can_deny() {
-    let app = |fields: &str| format!("{{containers: [{{name: app, command: [x], {fields}}}]}}");
-    let huge = format!("env: [{{name: A, value: {}}}]", "x".repeat(800_000));
-    for (mode, spec, reason) in [
-        ("secure", app(""), DenialReason::InvalidSetting),
-        (
-            "run",
-            "{os: {name: windows}, containers: [{name: app}]}".into(),
-            DenialReason::Unsupported,
-        ),
-        (
-            "run",
-            "containers: [{name: app, image: unknown}]".into(),
-            DenialReason::Entrypoint,
-        ),
-        (
-            "run",
-            app("volumeMounts: [{name: mine, mountPath: /op/bin}]"),
-            DenialReason::Conflict,
-        ),
-        ("isolated", app(&huge), DenialReason::TooLarge),
+    let on_windows = "{os: {name: windows}, containers: [{name: app}]}";
+    let no_command = "containers: [{name: app, image: unknown}]";
+    let clashing_mount = "volumeMounts: [{name: mine, mountPath: /op/bin}]";
+    let huge_env = format!("env: [{{name: A, value: {}}}]", "x".repeat(800_000));
+    for (pod, reason) in [
+        (pod_with_app("secure", ""), DenialReason::InvalidSetting),
+        (pod("run", on_windows), DenialReason::Unsupported),
+        (pod("run", no_command), DenialReason::Entrypoint),
+        (pod_with_app("run", clashing_mount), DenialReason::Conflict),
+        (pod_with_app("isolated", &huge_env), DenialReason::TooLarge),
     ] {
-        assert_eq!(
-            inject(&pod(mode, &spec))
-                .map(drop)
-                .map_err(|denial| denial.reason),
-            Err(reason),
-            "{mode}"
-        );
+        let denial = inject(&pod).err();
+        assert_eq!(denial.map(|denial| denial.reason), Some(reason));
     }
 }
 
-/// The patch inserts, copies and removes within one list, so each index depends on the operations before it.
+fn random_env_entry(rng: &mut fastrand::Rng) -> Value {
+    let name = rng.choice(["A", "B", "C", "OP_CONNECT_HOST"]).unwrap();
+    let value = rng.choice(["op://v/i/f", "x$(A)", "$(B)$(C)", "plain"]);
+    json!({"name": name, "value": value})
+}
+
+/// The fetch's copies of the env of the container `app`, under their original names.
+fn copies_of_app_env(pod: &Value) -> Vec<Value> {
+    let mut copies = Vec::new();
+    for entry in pod["spec"]["initContainers"][1]["env"].as_array().unwrap() {
+        let copy_name = entry["name"].as_str().unwrap();
+        if let Some(position_and_name) = copy_name.strip_prefix("OP_LAUNCH_app_") {
+            let (_position, name) = position_and_name.split_once('_').unwrap();
+            copies.push(json!({"name": name, "value": entry["value"]}));
+        }
+    }
+    copies
+}
+
+fn is_credential(entry: &Value) -> bool {
+    entry["name"] == "OP_SERVICE_ACCOUNT_TOKEN" || entry["name"] == "OP_CONNECT_HOST"
+}
+
+/// The patch inserts, copies and removes within one list, so each of its indexes depends on the
+/// operations before it. Random edits reach combinations that the golden pairs lack.
 #[test]
 fn after_any_edit_of_an_apps_env_the_fetch_has_that_env_and_the_token() {
-    let entry = |rng: &mut fastrand::Rng| {
-        let name = rng.choice(["A", "B", "C", "OP_CONNECT_HOST"]).unwrap();
-        json!({"name": name, "value": rng.choice(["op://v/i/f", "x$(A)", "$(B)$(C)", "plain"])})
-    };
     let token = json!({"name": "OP_SERVICE_ACCOUNT_TOKEN", "value": "own"});
+    let spec = "containers: [{name: first, command: [x]}, {name: app, command: [x]}]";
     for seed in 0..300 {
         let rng = &mut fastrand::Rng::with_seed(seed);
-        let mut current = pod(
-            "isolated",
-            "containers: [{name: first, command: [x]}, {name: app, command: [x]}]",
-        );
-        current["spec"]["containers"][1]["env"] = json!([entry(rng), token, entry(rng)]);
-        for _ in 0..4 {
+        let mut current = pod("isolated", spec);
+        current["spec"]["containers"][1]["env"] =
+            json!([random_env_entry(rng), token, random_env_entry(rng)]);
+        for _edit in 0..4 {
             current = inject(&current).unwrap();
             assert_eq!(inject(&current).unwrap(), current, "seed {seed}");
-            let original = |copy: &Value| {
-                let name = copy["name"]
-                    .as_str()?
-                    .strip_prefix("OP_LAUNCH_app_")?
-                    .split_once('_')?
-                    .1;
-                Some(json!({"name": name, "value": copy["value"]}))
-            };
-            let copies = current["spec"]["initContainers"][1]["env"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .filter_map(original);
-            let is_credential = |entry: &Value| {
-                entry["name"] == token["name"] || entry["name"] == "OP_CONNECT_HOST"
-            };
-            let (credentials, others): (Vec<Value>, Vec<Value>) = copies.partition(is_credential);
-            let env = current["spec"]["containers"][1]["env"]
-                .as_array_mut()
-                .unwrap();
-            assert!(
-                credentials.contains(&token) && !env.contains(&token),
-                "seed {seed}"
-            );
-            assert!(
-                env.iter().filter(|entry| !is_credential(entry)).eq(&others),
-                "seed {seed}"
-            );
 
-            env.insert(rng.usize(..=env.len()), entry(rng));
+            let (copied_credentials, other_copies): (Vec<Value>, Vec<Value>) =
+                copies_of_app_env(&current)
+                    .into_iter()
+                    .partition(is_credential);
+            let app = &mut current["spec"]["containers"][1];
+            let app_env = app["env"].as_array_mut().unwrap();
+            assert!(copied_credentials.contains(&token), "seed {seed}");
+            assert!(!app_env.contains(&token), "seed {seed}");
+            let other_entries = app_env.iter().filter(|entry| !is_credential(entry));
+            assert!(other_entries.eq(&other_copies), "seed {seed}");
+
+            app_env.insert(rng.usize(..=app_env.len()), random_env_entry(rng));
             if rng.bool() {
-                env.remove(rng.usize(..env.len()));
+                app_env.remove(rng.usize(..app_env.len()));
             }
         }
     }
