@@ -294,9 +294,14 @@ fn likely_mistakes_get_one_warning_each() {
         assert_eq!((&answer.denial, answer.warnings.len()), (&None, 1), "{settings} {fields}: {:?}", answer.warnings);
         assert_mentions(&answer.warnings[0], parts);
     }
+}
+
+#[test]
+fn a_container_that_is_left_out_gets_a_warning_for_its_reference_or_its_setting() {
+    let injector = TestInjector::new(&["--default=service-account-secret=op"]);
     let bystander = injector.admit(&pod(
         "inject: app",
-        &format!("containers: [{{name: app, command: [x]}}, {{name: web, env: [{a}]}}]"),
+        "containers: [{name: app, command: [x]}, {name: web, env: [{name: A, value: 'op://v/i/f'}]}]",
     ));
     assert_mentions(
         &bystander.warnings.concat(),
@@ -310,6 +315,11 @@ fn likely_mistakes_get_one_warning_each() {
         &scoped.warnings.concat(),
         &["web.operator.1password.io/env.A", "add it to inject"],
     );
+}
+
+#[test]
+fn a_setting_that_is_changed_after_the_injection_gets_a_warning() {
+    let injector = TestInjector::new(&["--default=service-account-secret=op"]);
     for (setting, value) in [("masking", "true"), ("version", "2")] {
         let mut copy = injector.inject(&pod(
             "inject: app, masking: 'false', version: 2-beta",
