@@ -123,6 +123,31 @@ fn names_ids_sections_and_attributes_find_their_value() {
     }
 }
 
+/// Fetches `reference` between two good references. No request may be made twice.
+fn assert_fetch_blames(connect: &Connect, reference: &str, expected: &[&str]) {
+    let before = connect.paths().len();
+    let env = [
+        ("A", "op://Shop Prod/Database/host"),
+        ("BAD", reference),
+        ("Z", "op://Shop Prod/Database/key"),
+    ];
+    let app = AppPod::with_connect(&connect.url, &env, &[]);
+    let message = app.fetch().failure();
+    assert_mentions(
+        &message,
+        &[&["cannot fetch variable BAD: ", reference], expected].concat(),
+    );
+    assert_eq!(app.files(), ["..failed"]);
+    let mut paths = connect.paths().split_off(before);
+    let is_malformed = ["unknown query", "use its id", "malformed"].contains(&expected[0]);
+    assert!(is_malformed || !paths.is_empty(), "{reference}");
+    paths.sort();
+    assert!(
+        paths.windows(2).all(|pair| pair[0] != pair[1]),
+        "it was asked again: {paths:?}"
+    );
+}
+
 #[test]
 fn a_reference_that_finds_none_or_two_names_the_cause() {
     let connect = Connect::start(LOOPBACK, &account());
@@ -206,27 +231,7 @@ fn a_reference_that_finds_none_or_two_names_the_cause() {
         (in_vault("$X"), &["malformed"]),
         (in_vault("../f"), &["no such item"]),
     ] {
-        let before = connect.paths().len();
-        let env = [
-            ("A", "op://Shop Prod/Database/host"),
-            ("BAD", &reference),
-            ("Z", "op://Shop Prod/Database/key"),
-        ];
-        let app = AppPod::with_connect(&connect.url, &env, &[]);
-        let message = app.fetch().failure();
-        assert_mentions(
-            &message,
-            &[&["cannot fetch variable BAD: ", &reference], expected].concat(),
-        );
-        assert_eq!(app.files(), ["..failed"]);
-        let mut paths = connect.paths().split_off(before);
-        let is_malformed = ["unknown query", "use its id", "malformed"].contains(&expected[0]);
-        assert!(is_malformed || !paths.is_empty(), "{reference}");
-        paths.sort();
-        assert!(
-            paths.windows(2).all(|pair| pair[0] != pair[1]),
-            "it was asked again: {paths:?}"
-        );
+        assert_fetch_blames(&connect, &reference, expected);
     }
 }
 

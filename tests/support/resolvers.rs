@@ -70,7 +70,7 @@ pub fn account_with(references: &[impl AsRef<str>]) -> Value {
         match String::from_utf8(value) {
             Ok(text) => entry(&mut item["fields"], "label", field)["value"] = text.into(),
             Err(binary) => {
-                entry(&mut item["files"], "name", field)["hex"] = hex(binary.as_bytes()).into()
+                entry(&mut item["files"], "name", field)["hex"] = hex(binary.as_bytes()).into();
             }
         }
     }

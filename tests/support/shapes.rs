@@ -65,10 +65,10 @@ const fn shape(name: &'static str, largest: usize, grow: fn(&mut Value, usize)) 
 
 pub const SHAPES: &[Shape] = &[
     shape("containers", 1000, |pod, count| {
-        containers(pod, "containers", count)
+        containers(pod, "containers", count);
     }),
     shape("init containers", 990, |pod, count| {
-        containers(pod, "initContainers", count)
+        containers(pod, "initContainers", count);
     }),
     shape("containers with their own version", 1000, |pod, count| {
         containers(pod, "containers", count);
@@ -110,10 +110,10 @@ pub const SHAPES: &[Shape] = &[
         set(pod, "exclude", names);
     }),
     shape("env settings", 6000, |pod, count| {
-        (0..count).for_each(|index| set(pod, &format!("env.V{index}"), "x"))
+        (0..count).for_each(|index| set(pod, &format!("env.V{index}"), "x"));
     }),
     shape("unknown settings", 20_000, |pod, count| {
-        (0..count).for_each(|index| set(pod, &format!("x{index}"), "x"))
+        (0..count).for_each(|index| set(pod, &format!("x{index}"), "x"));
     }),
     shape("files and templates", 8000, |pod, count| {
         set(pod, "mode", "isolated");
@@ -175,7 +175,7 @@ pub const SHAPES: &[Shape] = &[
     shape("references", 12_000, |pod, count| {
         env(pod, count, |index| {
             (format!("V{index}"), "op://v/i/f".into())
-        })
+        });
     }),
     shape("a chain of $(VAR)", 4000, |pod, count| {
         env(pod, count, |index| {
@@ -183,12 +183,12 @@ pub const SHAPES: &[Shape] = &[
         });
     }),
     shape("one variable, redefined from itself", 1500, |pod, count| {
-        env(pod, count, |_| ("A".into(), "x$(A)".into()))
+        env(pod, count, |_| ("A".into(), "x$(A)".into()));
     }),
     shape("tokens", 10_000, |pod, count| {
         env(pod, count, |index| {
             ("OP_CONNECT_TOKEN".into(), format!("$(T{index})"))
-        })
+        });
     }),
     shape("envFrom", 8000, |pod, count| {
         app(pod)["envFrom"] = (0..count)
@@ -197,10 +197,10 @@ pub const SHAPES: &[Shape] = &[
         value(pod, &"$(X)".repeat(count));
     }),
     shape("arguments", 100_000, |pod, count| {
-        app(pod)["args"] = vec!["/op/bin/op"; count].into()
+        app(pod)["args"] = vec!["/op/bin/op"; count].into();
     }),
     shape("arguments with $(VAR)", 6000, |pod, count| {
-        app(pod)["args"] = vec!["$(A)"; count].into()
+        app(pod)["args"] = vec!["$(A)"; count].into();
     }),
     shape("words in a probe", 100_000, |pod, count| {
         app(pod)["livenessProbe"] = json!({"exec": {"command": vec!["$B ${C}"; count]}});
@@ -277,7 +277,7 @@ pub const SHAPES: &[Shape] = &[
         }
     }),
     shape("filters", 30_000, |pod, count| {
-        value(pod, &"{{op://v/i/f|url}} ".repeat(count))
+        value(pod, &"{{op://v/i/f|url}} ".repeat(count));
     }),
     shape("repeats of our mount", 30_000, |pod, count| {
         app(pod)["volumeMounts"] =
@@ -290,31 +290,31 @@ pub const SHAPES: &[Shape] = &[
         pod["spec"]["imagePullSecrets"] = vec![json!({"name": "s"}); count].into();
     }),
     shape("references that share one }}", 40_000, |pod, count| {
-        value(pod, &("{{op://v/i/f?a=".repeat(count) + "}}"))
+        value(pod, &("{{op://v/i/f?a=".repeat(count) + "}}"));
     }),
     shape("references in braces", 40_000, |pod, count| {
-        value(pod, &"{{op://v/i/f}} ".repeat(count))
+        value(pod, &"{{op://v/i/f}} ".repeat(count));
     }),
     shape("bare references", 50_000, |pod, count| {
-        value(pod, &" op://v/i/f".repeat(count))
+        value(pod, &" op://v/i/f".repeat(count));
     }),
     shape("parts of one reference", 200_000, |pod, count| {
-        value(pod, &format!("op://{}", "$a/".repeat(count)))
+        value(pod, &format!("op://{}", "$a/".repeat(count)));
     }),
     shape("braces and spaces", 150_000, |pod, count| {
-        value(pod, &("{{  ".repeat(count) + "op://v/i/f}}"))
+        value(pod, &("{{  ".repeat(count) + "op://v/i/f}}"));
     }),
     shape("unclosed $(", 300_000, |pod, count| {
-        value(pod, &"$(".repeat(count))
+        value(pod, &"$(".repeat(count));
     }),
     shape("references in a template", 8000, |pod, count| {
-        in_template(pod, &"{{op://v/i/f}} ".repeat(count))
+        in_template(pod, &"{{op://v/i/f}} ".repeat(count));
     }),
     shape("quoted text in a template", 15_000, |pod, count| {
-        in_template(pod, &"{{\"o\"}}".repeat(count))
+        in_template(pod, &"{{\"o\"}}".repeat(count));
     }),
     shape("unclosed variables in a template", 15_000, |pod, count| {
-        in_template(pod, &" op://${".repeat(count))
+        in_template(pod, &" op://${".repeat(count));
     }),
 ];
 

@@ -70,10 +70,10 @@ fn parse(
                 flags.push((word, words.next().ok_or("flag needs an argument")?));
             }
             ("run", "--no-masking") | ("read", "-n") | ("read" | "inject", "-f") => {
-                flags.push((word, String::new()))
+                flags.push((word, String::new()));
             }
             ("read" | "item" | "vault" | "service-account", _) if !word.starts_with('-') => {
-                rest.push(word)
+                rest.push(word);
             }
             _ => return Err(format!("unknown flag or argument {word}").into()),
         }
