@@ -257,3 +257,6 @@ enum Span<'t, 's, 'a> {
     Plain(&'t [u8]),
     Secret(&'s [Piece<'a>]),
 }
+
+#[cfg(test)]
+mod tests;

@@ -251,3 +251,6 @@ fn with_prefix<'v>(
 fn holds_reference(value: &[u8]) -> bool {
     contains(value, SCHEME.as_bytes())
 }
+
+#[cfg(test)]
+mod tests;
