@@ -1,84 +1,79 @@
-//! Where the references are in a file of a Secret or `ConfigMap` volume.
+//! Finds the references in a file of a Secret or `ConfigMap` volume.
+//!
+//! Such a file is either one reference, or text with `{{ op://… }}` in it. A file with a NUL byte
+//! counts as binary, and is not searched.
 
-use crate::reference;
-use crate::reference::SCHEME;
+use crate::reference::{self, SCHEME};
 use crate::value::{self, BracesError, Piece};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+const UNCLOSED: &str = "a reference that is not closed; end it with }}";
 
+/// A file of a rendered volume.
 pub enum Document<'a> {
-    /// It becomes the value, which may be binary.
+    /// The file is one reference. It is replaced by the value, which may be binary.
     Reference(&'a [u8]),
-    /// All that is no `{{ op://… }}` stays, byte for byte.
+    /// Each `{{ op://… }}` in the file is replaced, and the rest stays byte for byte.
     Pieces(Vec<Piece<'a>>),
 }
 
-/// It quotes nothing, as the file may hold secrets of its own.
+/// A mistake in a file. The error quotes nothing, because the file may hold secrets of its own.
 #[derive(Debug, PartialEq, Eq)]
 pub struct DocumentError {
+    /// The first line is 1.
     pub line: usize,
-    /// Reads on from "line N has", and ends in the remedy.
+    /// The words that follow "line N has" in a message. They end in the remedy.
     pub what: String,
 }
 
-/// The file's one reference, if it has nothing else but white space.
-fn whole_reference(content: &[u8]) -> Option<&[u8]> {
-    let text = trim(content);
-    (text.starts_with(SCHEME.as_bytes()) && !text.contains(&b'\n') && !is_binary(text))
-        .then_some(text)
-}
-
-/// Whether the file is nothing but one reference, in braces or not. A program would take it for the password.
-pub fn is_one_reference(content: &[u8]) -> bool {
-    let in_braces =
-        |pieces: Vec<Piece<'_>>| matches!(pieces[..], [Piece::Text([]), _, Piece::Text([])]);
-    whole_reference(content).is_some() || value::embedded(trim(content)).is_ok_and(in_braces)
-}
-
-fn trim(content: &[u8]) -> &[u8] {
-    content
-        .strip_prefix(BYTE_ORDER_MARK)
-        .unwrap_or(content)
-        .trim_ascii()
-}
-
+/// Reads a file, and checks the syntax of every reference in it.
 pub fn read(content: &[u8]) -> Result<Document<'_>, DocumentError> {
-    if let Some(reference) = whole_reference(content) {
-        check(content, reference)?;
+    if let Some(reference) = as_bare_reference(content) {
+        check_reference(content, reference)?;
         return Ok(Document::Reference(reference));
     }
     if is_binary(content) {
         return Ok(Document::Pieces(vec![Piece::Text(content)]));
     }
-    let pieces = value::embedded(content).map_err(|mistake| match mistake {
-        BracesError::Unclosed(offset) => unclosed(line_of(content, &content[offset..])),
-        BracesError::UnknownFilter(offset) => DocumentError {
-            line: line_of(content, &content[offset..]),
-            what: mistake.to_string(),
-        },
-    })?;
-    pieces
-        .iter()
-        .filter_map(Piece::reference)
-        .try_for_each(|reference| check(content, reference))?;
+    let pieces = value::embedded(content).map_err(|error| braces_error(content, error))?;
+    for reference in pieces.iter().filter_map(Piece::reference) {
+        check_reference(content, reference)?;
+    }
     Ok(Document::Pieces(pieces))
 }
 
-/// Where a reference first stands in `text`, in braces or not.
+/// Whether the file is nothing but one reference, in braces or not. If such a file is not rendered,
+/// a program would use the reference as its password.
+pub fn is_one_reference(content: &[u8]) -> bool {
+    if as_bare_reference(content).is_some() {
+        return true;
+    }
+    matches!(
+        value::embedded(trim(content)).as_deref(),
+        Ok([Piece::Text([]), _reference, Piece::Text([])])
+    )
+}
+
+/// The rest of `text` from its first reference on, whether that is in braces or not.
 pub fn first_mention(text: &[u8]) -> Option<&[u8]> {
     if is_binary(text) {
         return None;
     }
-    let starts = |at: &usize| {
-        text[*at..].starts_with(SCHEME.as_bytes())
-            && text[..*at]
-                .last()
-                .is_none_or(|byte| !byte.is_ascii_alphanumeric())
-    };
-    (0..text.len()).find(starts).map(|at| &text[at..])
+    for offset in 0..text.len() {
+        let (before, rest) = text.split_at(offset);
+        // The end of a word, as in `hadoop://`, is no reference.
+        if rest.starts_with(SCHEME.as_bytes())
+            && !before.last().is_some_and(u8::is_ascii_alphanumeric)
+        {
+            return Some(rest);
+        }
+    }
+    None
 }
 
-/// `part` is a slice of `content`.
+/// The number of the line on which `part` starts. `part` must be a slice of `content`.
+///
+/// This counts from the start of the file, so calling it for every reference takes quadratic time.
 pub fn line_of(content: &[u8], part: &[u8]) -> usize {
     let offset = part
         .first()
@@ -87,30 +82,52 @@ pub fn line_of(content: &[u8], part: &[u8]) -> usize {
     content[..offset].split(|byte| *byte == b'\n').count()
 }
 
+/// The reference, if the file has only that, with no braces.
+fn as_bare_reference(content: &[u8]) -> Option<&[u8]> {
+    let text = trim(content);
+    let is_reference =
+        text.starts_with(SCHEME.as_bytes()) && !text.contains(&b'\n') && !is_binary(text);
+    is_reference.then_some(text)
+}
+
+/// Removes what editors add: a byte order mark, and white space at both ends.
+fn trim(content: &[u8]) -> &[u8] {
+    content
+        .strip_prefix(BYTE_ORDER_MARK)
+        .unwrap_or(content)
+        .trim_ascii()
+}
+
 fn is_binary(content: &[u8]) -> bool {
     content.contains(&0)
 }
 
-fn check(content: &[u8], reference: &[u8]) -> Result<(), DocumentError> {
+/// `reference` must be a slice of `content`.
+fn check_reference(content: &[u8], reference: &[u8]) -> Result<(), DocumentError> {
     let text = String::from_utf8_lossy(reference);
-    let fault = |what: String| DocumentError {
+    let what = if text.contains('$') {
+        "a $ in a reference, but variables are not filled in files; write the names out".into()
+    } else if text.contains(['\n', '{', '}']) {
+        // The `}}` that was found closes some later braces.
+        UNCLOSED.into()
+    } else if let Some(flaw) = reference::flaw(&text) {
+        flaw.to_string()
+    } else {
+        return Ok(());
+    };
+    Err(DocumentError {
         line: line_of(content, reference),
         what,
-    };
-    if text.contains('$') {
-        return Err(fault(
-            "a $ in a reference, but variables are not filled in files; write the names out".into(),
-        ));
-    }
-    if text.contains(['\n', '{', '}']) {
-        return Err(unclosed(line_of(content, reference)));
-    }
-    reference::flaw(&text).map_or(Ok(()), |flaw| Err(fault(flaw.to_string())))
+    })
 }
 
-fn unclosed(line: usize) -> DocumentError {
+fn braces_error(content: &[u8], error: BracesError) -> DocumentError {
+    let (offset, what) = match error {
+        BracesError::Unclosed(offset) => (offset, UNCLOSED.into()),
+        BracesError::UnknownFilter(offset) => (offset, error.to_string()),
+    };
     DocumentError {
-        line,
-        what: "a reference that is not closed; end it with }}".into(),
+        line: line_of(content, &content[offset..]),
+        what,
     }
 }

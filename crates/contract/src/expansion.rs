@@ -1,28 +1,47 @@
-//! The kubelet's `$(VAR)` syntax.
+//! The kubelet's `$(VAR)` syntax, which applies to a container's `env`, `command` and `args`.
+//!
+//! `$(NAME)` stands for a variable, and `$$` for one `$`. Any other `$` is plain text, and so is a
+//! `$(` that is never closed.
 
 use std::borrow::Cow;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token<'a> {
-    /// Text as it comes out: `$$` is already `$`.
+    /// Text as the container gets it, so `$$` has already become `$`.
     Literal(&'a str),
+    /// The name in `$(NAME)`.
     Variable(&'a str),
 }
 
 pub fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
-    let mut rest = text;
-    // Remembered so that many unclosed `$(` do not each search to the end.
-    let mut closers_left = true;
-    std::iter::from_fn(move || {
-        let (token, used) = match rest.as_bytes() {
+    Tokenizer {
+        rest: text,
+        may_have_closing_parenthesis: true,
+    }
+}
+
+struct Tokenizer<'a> {
+    rest: &'a str,
+    /// This is false once a search for `)` has failed. Without it, each of many unclosed `$(` would
+    /// search to the end of the text, which takes quadratic time.
+    may_have_closing_parenthesis: bool,
+}
+
+impl<'a> Iterator for Tokenizer<'a> {
+    type Item = Token<'a>;
+
+    fn next(&mut self) -> Option<Token<'a>> {
+        let rest = self.rest;
+        let (token, length) = match rest.as_bytes() {
             [] => return None,
             [b'$', b'$', ..] => (Token::Literal("$"), 2),
-            [b'$', b'(', ..] if closers_left => {
-                let close = rest.find(')');
-                closers_left = close.is_some();
-                close.map_or((Token::Literal("$("), 2), |close| {
+            [b'$', b'(', ..] if self.may_have_closing_parenthesis => {
+                if let Some(close) = rest.find(')') {
                     (Token::Variable(&rest[2..close]), close + 1)
-                })
+                } else {
+                    self.may_have_closing_parenthesis = false;
+                    (Token::Literal("$("), 2)
+                }
             }
             [b'$', ..] => (Token::Literal("$"), 1),
             _ => {
@@ -30,29 +49,31 @@ pub fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
                 (Token::Literal(&rest[..end]), end)
             }
         };
-        rest = &rest[used..];
+        self.rest = &rest[length..];
         Some(token)
-    })
+    }
 }
 
+/// The name in each `$(NAME)` of `text`.
 pub fn variables(text: &str) -> impl Iterator<Item = &str> {
-    // Most text has none, and this test is much faster than cutting it up.
-    tokens(if text.contains("$(") { text } else { "" }).filter_map(|token| match token {
+    // Most text has no variable, and one search for `$(` is much faster than making tokens.
+    let worth_scanning = if text.contains("$(") { text } else { "" };
+    tokens(worth_scanning).filter_map(|token| match token {
         Token::Variable(name) => Some(name),
         Token::Literal(_) => None,
     })
 }
 
-/// The reverse of [`escape`].
-pub fn unescape(text: &str) -> String {
-    text.replace("$$", "$")
-}
-
-/// Text that the kubelet turns back into `text`.
+/// What to write in a pod's spec so that the container gets exactly `text`.
 pub fn escape(text: &str) -> Cow<'_, str> {
     if text.contains('$') {
         text.replace('$', "$$").into()
     } else {
         text.into()
     }
+}
+
+/// The reverse of [`escape`].
+pub fn unescape(text: &str) -> String {
+    text.replace("$$", "$")
 }

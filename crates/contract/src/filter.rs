@@ -1,12 +1,13 @@
-//! What may follow a reference in braces, as in `{{ op://v/i/f | json }}`.
+//! The filters that may follow a reference in braces, as in `{{ op://v/i/f | json }}`.
 
 use std::fmt::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-/// All but these four is encoded, so that the result is safe in any part of a URL.
-const ENCODED: &AsciiSet = &NON_ALPHANUMERIC
+/// The filter `url` encodes everything but letters, digits and these four characters, so that its
+/// result is safe in any part of a URL.
+const URL_ENCODED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'.')
     .remove(b'_')
@@ -14,8 +15,11 @@ const ENCODED: &AsciiSet = &NON_ALPHANUMERIC
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Filter {
+    /// A JSON string with its quotes, which is valid YAML too.
     Json,
+    /// Percent-encoding.
     Url,
+    /// Base64 with padding, on one line.
     Base64,
 }
 
@@ -29,30 +33,34 @@ impl Filter {
         }
     }
 
-    /// `None` if JSON cannot hold the value, as it is not UTF-8.
+    /// Returns `None` if the filter is `json` and the value is not UTF-8.
     pub fn apply(self, value: &[u8]) -> Option<String> {
         match self {
-            Self::Json => str::from_utf8(value).ok().map(quote),
-            Self::Url => Some(percent_encode(value, ENCODED).to_string()),
+            Self::Json => str::from_utf8(value).ok().map(json_string),
+            Self::Url => Some(percent_encode(value, URL_ENCODED).to_string()),
             Self::Base64 => Some(BASE64_STANDARD.encode(value)),
         }
     }
 }
 
-/// JSON leaves as they are some characters that YAML refuses, or takes for a line break.
-fn quote(text: &str) -> String {
-    let mut quoted = String::new();
-    for c in serde_json::Value::from(text).to_string().chars() {
-        if c.is_control()
-            || matches!(
-                c,
-                '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-            )
-        {
-            write!(quoted, "\\u{:04x}", u32::from(c)).ok();
+fn json_string(text: &str) -> String {
+    let json = serde_json::Value::from(text).to_string();
+    let mut escaped = String::new();
+    for c in json.chars() {
+        if needs_escape_in_yaml(c) {
+            write!(escaped, "\\u{:04x}", u32::from(c)).expect("a String accepts every write");
         } else {
-            quoted.push(c);
+            escaped.push(c);
         }
     }
-    quoted
+    escaped
+}
+
+/// JSON allows these characters in a string, but YAML refuses them or takes them for a line break.
+fn needs_escape_in_yaml(c: char) -> bool {
+    c.is_control()
+        || matches!(
+            c,
+            '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
 }

@@ -1,36 +1,50 @@
-//! Variables that hold other people's text, and so are never searched for references.
+//! Literal variables, which are never searched for references.
+//!
+//! They hold text that someone other than the pod's author wrote, such as a commit message. Whoever
+//! writes that text must not be able to read a secret by putting a reference in it.
 
+/// The names of the literal variables, unless a setting gives other patterns.
 pub const DEFAULT_PATTERNS: &[&str] = &["ARGO_TEMPLATE", "CI_COMMIT_*", "CI_MERGE_REQUEST_*"];
 
-/// Whether `text` could make a reference of the text around it. A plain word may still name a vault or an item in one.
+/// Whether `text` has a character of `op://` or `{{ }}` that could help to form a reference where
+/// `$(VAR)` puts it into another value.
+///
+/// Text without such a character is harmless there, so it may serve as the name of a vault or an
+/// item, as in `op://$(CI_COMMIT_BRANCH)/db/password`.
 pub fn has_syntax(text: &[u8]) -> bool {
     text.iter().any(|byte| b"{}:/".contains(byte))
 }
 
+/// Whether any of the patterns matches the whole of `name`.
 pub fn is_among(patterns: &[impl AsRef<str>], name: &str) -> bool {
     patterns
         .iter()
         .any(|pattern| matches(pattern.as_ref(), name))
 }
 
-/// `*` stands for any text. Unlike a general glob, this takes linear time, and a pod's author chooses both sides.
+/// `*` stands for any text. A pod's author chooses both the pattern and the name, so this must take
+/// linear time, which a general glob matcher does not promise.
 fn matches(pattern: &str, name: &str) -> bool {
-    let Some((start, pattern)) = pattern.split_once('*') else {
+    let Some((prefix, after_first_star)) = pattern.split_once('*') else {
         return pattern == name;
     };
-    let (middle, end) = pattern.rsplit_once('*').unwrap_or(("", pattern));
-    let Some(between) = name
-        .strip_prefix(start)
-        .and_then(|rest| rest.strip_suffix(end))
+    let (middle, suffix) = after_first_star
+        .rsplit_once('*')
+        .unwrap_or(("", after_first_star));
+    let Some(mut rest) = name
+        .strip_prefix(prefix)
+        .and_then(|rest| rest.strip_suffix(suffix))
     else {
         return false;
     };
-    middle
-        .split('*')
-        .try_fold(between, |rest, part| {
-            rest.split_once(part).map(|(_, after)| after)
-        })
-        .is_some()
+    // The earliest match of each word leaves the most room for the others, so no other is tried.
+    for word in middle.split('*') {
+        let Some((_, after)) = rest.split_once(word) else {
+            return false;
+        };
+        rest = after;
+    }
+    true
 }
 
 #[cfg(test)]

@@ -1,36 +1,44 @@
-//! What a failed `op` says, and what that means. Its texts are not specified; these are the ones that users report.
+//! Works out from the output of a failed `op` what went wrong.
+//!
+//! 1Password does not specify `op`'s messages. The phrases here are those that users have reported.
 
 use crate::diagnostic::Code;
 use crate::failure_codes;
 use crate::reference::Reference;
 
-/// In a fetch's message, `op`'s own words follow this.
+/// In a fetch's message, `op`'s own message follows this label.
 pub const OP_SAID: &str = "op said: ";
-/// Starts each line of a fetch's log that `op-injector check` repeats.
+/// The start of each line of a fetch's log that `op-injector check` repeats.
 pub const NOTE: &str = "note: ";
+/// Why a whole item gives no variable or file.
 pub const NO_FIELDS: &str = "the item has no field with a value";
 const CHECK_THE_NETWORK: &str = "check DNS, proxies, NetworkPolicies and any service mesh";
 
+/// Why `op` failed. The text in a variant is what `op` quoted as the culprit.
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub enum OpErrorKind {
     NoVault(String),
     NoItem(String),
     SeveralItems(String),
-    /// `vault/item`, and the field, which may have its section in front.
+    /// The item as `vault/item`, and then the field, which may have its section in front.
     NoField(String, String),
     BadCharacter(String),
     BadReference(String),
     RateLimit,
+    /// The token is missing, damaged or refused.
     Token,
     Network,
+    /// The server's certificate is not trusted.
     Certificate,
+    /// The uid that `op` runs as is not in `/etc/passwd`.
     UnknownUser,
+    /// `op` cannot write in its temp folder.
     TempFolder,
     /// Linux would not start a program with the resolved values as its environment.
     TooLong,
-    /// Any other fault before the first read.
+    /// `op` failed in some other way before its first read.
     SignIn,
-    /// It said nothing within its time limit.
+    /// `op` did not answer within its time limit.
     Silence,
     Unknown,
 }
@@ -38,32 +46,27 @@ pub enum OpErrorKind {
 #[derive(Debug)]
 pub struct OpError {
     pub cause: OpErrorKind,
-    /// Whether `op` stopped before its first read, so that the call took nothing from a quota.
+    /// True if `op` stopped before its first read, so that the call took nothing from a quota.
     pub cost_no_quota: bool,
-    /// On one line, without notices. It may quote anything that `op` was given.
+    /// `op`'s own message, on one line and without notices. It may quote anything that `op` was
+    /// given, so secrets must be taken out before it is shown.
     pub words: String,
 }
 
 impl OpError {
+    /// Reads what `op` wrote to standard error.
     pub fn read(output: &str) -> Self {
-        let error = output
-            .split_once("[ERROR] ")
-            .map_or(output, |(_notices, error)| without_timestamp(error));
-        let lines = error
-            .lines()
-            .filter(|line| !line.starts_with("Using configuration at"));
-        let words = lines
-            .flat_map(str::split_whitespace)
-            .collect::<Vec<_>>()
-            .join(" ");
+        let words = message_on_one_line(output);
         let was_signing_in = words.contains("error initializing client");
-        let cause = about_a_reference(&words)
-            .or_else(|| about_the_surroundings(&words))
-            .unwrap_or(if was_signing_in {
-                OpErrorKind::SignIn
-            } else {
-                OpErrorKind::Unknown
-            });
+        let cause = if let Some(cause) = cause_in_reference(&words) {
+            cause
+        } else if let Some(cause) = general_cause(&words) {
+            cause
+        } else if was_signing_in {
+            OpErrorKind::SignIn
+        } else {
+            OpErrorKind::Unknown
+        };
         Self {
             cost_no_quota: was_signing_in || cause == OpErrorKind::UnknownUser,
             cause,
@@ -72,100 +75,127 @@ impl OpError {
     }
 }
 
+/// `op` may print notices, and then `[ERROR] 2026/01/02 03:04:05 ` and a message of several lines.
+fn message_on_one_line(output: &str) -> String {
+    let message = match output.split_once("[ERROR] ") {
+        Some((_notices, error)) => without_timestamp(error),
+        None => output,
+    };
+    let words: Vec<&str> = message
+        .lines()
+        .filter(|line| !line.starts_with("Using configuration at"))
+        .flat_map(str::split_whitespace)
+        .collect();
+    words.join(" ")
+}
+
 fn without_timestamp(error: &str) -> &str {
     error.trim_start_matches(|c: char| c.is_ascii_digit() || "/: ".contains(c))
 }
 
+/// The text between the first `start` and the next `end`.
 fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
-    Some(text.split_once(start)?.1.split_once(end)?.0)
+    let (_, after_start) = text.split_once(start)?;
+    let (inside, _) = after_start.split_once(end)?;
+    Some(inside)
 }
 
-/// The name in `"name" isn't …`.
+/// The name in `"name" phrase`.
 fn quoted_before<'a>(text: &'a str, phrase: &str) -> Option<&'a str> {
-    Some(
-        text.split_once(phrase)?
-            .0
-            .strip_suffix("\" ")?
-            .rsplit_once('"')?
-            .1,
-    )
+    let (before, _) = text.split_once(phrase)?;
+    let (_, name) = before.strip_suffix("\" ")?.rsplit_once('"')?;
+    Some(name)
 }
 
-/// That an error quotes a reference proves nothing: `op read` does so whatever went wrong.
-fn about_a_reference(words: &str) -> Option<OpErrorKind> {
-    let item = between(words, "could not find item ", " in vault ")
-        .or_else(|| quoted_before(words, "isn't an item"));
+/// Recognises the errors that one reference is to blame for. It is not enough that a message quotes
+/// a reference, because `op read` does that whatever went wrong.
+fn cause_in_reference(message: &str) -> Option<OpErrorKind> {
+    let item = between(message, "could not find item ", " in vault ")
+        .or_else(|| quoted_before(message, "isn't an item"));
     if let Some(item) = item {
         return Some(OpErrorKind::NoItem(item.into()));
     }
-    if let Some(item) = between(words, "More than one item matches \"", "\"") {
+    if let Some(item) = between(message, "More than one item matches \"", "\"") {
         return Some(OpErrorKind::SeveralItems(item.into()));
     }
-    if let Some(vault) = quoted_before(words, "isn't a vault") {
+    if let Some(vault) = quoted_before(message, "isn't a vault") {
         return Some(OpErrorKind::NoVault(vault.into()));
     }
-    if let Some(field) = between(words, "' does not have a field '", "'") {
-        return Some(OpErrorKind::NoField(
-            between(words, "item '", "'")?.into(),
-            field.into(),
-        ));
+    if let Some(field) = between(message, "' does not have a field '", "'") {
+        let item = between(message, "item '", "'")?;
+        return Some(OpErrorKind::NoField(item.into(), field.into()));
     }
-    if let Some(character) = between(words, "invalid character in secret reference: '", "'") {
-        return Some(OpErrorKind::BadCharacter(
-            if character.is_empty() { "'" } else { character }.into(),
-        ));
+    if let Some(quoted) = between(message, "invalid character in secret reference: '", "'") {
+        // If the character is itself a single quote, it is mistaken for the closing one.
+        let character = if quoted.is_empty() { "'" } else { quoted };
+        return Some(OpErrorKind::BadCharacter(character.into()));
     }
-    between(words, "invalid secret reference '", "'")
-        .map(|reference| OpErrorKind::BadReference(reference.into()))
+    let reference = between(message, "invalid secret reference '", "'")?;
+    Some(OpErrorKind::BadReference(reference.into()))
 }
 
-/// Whole phrases, as an item may well be named `rate-limit` or `x509`.
-fn about_the_surroundings(words: &str) -> Option<OpErrorKind> {
-    let signs: [(OpErrorKind, &[&str]); 7] = [
-        (
-            OpErrorKind::RateLimit,
-            &[
-                "(429)",
-                "too many requests",
-                "been rate-limited",
-                "rate limit exceeded",
-            ],
-        ),
-        (
-            OpErrorKind::UnknownUser,
-            &["not owned by the current user", "unknown userid"],
-        ),
-        (OpErrorKind::TempFolder, &["com.agilebits.op."]),
-        (OpErrorKind::TooLong, &["argument list too long"]),
-        (OpErrorKind::Certificate, &["x509: "]),
-        (
-            OpErrorKind::Token,
-            &[
-                "(401)",
-                "status 401",
-                "decodesacredentials",
-                "no accounts configured",
-            ],
-        ),
-        (
-            OpErrorKind::Network,
-            &[
-                "dial tcp",
-                "no such host",
-                "i/o timeout",
-                "connection refused",
-                "connection reset",
-            ],
-        ),
-    ];
-    let words = words.to_lowercase();
-    signs
-        .into_iter()
-        .find(|(_, phrases)| phrases.iter().any(|phrase| words.contains(phrase)))
-        .map(|(cause, _)| cause)
+/// The errors that no reference is to blame for, each with the phrases that show it. The first
+/// match wins. A single word would not do, because an item may be named `rate-limit` or `x509`.
+const GENERAL_CAUSES: &[(OpErrorKind, &[&str])] = &[
+    (
+        OpErrorKind::RateLimit,
+        &[
+            "(429)",
+            "too many requests",
+            "been rate-limited",
+            "rate limit exceeded",
+        ],
+    ),
+    (
+        OpErrorKind::UnknownUser,
+        &["not owned by the current user", "unknown userid"],
+    ),
+    (OpErrorKind::TempFolder, &["com.agilebits.op."]),
+    (OpErrorKind::TooLong, &["argument list too long"]),
+    (OpErrorKind::Certificate, &["x509: "]),
+    (
+        OpErrorKind::Token,
+        &[
+            "(401)",
+            "status 401",
+            "decodesacredentials",
+            "no accounts configured",
+        ],
+    ),
+    (
+        OpErrorKind::Network,
+        &[
+            "dial tcp",
+            "no such host",
+            "i/o timeout",
+            "connection refused",
+            "connection reset",
+        ],
+    ),
+];
+
+fn general_cause(message: &str) -> Option<OpErrorKind> {
+    let message = message.to_lowercase();
+    for (cause, phrases) in GENERAL_CAUSES {
+        if phrases.iter().any(|phrase| message.contains(phrase)) {
+            return Some(cause.clone());
+        }
+    }
+    None
+}
+
+/// Whether `op` would name the field of `reference` as `field`. It writes `section.field`,
+/// `section/field`, or the field alone.
+fn names_field(reference: &Reference<'_>, field: &str) -> bool {
+    let segments: Vec<&str> = reference.field().collect();
+    let without_section = segments.last().copied().unwrap_or_default();
+    field.eq_ignore_ascii_case(&segments.join("."))
+        || field.eq_ignore_ascii_case(&segments.join("/"))
+        || field.eq_ignore_ascii_case(without_section)
 }
 
 impl OpErrorKind {
+    /// Whether one reference is to blame, so that other references could still be read.
     pub fn is_about_a_reference(&self) -> bool {
         matches!(
             self,
@@ -178,7 +208,7 @@ impl OpErrorKind {
         )
     }
 
-    /// Whether this may be about the reference `text`.
+    /// Whether the reference `text` may be the one that caused this error.
     pub fn fits(&self, text: &str) -> bool {
         let Some(reference) = Reference::split(text) else {
             return false;
@@ -189,17 +219,10 @@ impl OpErrorKind {
                 reference.item().eq_ignore_ascii_case(item)
             }
             Self::NoField(item, field) => {
-                let parts: Vec<&str> = reference.field().collect();
-                let spellings = [
-                    parts.join("."),
-                    parts.join("/"),
-                    parts.last().copied().unwrap_or_default().into(),
-                ];
-                item.eq_ignore_ascii_case(&format!("{}/{}", reference.vault(), reference.item()))
-                    && spellings
-                        .iter()
-                        .any(|spelling| spelling.eq_ignore_ascii_case(field))
+                let own_item = format!("{}/{}", reference.vault(), reference.item());
+                item.eq_ignore_ascii_case(&own_item) && names_field(&reference, field)
             }
+            // The colon of `op://` is in every reference, so it is no evidence.
             Self::BadCharacter(character) => text["op:".len()..].contains(character),
             Self::BadReference(quoted) => text == quoted,
             _ => false,
@@ -226,7 +249,7 @@ impl OpErrorKind {
         }
     }
 
-    /// The cause and the remedy, in words that quote nothing.
+    /// The cause and the remedy. Neither quotes `op`, so neither can hold a secret.
     pub fn explain(&self) -> (&'static str, &'static str) {
         match self {
             Self::NoVault(_) => (
@@ -286,7 +309,7 @@ impl OpErrorKind {
 mod tests {
     use super::{OpError, OpErrorKind};
 
-    /// Forms that users report, and that the tests' double does not produce.
+    /// These are messages that users have reported, and that the tests' fake `op` never prints.
     #[test]
     fn reported_errors_are_understood() {
         let read = "[ERROR] 2026/01/02 03:04:05 could not read secret 'op://v/x509/f': ";
@@ -322,16 +345,14 @@ mod tests {
                 false,
             ),
         ] {
-            let complaint = OpError::read(&format!("A notice\n{read}{error}\n"));
+            let parsed = OpError::read(&format!("A notice\n{read}{error}\n"));
             assert_eq!(
-                (&complaint.cause, complaint.cost_no_quota),
+                (&parsed.cause, parsed.cost_no_quota),
                 (&cause, cost_no_quota),
                 "{error}"
             );
             assert_eq!(cause.fits("op://V/X509/f"), cause.is_about_a_reference());
-            assert!(
-                complaint.words.starts_with("could not read") && !complaint.words.contains('\n')
-            );
+            assert!(parsed.words.starts_with("could not read") && !parsed.words.contains('\n'));
         }
     }
 }

@@ -1,17 +1,124 @@
-//! The syntax of secret references.
+//! The syntax of secret references, which is `op://vault/item/[section/]field[?query]`.
+
+use std::fmt;
 
 /// Every reference starts with this.
 pub const SCHEME: &str = "op://";
 
-/// What `?attribute=` may ask for.
+/// The values that `?attribute=` may have.
 pub const ATTRIBUTES: [&str; 8] = [
     "otp", "type", "value", "id", "purpose", "content", "size", "name",
 ];
 
-/// `op://vault/item/[section/]field[?query]`, cut into its parts.
+/// A reference, split into its parts. It may be malformed; [`flaw`] checks that.
 pub struct Reference<'a> {
+    /// The text between `op://` and the query.
     path: &'a str,
     query: Option<&'a str>,
+}
+
+impl<'a> Reference<'a> {
+    /// Returns `None` only if `text` does not start with `op://`.
+    pub fn split(text: &'a str) -> Option<Self> {
+        let rest = text.strip_prefix(SCHEME)?;
+        Some(match rest.split_once('?') {
+            Some((path, query)) => Self {
+                path,
+                query: Some(query),
+            },
+            None => Self {
+                path: rest,
+                query: None,
+            },
+        })
+    }
+
+    pub fn vault(&self) -> &'a str {
+        self.segments().next().unwrap_or_default()
+    }
+
+    pub fn item(&self) -> &'a str {
+        self.segments().nth(1).unwrap_or_default()
+    }
+
+    /// The name of the section, if the reference has one, and then the name of the field.
+    pub fn field(&self) -> impl Iterator<Item = &'a str> {
+        self.segments().skip(2)
+    }
+
+    /// The value of the first query parameter whose key is one of `keys`.
+    pub fn asks(&self, keys: &[&str]) -> Option<&'a str> {
+        self.parameters()
+            .filter_map(|parameter| parameter.split_once('='))
+            .find(|(key, _)| keys.contains(key))
+            .map(|(_, value)| value)
+    }
+
+    fn segments(&self) -> impl Iterator<Item = &'a str> {
+        self.path.split('/')
+    }
+
+    /// Each `key=value` of the query.
+    fn parameters(&self) -> impl Iterator<Item = &'a str> {
+        self.query.into_iter().flat_map(|query| query.split('&'))
+    }
+
+    fn is_well_formed(&self) -> bool {
+        // The kubelet fills in `$(VAR)`, and `op` fills in `$VAR` and `${VAR:-default}`. One
+        // variable may hold several segments.
+        let has_variable = self.path.contains('$');
+        let min_segments = if has_variable { 1 } else { 3 };
+        (min_segments..=4).contains(&self.segments().count())
+            && self.segments().all(|name| is_name(name, has_variable))
+            && self.parameters().all(has_key_and_value)
+    }
+}
+
+/// A character that is not ASCII passes here, so that [`flaw`] can give it a message of its own.
+fn is_name(name: &str, may_have_variable: bool) -> bool {
+    !name.trim_ascii().is_empty()
+        && name.bytes().all(|byte| match byte {
+            b'-' | b'_' | b'.' | b' ' => true,
+            b'$' | b'(' | b')' | b'{' | b'}' | b':' => may_have_variable,
+            _ => byte.is_ascii_alphanumeric() || !byte.is_ascii(),
+        })
+}
+
+fn has_key_and_value(parameter: &str) -> bool {
+    parameter
+        .split_once('=')
+        .is_some_and(|(key, value)| !key.is_empty() && !value.is_empty())
+}
+
+fn is_known_parameter(parameter: &str) -> bool {
+    // The value of a variable is not known yet, so it may be right.
+    if parameter.contains('$') {
+        return true;
+    }
+    match parameter.split_once('=') {
+        Some(("attribute" | "attr", name)) => ATTRIBUTES
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(name)),
+        Some(("ssh-format", "openssh")) => true,
+        _ => false,
+    }
+}
+
+/// Why `op` would refuse `text` as a reference, or `None` if `op` should accept it. Any part of the
+/// reference may use a variable.
+pub fn flaw(text: &str) -> Option<ReferenceError> {
+    let Some(reference) = Reference::split(text) else {
+        return Some(ReferenceError::Malformed);
+    };
+    if !reference.is_well_formed() {
+        Some(ReferenceError::Malformed)
+    } else if !reference.path.is_ascii() {
+        Some(ReferenceError::NotAscii)
+    } else if !reference.parameters().all(is_known_parameter) {
+        Some(ReferenceError::UnknownQuery)
+    } else {
+        None
+    }
 }
 
 /// Why `op` would refuse a reference.
@@ -22,119 +129,39 @@ pub enum ReferenceError {
     UnknownQuery,
 }
 
-impl<'a> Reference<'a> {
-    /// `None` only if `text` does not start with `op://`.
-    pub fn split(text: &'a str) -> Option<Self> {
-        let rest = text.strip_prefix(SCHEME)?;
-        let (path, query) = rest
-            .split_once('?')
-            .map_or((rest, None), |(path, query)| (path, Some(query)));
-        Some(Self { path, query })
-    }
-
-    pub fn vault(&self) -> &'a str {
-        self.parts().next().unwrap_or_default()
-    }
-
-    pub fn item(&self) -> &'a str {
-        self.parts().nth(1).unwrap_or_default()
-    }
-
-    /// The field, after its section if it names one.
-    pub fn field(&self) -> impl Iterator<Item = &'a str> {
-        self.parts().skip(2)
-    }
-
-    /// The value of the first of `keys` that the query has.
-    pub fn asks(&self, keys: &[&str]) -> Option<&'a str> {
-        let mut pairs = self
-            .query?
-            .split('&')
-            .filter_map(|pair| pair.split_once('='));
-        pairs
-            .find(|(key, _)| keys.contains(key))
-            .map(|(_, value)| value)
-    }
-
-    fn parts(&self) -> std::str::Split<'a, char> {
-        self.path.split('/')
-    }
-
-    fn is_well_formed(&self) -> bool {
-        // The kubelet fills in `$(VAR)`, and `op` fills in `$VAR` and `${VAR:-default}`. Each may hold several parts.
-        let has_variable = self.path.contains('$');
-        let in_name = |byte: u8| {
-            byte.is_ascii_alphanumeric()
-                || !byte.is_ascii()
-                || matches!(byte, b'-' | b'_' | b'.' | b' ')
-                || (has_variable && b"$(){}:".contains(&byte))
-        };
-        let is_pair = |pair: &str| {
-            pair.split_once('=')
-                .is_some_and(|(key, value)| !key.is_empty() && !value.is_empty())
-        };
-        let fewest_parts = if has_variable { 1 } else { 3 };
-        (fewest_parts..=4).contains(&self.parts().count())
-            && self
-                .parts()
-                .all(|part| !part.trim_ascii().is_empty() && part.bytes().all(in_name))
-            && self.query.is_none_or(|query| query.split('&').all(is_pair))
-    }
-}
-
-/// `None` if `op` should accept `text`. A variable may stand in any part.
-pub fn flaw(text: &str) -> Option<ReferenceError> {
-    let Some(reference) = Reference::split(text).filter(Reference::is_well_formed) else {
-        return Some(ReferenceError::Malformed);
-    };
-    if !reference.path.is_ascii() {
-        return Some(ReferenceError::NotAscii);
-    }
-    let is_known = |pair: &str| match pair.split_once('=') {
-        _ if pair.contains('$') => true,
-        Some(("attribute" | "attr", name)) => ATTRIBUTES
-            .iter()
-            .any(|known| known.eq_ignore_ascii_case(name)),
-        other => other == Some(("ssh-format", "openssh")),
-    };
-    reference
-        .query
-        .is_some_and(|query| !query.split('&').all(is_known))
-        .then_some(ReferenceError::UnknownQuery)
-}
-
-impl std::fmt::Display for ReferenceError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for ReferenceError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Malformed => {
-                f.write_str("a malformed reference; use op://vault/item/[section/]field, with ids for unusual names")
+            Self::Malformed => f.write_str(
+                "a malformed reference; \
+                 use op://vault/item/[section/]field, with ids for unusual names",
+            ),
+            Self::NotAscii => {
+                f.write_str("a name in a reference that is not ASCII, which op refuses; use its id")
             }
-            Self::NotAscii => f.write_str("a name in a reference that is not ASCII, which op refuses; use its id"),
-            Self::UnknownQuery => {
-                write!(f, "an unknown query; use ?ssh-format=openssh or ?attribute={}", ATTRIBUTES.join("|"))
-            }
+            Self::UnknownQuery => write!(
+                f,
+                "an unknown query; use ?ssh-format=openssh or ?attribute={}",
+                ATTRIBUTES.join("|")
+            ),
         }
     }
 }
 
-/// Whether `text` was probably meant as a reference: `OP://…`, `op:/…`, or one in quotes.
+/// Whether `text` was probably meant as a reference. That includes near misses such as `OP://…`,
+/// `op:/…`, `op//…`, and a reference in quotes.
 pub fn looks_intended(text: &str) -> bool {
-    let start = text
-        .trim_start_matches([' ', '\n', '\t', '"', '\''])
-        .get(..4);
-    start.is_some_and(|start| {
-        start.eq_ignore_ascii_case("op:/") || start.eq_ignore_ascii_case("op//")
-    })
+    let unquoted = text.trim_start_matches([' ', '\n', '\t', '"', '\'']);
+    let Some(start) = unquoted.get(..4) else {
+        return false;
+    };
+    start.eq_ignore_ascii_case("op:/") || start.eq_ignore_ascii_case("op//")
 }
 
-/// A longer value, split where each reference in it starts. `hadoop://` is none.
+/// Finds each `op://` inside a longer value, and returns the text before it and the text from there
+/// on. An `op://` at the very start does not count, nor does the end of a word, as in `hadoop://`.
 pub fn embedded(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.match_indices(SCHEME)
-        .map(|(at, _)| text.split_at(at))
-        .filter(|(before, _)| {
-            before
-                .chars()
-                .next_back()
-                .is_some_and(|c| !c.is_alphanumeric())
-        })
+        .map(|(offset, _)| text.split_at(offset))
+        .filter(|(before, _)| before.ends_with(|c: char| !c.is_alphanumeric()))
 }

@@ -1,31 +1,42 @@
-//! Suggests the name that a misspelt one was meant to be.
+//! Suggests the name that a misspelt name was meant to be.
+//!
+//! A pod's author may choose both the typed name and the candidates, and one comparison takes time
+//! in proportion to the product of their lengths. So the lengths and the number of comparisons are
+//! limited.
 
-/// The candidate that `typed` most likely stands for. A pod's author chooses both, so only a few are compared.
+const DEFAULT_MAX_COMPARISONS: usize = 32;
+const MAX_NAME_BYTES: usize = 63;
+const MAX_EDITS: usize = 3;
+
+/// The candidate that `typed` most likely stands for, if any is close. Case is ignored.
 pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    closest_of_first(32, typed, candidates)
+    closest_of_first(DEFAULT_MAX_COMPARISONS, typed, candidates)
 }
 
+/// Like [`closest`], with another limit on comparisons. A candidate whose length rules it out does
+/// not count towards the limit.
 pub fn closest_of_first<'a>(
-    most_comparisons: usize,
+    max_comparisons: usize,
     typed: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
-    const MOST_EDITS: usize = 3;
-    let is_name = |text: &str| text.len() <= 63;
-    let typed = is_name(typed).then(|| typed.to_lowercase())?;
-    candidates
-        .into_iter()
-        .filter(|candidate| {
-            is_name(candidate) && candidate.len().abs_diff(typed.len()) <= MOST_EDITS
-        })
-        .take(most_comparisons)
-        .map(|candidate| {
-            (
-                strsim::osa_distance(&typed, &candidate.to_lowercase()),
-                candidate,
-            )
-        })
-        .filter(|(distance, candidate)| *distance <= (candidate.len() / 3).clamp(1, MOST_EDITS))
-        .min()
-        .map(|(_, candidate)| candidate)
+    if typed.len() > MAX_NAME_BYTES {
+        return None;
+    }
+    let typed = typed.to_lowercase();
+    let of_similar_length = candidates.into_iter().filter(|candidate| {
+        candidate.len() <= MAX_NAME_BYTES && candidate.len().abs_diff(typed.len()) <= MAX_EDITS
+    });
+
+    let mut close = Vec::new();
+    for candidate in of_similar_length.take(max_comparisons) {
+        let edits = strsim::osa_distance(&typed, &candidate.to_lowercase());
+        // A few edits turn any short name into any other, so a short name is allowed fewer.
+        let allowed_edits = (candidate.len() / 3).clamp(1, MAX_EDITS);
+        if edits <= allowed_edits {
+            close.push((edits, candidate));
+        }
+    }
+    let (_, closest) = close.into_iter().min()?;
+    Some(closest)
 }

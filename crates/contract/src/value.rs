@@ -1,4 +1,11 @@
-//! Where the references are in the value of an environment variable.
+//! Finds the references in the value of an environment variable, and fills them in.
+//!
+//! A value is either one reference, or text with references in braces:
+//!
+//! ```text
+//! op://shop/db/password
+//! postgres://app:{{ op://shop/db/password | url }}@db
+//! ```
 
 use std::fmt;
 
@@ -6,10 +13,16 @@ use crate::filter::Filter;
 use crate::reference::SCHEME;
 use crate::saved::Values;
 
+const OPEN: &[u8] = b"{{";
+const CLOSE: &[u8] = b"}}";
+
+/// A stretch of a variable, an argument or a rendered file.
 #[derive(Clone, Copy)]
 pub enum Piece<'a> {
+    /// Text that stays as it is.
     Text(&'a [u8]),
     Reference(&'a [u8]),
+    /// A reference whose value goes through a filter.
     Filtered(&'a [u8], Filter),
 }
 
@@ -22,47 +35,56 @@ impl<'a> Piece<'a> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum FillError {
-    NotFetched,
-    NotText,
+/// Splits the whole value of a variable into its pieces.
+pub fn whole(text: &[u8]) -> Result<Vec<Piece<'_>>, BracesError> {
+    if text.starts_with(SCHEME.as_bytes()) {
+        // A YAML block scalar, or a Secret made from a file, leaves a line break at the end.
+        return Ok(vec![Piece::Reference(text.trim_ascii_end())]);
+    }
+    embedded(text)
 }
 
-pub fn fill(pieces: &[Piece<'_>], values: &Values<'_>) -> Result<Vec<u8>, FillError> {
-    let value_of = |reference: &[u8]| values.get(reference).copied().ok_or(FillError::NotFetched);
-    let mut filled = Vec::new();
-    for piece in pieces {
-        match *piece {
-            Piece::Text(text) => filled.extend_from_slice(text),
-            Piece::Reference(reference) => filled.extend_from_slice(value_of(reference)?),
-            Piece::Filtered(reference, filter) => {
-                filled.extend(
-                    filter
-                        .apply(value_of(reference)?)
-                        .ok_or(FillError::NotText)?
-                        .bytes(),
-                );
-            }
+/// Splits text at each `{{ op://… }}`. Other braces, and references outside braces, are plain text.
+///
+/// The pieces start and end with text, and text and references take turns. The text may be empty.
+pub fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>, BracesError> {
+    let mut pieces = Vec::new();
+    let mut plain_start = 0;
+    let mut search_start = 0;
+    while let Some(distance) = find(&text[search_start..], OPEN) {
+        let open = search_start + distance;
+        let after_open = &text[open + OPEN.len()..];
+        if !after_open.trim_ascii_start().starts_with(SCHEME.as_bytes()) {
+            // The second brace may yet open a reference, as in `{{{ op://… }}}`.
+            search_start = open + 1;
+            continue;
         }
+        let length = find(after_open, CLOSE).ok_or(BracesError::Unclosed(open))?;
+        pieces.push(Piece::Text(&text[plain_start..open]));
+        pieces.push(parse_braces(after_open[..length].trim_ascii(), open)?);
+        plain_start = open + OPEN.len() + length + CLOSE.len();
+        search_start = plain_start;
     }
-    Ok(filled)
+    pieces.push(Piece::Text(&text[plain_start..]));
+    Ok(pieces)
 }
 
-impl fmt::Display for FillError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::NotFetched => {
-                "its reference was not fetched, so it comes from the image or changed after the pod started; \
-                 put it in the container's env and create the pod again"
-            }
-            Self::NotText => "the filter json is given a value that is not UTF-8; use base64",
-        })
+/// Reads `reference` or `reference | filter`. `offset` is that of the opening braces, for errors.
+fn parse_braces(inside: &[u8], offset: usize) -> Result<Piece<'_>, BracesError> {
+    let Some(bar) = inside.iter().position(|byte| *byte == b'|') else {
+        return Ok(Piece::Reference(inside));
+    };
+    let reference = inside[..bar].trim_ascii_end();
+    let filter_name = inside[bar + 1..].trim_ascii_start();
+    match Filter::parse(filter_name) {
+        Some(filter) => Ok(Piece::Filtered(reference, filter)),
+        // In `{{ op://v/i/f {{ .Name | upper }}`, the `}}` closes another template's braces.
+        None if contains(inside, OPEN) => Err(BracesError::Unclosed(offset)),
+        None => Err(BracesError::UnknownFilter(offset)),
     }
 }
 
-impl std::error::Error for FillError {}
-
-/// A `{{ op://…` that cannot be read, with its offset in the text.
+/// A `{{ op://…` that cannot be read. Each variant has the offset of the `{{` in the text.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum BracesError {
     Unclosed(usize),
@@ -82,54 +104,56 @@ impl fmt::Display for BracesError {
 
 impl std::error::Error for BracesError {}
 
-pub fn contains(text: &[u8], part: &[u8]) -> bool {
-    part.is_empty() || text.windows(part.len()).any(|window| window == part)
-}
-
-/// A value is either one reference, or text with `{{ op://… }}` in it.
-pub fn whole(text: &[u8]) -> Result<Vec<Piece<'_>>, BracesError> {
-    if text.starts_with(SCHEME.as_bytes()) {
-        // A block scalar or a file leaves a line break at the end.
-        return Ok(vec![Piece::Reference(text.trim_ascii_end())]);
-    }
-    embedded(text)
-}
-
-/// Splits text at each `{{ op://… }}`. Other braces are plain text.
-pub fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>, BracesError> {
-    let find =
-        |haystack: &[u8], needle: &[u8; 2]| haystack.windows(2).position(|window| window == needle);
-    let mut pieces = Vec::new();
-    let (mut plain_from, mut at) = (0, 0);
-    while let Some(open) = find(&text[at..], b"{{").map(|offset| at + offset) {
-        let inside = &text[open + 2..];
-        at = open + 1;
-        if inside.trim_ascii_start().starts_with(SCHEME.as_bytes()) {
-            let length = find(inside, b"}}").ok_or(BracesError::Unclosed(open))?;
-            pieces.extend([
-                Piece::Text(&text[plain_from..open]),
-                in_braces(inside[..length].trim_ascii(), open)?,
-            ]);
-            plain_from = open + length + 4;
-            at = plain_from;
+/// Joins the pieces, with the value of each reference in its place.
+pub fn fill(pieces: &[Piece<'_>], values: &Values<'_>) -> Result<Vec<u8>, FillError> {
+    let mut filled = Vec::new();
+    for piece in pieces {
+        match *piece {
+            Piece::Text(text) => filled.extend_from_slice(text),
+            Piece::Reference(reference) => {
+                let value = values.get(reference).ok_or(FillError::NotFetched)?;
+                filled.extend_from_slice(value);
+            }
+            Piece::Filtered(reference, filter) => {
+                let value = values.get(reference).ok_or(FillError::NotFetched)?;
+                let filtered = filter.apply(value).ok_or(FillError::NotText)?;
+                filled.extend_from_slice(filtered.as_bytes());
+            }
         }
     }
-    pieces.push(Piece::Text(&text[plain_from..]));
-    Ok(pieces)
+    Ok(filled)
 }
 
-fn in_braces(text: &[u8], offset: usize) -> Result<Piece<'_>, BracesError> {
-    let Some(bar) = text.iter().position(|byte| *byte == b'|') else {
-        return Ok(Piece::Reference(text));
-    };
-    let (reference, name) = (
-        text[..bar].trim_ascii_end(),
-        text[bar + 1..].trim_ascii_start(),
-    );
-    match Filter::parse(name) {
-        Some(filter) => Ok(Piece::Filtered(reference, filter)),
-        // The `}}` that was found belongs to someone else's braces.
-        None if contains(text, b"{{") => Err(BracesError::Unclosed(offset)),
-        None => Err(BracesError::UnknownFilter(offset)),
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum FillError {
+    /// There is no value for one of the references.
+    NotFetched,
+    /// The filter `json` was given a value that is not UTF-8.
+    NotText,
+}
+
+impl fmt::Display for FillError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotFetched => {
+                "its reference was not fetched, so it comes from the image or changed after the \
+                 pod started; put it in the container's env and create the pod again"
+            }
+            Self::NotText => "the filter json is given a value that is not UTF-8; use base64",
+        })
     }
+}
+
+impl std::error::Error for FillError {}
+
+/// [`str::contains`] for bytes.
+pub fn contains(text: &[u8], part: &[u8]) -> bool {
+    find(text, part).is_some()
+}
+
+fn find(text: &[u8], part: &[u8]) -> Option<usize> {
+    if part.is_empty() {
+        return Some(0);
+    }
+    text.windows(part.len()).position(|window| window == part)
 }
