@@ -1,4 +1,6 @@
-//! What the webhook and the programs inside pods agree on. It does no I/O, and is no public interface.
+//! The syntax and stored formats that the webhook and the programs inside pods agree on.
+//!
+//! This crate does no I/O. It serves only the other crates of this workspace.
 
 pub mod backend;
 pub mod credentials;

@@ -1,4 +1,5 @@
-//! The receipt: a fetch's termination message, which tells in the pod's status what it read.
+//! The receipt, in which a fetch tells which items it read. It is the fetch's termination message,
+//! so it appears in the pod's status.
 //!
 //! ```text
 //! op-injector receipt 1: fetched 2026-01-02T03:04:05Z, items: 2
@@ -6,8 +7,12 @@
 //! op://shop/web⇥⇥⇥refreshed
 //! ```
 //!
-//! The kubelet keeps only the start of a message, and less of it the more containers a pod has. So the count comes
-//! first, and a line counts only if it ends.
+//! Each item has a line with up to four columns, which are separated by tabs (`⇥`): its name, its
+//! ids, its version, and a mark if it is refreshed. All but the name may be empty.
+//!
+//! The kubelet keeps only the start of a message, and the more containers a pod has, the less it
+//! keeps. So that a reader can tell what was lost, the number of items comes first, and a line
+//! counts only if it ends in a line break.
 
 use std::time::SystemTime;
 
@@ -15,32 +20,35 @@ use crate::item_path::ItemName;
 use crate::records::is_id;
 
 const HEADER: &str = "op-injector receipt 1: fetched ";
-const COUNT: &str = ", items: ";
-const REFRESHED: &str = "refreshed";
-/// Of a longer file, the kubelet would read the end.
-const LONGEST: usize = 4096;
+const COUNT_LABEL: &str = ", items: ";
+const REFRESHED_MARK: &str = "refreshed";
+/// If the file were longer, the kubelet would read only its end, and so lose the header.
+const MAX_RECEIPT_BYTES: usize = 4096;
 
 #[derive(Clone, PartialEq, Debug)]
 pub struct Receipt {
-    /// Before its first request, so that no value is older.
+    /// The time just before the fetch's first request, so every value is at least this new.
     pub fetched: SystemTime,
     pub entries: Vec<ReceiptEntry>,
-    /// Whether it may have read more.
+    /// True if the fetch may have read items that are not in `entries`.
     pub is_partial: bool,
 }
 
-/// In their order, those that only a restart renews come first, and so survive a cut.
+/// One item that a fetch read.
+///
+/// The order of the fields matters. It sorts the items that only a restart renews first, so that
+/// they are the last to be lost if the receipt is cut short.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub struct ReceiptEntry {
-    /// Whether all that the pod has of it is in files that a sidecar keeps current.
+    /// True if the pod uses the item only in files that a sidecar keeps current.
     pub is_refreshed: bool,
-    /// As the pod wrote it.
+    /// The vault and the item, as the pod names them.
     pub name: ItemName,
-    /// `op run` and `op read` do not tell.
+    /// This is `None` if the item was read by `op run` or `op read`, which do not report it.
     pub item_version: Option<ItemVersion>,
 }
 
-/// An item has changed if any of these has.
+/// Which item was read, and in which version. The item has changed if any of these fields differs.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub struct ItemVersion {
     pub vault_id: String,
@@ -49,89 +57,96 @@ pub struct ItemVersion {
 }
 
 impl Receipt {
+    /// Leaves out the entries that do not fit.
     pub fn encode(&self) -> String {
         let time = humantime::format_rfc3339_seconds(self.fetched);
-        let mut text = format!(
-            "{HEADER}{time}{COUNT}{}\n",
-            self.entries.len() + usize::from(self.is_partial)
-        );
+        // A count above the number of lines is how a reader learns that the receipt is partial.
+        let count = self.entries.len() + usize::from(self.is_partial);
+        let mut text = format!("{HEADER}{time}{COUNT_LABEL}{count}\n");
         for line in self.entries.iter().map(ReceiptEntry::encode) {
-            if text.len() + line.len() <= LONGEST {
+            if text.len() + line.len() <= MAX_RECEIPT_BYTES {
                 text.push_str(&line);
             }
         }
         text
     }
 
-    /// `None` if `text` is no receipt. It is a pod's own word, and may be anything.
+    /// Returns `None` if `text` is no receipt. A pod can put anything in its termination message,
+    /// so no more is read than a real receipt could hold.
     pub fn decode(text: &str) -> Option<Self> {
-        let mut lines = text[..text.floor_char_boundary(LONGEST)].split_inclusive('\n');
-        let (time, count) = lines
-            .next()?
-            .strip_suffix('\n')?
-            .strip_prefix(HEADER)?
-            .split_once(COUNT)?;
-        let entries: Vec<ReceiptEntry> = lines.filter_map(ReceiptEntry::decode).collect();
-        let is_partial = count.parse() != Ok(entries.len());
+        let text = &text[..text.floor_char_boundary(MAX_RECEIPT_BYTES)];
+        let (first_line, rest) = text.split_once('\n')?;
+        let (time, count) = first_line.strip_prefix(HEADER)?.split_once(COUNT_LABEL)?;
+        let entries: Vec<ReceiptEntry> = rest
+            .split_inclusive('\n')
+            .filter_map(ReceiptEntry::decode)
+            .collect();
         Some(Self {
             fetched: humantime::parse_rfc3339(time).ok()?,
+            is_partial: count.parse() != Ok(entries.len()),
             entries,
-            is_partial,
         })
     }
 }
 
 impl ReceiptEntry {
     fn encode(&self) -> String {
-        let item_version = self
-            .item_version
-            .as_ref()
-            .filter(|item_version| is_id(&item_version.vault_id) && is_id(&item_version.item_id));
-        let columns = [
-            self.name.to_string(),
-            item_version
-                .map(|item_version| format!("{}/{}", item_version.vault_id, item_version.item_id))
-                .unwrap_or_default(),
-            item_version
-                .and_then(|item_version| item_version.version)
-                .map(|version| version.to_string())
-                .unwrap_or_default(),
-            if self.is_refreshed {
-                REFRESHED.into()
-            } else {
-                String::new()
-            },
-        ];
-        format!("{}\n", columns.join("\t").trim_end_matches('\t'))
+        let mut ids = String::new();
+        let mut version = String::new();
+        // The ids come from a server, and a tab or a line break in one would break the format.
+        if let Some(item) = &self.item_version
+            && is_id(&item.vault_id)
+            && is_id(&item.item_id)
+        {
+            ids = format!("{}/{}", item.vault_id, item.item_id);
+            if let Some(number) = item.version {
+                version = number.to_string();
+            }
+        }
+        let mark = if self.is_refreshed {
+            REFRESHED_MARK
+        } else {
+            ""
+        };
+        let columns = format!("{}\t{ids}\t{version}\t{mark}", self.name);
+        format!("{}\n", columns.trim_end_matches('\t'))
     }
 
     fn decode(line: &str) -> Option<Self> {
         let mut columns = line.strip_suffix('\n')?.split('\t');
         let name = ItemName::parse(columns.next()?)?;
-        let [ids, version, mark] = [(); 3].map(|()| columns.next().unwrap_or_default());
-        let item_version = ids
-            .split_once('/')
-            .filter(|(vault, item)| is_id(vault) && is_id(item))
-            .map(|(vault, item)| ItemVersion {
-                vault_id: vault.into(),
-                item_id: item.into(),
-                version: version.parse().ok(),
-            });
+        let ids = columns.next().unwrap_or_default();
+        let version = columns.next().unwrap_or_default();
+        let mark = columns.next().unwrap_or_default();
         Some(Self {
-            is_refreshed: mark == REFRESHED,
+            is_refreshed: mark == REFRESHED_MARK,
             name,
-            item_version,
+            item_version: ItemVersion::decode(ids, version),
+        })
+    }
+}
+
+impl ItemVersion {
+    fn decode(ids: &str, version: &str) -> Option<Self> {
+        let (vault_id, item_id) = ids.split_once('/')?;
+        if !is_id(vault_id) || !is_id(item_id) {
+            return None;
+        }
+        Some(Self {
+            vault_id: vault_id.into(),
+            item_id: item_id.into(),
+            version: version.parse().ok(),
         })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{ItemVersion, LONGEST, Receipt, ReceiptEntry};
+    use super::{ItemVersion, MAX_RECEIPT_BYTES, Receipt, ReceiptEntry};
     use crate::item_path::ItemName;
 
-    fn receipt(count: u64) -> Receipt {
-        let entry = |number: u64| ReceiptEntry {
+    fn entry(number: u64) -> ReceiptEntry {
+        ReceiptEntry {
             is_refreshed: number.is_multiple_of(3),
             name: ItemName {
                 vault: "Café shop ".into(),
@@ -142,7 +157,10 @@ mod tests {
                 item_id: "i".repeat(26),
                 version: (number > 1).then_some(number * 10),
             }),
-        };
+        }
+    }
+
+    fn receipt(count: u64) -> Receipt {
         let fetched = humantime::parse_rfc3339("2026-01-02T03:04:05Z").unwrap();
         Receipt {
             fetched,
@@ -152,25 +170,29 @@ mod tests {
     }
 
     #[test]
-    fn wherever_it_is_cut_it_gives_only_true_entries_and_says_that_it_is_partial() {
-        let (whole, text) = (receipt(7), receipt(7).encode());
+    fn a_receipt_that_is_cut_anywhere_is_partial_and_has_only_true_entries() {
+        let whole = receipt(7);
+        let text = whole.encode();
         assert_eq!(Receipt::decode(&text).as_ref(), Some(&whole));
         for length in 0..text.len() {
             let cut = String::from_utf8_lossy(&text.as_bytes()[..length]);
             match Receipt::decode(&cut) {
-                Some(read) => assert!(
-                    read.is_partial && whole.entries.starts_with(&read.entries),
-                    "{cut}"
-                ),
+                Some(read) => {
+                    let whole_lines = cut.matches('\n').count() - 1;
+                    assert!(read.is_partial, "{cut}");
+                    assert_eq!(read.entries, whole.entries[..whole_lines], "{cut}");
+                }
                 None => assert!(!cut.contains('\n')),
             }
         }
     }
 
     #[test]
-    fn a_long_one_keeps_its_start() {
+    fn a_long_receipt_keeps_its_start() {
         let text = receipt(500).encode();
         let read = Receipt::decode(&text).unwrap();
-        assert!(text.len() <= LONGEST && read.is_partial && read.entries.len() > 50);
+        assert!((MAX_RECEIPT_BYTES - 100..=MAX_RECEIPT_BYTES).contains(&text.len()));
+        assert!(read.is_partial && read.entries.len() > 50);
+        assert_eq!(read.entries[..50], receipt(50).entries);
     }
 }

@@ -1,19 +1,26 @@
-//! What the webhook, `op-refresh` and `check` agree on about keeping files current.
+//! What the webhook, the sidecar `op-refresh` and `op-injector check` agree on about keeping files
+//! current.
 
 use std::time::Duration;
 
+/// The shortest interval that the setting `refresh` may have.
 pub const MIN_INTERVAL: Duration = Duration::from_secs(5);
+/// A service account has a small daily quota, which every round of every pod draws on.
 pub const MIN_INTERVAL_WITH_SERVICE_ACCOUNT: Duration = Duration::from_hours(1);
 
-/// What `refresh-signal` may name.
+/// The signals that the setting `refresh-signal` may name.
 pub const SIGNALS: [&str; 7] = ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "WINCH"];
 
-/// The folder in a secrets volume that the app mounts, if its files are refreshed. All may write at the top of such a
-/// volume, so Linux would not let the app follow the links there.
+/// If an app's files are refreshed, the app mounts this folder of its secrets volume.
+///
+/// Refreshed files are symbolic links. Every user may write at the top of the volume, so Linux
+/// would not let the app follow another user's links there.
 pub const FOLDER: &str = "current";
-/// A file in that folder. Its content changes after any of the container's files has.
+/// A file in [`FOLDER`]. The sidecar rewrites it after any of the container's files has changed.
 pub const CHANGE_MARK: &str = "..changed";
 
-/// These start the lines of `op-refresh`'s log that tell how it is doing. A failure's cause is on the line before.
+/// The start of the line that the sidecar logs after a failed round. The cause is on the line
+/// before.
 pub const FAILING: &str = "op-refresh: the files stay as they are";
+/// The start of the line that the sidecar logs when it starts, and when it recovers from a failure.
 pub const WORKING: &str = "op-refresh: working";
