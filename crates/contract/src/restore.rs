@@ -1,4 +1,19 @@
-//! Puts a container's environment together from its copies in a fetch container, by the kubelet's rules.
+//! Rebuilds an app container's environment from the copies of it that a fetch container has.
+//!
+//! One fetch serves several containers, so the webhook gives it their variables under names that
+//! cannot collide. The kubelet cannot expand `$(VAR)` under those names, so this module does that,
+//! by the kubelet's rules: `envFrom` comes first, `env` follows in order, and each entry sees only
+//! what is defined before it.
+//!
+//! ```text
+//! The app's spec                    The fetch's variables
+//!   envFrom: a ConfigMap with HOST    OP_LAUNCH_FROM_0_HOST=db
+//!   env: USER=shop                    OP_LAUNCH_app_0_USER=shop
+//!        URL=$(USER)@$(HOST)          OP_LAUNCH_app_1_URL=$(USER)@$(HOST)
+//! ```
+//!
+//! The app's [`ContainerSpec`] says that it imports source 0, and that its entry 1 has the parts
+//! `["USER", 1, "HOST"]`. The result is `HOST=db`, `USER=shop` and `URL=shop@db`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,243 +24,321 @@ use crate::environment::{Variables, label};
 use crate::expansion::{self, Token};
 use crate::layout::{Part, RESERVED_PREFIX, capture_target};
 use crate::reference::SCHEME;
-use crate::spec::{ContainerSpec, CopyName, source_prefix};
+use crate::spec::{ContainerSpec, CopyName, EnvFrom, source_prefix};
 use crate::value::contains;
 
+/// A shorter part of a token is no secret, and would be found by chance in many other values.
+const MIN_TOKEN_PART_BYTES: usize = 4;
+
+/// The environment of one app container.
 pub struct Restored<'a> {
-    /// The fetch container's own environment, with all the copies in it.
-    process: &'a Variables,
-    /// What the container's `envFrom` and `env` define.
+    /// The fetch container's own environment, which has the copies for all its containers.
+    fetch_variables: &'a Variables,
+    /// The variables that the container's `envFrom` and `env` define.
     defined: Variables,
-    /// The names of those that come from a Secret, in whole or in part.
-    secret: BTreeSet<Vec<u8>>,
-    /// For each variable, those that `$(VAR)` put into it.
+    /// The names in `defined` whose value comes from a Secret, in whole or in part.
+    from_secrets: BTreeSet<Vec<u8>>,
+    /// For each variable that uses `$(VAR)`, the names that it uses.
     ingredients: BTreeMap<&'a str, Vec<String>>,
-    /// Values from Secrets that are references or were put into one, each with its variable's name.
-    /// `op` quotes references in its errors.
+    /// The names and values of the variables that come from a Secret, and that hold a reference or
+    /// were put into one. `op` quotes references in its errors, so the fetch must keep these values
+    /// out of its messages.
     pub hidden: Vec<(String, Vec<u8>)>,
-    /// The variables that capture a `$(NAME)` which nothing had defined by then, so that an item still may.
+    /// The captures of a `$(NAME)` where `NAME` was not defined. `env-from-item` may yet define it.
     pub open_captures: Vec<String>,
 }
 
+/// A stretch of text whose `$(VAR)` is about to be expanded.
+enum UnexpandedPart<'a> {
+    Text(&'a [u8]),
+    Variable {
+        name: &'a str,
+        /// True if the kubelet gives this variable to every container of the pod, as it does with
+        /// the variables of Services. The fetch's own value is then the app's value too.
+        is_pod_wide: bool,
+    },
+}
+
+/// The value that one entry of `envFrom` or `env` gives to a variable.
+struct RestoredValue {
+    value: Vec<u8>,
+    /// True if any part of the value comes from a Secret.
+    is_from_secret: bool,
+}
+
 impl<'a> Restored<'a> {
-    pub fn new(spec: &ContainerSpec, process: &'a Variables) -> Result<Self> {
-        let mut this = Self {
-            process,
+    pub fn new(spec: &ContainerSpec, fetch_variables: &'a Variables) -> Result<Self> {
+        let mut restored = Self {
+            fetch_variables,
             defined: Variables::new(),
-            secret: BTreeSet::new(),
+            from_secrets: BTreeSet::new(),
             ingredients: BTreeMap::new(),
             hidden: Vec::new(),
             open_captures: Vec::new(),
         };
         for source in &spec.env_from {
-            for (_, key, value) in with_prefix(process, &source_prefix(source.source)) {
-                this.define(
-                    [source.prefix.as_bytes(), key].concat(),
-                    value.to_vec(),
-                    source.is_secret,
-                );
-            }
+            restored.restore_env_from(source);
         }
+        restored.restore_env(spec)?;
+        Ok(restored)
+    }
 
-        let mut by_position = BTreeMap::new();
-        for (name, _, value) in with_prefix(process, &format!("{RESERVED_PREFIX}{}_", spec.name)) {
-            if let Some(copy) = str::from_utf8(name).ok().and_then(CopyName::parse) {
-                by_position.insert(copy.position, (copy.name, value));
-            }
+    fn restore_env_from(&mut self, source: &EnvFrom) {
+        let copy_prefix = source_prefix(source.source);
+        for (copy_name, value) in with_prefix(self.fetch_variables, &copy_prefix) {
+            let key = &copy_name[copy_prefix.len()..];
+            let name = [source.prefix.as_bytes(), key].concat();
+            self.restore_verbatim(&name, value, source.is_secret);
         }
-        let composed: BTreeMap<usize, &[Part]> = spec
+    }
+
+    fn restore_env(&mut self, spec: &ContainerSpec) -> Result<()> {
+        let parts_by_position: BTreeMap<usize, &[Part]> = spec
             .composed
             .iter()
-            .map(|(position, parts)| (*position, &parts[..]))
+            .map(|(position, parts)| (*position, parts.as_slice()))
             .collect();
-        for (position, (name, text)) in by_position {
-            if capture_target(name)
-                .is_some_and(|target| !this.defined.contains_key(target.as_bytes()))
+        for (position, (name, text)) in env_entries(self.fetch_variables, &spec.name) {
+            if let Some(target) = capture_target(name)
+                && !self.defined.contains_key(target.as_bytes())
             {
-                this.open_captures.push(name.into());
+                self.open_captures.push(name.into());
             }
-            if let Some(parts) = composed.get(&position) {
-                let pieces = this.cut(text, parts).with_context(|| {
-                    format!(
-                        "{}: it was changed after the pod was injected; create the pod again",
-                        label(name.as_bytes())
-                    )
-                })?;
-                let used = parts.iter().filter_map(|part| {
-                    if let Part::Variable(name) = part {
-                        Some(name.clone())
-                    } else {
-                        None
-                    }
-                });
-                this.ingredients.entry(name).or_default().extend(used);
-                let (value, is_secret) = this.join(&pieces);
-                this.defined.insert(name.into(), value);
-                this.mark(name.into(), is_secret);
+            if let Some(parts) = parts_by_position.get(&position) {
+                self.restore_composed(name, text, parts)?;
             } else {
-                this.define(
-                    name.into(),
-                    text.to_vec(),
-                    spec.from_secrets.binary_search(&position).is_ok(),
-                );
+                let is_from_secret = spec.from_secrets.binary_search(&position).is_ok();
+                self.restore_verbatim(name.as_bytes(), text, is_from_secret);
             }
         }
-        Ok(this)
+        Ok(())
     }
 
-    /// What `$(VAR)` in `text` would give in the container's command.
+    /// Restores a variable whose copy already has the right value.
+    fn restore_verbatim(&mut self, name: &[u8], value: &[u8], is_from_secret: bool) {
+        if is_from_secret && holds_reference(value) {
+            let name = String::from_utf8_lossy(name).into_owned();
+            self.hidden.push((name, value.to_vec()));
+        }
+        let restored = RestoredValue {
+            value: value.to_vec(),
+            is_from_secret,
+        };
+        self.define(name, restored);
+    }
+
+    /// Restores a variable that uses `$(VAR)`.
+    fn restore_composed(&mut self, name: &'a str, text: &[u8], parts: &[Part]) -> Result<()> {
+        let unexpanded = self.split_copy(text, parts).with_context(|| {
+            format!(
+                "{}: it was changed after the pod was injected; create the pod again",
+                label(name.as_bytes())
+            )
+        })?;
+        let ingredients = self.ingredients.entry(name).or_default();
+        for part in parts {
+            if let Part::Variable(ingredient) = part {
+                ingredients.push(ingredient.clone());
+            }
+        }
+        let restored = self.expand_parts(&unexpanded);
+        self.define(name.as_bytes(), restored);
+        Ok(())
+    }
+
+    /// Replaces any earlier definition of `name`.
+    fn define(&mut self, name: &[u8], restored: RestoredValue) {
+        self.defined.insert(name.to_vec(), restored.value);
+        if restored.is_from_secret {
+            self.from_secrets.insert(name.to_vec());
+        } else {
+            self.from_secrets.remove(name);
+        }
+    }
+
+    /// Finds the variables in the text of a copy. Returns `None` if `text` does not fit `parts`.
+    ///
+    /// Most variables are still written `$(NAME)`. But if the fetch container has a variable of
+    /// that name, such as one of a Service, the kubelet has put in its value. That value is taken
+    /// out again, because the app may have a definition of its own that beats it.
+    fn split_copy<'t>(&self, text: &'t [u8], parts: &'t [Part]) -> Option<Vec<UnexpandedPart<'t>>> {
+        let mut unexpanded = Vec::new();
+        let mut rest = text;
+        for part in parts {
+            match part {
+                Part::Literal(length) => {
+                    let (literal, after) = rest.split_at_checked(*length)?;
+                    unexpanded.push(UnexpandedPart::Text(literal));
+                    rest = after;
+                }
+                Part::Variable(name) => {
+                    let is_pod_wide;
+                    if let Some(after) = rest.strip_prefix(format!("$({name})").as_bytes()) {
+                        is_pod_wide = false;
+                        rest = after;
+                    } else {
+                        let value = self.fetch_variables.get(name.as_bytes())?;
+                        is_pod_wide = true;
+                        rest = rest.strip_prefix(value.as_slice())?;
+                    }
+                    unexpanded.push(UnexpandedPart::Variable { name, is_pod_wide });
+                }
+            }
+        }
+        rest.is_empty().then_some(unexpanded)
+    }
+
+    /// Expands `$(VAR)` in a setting, as the kubelet would in the container's command. This may add
+    /// to [`Self::hidden`].
     pub fn expand(&mut self, text: &str) -> Vec<u8> {
-        let pieces: Vec<Piece<'_>> = expansion::tokens(text)
-            .map(|token| match token {
-                Token::Literal(literal) => Piece::Text(literal.as_bytes()),
-                Token::Variable(name) => Piece::Variable(name, is_service_variable(name)),
-            })
-            .collect();
-        self.join(&pieces).0
+        let mut unexpanded = Vec::new();
+        for token in expansion::tokens(text) {
+            unexpanded.push(match token {
+                Token::Literal(literal) => UnexpandedPart::Text(literal.as_bytes()),
+                Token::Variable(name) => UnexpandedPart::Variable {
+                    name,
+                    is_pod_wide: is_service_variable(name),
+                },
+            });
+        }
+        self.expand_parts(&unexpanded).value
     }
 
-    /// The names of the variables that `envFrom` and `env` define.
+    /// Fills in the variables as they are defined so far. If the result holds a reference, the
+    /// values that it takes from Secrets are added to [`Self::hidden`].
+    fn expand_parts(&mut self, parts: &[UnexpandedPart<'_>]) -> RestoredValue {
+        let mut expanded = Vec::new();
+        let mut secrets_used = BTreeSet::new();
+        for part in parts {
+            match *part {
+                UnexpandedPart::Text(text) => expanded.extend_from_slice(text),
+                UnexpandedPart::Variable { name, is_pod_wide } => {
+                    match self.value_of(name, is_pod_wide) {
+                        Some(value) => expanded.extend_from_slice(value),
+                        // The kubelet leaves an undefined variable as it is written.
+                        None => expanded.extend_from_slice(format!("$({name})").as_bytes()),
+                    }
+                    if self.from_secrets.contains(name.as_bytes()) {
+                        secrets_used.insert(name);
+                    }
+                }
+            }
+        }
+        if holds_reference(&expanded) {
+            for name in &secrets_used {
+                // The user knows a capture only by the name of its target.
+                let shown_name = capture_target(name).unwrap_or(name);
+                let value = self.defined[name.as_bytes()].clone();
+                self.hidden.push((shown_name.into(), value));
+            }
+        }
+        RestoredValue {
+            value: expanded,
+            is_from_secret: !secrets_used.is_empty(),
+        }
+    }
+
+    fn value_of(&self, name: &str, is_pod_wide: bool) -> Option<&Vec<u8>> {
+        if let Some(value) = self.defined.get(name.as_bytes()) {
+            return Some(value);
+        }
+        // A name with our prefix may be the copy of another container's secret.
+        if is_pod_wide && !name.starts_with(RESERVED_PREFIX) {
+            return self.fetch_variables.get(name.as_bytes());
+        }
+        None
+    }
+
+    /// The names of the variables that the container's `envFrom` and `env` define.
     pub fn names(&self) -> BTreeSet<Vec<u8>> {
         self.defined.keys().cloned().collect()
     }
 
-    /// Those names, but for those that hold any part of a token.
+    /// The [`names`](Self::names) whose values may be saved where the app can read them. That
+    /// leaves out every variable that holds a token or a part of one.
     pub fn names_for_the_app(&self) -> Vec<Vec<u8>> {
-        // A shorter text is no secret, and would be found in many values.
-        const SHORTEST: usize = 4;
-        let (mut withheld, mut pending) =
-            (BTreeSet::new(), vec![SERVICE_ACCOUNT_TOKEN, CONNECT_TOKEN]);
-        while let Some(name) = pending.pop() {
-            if name != CONNECT_HOST && withheld.insert(name.as_bytes()) {
-                pending.extend(
-                    self.ingredients
-                        .get(name)
-                        .into_iter()
-                        .flatten()
-                        .map(String::as_str),
-                );
+        let token_variables = self.token_variables();
+        let token_parts: Vec<&[u8]> = token_variables
+            .iter()
+            .filter_map(|name| self.defined.get(*name))
+            .map(|value| value.trim_ascii())
+            .filter(|part| part.len() >= MIN_TOKEN_PART_BYTES)
+            .collect();
+
+        let mut names = Vec::new();
+        for (name, value) in &self.defined {
+            if !token_variables.contains(name.as_slice())
+                && !token_parts.iter().any(|part| contains(value, part))
+            {
+                names.push(name.clone());
             }
         }
-        let texts = withheld
-            .iter()
-            .filter_map(|name| Some(self.defined.get(*name)?.trim_ascii()));
-        let texts: Vec<&[u8]> = texts.filter(|text| text.len() >= SHORTEST).collect();
-        let is_safe = |(name, value): &(&Vec<u8>, &Vec<u8>)| {
-            !withheld.contains(&name[..]) && !texts.iter().any(|text| contains(value, text))
-        };
-        self.defined
-            .iter()
-            .filter(is_safe)
-            .map(|(name, _)| name.clone())
-            .collect()
+        names
     }
 
-    /// The container's variables, over those that the fetch container has for itself, such as a proxy from another webhook.
+    /// The names of both tokens, and of every variable that `$(VAR)` puts into a token, directly or
+    /// through other variables. Connect's host is no secret, so it never counts.
+    fn token_variables(&self) -> BTreeSet<&[u8]> {
+        let mut found = BTreeSet::new();
+        let mut to_visit = vec![SERVICE_ACCOUNT_TOKEN, CONNECT_TOKEN];
+        while let Some(name) = to_visit.pop() {
+            if name == CONNECT_HOST {
+                continue;
+            }
+            let is_new = found.insert(name.as_bytes());
+            if is_new && let Some(ingredients) = self.ingredients.get(name) {
+                to_visit.extend(ingredients.iter().map(String::as_str));
+            }
+        }
+        found
+    }
+
+    /// The container's variables, laid over the fetch container's own, such as a proxy that another
+    /// webhook has added. A reference in the fetch's own variables is not the app's, so such a
+    /// variable is left out.
     pub fn into_variables(self) -> Variables {
-        let is_plain = |(name, value): &(&Vec<u8>, &Vec<u8>)| {
-            !name.starts_with(RESERVED_PREFIX.as_bytes()) && !holds_reference(value)
-        };
-        let own = self
-            .process
-            .iter()
-            .filter(is_plain)
-            .map(|(name, value)| (name.clone(), value.clone()));
-        own.chain(self.defined).collect()
-    }
-
-    fn define(&mut self, name: Vec<u8>, value: Vec<u8>, is_secret: bool) {
-        if is_secret && holds_reference(&value) {
-            self.hidden
-                .push((String::from_utf8_lossy(&name).into(), value.clone()));
-        }
-        self.defined.insert(name.clone(), value);
-        self.mark(name, is_secret);
-    }
-
-    fn mark(&mut self, name: Vec<u8>, is_secret: bool) {
-        if is_secret {
-            self.secret.insert(name);
-        } else {
-            self.secret.remove(&name);
-        }
-    }
-
-    /// Finds the variables in a copy's `text`. Each is still `$(NAME)`, unless the fetch container has one of that
-    /// name too, as it has those of Services. `None` if `parts` do not describe the text.
-    fn cut<'t>(&self, mut text: &'t [u8], parts: &'t [Part]) -> Option<Vec<Piece<'t>>> {
-        let mut pieces = Vec::new();
-        for part in parts {
-            match part {
-                Part::Literal(length) => {
-                    let (literal, rest) = text.split_at_checked(*length)?;
-                    pieces.push(Piece::Text(literal));
-                    text = rest;
-                }
-                Part::Variable(name) => {
-                    let unexpanded = text.strip_prefix(format!("$({name})").as_bytes());
-                    pieces.push(Piece::Variable(name, unexpanded.is_none()));
-                    text = unexpanded
-                        .or_else(|| text.strip_prefix(&self.process.get(name.as_bytes())?[..]))?;
-                }
+        let mut variables = Variables::new();
+        for (name, value) in self.fetch_variables {
+            if !name.starts_with(RESERVED_PREFIX.as_bytes()) && !holds_reference(value) {
+                variables.insert(name.clone(), value.clone());
             }
         }
-        text.is_empty().then_some(pieces)
-    }
-
-    /// Returns the text, and whether a Secret had a part in it.
-    fn join(&mut self, pieces: &[Piece<'_>]) -> (Vec<u8>, bool) {
-        let (mut joined, mut from_secrets) = (Vec::new(), BTreeSet::new());
-        for piece in pieces {
-            match *piece {
-                Piece::Text(text) => joined.extend_from_slice(text),
-                Piece::Variable(name, is_shared) => {
-                    let shared = || {
-                        self.process
-                            .get(name.as_bytes())
-                            .filter(|_| is_shared && !name.starts_with(RESERVED_PREFIX))
-                    };
-                    match self.defined.get(name.as_bytes()).or_else(shared) {
-                        Some(value) => joined.extend_from_slice(value),
-                        None => joined.extend_from_slice(format!("$({name})").as_bytes()),
-                    }
-                    from_secrets.extend(self.secret.contains(name.as_bytes()).then_some(name));
-                }
-            }
-        }
-        if holds_reference(&joined) {
-            let value = |name: &&str| {
-                (
-                    capture_target(name).unwrap_or(name).into(),
-                    self.defined[name.as_bytes()].clone(),
-                )
-            };
-            self.hidden.extend(from_secrets.iter().map(value));
-        }
-        (joined, !from_secrets.is_empty())
+        variables.extend(self.defined);
+        variables
     }
 }
 
-enum Piece<'a> {
-    Text(&'a [u8]),
-    /// A name, and whether the kubelet gives every container of the pod a variable of that name.
-    Variable(&'a str, bool),
+/// The original name and the copy's text of each of a container's `env` entries, by position.
+fn env_entries<'v>(
+    fetch_variables: &'v Variables,
+    container: &str,
+) -> BTreeMap<usize, (&'v str, &'v [u8])> {
+    let copy_prefix = format!("{RESERVED_PREFIX}{container}_");
+    let mut entries = BTreeMap::new();
+    for (copy_name, text) in with_prefix(fetch_variables, &copy_prefix) {
+        if let Some(copy) = str::from_utf8(copy_name).ok().and_then(CopyName::parse) {
+            entries.insert(copy.position, (copy.name, text.as_slice()));
+        }
+    }
+    entries
 }
 
-/// The rest of a process's environment comes from its image, which `$(VAR)` does not see.
-fn is_service_variable(name: &str) -> bool {
-    name.contains("_SERVICE_") || name.contains("_PORT")
-}
-
-/// Each name, what follows `prefix` in it, and its value.
+/// The variables whose names start with `prefix`. It reads only that range of the map, so that a
+/// pod with many containers does not cost a pass over all the copies for each.
 fn with_prefix<'v>(
     variables: &'v Variables,
     prefix: &str,
-) -> impl Iterator<Item = (&'v [u8], &'v [u8], &'v [u8])> {
-    let from_there = variables.range(prefix.as_bytes().to_vec()..);
-    from_there.map_while(move |(name, value)| {
-        Some((&name[..], name.strip_prefix(prefix.as_bytes())?, &value[..]))
-    })
+) -> impl Iterator<Item = (&'v Vec<u8>, &'v Vec<u8>)> {
+    variables
+        .range(prefix.as_bytes().to_vec()..)
+        .take_while(move |(name, _)| name.starts_with(prefix.as_bytes()))
+}
+
+/// Whether the name looks like one that the kubelet sets for a Service, such as `DB_SERVICE_HOST`
+/// or `DB_PORT_5432_TCP`. The fetch's other variables may come from its image, which `$(VAR)` does
+/// not see.
+fn is_service_variable(name: &str) -> bool {
+    name.contains("_SERVICE_") || name.contains("_PORT")
 }
 
 fn holds_reference(value: &[u8]) -> bool {
