@@ -1,34 +1,42 @@
-//! The restarter's annotation on a workload. It is written in the same request as the restart, so no crash can part the two.
+//! The annotation in which the restarter records what it has restarted a workload for.
+//!
+//! ```json
+//! {"version":1,"serial":3,"started":1767323045,"items":{"<item id>":7},"pending":["<item id>"]}
+//! ```
+//!
+//! One patch writes both the record and the restart, so a crash cannot leave one without the other.
+//! That is why a change gets only one rollout, even if the restarter is killed or two run at once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
-/// Items that the workload no longer uses are forgotten past this.
-const MOST_ITEMS: usize = 500;
+/// A record with more items than this forgets all but the pending ones. Otherwise it would keep
+/// every item that the workload has ever used.
+const MAX_ITEMS: usize = 500;
 
 #[derive(Serialize, Deserialize, Clone, Default, PartialEq, Debug)]
 #[serde(default)]
-pub struct Record {
+pub struct RestartRecord {
     version: u32,
-    /// Rises with each write, so that one that was put back can be told from a newer one.
+    /// This rises with each write, so that an old record which was put back can be recognised.
     pub serial: u64,
     /// When the last rollout began, in Unix seconds.
     pub started: u64,
-    /// By id, the revision of each item that it was last restarted for.
+    /// By item id, the highest revision for which the workload has been restarted.
     pub items: BTreeMap<String, u64>,
-    /// The ids of those whose rollout has not been ready yet.
+    /// The ids of the items that the open rollout is for. It is empty if no rollout is open.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub pending: BTreeSet<String>,
-    /// Whether that rollout has been seen to be undone.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub undone: bool,
+    /// True once the restarter has seen that the open rollout was rolled back.
+    #[serde(rename = "undone", skip_serializing_if = "std::ops::Not::not")]
+    pub is_rolled_back: bool,
 }
 
-impl Record {
-    /// A damaged one counts as none.
-    pub fn read(annotation: Option<&str>) -> Self {
+impl RestartRecord {
+    /// A missing or damaged annotation gives an empty record.
+    pub fn decode(annotation: Option<&str>) -> Self {
         annotation
             .and_then(|json| serde_json::from_str(json).ok())
             .unwrap_or_default()
@@ -38,50 +46,50 @@ impl Record {
         serde_json::to_string(self).expect("a record is plain JSON")
     }
 
+    /// Whether the workload has been restarted for this revision of the item, or for a later one.
     pub fn covers(&self, id: &str, revision: u64) -> bool {
         self.items
             .get(id)
             .is_some_and(|recorded| *recorded >= revision)
     }
 
-    pub fn restarted<'a>(&self, changes: impl Iterator<Item = (&'a str, u64)>, now: u64) -> Self {
-        let mut next = Self {
-            started: now,
-            ..self.next()
-        };
-        for (id, revision) in changes {
-            next.items
-                .entry(id.into())
-                .and_modify(|recorded| *recorded = revision.max(*recorded))
-                .or_insert(revision);
+    /// The record to write with a restart for these item ids and revisions, at the Unix time `now`.
+    pub fn restarted<'a>(&self, revisions: impl Iterator<Item = (&'a str, u64)>, now: u64) -> Self {
+        let mut next = self.successor();
+        next.started = now;
+        for (id, revision) in revisions {
+            let recorded = next.items.entry(id.into()).or_default();
+            *recorded = revision.max(*recorded);
             next.pending.insert(id.into());
         }
-        if next.items.len() > MOST_ITEMS {
+        if next.items.len() > MAX_ITEMS {
             next.items.retain(|id, _| next.pending.contains(id));
         }
         next
     }
 
+    /// The record to write when the open rollout is ready.
     pub fn finished(&self) -> Self {
         Self {
             pending: BTreeSet::new(),
-            ..self.next()
+            ..self.successor()
         }
     }
 
-    /// Whatever undid the rollout may have taken the record away too, so it is written once more.
-    pub fn undone(&self) -> Self {
+    /// The record to write when the open rollout was rolled back. Writing it also restores the
+    /// annotation, which the rollback may have removed.
+    pub fn rolled_back(&self) -> Self {
         Self {
-            undone: true,
-            ..self.next()
+            is_rolled_back: true,
+            ..self.successor()
         }
     }
 
-    fn next(&self) -> Self {
+    fn successor(&self) -> Self {
         Self {
             version: VERSION,
             serial: self.serial.saturating_add(1),
-            undone: false,
+            is_rolled_back: false,
             ..self.clone()
         }
     }

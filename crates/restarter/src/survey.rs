@@ -1,145 +1,193 @@
-//! One look at the inventory and the catalog, as values that outlive the lock on them.
+//! Assesses every workload, plans the rollouts, and collects all that must be written or reported.
+//!
+//! The inventory is locked while a survey is made. A survey owns its data, so that the lock can be
+//! released before the slow requests to the API server begin.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::SystemTime;
 
-use super::plan::{self, Action, Conditions, Standing};
-use super::record::Record;
-use super::subject::Subject;
-use crate::usage::{Group, Inventory, Key, Workload};
 use op_onepassword::catalog::Catalog;
 
+use crate::plan::{self, PlanContext, PlannedAction, RefusedPatch, RolloutAction, Standing};
+use crate::record::RestartRecord;
+use crate::subject::{Assessment, short_name};
+use crate::usage::{Inventory, Key, PodGroup, WorkloadDigest};
+
 #[derive(Default)]
-pub struct Survey {
-    pub steps: Vec<Step>,
-    pub stuck: Vec<(Key, Workload, String)>,
-    /// Those that have opted in and hold an item that is gone, with what to say of it.
-    pub bereft: Vec<(Key, Workload, String)>,
-    /// By the label of their standing.
-    pub stale: BTreeMap<&'static str, usize>,
-    pub restartable: usize,
-    pub unseen_vaults: BTreeMap<String, Unseen>,
+pub struct ClusterSurvey {
+    /// In the order in which they are to be sent.
+    pub patches: Vec<WorkloadPatch>,
+    /// The workloads for which a person must step in.
+    pub stuck: Vec<WorkloadProblem>,
+    /// The workloads that have opted in and need no restart now, but hold an item that is gone.
+    pub missing_items: Vec<WorkloadProblem>,
+    /// The number of workloads in each state, by [`Standing::label`].
+    pub counts_by_state: BTreeMap<&'static str, usize>,
+    /// The number of workloads that have opted in.
+    pub restartable_workloads: usize,
+    /// By the name that pods use for each vault.
+    pub unreadable_vaults: BTreeMap<String, UnreadableVault>,
 }
 
-pub struct Step {
+pub struct WorkloadPatch {
     pub key: Key,
-    pub workload: Workload,
-    pub action: Action,
-    pub record: Record,
-    /// The names of the changed items.
-    pub items: String,
+    /// The workload as it was when the patch was planned.
+    pub workload: WorkloadDigest,
+    pub action: RolloutAction,
+    pub record: RestartRecord,
+    /// The names of the outdated items, for messages.
+    pub item_names: String,
 }
 
-pub struct Unseen {
-    pub why: String,
-    /// One workload that uses it. If any has opted in, it is such a one.
-    pub user: Key,
-    pub is_restartable: bool,
+pub struct WorkloadProblem {
+    pub key: Key,
+    pub workload: WorkloadDigest,
+    pub message: String,
 }
 
-/// What a process knows beyond the cluster. Losing it costs at most one rollout of a workload whose record was removed.
+pub struct UnreadableVault {
+    pub reason: String,
+    /// One workload that uses the vault. A workload that has opted in is preferred.
+    pub used_by: Key,
+    /// True if that workload has opted in, so that it may be missing a restart.
+    pub blocks_restarts: bool,
+}
+
+/// What the restarter remembers from one survey to the next.
+///
+/// It is lost when the process ends. That costs at most one needless rollout, and only of a
+/// workload whose record was removed.
 #[derive(Default)]
-pub struct Memory {
-    /// By uid, the newest record seen. A tool that syncs manifests may take the annotation away, or put an old one back.
-    pub records: HashMap<String, Record>,
-    /// The workloads whose last write was refused: when, and why.
-    pub refusals: BTreeMap<Key, (SystemTime, String)>,
+pub struct RestarterMemory {
+    /// The newest record that was seen or written, by the uid of its workload. A tool that syncs
+    /// manifests may remove the annotation, or put an older one back.
+    pub records: HashMap<String, RestartRecord>,
+    pub refused_patches: BTreeMap<Key, RefusedPatch>,
 }
 
-impl Memory {
-    fn record_of(&mut self, group: &Group<'_>, earlier: &mut HashMap<String, Record>) -> Record {
-        let Some(workload) = group.workload else {
-            return Record::default();
-        };
-        let written = Record::read(workload.record.as_deref());
-        let newest = earlier
-            .remove(&workload.uid)
-            .filter(|known| known.serial > written.serial)
-            .unwrap_or(written);
-        if newest.serial > 0 {
-            self.records.insert(workload.uid.clone(), newest.clone());
-        }
-        newest
-    }
-}
-
-impl Survey {
-    pub fn of(
+impl ClusterSurvey {
+    pub fn new(
         inventory: &Inventory,
         catalog: &Catalog,
-        memory: &mut Memory,
+        memory: &mut RestarterMemory,
         concurrency: usize,
         may_restart: bool,
     ) -> Self {
-        let (groups, mut earlier) = (inventory.groups(), std::mem::take(&mut memory.records));
-        let subjects: Vec<_> = groups
-            .iter()
-            .map(|group| Subject::judge(group, memory.record_of(group, &mut earlier), catalog))
-            .collect();
-        let refusals = memory
-            .refusals
-            .iter()
-            .map(|(key, (_, message))| (key, &**message))
-            .collect();
-        let plan = plan::plan(
-            &subjects,
-            &Conditions {
-                now: SystemTime::now(),
-                concurrency,
-                may_restart,
-                refusals,
-            },
-        );
+        let groups = inventory.groups();
+        let assessments = assess(&groups, catalog, memory);
+        let context = PlanContext {
+            now: SystemTime::now(),
+            concurrency,
+            may_restart,
+            refused_patches: &memory.refused_patches,
+        };
+        let plan = plan::plan(&assessments, &context);
 
-        let mut this = Self::default();
-        for (index, action, record) in plan.steps {
-            let (group, items) = (subjects[index].group, subjects[index].names());
-            this.steps
-                .extend(group.workload.cloned().map(|workload| Step {
-                    key: group.key.clone(),
-                    workload,
-                    action,
-                    record,
-                    items,
-                }));
+        let mut survey = Self::default();
+        for planned in plan.actions {
+            survey.add_patch(&assessments[planned.index], planned);
         }
-        for (index, standing) in plan.standings {
-            *this.stale.entry(standing.label()).or_default() += 1;
-            if let (Standing::Stuck(message), Some(workload)) = (standing, groups[index].workload) {
-                this.stuck
-                    .push((groups[index].key.clone(), workload.clone(), message));
+        for (index, state) in plan.states {
+            survey.add_state(&groups[index], state);
+        }
+        for assessment in &assessments {
+            if assessment.restartable_workload().is_some() {
+                survey.restartable_workloads += 1;
+            }
+            survey.add_missing_item(assessment);
+            survey.add_unreadable_vaults(assessment);
+        }
+        survey
+    }
+
+    fn add_patch(&mut self, assessment: &Assessment<'_>, planned: PlannedAction) {
+        if let Some(workload) = assessment.group.workload {
+            self.patches.push(WorkloadPatch {
+                key: assessment.group.key.clone(),
+                workload: workload.clone(),
+                action: planned.action,
+                record: planned.record,
+                item_names: assessment.outdated_names(),
+            });
+        }
+    }
+
+    fn add_state(&mut self, group: &PodGroup<'_>, state: Standing) {
+        *self.counts_by_state.entry(state.label()).or_default() += 1;
+        if let Standing::Stuck(message) = state
+            && let Some(workload) = group.workload
+        {
+            self.stuck.push(WorkloadProblem {
+                key: group.key.clone(),
+                workload: workload.clone(),
+                message,
+            });
+        }
+    }
+
+    fn add_missing_item(&mut self, assessment: &Assessment<'_>) {
+        // A workload that has a missing item and needs a restart is reported as stuck instead.
+        if !assessment.needs_restart
+            && let Some(workload) = assessment.restartable_workload()
+            && let Some(missing) = &assessment.missing_item
+        {
+            self.missing_items.push(WorkloadProblem {
+                key: assessment.group.key.clone(),
+                workload: workload.clone(),
+                message: format!(
+                    "its next pod would not find {}: {}; mend the item or the reference",
+                    short_name(missing.name),
+                    missing.reason
+                ),
+            });
+        }
+    }
+
+    fn add_unreadable_vaults(&mut self, assessment: &Assessment<'_>) {
+        let blocks_restarts = assessment.restartable_workload().is_some();
+        for &(name, reason) in &assessment.unreadable_vaults {
+            let is_best_example = match self.unreadable_vaults.get(name) {
+                Some(earlier) => blocks_restarts && !earlier.blocks_restarts,
+                None => true,
+            };
+            if is_best_example {
+                let vault = UnreadableVault {
+                    reason: reason.into(),
+                    used_by: assessment.group.key.clone(),
+                    blocks_restarts,
+                };
+                self.unreadable_vaults.insert(name.into(), vault);
             }
         }
-        for subject in &subjects {
-            let is_restartable = subject.restartable().is_some();
-            this.restartable += usize::from(is_restartable);
-            if let Some((workload, (name, why))) = subject
-                .restartable()
-                .zip(subject.missing)
-                .filter(|_| !subject.is_due)
-            {
-                let message = format!(
-                    "its next pod would not find {:.120}: {why}; mend the item or the reference",
-                    name.to_string()
-                );
-                this.bereft
-                    .push((subject.group.key.clone(), workload.clone(), message));
-            }
-            for (vault, why) in &subject.unseen {
-                if this
-                    .unseen_vaults
-                    .get(*vault)
-                    .is_none_or(|known| is_restartable && !known.is_restartable)
-                {
-                    let unseen = Unseen {
-                        why: (*why).into(),
-                        user: subject.group.key.clone(),
-                        is_restartable,
-                    };
-                    this.unseen_vaults.insert((*vault).into(), unseen);
-                }
+    }
+}
+
+/// Assesses each group with the newest record of its workload. The remembered records are replaced
+/// by those, so that a workload that is gone is forgotten.
+fn assess<'a>(
+    groups: &'a [PodGroup<'a>],
+    catalog: &'a Catalog,
+    memory: &mut RestarterMemory,
+) -> Vec<Assessment<'a>> {
+    let mut remembered = std::mem::take(&mut memory.records);
+    let mut assessments = Vec::with_capacity(groups.len());
+    for group in groups {
+        let mut record = RestartRecord::default();
+        if let Some(workload) = group.workload {
+            record = newest_record(workload, remembered.remove(&workload.uid));
+            if record.serial > 0 {
+                memory.records.insert(workload.uid.clone(), record.clone());
             }
         }
-        this
+        assessments.push(Assessment::new(group, record, catalog));
+    }
+    assessments
+}
+
+fn newest_record(workload: &WorkloadDigest, remembered: Option<RestartRecord>) -> RestartRecord {
+    let annotated = RestartRecord::decode(workload.record.as_deref());
+    match remembered {
+        Some(remembered) if remembered.serial > annotated.serial => remembered,
+        _ => annotated,
     }
 }

@@ -1,4 +1,4 @@
-//! All that the restarter writes to the cluster.
+//! All that the restarter writes to the cluster: patches of workloads, and Events.
 
 use std::time::SystemTime;
 
@@ -6,72 +6,111 @@ use k8s_openapi::api::core::v1::Event;
 use kube::Client;
 use kube::api::{Api, Patch, PatchParams, PostParams};
 use kube::core::Request;
+use op_core::settings::restarts::{LAST_RESTARTED, RECORD};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::plan::Action;
-use super::record::Record;
-use crate::usage::{Digest, Key, Workload};
-use op_core::settings::restarts::{LAST_RESTARTED, RECORD};
+use crate::plan::RolloutAction;
+use crate::survey::WorkloadPatch;
+use crate::usage::{Digest, Key, WorkloadDigest};
 
-const NAME: &str = "op-injector-restarter";
+/// The field manager of our patches, and the source of our Events.
+const COMPONENT: &str = "op-injector-restarter";
 
-/// Fails with a conflict if the workload has changed since it was seen, so that of two restarters only one succeeds.
-/// Gives the workload as it is now.
-pub async fn patch(
+/// Writes the workload's record, and starts a rollout if the action is a restart. Returns the
+/// patched workload, or `None` if the API server's answer cannot be read as one.
+///
+/// The patch names the `resourceVersion` that it was planned for. So it fails with a conflict if
+/// the workload has changed since, and of two restarters only one succeeds.
+pub async fn patch_workload(
     client: &Client,
-    key: &Key,
-    seen: &Workload,
-    action: &Action,
-    record: &Record,
-) -> kube::Result<Option<Workload>> {
-    let mut change = json!({"metadata": {"resourceVersion": seen.resource_version, "annotations": {RECORD: record.encode()}}});
-    if matches!(action, Action::Restart) {
+    patch: &WorkloadPatch,
+) -> kube::Result<Option<WorkloadDigest>> {
+    let mut body = json!({
+        "metadata": {
+            "resourceVersion": patch.workload.resource_version,
+            "annotations": {RECORD: patch.record.encode()},
+        },
+    });
+    if patch.action == RolloutAction::Restart {
         let now = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-        change["spec"] = json!({"template": {"metadata": {"annotations": {LAST_RESTARTED: now}}}});
+        body["spec"] = json!({"template": {"metadata": {"annotations": {LAST_RESTARTED: now}}}});
     }
+
+    // Deployments, StatefulSets and DaemonSets differ only in this path.
+    let key = &patch.key;
     let collection = format!(
         "/apis/apps/v1/namespaces/{}/{}s",
         key.namespace,
         key.kind.to_ascii_lowercase()
     );
     let params = PatchParams {
-        field_manager: Some(NAME.into()),
+        field_manager: Some(COMPONENT.into()),
         ..PatchParams::default()
     };
-    let request = Request::new(collection).patch(&key.name, &params, &Patch::Merge(change));
-    let patched: Box<RawValue> = client
-        .request(request.map_err(kube::Error::BuildRequest)?)
-        .await?;
-    Ok(Workload::of(patched.get(), &key.kind))
+    let request = Request::new(collection)
+        .patch(&key.name, &params, &Patch::Merge(body))
+        .map_err(kube::Error::BuildRequest)?;
+    let patched: Box<RawValue> = client.request(request).await?;
+    Ok(WorkloadDigest::of(patched.get(), &key.kind))
 }
 
-/// `kind` is `Normal` or `Warning`. An Event only informs, so its failure stops nothing.
-pub async fn event(
+#[derive(Clone, Copy)]
+pub enum EventReason {
+    /// The workload is being restarted.
+    ItemChanged,
+    /// The workload's next pod would not find one of its items.
+    ItemMissing,
+    RestartStuck,
+}
+
+impl EventReason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ItemChanged => "ItemChanged",
+            Self::ItemMissing => "ItemMissing",
+            Self::RestartStuck => "RestartStuck",
+        }
+    }
+
+    fn event_type(self) -> &'static str {
+        match self {
+            Self::ItemChanged => "Normal",
+            Self::ItemMissing | Self::RestartStuck => "Warning",
+        }
+    }
+}
+
+/// An Event only informs, so a failure to create one is logged and stops nothing.
+pub async fn create_event(
     client: &Client,
     key: &Key,
-    workload: &Workload,
-    kind: &str,
-    reason: &str,
+    workload: &WorkloadDigest,
+    reason: EventReason,
     message: &str,
 ) {
     let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
     let event = json!({
+        // A name may have 253 characters, and the API server appends to this one.
         "metadata": {"generateName": format!("{:.200}-", key.name)},
-        "involvedObject": {"apiVersion": "apps/v1", "kind": key.kind, "namespace": key.namespace, "name": key.name, "uid": workload.uid},
-        "type": kind,
-        "reason": reason,
+        "involvedObject": {
+            "apiVersion": "apps/v1",
+            "kind": key.kind,
+            "namespace": key.namespace,
+            "name": key.name,
+            "uid": workload.uid,
+        },
+        "type": reason.event_type(),
+        "reason": reason.name(),
         "message": message,
-        "source": {"component": NAME},
+        "source": {"component": COMPONENT},
         "firstTimestamp": now,
         "lastTimestamp": now,
         "count": 1,
     });
     let event: Event = serde_json::from_value(event).expect("those are an Event's fields");
-    if let Err(error) = Api::namespaced(client.clone(), &key.namespace)
-        .create(&PostParams::default(), &event)
-        .await
-    {
+    let events = Api::namespaced(client.clone(), &key.namespace);
+    if let Err(error) = events.create(&PostParams::default(), &event).await {
         tracing::warn!(%error, workload = %key, "cannot record an Event");
     }
 }

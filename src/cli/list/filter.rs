@@ -1,13 +1,15 @@
-//! `--item`
+//! The flag `--item`, which limits the list to one vault or one item.
 
 use std::str::FromStr;
 
 use op_contract::item_path::ItemName;
 use op_contract::receipt::ReceiptEntry;
 use op_contract::reference::SCHEME;
-
 use op_onepassword::catalog::{Catalog, Doubt};
 
+const EXPECTED_FORM: &str = "expected op://VAULT or op://VAULT/ITEM, with no field";
+
+/// A vault, and perhaps an item in it. Each may be given by name or by id.
 #[derive(Clone)]
 pub struct Filter {
     pub vault: String,
@@ -18,74 +20,67 @@ impl FromStr for Filter {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts: Vec<&str> = text
-            .strip_prefix(SCHEME)
-            .unwrap_or_default()
-            .trim_end_matches('/')
-            .split('/')
-            .collect();
-        match parts[..] {
-            [vault] if !vault.is_empty() => Ok(Self {
-                vault: vault.into(),
-                item: None,
-            }),
-            [vault, item] if !vault.is_empty() => Ok(Self {
-                vault: vault.into(),
-                item: Some(item.into()),
-            }),
-            _ => Err("expected op://VAULT or op://VAULT/ITEM, with no field"),
+        let path = text.strip_prefix(SCHEME).ok_or(EXPECTED_FORM)?;
+        let mut segments = path.trim_end_matches('/').split('/');
+        let vault = segments.next().unwrap_or_default();
+        let item = segments.next();
+        if vault.is_empty() || segments.next().is_some() {
+            return Err(EXPECTED_FORM);
         }
+        Ok(Self {
+            vault: vault.into(),
+            item: item.map(String::from),
+        })
     }
 }
 
 impl Filter {
-    pub fn admits(&self, entry: &ReceiptEntry, catalog: Option<&Catalog>) -> bool {
+    /// Whether the entry is of this vault or item. There is a catalog only with `--stale`.
+    pub fn matches(&self, entry: &ReceiptEntry, catalog: Option<&Catalog>) -> bool {
         self.matches_as_written(entry)
-            || catalog.is_some_and(|catalog| self.means_the_same(entry, catalog))
+            || catalog.is_some_and(|catalog| self.matches_by_catalog(entry, catalog))
     }
 
-    /// Why 1Password has nothing by this name, as after a slip of the pen.
+    /// The reason, if 1Password has no such vault or item, as after a typing mistake.
     pub fn fault<'a>(&self, catalog: &'a Catalog) -> Option<&'a str> {
-        match self.as_entry().map(|entry| catalog.id_of(&entry)) {
-            Some(Err(Doubt::Item(why))) => Some(why),
-            _ => catalog
-                .ids_of(&self.vault)
-                .next()
-                .is_none()
-                .then_some("the token sees no such vault"),
+        if let Some(entry) = self.as_entry()
+            && let Err(Doubt::Item(reason)) = catalog.id_of(&entry)
+        {
+            return Some(reason);
         }
+        if catalog.ids_of(&self.vault).next().is_none() {
+            return Some("the token sees no such vault");
+        }
+        None
     }
 
+    /// Compares the filter with the names in the entry, and with its ids if it has any.
     fn matches_as_written(&self, entry: &ReceiptEntry) -> bool {
-        let is = |wanted: &str, name: &str, id: Option<&String>| {
-            name.eq_ignore_ascii_case(wanted) || id.is_some_and(|id| id == wanted)
+        let ids = entry.item_version.as_ref();
+        let is_same_vault = entry.name.vault.eq_ignore_ascii_case(&self.vault)
+            || ids.is_some_and(|ids| ids.vault_id == self.vault);
+        let Some(item) = &self.item else {
+            return is_same_vault;
         };
-        let item_version = entry.item_version.as_ref();
-        is(
-            &self.vault,
-            &entry.name.vault,
-            item_version.map(|item_version| &item_version.vault_id),
-        ) && self.item.as_ref().is_none_or(|item| {
-            is(
-                item,
-                &entry.name.item,
-                item_version.map(|item_version| &item_version.item_id),
-            )
-        })
+        let is_same_item = entry.name.item.eq_ignore_ascii_case(item)
+            || ids.is_some_and(|ids| ids.item_id == *item);
+        is_same_vault && is_same_item
     }
 
-    /// One may give a name, and the other an id.
-    fn means_the_same(&self, entry: &ReceiptEntry, catalog: &Catalog) -> bool {
-        match self.as_entry() {
-            Some(own) => catalog
-                .id_of(&own)
-                .is_ok_and(|id| catalog.id_of(entry) == Ok(id)),
-            None => catalog
+    /// Compares the ids that the catalog finds for both. The filter may give a name where the pod
+    /// gives an id, or the other way round.
+    fn matches_by_catalog(&self, entry: &ReceiptEntry, catalog: &Catalog) -> bool {
+        let Some(wanted) = self.as_entry() else {
+            return catalog
                 .ids_of(&self.vault)
-                .any(|id| catalog.ids_of(&entry.name.vault).any(|other| other == id)),
-        }
+                .any(|id| catalog.ids_of(&entry.name.vault).any(|other| other == id));
+        };
+        catalog
+            .id_of(&wanted)
+            .is_ok_and(|id| catalog.id_of(entry) == Ok(id))
     }
 
+    /// The item in the form that the catalog looks up, or `None` if the filter is a whole vault.
     fn as_entry(&self) -> Option<ReceiptEntry> {
         let name = ItemName {
             vault: self.vault.clone(),

@@ -1,52 +1,65 @@
-//! Reads the inventory once, page by page.
+//! Reads the inventory from the cluster once, page by page.
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::{Api, Client, Resource};
-
-use crate::cli::pages;
 use op_restarter::usage::{Digest, Inventory, Lean, Table, api_in};
 
-/// `None` means every namespace.
+use crate::cli::pages;
+
+/// Reads one namespace, or all namespaces if `namespace` is `None`.
 pub async fn inventory(client: &Client, namespace: Option<&str>) -> Result<Inventory> {
-    let mut all = Inventory::default();
-    fill::<Pod, _>(api_in(client, namespace), &mut all.pods)
+    let mut inventory = Inventory::default();
+    read_all::<Pod, _>(api_in(client, namespace), &mut inventory.pods)
         .await
         .context("cannot list pods")?;
-    let workloads = [
-        fill::<Deployment, _>(api_in(client, namespace), &mut all.workloads).await,
-        fill::<StatefulSet, _>(api_in(client, namespace), &mut all.workloads).await,
-        fill::<DaemonSet, _>(api_in(client, namespace), &mut all.workloads).await,
-    ];
-    let namespaces = match namespace {
-        Some(name) => Api::<Lean<Namespace, _>>::all(client.clone())
-            .get(name)
-            .await
-            .map(|found| found.enter(&mut all.namespaces)),
-        None => fill::<Namespace, _>(Api::all(client.clone()), &mut all.namespaces).await,
-    };
-    // One who may read only pods still learns what those hold.
-    for (what, outcome) in ["Deployments", "StatefulSets", "DaemonSets", "namespaces"]
-        .into_iter()
-        .zip(workloads.into_iter().chain([namespaces]))
-    {
-        match outcome {
-            Err(kube::Error::Api(status)) if status.is_forbidden() => {
-                eprintln!(
-                    "warning: you may not read {what}, so auto-restart may be on where it is shown as off"
-                );
-            }
-            outcome => outcome.with_context(|| format!("cannot read {what}"))?,
-        }
-    }
-    Ok(all)
+
+    let workloads = &mut inventory.workloads;
+    let deployments = read_all::<Deployment, _>(api_in(client, namespace), workloads).await;
+    let stateful_sets = read_all::<StatefulSet, _>(api_in(client, namespace), workloads).await;
+    let daemon_sets = read_all::<DaemonSet, _>(api_in(client, namespace), workloads).await;
+    let namespaces = read_namespaces(client, namespace, &mut inventory).await;
+
+    warn_if_forbidden("Deployments", deployments)?;
+    warn_if_forbidden("StatefulSets", stateful_sets)?;
+    warn_if_forbidden("DaemonSets", daemon_sets)?;
+    warn_if_forbidden("namespaces", namespaces)?;
+    Ok(inventory)
 }
 
-async fn fill<K, D>(api: Api<Lean<K, D>>, table: &mut Table<D>) -> kube::Result<()>
+async fn read_all<K, D>(api: Api<Lean<K, D>>, table: &mut Table<D>) -> kube::Result<()>
 where
     K: Resource<DynamicType = ()> + Clone,
     D: Digest,
 {
     pages::for_each(&api, |object| object.enter(table)).await
+}
+
+/// A single namespace is read by name, because its users may have no right to list all namespaces.
+async fn read_namespaces(
+    client: &Client,
+    namespace: Option<&str>,
+    inventory: &mut Inventory,
+) -> kube::Result<()> {
+    let api = Api::<Lean<Namespace, _>>::all(client.clone());
+    let Some(name) = namespace else {
+        return read_all(api, &mut inventory.namespaces).await;
+    };
+    api.get(name).await?.enter(&mut inventory.namespaces);
+    Ok(())
+}
+
+/// A lack of rights is no error, so that a user who may read only pods still learns what they hold.
+fn warn_if_forbidden(what: &str, outcome: kube::Result<()>) -> Result<()> {
+    match outcome {
+        Err(kube::Error::Api(status)) if status.is_forbidden() => {
+            eprintln!(
+                "warning: you may not read {what}, \
+                 so auto-restart may be on where it is shown as off"
+            );
+            Ok(())
+        }
+        outcome => outcome.with_context(|| format!("cannot read {what}")),
+    }
 }

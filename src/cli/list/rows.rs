@@ -1,17 +1,18 @@
-//! What `list` says of one workload. As JSON, it is public.
+//! What `list` says about each workload. Scripts read these types as JSON, so their fields must
+//! keep their names.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use op_contract::item_path::ItemName;
-use op_contract::receipt::ReceiptEntry;
+use op_contract::receipt::{Receipt, ReceiptEntry};
+use op_onepassword::catalog::{Catalog, Doubt, Verdict};
+use op_restarter::usage::PodGroup;
 use serde::Serialize;
 
 use super::filter::Filter;
-use op_onepassword::catalog::{Catalog, Doubt, Verdict};
-use op_restarter::usage::Group;
 
-const MOST_NAMED: usize = 5;
+const MAX_WORKLOADS_IN_WARNING: usize = 5;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,144 +20,186 @@ pub struct Row {
     pub namespace: String,
     pub kind: String,
     pub name: String,
+    /// The number of injected pods.
     pub pods: usize,
     pub modes: BTreeSet<&'static str>,
+    /// The names of the Secrets that the pods' tokens come from.
     pub token_secrets: BTreeSet<String>,
     pub auto_restart: bool,
     pub oldest_fetch: Option<String>,
-    /// Whether it may hold more items than these.
+    /// True if the pods may hold items that are not known.
     pub partial: bool,
-    pub items: Vec<Item>,
+    /// The items that the pods hold, as far as `--item` matches them.
+    pub items: Vec<HeldItem>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Item {
+pub struct HeldItem {
+    /// `op://vault/item`
     pub item: String,
-    /// Whether every pod has it only in files that are refreshed.
+    /// True if every pod uses the item only in files that a sidecar keeps current.
     pub refreshed: bool,
-    /// Only where 1Password was asked.
+    /// Whether any pod holds an old version. This is `None` if no pod's version was checked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outdated: Option<bool>,
-    /// Why that is not known.
+    /// A warning, if 1Password was asked and could not tell whether some pod's version is old.
     #[serde(skip)]
-    doubt: Option<String>,
+    unchecked_warning: Option<String>,
 }
 
 impl Row {
-    pub fn new(group: &Group<'_>, filter: Option<&Filter>, catalog: Option<&Catalog>) -> Self {
-        let receipts = || group.pods.iter().flat_map(|pod| &pod.receipts);
-        let mut items: BTreeMap<&ItemName, Item> = BTreeMap::new();
-        for receipt in receipts() {
-            for entry in receipt
-                .entries
-                .iter()
-                .filter(|entry| filter.is_none_or(|filter| filter.admits(entry, catalog)))
-            {
-                let new = || Item {
-                    item: entry.name.to_string(),
-                    refreshed: true,
-                    outdated: None,
-                    doubt: None,
-                };
-                items
-                    .entry(&entry.name)
-                    .or_insert_with(new)
-                    .add(entry, receipt.fetched, catalog);
-            }
+    /// There is a catalog only with `--stale`.
+    pub fn new(group: &PodGroup<'_>, filter: Option<&Filter>, catalog: Option<&Catalog>) -> Self {
+        let mut modes = BTreeSet::new();
+        let mut token_secrets = BTreeSet::new();
+        let mut receipts = Vec::new();
+        for pod in &group.pods {
+            modes.extend(pod.modes.iter().map(|mode| mode.name()));
+            token_secrets.extend(pod.token_secrets.iter().cloned());
+            receipts.extend(&pod.receipts);
         }
-        let oldest = receipts().map(|receipt| receipt.fetched).min();
+        let oldest_fetch = receipts.iter().map(|receipt| receipt.fetched).min();
         Self {
             namespace: group.key.namespace.clone(),
             kind: group.key.kind.clone(),
             name: group.key.name.clone(),
             pods: group.pods.len(),
-            modes: group
-                .pods
-                .iter()
-                .flat_map(|pod| &pod.modes)
-                .map(|mode| mode.name())
-                .collect(),
-            token_secrets: group
-                .pods
-                .iter()
-                .flat_map(|pod| pod.token_secrets.clone())
-                .collect(),
+            modes,
+            token_secrets,
             auto_restart: group.auto_restart,
-            oldest_fetch: oldest.map(|time| humantime::format_rfc3339_seconds(time).to_string()),
-            partial: receipts().any(|receipt| receipt.is_partial),
-            items: items.into_values().collect(),
+            oldest_fetch: oldest_fetch
+                .map(|time| humantime::format_rfc3339_seconds(time).to_string()),
+            partial: receipts.iter().any(|receipt| receipt.is_partial),
+            items: held_items(&receipts, filter, catalog),
         }
     }
 
     pub fn is_stale(&self) -> bool {
-        self.items.iter().any(|item| item.outdated == Some(true))
+        self.items.iter().any(HeldItem::is_outdated)
     }
 
+    /// Whether 1Password was asked, and could not tell for some item whether it is outdated.
     pub fn has_doubts(&self) -> bool {
-        self.items.iter().any(|item| item.doubt.is_some())
+        self.items
+            .iter()
+            .any(|item| item.unchecked_warning.is_some())
     }
 
-    /// As `kubectl` takes it.
+    /// The workload as `kubectl` takes it, such as `deployment/shop`. A pod can give its owner any
+    /// name, so control characters are kept from reaching the terminal.
     pub fn workload(&self) -> String {
         format!("{}/{}", self.kind.to_ascii_lowercase(), self.name).replace(char::is_control, " ")
     }
-}
 
-impl Item {
-    fn add(&mut self, entry: &ReceiptEntry, fetched: SystemTime, catalog: Option<&Catalog>) {
-        self.refreshed &= entry.is_refreshed;
-        match catalog
-            .filter(|_| !entry.is_refreshed)
-            .map(|catalog| catalog.judge(entry, fetched))
-        {
-            Some(Verdict::Outdated(_)) => self.outdated = Some(true),
-            Some(Verdict::Current) => self.outdated = self.outdated.or(Some(false)),
-            Some(Verdict::Unknown(Doubt::Vault(why))) => {
-                self.doubt = Some(format!(
-                    "vault {:?} is not checked: {why}",
-                    entry.name.vault
-                ));
-            }
-            Some(Verdict::Unknown(Doubt::Item(why))) => {
-                self.doubt = Some(format!("{} is not checked: {why}", entry.name));
-            }
-            Some(Verdict::Unknown(Doubt::NotAsked)) | None => {}
-        }
-    }
-}
-
-/// Why an answer may lack workloads.
-pub fn blind_spots(rows: &[Row], awaits_item: bool) -> Vec<String> {
-    let mut by_cause: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
-    for row in rows {
-        let partial = row
-            .partial
-            .then_some("not all items are known, for lack of a whole receipt");
-        let refreshed = (awaits_item && row.items.iter().any(|item| item.refreshed)).then_some(
-            "refreshed files are not checked; allow for their interval, and run op-injector check on their pods",
-        );
-        for cause in row
+    /// The reasons why this row may lack an item, or may not show that an item is outdated.
+    fn caveats(&self, warn_of_refreshed_files: bool) -> Vec<&str> {
+        let mut caveats: Vec<&str> = self
             .items
             .iter()
-            .filter_map(|item| item.doubt.as_deref())
-            .chain(partial)
-            .chain(refreshed)
-        {
-            by_cause.entry(cause).or_default().insert(format!(
-                "{} in {}",
-                row.workload(),
-                row.namespace
-            ));
+            .filter_map(|item| item.unchecked_warning.as_deref())
+            .collect();
+        if self.partial {
+            caveats.push("not all items are known, for lack of a whole receipt");
+        }
+        if warn_of_refreshed_files && self.items.iter().any(|item| item.refreshed) {
+            caveats.push(
+                "refreshed files are not checked; \
+                 allow for their interval, and run op-injector check on their pods",
+            );
+        }
+        caveats
+    }
+}
+
+/// Merges the entries of all receipts by name.
+fn held_items(
+    receipts: &[&Receipt],
+    filter: Option<&Filter>,
+    catalog: Option<&Catalog>,
+) -> Vec<HeldItem> {
+    let mut items: BTreeMap<&ItemName, HeldItem> = BTreeMap::new();
+    for receipt in receipts {
+        for entry in &receipt.entries {
+            if filter.is_some_and(|filter| !filter.matches(entry, catalog)) {
+                continue;
+            }
+            let item = items
+                .entry(&entry.name)
+                .or_insert_with(|| HeldItem::new(entry));
+            if !entry.is_refreshed {
+                item.refreshed = false;
+                if let Some(catalog) = catalog {
+                    item.check(entry, receipt.fetched, catalog);
+                }
+            }
         }
     }
-    let line = |(cause, workloads): (&str, BTreeSet<String>)| {
-        let more = workloads
-            .len()
-            .checked_sub(MOST_NAMED + 1)
-            .map(|rest| format!("{} more", rest + 1));
-        let names: Vec<String> = workloads.into_iter().take(MOST_NAMED).chain(more).collect();
-        format!("{cause} ({})", names.join(", "))
-    };
-    by_cause.into_iter().map(line).collect()
+    items.into_values().collect()
+}
+
+impl HeldItem {
+    fn new(first_entry: &ReceiptEntry) -> Self {
+        Self {
+            item: first_entry.name.to_string(),
+            refreshed: first_entry.is_refreshed,
+            outdated: None,
+            unchecked_warning: None,
+        }
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        self.outdated == Some(true)
+    }
+
+    /// Compares one pod's version of the item with the catalog.
+    fn check(&mut self, entry: &ReceiptEntry, fetched: SystemTime, catalog: &Catalog) {
+        match catalog.judge(entry, fetched) {
+            Verdict::Outdated(_) => self.outdated = Some(true),
+            // Another pod may have been found outdated already.
+            Verdict::Current => self.outdated = Some(self.is_outdated()),
+            Verdict::Unknown(Doubt::Vault(reason)) => {
+                let warning = format!("vault {:?} is not checked: {reason}", entry.name.vault);
+                self.unchecked_warning = Some(warning);
+            }
+            Verdict::Unknown(Doubt::Item(reason)) => {
+                self.unchecked_warning = Some(format!("{} is not checked: {reason}", entry.name));
+            }
+            Verdict::Unknown(Doubt::NotAsked) => {}
+        }
+    }
+}
+
+/// The warnings that a filtered list may lack workloads. Each gives one cause, and the workloads
+/// that it applies to.
+///
+/// `warn_of_refreshed_files` is for a user who waits until no pod holds the old version of an item.
+pub fn blind_spots(rows: &[Row], warn_of_refreshed_files: bool) -> Vec<String> {
+    let mut workloads_by_cause: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
+    for row in rows {
+        for cause in row.caveats(warn_of_refreshed_files) {
+            let workload = format!("{} in {}", row.workload(), row.namespace);
+            workloads_by_cause
+                .entry(cause)
+                .or_default()
+                .insert(workload);
+        }
+    }
+    workloads_by_cause
+        .into_iter()
+        .map(|(cause, workloads)| format!("{cause} ({})", name_a_few(workloads)))
+        .collect()
+}
+
+/// Returns text such as `a, b, c, d, e, 2 more`.
+fn name_a_few(workloads: BTreeSet<String>) -> String {
+    let left_out = workloads.len().saturating_sub(MAX_WORKLOADS_IN_WARNING);
+    let mut names: Vec<String> = workloads
+        .into_iter()
+        .take(MAX_WORKLOADS_IN_WARNING)
+        .collect();
+    if left_out > 0 {
+        names.push(format!("{left_out} more"));
+    }
+    names.join(", ")
 }

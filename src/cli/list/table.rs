@@ -1,14 +1,38 @@
-//! `list` for a terminal.
+//! Prints the rows of `list` as a table for a terminal.
 
 use std::fmt::Write;
 
-use super::rows::{Item, Row};
+use super::rows::Row;
 
 const COLUMNS: usize = 8;
 
+/// With `only_outdated`, the last column leaves out the items that are not known to be outdated.
 pub fn of(rows: &[Row], only_outdated: bool) -> String {
-    let last = if only_outdated { "OUTDATED" } else { "ITEMS" };
-    let header = [
+    let mut lines = vec![header(only_outdated)];
+    for row in rows {
+        lines.push(cells(row, only_outdated));
+    }
+    let mut widths = [0; COLUMNS];
+    for line in &lines {
+        for (width, cell) in widths.iter_mut().zip(line) {
+            *width = cell.len().max(*width);
+        }
+    }
+
+    let mut text = String::new();
+    // The last cell is not padded, so that no line ends in spaces.
+    for [padded_cells @ .., last_cell] in &lines {
+        for (cell, width) in padded_cells.iter().zip(widths) {
+            write!(text, "{cell:width$}  ").expect("a String accepts every write");
+        }
+        text.push_str(last_cell);
+        text.push('\n');
+    }
+    text
+}
+
+fn header(only_outdated: bool) -> [String; COLUMNS] {
+    let titles = [
         "NAMESPACE",
         "WORKLOAD",
         "PODS",
@@ -16,54 +40,37 @@ pub fn of(rows: &[Row], only_outdated: bool) -> String {
         "TOKEN",
         "AUTO-RESTART",
         "OLDEST-FETCH",
-        last,
-    ]
-    .map(String::from);
-    let lines: Vec<[String; COLUMNS]> = std::iter::once(header)
-        .chain(rows.iter().map(|row| cells(row, only_outdated)))
-        .collect();
-    let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
-        lines
-            .iter()
-            .map(|line| line[column].len())
-            .max()
-            .unwrap_or(0)
-    });
-    let mut text = String::new();
-    for [cells @ .., last] in &lines {
-        for (cell, width) in cells.iter().zip(widths) {
-            write!(text, "{cell:width$}  ").expect("a String accepts every write");
-        }
-        text.extend([last, "\n"]);
-    }
-    text
+        if only_outdated { "OUTDATED" } else { "ITEMS" },
+    ];
+    titles.map(String::from)
 }
 
 fn cells(row: &Row, only_outdated: bool) -> [String; COLUMNS] {
-    let shown = row
-        .items
-        .iter()
-        .filter(|item| !only_outdated || item.outdated == Some(true));
-    let name = |item: &Item| {
-        format!(
-            "{}{}",
-            item.item,
-            if item.refreshed { " (refreshed)" } else { "" }
-        )
-    };
-    let items: Vec<String> = shown
-        .map(name)
-        .chain(row.partial.then(|| "(partial)".into()))
-        .collect();
     let cells = [
         row.namespace.clone(),
         row.workload(),
         row.pods.to_string(),
         Vec::from_iter(row.modes.clone()).join(","),
         Vec::from_iter(row.token_secrets.clone()).join(","),
-        if row.auto_restart { "on" } else { "off" }.into(),
+        String::from(if row.auto_restart { "on" } else { "off" }),
         row.oldest_fetch.clone().unwrap_or_default(),
-        items.join(", "),
+        items_cell(row, only_outdated),
     ];
+    // A dash keeps the columns in place for tools that split a line at white space.
     cells.map(|cell| if cell.is_empty() { "-".into() } else { cell })
+}
+
+fn items_cell(row: &Row, only_outdated: bool) -> String {
+    let mut names = Vec::new();
+    for held in &row.items {
+        if only_outdated && !held.is_outdated() {
+            continue;
+        }
+        let suffix = if held.refreshed { " (refreshed)" } else { "" };
+        names.push(format!("{}{suffix}", held.item));
+    }
+    if row.partial {
+        names.push("(partial)".into());
+    }
+    names.join(", ")
 }

@@ -1,4 +1,7 @@
-//! The items that a pod's spec names. They stand in where there is no whole receipt, as in mode `run`.
+//! The items that a container's spec names.
+//!
+//! A receipt is the better source, because it also has the references from `ConfigMap`s, Secrets
+//! and mounted files. The spec stands in where a receipt is missing or cut short, as in mode `run`.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -8,95 +11,117 @@ use op_contract::item_path::{ItemName, ItemPath};
 use op_contract::layout::RESERVED_PREFIX;
 use op_contract::value::{self, Piece};
 use op_contract::{literal, template};
-
 use op_core::observe::{Observation, Observed};
-use op_core::pod::ValueFrom;
+use op_core::pod::{Container, ValueFrom};
 use op_core::settings::{self, Key, Mode};
 
-/// With these, a made-up pod stays cheap.
-const LONGEST_TEXT: usize = 512;
-const MOST_ITEMS: usize = 100;
+// Anyone who may create a pod chooses this input. The limits keep such a pod from taking much of
+// the restarter's time or memory.
+const MAX_TEXT_BYTES: usize = 512;
+const MAX_ITEMS: usize = 100;
 
 #[derive(Default)]
-pub struct Declared<'a> {
+pub struct DeclaredItems<'a> {
     pub items: BTreeSet<ItemName>,
-    /// Whether the container may read more, by references that the spec does not show.
+    /// True if the container may read more items, by references that the spec does not show.
     pub is_partial: bool,
-    /// The variables whose text is known.
-    plain: HashMap<&'a str, &'a str>,
+    /// The values that the spec gives to variables, by which `$(VAR)` in a reference is expanded.
+    known_values: HashMap<&'a str, &'a str>,
 }
 
-impl<'a> Declared<'a> {
-    pub fn by(app: &Observed<'a>, mode: Mode, observation: &Observation<'_>) -> Self {
+impl<'a> DeclaredItems<'a> {
+    pub fn of(app: &Observed<'a>, mode: Mode, observation: &Observation<'_>) -> Self {
         let container = app.container;
-        let is_partial =
-            !container.env_from.is_empty() || container.argv().any(|word| word == "--env-file");
-        let mut this = Self {
-            is_partial,
+        let mut declared = Self {
+            is_partial: !container.env_from.is_empty()
+                || container.argv().any(|word| word == "--env-file"),
             ..Self::default()
         };
-        for entry in container
-            .env
-            .iter()
-            .filter(|entry| !entry.name.starts_with(RESERVED_PREFIX))
-        {
-            let (name, text) = (&*entry.name, entry.value());
-            if let Some(source) = entry.value_from {
-                this.is_partial |= ValueFrom::read(source).may_change() && !is_credential(name);
-                continue;
-            }
-            match mode {
-                Mode::Run => this.add_reference(text),
-                Mode::Isolated if !literal::is_among(literal::DEFAULT_PATTERNS, name) => {
-                    for reference in value::whole(text.as_bytes())
-                        .iter()
-                        .flatten()
-                        .filter_map(Piece::reference)
-                    {
-                        this.add_reference(&String::from_utf8_lossy(reference));
-                    }
-                }
-                _ => {}
-            }
-            if text.len() <= LONGEST_TEXT {
-                this.plain.insert(name, text);
-            }
-        }
+        declared.add_env(container, mode);
         for setting in observation.earlier_settings(app.name()) {
-            match setting.key {
-                Some(Key::File) => this.add_reference(setting.value),
-                Some(Key::Template) => {
-                    template::references(setting.value)
-                        .flatten()
-                        .for_each(|found| this.add_reference(found));
-                }
-                Some(Key::EnvFromItem | Key::FilesFromItem) => {
-                    for path in settings::list(setting.value).filter_map(ItemPath::parse) {
-                        this.add_reference(&path.name.to_string());
-                    }
-                }
-                _ => {}
+            if let Some(key) = setting.key {
+                declared.add_setting(key, setting.value);
             }
         }
-        this
+        declared
     }
 
-    fn add_reference(&mut self, text: &str) {
-        let filled =
-            expansion::tokens(&text[..text.floor_char_boundary(LONGEST_TEXT)]).map(|token| {
-                match token {
-                    Token::Literal(text) => text,
-                    Token::Variable(name) => self.plain.get(name).copied().unwrap_or("$"),
+    fn add_env(&mut self, container: &'a Container<'a>, mode: Mode) {
+        for entry in container.env.iter() {
+            let name = &*entry.name;
+            if name.starts_with(RESERVED_PREFIX) {
+                continue;
+            }
+            if let Some(source) = entry.value_from {
+                // The key of a ConfigMap or Secret may hold a reference that we cannot see.
+                if ValueFrom::read(source).may_change() && !is_credential(name) {
+                    self.is_partial = true;
                 }
-            });
-        let Some(name) = ItemName::of_reference(&filled.collect::<String>()) else {
+                continue;
+            }
+            let text = entry.value();
+            self.add_variable(name, text, mode);
+            if text.len() <= MAX_TEXT_BYTES {
+                self.known_values.insert(name, text);
+            }
+        }
+    }
+
+    fn add_variable(&mut self, name: &str, text: &str, mode: Mode) {
+        match mode {
+            // `op run` resolves only a value that is one reference.
+            Mode::Run => self.add_reference(text),
+            Mode::Isolated if !literal::is_among(literal::DEFAULT_PATTERNS, name) => {
+                let pieces = value::whole(text.as_bytes()).unwrap_or_default();
+                for reference in pieces.iter().filter_map(Piece::reference) {
+                    self.add_reference(&String::from_utf8_lossy(reference));
+                }
+            }
+            Mode::Isolated | Mode::Files => {}
+        }
+    }
+
+    fn add_setting(&mut self, key: Key, value: &str) {
+        match key {
+            Key::File => self.add_reference(value),
+            Key::Template => {
+                for reference in template::references(value).flatten() {
+                    self.add_reference(reference);
+                }
+            }
+            Key::EnvFromItem | Key::FilesFromItem => {
+                for path in settings::list(value).filter_map(ItemPath::parse) {
+                    self.add_reference(&path.name.to_string());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Does nothing if `text` is no reference.
+    fn add_reference(&mut self, text: &str) {
+        let start = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
+        let Some(name) = ItemName::of_reference(&self.expand(start)) else {
             return;
         };
-        let written = name.to_string();
-        if written.contains('$') || written.len() > LONGEST_TEXT || self.items.len() == MOST_ITEMS {
+        let path = name.to_string();
+        let has_unknown_variable = path.contains('$');
+        if has_unknown_variable || path.len() > MAX_TEXT_BYTES || self.items.len() == MAX_ITEMS {
             self.is_partial = true;
         } else {
             self.items.insert(name);
         }
+    }
+
+    /// Expands `$(VAR)`. A variable whose value is not known leaves a `$` behind.
+    fn expand(&self, text: &str) -> String {
+        let mut expanded = String::new();
+        for token in expansion::tokens(text) {
+            expanded.push_str(match token {
+                Token::Literal(literal) => literal,
+                Token::Variable(name) => self.known_values.get(name).copied().unwrap_or("$"),
+            });
+        }
+        expanded
     }
 }

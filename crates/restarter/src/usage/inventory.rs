@@ -1,129 +1,149 @@
-//! The injected pods of a cluster, by workload.
+//! The injected pods of a cluster, and the workloads that they belong to.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::core::SelectorExt;
+use op_core::settings::restarts::{AUTO_RESTART, is_on};
 use serde::Deserialize;
 
 use super::key::{Key, Table};
 use super::lean::Digest;
-use super::pod::PodUse;
-use super::workload::Workload;
-use op_core::settings::restarts::{AUTO_RESTART, is_on};
-
-/// What a namespace says.
-#[derive(Clone)]
-pub struct AutoRestart(bool);
+use super::pod::{PodDigest, PodOwner};
+use super::workload::WorkloadDigest;
 
 #[derive(Default)]
 pub struct Inventory {
-    pub pods: Table<PodUse>,
-    pub workloads: Table<Workload>,
-    pub namespaces: Table<AutoRestart>,
+    /// The injected pods that have not ended.
+    pub pods: Table<PodDigest>,
+    /// The Deployments, `StatefulSet`s and `DaemonSet`s.
+    pub workloads: Table<WorkloadDigest>,
+    /// The namespaces that have the annotation `auto-restart`.
+    pub namespaces: Table<NamespaceDigest>,
 }
 
-/// The pods of one controller, or a pod that has none.
-pub struct Group<'a> {
+/// The pods of one controller, or a single pod that has no controller.
+pub struct PodGroup<'a> {
+    /// The controller, or else the pod.
     pub key: Key,
-    /// `None` if it is of a kind that is not restarted.
-    pub workload: Option<&'a Workload>,
+    /// This is `None` if the controller is not in the inventory, as with a Job.
+    pub workload: Option<&'a WorkloadDigest>,
+    /// True if the workload has opted in to restarts, by itself or through its namespace.
     pub auto_restart: bool,
-    pub pods: Vec<&'a PodUse>,
+    pub pods: Vec<&'a PodDigest>,
 }
 
-impl<'a> Group<'a> {
-    pub fn staying_pods(&self) -> impl Iterator<Item = &'a PodUse> {
-        self.pods.iter().copied().filter(|pod| !pod.is_leaving)
+impl<'a> PodGroup<'a> {
+    fn new(key: Key, workload: Option<&'a WorkloadDigest>) -> Self {
+        Self {
+            key,
+            workload,
+            auto_restart: false,
+            pods: Vec::new(),
+        }
+    }
+
+    /// The pods that are not being deleted.
+    pub fn active_pods(&self) -> impl Iterator<Item = &'a PodDigest> {
+        self.pods.iter().copied().filter(|pod| !pod.is_terminating)
     }
 }
 
-impl Digest for AutoRestart {
-    fn of(json: &str, _: &str) -> Option<Self> {
-        #[derive(Deserialize)]
-        struct Namespace {
-            metadata: ObjectMeta,
-        }
-        let annotations = serde_json::from_str::<Namespace>(json)
-            .ok()?
-            .metadata
-            .annotations?;
-        is_on(annotations.get(AUTO_RESTART)?).map(Self)
+#[derive(Clone)]
+pub struct NamespaceDigest {
+    auto_restart: bool,
+}
+
+#[derive(Deserialize)]
+struct NamespaceJson {
+    metadata: ObjectMeta,
+}
+
+impl Digest for NamespaceDigest {
+    fn of(json: &str, _kind: &str) -> Option<Self> {
+        let namespace: NamespaceJson = serde_json::from_str(json).ok()?;
+        let annotations = namespace.metadata.annotations?;
+        let auto_restart = is_on(annotations.get(AUTO_RESTART)?)?;
+        Some(Self { auto_restart })
     }
 }
 
 impl Inventory {
-    /// With the workloads that have been restarted, even while they have no pod.
-    pub fn groups(&self) -> Vec<Group<'_>> {
-        let mut members: BTreeMap<Key, (Option<&Workload>, Vec<&PodUse>)> = BTreeMap::new();
-        for (key, workload) in self
-            .workloads
-            .iter()
-            .filter(|(_, workload)| workload.record.is_some())
-        {
-            members.insert(key.clone(), (Some(workload), Vec::new()));
-        }
-        for (key, pod) in &self.pods {
-            let (owner, workload) = self.owner_of(key, pod);
-            members
-                .entry(owner)
-                .or_insert((workload, Vec::new()))
-                .1
-                .push(pod);
-        }
-        let restarting: BTreeSet<&str> = self
+    /// The pods by controller, in the order of the controllers' keys.
+    ///
+    /// A workload that has a restart record is listed even while it has no pod, because its rollout
+    /// may still be open.
+    pub fn groups(&self) -> Vec<PodGroup<'_>> {
+        let opted_in_namespaces: BTreeSet<&str> = self
             .namespaces
             .iter()
-            .filter(|(_, says)| says.0)
-            .map(|(namespace, _)| &*namespace.name)
+            .filter(|(_, namespace)| namespace.auto_restart)
+            .map(|(key, _)| key.name.as_str())
             .collect();
-        let group = |(key, (workload, pods)): (Key, (Option<_>, _))| {
-            let is_on = |workload: &Workload| {
-                workload
-                    .auto_restart
-                    .unwrap_or(restarting.contains(&*key.namespace))
-            };
-            Group {
-                auto_restart: workload.is_some_and(is_on),
-                key,
-                workload,
-                pods,
+
+        let mut groups = BTreeMap::new();
+        for (key, workload) in &self.workloads {
+            if workload.record.is_some() {
+                groups.insert(key.clone(), PodGroup::new(key.clone(), Some(workload)));
             }
-        };
-        members.into_iter().map(group).collect()
+        }
+        for (pod_key, pod) in &self.pods {
+            let (key, workload) = self.owner_of(pod_key, pod);
+            let group = groups
+                .entry(key)
+                .or_insert_with_key(|key| PodGroup::new(key.clone(), workload));
+            group.pods.push(pod);
+        }
+        for group in groups.values_mut() {
+            if let Some(workload) = group.workload {
+                let inherited = opted_in_namespaces.contains(group.key.namespace.as_str());
+                group.auto_restart = workload.auto_restart.unwrap_or(inherited);
+            }
+        }
+        groups.into_values().collect()
     }
 
-    /// A pod may claim any owner, so it counts only for a workload that selects it.
-    fn owner_of(&self, own: &Key, pod: &PodUse) -> (Key, Option<&Workload>) {
-        let Some((kind, name)) = &pod.owner else {
-            return (own.clone(), None);
+    /// The key of the pod's group, and the group's workload if the inventory has it.
+    ///
+    /// A pod may name any object as its owner. So that it cannot get another workload restarted, it
+    /// counts for a workload only if that workload's selector matches it.
+    fn owner_of(&self, pod_key: &Key, pod: &PodDigest) -> (Key, Option<&WorkloadDigest>) {
+        let Some(owner) = &pod.owner else {
+            return (pod_key.clone(), None);
         };
-        let key = |kind: &str, name: &str| Key {
-            namespace: own.namespace.clone(),
-            kind: kind.into(),
-            name: name.into(),
+        let owner_key = pod_key.in_same_namespace(&owner.kind, &owner.name);
+        let workload_key = match deployment_name(owner, pod) {
+            Some(name) => pod_key.in_same_namespace("Deployment", name),
+            None => owner_key.clone(),
         };
-        // A Deployment names each ReplicaSet after itself and the template's hash.
-        let hash = pod
-            .labels
-            .get("pod-template-hash")
-            .filter(|_| kind == "ReplicaSet");
-        let deployment = hash.and_then(|hash| name.strip_suffix(hash)?.strip_suffix('-'));
-        let claimed = deployment.map_or_else(
-            || key(kind, name),
-            |deployment| key("Deployment", deployment),
-        );
-        match self.workloads.get(&claimed) {
-            Some(workload) if workload.selector.matches(&pod.labels) => (claimed, Some(workload)),
-            Some(_) => (own.clone(), None),
-            None => (key(kind, name), None),
+        let Some(workload) = self.workloads.get(&workload_key) else {
+            return (owner_key, None);
+        };
+        if workload.selector.matches(&pod.labels) {
+            (workload_key, Some(workload))
+        } else {
+            (pod_key.clone(), None)
         }
     }
 
-    /// Those in which a change would outdate a pod.
+    /// The names of the vaults in which an edit could leave some pod with an outdated item.
     pub fn vaults(&self) -> BTreeSet<String> {
-        let entries = self.pods.values().flat_map(PodUse::held);
-        let names: BTreeSet<&str> = entries.map(|(entry, _)| &*entry.name.vault).collect();
+        let names: BTreeSet<&str> = self
+            .pods
+            .values()
+            .flat_map(PodDigest::unrefreshed_entries)
+            .map(|entry| entry.name.vault.as_str())
+            .collect();
         names.into_iter().map(String::from).collect()
     }
+}
+
+/// The name of the Deployment behind a pod's `ReplicaSet`. A Deployment names each of its
+/// `ReplicaSet`s `<deployment>-<pod-template-hash>`, so no `ReplicaSet` has to be read.
+fn deployment_name<'a>(owner: &'a PodOwner, pod: &PodDigest) -> Option<&'a str> {
+    if owner.kind != "ReplicaSet" {
+        return None;
+    }
+    let hash = pod.labels.get("pod-template-hash")?;
+    owner.name.strip_suffix(hash)?.strip_suffix('-')
 }

@@ -1,4 +1,4 @@
-//! Names an object.
+//! The key by which the inventory stores an object of the cluster.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,11 +7,13 @@ use kube::{Resource, ResourceExt};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub struct Key {
+    /// This is empty for an object that is not in a namespace.
     pub namespace: String,
     pub kind: String,
     pub name: String,
 }
 
+/// The digests of objects, by key.
 pub type Table<D> = BTreeMap<Key, D>;
 
 impl Key {
@@ -20,6 +22,15 @@ impl Key {
             namespace: object.namespace().unwrap_or_default(),
             kind: K::kind(&()).into(),
             name: object.name_any(),
+        }
+    }
+
+    /// The key of another object in this object's namespace.
+    pub(crate) fn in_same_namespace(&self, kind: &str, name: &str) -> Self {
+        Self {
+            namespace: self.namespace.clone(),
+            kind: kind.into(),
+            name: name.into(),
         }
     }
 }

@@ -1,4 +1,8 @@
-//! Objects that are cut down as they are decoded, so that a large cluster takes little memory.
+//! Reduces each Kubernetes object to a digest while it is decoded, so that a large cluster takes
+//! little memory.
+//!
+//! kube takes a `Lean<Pod, PodDigest>` for a pod, so it can list and watch with that type. But the
+//! type keeps only the pod's name, namespace and resource version, and its digest.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -13,26 +17,26 @@ use serde_json::value::RawValue;
 
 use super::key::{Key, Table};
 
-/// A page is held whole while it is decoded.
+/// The number of objects in one page of a list. A whole page is in memory while it is decoded.
 pub const PAGE_SIZE: u32 = 200;
 
-/// What is kept of an object.
+/// The few facts that are kept of an object.
 pub trait Digest: Clone + Send + Sync + Sized + 'static {
-    /// `None` if the object is of no interest.
+    /// Returns `None` if the object is of no interest, or cannot be read.
     fn of(json: &str, kind: &str) -> Option<Self>;
 }
 
-/// An object of the kind `K`.
+/// An object of the kind `K`, of which only the digest `D` is kept.
 #[derive(Clone)]
 pub struct Lean<K, D> {
-    /// Only what a watch needs.
+    /// This has only the fields that a watch needs.
     metadata: ObjectMeta,
     digest: Option<D>,
     kind: PhantomData<K>,
 }
 
 impl<K: Resource<DynamicType = ()>, D> Lean<K, D> {
-    /// Puts its digest in `table`, or takes an earlier one out.
+    /// Stores the digest in `table`. If the object has no digest, any earlier one is removed.
     pub fn enter(self, table: &mut Table<D>) {
         let key = Key::of(&self);
         match self.digest {
@@ -42,25 +46,25 @@ impl<K: Resource<DynamicType = ()>, D> Lean<K, D> {
     }
 }
 
-/// `None` means every namespace.
+/// The API for one namespace, or for all namespaces if `namespace` is `None`.
 pub fn api_in<K>(client: &Client, namespace: Option<&str>) -> Api<K>
 where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
 {
-    namespace.map_or_else(
-        || Api::all(client.clone()),
-        |namespace| Api::namespaced(client.clone(), namespace),
-    )
+    match namespace {
+        Some(namespace) => Api::namespaced(client.clone(), namespace),
+        None => Api::all(client.clone()),
+    }
 }
 
 #[derive(Deserialize)]
-struct Object {
-    metadata: Identity,
+struct ObjectJson {
+    metadata: IdentityJson,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Identity {
+struct IdentityJson {
     name: Option<String>,
     namespace: Option<String>,
     resource_version: Option<String>,
@@ -69,17 +73,11 @@ struct Identity {
 impl<'de, K: Resource<DynamicType = ()>, D: Digest> Deserialize<'de> for Lean<K, D> {
     fn deserialize<J: Deserializer<'de>>(deserializer: J) -> Result<Self, J::Error> {
         let json = Box::<RawValue>::deserialize(deserializer)?;
-        let Identity {
-            name,
-            namespace,
-            resource_version,
-        } = serde_json::from_str::<Object>(json.get())
-            .map_err(J::Error::custom)?
-            .metadata;
+        let object: ObjectJson = serde_json::from_str(json.get()).map_err(J::Error::custom)?;
         let metadata = ObjectMeta {
-            name,
-            namespace,
-            resource_version,
+            name: object.metadata.name,
+            namespace: object.metadata.namespace,
+            resource_version: object.metadata.resource_version,
             ..ObjectMeta::default()
         };
         Ok(Self {

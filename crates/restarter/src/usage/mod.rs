@@ -1,4 +1,7 @@
-//! Which workloads hold which items, as their pods tell. `list` reads it once, and the restarter follows it.
+//! Which workloads hold which items, as far as their pods show it.
+//!
+//! `op-injector list` reads this once, and the restarter keeps it current with watches. Both keep
+//! only a small *digest* of each object, and not the object itself.
 
 mod declared;
 mod inventory;
@@ -7,8 +10,8 @@ mod lean;
 mod pod;
 mod workload;
 
-pub use inventory::{Group, Inventory};
+pub use inventory::{Inventory, PodGroup};
 pub use key::{Key, Table};
 pub use lean::{Digest, Lean, PAGE_SIZE, api_in};
-pub use pod::PodUse;
-pub use workload::Workload;
+pub use pod::PodDigest;
+pub use workload::WorkloadDigest;

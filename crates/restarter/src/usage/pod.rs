@@ -1,4 +1,4 @@
-//! What one injected pod holds.
+//! The digest of one injected pod: its owner, its readiness, and the items that it holds.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
@@ -7,116 +7,142 @@ use k8s_openapi::api::core::v1::{ContainerState, ContainerStatus, PodStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use op_contract::credentials::is_token;
 use op_contract::receipt::{Receipt, ReceiptEntry};
-use serde::Deserialize;
-
-use super::declared::Declared;
-use super::lean::Digest;
 use op_core::observe::{Observation, Observed};
 use op_core::pod::{Pod, ValueFrom};
 use op_core::settings::Mode;
 use op_core::settings::restarts::LAST_RESTARTED;
+use serde::Deserialize;
+
+use super::declared::DeclaredItems;
+use super::lean::Digest;
 
 #[derive(Clone, Default)]
-pub struct PodUse {
-    /// The kind and name of its controller.
-    pub owner: Option<(String, String)>,
+pub struct PodDigest {
+    pub owner: Option<PodOwner>,
     pub labels: BTreeMap<String, String>,
-    /// It tells which of its workload's templates it is of.
+    /// The annotation `last-restarted`. It equals that of the workload's template if the pod was
+    /// created after the last restart.
     pub last_restarted: Option<String>,
+    /// This is `None` while the pod is not ready.
     pub ready_since: Option<SystemTime>,
-    /// Whether it is being deleted. It may use its secrets until it has ended.
-    pub is_leaving: bool,
+    /// True if the pod is being deleted. It may use its secrets until it has ended.
+    pub is_terminating: bool,
+    /// The modes of the injected containers.
     pub modes: Vec<Mode>,
+    /// The names of the Secrets that the pod's 1Password tokens come from.
     pub token_secrets: Vec<String>,
-    /// One for each fetch that has ended, and each container in mode `run` that has started.
+    /// A receipt for each fetch that has succeeded, and for each container in mode `run` that has
+    /// started. Where a receipt is missing or cut short, it is made up from the pod's spec.
     pub receipts: Vec<Receipt>,
 }
 
+/// The controller that a pod's owner references name.
+#[derive(Clone)]
+pub struct PodOwner {
+    pub kind: String,
+    pub name: String,
+}
+
+/// The fields of a pod that the webhook's own [`Pod`] leaves out.
 #[derive(Deserialize)]
-struct Outside {
-    metadata: Metadata,
+struct PodJson {
+    metadata: PodMetadataJson,
     #[serde(default)]
     status: PodStatus,
 }
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
+struct PodMetadataJson {
     labels: BTreeMap<String, String>,
     owner_references: Vec<OwnerReference>,
     deletion_timestamp: Option<Time>,
 }
 
-impl Digest for PodUse {
-    /// Pods that have ended hold nothing.
-    fn of(json: &str, _: &str) -> Option<Self> {
+impl Digest for PodDigest {
+    /// A pod that is not injected, or that has ended, holds no secret and has no digest.
+    fn of(json: &str, _kind: &str) -> Option<Self> {
         let pod: Pod<'_> = serde_json::from_str(json).ok()?;
-        let observation = Some(Observation::of(&pod)).filter(Observation::was_injected)?;
-        let Outside { metadata, status } = serde_json::from_str(json).ok()?;
+        let observation = Observation::of(&pod);
+        if !observation.was_injected() {
+            return None;
+        }
+        let PodJson { metadata, status } = serde_json::from_str(json).ok()?;
         if matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
             return None;
         }
+
         let apps: Vec<&Observed<'_>> = observation
             .containers
             .iter()
-            .filter(|app| app.role.is_none() && app.was_injected())
+            .filter(|container| container.role.is_none() && container.was_injected())
             .collect();
-        let mut modes: Vec<Mode> = apps.iter().map(|app| mode_of(app)).collect();
+        let mut modes: Vec<Mode> = apps.iter().copied().map(mode_of).collect();
         modes.dedup();
-        let owner = metadata
-            .owner_references
-            .into_iter()
-            .find(|owner| owner.controller == Some(true));
-        let ready = status
-            .conditions
-            .iter()
-            .flatten()
-            .find(|condition| condition.type_ == "Ready" && condition.status == "True");
+        let last_restarted = pod.metadata.annotations.get(LAST_RESTARTED);
         Some(Self {
-            owner: owner.map(|owner| (owner.kind, owner.name)),
+            owner: controller(metadata.owner_references),
             labels: metadata.labels,
-            last_restarted: pod
-                .metadata
-                .annotations
-                .get(LAST_RESTARTED)
-                .map(String::from),
-            ready_since: ready
-                .and_then(|ready| Some(ready.last_transition_time.as_ref()?.0.into())),
-            is_leaving: metadata.deletion_timestamp.is_some(),
+            last_restarted: last_restarted.map(String::from),
+            ready_since: ready_since(&status),
+            is_terminating: metadata.deletion_timestamp.is_some(),
             modes,
-            token_secrets: Vec::from_iter(
-                apps.iter()
-                    .flat_map(|app| token_secrets(app))
-                    .collect::<BTreeSet<_>>(),
-            ),
+            token_secrets: token_secrets(&apps),
             receipts: receipts(&apps, &observation, &status),
         })
     }
 }
 
-impl PodUse {
-    /// The items that only a restart renews, each with the time of its fetch.
-    pub fn held(&self) -> impl Iterator<Item = (&ReceiptEntry, SystemTime)> {
-        let all = self
-            .receipts
+impl PodDigest {
+    /// The items that only a restart renews, because no sidecar keeps them current.
+    pub(super) fn unrefreshed_entries(&self) -> impl Iterator<Item = &ReceiptEntry> {
+        self.receipts
             .iter()
-            .flat_map(|receipt| receipt.entries.iter().map(|entry| (entry, receipt.fetched)));
-        all.filter(|(entry, _)| !entry.is_refreshed)
+            .flat_map(|receipt| &receipt.entries)
+            .filter(|entry| !entry.is_refreshed)
     }
 }
 
+fn controller(owners: Vec<OwnerReference>) -> Option<PodOwner> {
+    let owner = owners
+        .into_iter()
+        .find(|owner| owner.controller == Some(true))?;
+    Some(PodOwner {
+        kind: owner.kind,
+        name: owner.name,
+    })
+}
+
+fn ready_since(status: &PodStatus) -> Option<SystemTime> {
+    let ready = status
+        .conditions
+        .as_ref()?
+        .iter()
+        .find(|condition| condition.type_ == "Ready" && condition.status == "True")?;
+    let Time(since) = ready.last_transition_time.as_ref()?;
+    Some((*since).into())
+}
+
+/// Mode `files` is the only mode that wraps no command.
 fn mode_of(app: &Observed<'_>) -> Mode {
     app.wrapper.map_or(Mode::Files, |wrapper| wrapper.mode)
 }
 
-fn token_secrets(app: &Observed<'_>) -> Vec<String> {
-    let own = app.container.env.iter().map(|entry| (&*entry.name, entry));
-    let tokens = own
-        .chain(app.copies.iter().copied())
-        .filter(|(name, _)| is_token(name));
-    tokens
-        .filter_map(|(_, entry)| Some(ValueFrom::read(entry.value_from?).secret_key_ref?.name))
-        .collect()
+fn token_secrets(apps: &[&Observed<'_>]) -> Vec<String> {
+    let mut names = BTreeSet::new();
+    for app in apps {
+        // In mode `run` the app has its token. In the other modes the fetch has the only copy.
+        let own_entries = app.container.env.iter().map(|entry| (&*entry.name, entry));
+        for (variable, entry) in own_entries.chain(app.copies.iter().copied()) {
+            if is_token(variable)
+                && let Some(source) = entry.value_from
+                && let Some(secret) = ValueFrom::read(source).secret_key_ref
+            {
+                names.insert(secret.name);
+            }
+        }
+    }
+    names.into_iter().collect()
 }
 
 fn receipts(
@@ -124,37 +150,28 @@ fn receipts(
     observation: &Observation<'_>,
     status: &PodStatus,
 ) -> Vec<Receipt> {
-    let statuses = [&status.init_container_statuses, &status.container_statuses]
-        .into_iter()
-        .flatten()
-        .flatten();
-    let statuses: BTreeMap<&str, &ContainerStatus> =
-        statuses.map(|status| (&*status.name, status)).collect();
-    // By the container that asked 1Password.
-    let mut receipts: BTreeMap<&str, Option<Receipt>> = BTreeMap::new();
+    let statuses = statuses_by_container(status);
+    // By the container that reads 1Password. One fetch may do that for several apps.
+    let mut by_reader: BTreeMap<&str, Option<Receipt>> = BTreeMap::new();
     for app in apps {
-        let asker = app.fetch.map_or(app.name(), |fetch| &fetch.name);
-        let state = statuses.get(asker).and_then(|status| status.state.as_ref());
-        let receipt = receipts
-            .entry(asker)
-            .or_insert_with(|| state.and_then(|state| receipt(state, app.fetch.is_some())));
-        let Some(receipt) = receipt.as_mut().filter(|receipt| receipt.is_partial) else {
-            continue;
-        };
-        let declared = Declared::by(app, mode_of(app), observation);
-        for name in declared.items {
-            if !receipt.entries.iter().any(|entry| entry.name == name) {
-                receipt.entries.push(ReceiptEntry {
-                    is_refreshed: false,
-                    name,
-                    item_version: None,
-                });
+        let reader = app.fetch.map_or(app.name(), |fetch| &fetch.name);
+        let receipt = by_reader.entry(reader).or_insert_with(|| {
+            let state = statuses.get(reader)?.state.as_ref()?;
+            if app.fetch.is_some() {
+                receipt_of_fetch(state)
+            } else {
+                receipt_in_mode_run(state)
             }
+        });
+        if let Some(receipt) = receipt
+            && receipt.is_partial
+        {
+            add_declared_items(receipt, app, observation);
         }
-        receipt.is_partial = declared.is_partial || app.fetch.is_some();
     }
-    let mut receipts: Vec<Receipt> = receipts.into_values().flatten().collect();
-    // The restarter holds those of every pod.
+
+    // The restarter keeps the receipts of every pod in the cluster, so spare capacity adds up.
+    let mut receipts: Vec<Receipt> = by_reader.into_values().flatten().collect();
     for receipt in &mut receipts {
         receipt.entries.shrink_to_fit();
     }
@@ -162,27 +179,57 @@ fn receipts(
     receipts
 }
 
-/// Where the container has left none, an empty and partial one of the time at which it started.
-fn receipt(state: &ContainerState, is_fetch: bool) -> Option<Receipt> {
-    let ended = state
-        .terminated
-        .as_ref()
-        .filter(|ended| ended.exit_code == 0);
-    if let Some(written) = ended
-        .filter(|_| is_fetch)
-        .and_then(|ended| Receipt::decode(ended.message.as_ref()?))
-    {
-        return Some(written);
+fn statuses_by_container(status: &PodStatus) -> BTreeMap<&str, &ContainerStatus> {
+    let of_init_containers = status.init_container_statuses.iter().flatten();
+    let of_containers = status.container_statuses.iter().flatten();
+    of_init_containers
+        .chain(of_containers)
+        .map(|status| (status.name.as_str(), status))
+        .collect()
+}
+
+/// Returns `None` until the fetch has succeeded. The fetch of an old release leaves no receipt.
+fn receipt_of_fetch(state: &ContainerState) -> Option<Receipt> {
+    let terminated = state.terminated.as_ref()?;
+    if terminated.exit_code != 0 {
+        return None;
     }
-    let running = state
-        .running
-        .as_ref()
-        .filter(|_| !is_fetch)
-        .map(|running| &running.started_at);
-    let started = running.or(ended.map(|ended| &ended.started_at))?.as_ref()?;
-    Some(Receipt {
-        fetched: started.0.into(),
+    let written = terminated.message.as_deref().and_then(Receipt::decode);
+    written.or_else(|| terminated.started_at.as_ref().map(empty_receipt))
+}
+
+/// `op run` reads 1Password when the container starts, and leaves no receipt. Returns `None` unless
+/// the container is running or has succeeded.
+fn receipt_in_mode_run(state: &ContainerState) -> Option<Receipt> {
+    let started_at = match (&state.running, &state.terminated) {
+        (Some(running), _) => &running.started_at,
+        (None, Some(terminated)) if terminated.exit_code == 0 => &terminated.started_at,
+        _ => return None,
+    };
+    started_at.as_ref().map(empty_receipt)
+}
+
+/// A receipt that tells only when the container started. It is partial, so the items in the pod's
+/// spec will be added to it.
+fn empty_receipt(Time(started_at): &Time) -> Receipt {
+    Receipt {
+        fetched: (*started_at).into(),
         entries: Vec::new(),
         is_partial: true,
-    })
+    }
+}
+
+fn add_declared_items(receipt: &mut Receipt, app: &Observed<'_>, observation: &Observation<'_>) {
+    let declared = DeclaredItems::of(app, mode_of(app), observation);
+    for name in declared.items {
+        if !receipt.entries.iter().any(|entry| entry.name == name) {
+            receipt.entries.push(ReceiptEntry {
+                is_refreshed: false,
+                name,
+                item_version: None,
+            });
+        }
+    }
+    // A fetch may also have read references from volumes, which the spec does not show.
+    receipt.is_partial = declared.is_partial || app.fetch.is_some();
 }

@@ -1,44 +1,117 @@
-//! What restarts need to know of a Deployment, `StatefulSet` or `DaemonSet`.
+//! The digest of a Deployment, `StatefulSet` or `DaemonSet`: what the restarter must know about it.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
+use op_core::settings::restarts::{AUTO_RESTART, LAST_RESTARTED, RECORD, is_on};
 use serde::Deserialize;
 
 use super::lean::Digest;
-use op_core::settings::restarts::{AUTO_RESTART, LAST_RESTARTED, RECORD, is_on};
 
 #[derive(Clone, Default)]
-pub struct Workload {
+pub struct WorkloadDigest {
     pub uid: String,
     pub resource_version: String,
     pub selector: Selector,
-    /// As its template says, or else it itself.
+    /// The annotation `auto-restart` of the pod template, or else of the workload. If neither has
+    /// it, this is `None`, and the namespace decides.
     pub auto_restart: Option<bool>,
+    /// The annotation `last-restarted` of the pod template.
     pub last_restarted: Option<String>,
+    /// The restart record, as the annotation has it.
     pub record: Option<String>,
-    /// Whether all its pods are of its present template, and available.
+    /// True if all pods are available, and of the current template as far as a partition allows.
     pub is_rolled_out: bool,
-    /// Whether its controller says that a rollout has passed its deadline.
+    /// True if the workload's controller says that a rollout has passed its deadline.
     pub has_timed_out: bool,
-    /// Whether a rollout leaves some of its pods out.
+    /// True if a `StatefulSet`'s partition leaves some pods out of every rollout.
     pub has_partition: bool,
-    /// Why a change of its template would replace no pod.
-    pub obstacle: Option<&'static str>,
+    /// The reason, if a change of the pod template would replace no pod.
+    pub restart_obstacle: Option<&'static str>,
 }
 
+impl Digest for WorkloadDigest {
+    fn of(json: &str, kind: &str) -> Option<Self> {
+        let mut workload: WorkloadJson = serde_json::from_str(json).ok()?;
+        let desired_pods = if kind == "DaemonSet" {
+            workload.status.desired_number_scheduled
+        } else {
+            workload.spec.replicas
+        };
+        let template_annotations = &mut workload.spec.template.metadata.annotations;
+        Some(Self {
+            last_restarted: template_annotations.remove(LAST_RESTARTED),
+            record: workload.metadata.annotations.remove(RECORD),
+            auto_restart: workload.auto_restart(),
+            is_rolled_out: workload.is_rolled_out(desired_pods),
+            has_timed_out: workload.has_timed_out(),
+            has_partition: workload.partition() > 0,
+            restart_obstacle: workload.restart_obstacle(desired_pods),
+            uid: workload.metadata.uid,
+            resource_version: workload.metadata.resource_version,
+            selector: workload.spec.selector.try_into().ok()?,
+        })
+    }
+}
+
+/// The fields that matter, from all three kinds. A field that a kind lacks gets its default.
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct Object {
-    metadata: Metadata,
-    spec: Spec,
-    status: Status,
+struct WorkloadJson {
+    metadata: MetadataJson,
+    spec: SpecJson,
+    status: StatusJson,
+}
+
+impl WorkloadJson {
+    /// A value that is neither true nor false counts as false.
+    fn auto_restart(&self) -> Option<bool> {
+        let on_template = self.spec.template.metadata.annotations.get(AUTO_RESTART);
+        let on_workload = self.metadata.annotations.get(AUTO_RESTART);
+        let value = on_template.or(on_workload)?;
+        Some(is_on(value).unwrap_or(false))
+    }
+
+    /// The number of pods that a rollout leaves as they are.
+    fn partition(&self) -> i64 {
+        self.spec.update_strategy.rolling_update.partition
+    }
+
+    /// Until the controller has seen the latest spec, the status describes an earlier rollout.
+    fn is_status_current(&self) -> bool {
+        self.status.observed_generation >= self.metadata.generation
+    }
+
+    fn is_rolled_out(&self, desired_pods: i64) -> bool {
+        self.is_status_current()
+            && self.status.replicas <= desired_pods
+            && self.status.updated_replicas >= desired_pods - self.partition()
+            && self.status.available_replicas >= desired_pods
+    }
+
+    fn has_timed_out(&self) -> bool {
+        let mut conditions = self.status.conditions.iter();
+        self.is_status_current()
+            && conditions.any(|condition| condition.reason == "ProgressDeadlineExceeded")
+    }
+
+    fn restart_obstacle(&self, desired_pods: i64) -> Option<&'static str> {
+        if self.partition() > 0 && self.partition() >= desired_pods {
+            Some("its partition leaves out every pod")
+        } else if self.spec.paused {
+            Some("it is paused")
+        } else if self.spec.update_strategy.kind == "OnDelete" {
+            Some("its update strategy is OnDelete")
+        } else {
+            None
+        }
+    }
 }
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
+struct MetadataJson {
     uid: String,
     resource_version: String,
     generation: i64,
@@ -47,38 +120,38 @@ struct Metadata {
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
-struct Spec {
+struct SpecJson {
     replicas: i64,
     paused: bool,
     selector: LabelSelector,
-    template: Template,
-    update_strategy: Strategy,
+    template: TemplateJson,
+    update_strategy: UpdateStrategyJson,
 }
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct Template {
-    metadata: Metadata,
+struct TemplateJson {
+    metadata: MetadataJson,
 }
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
-struct Strategy {
+struct UpdateStrategyJson {
     #[serde(rename = "type")]
     kind: String,
-    rolling_update: RollingUpdate,
+    rolling_update: RollingUpdateJson,
 }
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct RollingUpdate {
+struct RollingUpdateJson {
     partition: i64,
 }
 
-/// A `DaemonSet` has its own names for the counts.
+/// The aliases are a `DaemonSet`'s names for the same counts.
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
-struct Status {
+struct StatusJson {
     observed_generation: i64,
     desired_number_scheduled: i64,
     #[serde(alias = "currentNumberScheduled")]
@@ -87,64 +160,11 @@ struct Status {
     updated_replicas: i64,
     #[serde(alias = "numberAvailable")]
     available_replicas: i64,
-    conditions: Vec<Condition>,
+    conditions: Vec<ConditionJson>,
 }
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct Condition {
+struct ConditionJson {
     reason: String,
-}
-
-impl Digest for Workload {
-    fn of(json: &str, kind: &str) -> Option<Self> {
-        let Object {
-            mut metadata,
-            spec,
-            status,
-        } = serde_json::from_str(json).ok()?;
-        let mut on_template = spec.template.metadata.annotations;
-        let wanted = if kind == "DaemonSet" {
-            status.desired_number_scheduled
-        } else {
-            spec.replicas
-        };
-        let is_observed = status.observed_generation >= metadata.generation;
-        let auto_restart = on_template
-            .get(AUTO_RESTART)
-            .or(metadata.annotations.get(AUTO_RESTART));
-        let partition = spec.update_strategy.rolling_update.partition;
-        let obstacles = [
-            (
-                partition >= wanted.max(1),
-                "its partition leaves out every pod",
-            ),
-            (spec.paused, "it is paused"),
-            (
-                spec.update_strategy.kind == "OnDelete",
-                "its update strategy is OnDelete",
-            ),
-        ];
-        Some(Self {
-            uid: metadata.uid,
-            resource_version: metadata.resource_version,
-            selector: spec.selector.try_into().ok()?,
-            auto_restart: auto_restart.map(|value| is_on(value) == Some(true)),
-            last_restarted: on_template.remove(LAST_RESTARTED),
-            record: metadata.annotations.remove(RECORD),
-            is_rolled_out: is_observed
-                && status.replicas <= wanted
-                && status.updated_replicas >= wanted - partition
-                && status.available_replicas >= wanted,
-            has_timed_out: is_observed
-                && status
-                    .conditions
-                    .iter()
-                    .any(|condition| condition.reason == "ProgressDeadlineExceeded"),
-            has_partition: partition > 0,
-            obstacle: obstacles
-                .into_iter()
-                .find_map(|(holds, why)| holds.then_some(why)),
-        })
-    }
 }
