@@ -1,4 +1,7 @@
-//! `make demo`: takes `direct.yaml` through the webhook, its own fetch and its start, all on loopback.
+//! `make demo`: shows how the pod in `examples/direct.yaml` gets its secret, with no cluster.
+//!
+//! The webhook, the fetch and `op-launch` are the real programs. This example plays the API server,
+//! the kubelet and 1Password, all on loopback.
 
 mod node;
 mod programs;
@@ -10,7 +13,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use node::Node;
+use node::FakeNode;
 use programs::Programs;
 
 fn main() -> Result<()> {
@@ -22,30 +25,33 @@ fn main() -> Result<()> {
         folder,
         emulator: paths.next(),
     };
-    let mut pod: Value = serde_saphyr::from_str(include_str!("../direct.yaml"))?;
-    pod["metadata"]["annotations"]["operator.1password.io/connect-host"] = vault::serve()?.into();
-    // The sample is no secret, so this app may show it.
-    pod["spec"]["containers"][0]["command"][2] = r#"echo "Started with PASSWORD=$PASSWORD""#.into();
+
+    let mut pod = sample_pod(&vault::serve()?)?;
     println!(
         "# 1. The pod, as written\n{}",
         serde_saphyr::to_string(&pod)?
     );
 
-    webhook::admit(
-        programs.command(&programs.folder.join("op-injector")),
-        &mut pod,
-    )?;
+    webhook::admit(programs.command_in_image("op-injector"), &mut pod)?;
     println!(
         "# 2. The pod, as the webhook admits it\n{}",
         serde_saphyr::to_string(&pod)?
     );
 
-    let node = Node::new(programs, vault::TOKEN)?;
+    let node = FakeNode::new(programs, vault::TOKEN)?;
     println!(
         "# 3. Its init container reads the sample vault, whose password is {}",
         vault::PASSWORD
     );
-    node.fetch(&pod["spec"]["initContainers"][0])?;
+    node.run_fetch(&pod["spec"]["initContainers"][0])?;
     println!("\n# 4. Its app starts");
-    node.start(&pod["spec"]["containers"][0])
+    node.run_app(&pod["spec"]["containers"][0])
+}
+
+fn sample_pod(connect_url: &str) -> Result<Value> {
+    let mut pod: Value = serde_saphyr::from_str(include_str!("../direct.yaml"))?;
+    pod["metadata"]["annotations"]["operator.1password.io/connect-host"] = connect_url.into();
+    // The sample password is no secret, so this app may print it.
+    pod["spec"]["containers"][0]["command"][2] = r#"echo "Started with PASSWORD=$PASSWORD""#.into();
+    Ok(pod)
 }

@@ -1,23 +1,23 @@
-//! The kubelet's part: runs containers as processes, with folders for their volumes.
+//! Plays the kubelet. Containers run as local processes, and folders stand in for their volumes.
 
 use std::fs;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::programs::Programs;
 
-pub struct Node {
+pub struct FakeNode {
     programs: Programs,
-    /// Stands for `/op`.
+    /// This folder stands in for `/op` in every container.
     volumes: TempDir,
-    /// What every `secretKeyRef` gives.
+    /// The value of every `secretKeyRef`. The sample pod uses one only for its token.
     token: &'static str,
 }
 
-impl Node {
+impl FakeNode {
     pub fn new(programs: Programs, token: &'static str) -> Result<Self> {
         let volumes = tempfile::tempdir()?;
         for folder in ["bin", "work", "secrets/app"] {
@@ -30,13 +30,12 @@ impl Node {
         })
     }
 
-    pub fn fetch(&self, container: &Value) -> Result<()> {
-        let [program, arguments @ ..] = &words(container)[..] else {
-            anyhow::bail!("no command")
+    /// Runs the fetch container. Flags tell it where its volumes are.
+    pub fn run_fetch(&self, container: &Value) -> Result<()> {
+        let [program, arguments @ ..] = &command_of(container)[..] else {
+            bail!("no command")
         };
-        let mut command = self
-            .programs
-            .command(&self.programs.folder.join(program.trim_start_matches('/')));
+        let mut command = self.programs.command_in_image(program);
         command.args(arguments);
         for (flag, folder) in [
             ("--bin-dir", "bin"),
@@ -48,14 +47,14 @@ impl Node {
         self.run(command, container)
     }
 
-    /// With the `op-launch` that the fetch has left.
-    pub fn start(&self, container: &Value) -> Result<()> {
-        let [program, exec, arguments @ ..] = &words(container)[..] else {
-            anyhow::bail!("no wrapper")
+    /// Runs the app's container, whose command starts with `/op/bin/op-launch exec`. That is the
+    /// copy of `op-launch` which the fetch has put on a volume.
+    pub fn run_app(&self, container: &Value) -> Result<()> {
+        let [program, exec, arguments @ ..] = &command_of(container)[..] else {
+            bail!("no wrapper")
         };
-        let mut command = self
-            .programs
-            .command(&self.volumes.path().join(program.trim_start_matches("/op/")));
+        let op_launch = self.volumes.path().join(program.trim_start_matches("/op/"));
+        let mut command = self.programs.command(&op_launch);
         command
             .args([exec, "--dir"])
             .arg(self.volumes.path().join("secrets/app"))
@@ -66,10 +65,9 @@ impl Node {
     fn run(&self, mut command: Command, container: &Value) -> Result<()> {
         command.env_clear().env("PATH", "/usr/bin:/bin");
         for entry in container["env"].as_array().context("no env")? {
-            command.env(
-                entry["name"].as_str().context("no name")?,
-                entry["value"].as_str().unwrap_or(self.token),
-            );
+            let name = entry["name"].as_str().context("no name")?;
+            let value = entry["value"].as_str().unwrap_or(self.token);
+            command.env(name, value);
         }
         ensure!(
             command.status()?.success(),
@@ -80,7 +78,7 @@ impl Node {
     }
 }
 
-fn words(container: &Value) -> Vec<&str> {
+fn command_of(container: &Value) -> Vec<&str> {
     container["command"]
         .as_array()
         .into_iter()

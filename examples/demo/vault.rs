@@ -1,4 +1,4 @@
-//! 1Password's part: one vault with one item, behind Connect's routes.
+//! Plays 1Password. It serves one vault with one item, by the routes of Connect's API.
 
 use anyhow::Result;
 use axum::Router;
@@ -7,10 +7,10 @@ use serde_json::json;
 
 pub const TOKEN: &str = "sample-token";
 pub const PASSWORD: &str = "correct-horse-battery-staple";
-const VAULT: &str = "samplevault000000000000000";
-const ITEM: &str = "sampleitem0000000000000000";
+const VAULT_ID: &str = "samplevault000000000000000";
+const ITEM_ID: &str = "sampleitem0000000000000000";
 
-/// Returns its URL. It runs until the demo ends.
+/// Starts the server, which runs until the demo ends. Returns its URL.
 pub fn serve() -> Result<String> {
     let runtime = tokio::runtime::Runtime::new()?;
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
@@ -23,17 +23,20 @@ pub fn serve() -> Result<String> {
 
 fn answer(uri: &Uri, headers: &HeaderMap) -> Result<String, StatusCode> {
     println!("GET {uri}");
+    let expected = format!("Bearer {TOKEN}");
     if headers
         .get("authorization")
-        .is_none_or(|given| *given != format!("Bearer {TOKEN}"))
+        .is_none_or(|given| *given != expected)
     {
         return Err(StatusCode::UNAUTHORIZED);
     }
-    let body = match uri.path().split('/').collect::<Vec<_>>()[1..] {
-        ["v1", "vaults"] => json!([{"id": VAULT, "name": "demo"}]),
-        ["v1", "vaults", VAULT, "items"] => json!([{"id": ITEM, "title": "database"}]),
-        ["v1", "vaults", VAULT, "items", ITEM] => {
-            json!({"id": ITEM, "fields": [{"id": "password", "label": "password", "value": PASSWORD}]})
+    let segments: Vec<&str> = uri.path().split('/').skip(1).collect();
+    let body = match segments[..] {
+        ["v1", "vaults"] => json!([{"id": VAULT_ID, "name": "demo"}]),
+        ["v1", "vaults", VAULT_ID, "items"] => json!([{"id": ITEM_ID, "title": "database"}]),
+        ["v1", "vaults", VAULT_ID, "items", ITEM_ID] => {
+            let field = json!({"id": "password", "label": "password", "value": PASSWORD});
+            json!({"id": ITEM_ID, "fields": [field]})
         }
         _ => return Err(StatusCode::NOT_FOUND),
     };
