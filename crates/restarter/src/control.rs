@@ -116,6 +116,7 @@ impl Control {
             &mut self.memory,
             self.concurrency,
             may_restart,
+            SystemTime::now(),
         ))
     }
 

@@ -72,9 +72,9 @@ pub struct PlannedAction {
 
 #[derive(Default)]
 pub struct RolloutPlan {
-    /// In the order in which they are to be carried out.
+    /// The actions, in the order in which they must be carried out.
     pub actions: Vec<PlannedAction>,
-    /// By the index of each workload's assessment. A workload that is current has no state.
+    /// Each workload's state, by the index of its assessment. A current workload has no state.
     pub states: BTreeMap<usize, Standing>,
 }
 

@@ -15,7 +15,7 @@ use crate::usage::{Inventory, Key, PodGroup, WorkloadDigest};
 
 #[derive(Default)]
 pub struct ClusterSurvey {
-    /// In the order in which they are to be sent.
+    /// The patches, in the order in which they must be sent.
     pub patches: Vec<WorkloadPatch>,
     /// The workloads for which a person must step in.
     pub stuck: Vec<WorkloadProblem>,
@@ -25,7 +25,7 @@ pub struct ClusterSurvey {
     pub counts_by_state: BTreeMap<&'static str, usize>,
     /// The number of workloads that have opted in.
     pub restartable_workloads: usize,
-    /// By the name that pods use for each vault.
+    /// The key is the name that pods use for the vault.
     pub unreadable_vaults: BTreeMap<String, UnreadableVault>,
 }
 
@@ -72,11 +72,12 @@ impl ClusterSurvey {
         memory: &mut RestarterMemory,
         concurrency: usize,
         may_restart: bool,
+        now: SystemTime,
     ) -> Self {
         let groups = inventory.groups();
         let assessments = assess(&groups, catalog, memory);
         let context = PlanContext {
-            now: SystemTime::now(),
+            now,
             concurrency,
             may_restart,
             refused_patches: &memory.refused_patches,

@@ -13,6 +13,8 @@ use crate::record::RestartRecord;
 use crate::survey::{ClusterSurvey, RestarterMemory};
 use crate::usage::{Digest, Inventory, Key, PodDigest, WorkloadDigest};
 
+/// The time at which each test starts.
+const START: &str = "2026-01-02T03:04:05Z";
 const LONG_AGO: &str = "2020-01-02T03:04:05Z";
 
 /// A cluster of Deployments, one vault named `v`, and a restarter.
@@ -23,6 +25,7 @@ struct World {
     is_vault_readable: bool,
     memory: RestarterMemory,
     concurrency: usize,
+    now: SystemTime,
 }
 
 /// A Deployment and its only pod.
@@ -111,6 +114,7 @@ impl World {
             is_vault_readable: true,
             memory: RestarterMemory::default(),
             concurrency,
+            now: humantime::parse_rfc3339(START).unwrap(),
         }
     }
 
@@ -181,6 +185,7 @@ impl World {
             &mut self.memory,
             self.concurrency,
             may_restart,
+            self.now,
         )
     }
 
@@ -245,9 +250,28 @@ fn a_pod_that_has_only_just_become_ready_proves_nothing() {
     world.edit_item("x");
     assert_eq!(world.run_restarter(), ["a"]);
     world.finish_rollout("a", &[("x", 2)]);
-    let soon = humantime::format_rfc3339_seconds(SystemTime::now() + Duration::from_mins(5));
-    world.app("a").pod["status"]["conditions"][0]["lastTransitionTime"] = soon.to_string().into();
+    world.app("a").pod["status"]["conditions"][0]["lastTransitionTime"] = START.into();
+    world.now += Duration::from_secs(9);
     assert_eq!(world.run_restarter(), NONE);
+    world.now += Duration::from_secs(1);
+    assert_eq!(world.run_restarter(), ["b"]);
+}
+
+#[test]
+fn a_rollout_stalls_if_it_is_not_ready_after_ten_minutes() {
+    let mut world = World::new(3, &[("a", &["x"]), ("b", &["x"])]);
+    world.edit_item("x");
+    assert_eq!(world.run_restarter(), ["a"]);
+    world.start_unavailable_pod("a", &[("x", 2)]);
+    world.now += Duration::from_mins(10);
+    assert_eq!(world.stuck(), "");
+    world.now += Duration::from_secs(1);
+    assert!(
+        world
+            .stuck()
+            .contains("a: its rollout is not ready in time")
+    );
+    assert!(world.stuck().contains("b: it is held back"));
 }
 
 #[test]
