@@ -9,8 +9,8 @@ use kube::api::{Api, ListParams, LogParams};
 use op_contract::credentials::is_token;
 use op_contract::op_error::{OpError, OpErrorKind};
 
-use super::report::{Report, Status};
-use super::site::Site;
+use super::namespace::Site;
+use super::output::{Report, Status};
 use crate::cli::tokens;
 use op_core::observe::{HelperRole, Observation, Observed};
 use op_core::pod::imports::ImportKind;

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{Namespace, Service};
 use kube::api::Api;
 use kube::{Client, ResourceExt};
 
-use super::report::{Report, Status};
+use super::output::{Report, Status};
 use super::restarter;
 use crate::cli::flags::DEFAULTS_VARIABLE;
 use crate::cli::serve::{ALWAYS_VARIABLE, OPT_IN_VARIABLE, RESTARTER_VARIABLE};

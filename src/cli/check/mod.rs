@@ -1,16 +1,16 @@
 //! `op-injector check`
 
+mod explain;
 mod health;
+mod helper_logs;
 mod install;
-mod logs;
 mod mounts;
-mod owner;
+mod namespace;
+mod next_pod;
+mod object_name;
+mod output;
 mod probe;
-mod report;
 mod restarter;
-mod site;
-mod subject;
-mod template;
 mod workloads;
 
 use std::process::ExitCode;
@@ -22,9 +22,9 @@ use kube::api::{Api, ListParams};
 use super::connection::Connection;
 use super::output::{Format, print};
 use install::Install;
-use owner::Named;
-use report::Report;
-use site::Site;
+use namespace::Site;
+use object_name::Named;
+use output::Report;
 
 /// Tried in turn, as a quota or policy may refuse the test pod in some.
 const MOST_PROBES: usize = 5;
@@ -61,7 +61,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if let Some(install) = install::check(&client, args.name.as_deref(), subject, &mut report).await
     {
         if let Some(name) = subject {
-            let namespace = subject::namespace(&client, &install, name, &mut report).await;
+            let namespace = explain::namespace(&client, &install, name, &mut report).await;
             let may_be_served = |namespace: &&Namespace| {
                 install.selects(namespace)
                     && (install.is_guess || install.why_unserved(namespace).is_none())

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use op_contract::document::is_one_reference;
 
-use super::report::{Report, Status};
-use super::site::Site;
+use super::namespace::Site;
+use super::output::{Report, Status};
 use op_core::observe::Observation;
 use op_core::pod::Volume;
 use op_core::pod::imports::{Import, ImportKind};

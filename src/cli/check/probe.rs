@@ -5,7 +5,7 @@ use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
 
 use super::install::Install;
-use super::report::{Report, Status};
+use super::output::{Report, Status};
 use crate::cli::webhooks::{self, DryRun, NO_IMAGE, WEBHOOK};
 use op_core::pod::DOMAIN;
 use op_core::settings::INJECT;

@@ -5,7 +5,7 @@ use kube::api::{Api, ListParams};
 use kube::core::Request;
 use kube::{Client, Resource, ResourceExt};
 
-use super::report::{Report, Status};
+use super::output::{Report, Status};
 
 const CHECK: &str = "restarter";
 const PORT: u16 = 8080;

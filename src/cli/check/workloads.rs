@@ -10,10 +10,10 @@ use op_contract::reference::SCHEME;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::owner::{self, Named};
-use super::report::{Report, Status};
-use super::site::Site;
-use super::{health, subject, template};
+use super::namespace::Site;
+use super::object_name::{self, Named};
+use super::output::{Report, Status};
+use super::{explain, health, next_pod};
 use crate::cli::pages;
 use op_core::pod::Metadata;
 use op_core::settings;
@@ -52,7 +52,7 @@ async fn pod(site: &Site<'_>, name: &str, report: &mut Report) {
     ) else {
         return;
     };
-    subject::pod(site, &pod, report).await;
+    explain::pod(site, &pod, report).await;
 
     // An injected pod outlives a change that would have it denied.
     let named = site.workload_of(&pod);
@@ -76,7 +76,7 @@ async fn pod(site: &Site<'_>, name: &str, report: &mut Report) {
 
 pub async fn all(site: &Site<'_>, report: &mut Report) {
     let mut checked = BTreeSet::new();
-    for (resource, _) in owner::kinds()
+    for (resource, _) in object_name::kinds()
         .iter()
         .filter(|(resource, _)| resource.kind != "Pod")
     {
@@ -132,8 +132,8 @@ async fn check_template(site: &Site<'_>, workload: &Value, report: &mut Report) 
             && has("active") == 0
             && workload["spec"]["suspend"] != true
             && !has_finished(workload));
-    if let Some(pod) = template::next_pod(workload) {
-        template::check(site, &pod, lacks_pods, report).await;
+    if let Some(pod) = next_pod::next_pod(workload) {
+        next_pod::check(site, &pod, lacks_pods, report).await;
     }
 }
 
@@ -153,7 +153,7 @@ async fn check_pods(site: &Site<'_>, mut pods: Vec<Pod>, report: &mut Report) {
         };
         if is_wanted {
             let mut own = Report::default();
-            subject::pod(site, pod, &mut own).await;
+            explain::pod(site, pod, &mut own).await;
             report.add_problems(Named::new("Pod", &pod.name_any()), own);
         }
     }
@@ -180,7 +180,7 @@ fn state(pod: &Pod) -> String {
 
 /// Also where the key is misspelt, or stands on the workload itself.
 fn asks_for_injection(workload: &Value) -> bool {
-    let Some(pod) = template::next_pod(workload) else {
+    let Some(pod) = next_pod::next_pod(workload) else {
         return false;
     };
     let has_all_but_the_key = |own: &Metadata<'_>| {

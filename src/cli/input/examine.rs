@@ -5,7 +5,7 @@ use op_contract::reference::SCHEME;
 use serde_json::Value;
 
 use super::file::Object;
-use super::surroundings::Neighbours;
+use super::index::Neighbours;
 use op_core::Config;
 use op_core::decide::{DecisionInput, Undecided, decide};
 use op_core::lint::{self, imported};

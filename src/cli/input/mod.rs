@@ -2,8 +2,8 @@
 
 mod examine;
 mod file;
-mod surroundings;
+mod index;
 
 pub use examine::{Examined, examine, template_path};
 pub use file::{File, Object, Spot};
-pub use surroundings::Surroundings;
+pub use index::Surroundings;

@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use op_contract::diagnostic::Location;
 use op_core::pod::imports::{Import, ImportKind};
 
-use super::culprit;
+use super::locate;
 use crate::cli::input::{Examined, Object, Spot, Surroundings, examine, template_path};
 use op_core::message::Warnings;
 use op_core::pod::{any_entrypoints, workload};
@@ -76,7 +76,7 @@ fn about_object<'a>(
 
     let namespace = neighbours.namespace().map(|(_, spot)| spot);
     let finding = |message: String, is_error: bool, spot: Option<Spot>| Finding {
-        spot: spot.unwrap_or_else(|| culprit::find(&message, object, namespace)),
+        spot: spot.unwrap_or_else(|| locate::find(&message, object, namespace)),
         is_error,
         object: object
             .name()

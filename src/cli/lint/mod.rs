@@ -1,9 +1,9 @@
 //! `op-injector lint`
 
-mod culprit;
 mod findings;
 mod folders;
 mod lines;
+mod locate;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

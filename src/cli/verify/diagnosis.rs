@@ -2,9 +2,9 @@
 
 use op_contract::op_error::{NO_FIELDS, OP_SAID, OpError, OpErrorKind};
 
-use super::report::{Status, Verdict};
+use super::output::{Status, Verdict};
+use super::preflight::{APP, Survey};
 use super::runner::Ending;
-use super::survey::{APP, Survey};
 use super::trial::{Trial, Uid};
 use op_contract::backend::Backend;
 use op_core::settings::Mode;

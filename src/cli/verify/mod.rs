@@ -2,11 +2,11 @@
 
 mod diagnosis;
 mod interruption;
+mod output;
 mod pods;
-mod report;
+mod preflight;
 mod rights;
 mod runner;
-mod survey;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -20,9 +20,9 @@ use super::connection::Connection;
 use super::output::{Format, print};
 use interruption::Interruption;
 use op_core::settings::options;
-use report::{Report, Verdict, progress};
+use output::{Report, Verdict, progress};
+use preflight::Survey;
 use runner::Runner;
-use survey::Survey;
 use trial::{TRIALS, Trial};
 
 /// As a shell reports a program that Ctrl-C ended.
@@ -106,7 +106,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if let Err(verdict) = rights::check(&client, namespace).await? {
         report.add("rights", None, verdict);
     } else {
-        match survey::take(&client, namespace, args.name.as_deref(), args.settings()).await? {
+        match preflight::take(&client, namespace, args.name.as_deref(), args.settings()).await? {
             Ok(survey) => {
                 let runner = Runner::new(&client, namespace, args.timeout, Interruption::listen()?);
                 run_trials(runner, &survey, &args.reference, &mut report).await;

@@ -5,7 +5,7 @@ use op_contract::paths::SECRETS_DIR;
 use op_contract::reference::{Reference, SCHEME};
 use serde_json::{Value, json};
 
-use super::survey::{APP, Survey};
+use super::preflight::{APP, Survey};
 use super::trial::{Trial, UNKNOWN_UID, Uid};
 use op_contract::backend::Backend;
 use op_core::names::WORK_VOLUME;

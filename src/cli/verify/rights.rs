@@ -5,7 +5,7 @@ use k8s_openapi::api::authorization::v1::{
 };
 use kube::api::{Api, PostParams};
 
-use super::report::Verdict;
+use super::output::Verdict;
 
 /// Verbs, each with a subresource of pods.
 const NEEDED: [(&str, Option<&str>); 4] = [

@@ -9,8 +9,8 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::interruption::Interruption;
-use super::report::progress;
-use super::survey::APP;
+use super::output::progress;
+use super::preflight::APP;
 
 const POLL: Duration = Duration::from_millis(500);
 /// A quota goes on counting a deleted pod for a moment.

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{Namespace, Pod, Secret};
 use kube::{Api, Client, ResourceExt};
 
 use super::install::Install;
-use super::owner::Named;
+use super::object_name::Named;
 use crate::cli::pages;
 
 pub struct Site<'a> {

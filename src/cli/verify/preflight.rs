@@ -15,7 +15,7 @@ use op_contract::reference::SCHEME;
 use op_contract::spec::{CopyName, FetchSpec};
 use serde_json::{Value, json};
 
-use super::report::Verdict;
+use super::output::Verdict;
 use super::trial::{Trial, Uid};
 use crate::cli::flags::INIT_IMAGE_VARIABLE;
 use crate::cli::tokens::{self, Token};

@@ -7,9 +7,9 @@ use kube::core::PartialObjectMeta;
 use kube::{Api, Client};
 
 use super::install::Install;
-use super::report::{Report, Status};
-use super::site::Site;
-use super::{health, logs, mounts};
+use super::namespace::Site;
+use super::output::{Report, Status};
+use super::{health, helper_logs, mounts};
 use crate::cli::webhooks;
 use op_core::decide::{DecisionInput, Undecided, decide};
 use op_core::lint;
@@ -70,7 +70,7 @@ pub async fn pod(site: &Site<'_>, found: &k8s::Pod, report: &mut Report) {
     };
     let observation = Observation::of(&pod);
     health::check(site, found, &observation, report).await;
-    logs::repeat(site.client, found, &observation, report).await;
+    helper_logs::repeat(site.client, found, &observation, report).await;
     mounts::search(site, &observation, report).await;
 }
 

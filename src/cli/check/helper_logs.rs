@@ -6,7 +6,7 @@ use kube::{Api, Client, ResourceExt};
 use op_contract::op_error::NOTE;
 use op_contract::refresh::{FAILING, WORKING};
 
-use super::report::{Report, Status};
+use super::output::{Report, Status};
 use op_core::observe::{HelperRole, Observation};
 
 const SIDECAR_LINES: i64 = 100;

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::explain::{self, Stage};
 use super::health;
-use super::report::{Report, Status};
-use super::site::Site;
-use super::subject::{self, Stage};
+use super::namespace::Site;
+use super::output::{Report, Status};
 use crate::cli::input::template_path;
 use crate::cli::webhooks::{self, DryRun, WEBHOOK};
 use op_core::observe::Observation;
@@ -35,7 +35,7 @@ pub fn next_pod(workload: &Value) -> Option<Value> {
 
 /// `lacks_pods` tells a quota that blocks the workload from one that its own pods have filled.
 pub async fn check(site: &Site<'_>, pod: &Value, lacks_pods: bool, report: &mut Report) {
-    if !subject::explain(site, &pod.to_string(), Stage::Template, report) {
+    if !explain::explain(site, &pod.to_string(), Stage::Template, report) {
         return;
     }
     // Only the webhook itself looks entrypoints up.
