@@ -17,6 +17,7 @@ pub mod literal;
 pub mod log_record;
 pub mod op_error;
 pub mod paths;
+pub mod pod_output;
 pub mod receipt;
 pub mod records;
 pub mod reference;
