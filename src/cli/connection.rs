@@ -39,6 +39,7 @@ impl Connection {
         config.connect_timeout = Some(Duration::from_secs(10));
         config.read_timeout = Some(Duration::from_mins(1));
         let client = kube::Client::try_from(config)?;
+        // A cluster that cannot be reached then gives one error, and not one for each check.
         client.apiserver_version().await?;
         Ok(client)
     }

@@ -1,23 +1,27 @@
-//! `op-injector inject`
+//! `op-injector inject`: prints manifests with their pods and pod templates injected.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
-use tokio::time::Instant;
-
-use super::diff;
-use super::flags::{PodFlags, RegistryFlags};
-use super::input::{Examined, File, Object, Surroundings, examine, template_path};
-use super::manifests;
+use op_core::patch::Patch;
 use op_core::pod::{Entrypoints, ImageQuery};
 use op_runtime::logging;
 use op_webhook::registry::{Asker, Keyring, Registry};
+use serde_json::{Value, json};
+use tokio::time::Instant;
 
-const LOOKUP_TIME: Duration = Duration::from_secs(30);
+use super::flags::{PodFlags, RegistryFlags};
+use super::input::{
+    Examination, FileText, InputIndex, InputObject, ManifestFile, examine, objects_in,
+    template_path,
+};
+use super::output::print;
+use super::{diff, manifests};
+
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +33,7 @@ pub struct Args {
     namespace: Option<String>,
     /// The form of the output
     #[arg(short, long, default_value = "yaml", value_name = "FORMAT")]
-    output: Format,
+    output: ManifestFormat,
     /// Show only what changes, as a unified diff
     #[arg(long)]
     diff: bool,
@@ -46,202 +50,225 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum ManifestFormat {
     Yaml,
     Json,
 }
 
-struct Injector<'a> {
-    config: op_core::Config,
-    registry: Option<Arc<Registry>>,
-    surroundings: Surroundings<'a>,
-    warnings: usize,
-    errors: usize,
-}
-
 pub async fn run(args: Args) -> Result<ExitCode> {
     logging::init_for_terminal();
-    let mut registry = args.registry.into_config();
-    registry.docker_config = registry.docker_config.or_else(own_docker_config);
+    let mut registry_config = args.registry.into_config();
+    registry_config.docker_config = registry_config.docker_config.or_else(user_docker_config);
     let registry = if args.offline {
         None
     } else {
-        Some(Registry::new(registry, Arc::default())?)
+        Some(Registry::new(registry_config, Arc::default())?)
     };
     let config = args.pod.into_config()?;
 
-    let read = |path: &PathBuf| File::parse(path, File::read_text(path)?);
-    let files = args
-        .files
-        .iter()
-        .map(|path| read(path).with_context(|| File::name_of(path)));
-    let files = files.collect::<Result<Vec<File>>>()?;
+    let mut files = Vec::new();
+    for path in &args.files {
+        files.push(read_file(path)?);
+    }
     // A failed `helm template` in front of the pipe must not pass as clean.
     ensure!(
         files.iter().any(|file| !file.documents.is_empty()),
         "the input holds no manifest"
     );
 
-    let objects = File::objects(&files);
-    let surroundings = Surroundings::of(&objects, args.namespace.as_deref());
-    let mut injector = Injector {
+    let objects = objects_in(&files);
+    let mut injector = ManifestInjector {
         config,
         registry,
-        surroundings,
-        warnings: 0,
-        errors: 0,
+        index: InputIndex::of(&objects, args.namespace.as_deref()),
+        has_warned: false,
     };
     let mut injected: Vec<Vec<Value>> = files.iter().map(|file| file.documents.clone()).collect();
+    let mut has_failed = false;
+    // The work goes on after an error, so that one run shows all errors.
     for object in &objects {
-        let document = &mut injected[object.spot.file][object.spot.document];
-        let copy = document
-            .pointer_mut(&object.spot.pointer)
+        let position = &object.position;
+        let copy = injected[position.file][position.document]
+            .pointer_mut(&position.pointer)
             .context("an object is not in its document")?;
-        // Each fault is reported and the work goes on, so that one run shows them all.
-        if let Err(error) = injector.inject(object, copy).await {
-            eprintln!("error: {}: {error:#}", object.place);
-            injector.errors += 1;
+        let examination = injector.examine_with_lookups(object).await;
+        injector.print_warnings(object, &examination);
+        if let Some(error) = &examination.error {
+            eprintln!("error: {}: {}", object.description, error.message());
+            has_failed = true;
+        } else if let Err(error) = injector.apply(&examination.patch, object, copy) {
+            eprintln!("error: {}: {error:#}", object.description);
+            has_failed = true;
         }
     }
-    // Nothing is printed on failure, so `| kubectl apply` cannot apply half of it.
-    if injector.errors > 0 {
+    // No manifest is printed after an error, so that `| kubectl apply` cannot apply half of them.
+    if has_failed {
         return Ok(ExitCode::FAILURE);
     }
     ensure!(
-        !args.strict || injector.warnings == 0,
+        !(args.strict && injector.has_warned),
         "--strict is set, and there are warnings"
     );
     let output = if args.diff {
-        changes(&files, &injected, args.output)
+        render_diff(&files, &injected, args.output)?
     } else {
-        render(&injected.concat(), args.output)
+        render(&injected.concat(), args.output)?
     };
-    super::output::print(&output?)?;
+    print(&output)?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn changes(files: &[File], injected: &[Vec<Value>], format: Format) -> Result<String> {
+fn read_file(path: &Path) -> Result<ManifestFile> {
+    let text = FileText::read(path)?;
+    let name = text.name.clone();
+    text.parse().context(name)
+}
+
+fn user_docker_config() -> Option<PathBuf> {
+    let folder = match std::env::var_os("DOCKER_CONFIG") {
+        Some(folder) => PathBuf::from(folder),
+        None => std::env::home_dir()?.join(".docker"),
+    };
+    Some(folder.join("config.json"))
+}
+
+/// `injected` has the new documents of each file.
+fn render_diff(
+    files: &[ManifestFile],
+    injected: &[Vec<Value>],
+    format: ManifestFormat,
+) -> Result<String> {
     let mut text = String::new();
-    for (file, documents) in files.iter().zip(injected) {
-        for (index, pair) in file
-            .documents
-            .iter()
-            .zip(documents)
-            .enumerate()
-            .filter(|(_, (old, new))| old != new)
-        {
-            let [before, after] = <[&Value; 2]>::from(pair)
-                .map(|document| render(std::slice::from_ref(document), format));
-            text += &diff::unified(&before?, &after?, &file.place(index));
+    for (file, new_documents) in files.iter().zip(injected) {
+        for (index, (old, new)) in file.documents.iter().zip(new_documents).enumerate() {
+            if old != new {
+                let before = render(std::slice::from_ref(old), format)?;
+                let after = render(std::slice::from_ref(new), format)?;
+                text += &diff::unified(&before, &after, &file.describe_document(index));
+            }
         }
     }
     Ok(text)
 }
 
-fn own_docker_config() -> Option<PathBuf> {
-    let folder = std::env::var_os("DOCKER_CONFIG")
-        .map(PathBuf::from)
-        .or_else(|| Some(std::env::home_dir()?.join(".docker")));
-    Some(folder?.join("config.json"))
+fn render(documents: &[Value], format: ManifestFormat) -> Result<String> {
+    match (format, documents) {
+        (ManifestFormat::Yaml, _) => {
+            let texts: Result<Vec<String>> = documents.iter().map(manifests::to_yaml).collect();
+            Ok(texts?.join("---\n"))
+        }
+        (ManifestFormat::Json, [only]) => Ok(format!("{only:#}\n")),
+        (ManifestFormat::Json, _) => {
+            let list = json!({"apiVersion": "v1", "kind": "List", "items": documents});
+            Ok(format!("{list:#}\n"))
+        }
+    }
 }
 
-fn render(documents: &[Value], format: Format) -> Result<String> {
-    Ok(match (format, documents) {
-        (Format::Yaml, _) => documents
-            .iter()
-            .map(manifests::to_yaml)
-            .collect::<Result<Vec<_>>>()?
-            .join("---\n"),
-        (Format::Json, [only]) => format!("{only:#}\n"),
-        (Format::Json, _) => format!(
-            "{:#}\n",
-            json!({"apiVersion": "v1", "kind": "List", "items": documents})
-        ),
-    })
+struct ManifestInjector<'a> {
+    config: op_core::Config,
+    /// This is `None` under `--offline`.
+    registry: Option<Arc<Registry>>,
+    index: InputIndex<'a>,
+    /// Whether there has been a warning that fails `--strict`.
+    has_warned: bool,
 }
 
-impl<'a> Injector<'a> {
-    /// Changes `copy`, which starts as the object.
-    async fn inject(&mut self, object: &Object<'a>, copy: &mut Value) -> Result<()> {
-        let neighbours = self.surroundings.around(object);
-        let mut entrypoints = None;
-        let Examined {
-            warnings,
-            findings,
-            patch,
-        } = loop {
-            match examine(object, neighbours, &self.config, |images| {
-                entrypoints.take().ok_or(images)
-            }) {
-                Ok(examined) => break examined,
-                Err(images) => entrypoints = Some(self.entrypoints(images).await),
-            }
-        };
-        let mut warn = |message: &str, is_certain: bool| {
-            eprintln!(
-                "{}: {}: {message}",
-                if is_certain { "warning" } else { "note" },
-                object.place
-            );
-            self.warnings += usize::from(is_certain);
-        };
-        for warning in warnings.messages() {
-            warn(warning, true);
+impl<'a> ManifestInjector<'a> {
+    /// Patches `copy`, which starts as a copy of the object.
+    fn apply(&mut self, patch: &Patch, object: &InputObject<'a>, copy: &mut Value) -> Result<()> {
+        if patch.is_empty() {
+            return Ok(());
         }
-        for finding in findings {
-            warn(&finding.diagnostic.message(), finding.is_certain);
-        }
-
-        let patch = patch?;
-        let Some(path) = template_path(object.value)?.filter(|_| !patch.is_empty()) else {
+        let Some(path) = template_path(object.value)? else {
             return Ok(());
         };
-        let template = path.iter().fold(copy, |value, field| &mut value[field]);
-        let had_pull_secrets = !template["spec"]["imagePullSecrets"][0].is_null();
-        patch.apply(template)?;
-        // The API server adds the account's only to a pod that has none, and it does so before any webhook.
-        if !had_pull_secrets && !template["spec"]["imagePullSecrets"][0].is_null() {
-            let account = template["spec"]["serviceAccountName"]
-                .as_str()
-                .unwrap_or("default");
-            let has_some = neighbours.has_pull_secrets(account);
-            if has_some != Some(false) {
-                let loss = format!(
-                    "the pod no longer gets the pull secrets of service account \"{account}\""
-                );
-                let message = format!(
-                    "with --init-image-pull-secrets, {loss}; list any in its imagePullSecrets"
-                );
-                eprintln!("warning: {}: {message}", object.place);
-                self.warnings += usize::from(has_some.is_some());
-            }
+        let pod = path.iter().fold(copy, |value, field| &mut value[field]);
+        let had_pull_secrets = has_pull_secrets(pod);
+        patch.apply(pod)?;
+        if !had_pull_secrets && has_pull_secrets(pod) {
+            self.warn_of_lost_pull_secrets(object, pod);
         }
         Ok(())
     }
 
-    async fn entrypoints(&self, images: Vec<ImageQuery>) -> Entrypoints {
-        let look_up = async |mut query: ImageQuery| {
-            // One run sees one state of the registry.
-            query.always_pulled = false;
-            let answer = match &self.registry {
-                Some(registry) => registry
-                    .look_up(
-                        &query,
-                        Asker {
-                            namespace: "",
-                            keyring: &Keyring::default(),
-                            deadline: Instant::now() + LOOKUP_TIME,
-                        },
-                    )
-                    .await
-                    .map_err(|failure| failure.for_command_line()),
-                None => Err("--offline forbids look-ups; leave the flag out".into()),
+    /// The core never waits for a registry. It asks for the images that it needs, and is then run
+    /// again with their entrypoints.
+    async fn examine_with_lookups(&self, object: &InputObject<'a>) -> Examination {
+        let view = self.index.view_from(object);
+        let mut entrypoints = None;
+        loop {
+            match examine(object, view, &self.config, |images| {
+                entrypoints.take().ok_or(images)
+            }) {
+                Ok(examination) => return examination,
+                Err(images) => entrypoints = Some(self.look_up(images).await),
+            }
+        }
+    }
+
+    fn print_warnings(&mut self, object: &InputObject<'a>, examination: &Examination) {
+        let description = &object.description;
+        for warning in examination.warnings.diagnostics() {
+            eprintln!("warning: {description}: {}", warning.message());
+            self.has_warned = true;
+        }
+        for finding in &examination.import_findings {
+            let level = if finding.is_certain {
+                "warning"
+            } else {
+                "note"
             };
-            (query.image, answer.map(|found| found.entrypoint))
-        };
-        futures::future::join_all(images.into_iter().map(look_up))
+            eprintln!("{level}: {description}: {}", finding.diagnostic.message());
+            self.has_warned |= finding.is_certain;
+        }
+    }
+
+    /// The API server gives a pod its service account's pull secrets only if the pod has none. It
+    /// does so before it calls any webhook, so only a pod that `inject` has changed loses them.
+    fn warn_of_lost_pull_secrets(&mut self, object: &InputObject<'a>, pod: &Value) {
+        let account = pod["spec"]["serviceAccountName"]
+            .as_str()
+            .unwrap_or("default");
+        match self.index.view_from(object).has_pull_secrets(account) {
+            Some(false) => return,
+            Some(true) => self.has_warned = true,
+            // The account is not in the input, and may well have none. `--strict` lets that pass.
+            None => {}
+        }
+        eprintln!(
+            "warning: {}: with --init-image-pull-secrets, the pod no longer gets the pull secrets \
+             of service account \"{account}\"; list any in its imagePullSecrets",
+            object.description
+        );
+    }
+
+    async fn look_up(&self, images: Vec<ImageQuery>) -> Entrypoints {
+        let lookups = images.into_iter().map(async |mut query| {
+            // The cache answers a repeated query, so that one run sees one state of the registry.
+            query.always_pulled = false;
+            let Some(registry) = &self.registry else {
+                let refusal = "--offline forbids look-ups; leave the flag out";
+                return (query.image, Err(refusal.into()));
+            };
+            let asker = Asker {
+                namespace: "",
+                keyring: &Keyring::default(),
+                deadline: Instant::now() + LOOKUP_TIMEOUT,
+            };
+            let entrypoint = match registry.look_up(&query, asker).await {
+                Ok(found) => Ok(found.entrypoint),
+                Err(failure) => Err(failure.for_command_line()),
+            };
+            (query.image, entrypoint)
+        });
+        futures::future::join_all(lookups)
             .await
             .into_iter()
             .collect()
     }
+}
+
+fn has_pull_secrets(pod: &Value) -> bool {
+    !pod["spec"]["imagePullSecrets"][0].is_null()
 }

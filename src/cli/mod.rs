@@ -1,6 +1,7 @@
-//! The command line: one module a subcommand.
+//! The command line. Each subcommand has a module of its own, and the other modules are shared.
 
 mod check;
+mod codes;
 mod connection;
 mod diff;
 mod flags;
@@ -11,6 +12,7 @@ mod list;
 pub mod manifests;
 mod output;
 mod pages;
+mod report;
 mod restarter;
 mod serve;
 mod tokens;
@@ -50,7 +52,8 @@ enum Command {
     List(list::Args),
     /// Roll the workloads that have opted in whenever one of their items changes
     Restarter(restarter::Args),
-    /// Run in a pod with `resolver: connect`, as its init container. It takes the flags of `op-launch fetch`
+    /// Run in a pod with `resolver: connect`, as its init container. It takes the flags of
+    /// `op-launch fetch`
     #[command(hide = true)]
     Fetch {
         #[arg(allow_hyphen_values = true)]
@@ -66,20 +69,23 @@ pub fn main() -> ExitCode {
     let outcome = run(Cli::parse().command);
     logging::flush();
     outcome.unwrap_or_else(|error| {
-        // A reader such as `head` has seen enough.
-        if error
-            .downcast_ref::<std::io::Error>()
-            .is_none_or(|error| error.kind() != ErrorKind::BrokenPipe)
-        {
+        if !is_broken_pipe(&error) {
             eprintln!("error: {error:#}");
         }
         ExitCode::FAILURE
     })
 }
 
+/// A reader such as `head` closes the pipe when it has read enough, which needs no message.
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}
+
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
-        // On a worker, whose log lines are flushed when it rests.
+        // A server is spawned on a worker thread, because a worker flushes the log when it parks.
         Command::Serve(args) => on_runtime(async { tokio::spawn(serve::run(*args)).await? }),
         Command::Inject(args) => on_runtime(inject::run(*args)),
         Command::Lint(args) => lint::run(args),
@@ -99,7 +105,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
 }
 
 fn on_runtime(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
-    // Two workers answer far more than an API server asks, and one per core of a large node wastes memory.
+    // Two workers can answer far more reviews than an API server sends. A worker for each core of a
+    // large node would waste memory.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
         .on_thread_park(logging::flush)

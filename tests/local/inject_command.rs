@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{PROJECT, Ran, assert_mentions, injector, items, pod, run};
+use crate::support::{PROJECT, Ran, assert_mentions, injector, items, pod, run, yaml};
 
 const POD: &str = "\
 apiVersion: v1
@@ -53,7 +53,7 @@ fn files_as_people_save_them_give_the_same_result() {
             .replace("- name: app", "- name: *name")
             .into(),
         POD.replace("  zebra: first", "  <<: {zebra: first}").into(),
-        format!("\u{feff}{:#}", crate::support::yaml(POD)).into(),
+        format!("\u{feff}{:#}", yaml(POD)).into(),
         utf16,
     ] {
         assert_eq!(
@@ -105,31 +105,34 @@ fn yaml_means_what_it_means_to_kubectl() {
     );
 }
 
+fn object(api_version: &str, kind: &str, spec: &Value) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "spec": spec})
+}
+
 #[test]
 fn every_workload_kind_and_list_is_injected_and_the_rest_passes_through() {
     let template = pod(
         "inject: app, service-account-secret: op",
         "containers: [{name: app, command: [/app]}]",
     );
-    let object = |api_version: &str, kind: &str, spec: Value| json!({"apiVersion": api_version, "kind": kind, "spec": spec});
     let inner = json!({"template": template});
     let mut objects = ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"]
-        .map(|kind| object("apps/v1", kind, inner.clone()))
+        .map(|kind| object("apps/v1", kind, &inner))
         .to_vec();
     objects.extend([
-        object("v1", "ReplicationController", inner.clone()),
-        object("batch/v1", "Job", inner.clone()),
+        object("v1", "ReplicationController", &inner),
+        object("batch/v1", "Job", &inner),
         object(
             "batch/v1",
             "CronJob",
-            json!({"jobTemplate": {"spec": inner}}),
+            &json!({"jobTemplate": {"spec": inner}}),
         ),
         json!({"apiVersion": "v1", "kind": "List", "items": [template]}),
         json!({"apiVersion": "v1", "kind": "PodTemplate", "template": template}),
     ]);
     let others = [
-        object("example.com/v1", "Deployment", inner.clone()),
-        object("example.com/v1", "AllowList", json!(1)),
+        object("example.com/v1", "Deployment", &inner),
+        object("example.com/v1", "AllowList", &json!(1)),
     ];
     let stream: String = objects
         .iter()
@@ -240,8 +243,8 @@ fn completions_know_the_flags() {
     );
 }
 
-/// Under a cap on its address space, so that a failure here cannot harm the machine.
-fn capped(arguments: &str, input: &str) -> crate::support::Ran {
+/// Runs `inject` with a limit on its address space, so that a failure cannot harm the machine.
+fn inject_with_memory_limit(arguments: &str, input: &str) -> Ran {
     let script = format!("ulimit -v 2000000; exec \"$0\" inject --offline {arguments} -f -");
     run(
         std::process::Command::new("sh").env_clear().args([
@@ -253,40 +256,44 @@ fn capped(arguments: &str, input: &str) -> crate::support::Ran {
     )
 }
 
+/// A YAML list that repeats the list of the level below ten times.
+fn alias_level(below: usize) -> String {
+    let aliases = vec![format!("*l{below}"); 10].join(",");
+    let level = below + 1;
+    format!("l{level}: &l{level} [{aliases}]\n")
+}
+
 #[test]
 fn small_files_that_would_fill_the_memory_are_refused() {
     let nested_keys = format!("a: {}x{}\n", "{? ".repeat(40), " : 1}".repeat(40));
-    assert_mentions(&capped("", &nested_keys).failure(), &["cannot be a key"]);
+    assert_mentions(
+        &inject_with_memory_limit("", &nested_keys).failure(),
+        &["cannot be a key"],
+    );
 
-    let level = |index: usize| {
-        format!(
-            "l{0}: &l{0} [{1}]\n",
-            index + 1,
-            vec![format!("*l{index}"); 10].join(",")
-        )
-    };
     let bomb = format!(
         "apiVersion: v1\nkind: X\nl0: &l0 x\n{}---\n",
-        (0..5).map(level).collect::<String>()
+        (0..5).map(alias_level).collect::<String>()
     );
-    capped("", &bomb).ok();
+    inject_with_memory_limit("", &bomb).ok();
     assert_mentions(
-        &capped("", &bomb.repeat(200)).failure(),
+        &inject_with_memory_limit("", &bomb.repeat(200)).failure(),
         &["aliases make the file too large"],
     );
 }
 
 #[test]
 fn a_diff_ends_though_nearly_every_line_changes() {
-    let mut asked = crate::support::pod(
+    let mut asked = pod(
         "inject: app, mode: isolated",
         "containers: [{name: app, command: [x]}]",
     );
-    let entry = |index: usize| serde_json::json!({"name": format!("V{index}"), "value": "x"});
-    asked["spec"]["containers"][0]["env"] = (0..10_000).map(entry).collect();
-    let list = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": vec![asked; 6]});
+    asked["spec"]["containers"][0]["env"] = (0..10_000)
+        .map(|index| json!({"name": format!("V{index}"), "value": "x"}))
+        .collect();
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": vec![asked; 6]});
     assert_mentions(
-        &capped("--diff", &list.to_string()).ok(),
+        &inject_with_memory_limit("--diff", &list.to_string()).ok(),
         &["+      - name: OP_LAUNCH_app_9999_V9999"],
     );
 }

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use tempfile::TempDir;
+
 use crate::support::{PROJECT, Ran, assert_mentions, injector, items, manual, run, yaml};
 
 const NAMESPACE: &str = "\
@@ -15,7 +17,7 @@ metadata:
     operator.1password.io/env.STAGE: prod
 ";
 
-/// A comment names each line that a finding may be about.
+/// These manifests have no mistake. A comment marks each line that a test expects a finding on.
 const SOUND: &str = "\
 # A document with nothing in it.
 ---
@@ -67,6 +69,7 @@ fn lint(flags: &[&str], input: impl AsRef<[u8]>) -> Ran {
     run(injector().args(["lint", "-"]).args(flags), input)
 }
 
+/// Runs `inject --strict`, which makes the same checks as `lint`.
 fn strict(flags: &[&str], input: &str) -> Ran {
     run(
         injector()
@@ -83,17 +86,17 @@ fn strict(flags: &[&str], input: &str) -> Ran {
     )
 }
 
-fn whole() -> String {
+fn sound_input() -> String {
     format!("{SOUND}---\n{NAMESPACE}")
 }
 
 fn changed(old: &str, new: &str) -> String {
-    let text = whole();
+    let text = sound_input();
     assert!(text.contains(old), "{old}");
     text.replace(old, new)
 }
 
-/// The one finding's message, once its line is seen to have `mark`.
+/// Asserts that the input has exactly one finding, on a line that has `mark`. Returns its message.
 #[track_caller]
 fn only_finding(input: &str, mark: &str) -> String {
     let ran = lint(&["-o", "json"], input);
@@ -114,7 +117,7 @@ fn only_finding(input: &str, mark: &str) -> String {
 
 #[test]
 fn sound_manifests_pass_in_silence_with_their_namespace_s_settings() {
-    let sound = whole();
+    let sound = sound_input();
     let ran = lint(&[], &sound);
     assert_eq!((ran.code, &*ran.out, &*ran.err), (Some(0), "", ""));
     assert_mentions(&strict(&[], &sound).ok(), &["op-fetch-app", "value: prod"]);
@@ -198,7 +201,7 @@ fn each_mistake_is_found_on_its_line_and_fails_strict_too() {
         ("mode: isolated", "mode: secure", "mode: secure", "must be"),
     ] {
         let mut input = changed(old, new);
-        // These would add findings of their own.
+        // These two mistakes would also leave references unresolved, which gives more findings.
         if new.contains("config2") || new == "inject: ap" {
             input = input.replace("b3A6Ly92L1BSSVZBVEUvZg==", "eA==");
         }
@@ -247,7 +250,8 @@ fn a_mounted_reference_that_nothing_resolves_is_found() {
 
 #[test]
 fn render_volumes_none_says_that_a_mounted_reference_is_meant_in_any_container() {
-    let sidecar = "      containers:\n      - {name: side, image: x, volumeMounts: [{name: db, mountPath: /db}]}\n";
+    let sidecar = "      containers:\n      - {name: side, image: x, \
+        volumeMounts: [{name: db, mountPath: /db}]}\n";
     let unset = changed("db, config #", "'' #");
     let in_mode_run = unset.replace("file.key: op://v/i/key", "mode: run");
     for (input, container) in [
@@ -264,8 +268,9 @@ fn render_volumes_none_says_that_a_mounted_reference_is_meant_in_any_container()
 }
 
 #[test]
-fn what_may_well_work_passes_strict() {
-    let sidecar = "      containers:\n      - {name: side, image: x, envFrom: [{configMapRef: {name: settings}}]}\n";
+fn an_uncertain_finding_is_only_a_note_under_strict() {
+    let sidecar = "      containers:\n      - {name: side, image: x, \
+        envFrom: [{configMapRef: {name: settings}}]}\n";
     let defaults = [
         "--default=mode=isolated",
         "--default=service-account-secret=op",
@@ -279,7 +284,7 @@ fn what_may_well_work_passes_strict() {
         ),
         (SOUND.into(), "$(STAGE)"),
         (
-            format!("{token}{}", whole()),
+            format!("{token}{}", sound_input()),
             "key \"token\" of Secret \"op\" does not exist",
         ),
     ] {
@@ -296,7 +301,7 @@ fn what_may_well_work_passes_strict() {
 }
 
 #[test]
-fn more_that_works_passes_strict() {
+fn references_that_may_be_meant_as_text_pass_strict() {
     let unrendered = changed("db, config #", "'' #").replace("b3A6Ly92L1BSSVZBVEUvZg==", "eA==");
     let in_mode_run = unrendered.replace("file.key: op://v/i/key", "mode: run");
     let shell = "- secretRef: {name: shell}\n        - configMapRef: {name: settings}";
@@ -312,7 +317,8 @@ fn more_that_works_passes_strict() {
         ),
         in_mode_run.replace("PLAIN: text", "PLAIN: 'for others {{ op://v/i/f }}'"),
         format!(
-            "{with_shell}---\n{{apiVersion: v1, kind: Secret, metadata: {{name: shell, namespace: shop}}}}"
+            "{with_shell}---\n{{apiVersion: v1, kind: Secret, \
+             metadata: {{name: shell, namespace: shop}}}}"
         ),
     ] {
         strict(&[], &input).ok();
@@ -321,7 +327,7 @@ fn more_that_works_passes_strict() {
 }
 
 #[test]
-fn it_says_what_only_the_webhook_would() {
+fn lint_warns_of_auto_restart_and_of_the_namespace() {
     assert_mentions(
         &only_finding(&changed("'true' #", "'sure' #"), "# restart"),
         &["true or false"],
@@ -335,6 +341,53 @@ fn it_says_what_only_the_webhook_would() {
         &only_finding(&NAMESPACE.replace("env.STAGE", "evn.STAGE"), "evn"),
         &["did you mean"],
     );
+}
+
+/// The input has an `unknown-setting` and a `malformed-reference`.
+fn lint_two_mistakes(flags: &[&str]) -> Ran {
+    let input = changed("file.key:", "fiel.key:").replace("$(STAGE)/db/password", "prod/db");
+    lint(&[&["-o", "json"], flags].concat(), input)
+}
+
+fn codes(ran: &Ran) -> Vec<String> {
+    let report = yaml(&ran.out);
+    let findings = items(&report["findings"]).iter();
+    findings
+        .map(|finding| finding["code"].as_str().unwrap().into())
+        .collect()
+}
+
+#[test]
+fn ignore_takes_a_code_or_text() {
+    assert_eq!(
+        codes(&lint_two_mistakes(&[])),
+        ["unknown-setting", "malformed-reference"]
+    );
+    for pattern in ["unknown-setting", "fiel.key"] {
+        let ran = lint_two_mistakes(&["--ignore", pattern]);
+        assert_eq!(codes(&ran), ["malformed-reference"]);
+        assert_eq!((ran.code, &*ran.err), (Some(1), ""));
+    }
+    lint_two_mistakes(&["--ignore=unknown-setting", "--ignore=malformed-reference"]).ok();
+}
+
+#[test]
+fn a_mistyped_code_hides_nothing_and_gets_a_warning() {
+    for (pattern, advice) in [
+        ("unknown-seting", "did you mean \"unknown-setting\"?"),
+        ("UNKNOWN_SETTING", "did you mean \"unknown-setting\"?"),
+        ("bad-key", "-o json shows the code"),
+    ] {
+        let ran = lint_two_mistakes(&["--ignore", pattern]);
+        assert_eq!(codes(&ran).len(), 2);
+        assert_mentions(&ran.failure(), &[pattern, "is not a code", advice]);
+    }
+    // A pattern that is no longer needed does not disturb a clean run.
+    let ran = lint(
+        &["--ignore=wrong-mode", "--ignore=legacy-api"],
+        sound_input(),
+    );
+    assert_eq!((ran.code, &*ran.err), (Some(0), ""));
 }
 
 #[test]
@@ -377,40 +430,51 @@ fn lines_are_right_in_files_as_people_save_them() {
     }
 }
 
+fn write_file(folder: &TempDir, path: &str, text: &str) {
+    let path = folder.path().join(path);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
+}
+
+fn lint_folder(folder: &TempDir) -> Ran {
+    run(injector().args(["lint", "."]).current_dir(folder), "")
+}
+
 #[test]
 fn a_folder_is_searched_for_manifests_only() {
     let folder = tempfile::tempdir().unwrap();
-    let write = |path: &str, text: &str| {
-        let path = folder.path().join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
-    };
-    let lint_it = || run(injector().arg("lint").arg(".").current_dir(&folder), "");
-    write(
+    write_file(
+        &folder,
         "values.yaml",
         "podAnnotations: {operator.1password.io/inject: app}",
     );
-    assert_mentions(&lint_it().failure(), &["no manifest"]);
-    write("namespace.yml", NAMESPACE);
-    write("apps/api/all.yaml", SOUND);
-    write("chart/service.yaml", "kind: Service\n{{- if x }}\n  - ]");
-    write(".git/old.yaml", "kind: [op://");
-    write("chart/values.yaml", "kind: Deployment");
+    assert_mentions(&lint_folder(&folder).failure(), &["no manifest"]);
+    write_file(&folder, "namespace.yml", NAMESPACE);
+    write_file(&folder, "apps/api/all.yaml", SOUND);
+    write_file(
+        &folder,
+        "chart/service.yaml",
+        "kind: Service\n{{- if x }}\n  - ]",
+    );
+    write_file(&folder, ".git/old.yaml", "kind: [op://");
+    write_file(&folder, "chart/values.yaml", "kind: Deployment");
     fs::write(folder.path().join("latin-1.json"), b"\"caf\xe9\"").unwrap();
-    write("staging/all.yaml", SOUND);
-    write("notes.txt", "kind: [op://");
+    write_file(&folder, "staging/all.yaml", SOUND);
+    write_file(&folder, "notes.txt", "kind: [op://");
     std::os::unix::fs::symlink(".", folder.path().join("loop")).unwrap();
-    assert_eq!(lint_it().ok(), "");
+    assert_eq!(lint_folder(&folder).ok(), "");
 
-    write(
+    write_file(
+        &folder,
         "chart/pod.yaml",
         "kind: Pod\nvalue: op://v/i/f\n{{- if x }}\n",
     );
-    write(
+    write_file(
+        &folder,
         "apps/api/all.yaml",
         &SOUND.replace("KEY: op://v/i/key", "KEY: op://v/key"),
     );
-    let out = lint_it().out;
+    let out = lint_folder(&folder).out;
     assert_mentions(
         &out,
         &[
@@ -426,25 +490,25 @@ fn a_folder_is_searched_for_manifests_only() {
     );
 }
 
+/// The sound input, with a default service account that has these extra fields.
+fn with_account(fields: &str) -> String {
+    let metadata = "metadata: {name: default, namespace: shop}";
+    let account = format!("{{apiVersion: v1, kind: ServiceAccount, {metadata}, {fields}}}");
+    format!("{}---\n{account}", sound_input())
+}
+
 #[test]
 fn pull_secrets_that_would_displace_the_account_s_are_pointed_out() {
-    let (flag, sound) = (["--init-image-pull-secrets=ours"], whole());
-    let with_account = |rest: &str| {
-        strict(
-            &flag,
-            &format!(
-                "{sound}---\n{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: default, namespace: shop}}, {rest}}}"
-            ),
-        )
-    };
+    let flag = ["--init-image-pull-secrets=ours"];
+    let sound = sound_input();
     let unknown = strict(&flag, &sound);
     assert_mentions(
         &unknown.err,
         &["warning", "pull secrets of service account \"default\""],
     );
     unknown.ok();
-    with_account("imagePullSecrets: [{name: theirs}]").failure();
-    assert_eq!(with_account("").err, "");
+    strict(&flag, &with_account("imagePullSecrets: [{name: theirs}]")).failure();
+    assert_eq!(strict(&flag, &with_account("")).err, "");
     assert_eq!(
         strict(
             &flag,

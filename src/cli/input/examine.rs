@@ -1,12 +1,7 @@
 //! Runs the core on one object of the input.
 
-use anyhow::{Context, Result};
+use op_contract::diagnostic::Diagnostic;
 use op_contract::reference::SCHEME;
-use serde_json::Value;
-
-use super::file::Object;
-use super::index::Neighbours;
-use op_core::Config;
 use op_core::decide::{DecisionInput, Undecided, decide};
 use op_core::lint::{self, imported};
 use op_core::message::Warnings;
@@ -14,98 +9,106 @@ use op_core::observe::Observation;
 use op_core::patch::Patch;
 use op_core::pod::{DOMAIN, Entrypoints, ImageQuery, workload};
 use op_core::settings::{self, Defaults, Sources};
+use op_core::{Config, codes};
+use serde_json::Value;
 
-pub struct Examined {
+use super::file::InputObject;
+use super::index::NamespaceView;
+
+#[derive(Default)]
+pub struct Examination {
+    /// The warnings that admission would give.
     pub warnings: Warnings,
-    /// Those that the input's other objects show.
-    pub findings: Vec<imported::Finding>,
-    /// For its pod or pod template.
-    pub patch: Result<Patch>,
+    /// The mistakes that show only beside the Secrets and `ConfigMap`s in the input.
+    pub import_findings: Vec<imported::Finding>,
+    /// Why the object would be denied, or cannot be read.
+    pub error: Option<Diagnostic>,
+    /// The patch for the object's pod or pod template. It is empty after an error.
+    pub patch: Patch,
 }
 
-/// The fields that lead to the object's pod, if it has one.
-pub fn template_path(object: &Value) -> Result<Option<&'static [&'static str]>> {
-    let kind = object["kind"]
-        .as_str()
-        .context("field kind is missing; this is not a Kubernetes object")?;
-    let api_version = object["apiVersion"]
-        .as_str()
-        .context("field apiVersion is missing")?;
-    Ok(workload::template_path(
-        api_version.rsplit_once('/').map_or("", |(group, _)| group),
-        kind,
-    ))
+impl Examination {
+    fn with_error(mut self, error: Diagnostic) -> Self {
+        self.error = Some(error);
+        self
+    }
 }
 
-/// `look_up` is as for [`decide`], and its error is passed on.
+/// The fields that lead to the object's pod, or `None` if its kind has no pod.
+pub fn template_path(object: &Value) -> Result<Option<&'static [&'static str]>, Box<Diagnostic>> {
+    let Some(kind) = object["kind"].as_str() else {
+        return Err(Box::new(
+            Diagnostic::new(codes::MALFORMED_INPUT, "field kind is missing")
+                .with_remedy("this is not a Kubernetes object"),
+        ));
+    };
+    let Some(api_version) = object["apiVersion"].as_str() else {
+        return Err(Box::new(Diagnostic::new(
+            codes::MALFORMED_INPUT,
+            "field apiVersion is missing",
+        )));
+    };
+    let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
+    Ok(workload::template_path(group, kind))
+}
+
+/// `look_up` gives the entrypoints of images, as for [`decide`]. Its error is the only error that
+/// this function returns.
 pub fn examine<W>(
-    object: &Object<'_>,
-    neighbours: Neighbours<'_>,
+    object: &InputObject<'_>,
+    view: NamespaceView<'_>,
     config: &Config,
     look_up: impl FnOnce(Vec<ImageQuery>) -> Result<Entrypoints, W>,
-) -> Result<Examined, W> {
-    let mut examined = Examined {
-        warnings: Warnings::default(),
-        findings: Vec::new(),
-        patch: Ok(Patch::default()),
-    };
+) -> Result<Examination, W> {
+    let mut examination = Examination::default();
     let path = match template_path(object.value) {
         Ok(Some(path)) => path,
-        Ok(None) => return Ok(examined),
-        Err(error) => {
-            return Ok(Examined {
-                patch: Err(error),
-                ..examined
-            });
-        }
+        Ok(None) => return Ok(examination),
+        Err(error) => return Ok(examination.with_error(*error)),
     };
     let json = object.value.to_string();
     let workload = match workload::read(&json, path) {
         Ok(workload) => workload,
         Err(error) if json.contains(DOMAIN) || json.contains(SCHEME) => {
-            return Ok(Examined {
-                patch: Err(error.into()),
-                ..examined
-            });
+            return Ok(examination.with_error(*error));
         }
-        Err(_) => return Ok(examined),
+        // A malformed workload with no setting and no reference is left to the API server.
+        Err(_) => return Ok(examination),
     };
-    lint::about_workload(&workload, &mut examined.warnings);
+    lint::about_workload(&workload, &mut examination.warnings);
 
-    let (pod, no_settings) = (&workload.pod, Defaults::default());
-    let namespace = neighbours
-        .namespace()
-        .map_or(&no_settings, |(namespace, _)| &namespace.defaults);
+    let pod = &workload.pod;
+    let no_settings = Defaults::default();
+    let namespace_settings = match view.namespace() {
+        Some(manifest) => &manifest.namespace.defaults,
+        None => &no_settings,
+    };
     let observation = &Observation::of(pod);
     let mut targets = Vec::new();
     if settings::is_requested(&pod.metadata) {
-        match decide(
-            DecisionInput {
-                observation,
-                pod_bytes: json.len(),
-                namespace,
-                config,
-            },
-            look_up,
-            &mut examined.warnings,
-        ) {
-            Ok(decision) => (targets, examined.patch) = (decision.targets, Ok(decision.patch)),
-            Err(Undecided::Denied(denial)) => {
-                return Ok(Examined {
-                    patch: Err(denial.into()),
-                    ..examined
-                });
+        let input = DecisionInput {
+            observation,
+            pod_bytes: json.len(),
+            namespace: namespace_settings,
+            config,
+        };
+        match decide(input, look_up, &mut examination.warnings) {
+            Ok(decision) => {
+                targets = decision.targets;
+                examination.patch = decision.patch;
             }
-            Err(Undecided::Waiting(wanted)) => return Err(wanted),
+            Err(Undecided::Denied(denial)) => return Ok(examination.with_error(*denial.diagnostic)),
+            Err(Undecided::Waiting(error)) => return Err(error),
         }
     } else {
-        lint::about_unrequested(pod, &mut examined.warnings);
+        lint::about_unrequested(pod, &mut examination.warnings);
     }
+
     let known = imported::Known {
-        contents: &neighbours,
-        has_settings: neighbours.namespace().is_some(),
+        contents: &view,
+        has_settings: view.namespace().is_some(),
     };
-    let sources = Sources::new(&pod.metadata, namespace, &config.defaults);
-    examined.findings = imported::about_imports(observation, &sources, &targets, known);
-    Ok(examined)
+    let sources = Sources::new(&pod.metadata, namespace_settings, &config.defaults);
+    examination.import_findings = imported::about_imports(observation, &sources, &targets, known);
+    Ok(examination)
 }

@@ -3,188 +3,208 @@
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::cli::manifests;
+use crate::cli::manifests::{self, ManifestSyntaxError};
 
-const LARGEST: u64 = 64 << 20;
+const MAX_FILE_BYTES: u64 = 64 << 20;
 
-pub struct File {
+/// A file that has been read, but not yet parsed.
+pub struct FileText {
+    /// The file's path, or `standard input`.
+    pub name: String,
+    pub text: String,
+    has_invalid_bytes: bool,
+}
+
+pub struct ManifestFile {
+    /// The file's path, or `standard input`.
     pub name: String,
     pub text: String,
     pub documents: Vec<Value>,
 }
 
-pub struct Text {
-    pub text: String,
-    is_damaged: bool,
+#[derive(Debug, thiserror::Error)]
+pub enum ParseFileError {
+    #[error("it is not valid UTF-8; save it as UTF-8")]
+    Encoding,
+    #[error(transparent)]
+    Syntax(#[from] ManifestSyntaxError),
 }
 
-/// A place in the input.
+/// The position of a value in the input.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Spot {
+pub struct InputPosition {
+    /// The index of the file among all files of the input.
     pub file: usize,
+    /// The index of the document in that file.
     pub document: usize,
-    /// A JSON pointer into the document.
+    /// A JSON pointer into that document.
     pub pointer: String,
 }
 
-impl Spot {
-    pub fn below(&self, steps: &[&str]) -> Self {
-        let steps = steps
-            .iter()
-            .flat_map(|step| ["/".into(), step.replace('~', "~0").replace('/', "~1")]);
-        Self {
-            pointer: std::iter::once(self.pointer.clone()).chain(steps).collect(),
-            ..*self
-        }
-    }
-}
-
-/// A document, or an item of a `List`.
-pub struct Object<'a> {
+/// A Kubernetes object: either a whole document, or an item of a `List`.
+pub struct InputObject<'a> {
     pub value: &'a Value,
     pub file: &'a Path,
-    pub spot: Spot,
-    /// Such as `app.yaml: document 2 (List), items[0] (Pod web)`.
-    pub place: String,
+    pub position: InputPosition,
+    /// The position in words, such as `app.yaml: document 2 (List), items[0] (Pod web)`.
+    pub description: String,
 }
 
-impl File {
-    pub fn name_of(path: &Path) -> String {
-        if path == "-" {
-            "standard input".into()
+impl FileText {
+    /// The path `-` stands for standard input.
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = if path == "-" {
+            "standard input".to_owned()
         } else {
             path.display().to_string()
-        }
-    }
-
-    pub fn read_text(path: &Path) -> Result<Text> {
-        let source: Box<dyn Read> = if path == "-" {
-            Box::new(std::io::stdin())
-        } else {
-            Box::new(std::fs::File::open(path)?)
         };
-        let mut bytes = Vec::new();
-        source.take(LARGEST + 1).read_to_end(&mut bytes)?;
-        ensure!(
-            bytes.len() as u64 <= LARGEST,
-            "it is larger than 64 MiB; split it"
-        );
+        let bytes = read_bytes(path).with_context(|| name.clone())?;
         // Windows PowerShell's `>` writes UTF-16 with a byte order mark, which kubectl accepts.
-        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
-        Ok(Text {
+        // `decode` follows such a mark.
+        let (text, _, has_invalid_bytes) = encoding_rs::UTF_8.decode(&bytes);
+        Ok(Self {
+            name,
             text: text.into_owned(),
-            is_damaged,
+            has_invalid_bytes,
         })
     }
 
-    pub fn parse(path: &Path, Text { text, is_damaged }: Text) -> Result<Self> {
-        ensure!(!is_damaged, "it is not valid UTF-8; save it as UTF-8");
-        let mut documents = manifests::parse(&text)?;
-        documents.iter_mut().for_each(name_kinds_of_items);
-        Ok(Self {
-            name: Self::name_of(path),
-            text,
+    pub fn parse(self) -> Result<ManifestFile, ParseFileError> {
+        if self.has_invalid_bytes {
+            return Err(ParseFileError::Encoding);
+        }
+        let mut documents = manifests::parse(&self.text)?;
+        documents.iter_mut().for_each(fill_in_item_kinds);
+        Ok(ManifestFile {
+            name: self.name,
+            text: self.text,
             documents,
         })
     }
+}
 
-    pub fn place(&self, document: usize) -> String {
-        format!(
-            "{}: document {}{}",
-            self.name,
-            document + 1,
-            title(&self.documents[document])
-        )
-    }
+fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let source: Box<dyn Read> = if path == "-" {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path)?)
+    };
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= MAX_FILE_BYTES,
+        "it is larger than 64 MiB; split it"
+    );
+    Ok(bytes)
+}
 
-    pub fn objects(files: &[Self]) -> Vec<Object<'_>> {
-        let mut objects = Vec::new();
-        for (index, file) in files.iter().enumerate() {
-            for (document, value) in file.documents.iter().enumerate() {
-                let spot = Spot {
-                    file: index,
-                    document,
-                    pointer: String::new(),
-                };
-                Object {
-                    value,
-                    file: Path::new(&file.name),
-                    spot,
-                    place: file.place(document),
-                }
-                .unpack_into(&mut objects);
-            }
-        }
-        objects
+impl ManifestFile {
+    /// Gives text such as `app.yaml: document 2 (Pod web)`.
+    pub fn describe_document(&self, index: usize) -> String {
+        let title = title(&self.documents[index]);
+        format!("{}: document {}{title}", self.name, index + 1)
     }
 }
 
-impl<'a> Object<'a> {
-    fn unpack_into(self, objects: &mut Vec<Self>) {
-        let Some(items) = kind_of_items(self.value).and(self.value["items"].as_array()) else {
-            return objects.push(self);
-        };
-        for (index, value) in items.iter().enumerate() {
-            let (spot, place) = (
-                self.spot.below(&["items", &index.to_string()]),
-                format!("{}, items[{index}]{}", self.place, title(value)),
-            );
-            Self {
+impl InputPosition {
+    /// The position that these field names or list indexes lead to.
+    pub fn join(&self, steps: &[&str]) -> Self {
+        let mut position = self.clone();
+        for step in steps {
+            position.pointer.push('/');
+            position.pointer += &step.replace('~', "~0").replace('/', "~1");
+        }
+        position
+    }
+}
+
+/// All objects in the files, with each `List` replaced by its items.
+pub fn objects_in(files: &[ManifestFile]) -> Vec<InputObject<'_>> {
+    let mut objects = Vec::new();
+    for (file_index, file) in files.iter().enumerate() {
+        for (document_index, value) in file.documents.iter().enumerate() {
+            let document = InputObject {
                 value,
-                file: self.file,
-                spot,
-                place,
-            }
-            .unpack_into(objects);
+                file: Path::new(&file.name),
+                position: InputPosition {
+                    file: file_index,
+                    document: document_index,
+                    pointer: String::new(),
+                },
+                description: file.describe_document(document_index),
+            };
+            document.flatten_into(&mut objects);
         }
     }
+    objects
+}
 
+impl<'a> InputObject<'a> {
     pub fn kind(&self) -> &'a str {
         self.value["kind"].as_str().unwrap_or_default()
     }
 
     pub fn name(&self) -> Option<&'a str> {
-        name(self.value)
+        name_of(self.value)
+    }
+
+    fn flatten_into(self, objects: &mut Vec<Self>) {
+        let is_list = item_kind(self.value).is_some();
+        let items = match self.value["items"].as_array() {
+            Some(items) if is_list => items,
+            _ => return objects.push(self),
+        };
+        for (index, value) in items.iter().enumerate() {
+            let item = Self {
+                value,
+                file: self.file,
+                position: self.position.join(&["items", &index.to_string()]),
+                description: format!("{}, items[{index}]{}", self.description, title(value)),
+            };
+            item.flatten_into(objects);
+        }
     }
 }
 
-fn kind_of_items(list: &Value) -> Option<&str> {
-    list["kind"].as_str()?.strip_suffix("List")
+/// Gives `Pod` for a `PodList`, empty text for a plain `List`, and `None` for any other object.
+fn item_kind(object: &Value) -> Option<&str> {
+    object["kind"].as_str()?.strip_suffix("List")
 }
 
 /// The items of a typed list, such as a `PodList`, need not repeat their kind.
-fn name_kinds_of_items(list: &mut Value) {
-    let Some(kind) = kind_of_items(list).map(String::from) else {
+fn fill_in_item_kinds(list: &mut Value) {
+    let Some(kind) = item_kind(list).map(String::from) else {
         return;
     };
     let api_version = list["apiVersion"].clone();
-    for item in list
-        .get_mut("items")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten()
-    {
-        if let Some(fields) = item.as_object_mut().filter(|_| !kind.is_empty()) {
+    let Some(items) = list.get_mut("items").and_then(Value::as_array_mut) else {
+        return;
+    };
+    for item in items {
+        if !kind.is_empty()
+            && let Some(fields) = item.as_object_mut()
+        {
             fields.entry("apiVersion").or_insert(api_version.clone());
             fields.entry("kind").or_insert(kind.clone().into());
         }
-        name_kinds_of_items(item);
+        fill_in_item_kinds(item);
     }
 }
 
-fn name(object: &Value) -> Option<&str> {
-    object["metadata"]["name"]
+fn name_of(object: &Value) -> Option<&str> {
+    let metadata = &object["metadata"];
+    metadata["name"]
         .as_str()
-        .or(object["metadata"]["generateName"].as_str())
+        .or(metadata["generateName"].as_str())
 }
 
+/// Gives text such as ` (Pod web)`, or empty text if the object lacks a kind or a name.
 fn title(object: &Value) -> String {
-    object["kind"]
-        .as_str()
-        .zip(name(object))
-        .map(|(kind, name)| format!(" ({kind} {name})"))
-        .unwrap_or_default()
+    match (object["kind"].as_str(), name_of(object)) {
+        (Some(kind), Some(name)) => format!(" ({kind} {name})"),
+        _ => String::new(),
+    }
 }

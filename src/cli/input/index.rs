@@ -1,209 +1,237 @@
-//! What the input itself says of its pods' namespaces.
+//! An index of the Namespaces, Secrets, `ConfigMap`s and service accounts in the input. These
+//! objects stand in for the cluster that a pod would be created in.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde_json::Value;
-
-use super::file::{Object, Spot};
 use op_core::lint::imported::{Contents, Data};
 use op_core::pod::imports::{Import, ImportKind};
 use op_core::scope::Namespace;
+use serde_json::Value;
 
-pub struct Surroundings<'a> {
-    /// For objects that name none.
-    usual_namespace: &'a str,
-    by_namespace: BTreeMap<&'a str, Objects<'a>>,
+use super::file::{InputObject, InputPosition};
+
+pub struct InputIndex<'a> {
+    /// The namespace of objects that name none.
+    default_namespace: &'a str,
+    by_namespace: BTreeMap<&'a str, NamespaceObjects<'a>>,
 }
 
-/// Those of one namespace.
 #[derive(Default)]
-struct Objects<'a> {
-    namespace: Copies<'a, (Namespace, Spot)>,
-    imports: BTreeMap<Import, Copies<'a, Stored>>,
-    /// Whether each service account has pull secrets.
-    accounts: BTreeMap<&'a str, Copies<'a, bool>>,
+struct NamespaceObjects<'a> {
+    namespace: Variants<'a, NamespaceManifest>,
+    imports: BTreeMap<Import, Variants<'a, ImportManifest>>,
+    /// For each service account's name, whether the account has pull secrets.
+    has_pull_secrets: BTreeMap<&'a str, Variants<'a, bool>>,
 }
 
-/// Objects of one name, each with its file. A repository often has one for each environment.
-type Copies<'a, T> = Vec<(&'a Path, T)>;
+/// The objects that have the same kind and name, each with its file. A repository often has a
+/// variant for each environment.
+type Variants<'a, T> = Vec<(&'a Path, T)>;
+
+pub struct NamespaceManifest {
+    pub namespace: Namespace,
+    pub position: InputPosition,
+}
 
 /// A Secret or `ConfigMap`.
-struct Stored {
+struct ImportManifest {
     data: Data,
-    spot: Spot,
-    /// Those that are not in base64.
+    position: InputPosition,
+    /// The keys whose values the manifest gives as plain text, and not in base64.
     plain_keys: BTreeSet<String>,
 }
 
-/// A namespace's objects, as they are seen from one file.
+/// The objects of one namespace, as they are seen from one file. Where an object has several
+/// variants, the view has the variant whose path is nearest to that file.
 #[derive(Clone, Copy)]
-pub struct Neighbours<'a> {
-    objects: Option<&'a Objects<'a>>,
+pub struct NamespaceView<'a> {
+    objects: Option<&'a NamespaceObjects<'a>>,
     file: &'a Path,
 }
 
-impl<'a> Surroundings<'a> {
-    pub fn of(objects: &[Object<'a>], usual_namespace: Option<&'a str>) -> Self {
-        let mut this = Self {
-            usual_namespace: usual_namespace.unwrap_or_default(),
+impl<'a> InputIndex<'a> {
+    pub fn of(objects: &[InputObject<'a>], default_namespace: Option<&'a str>) -> Self {
+        let mut index = Self {
+            default_namespace: default_namespace.unwrap_or_default(),
             by_namespace: BTreeMap::new(),
         };
-        for object in objects
-            .iter()
-            .filter(|object| object.value["apiVersion"] == "v1")
-        {
+        for object in objects {
+            if object.value["apiVersion"] != "v1" {
+                continue;
+            }
             let Some(name) = object.name() else { continue };
-            let home = if object.kind() == "Namespace" {
+            let namespace = if object.kind() == "Namespace" {
                 name
             } else {
-                this.namespace_of(object)
+                index.namespace_of(object)
             };
-            this.by_namespace.entry(home).or_default().add(name, object);
+            index
+                .by_namespace
+                .entry(namespace)
+                .or_default()
+                .add(name, object);
         }
-        this
+        index
     }
 
-    pub fn namespace_of(&self, object: &Object<'a>) -> &'a str {
+    pub fn namespace_of(&self, object: &InputObject<'a>) -> &'a str {
         object.value["metadata"]["namespace"]
             .as_str()
             .filter(|name| !name.is_empty())
-            .unwrap_or(self.usual_namespace)
+            .unwrap_or(self.default_namespace)
     }
 
-    pub fn around(&self, object: &Object<'a>) -> Neighbours<'_> {
-        Neighbours {
+    pub fn view_from(&self, object: &InputObject<'a>) -> NamespaceView<'_> {
+        NamespaceView {
             objects: self.by_namespace.get(self.namespace_of(object)),
             file: object.file,
         }
     }
 
-    pub fn namespaces(&self) -> impl Iterator<Item = (&str, &Namespace, &Spot)> {
-        self.by_namespace.iter().flat_map(|(name, objects)| {
-            objects
-                .namespace
-                .iter()
-                .map(|(_, (namespace, spot))| (*name, namespace, spot))
-        })
+    /// Every variant of every Namespace, with its name.
+    pub fn namespaces(&self) -> Vec<(&str, &NamespaceManifest)> {
+        let mut namespaces = Vec::new();
+        for (name, objects) in &self.by_namespace {
+            for (_, manifest) in &objects.namespace {
+                namespaces.push((*name, manifest));
+            }
+        }
+        namespaces
     }
 }
 
-impl<'a> Objects<'a> {
-    fn add(&mut self, name: &'a str, object: &Object<'a>) {
-        let (value, file) = (object.value, object.file);
-        let kind = match object.kind() {
-            "Secret" => ImportKind::Secret,
-            "ConfigMap" => ImportKind::ConfigMap,
-            "Namespace" => {
-                let keys = |field: &str| Some(texts(&value["metadata"][field]).collect());
-                let metadata = ObjectMeta {
-                    annotations: keys("annotations"),
-                    labels: keys("labels"),
-                    ..ObjectMeta::default()
-                };
-                return self
-                    .namespace
-                    .push((file, (metadata.into(), object.spot.clone())));
-            }
+impl<'a> NamespaceObjects<'a> {
+    fn add(&mut self, name: &'a str, object: &InputObject<'a>) {
+        match object.kind() {
+            "Secret" => self.add_import(ImportKind::Secret, name, object),
+            "ConfigMap" => self.add_import(ImportKind::ConfigMap, name, object),
+            "Namespace" => self.namespace.push((object.file, read_namespace(object))),
             "ServiceAccount" => {
-                return self
-                    .accounts
-                    .entry(name)
-                    .or_default()
-                    .push((file, !value["imagePullSecrets"][0].is_null()));
+                let has_pull_secrets = !object.value["imagePullSecrets"][0].is_null();
+                let variants = self.has_pull_secrets.entry(name).or_default();
+                variants.push((object.file, has_pull_secrets));
             }
-            _ => return,
+            _ => {}
+        }
+    }
+
+    fn add_import(&mut self, kind: ImportKind, name: &str, object: &InputObject<'a>) {
+        let import = Import {
+            kind,
+            name: name.into(),
         };
-        let (encoded, plain) = fields(kind);
-        // What is not base64, such as a value that SOPS has encrypted, counts as empty.
-        let decode = |text: String| {
-            BASE64_STANDARD
-                .decode(text.replace(['\r', '\n'], ""))
-                .unwrap_or_default()
-        };
-        let decoded = texts(&value[encoded]).map(|(key, text)| (key, decode(text)));
-        let stored = Stored {
-            data: decoded
-                .chain(texts(&value[plain]).map(|(key, text)| (key, text.into_bytes())))
-                .collect(),
-            spot: object.spot.clone(),
-            plain_keys: texts(&value[plain]).map(|(key, _)| key).collect(),
-        };
-        self.imports
-            .entry(Import {
-                kind,
-                name: name.into(),
-            })
-            .or_default()
-            .push((file, stored));
+        let variants = self.imports.entry(import).or_default();
+        variants.push((object.file, read_import(kind, object)));
     }
 }
 
-impl<'a> Neighbours<'a> {
-    pub fn namespace(self) -> Option<&'a (Namespace, Spot)> {
+fn read_namespace(object: &InputObject<'_>) -> NamespaceManifest {
+    let metadata = ObjectMeta {
+        annotations: Some(string_map(&object.value["metadata"]["annotations"])),
+        labels: Some(string_map(&object.value["metadata"]["labels"])),
+        ..ObjectMeta::default()
+    };
+    NamespaceManifest {
+        namespace: metadata.into(),
+        position: object.position.clone(),
+    }
+}
+
+fn read_import(kind: ImportKind, object: &InputObject<'_>) -> ImportManifest {
+    let mut data = Data::new();
+    for (key, text) in string_map(&object.value[base64_field(kind)]) {
+        // A value that is not base64, such as one that SOPS has encrypted, counts as empty.
+        let decoded = BASE64_STANDARD.decode(text.replace(['\r', '\n'], ""));
+        data.insert(key, decoded.unwrap_or_default());
+    }
+    let mut plain_keys = BTreeSet::new();
+    for (key, text) in string_map(&object.value[plain_field(kind)]) {
+        plain_keys.insert(key.clone());
+        data.insert(key, text.into_bytes());
+    }
+    ImportManifest {
+        data,
+        position: object.position.clone(),
+        plain_keys,
+    }
+}
+
+impl<'a> NamespaceView<'a> {
+    pub fn namespace(self) -> Option<&'a NamespaceManifest> {
         self.nearest(&self.objects?.namespace)
     }
 
+    /// Returns `None` if the service account is not in the input.
     pub fn has_pull_secrets(self, account: &str) -> Option<bool> {
-        self.nearest(self.objects?.accounts.get(account)?).copied()
+        self.nearest(self.objects?.has_pull_secrets.get(account)?)
+            .copied()
     }
 
-    pub fn spot_of(self, import: &Import, key: &str) -> Option<Spot> {
-        let (stored, (encoded, plain)) = (self.stored(import)?, fields(import.kind));
-        Some(stored.spot.below(&[
-            if stored.plain_keys.contains(key) {
-                plain
-            } else {
-                encoded
-            },
-            key,
-        ]))
+    /// Where a key of a Secret or `ConfigMap` is written.
+    pub fn position_of_key(self, kind: ImportKind, name: &str, key: &str) -> Option<InputPosition> {
+        let manifest = self.import(&Import {
+            kind,
+            name: name.into(),
+        })?;
+        let field = if manifest.plain_keys.contains(key) {
+            plain_field(kind)
+        } else {
+            base64_field(kind)
+        };
+        Some(manifest.position.join(&[field, key]))
     }
 
-    fn stored(self, import: &Import) -> Option<&'a Stored> {
+    fn import(self, import: &Import) -> Option<&'a ImportManifest> {
         self.nearest(self.objects?.imports.get(import)?)
     }
 
-    /// Of those that are equally near, the last, as with `kubectl apply`.
-    fn nearest<T>(self, copies: &'a Copies<'a, T>) -> Option<&'a T> {
-        let shared_steps = |other: &Path| {
-            other
-                .iter()
-                .zip(self.file)
-                .take_while(|(theirs, own)| theirs == own)
-                .count()
-        };
-        copies
+    /// If several variants are equally near, the last one wins, as it does with `kubectl apply`.
+    fn nearest<T>(self, variants: &'a Variants<'a, T>) -> Option<&'a T> {
+        variants
             .iter()
-            .max_by_key(|(file, _)| shared_steps(file))
-            .map(|(_, copy)| copy)
+            .max_by_key(|(file, _)| shared_components(file, self.file))
+            .map(|(_, variant)| variant)
     }
 }
 
-impl Contents for Neighbours<'_> {
+impl Contents for NamespaceView<'_> {
     fn get(&self, import: &Import) -> Option<&Data> {
-        self.stored(import).map(|stored| &stored.data)
+        self.import(import).map(|manifest| &manifest.data)
     }
 }
 
-/// The one with values in base64, and the one with plain text.
-fn fields(kind: ImportKind) -> (&'static str, &'static str) {
+/// How many leading components two paths have in common.
+fn shared_components(first: &Path, second: &Path) -> usize {
+    first.iter().zip(second).take_while(|(a, b)| a == b).count()
+}
+
+fn base64_field(kind: ImportKind) -> &'static str {
     match kind {
-        ImportKind::Secret => ("data", "stringData"),
-        ImportKind::ConfigMap => ("binaryData", "data"),
+        ImportKind::Secret => "data",
+        ImportKind::ConfigMap => "binaryData",
     }
 }
 
-fn texts(map: &Value) -> impl Iterator<Item = (String, String)> {
-    let text = |value: &Value| match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    };
-    map.as_object()
-        .into_iter()
-        .flatten()
-        .map(move |(key, value)| (key.clone(), text(value)))
+fn plain_field(kind: ImportKind) -> &'static str {
+    match kind {
+        ImportKind::Secret => "stringData",
+        ImportKind::ConfigMap => "data",
+    }
+}
+
+/// Reads a map leniently: a value that is not a string becomes its JSON text.
+fn string_map(map: &Value) -> BTreeMap<String, String> {
+    let mut strings = BTreeMap::new();
+    for (key, value) in map.as_object().into_iter().flatten() {
+        let text = match value {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        strings.insert(key.clone(), text);
+    }
+    strings
 }

@@ -4,6 +4,6 @@ mod examine;
 mod file;
 mod index;
 
-pub use examine::{Examined, examine, template_path};
-pub use file::{File, Object, Spot};
-pub use index::Surroundings;
+pub use examine::{Examination, examine, template_path};
+pub use file::{FileText, InputObject, InputPosition, ManifestFile, ParseFileError, objects_in};
+pub use index::{InputIndex, NamespaceView};

@@ -1,123 +1,119 @@
-//! All that is wrong with the input's objects.
+//! Collects the findings about each object of the input.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 
-use op_contract::diagnostic::Location;
-use op_core::pod::imports::{Import, ImportKind};
-
-use super::locate;
-use crate::cli::input::{Examined, Object, Spot, Surroundings, examine, template_path};
+use op_contract::diagnostic::Diagnostic;
 use op_core::message::Warnings;
 use op_core::pod::{any_entrypoints, workload};
 use op_core::scope::Scope;
 use op_core::settings::{self, SettingSource, options};
 use op_core::{Config, lint};
 
-pub struct Finding {
-    pub spot: Spot,
-    pub is_error: bool,
-    /// Its kind and name.
+use super::locate::locate;
+use crate::cli::input::{InputIndex, InputObject, InputPosition, examine, template_path};
+use crate::cli::report::RowStatus;
+
+pub struct LocatedFinding {
+    pub position: InputPosition,
+    pub status: RowStatus,
+    /// The object's kind and name.
     pub object: Option<String>,
-    pub message: String,
+    pub diagnostic: Diagnostic,
 }
 
-pub fn all<'a>(
-    objects: &[Object<'a>],
-    surroundings: &Surroundings<'a>,
+pub fn find_all<'a>(
+    objects: &[InputObject<'a>],
+    index: &InputIndex<'a>,
     config: &Config,
-) -> Vec<Finding> {
-    let mut findings = about_namespaces(surroundings);
-    // Each of a namespace's pods would repeat these.
-    let said: BTreeSet<Spot> = findings
+) -> Vec<LocatedFinding> {
+    let mut findings = check_namespaces(index);
+    // Each pod in a namespace would repeat a finding about one of the namespace's annotations.
+    let bad_annotations: BTreeSet<InputPosition> = findings
         .iter()
-        .map(|finding| finding.spot.clone())
+        .map(|finding| finding.position.clone())
         .collect();
-    let of_objects = objects
-        .iter()
-        .flat_map(|object| about_object(object, surroundings, config));
-    findings.extend(of_objects.filter(|finding| !said.contains(&finding.spot)));
-    findings
-}
-
-fn about_namespaces(surroundings: &Surroundings<'_>) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for (name, namespace, spot) in surroundings.namespaces() {
-        for setting in namespace.defaults.settings(SettingSource::Namespace) {
-            findings.extend(
-                options::check_default(setting)
-                    .err()
-                    .map(|message| Finding {
-                        spot: spot.below(&["metadata", "annotations", setting.written]),
-                        is_error: options::fault(setting).is_some(),
-                        object: Some(format!("Namespace {name}")),
-                        message: message.to_string(),
-                    }),
-            );
+    for object in objects {
+        for finding in check_object(object, index, config) {
+            if !bad_annotations.contains(&finding.position) {
+                findings.push(finding);
+            }
         }
     }
     findings
 }
 
-fn about_object<'a>(
-    object: &Object<'a>,
-    surroundings: &Surroundings<'a>,
-    config: &Config,
-) -> Vec<Finding> {
-    let neighbours = surroundings.around(object);
-    let Ok(Examined {
-        mut warnings,
-        findings,
-        patch,
-    }) = examine(object, neighbours, config, |images| {
-        Ok::<_, Infallible>(any_entrypoints(images))
-    });
-    about_cluster(object, surroundings, &mut warnings);
-
-    let namespace = neighbours.namespace().map(|(_, spot)| spot);
-    let finding = |message: String, is_error: bool, spot: Option<Spot>| Finding {
-        spot: spot.unwrap_or_else(|| locate::find(&message, object, namespace)),
-        is_error,
-        object: object
-            .name()
-            .map(|name| format!("{} {name}", object.kind())),
-        message,
-    };
-    let mut all: Vec<_> = warnings
-        .messages()
-        .iter()
-        .map(|warning| finding(warning.clone(), false, None))
-        .collect();
-    all.extend(
-        patch
-            .err()
-            .map(|error| finding(format!("{error:#}"), true, None)),
-    );
-    for imported in findings {
-        let (kind, name, key) = match &imported.diagnostic.location {
-            Location::SecretKey { name, key } => (ImportKind::Secret, name, key),
-            Location::ConfigMapKey { name, key } => (ImportKind::ConfigMap, name, key),
-            _ => {
-                all.push(finding(imported.diagnostic.message(), false, None));
+fn check_namespaces(index: &InputIndex<'_>) -> Vec<LocatedFinding> {
+    let mut findings = Vec::new();
+    for (name, manifest) in index.namespaces() {
+        for setting in manifest
+            .namespace
+            .defaults
+            .settings(SettingSource::Namespace)
+        {
+            let Err(diagnostic) = options::check_default(setting) else {
                 continue;
-            }
-        };
-        let spot = neighbours.spot_of(
-            &Import {
-                kind,
-                name: name.clone(),
-            },
-            key,
-        );
-        all.push(finding(imported.diagnostic.message(), false, spot));
+            };
+            // An invalid value gets the namespace's pods denied. An unknown key does not.
+            let status = match options::fault(setting) {
+                Some(_) => RowStatus::Fault,
+                None => RowStatus::Warning,
+            };
+            findings.push(LocatedFinding {
+                position: manifest
+                    .position
+                    .join(&["metadata", "annotations", setting.written]),
+                status,
+                object: Some(format!("Namespace {name}")),
+                diagnostic: *diagnostic,
+            });
+        }
     }
-    all
+    findings
 }
 
-/// What the webhook would say, and does not matter to the output of `inject`.
-fn about_cluster<'a>(
-    object: &Object<'a>,
-    surroundings: &Surroundings<'a>,
+fn check_object<'a>(
+    object: &InputObject<'a>,
+    index: &InputIndex<'a>,
+    config: &Config,
+) -> Vec<LocatedFinding> {
+    let view = index.view_from(object);
+    // `lint` asks no registry, so it assumes that every image has an entrypoint.
+    let Ok(mut examination) = examine(object, view, config, |images| {
+        Ok::<_, Infallible>(any_entrypoints(images))
+    });
+    add_cluster_warnings(object, index, &mut examination.warnings);
+
+    let mut diagnostics = Vec::new();
+    for warning in examination.warnings.diagnostics() {
+        diagnostics.push((RowStatus::Warning, warning.clone()));
+    }
+    if let Some(error) = examination.error {
+        diagnostics.push((RowStatus::Fault, error));
+    }
+    for finding in examination.import_findings {
+        diagnostics.push((RowStatus::Warning, finding.diagnostic));
+    }
+
+    let title = object
+        .name()
+        .map(|name| format!("{} {name}", object.kind()));
+    diagnostics
+        .into_iter()
+        .map(|(status, diagnostic)| LocatedFinding {
+            position: locate(&diagnostic, object, view),
+            status,
+            object: title.clone(),
+            diagnostic,
+        })
+        .collect()
+}
+
+/// Adds the warnings about `auto-restart` and about a disabled namespace. [`examine`] leaves them
+/// out, because they do not matter to the output of `inject`.
+fn add_cluster_warnings<'a>(
+    object: &InputObject<'a>,
+    index: &InputIndex<'a>,
     warnings: &mut Warnings,
 ) {
     let Ok(Some(path)) = template_path(object.value) else {
@@ -127,19 +123,19 @@ fn about_cluster<'a>(
     let Ok(workload) = workload::read(&json, path) else {
         return;
     };
-    lint::about_auto_restart(&workload, object.kind(), true, warnings);
-    // The chart's values may serve a namespace that has not opted in.
-    let (scope, name) = (
-        Scope {
-            needs_opt_in: false,
-            always: Vec::new(),
-        },
-        surroundings.namespace_of(object),
-    );
-    if let Some((namespace, _)) = surroundings.around(object).namespace()
-        && let Err(why) = scope.serves(name, namespace)
+    // The chart's values are not known here. They may enable the restarter, and they may serve a
+    // namespace that has not opted in.
+    let has_restarter = true;
+    let scope = Scope {
+        needs_opt_in: false,
+        always: Vec::new(),
+    };
+    lint::about_auto_restart(&workload, object.kind(), has_restarter, warnings);
+    let name = index.namespace_of(object);
+    if let Some(manifest) = index.view_from(object).namespace()
+        && let Err(unserved) = scope.serves(name, &manifest.namespace)
         && settings::is_requested(&workload.pod.metadata)
     {
-        warnings.add(format_args!("not injected: {}", why.explain(name)));
+        warnings.push(unserved.warning(name));
     }
 }

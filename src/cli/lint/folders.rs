@@ -1,30 +1,38 @@
 //! Finds the manifests in a folder.
 
+use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
-/// At any depth, in the order of their names. Hidden entries and links to folders are passed over.
+/// Searches at any depth, in the order of the names. Hidden entries are passed over, and so are
+/// links to folders, which could form a loop.
 pub fn manifests_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = std::fs::read_dir(folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
-    let mut entries = entries.with_context(|| folder.display().to_string())?;
-    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    entries.sort_by_key(std::fs::DirEntry::file_name);
+    let entries = visible_entries(folder).with_context(|| folder.display().to_string())?;
     let mut paths = Vec::new();
     for entry in entries {
         let path = entry.path();
-        let extension = path.extension().unwrap_or_default();
         if entry.file_type()?.is_dir() {
             paths.extend(manifests_in(&path)?);
-        } else if path.is_file()
-            && EXTENSIONS
-                .iter()
-                .any(|known| extension.eq_ignore_ascii_case(known))
-        {
+        } else if path.is_file() && has_manifest_extension(&path) {
             paths.push(path);
         }
     }
     Ok(paths)
+}
+
+fn visible_entries(folder: &Path) -> std::io::Result<Vec<DirEntry>> {
+    let mut entries = fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
+    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    entries.sort_by_key(DirEntry::file_name);
+    Ok(entries)
+}
+
+fn has_manifest_extension(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    EXTENSIONS
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
 }

@@ -1,47 +1,54 @@
-//! The line on which each part of a file's documents starts.
+//! Finds the line on which a value starts. Parsed documents keep no lines, so this module reads the
+//! file's text again, as a stream of YAML events.
 
 use serde::de::IgnoredAny;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
-/// A node, on the line of its key if it has one.
+const NULL_SPELLINGS: [&str; 5] = ["", "~", "null", "Null", "NULL"];
+
 #[derive(Default)]
-struct Node {
+struct YamlNode {
+    /// For a value in a mapping, this is the line of its key.
     line: u64,
-    /// By key or index.
-    children: Vec<(String, Node)>,
-    /// Of a scalar.
+    /// Each child with its key, or with its index in a list.
+    children: Vec<(String, YamlNode)>,
+    /// This is empty unless the node is a scalar.
     text: String,
     is_null: bool,
 }
 
-/// The documents that [`parse`](crate::cli::manifests::parse) gives, in its order.
-pub struct Lines(Vec<Node>);
+pub struct LineIndex {
+    /// These are the documents that [`parse`](crate::cli::manifests::parse) gives, in its order.
+    documents: Vec<YamlNode>,
+}
 
-impl Lines {
+impl LineIndex {
     pub fn of(text: &str) -> Self {
-        let (mut documents, mut lines_before) = (Vec::new(), 0);
-        for part in json_objects(text).unwrap_or_else(|| vec![text]) {
-            let events = Parser::new_from_str(part).map_while(Result::ok);
-            let mut events =
-                events.map(|(event, span)| (event, lines_before + span.start.line() as u64));
+        let mut documents = Vec::new();
+        let mut lines_before = 0;
+        for part in split_json_objects(text).unwrap_or_else(|| vec![text]) {
+            let mut events = Parser::new_from_str(part)
+                .map_while(Result::ok)
+                .map(|(event, span)| (event, lines_before + span.start.line() as u64));
             while let Some(document) = next_node(&mut events) {
-                documents.extend(Some(document).filter(|document| !document.is_null));
+                if !document.is_null {
+                    documents.push(document);
+                }
             }
             lines_before += part.matches('\n').count() as u64;
         }
-        Self(documents)
+        Self { documents }
     }
 
-    /// Where the pointer leads into an alias or to nothing, the last part of it that is written out.
-    pub fn find(&self, document: usize, pointer: &str) -> u64 {
-        let Some(mut node) = self.0.get(document) else {
+    /// If the JSON pointer leads into an alias or to an absent value, this returns the line of the
+    /// last step that is written out.
+    pub fn line_of(&self, document: usize, pointer: &str) -> u64 {
+        let Some(mut node) = self.documents.get(document) else {
             return 1;
         };
-        for step in pointer
-            .split('/')
-            .skip(1)
-            .map(|step| step.replace("~1", "/").replace("~0", "~"))
-        {
+        for escaped in pointer.split('/').skip(1) {
+            let step = escaped.replace("~1", "/").replace("~0", "~");
+            // If a key is repeated, its last value wins.
             match node.children.iter().rfind(|(name, _)| *name == step) {
                 Some((_, child)) => node = child,
                 None => break,
@@ -51,10 +58,12 @@ impl Lines {
     }
 }
 
-/// JSON objects that follow each other are not YAML, but each of them is.
-fn json_objects(text: &str) -> Option<Vec<&str>> {
+/// JSON objects that follow each other are not valid YAML, but each object by itself is. Returns
+/// `None` if the text is not JSON.
+fn split_json_objects(text: &str) -> Option<Vec<&str>> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    let (mut parts, mut start) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut start = 0;
     while let Some(object) = stream.next() {
         object.ok()?;
         parts.push(&text[start..stream.byte_offset()]);
@@ -63,25 +72,21 @@ fn json_objects(text: &str) -> Option<Vec<&str>> {
     Some(parts)
 }
 
-/// `None` at the end of a mapping, a list or the text.
-fn next_node<'a>(events: &mut impl Iterator<Item = (Event<'a>, u64)>) -> Option<Node> {
+/// Each event comes with its line. Returns `None` at the end of a mapping, a list or the text.
+fn next_node<'a>(events: &mut impl Iterator<Item = (Event<'a>, u64)>) -> Option<YamlNode> {
     loop {
         let (event, line) = events.next()?;
-        let mut node = Node {
+        let mut node = YamlNode {
             line,
-            ..Node::default()
+            ..YamlNode::default()
         };
         match event {
             Event::MappingEnd | Event::SequenceEnd => return None,
             Event::MappingStart(..) => {
                 while let Some(key) = next_node(events) {
-                    node.children.push((
-                        key.text,
-                        Node {
-                            line: key.line,
-                            ..next_node(events)?
-                        },
-                    ));
+                    let mut value = next_node(events)?;
+                    value.line = key.line;
+                    node.children.push((key.text, value));
                 }
             }
             Event::SequenceStart(..) => {
@@ -90,11 +95,11 @@ fn next_node<'a>(events: &mut impl Iterator<Item = (Event<'a>, u64)>) -> Option<
                 }
             }
             Event::Scalar(text, style, ..) => {
-                node.is_null = style == ScalarStyle::Plain
-                    && ["", "~", "null", "Null", "NULL"].contains(&&*text);
+                node.is_null = style == ScalarStyle::Plain && NULL_SPELLINGS.contains(&&*text);
                 node.text = text.into_owned();
             }
             Event::Alias(_) => {}
+            // The start and the end of a document or of the stream are no nodes.
             _ => continue,
         }
         return Some(node);

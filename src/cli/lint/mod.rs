@@ -1,25 +1,31 @@
-//! `op-injector lint`
+//! `op-injector lint`: finds mistakes in manifests, with no cluster and no registry.
 
 mod findings;
 mod folders;
+mod ignore;
 mod lines;
 mod locate;
+mod output;
 
-use std::path::PathBuf;
+use std::cell::LazyCell;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use clap::builder::NonEmptyStringValueParser;
+use op_contract::diagnostic::{Diagnostic, one_line};
 use op_contract::reference::SCHEME;
-use serde_json::{Value, json};
-
-use super::flags::DefaultFlags;
-use super::input::{File, Surroundings};
-use super::manifests::Unreadable;
-use super::output::{Format, print};
-use lines::Lines;
-use op_contract::diagnostic::one_line;
 use op_core::Config;
 use op_core::pod::DOMAIN;
+use serde_json::Value;
+
+use super::codes;
+use super::flags::DefaultFlags;
+use super::input::{FileText, InputIndex, ManifestFile, ParseFileError, objects_in};
+use super::output::{Format, print, print_to_stderr};
+use super::report::{Assessment, RowStatus, exit_code};
+use lines::LineIndex;
+use output::{LintReport, LintRow, SourceLine};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,8 +38,9 @@ pub struct Args {
     /// The namespace of objects that name none
     #[arg(short, long)]
     namespace: Option<String>,
-    /// Leave out the findings whose line of output has this text. May be repeated
-    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    /// Leave out the findings that have this code, or whose line of output has this text. May be
+    /// repeated
+    #[arg(long, value_name = "CODE | TEXT", value_parser = NonEmptyStringValueParser::new())]
     ignore: Vec<String>,
     /// The form of the output
     #[arg(short, long, default_value = "text", value_name = "FORMAT")]
@@ -42,130 +49,127 @@ pub struct Args {
     defaults: DefaultFlags,
 }
 
-#[derive(serde::Serialize, PartialEq, Eq, PartialOrd, Ord)]
-struct Row {
-    file: String,
-    line: u64,
-    /// `error` if the pod would be denied or the file cannot be read, and otherwise `warning`.
-    severity: &'static str,
-    object: Option<String>,
-    message: String,
-}
-
-impl std::fmt::Display for Row {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let object = self
-            .object
-            .as_ref()
-            .map(|object| format!("{object}: "))
-            .unwrap_or_default();
-        write!(
-            f,
-            "{}:{}: {}: {object}{}",
-            one_line(&self.file),
-            self.line,
-            self.severity,
-            self.message
-        )
-    }
-}
-
 pub fn run(args: Args) -> Result<ExitCode> {
     let config = Config {
         defaults: args.defaults.into_defaults()?,
         ..Config::default()
     };
-    let (files, mut rows) = read(&[args.paths, args.files].concat())?;
+    let mut input = LintInput::default();
+    for path in args.paths.iter().chain(&args.files) {
+        input.add_path(path)?;
+    }
     // A failed `helm template` in front of the pipe must not pass as clean.
-    ensure!(
-        !rows.is_empty() || files.iter().any(|file| !file.documents.is_empty()),
-        "the input holds no manifest"
-    );
+    ensure!(!input.is_empty(), "the input holds no manifest");
 
-    let objects = File::objects(&files);
-    let surroundings = Surroundings::of(&objects, args.namespace.as_deref());
-    let lines: Vec<_> = files
-        .iter()
-        .map(|file| std::cell::LazyCell::new(|| Lines::of(&file.text)))
-        .collect();
-    rows.extend(
-        findings::all(&objects, &surroundings, &config)
-            .into_iter()
-            .map(|finding| Row {
-                file: files[finding.spot.file].name.clone(),
-                line: lines[finding.spot.file].find(finding.spot.document, &finding.spot.pointer),
-                severity: if finding.is_error { "error" } else { "warning" },
-                object: finding.object.map(one_line),
-                message: one_line(finding.message),
-            }),
-    );
-    rows.retain(|row| {
-        !args
-            .ignore
-            .iter()
-            .any(|text| row.to_string().contains(text))
-    });
-    rows.sort();
-    rows.dedup();
+    let mut report = lint_files(&input.files, args.namespace.as_deref(), &config);
+    report.rows.extend(input.parse_errors);
+    for warning in ignore::apply(&args.ignore, &mut report) {
+        print_to_stderr(format_args!("warning: {warning}"));
+    }
+    output::sort_and_dedup(&mut report);
     print(&match args.output {
-        Format::Text => rows
-            .iter()
-            .flat_map(|row| [row.to_string(), "\n".into()])
-            .collect(),
-        Format::Json => format!("{:#}\n", json!({"ok": rows.is_empty(), "findings": rows})),
+        Format::Text => output::to_text(&report),
+        Format::Json => format!("{:#}\n", output::to_json(&report)),
     })?;
-    Ok(if rows.is_empty() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    Ok(exit_code(report.rows.is_empty()))
 }
 
-/// The files that can be parsed, and a finding for each of the others.
-fn read(paths: &[PathBuf]) -> Result<(Vec<File>, Vec<Row>)> {
-    let (mut files, mut rows) = (Vec::new(), Vec::new());
-    for path in paths {
-        // A folder also holds values files, templates and the like, which are none of our business.
-        let is_searched = path.is_dir();
-        for path in if is_searched {
-            folders::manifests_in(path)?
-        } else {
-            vec![path.clone()]
-        } {
-            let text = File::read_text(&path).with_context(|| File::name_of(&path))?;
-            let is_ours = text.text.contains(DOMAIN) || text.text.contains(SCHEME);
-            let is_template = text.text.contains("{{");
-            let is_object = |document: &Value| {
-                document["kind"].is_string() && document["apiVersion"].is_string()
-            };
-            match File::parse(&path, text) {
-                Ok(file) if is_searched && !file.documents.iter().any(is_object) => {}
-                Ok(file) => files.push(file),
-                Err(_) if is_searched && !is_ours => {}
-                Err(error) => {
-                    let hint = if is_template {
-                        "; if it is a Helm template, lint the output of helm template"
-                    } else {
-                        ""
-                    };
-                    let line = error
-                        .downcast_ref()
-                        .and_then(|error: &Unreadable| error.line)
-                        .unwrap_or(1);
-                    let (file, message) = (
-                        File::name_of(&path),
-                        one_line(format_args!("{error}{hint}")),
-                    );
-                    rows.push(Row {
-                        file,
-                        line,
-                        severity: "error",
-                        object: None,
-                        message,
-                    });
-                }
-            }
-        }
+fn lint_files(
+    files: &[ManifestFile],
+    default_namespace: Option<&str>,
+    config: &Config,
+) -> LintReport {
+    let objects = objects_in(files);
+    let index = InputIndex::of(&objects, default_namespace);
+    // Finding lines takes a second parse, so only a file that has a finding pays for it.
+    let line_indexes: Vec<_> = files
+        .iter()
+        .map(|file| LazyCell::new(|| LineIndex::of(&file.text)))
+        .collect();
+    let mut report = LintReport::new();
+    for finding in findings::find_all(&objects, &index, config) {
+        let position = finding.position;
+        let source_line = SourceLine {
+            file: files[position.file].name.clone(),
+            line: line_indexes[position.file].line_of(position.document, &position.pointer),
+            object: finding.object.map(one_line),
+        };
+        let assessment = Assessment::one_line_finding(finding.status, finding.diagnostic);
+        report.add(source_line, assessment);
     }
-    Ok((files, rows))
+    report
+}
+
+#[derive(Default)]
+struct LintInput {
+    files: Vec<ManifestFile>,
+    /// A row for each file that cannot be parsed.
+    parse_errors: Vec<LintRow>,
+}
+
+/// A folder also holds values files, templates and other files that are no manifests. So a file
+/// that was found in a folder may be passed over, while a file that the user named never is.
+#[derive(Clone, Copy, PartialEq)]
+enum FileOrigin {
+    NamedByUser,
+    FoundInFolder,
+}
+
+impl LintInput {
+    fn is_empty(&self) -> bool {
+        self.parse_errors.is_empty() && self.files.iter().all(|file| file.documents.is_empty())
+    }
+
+    fn add_path(&mut self, path: &Path) -> Result<()> {
+        if !path.is_dir() {
+            return self.add_file(path, FileOrigin::NamedByUser);
+        }
+        for file in folders::manifests_in(path)? {
+            self.add_file(&file, FileOrigin::FoundInFolder)?;
+        }
+        Ok(())
+    }
+
+    fn add_file(&mut self, path: &Path, origin: FileOrigin) -> Result<()> {
+        let text = FileText::read(path)?;
+        let name = text.name.clone();
+        let is_named = origin == FileOrigin::NamedByUser;
+        let has_setting_or_reference = text.text.contains(DOMAIN) || text.text.contains(SCHEME);
+        let may_be_template = text.text.contains("{{");
+        match text.parse() {
+            Ok(file) if is_named || file.documents.iter().any(is_kubernetes_object) => {
+                self.files.push(file);
+            }
+            Err(error) if is_named || has_setting_or_reference => {
+                self.parse_errors
+                    .push(parse_error_row(name, &error, may_be_template));
+            }
+            Ok(_) | Err(_) => {}
+        }
+        Ok(())
+    }
+}
+
+fn is_kubernetes_object(document: &Value) -> bool {
+    document["kind"].is_string() && document["apiVersion"].is_string()
+}
+
+fn parse_error_row(file: String, error: &ParseFileError, may_be_template: bool) -> LintRow {
+    let mut diagnostic = Diagnostic::new(codes::UNPARSABLE_FILE, error);
+    if may_be_template {
+        let remedy = "if it is a Helm template, lint the output of helm template";
+        diagnostic = diagnostic.with_remedy(remedy);
+    }
+    let line = match error {
+        ParseFileError::Syntax(error) => error.line,
+        ParseFileError::Encoding => None,
+    };
+    LintRow {
+        topic: SourceLine {
+            file,
+            line: line.unwrap_or(1),
+            object: None,
+        },
+        assessment: Assessment::one_line_finding(RowStatus::Fault, diagnostic),
+    }
 }
