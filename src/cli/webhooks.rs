@@ -11,70 +11,80 @@ use kube::core::{Request, Selector, SelectorExt};
 use kube::{Client, Resource, ResourceExt};
 use serde_json::{Value, json};
 
-pub const WEBHOOK: &str = "inject.op-injector.internal";
-/// For a pod that is only ever a dry run.
-pub const NO_IMAGE: &str = "localhost/never-pulled:1";
+pub const WEBHOOK_NAME: &str = "inject.op-injector.internal";
+/// The image of a pod that is only ever sent as a dry run.
+pub const DRY_RUN_IMAGE: &str = "localhost/never-pulled:1";
 
-/// Each install's name and webhook, or only those of the install `name`.
+pub struct InstalledWebhook {
+    /// The name of the `MutatingWebhookConfiguration`, which is also the install's name.
+    pub install_name: String,
+    pub webhook: MutatingWebhook,
+}
+
+/// The webhook of each install, or only the webhook of the install that has this name.
 pub async fn find(
     client: &Client,
-    name: Option<&str>,
-) -> kube::Result<Vec<(String, MutatingWebhook)>> {
+    install_name: Option<&str>,
+) -> kube::Result<Vec<InstalledWebhook>> {
     let api: Api<MutatingWebhookConfiguration> = Api::all(client.clone());
-    let found = match name {
+    let configurations = match install_name {
         Some(name) => Vec::from_iter(api.get_opt(name).await?),
         None => api.list(&ListParams::default()).await?.items,
     };
-    let ours = |configuration: MutatingWebhookConfiguration| {
-        Some((
-            configuration.name_any(),
-            configuration
-                .webhooks?
-                .into_iter()
-                .find(|hook| hook.name == WEBHOOK)?,
-        ))
-    };
-    Ok(found.into_iter().filter_map(ours).collect())
+    Ok(configurations.into_iter().filter_map(our_webhook).collect())
 }
 
-/// The chart configures the server through its environment.
-pub fn server_variables(deployment: Option<Deployment>) -> BTreeMap<String, String> {
-    let containers = deployment
-        .and_then(|deployment| deployment.spec?.template.spec)
+fn our_webhook(configuration: MutatingWebhookConfiguration) -> Option<InstalledWebhook> {
+    let install_name = configuration.name_any();
+    let webhook = configuration
+        .webhooks?
         .into_iter()
-        .flat_map(|pod| pod.containers);
-    containers
-        .filter_map(|container| container.env)
-        .flatten()
-        .filter_map(|entry| Some((entry.name, entry.value?.replace("$$", "$"))))
-        .collect()
+        .find(|webhook| webhook.name == WEBHOOK_NAME)?;
+    Some(InstalledWebhook {
+        install_name,
+        webhook,
+    })
 }
 
-pub fn matches(selector: Option<&LabelSelector>, labels: &BTreeMap<String, String>) -> bool {
+/// The environment of the webhook's server. The chart passes all its values that way.
+pub fn server_variables(deployment: Option<Deployment>) -> BTreeMap<String, String> {
+    let pod = deployment.and_then(|deployment| deployment.spec?.template.spec);
+    let mut variables = BTreeMap::new();
+    for container in pod.unwrap_or_default().containers {
+        for entry in container.env.unwrap_or_default() {
+            if let Some(value) = entry.value {
+                // The kubelet turns `$$` into `$`.
+                variables.insert(entry.name, value.replace("$$", "$"));
+            }
+        }
+    }
+    variables
+}
+
+/// A webhook without a selector matches every object.
+pub fn selects(selector: Option<&LabelSelector>, labels: &BTreeMap<String, String>) -> bool {
     selector.is_none_or(|selector| {
         Selector::try_from(selector.clone()).is_ok_and(|selector| selector.matches(labels))
     })
 }
 
-/// Labels that get a pod past the webhook's object selector.
+/// Labels with which a pod matches the webhook's object selector.
 pub fn selected_labels(webhook: &MutatingWebhook) -> BTreeMap<String, String> {
     let selector = webhook.object_selector.clone().unwrap_or_default();
-    let mut labels: BTreeMap<String, String> = selector.match_labels.unwrap_or_default();
-    for rule in selector
-        .match_expressions
-        .into_iter()
-        .flatten()
-        .filter(|rule| rule.operator == "In" || rule.operator == "Exists")
-    {
-        labels
-            .entry(rule.key)
-            .or_insert_with(|| rule.values.into_iter().flatten().next().unwrap_or_default());
+    let mut labels = selector.match_labels.unwrap_or_default();
+    for rule in selector.match_expressions.unwrap_or_default() {
+        if rule.operator == "In" || rule.operator == "Exists" {
+            let first_value = rule.values.into_iter().flatten().next();
+            labels
+                .entry(rule.key)
+                .or_insert(first_value.unwrap_or_default());
+        }
     }
     labels
 }
 
 /// A container's security context that passes Pod Security `restricted`.
-pub fn restricted() -> Value {
+pub fn restricted_security_context() -> Value {
     json!({
         "allowPrivilegeEscalation": false,
         "capabilities": {"drop": ["ALL"]},
@@ -84,42 +94,51 @@ pub fn restricted() -> Value {
     })
 }
 
-pub struct DryRun {
-    /// The pod as it would be stored, or the message of the refusal.
-    pub outcome: Result<Value, String>,
-    /// Ours only.
-    pub warnings: Vec<String>,
+pub enum DryRun {
+    Admitted {
+        /// The pod as the API server would store it.
+        pod: Value,
+        /// The warnings of our webhook only.
+        warnings: Vec<String>,
+    },
+    Refused {
+        message: String,
+    },
 }
 
+/// An error means that the API server gave no answer.
 pub async fn dry_run(client: &Client, namespace: &str, pod: &Value) -> anyhow::Result<DryRun> {
-    let dry_run = PostParams {
+    let params = PostParams {
         dry_run: true,
         field_manager: None,
     };
+    // The typed client would drop the response's headers, which hold the warnings.
     let request = Request::new(Pod::url_path(&(), Some(namespace)))
-        .create(&dry_run, pod.to_string().into_bytes())?;
+        .create(&params, pod.to_string().into_bytes())?;
     let response = client.send(request.map(Into::into)).await?;
-    let ours = |header: &str| {
-        Some(
-            header
-                .split_once("op-injector: ")?
-                .1
-                .strip_suffix('"')?
-                .replace("\\\"", "\""),
-        )
-    };
-    let headers = response.headers().get_all("warning");
-    let warnings = headers
+    let warnings = response
+        .headers()
+        .get_all("warning")
         .iter()
-        .filter_map(|header| ours(&String::from_utf8_lossy(header.as_bytes())))
+        .filter_map(|header| our_warning(&String::from_utf8_lossy(header.as_bytes())))
         .collect();
     let answer: Value = serde_json::from_slice(&response.into_body().collect_bytes().await?)?;
-    let outcome = match answer["message"]
-        .as_str()
-        .filter(|_| answer["kind"] == "Status")
+    if answer["kind"] == "Status"
+        && let Some(message) = answer["message"].as_str()
     {
-        Some(message) => Err(message.to_owned()),
-        None => Ok(answer),
-    };
-    Ok(DryRun { outcome, warnings })
+        return Ok(DryRun::Refused {
+            message: message.to_owned(),
+        });
+    }
+    Ok(DryRun::Admitted {
+        pod: answer,
+        warnings,
+    })
+}
+
+/// The text in a header of the form `299 - "op-injector: TEXT"`. The prefix tells our warnings from
+/// those of other webhooks. The text is only shown, and no decision depends on its words.
+fn our_warning(header: &str) -> Option<String> {
+    let (_, quoted) = header.split_once("op-injector: ")?;
+    Some(quoted.strip_suffix('"')?.replace("\\\"", "\""))
 }

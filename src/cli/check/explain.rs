@@ -1,220 +1,173 @@
-//! Explains why a namespace or a pod is or is not injected, and where its settings come from.
+//! Explains why a pod is or is not injected, and where its settings come from.
+//!
+//! This module runs the webhook's own code on the pod. So it gets each warning and denial as a
+//! diagnostic, and need not read the webhook's answer.
 
 use std::convert::Infallible;
 
 use k8s_openapi::api::core::v1 as k8s;
 use kube::core::PartialObjectMeta;
-use kube::{Api, Client};
-
-use super::install::Install;
-use super::namespace::Site;
-use super::output::{Report, Status};
-use super::{health, helper_logs, mounts};
-use crate::cli::webhooks;
+use op_contract::diagnostic::Diagnostic;
+use op_core::codes::{MALFORMED_INPUT, NOT_INJECTED};
 use op_core::decide::{DecisionInput, Undecided, decide};
-use op_core::lint;
 use op_core::message::Warnings;
-use op_core::observe::{Observation, Observed};
-use op_core::pod::{Metadata, Pod, any_entrypoints};
-use op_core::scope;
-use op_core::settings::{self, INJECT, Key, Mode, Setting, Sources, options};
+use op_core::observe::Observation;
+use op_core::pod::{Pod, any_entrypoints};
+use op_core::settings::{self, INJECT, Key, Mode, Setting};
+use op_core::targets::Target;
+use op_core::{Config, lint, scope};
 
-pub async fn namespace(
-    client: &Client,
-    install: &Install,
-    name: &str,
-    report: &mut Report,
-) -> Option<k8s::Namespace> {
-    let found = Api::<k8s::Namespace>::all(client.clone()).get(name).await;
-    let namespace = report.read("namespace", format_args!("namespace \"{name}\""), found)?;
-    match install.why_unserved(&namespace) {
-        Some(why) if install.is_guess && install.selects(&namespace) => {
-            report.add(
-                Status::Warning,
-                "namespace",
-                format_args!("unless the chart's values serve it, {why}"),
-            );
-        }
-        Some(why) => report.add(Status::Fault, "namespace", why),
-        None => report.add(
-            Status::Ok,
-            "namespace",
-            format_args!("namespace \"{name}\" is served"),
-        ),
-    }
-    let (own, no_pod) = (
-        scope::Namespace::from(namespace.metadata.clone()),
-        Metadata::default(),
-    );
-    for setting in Sources::new(&no_pod, &own.defaults, &install.defaults).for_container("", []) {
-        match options::check_default(setting) {
-            Ok(()) => report.add(Status::Info, "default", describe(&setting)),
-            Err(mistake) => report.add(Status::Fault, "default", mistake),
-        }
-    }
-    Some(namespace)
-}
+use super::context::NamespaceContext;
+use super::output::CheckReport;
+use crate::cli::report::{Assessment, RowStatus};
+use crate::cli::{codes, webhooks};
 
-/// Whether the pod exists, or is the one that a template would give.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Stage {
+pub enum PodOrigin {
+    /// The pod does not exist yet, and was built from a workload's template.
     Template,
-    Created,
+    /// The pod exists, so it has been through admission.
+    Cluster,
 }
 
-pub async fn pod(site: &Site<'_>, found: &k8s::Pod, report: &mut Report) {
-    let json = serde_json::to_string(found).unwrap_or_default();
-    explain(site, &json, Stage::Created, report);
-    let Ok(pod) = serde_json::from_str::<Pod<'_>>(&json) else {
-        return;
-    };
-    let observation = Observation::of(&pod);
-    health::check(site, found, &observation, report).await;
-    helper_logs::repeat(site.client, found, &observation, report).await;
-    mounts::search(site, &observation, report).await;
-}
-
-/// Returns whether the pod asks for injection, and would get it.
-pub fn explain(site: &Site<'_>, json: &str, stage: Stage, report: &mut Report) -> bool {
+/// Returns true if the pod asks for injection, and would get it.
+pub fn explain_pod(
+    context: &NamespaceContext<'_>,
+    json: &str,
+    origin: PodOrigin,
+    report: &mut CheckReport,
+) -> bool {
     let Ok(pod) = serde_json::from_str::<Pod<'_>>(json) else {
-        report.add(Status::Fault, "pod", "the pod cannot be read");
+        report.fault(
+            "pod",
+            Diagnostic::new(MALFORMED_INPUT, "the pod cannot be read"),
+        );
         return false;
     };
-    let (observation, mut warnings) = (Observation::of(&pod), Warnings::default());
-    let is_admitted = if settings::is_requested(&pod.metadata) {
-        // The narrow view has only our own labels.
-        let whole = serde_json::from_str::<PartialObjectMeta<k8s::Pod>>(json);
-        let labels = whole
-            .ok()
-            .and_then(|whole| whole.metadata.labels)
-            .unwrap_or_default();
-        if !observation.was_injected()
-            && !webhooks::matches(site.install.webhook.object_selector.as_ref(), &labels)
-        {
-            report.add(
-                Status::Fault,
-                "pod",
-                "its labels do not match webhook.objectSelector; change one or the other",
-            );
+    let mut warnings = Warnings::default();
+    let mut would_be_injected = false;
+    if settings::is_requested(&pod.metadata) {
+        let observation = Observation::of(&pod);
+        if !observation.was_injected() {
+            check_labels(context, json, report);
         }
-        let namespace = scope::Namespace::from(site.namespace.metadata.clone());
-        let config = op_core::Config {
-            defaults: site.install.defaults.clone(),
-            ..op_core::Config::default()
+        let namespace = scope::Namespace::from(context.namespace.metadata.clone());
+        let config = Config {
+            defaults: context.install.defaults.clone(),
+            ..Config::default()
         };
-        let case = DecisionInput {
+        let input = DecisionInput {
             observation: &observation,
             pod_bytes: json.len(),
             namespace: &namespace.defaults,
             config: &config,
         };
-        explain_containers(case, stage, &mut warnings, report)
+        would_be_injected = explain_decision(input, origin, &mut warnings, report);
     } else {
-        report.add(
-            Status::Fault,
-            "pod",
-            format_args!("it names no container to inject; put the annotation {INJECT} on the pod or its template"),
-        );
+        let remedy = format!("put the annotation {INJECT} on the pod or its template");
+        let diagnostic = Diagnostic::new(NOT_INJECTED, "it names no container to inject");
+        report.fault("pod", diagnostic.with_remedy(remedy));
         lint::about_unrequested(&pod, &mut warnings);
-        false
-    };
-    for warning in warnings.messages() {
-        report.add(Status::Warning, "pod", warning);
     }
-    is_admitted
+    for warning in warnings.diagnostics() {
+        report.add(
+            "pod",
+            Assessment::one_line_finding(RowStatus::Warning, warning.clone()),
+        );
+    }
+    would_be_injected
 }
 
-fn explain_containers(
-    case: DecisionInput<'_>,
-    stage: Stage,
+fn check_labels(context: &NamespaceContext<'_>, json: &str, report: &mut CheckReport) {
+    // The core's view of a pod keeps only our own labels, so the metadata is read again.
+    let pod = serde_json::from_str::<PartialObjectMeta<k8s::Pod>>(json).ok();
+    let labels = pod.and_then(|pod| pod.metadata.labels).unwrap_or_default();
+    if !webhooks::selects(context.install.webhook.object_selector.as_ref(), &labels) {
+        let cause = "its labels do not match webhook.objectSelector";
+        let diagnostic = Diagnostic::new(codes::LABELS_NOT_SELECTED, cause);
+        report.fault("pod", diagnostic.with_remedy("change one or the other"));
+    }
+}
+
+/// Returns true if the pod would be admitted, with at least one container injected.
+fn explain_decision(
+    input: DecisionInput<'_>,
+    origin: PodOrigin,
     warnings: &mut Warnings,
-    report: &mut Report,
+    report: &mut CheckReport,
 ) -> bool {
-    let targets = match decide(
-        case,
+    // `check` asks no registry, so it assumes that every image has an entrypoint.
+    let decision = decide(
+        input,
         |images| Ok::<_, Infallible>(any_entrypoints(images)),
         warnings,
-    ) {
+    );
+    let targets = match decision {
         Ok(decision) => decision.targets,
         Err(Undecided::Denied(denial)) => {
-            report.add(
-                Status::Fault,
-                "pod",
-                format_args!("it would be denied today: {denial}"),
-            );
+            let assessment = Assessment::one_line_finding(RowStatus::Fault, *denial.diagnostic);
+            report.add("pod", assessment.with_prefix("it would be denied today"));
             return false;
         }
     };
     if targets.is_empty() {
-        report.add(
-            Status::Fault,
-            "pod",
-            "inject matches none of its containers; name one, or use \"*\"",
-        );
+        let diagnostic = Diagnostic::new(NOT_INJECTED, "inject matches none of its containers");
+        report.fault("pod", diagnostic.with_remedy("name one, or use \"*\""));
     }
-    for name in case
-        .observation
-        .containers
-        .iter()
-        .filter(|observed| observed.role.is_none())
-        .map(Observed::name)
-    {
-        let Some(target) = targets.iter().find(|target| target.name() == name) else {
-            report.add(
-                Status::Info,
-                "container",
-                format_args!("\"{name}\" is not injected: inject does not cover it"),
-            );
-            continue;
-        };
-        if target.observed.was_injected() || stage == Stage::Template {
-            let mode = target.delivery.mode();
-            let resolver = if mode == Mode::Run {
-                String::new()
-            } else {
-                format!(", with resolver {}", target.backend)
-            };
-            report.add(
-                Status::Ok,
-                "container",
-                format_args!("\"{name}\" is injected in mode {mode}{resolver}"),
-            );
+    for observed in input.observation.own_containers() {
+        let name = observed.name();
+        if let Some(target) = targets.iter().find(|target| target.name() == name) {
+            explain_target(target, origin, report);
         } else {
-            let remedy = "only new pods are, so mend any fault above and create it again";
-            report.add(
-                Status::Fault,
-                "container",
-                format_args!("\"{name}\" asks for injection but was not injected; {remedy}"),
-            );
-        }
-        if let Some(addition) = target
-            .additions
-            .first()
-            .filter(|_| target.observed.was_injected())
-        {
-            let remedy = "delete the pod, or run kubectl rollout restart";
-            report.add(
-                Status::Warning,
-                "container",
-                format_args!("\"{name}\" was made before {}; {remedy}", addition.setting),
-            );
-        }
-        for setting in target
-            .settings
-            .iter()
-            .filter(|setting| setting.key != Some(Key::Status))
-        {
-            report.add(
-                Status::Info,
-                "setting",
-                format_args!("\"{name}\": {}", describe(setting)),
-            );
+            let message = format!("\"{name}\" is not injected: inject does not cover it");
+            report.info("container", message);
         }
     }
     !targets.is_empty()
 }
 
-fn describe(setting: &Setting<'_>) -> String {
+fn explain_target(target: &Target<'_>, origin: PodOrigin, report: &mut CheckReport) {
+    let name = target.name();
+    let was_injected = target.observed.was_injected();
+    if was_injected || origin == PodOrigin::Template {
+        report.ok("container", describe_injection(target));
+    } else {
+        let cause = format!("\"{name}\" asks for injection but was not injected");
+        let remedy = "only new pods are, so mend any fault above and create it again";
+        report.fault(
+            "container",
+            Diagnostic::new(codes::INJECTION_MISSED, cause).with_remedy(remedy),
+        );
+    }
+    // An injected container that still lacks a variable is older than the setting that adds it.
+    if was_injected && let Some(addition) = target.additions.first() {
+        let cause = format!("\"{name}\" was made before {}", addition.setting);
+        let remedy = "delete the pod, or run kubectl rollout restart";
+        report.warning(
+            "container",
+            Diagnostic::new(codes::POD_OUTDATED, cause).with_remedy(remedy),
+        );
+    }
+    for setting in &target.settings {
+        if setting.key != Some(Key::Status) {
+            let description = describe_setting(setting);
+            report.info("setting", format_args!("\"{name}\": {description}"));
+        }
+    }
+}
+
+fn describe_injection(target: &Target<'_>) -> String {
+    let mode = target.delivery.mode();
+    let start = format!("\"{}\" is injected in mode {mode}", target.name());
+    if mode == Mode::Run {
+        start
+    } else {
+        format!("{start}, with resolver {}", target.backend)
+    }
+}
+
+/// Names the setting's source. The value is left out if it could be private.
+pub fn describe_setting(setting: &Setting<'_>) -> String {
     let name = setting.name;
     if setting.value.is_empty() {
         format!("{name} is cancelled by {setting}")

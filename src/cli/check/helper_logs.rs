@@ -1,78 +1,61 @@
-//! Repeats what the logs of a pod's helpers say.
+//! Reports what the logs of a pod's fetches and sidecars say.
 
-use k8s_openapi::api::core::v1::Pod;
 use kube::api::LogParams;
-use kube::{Api, Client, ResourceExt};
-use op_contract::op_error::NOTE;
-use op_contract::refresh::{FAILING, WORKING};
-
-use super::output::{Report, Status};
+use op_contract::diagnostic::Diagnostic;
+use op_contract::pod_output;
 use op_core::observe::{HelperRole, Observation};
 
-const SIDECAR_LINES: i64 = 100;
+use super::context::NamespaceContext;
+use super::output::CheckReport;
+use crate::cli::codes;
 
-pub async fn repeat(
-    client: &Client,
-    pod: &Pod,
+const SIDECAR_LOG_LINES: i64 = 100;
+const MAX_LOG_BYTES: i64 = 64 * 1024;
+
+pub async fn check(
+    context: &NamespaceContext<'_>,
+    pod_name: &str,
     observation: &Observation<'_>,
-    report: &mut Report,
+    report: &mut CheckReport,
 ) {
-    let pods = Api::<Pod>::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
-    for helper in observation
-        .containers
-        .iter()
-        .filter(|observed| matches!(observed.role, Some(HelperRole::Fetch | HelperRole::Refresh)))
-    {
-        let (name, is_sidecar) = (helper.name(), helper.role == Some(HelperRole::Refresh));
+    for observed in &observation.containers {
+        let is_sidecar = match observed.role {
+            Some(HelperRole::Fetch) => false,
+            Some(HelperRole::Refresh) => true,
+            _ => continue,
+        };
+        let name = observed.name();
         let params = LogParams {
             container: Some(name.into()),
-            limit_bytes: Some(64 * 1024),
-            tail_lines: is_sidecar.then_some(SIDECAR_LINES),
+            limit_bytes: Some(MAX_LOG_BYTES),
+            tail_lines: is_sidecar.then_some(SIDECAR_LOG_LINES),
             ..LogParams::default()
         };
-        match pods.logs(&pod.name_any(), &params).await {
-            Ok(log) if is_sidecar => match present_failure(&log) {
-                Some(cause) => {
-                    report.add(
-                        Status::Fault,
-                        "container",
-                        format_args!("\"{name}\" cannot refresh: {cause}"),
-                    );
-                }
-                None => report.add(
-                    Status::Ok,
-                    "container",
-                    format_args!("\"{name}\" reports no failure"),
-                ),
-            },
-            // What a fetch left as it was, such as a reference in a volume that is not rendered.
-            Ok(log) => {
-                for note in log.lines().filter_map(|line| line.strip_prefix(NOTE)) {
-                    report.add(
-                        Status::Warning,
-                        "container",
-                        format_args!("\"{name}\": {note}"),
-                    );
-                }
-            }
+        match context.pods().logs(pod_name, &params).await {
+            Ok(log) if is_sidecar => check_sidecar_log(name, &log, report),
+            Ok(log) => check_fetch_log(name, &log, report),
             Err(kube::Error::Api(status)) if status.is_forbidden() => {
-                return report.add(
-                    Status::Warning,
-                    "container",
-                    "not checked: you may not read the fetch's log",
-                );
+                report.not_checked("container", "you may not read the fetch's log");
+                return;
             }
-            // It has not started, or its log is gone.
+            // The helper has not started, or its log is gone.
             Err(_) => {}
         }
     }
 }
 
-fn present_failure(log: &str) -> Option<&str> {
-    let mut lines = log
-        .lines()
-        .rev()
-        .skip_while(|line| !line.starts_with(FAILING) && !line.starts_with(WORKING));
-    lines.next().filter(|line| line.starts_with(FAILING))?;
-    lines.next()
+fn check_sidecar_log(name: &str, log: &str, report: &mut CheckReport) {
+    if let Some(failure) = pod_output::refresh_failure(log) {
+        let cause = format!("\"{name}\" cannot refresh: {}", failure.message);
+        report.fault("container", Diagnostic::new(failure.code, cause));
+    } else {
+        report.ok("container", format_args!("\"{name}\" reports no failure"));
+    }
+}
+
+fn check_fetch_log(name: &str, log: &str, report: &mut CheckReport) {
+    for note in pod_output::fetch_notes(log) {
+        let cause = format!("\"{name}\": {note}");
+        report.warning("container", Diagnostic::new(codes::FETCH_NOTE, cause));
+    }
 }

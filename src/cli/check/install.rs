@@ -3,275 +3,210 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhook;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Namespace, Service};
-use kube::api::Api;
-use kube::{Client, ResourceExt};
-
-use super::output::{Report, Status};
-use super::restarter;
-use crate::cli::flags::DEFAULTS_VARIABLE;
-use crate::cli::serve::{ALWAYS_VARIABLE, OPT_IN_VARIABLE, RESTARTER_VARIABLE};
-use crate::cli::webhooks;
+use kube::{Api, Client, ResourceExt};
+use op_contract::diagnostic::Diagnostic;
+use op_core::codes::NAMESPACE_NOT_SERVED;
 use op_core::scope::Scope;
 use op_core::settings::Defaults;
 use op_runtime::tls::authority::Root;
 
-const OLD_CONFIGURATION: &str = "secrets-injector-webhook-config";
+use super::output::CheckReport;
+use super::restarter;
+use crate::cli::codes;
+use crate::cli::flags::DEFAULTS_VARIABLE;
+use crate::cli::serve::{ALWAYS_VARIABLE, OPT_IN_VARIABLE, RESTARTER_VARIABLE};
+use crate::cli::webhooks::{self, InstalledWebhook};
 
 pub struct Install {
     pub webhook: MutatingWebhook,
-    pub scope: Scope,
     pub defaults: Defaults,
-    /// If the Deployment could not be read, those two are the chart's defaults.
-    pub is_guess: bool,
+    scope: Scope,
+    has_restarter: bool,
+    /// This is false if the Deployment could not be read. The chart's default values are then
+    /// assumed for the three fields above.
+    are_values_known: bool,
 }
 
 impl Install {
-    pub fn selects(&self, namespace: &Namespace) -> bool {
-        webhooks::matches(self.webhook.namespace_selector.as_ref(), namespace.labels())
+    fn new(webhook: MutatingWebhook, deployment: Option<Deployment>) -> Self {
+        let are_values_known = deployment.is_some();
+        let mut variables = webhooks::server_variables(deployment);
+        let [defaults, opt_in, always, restarter] = [
+            DEFAULTS_VARIABLE,
+            OPT_IN_VARIABLE,
+            ALWAYS_VARIABLE,
+            RESTARTER_VARIABLE,
+        ]
+        .map(|name| variables.remove(name).unwrap_or_default());
+        let defaults: BTreeMap<String, String> =
+            serde_json::from_str(&defaults).unwrap_or_default();
+        Self {
+            webhook,
+            defaults: Defaults::from_names(defaults),
+            scope: Scope {
+                needs_opt_in: opt_in != "false",
+                always: always.split(',').map(String::from).collect(),
+            },
+            has_restarter: !restarter.is_empty(),
+            are_values_known,
+        }
     }
 
-    pub fn why_unserved(&self, namespace: &Namespace) -> Option<String> {
+    /// Whether the API server calls the webhook for pods in the namespace.
+    pub fn selects(&self, namespace: &Namespace) -> bool {
+        webhooks::selects(self.webhook.namespace_selector.as_ref(), namespace.labels())
+    }
+
+    /// Whether the namespace is served, or could be served by chart values that are not known.
+    pub fn may_serve(&self, namespace: &Namespace) -> bool {
+        self.selects(namespace)
+            && (!self.are_values_known || self.why_unserved(namespace).is_none())
+    }
+
+    pub fn why_unserved(&self, namespace: &Namespace) -> Option<Diagnostic> {
         let name = namespace.name_any();
         if !self.selects(namespace) {
-            return Some(format!(
-                "namespace \"{name}\" is left out by webhook.namespaceSelector or namespaces.never; change its labels or those values"
-            ));
+            let cause = format!(
+                "namespace \"{name}\" is left out by webhook.namespaceSelector or namespaces.never"
+            );
+            let remedy = "change its labels or those values";
+            return Some(Diagnostic::new(NAMESPACE_NOT_SERVED, cause).with_remedy(remedy));
         }
-        self.scope
-            .serves(&name, &namespace.metadata.clone().into())
-            .err()
-            .map(|why| why.explain(&name).to_string())
+        let metadata = namespace.metadata.clone();
+        let unserved = self.scope.serves(&name, &metadata.into()).err()?;
+        Some(unserved.explain(&name))
     }
 }
 
-/// `subject` is the namespace that the user asks about.
+/// `checked_namespace` is the namespace that the user asks about. Returns `None` if no install is
+/// found, and then nothing else can be checked.
 pub async fn check(
     client: &Client,
-    name: Option<&str>,
-    subject: Option<&str>,
-    report: &mut Report,
+    install_name: Option<&str>,
+    checked_namespace: Option<&str>,
+    report: &mut CheckReport,
 ) -> Option<Install> {
-    let (name, webhook) = find(client, name, report).await?;
+    let InstalledWebhook {
+        install_name,
+        webhook,
+    } = match find(client, install_name).await {
+        Ok(found) => found,
+        Err(diagnostic) => {
+            report.fault("installed", *diagnostic);
+            return None;
+        }
+    };
+    let title = format!("webhook configuration {install_name}");
     let Some(service) = webhook.client_config.service.clone() else {
-        report.add(
-            Status::Fault,
+        let cause = format!("{title} names no Service");
+        let diagnostic = Diagnostic::new(codes::WEBHOOK_WITHOUT_SERVICE, cause);
+        report.fault(
             "installed",
-            format_args!("webhook configuration {name} names no Service; install the chart again"),
+            diagnostic.with_remedy("install the chart again"),
         );
         return None;
     };
-    report.add(
-        Status::Ok,
-        "installed",
-        format_args!(
-            "webhook configuration {name} calls Service {}/{}",
-            service.namespace, service.name
-        ),
-    );
+    // The chart gives the Service and the Deployment the same name.
     let (namespace, name) = (&service.namespace, &service.name);
-    report.read(
-        "ready",
-        format_args!("Service {namespace}/{name}"),
-        Api::<Service>::namespaced(client.clone(), namespace)
-            .get(name)
-            .await
-            .map(drop),
+    report.ok(
+        "installed",
+        format_args!("{title} calls Service {namespace}/{name}"),
     );
-    let deployment = Api::<Deployment>::namespaced(client.clone(), namespace)
-        .get(name)
-        .await;
-    let deployment = report.read(
-        "ready",
-        format_args!("Deployment {namespace}/{name}"),
-        deployment,
-    );
+
+    let services = Api::<Service>::namespaced(client.clone(), namespace);
+    let what = format!("Service {namespace}/{name}");
+    report.value_or_report("ready", what, services.get(name).await);
+    let deployments = Api::<Deployment>::namespaced(client.clone(), namespace);
+    let what = format!("Deployment {namespace}/{name}");
+    let deployment = report.value_or_report("ready", what, deployments.get(name).await);
     if let Some(deployment) = &deployment {
         check_replicas(deployment, report);
     }
-    check_bundle(&webhook, report);
+    check_ca_bundle(&webhook, SystemTime::now(), report);
 
-    let is_guess = deployment.is_none();
-    let env = webhooks::server_variables(deployment);
-    let variable = |name: &str| env.get(name).map_or("", String::as_str);
-    if !variable(RESTARTER_VARIABLE).is_empty() {
-        restarter::check(client, namespace, name, subject, report).await;
+    let install = Install::new(webhook, deployment);
+    if install.has_restarter {
+        restarter::check(client, namespace, name, checked_namespace, report).await;
     }
-    Some(Install {
-        webhook,
-        is_guess,
-        scope: Scope {
-            needs_opt_in: variable(OPT_IN_VARIABLE) != "false",
-            always: variable(ALWAYS_VARIABLE)
-                .split(',')
-                .map(String::from)
-                .collect(),
-        },
-        defaults: Defaults::from_names(
-            serde_json::from_str::<BTreeMap<String, String>>(variable(DEFAULTS_VARIABLE))
-                .unwrap_or_default(),
-        ),
-    })
+    Some(install)
 }
 
 async fn find(
     client: &Client,
-    name: Option<&str>,
-    report: &mut Report,
-) -> Option<(String, MutatingWebhook)> {
-    // Nothing else can be checked without it, so this is a fault even when it is only forbidden.
-    let mut installs = webhooks::find(client, name)
-        .await
-        .map_err(|error| {
-            report.add(
-                Status::Fault,
-                "installed",
-                format_args!("cannot read webhook configurations: {error}"),
-            );
-        })
-        .ok()?;
-    let names = installs
-        .iter()
-        .map(|(name, _)| &**name)
-        .collect::<Vec<_>>()
-        .join(", ");
-    match installs.len() {
-        0 => report.add(
-            Status::Fault,
-            "installed",
-            "op-injector's webhook configuration does not exist; install the chart",
-        ),
-        1 => return installs.pop(),
-        _ => report.add(
-            Status::Fault,
-            "installed",
-            format_args!("there are several installs ({names}); choose one with --name"),
-        ),
-    }
-    None
+    install_name: Option<&str>,
+) -> Result<InstalledWebhook, Box<Diagnostic>> {
+    let diagnostic = match webhooks::find(client, install_name).await {
+        Ok(mut installs) if installs.len() == 1 => return Ok(installs.remove(0)),
+        Ok(installs) if installs.is_empty() => {
+            let cause = "op-injector's webhook configuration does not exist";
+            Diagnostic::new(codes::NOT_INSTALLED, cause).with_remedy("install the chart")
+        }
+        Ok(installs) => {
+            let names: Vec<String> = installs
+                .into_iter()
+                .map(|install| install.install_name)
+                .collect();
+            let cause = format!("there are several installs ({})", names.join(", "));
+            Diagnostic::new(codes::SEVERAL_INSTALLS, cause).with_remedy("choose one with --name")
+        }
+        // A missing right is a fault here, because every other check needs the configuration.
+        Err(error) => {
+            let cause = format!("cannot read webhook configurations: {error}");
+            Diagnostic::new(codes::API_ERROR, cause)
+        }
+    };
+    Err(Box::new(diagnostic))
 }
 
-fn check_replicas(deployment: &Deployment, report: &mut Report) {
-    let wanted = deployment
-        .spec
-        .as_ref()
-        .and_then(|spec| spec.replicas)
-        .unwrap_or(1);
-    let ready = deployment
-        .status
-        .as_ref()
-        .and_then(|status| status.ready_replicas)
-        .unwrap_or(0);
-    let count = format!("{ready} of {wanted} replicas are ready");
+pub fn ready_replicas(deployment: &Deployment) -> i32 {
+    let status = deployment.status.as_ref();
+    status.and_then(|status| status.ready_replicas).unwrap_or(0)
+}
+
+fn check_replicas(deployment: &Deployment, report: &mut CheckReport) {
+    let spec = deployment.spec.as_ref();
+    let wanted = spec.and_then(|spec| spec.replicas).unwrap_or(1);
+    let ready = ready_replicas(deployment);
+    let summary = format!("{ready} of {wanted} replicas are ready");
     if ready > 0 && ready >= wanted {
-        return report.add(Status::Ok, "ready", count);
+        report.ok("ready", summary);
+        return;
     }
-    let look = format!(
-        "kubectl -n {} describe pods -l app={}",
+    let remedy = format!(
+        "see `kubectl -n {} describe pods -l app={}`",
         deployment.namespace().unwrap_or_default(),
         deployment.name_any()
     );
-    report.add(
-        if ready == 0 {
-            Status::Fault
-        } else {
-            Status::Warning
-        },
-        "ready",
-        format_args!("{count}; see `{look}`"),
-    );
-}
-
-fn check_bundle(webhook: &MutatingWebhook, report: &mut Report) {
-    let roots = Root::all_in(
-        webhook
-            .client_config
-            .ca_bundle
-            .as_ref()
-            .map_or(&[], |bundle| &bundle.0),
-    );
-    let remedy = "a ready replica writes it under tls.mode self; otherwise set tls.caBundle, or check cert-manager";
-    match roots.iter().map(|root| root.expires).max() {
-        None => report.add(
-            Status::Fault,
-            "bundle",
-            format_args!("caBundle holds no certificate; {remedy}"),
-        ),
-        Some(expiry) if expiry < SystemTime::now() => {
-            report.add(
-                Status::Fault,
-                "bundle",
-                format_args!("every CA in caBundle has expired; {remedy}"),
-            );
-        }
-        Some(expiry) => report.add(
-            Status::Ok,
-            "bundle",
-            format_args!(
-                "caBundle is valid until {}",
-                humantime::format_rfc3339(expiry)
-            ),
-        ),
-    }
-}
-
-pub async fn check_old_injector(client: &Client, report: &mut Report) {
-    let found = Api::<MutatingWebhookConfiguration>::all(client.clone())
-        .get_opt(OLD_CONFIGURATION)
-        .await;
-    let Some(found) = report.read("old-injector", OLD_CONFIGURATION, found) else {
-        return;
-    };
-    let Some(configuration) = found else {
-        return report.add(
-            Status::Ok,
-            "old-injector",
-            format_args!("{OLD_CONFIGURATION} is not left over"),
-        );
-    };
-    let mut is_running = false;
-    if let Some(service) = configuration
-        .webhooks
-        .into_iter()
-        .flatten()
-        .find_map(|hook| hook.client_config.service)
-    {
-        let deployment = Api::<Deployment>::namespaced(client.clone(), &service.namespace)
-            .get_opt(&service.name)
-            .await;
-        let what = format_args!(
-            "Deployment {}/{}, which {OLD_CONFIGURATION} calls",
-            service.namespace, service.name
-        );
-        let Some(deployment) = report.read("old-injector", what, deployment) else {
-            return;
-        };
-        // After an upgrade in place, the Deployment of that name is ours.
-        is_running = deployment.is_some_and(|deployment| {
-            deployment
-                .labels()
-                .get("app.kubernetes.io/name")
-                .is_none_or(|name| name != "op-injector")
-                && deployment
-                    .status
-                    .and_then(|status| status.ready_replicas)
-                    .is_some_and(|ready| ready > 0)
-        });
-    }
-    let remedy = format!("`kubectl delete mutatingwebhookconfiguration {OLD_CONFIGURATION}`");
-    if is_running {
-        report.add(
-            Status::Warning,
-            "old-injector",
-            format_args!("the old injector runs too; when you uninstall it, run {remedy}"),
-        );
+    let diagnostic = Diagnostic::new(codes::REPLICAS_NOT_READY, summary).with_remedy(remedy);
+    if ready == 0 {
+        report.fault("ready", diagnostic);
     } else {
-        report.add(
-            Status::Fault,
-            "old-injector",
-            format_args!("{OLD_CONFIGURATION} is left over and blocks pods; run {remedy}"),
-        );
+        report.warning("ready", diagnostic);
     }
+}
+
+fn check_ca_bundle(webhook: &MutatingWebhook, now: SystemTime, report: &mut CheckReport) {
+    let bundle = webhook.client_config.ca_bundle.clone().unwrap_or_default();
+    let cause = match Root::all_in(&bundle.0)
+        .iter()
+        .map(|root| root.expires)
+        .max()
+    {
+        None => "caBundle holds no certificate",
+        Some(last_expiry) if last_expiry < now => "every CA in caBundle has expired",
+        Some(last_expiry) => {
+            let time = humantime::format_rfc3339(last_expiry);
+            report.ok("bundle", format_args!("caBundle is valid until {time}"));
+            return;
+        }
+    };
+    let remedy = "a ready replica writes it under tls.mode self; \
+        otherwise set tls.caBundle, or check cert-manager";
+    report.fault(
+        "bundle",
+        Diagnostic::new(codes::BAD_CA_BUNDLE, cause).with_remedy(remedy),
+    );
 }

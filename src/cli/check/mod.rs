@@ -1,39 +1,41 @@
-//! `op-injector check`
+//! `op-injector check`: diagnoses an install, a namespace, a workload or a pod. It changes nothing
+//! in the cluster.
 
+mod context;
 mod explain;
-mod health;
 mod helper_logs;
 mod install;
 mod mounts;
 mod namespace;
 mod next_pod;
 mod object_name;
+mod old_injector;
 mod output;
+mod pod_health;
+mod pod_status;
 mod probe;
 mod restarter;
+mod token_secrets;
 mod workloads;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::Namespace;
-use kube::api::{Api, ListParams};
+use kube::Client;
 
 use super::connection::Connection;
 use super::output::{Format, print};
+use super::report::exit_code;
+use context::NamespaceContext;
 use install::Install;
-use namespace::Site;
-use object_name::Named;
-use output::Report;
-
-/// Tried in turn, as a quota or policy may refuse the test pod in some.
-const MOST_PROBES: usize = 5;
+use object_name::ObjectName;
+use output::CheckReport;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Explain this pod, or this workload, such as deploy/api
     #[arg(value_name = "POD | KIND/NAME")]
-    subject: Option<Named>,
+    subject: Option<ObjectName>,
     /// Explain this namespace, try the test pod there, and check all in it that asks for injection
     #[arg(short, long)]
     namespace: Option<String>,
@@ -52,70 +54,51 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let client = args.connection.open().await?;
-    let mut report = Report::default();
-    install::check_old_injector(&client, &mut report).await;
-    let subject = args
-        .namespace
-        .as_deref()
-        .or(args.subject.as_ref().map(|_| client.default_namespace()));
-    if let Some(install) = install::check(&client, args.name.as_deref(), subject, &mut report).await
-    {
-        if let Some(name) = subject {
-            let namespace = explain::namespace(&client, &install, name, &mut report).await;
-            let may_be_served = |namespace: &&Namespace| {
-                install.selects(namespace)
-                    && (install.is_guess || install.why_unserved(namespace).is_none())
-            };
-            if let Some(namespace) = namespace.as_ref().filter(may_be_served) {
-                probe::check(
-                    &client,
-                    &install,
-                    std::slice::from_ref(namespace),
-                    &mut report,
-                )
-                .await;
-            }
-            let mut namespace = namespace.unwrap_or_default();
-            namespace.metadata.name = Some(name.into());
-            let site = Site::open(&client, &install, namespace).await;
-            match &args.subject {
-                Some(named) => workloads::one(&site, named, &mut report).await,
-                None => workloads::all(&site, &mut report).await,
-            }
-        } else if let Some(candidates) = report.read(
-            "dry-run",
-            "namespaces",
-            places_to_probe(&client, &install, args.probe_namespace.as_deref()).await,
-        ) {
-            probe::check(&client, &install, &candidates, &mut report).await;
+    let namespace = match (&args.namespace, &args.subject) {
+        (Some(name), _) => Some(name.as_str()),
+        (None, Some(_)) => Some(client.default_namespace()),
+        (None, None) => None,
+    };
+
+    let mut report = CheckReport::new();
+    old_injector::check(&client, &mut report).await;
+    let install = install::check(&client, args.name.as_deref(), namespace, &mut report).await;
+    if let Some(install) = install {
+        if let Some(name) = namespace {
+            check_namespace(&client, &install, name, args.subject.as_ref(), &mut report).await;
+        } else {
+            let chosen = args.probe_namespace.as_deref();
+            probe::check_anywhere(&client, &install, chosen, &mut report).await;
         }
     }
+
     print(&match args.output {
-        Format::Text => report.to_string(),
-        Format::Json => format!("{:#}\n", report.to_json()),
+        Format::Text => output::to_text(&report),
+        Format::Json => format!("{:#}\n", output::to_json(&report)),
     })?;
-    Ok(if report.has_fault() {
-        ExitCode::FAILURE
-    } else {
-        ExitCode::SUCCESS
-    })
+    Ok(exit_code(!report.has_fault()))
 }
 
-/// Served namespaces first. In one that is only selected, the webhook is at least called.
-async fn places_to_probe(
-    client: &kube::Client,
+/// Checks the namespace itself, and then either `object` or everything in the namespace.
+async fn check_namespace(
+    client: &Client,
     install: &Install,
-    only: Option<&str>,
-) -> kube::Result<Vec<Namespace>> {
-    let api: Api<Namespace> = Api::all(client.clone());
-    let mut namespaces = match only {
-        Some(name) => vec![api.get(name).await?],
-        None => api.list(&ListParams::default()).await?.items,
-    };
-    namespaces.retain(|namespace| {
-        namespace.metadata.deletion_timestamp.is_none() && install.selects(namespace)
-    });
-    namespaces.sort_by_key(|namespace| install.why_unserved(namespace).is_some());
-    namespaces.truncate(MOST_PROBES);
-    Ok(namespaces)
+    name: &str,
+    object: Option<&ObjectName>,
+    report: &mut CheckReport,
+) {
+    let namespace = namespace::check(client, install, name, report).await;
+    if let Some(namespace) = &namespace
+        && install.may_serve(namespace)
+    {
+        probe::check_in(client, install, std::slice::from_ref(namespace), report).await;
+    }
+    // A user who may not read the Namespace may still read the pods in it.
+    let mut namespace = namespace.unwrap_or_default();
+    namespace.metadata.name = Some(name.into());
+    let context = NamespaceContext::load(client, install, namespace).await;
+    match object {
+        Some(object) => workloads::check_named(&context, object, report).await,
+        None => workloads::check_all(&context, report).await,
+    }
 }

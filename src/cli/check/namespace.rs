@@ -1,69 +1,50 @@
-//! The namespace in which pods and workloads are checked.
+//! Checks whether a namespace is served, and which default settings its pods get.
 
-use std::collections::BTreeMap;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{Api, Client};
+use op_core::pod::Metadata;
+use op_core::scope;
+use op_core::settings::{Sources, options};
 
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{Namespace, Pod, Secret};
-use kube::{Api, Client, ResourceExt};
-
+use super::explain::describe_setting;
 use super::install::Install;
-use super::object_name::Named;
-use crate::cli::pages;
+use super::output::CheckReport;
+use crate::cli::report::{Assessment, RowStatus};
 
-pub struct Site<'a> {
-    pub client: &'a Client,
-    pub install: &'a Install,
-    /// Only its name, if it could not be read.
-    pub namespace: Namespace,
-    /// By the name of each Job that one has made.
-    cron_jobs: BTreeMap<String, Named>,
+/// Returns `None` if the Namespace cannot be read.
+pub async fn check(
+    client: &Client,
+    install: &Install,
+    name: &str,
+    report: &mut CheckReport,
+) -> Option<Namespace> {
+    let title = format!("namespace \"{name}\"");
+    let result = Api::<Namespace>::all(client.clone()).get(name).await;
+    let namespace = report.value_or_report("namespace", &title, result)?;
+    match install.why_unserved(&namespace) {
+        None => report.ok("namespace", format_args!("{title} is served")),
+        Some(mut reason) if install.may_serve(&namespace) => {
+            reason
+                .cause
+                .insert_str(0, "unless the chart's values serve it, ");
+            report.warning("namespace", reason);
+        }
+        Some(reason) => report.fault("namespace", reason),
+    }
+    check_defaults(install, &namespace, report);
+    Some(namespace)
 }
 
-impl<'a> Site<'a> {
-    pub async fn open(client: &'a Client, install: &'a Install, namespace: Namespace) -> Self {
-        let (jobs, mut cron_jobs) = (
-            Api::<Job>::namespaced(client.clone(), &namespace.name_any()),
-            BTreeMap::new(),
-        );
-        let add = |job: Job| {
-            let owner = Named::controller_of(&job).filter(|owner| owner.kind == "CronJob");
-            cron_jobs.extend(owner.map(|owner| (job.name_any(), owner)));
+/// Lists the settings that a pod with no settings of its own would get.
+fn check_defaults(install: &Install, namespace: &Namespace, report: &mut CheckReport) {
+    let namespace = scope::Namespace::from(namespace.metadata.clone());
+    let no_pod = Metadata::default();
+    let sources = Sources::new(&no_pod, &namespace.defaults, &install.defaults);
+    for setting in sources.for_container("", []) {
+        let assessment = match options::check_default(setting) {
+            Ok(()) => Assessment::statement(RowStatus::Info, describe_setting(&setting)),
+            Err(mistake) => Assessment::finding(RowStatus::Fault, *mistake),
         };
-        // For a user who may not list Jobs, each stands by itself.
-        pages::for_each(&jobs, add).await.ok();
-        Self {
-            client,
-            install,
-            namespace,
-            cron_jobs,
-        }
-    }
-
-    pub fn name(&self) -> String {
-        self.namespace.name_any()
-    }
-
-    pub fn pods(&self) -> Api<Pod> {
-        Api::namespaced(self.client.clone(), &self.name())
-    }
-
-    pub fn secrets(&self) -> Api<Secret> {
-        Api::namespaced(self.client.clone(), &self.name())
-    }
-
-    /// A Deployment is known by the name that it gives, which saves reading its `ReplicaSet`s.
-    pub fn workload_of(&self, pod: &Pod) -> Named {
-        let Some(controller) = Named::controller_of(pod) else {
-            return Named::new("Pod", &pod.name_any());
-        };
-        let hash = pod.labels().get("pod-template-hash");
-        let above = match &*controller.kind {
-            "ReplicaSet" => hash
-                .and_then(|hash| controller.name.strip_suffix(&format!("-{hash}")))
-                .map(|name| Named::new("Deployment", name)),
-            "Job" => self.cron_jobs.get(&controller.name).cloned(),
-            _ => None,
-        };
-        above.unwrap_or(controller)
+        report.add("default", assessment);
     }
 }

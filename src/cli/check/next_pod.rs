@@ -1,80 +1,113 @@
-//! Whether a workload's next pod would be admitted, and get its token.
+//! Checks whether a workload's next pod would be admitted, and would get its token.
 
-use serde_json::{Value, json};
-
-use super::explain::{self, Stage};
-use super::health;
-use super::namespace::Site;
-use super::output::{Report, Status};
-use crate::cli::input::template_path;
-use crate::cli::webhooks::{self, DryRun, WEBHOOK};
+use op_contract::diagnostic::Diagnostic;
 use op_core::observe::Observation;
 use op_core::pod::Pod;
+use serde_json::{Value, json};
 
-/// The pod that its controller would create.
-pub fn next_pod(workload: &Value) -> Option<Value> {
-    let template = template_path(workload)
-        .ok()??
-        .iter()
-        .fold(workload, |value, field| &value[field]);
-    let (metadata, mut spec) = (&template["metadata"], template["spec"].clone());
-    for claim in workload["spec"]["volumeClaimTemplates"]
-        .as_array()
-        .into_iter()
-        .flatten()
-    {
-        let name = &claim["metadata"]["name"];
-        let mut volumes = spec["volumes"].as_array().cloned().unwrap_or_default();
-        volumes.retain(|volume| volume["name"] != *name);
-        volumes.push(json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
-        spec["volumes"] = volumes.into();
+use super::context::NamespaceContext;
+use super::explain::{PodOrigin, explain_pod};
+use super::output::CheckReport;
+use super::{probe, token_secrets};
+use crate::cli::api_errors::RefusalCause;
+use crate::cli::codes;
+use crate::cli::input::template_path;
+use crate::cli::webhooks::{self, DryRun};
+
+/// The pod that the workload's controller would create.
+pub fn build(workload: &Value) -> Option<Value> {
+    let Ok(Some(path)) = template_path(workload) else {
+        return None;
+    };
+    let template = path.iter().fold(workload, |value, field| &value[field]);
+    let mut spec = template["spec"].clone();
+    if let Some(claims) = workload["spec"]["volumeClaimTemplates"].as_array() {
+        for claim in claims {
+            add_claim_volume(&mut spec, &claim["metadata"]["name"]);
+        }
     }
-    let metadata = json!({"generateName": "op-injector-check-", "labels": metadata["labels"], "annotations": metadata["annotations"]});
-    Some(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}))
+    Some(json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "generateName": probe::POD_NAME_PREFIX,
+            "labels": template["metadata"]["labels"],
+            "annotations": template["metadata"]["annotations"],
+        },
+        "spec": spec,
+    }))
 }
 
-/// `lacks_pods` tells a quota that blocks the workload from one that its own pods have filled.
-pub async fn check(site: &Site<'_>, pod: &Value, lacks_pods: bool, report: &mut Report) {
-    if !explain::explain(site, &pod.to_string(), Stage::Template, report) {
+/// A `StatefulSet` gives its pods a volume for each claim, in place of any volume of that name.
+fn add_claim_volume(spec: &mut Value, name: &Value) {
+    let mut volumes = spec["volumes"].as_array().cloned().unwrap_or_default();
+    volumes.retain(|volume| volume["name"] != *name);
+    volumes.push(json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
+    spec["volumes"] = volumes.into();
+}
+
+pub async fn check(context: &NamespaceContext<'_>, workload: &Value, report: &mut CheckReport) {
+    let Some(pod) = build(workload) else { return };
+    if !explain_pod(context, &pod.to_string(), PodOrigin::Template, report) {
         return;
     }
-    // Only the webhook itself looks entrypoints up.
-    let outcome = match webhooks::dry_run(site.client, &site.name(), pod).await {
-        Ok(DryRun { outcome, .. }) => outcome,
-        Err(error) => {
-            return report.add(
-                Status::Fault,
-                "dry-run",
-                format_args!("cannot ask the API server: {error:#}"),
-            );
-        }
-    };
-    match outcome {
-        Ok(admitted) => {
-            report.add(Status::Ok, "dry-run", "a new pod is admitted");
+    // Only a dry run shows the result of entrypoint look-ups, quotas and other webhooks.
+    match webhooks::dry_run(context.client, &context.namespace_name(), &pod).await {
+        Ok(DryRun::Admitted { pod: admitted, .. }) => {
+            report.ok("dry-run", "a new pod is admitted");
             let json = admitted.to_string();
-            if let Ok(pod) = serde_json::from_str::<Pod<'_>>(&json) {
-                health::check_token_secrets(site, &Observation::of(&pod), report).await;
+            if let Ok(admitted) = serde_json::from_str::<Pod<'_>>(&json) {
+                token_secrets::check_existence(context, &Observation::of(&admitted), report).await;
             }
         }
-        Err(message) if message.contains("cannot create resource") => {
-            report.add(
-                Status::Warning,
-                "dry-run",
-                "not checked: you may not create pods",
-            );
-        }
-        Err(message) => {
-            let level = if lacks_pods || message.contains(WEBHOOK) {
-                Status::Fault
-            } else {
-                Status::Warning
-            };
-            report.add(
-                level,
-                "dry-run",
-                format_args!("a new pod is refused: {message}"),
-            );
-        }
+        Ok(DryRun::Refused { message }) => report_refusal(workload, &message, report),
+        Err(error) => report.fault("dry-run", probe::api_server_failure(&error)),
     }
+}
+
+fn report_refusal(workload: &Value, message: &str, report: &mut CheckReport) {
+    let cause = RefusalCause::of(message);
+    let diagnostic = Diagnostic::new(
+        codes::POD_REFUSED,
+        format_args!("a new pod is refused: {message}"),
+    );
+    if cause == RefusalCause::Forbidden {
+        report.not_checked("dry-run", "you may not create pods");
+    } else if cause.is_ours() || lacks_pods(workload) {
+        report.fault("dry-run", diagnostic);
+    } else {
+        // The workload's own pods may have filled a quota, and then nothing is wrong.
+        report.warning("dry-run", diagnostic);
+    }
+}
+
+/// Whether the workload has fewer pods than it wants.
+fn lacks_pods(workload: &Value) -> bool {
+    let (spec, status) = (&workload["spec"], &workload["status"]);
+    let is_blocked_job = workload["kind"] == "Job"
+        && count(&status["active"]) == 0
+        && spec["suspend"] != true
+        && !is_finished_job(workload);
+    is_blocked_job
+        || count(&status["replicas"]) < count(&spec["replicas"])
+        || count(&status["currentNumberScheduled"]) < count(&status["desiredNumberScheduled"])
+        || has_condition(workload, "ReplicaFailure")
+}
+
+/// Kubernetes leaves out a count that is zero.
+fn count(field: &Value) -> u64 {
+    field.as_u64().unwrap_or(0)
+}
+
+pub fn is_finished_job(workload: &Value) -> bool {
+    has_condition(workload, "Complete") || has_condition(workload, "Failed")
+}
+
+fn has_condition(workload: &Value, name: &str) -> bool {
+    let Some(conditions) = workload["status"]["conditions"].as_array() else {
+        return false;
+    };
+    conditions
+        .iter()
+        .any(|condition| condition["type"] == name && condition["status"] == "True")
 }

@@ -1,4 +1,4 @@
-//! Names the pod or workload to check, and the workload that a pod belongs to.
+//! The kind and name of a pod or workload.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,8 +9,8 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::ApiResource;
 
-/// Each kind, with kubectl's short name for it.
-pub fn kinds() -> [(ApiResource, &'static str); 7] {
+/// Each kind that `check` knows, with kubectl's short name for that kind.
+pub fn known_kinds() -> [(ApiResource, &'static str); 7] {
     [
         (ApiResource::erase::<Pod>(&()), "po"),
         (ApiResource::erase::<Deployment>(&()), "deploy"),
@@ -22,26 +22,37 @@ pub fn kinds() -> [(ApiResource, &'static str); 7] {
     ]
 }
 
+/// Returns `None` for the kind of another project's controller.
+pub fn resource_of_kind(kind: &str) -> Option<ApiResource> {
+    known_kinds()
+        .into_iter()
+        .map(|(resource, _)| resource)
+        .find(|resource| resource.kind == kind)
+}
+
+/// kubectl takes a kind in any letter case, as its singular, its plural or its short name.
+fn resource_of_spelling(spelling: &str) -> Option<ApiResource> {
+    for (resource, short_name) in known_kinds() {
+        let names = [resource.kind.as_str(), resource.plural.as_str(), short_name];
+        if names.iter().any(|name| name.eq_ignore_ascii_case(spelling)) {
+            return Some(resource);
+        }
+    }
+    None
+}
+
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Named {
+pub struct ObjectName {
     pub kind: String,
     pub name: String,
 }
 
-impl Named {
+impl ObjectName {
     pub fn new(kind: &str, name: &str) -> Self {
         Self {
             kind: kind.into(),
             name: name.into(),
         }
-    }
-
-    /// `None` for another project's controller.
-    pub fn resource(&self) -> Option<ApiResource> {
-        kinds()
-            .into_iter()
-            .map(|(resource, _)| resource)
-            .find(|resource| resource.kind == self.kind)
     }
 
     pub fn controller_of(object: &impl ResourceExt) -> Option<Self> {
@@ -53,37 +64,29 @@ impl Named {
     }
 }
 
-impl FromStr for Named {
+impl FromStr for ObjectName {
     type Err = String;
 
-    /// As kubectl takes it: `api`, `deploy/api` or `deployment.apps/api`.
+    /// Takes the forms that kubectl takes: `api`, `deploy/api` or `deployment.apps/api`.
     fn from_str(text: &str) -> Result<Self, String> {
-        let (typed, name) = text.split_once('/').unwrap_or(("pod", text));
-        if name.is_empty()
-            || !name
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
-        {
+        let (kind_and_group, name) = text.split_once('/').unwrap_or(("pod", text));
+        if name.is_empty() || !name.chars().all(is_name_character) {
             return Err("expected NAME or KIND/NAME, such as deploy/api".into());
         }
-        let typed = typed.split('.').next().unwrap_or_default().to_lowercase();
-        let is_typed = |(resource, short): &(ApiResource, &str)| {
-            [&*resource.kind.to_lowercase(), &resource.plural, short].contains(&&*typed)
+        let kind = kind_and_group.split('.').next().unwrap_or_default();
+        let Some(resource) = resource_of_spelling(kind) else {
+            let kinds = known_kinds().map(|(resource, _)| resource.kind.to_lowercase());
+            return Err(format!("the kind must be one of {}", kinds.join(", ")));
         };
-        let known = || {
-            kinds()
-                .map(|(resource, _)| resource.kind.to_lowercase())
-                .join(", ")
-        };
-        let (resource, _) = kinds()
-            .into_iter()
-            .find(is_typed)
-            .ok_or_else(|| format!("the kind must be one of {}", known()))?;
         Ok(Self::new(&resource.kind, name))
     }
 }
 
-impl fmt::Display for Named {
+fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '-' || c == '.'
+}
+
+impl fmt::Display for ObjectName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.kind.to_lowercase(), self.name)
     }

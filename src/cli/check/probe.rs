@@ -1,118 +1,162 @@
-//! Sends a dry-run pod through the API server, which is the one judge of reachability and trust.
+//! Sends a test pod through the API server as a dry run. Only the API server can show whether it
+//! reaches the webhook, and whether it trusts the webhook's certificate.
 
 use k8s_openapi::api::core::v1::Namespace;
+use kube::api::{Api, ListParams};
 use kube::{Client, ResourceExt};
+use op_contract::diagnostic::Diagnostic;
+use op_core::pod::DOMAIN;
+use op_core::settings::INJECT;
 use serde_json::{Value, json};
 
 use super::install::Install;
-use super::output::{Report, Status};
-use crate::cli::webhooks::{self, DryRun, NO_IMAGE, WEBHOOK};
-use op_core::pod::DOMAIN;
-use op_core::settings::INJECT;
+use super::output::CheckReport;
+use crate::cli::api_errors::RefusalCause;
+use crate::cli::codes;
+use crate::cli::report::{Assessment, RowStatus};
+use crate::cli::webhooks::{self, DRY_RUN_IMAGE, DryRun};
 
-/// The test pod asks for this variable. `status` would prove nothing, as the old injector writes it too.
-const MARK: &str = "OP_INJECTOR_CHECK";
+pub const POD_NAME_PREFIX: &str = "op-injector-check-";
+/// Several namespaces are tried in turn, because a quota or a policy may refuse the test pod.
+const MAX_NAMESPACES: usize = 5;
+/// The test pod asks for this variable, so the variable proves that our webhook has answered. The
+/// `status` annotation would not prove that, because 1Password's injector writes it too.
+const MARKER_VARIABLE: &str = "OP_INJECTOR_CHECK";
 const TRUSTED: &str = "the API server trusts the injector's certificate";
 
-pub async fn check(
+/// Tries the test pod in `chosen`, or else in the most promising namespaces of the cluster.
+pub async fn check_anywhere(
+    client: &Client,
+    install: &Install,
+    chosen: Option<&str>,
+    report: &mut CheckReport,
+) {
+    let result = find_candidates(client, install, chosen).await;
+    if let Some(candidates) = report.value_or_report("dry-run", "namespaces", result) {
+        check_in(client, install, &candidates, report).await;
+    }
+}
+
+/// Served namespaces come first. A namespace that is only selected still shows that the webhook is
+/// called.
+async fn find_candidates(
+    client: &Client,
+    install: &Install,
+    chosen: Option<&str>,
+) -> kube::Result<Vec<Namespace>> {
+    let api: Api<Namespace> = Api::all(client.clone());
+    let mut namespaces = match chosen {
+        Some(name) => vec![api.get(name).await?],
+        None => api.list(&ListParams::default()).await?.items,
+    };
+    namespaces.retain(|namespace| {
+        namespace.metadata.deletion_timestamp.is_none() && install.selects(namespace)
+    });
+    namespaces.sort_by_key(|namespace| install.why_unserved(namespace).is_some());
+    namespaces.truncate(MAX_NAMESPACES);
+    Ok(namespaces)
+}
+
+/// Stops at the first namespace whose dry run says something about the webhook.
+pub async fn check_in(
     client: &Client,
     install: &Install,
     candidates: &[Namespace],
-    report: &mut Report,
+    report: &mut CheckReport,
 ) {
     let mut obstacle = "the webhook's namespace selector leaves no namespace to try".to_owned();
     for namespace in candidates {
         let name = namespace.name_any();
-        let DryRun { outcome, warnings } =
-            match webhooks::dry_run(client, &name, &test_pod(install)).await {
-                Ok(outcome) => outcome,
-                Err(error) => {
-                    return report.add(
-                        Status::Fault,
-                        "dry-run",
-                        format_args!("cannot ask the API server: {error:#}"),
-                    );
-                }
-            };
-        let unserved = install.why_unserved(namespace);
-        match outcome {
-            Err(message)
-                if !message.contains(WEBHOOK) && message.contains("failed calling webhook") =>
-            {
-                return report.add(
-                    Status::Fault,
-                    "dry-run",
-                    format_args!("another webhook blocks pods in namespace \"{name}\": {message}"),
-                );
+        match webhooks::dry_run(client, &name, &test_pod(install)).await {
+            Ok(DryRun::Admitted { pod, warnings }) => {
+                let has_warned = !warnings.is_empty();
+                return report_admission(install, namespace, &pod, has_warned, report);
             }
-            Err(message) if !message.contains(WEBHOOK) => {
+            Ok(DryRun::Refused { message }) => {
+                if let Some((check, diagnostic)) = webhook_fault(&name, &message) {
+                    return report.fault(check, diagnostic);
+                }
                 obstacle = format!("the test pod was refused for another reason: {message}");
             }
-            Err(message) if message.contains("x509") || message.contains("root certificates") => {
-                return report.add(
-                    Status::Fault,
-                    "trust",
-                    format_args!("caBundle does not trust the injector's certificate: {message}"),
-                );
-            }
-            Err(message) => {
-                return report.add(
-                    Status::Fault,
-                    "dry-run",
-                    format_args!("a pod in namespace \"{name}\" is refused: {message}"),
-                );
-            }
-            Ok(pod) if pod["spec"]["containers"].to_string().contains(MARK) => {
-                report.add(Status::Ok, "trust", TRUSTED);
-                return report.add(
-                    Status::Ok,
-                    "dry-run",
-                    format_args!("a pod in namespace \"{name}\" comes back injected"),
-                );
-            }
-            Ok(_) if !warnings.is_empty() && unserved.is_some() => {
-                report.add(Status::Ok, "trust", TRUSTED);
-                return report.add(
-                    Status::Warning,
-                    "dry-run",
-                    format_args!(
-                        "the injector answers, but injected nothing: {}",
-                        unserved.unwrap_or_default()
-                    ),
-                );
-            }
-            Ok(_) => {
-                let causes = "check webhook.matchConditions; under failurePolicy Ignore, a failed call looks the same";
-                return report.add(
-                    Status::Fault,
-                    "dry-run",
-                    format_args!(
-                        "a pod in namespace \"{name}\" comes back without injection; {causes}"
-                    ),
-                );
-            }
+            Err(error) => return report.fault("dry-run", api_server_failure(&error)),
         }
     }
-    report.add(
-        Status::Warning,
-        "dry-run",
-        format_args!("not checked: {obstacle}"),
-    );
+    report.not_checked("dry-run", obstacle);
 }
 
-/// Passes Pod Security `restricted`, quotas that ask for limits, and the webhook's object selector.
+pub fn api_server_failure(error: &anyhow::Error) -> Diagnostic {
+    let cause = format!("cannot ask the API server: {error:#}");
+    Diagnostic::new(codes::API_ERROR, cause)
+}
+
+/// The name of the failed check and its finding, if a webhook has caused the refusal.
+fn webhook_fault(namespace: &str, message: &str) -> Option<(&'static str, Diagnostic)> {
+    match RefusalCause::of(message) {
+        RefusalCause::OurCertificate => {
+            let cause = format!("caBundle does not trust the injector's certificate: {message}");
+            Some(("trust", Diagnostic::new(codes::WEBHOOK_NOT_TRUSTED, cause)))
+        }
+        RefusalCause::OurWebhookDenies | RefusalCause::OurWebhookFails => {
+            let cause = format!("a pod in namespace \"{namespace}\" is refused: {message}");
+            Some(("dry-run", Diagnostic::new(codes::POD_REFUSED, cause)))
+        }
+        RefusalCause::OtherWebhookFails => {
+            let cause =
+                format!("another webhook blocks pods in namespace \"{namespace}\": {message}");
+            Some((
+                "dry-run",
+                Diagnostic::new(codes::OTHER_WEBHOOK_FAILS, cause),
+            ))
+        }
+        RefusalCause::Forbidden | RefusalCause::QuotaExceeded | RefusalCause::Other => None,
+    }
+}
+
+/// `has_warned` says that our webhook gave a warning, which proves that it was called.
+fn report_admission(
+    install: &Install,
+    namespace: &Namespace,
+    pod: &Value,
+    has_warned: bool,
+    report: &mut CheckReport,
+) {
+    let title = format!("a pod in namespace \"{}\"", namespace.name_any());
+    if pod["spec"]["containers"]
+        .to_string()
+        .contains(MARKER_VARIABLE)
+    {
+        report.ok("trust", TRUSTED);
+        report.ok("dry-run", format_args!("{title} comes back injected"));
+    } else if has_warned && let Some(reason) = install.why_unserved(namespace) {
+        report.ok("trust", TRUSTED);
+        let assessment = Assessment::finding(RowStatus::Warning, reason)
+            .with_prefix("the injector answers, but injected nothing");
+        report.add("dry-run", assessment);
+    } else {
+        let cause = format!("{title} comes back without injection");
+        let remedy = "check webhook.matchConditions; \
+            under failurePolicy Ignore, a failed call looks the same";
+        let diagnostic = Diagnostic::new(codes::TEST_POD_NOT_INJECTED, cause).with_remedy(remedy);
+        report.fault("dry-run", diagnostic);
+    }
+}
+
+/// The pod passes Pod Security `restricted`, quotas that ask for limits, and the object selector.
 fn test_pod(install: &Install) -> Value {
-    let labels = webhooks::selected_labels(&install.webhook);
     json!({
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {"generateName": "op-injector-check-", "labels": labels, "annotations": {INJECT: "app", format!("{DOMAIN}/env.{MARK}"): "1"}},
+        "metadata": {
+            "generateName": POD_NAME_PREFIX,
+            "labels": webhooks::selected_labels(&install.webhook),
+            "annotations": {INJECT: "app", format!("{DOMAIN}/env.{MARKER_VARIABLE}"): "1"},
+        },
         "spec": {"containers": [{
             "name": "app",
-            "image": NO_IMAGE,
+            "image": DRY_RUN_IMAGE,
             "command": ["/app"],
             "resources": {"limits": {"cpu": "100m", "memory": "128Mi"}},
-            "securityContext": webhooks::restricted(),
+            "securityContext": webhooks::restricted_security_context(),
         }]},
     })
 }

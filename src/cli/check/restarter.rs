@@ -4,98 +4,107 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Api, ListParams};
 use kube::core::Request;
 use kube::{Client, Resource, ResourceExt};
+use op_contract::diagnostic::Diagnostic;
+use op_restarter::Status as RestarterStatus;
 
-use super::output::{Report, Status};
+use super::output::CheckReport;
+use super::pod_status;
+use crate::cli::{api_errors, codes};
 
 const CHECK: &str = "restarter";
-const PORT: u16 = 8080;
+const ADMIN_PORT: u16 = 8080;
 
-/// `install` is the name of the webhook's Deployment. With `only`, the workloads of other namespaces are left out.
+/// `install_name` is the name of the webhook's Deployment. If `checked_namespace` is set, findings
+/// about the workloads of other namespaces are left out.
 pub async fn check(
     client: &Client,
-    namespace: &str,
-    install: &str,
-    only: Option<&str>,
-    report: &mut Report,
+    install_namespace: &str,
+    install_name: &str,
+    checked_namespace: Option<&str>,
+    report: &mut CheckReport,
 ) {
-    let selector = format!("app={install}-restarter");
-    let pods = Api::<Pod>::namespaced(client.clone(), namespace)
-        .list(&ListParams::default().labels(&selector))
-        .await;
-    let Some(pods) = report.read(CHECK, format_args!("the pods in {namespace}"), pods) else {
+    let selector = format!("app={install_name}-restarter");
+    let api = Api::<Pod>::namespaced(client.clone(), install_namespace);
+    let result = api.list(&ListParams::default().labels(&selector)).await;
+    let what = format!("the pods in {install_namespace}");
+    let Some(pods) = report.value_or_report(CHECK, what, result) else {
         return;
     };
-    let is_running = |pod: &&Pod| {
-        let statuses = pod
-            .status
-            .iter()
-            .flat_map(|status| status.container_statuses.iter().flatten());
-        let mut states = statuses.filter_map(|status| status.state.as_ref());
-        pod.metadata.deletion_timestamp.is_none() && states.any(|state| state.running.is_some())
-    };
     let newest = pods.items.iter().max_by_key(|pod| pod.creation_timestamp());
-    let Some(pod) = newest.filter(is_running) else {
-        let look = format!("kubectl -n {namespace} describe pods -l {selector}");
-        return report.add(
-            Status::Fault,
-            CHECK,
-            format_args!("it is not running; see `{look}`"),
-        );
+    let Some(pod) = newest.filter(|pod| is_running(pod)) else {
+        let remedy = format!("see `kubectl -n {install_namespace} describe pods -l {selector}`");
+        let diagnostic = Diagnostic::new(codes::RESTARTER_NOT_RUNNING, "it is not running");
+        report.fault(CHECK, diagnostic.with_remedy(remedy));
+        return;
     };
-    let mut status = match ask(client, namespace, &pod.name_any()).await {
-        Ok(status) => status,
+    match read_status(client, install_namespace, &pod.name_any()).await {
+        Ok(status) => report_status(status, checked_namespace, report),
         Err(error) => {
-            let why = if let kube::Error::Api(status) = error {
-                status.message
-            } else {
-                error.to_string()
-            };
-            return report.add(
-                Status::Warning,
-                CHECK,
-                format_args!("not checked, so see its log: {why}"),
-            );
-        }
-    };
-    for findings in [&mut status.faults, &mut status.warnings] {
-        findings.retain(|finding| {
-            finding
-                .namespace
-                .as_deref()
-                .zip(only)
-                .is_none_or(|(own, only)| own == only)
-        });
-    }
-    if status.faults.is_empty() && status.has_polled {
-        let (opted_in, stale) = (status.restartable_workloads, status.stale_workloads);
-        report.add(
-            Status::Ok,
-            CHECK,
-            format_args!(
-                "it polls 1Password; workloads with auto-restart: {opted_in}, stale: {stale}"
-            ),
-        );
-    } else if status.faults.is_empty() {
-        report.add(
-            Status::Warning,
-            CHECK,
-            "it has not finished its first poll; check again in a minute",
-        );
-    }
-    for (level, findings) in [
-        (Status::Fault, status.faults),
-        (Status::Warning, status.warnings),
-    ] {
-        for finding in findings {
-            report.add(level, CHECK, finding.message.replace(char::is_control, " "));
+            let message = api_errors::message_of(&error);
+            let cause = format!("not checked, so see its log: {message}");
+            report.warning(CHECK, Diagnostic::new(codes::NOT_CHECKED, cause));
         }
     }
 }
 
-async fn ask(client: &Client, namespace: &str, pod: &str) -> kube::Result<op_restarter::Status> {
+/// A running init container does not count.
+fn is_running(pod: &Pod) -> bool {
+    let statuses = pod
+        .status
+        .as_ref()
+        .and_then(|status| status.container_statuses.as_deref());
+    pod.metadata.deletion_timestamp.is_none()
+        && statuses
+            .unwrap_or_default()
+            .iter()
+            .any(pod_status::is_running)
+}
+
+async fn read_status(client: &Client, namespace: &str, pod: &str) -> kube::Result<RestarterStatus> {
     let request = Request::new(Pod::url_path(&(), Some(namespace)))
-        .get_subresource("proxy/status", &format!("{pod}:{PORT}"));
-    client
-        .request(request.map_err(kube::Error::BuildRequest)?)
-        .await
+        .get_subresource("proxy/status", &format!("{pod}:{ADMIN_PORT}"))
+        .map_err(kube::Error::BuildRequest)?;
+    client.request(request).await
+}
+
+fn report_status(
+    mut status: RestarterStatus,
+    checked_namespace: Option<&str>,
+    report: &mut CheckReport,
+) {
+    if let Some(checked) = checked_namespace {
+        for findings in [&mut status.faults, &mut status.warnings] {
+            findings.retain(|finding| {
+                finding
+                    .namespace
+                    .as_deref()
+                    .is_none_or(|name| name == checked)
+            });
+        }
+    }
+    if status.faults.is_empty() && status.has_polled {
+        let message = format!(
+            "it polls 1Password; workloads with auto-restart: {}, stale: {}",
+            status.restartable_workloads, status.stale_workloads
+        );
+        report.ok(CHECK, message);
+    } else if status.faults.is_empty() {
+        let cause = "it has not finished its first poll";
+        let diagnostic = Diagnostic::new(codes::RESTARTER_STARTING, cause);
+        report.warning(CHECK, diagnostic.with_remedy("check again in a minute"));
+    }
+    for finding in &status.faults {
+        report.fault(CHECK, problem(&finding.message));
+    }
+    for finding in &status.warnings {
+        report.warning(CHECK, problem(&finding.message));
+    }
+}
+
+/// The message may quote names from any namespace, so its control characters are removed.
+fn problem(message: &str) -> Diagnostic {
+    Diagnostic::new(
+        codes::RESTARTER_PROBLEM,
+        message.replace(char::is_control, " "),
+    )
 }

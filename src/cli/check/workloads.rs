@@ -1,235 +1,253 @@
-//! Checks one pod, one workload, or all in a namespace that ask for injection.
+//! Chooses the pods and workloads to check, and runs the checks on each of them.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 use kube::api::{Api, ApiResource, DynamicObject};
-use kube::{Resource, ResourceExt};
 use op_contract::reference::SCHEME;
+use op_core::observe::Observation;
+use op_core::pod::Metadata;
+use op_core::settings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::namespace::Site;
-use super::object_name::{self, Named};
-use super::output::{Report, Status};
-use super::{explain, health, next_pod};
+use super::context::NamespaceContext;
+use super::explain::{PodOrigin, explain_pod};
+use super::object_name::{ObjectName, known_kinds, resource_of_kind};
+use super::output::CheckReport;
+use super::{helper_logs, mounts, next_pod, pod_health, pod_status};
 use crate::cli::pages;
-use op_core::pod::Metadata;
-use op_core::settings;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-pub async fn one(site: &Site<'_>, named: &Named, report: &mut Report) {
-    if named.kind == "Pod" {
-        return pod(site, &named.name, report).await;
+/// Checks the pod or workload that the user has named.
+pub async fn check_named(
+    context: &NamespaceContext<'_>,
+    name: &ObjectName,
+    report: &mut CheckReport,
+) {
+    if name.kind == "Pod" {
+        return check_named_pod(context, &name.name, report).await;
     }
-    let Some(resource) = named.resource() else {
+    let Some(resource) = resource_of_kind(&name.kind) else {
         return;
     };
-    let Some(workload) = report.read(
-        "workload",
-        named,
-        api(site, &resource).get(&named.name).await,
-    ) else {
+    let result = workload_api(context, &resource).get(&name.name).await;
+    let Some(workload) = report.value_or_report("workload", name, result) else {
         return;
     };
-    let is_its_own = |pod: &Pod| {
-        site.workload_of(pod) == *named || Named::controller_of(pod).as_ref() == Some(named)
-    };
-    let pods = report
-        .read("workload", "pods", list(&site.pods(), is_its_own).await)
-        .unwrap_or_default();
-    check_template(site, &as_json(&resource, &workload), report).await;
-    check_pods(site, pods, report).await;
+    let result = list_matching(&context.pods(), |pod| belongs_to(context, pod, name)).await;
+    let pods = report.value_or_report("workload", "pods", result);
+    next_pod::check(context, &to_json(&resource, &workload), report).await;
+    check_sample_of_pods(context, pods.unwrap_or_default(), report).await;
 }
 
-async fn pod(site: &Site<'_>, name: &str, report: &mut Report) {
-    let Some(pod) = report.read(
-        "pod",
-        format_args!("pod \"{name}\""),
-        site.pods().get(name).await,
-    ) else {
-        return;
-    };
-    explain::pod(site, &pod, report).await;
-
-    // An injected pod outlives a change that would have it denied.
-    let named = site.workload_of(&pod);
-    let source = match named.resource() {
-        Some(resource) if named.kind != "Pod" => api(site, &resource)
-            .get(&named.name)
-            .await
-            .ok()
-            .map(|workload| as_json(&resource, &workload)),
-        _ => pod
-            .annotations()
-            .get(LAST_APPLIED)
-            .and_then(|json| serde_json::from_str(json).ok()),
-    };
-    if let Some(source) = source.filter(asks_for_injection) {
-        let mut own = Report::default();
-        check_template(site, &source, &mut own).await;
-        report.add_problems(format_args!("the next pod of {named}"), own);
-    }
+fn belongs_to(context: &NamespaceContext<'_>, pod: &Pod, workload: &ObjectName) -> bool {
+    context.workload_of(pod) == *workload
+        || ObjectName::controller_of(pod).as_ref() == Some(workload)
 }
 
-pub async fn all(site: &Site<'_>, report: &mut Report) {
-    let mut checked = BTreeSet::new();
-    for (resource, _) in object_name::kinds()
-        .iter()
-        .filter(|(resource, _)| resource.kind != "Pod")
+async fn check_named_pod(context: &NamespaceContext<'_>, name: &str, report: &mut CheckReport) {
+    let result = context.pods().get(name).await;
+    let Some(pod) = report.value_or_report("pod", format_args!("pod \"{name}\""), result) else {
+        return;
+    };
+    check_pod(context, &pod, report).await;
+
+    // A pod keeps running after a change of settings that would get its replacement denied.
+    let workload = context.workload_of(&pod);
+    if let Some(manifest) = read_source_manifest(context, &pod, &workload).await
+        && seems_to_want_injection(&manifest)
     {
-        let is_wanted = |workload: &DynamicObject| {
-            let is_made_by_another = workload
-                .owner_references()
-                .iter()
-                .any(|owner| Named::new(&owner.kind, "").resource().is_some());
-            !is_made_by_another
-                && !has_finished(&workload.data)
-                && asks_for_injection(&as_json(resource, workload))
-        };
-        let found = report.read(
-            "workload",
-            &resource.plural,
-            list(&api(site, resource), is_wanted).await,
-        );
-        for workload in found.into_iter().flatten() {
-            let (named, mut own) = (
-                Named::new(&resource.kind, &workload.name_any()),
-                Report::default(),
-            );
-            check_template(site, &as_json(resource, &workload), &mut own).await;
-            report.add_problems(&named, own);
-            checked.insert(named);
+        let mut next_report = CheckReport::new();
+        next_pod::check(context, &manifest, &mut next_report).await;
+        report.add_problems(format_args!("the next pod of {workload}"), next_report);
+    }
+}
+
+/// The manifest from which the pod would be created again. That is its workload, or else the
+/// manifest that `kubectl apply` has saved in the pod.
+async fn read_source_manifest(
+    context: &NamespaceContext<'_>,
+    pod: &Pod,
+    workload: &ObjectName,
+) -> Option<Value> {
+    match resource_of_kind(&workload.kind) {
+        Some(resource) if workload.kind != "Pod" => {
+            let result = workload_api(context, &resource).get(&workload.name).await;
+            Some(to_json(&resource, &result.ok()?))
+        }
+        _ => serde_json::from_str(pod.annotations().get(LAST_APPLIED)?).ok(),
+    }
+}
+
+/// Checks every workload and pod in the namespace that asks for injection.
+pub async fn check_all(context: &NamespaceContext<'_>, report: &mut CheckReport) {
+    let mut checked = BTreeSet::new();
+    for (resource, _) in known_kinds() {
+        if resource.kind != "Pod" {
+            checked.extend(check_all_of_kind(context, &resource, report).await);
         }
     }
-    // Where a controller's pods lack the key, its template has told of that.
-    let asks = |pod: &Pod| {
-        let json = serde_json::to_value(pod).unwrap_or_default();
-        is_requested(&json["metadata"])
-            || (pod.owner_references().is_empty() && asks_for_injection(&json))
-    };
-    let Some(pods) = report.read("workload", "pods", list(&site.pods(), asks).await) else {
+    let result = list_matching(&context.pods(), is_pod_to_check).await;
+    let Some(pods) = report.value_or_report("workload", "pods", result) else {
         return;
     };
-    checked.extend(pods.iter().map(|pod| site.workload_of(pod)));
-    check_pods(site, pods, report).await;
-    report.add(
-        Status::Info,
+    checked.extend(pods.iter().map(|pod| context.workload_of(pod)));
+    check_sample_of_pods(context, pods, report).await;
+    let count = checked.len();
+    report.info(
         "workload",
-        format_args!("workloads and lone pods checked: {}", checked.len()),
+        format_args!("workloads and lone pods checked: {count}"),
     );
 }
 
-async fn check_template(site: &Site<'_>, workload: &Value, report: &mut Report) {
-    let status = &workload["status"];
-    let has = |field: &str| status[field].as_u64().unwrap_or(0);
-    let lacks_pods = has("replicas") < workload["spec"]["replicas"].as_u64().unwrap_or(0)
-        || has("currentNumberScheduled") < has("desiredNumberScheduled")
-        || has_condition(workload, "ReplicaFailure")
-        || (workload["kind"] == "Job"
-            && has("active") == 0
-            && workload["spec"]["suspend"] != true
-            && !has_finished(workload));
-    if let Some(pod) = next_pod::next_pod(workload) {
-        next_pod::check(site, &pod, lacks_pods, report).await;
+/// Returns the names of the workloads that were checked.
+async fn check_all_of_kind(
+    context: &NamespaceContext<'_>,
+    resource: &ApiResource,
+    report: &mut CheckReport,
+) -> Vec<ObjectName> {
+    let api = workload_api(context, resource);
+    let result = list_matching(&api, |workload| is_workload_to_check(resource, workload)).await;
+    let workloads = report.value_or_report("workload", &resource.plural, result);
+    let mut names = Vec::new();
+    for workload in workloads.unwrap_or_default() {
+        let name = ObjectName::new(&resource.kind, &workload.name_any());
+        let mut workload_report = CheckReport::new();
+        next_pod::check(context, &to_json(resource, &workload), &mut workload_report).await;
+        report.add_problems(&name, workload_report);
+        names.push(name);
     }
+    names
 }
 
-/// Of a workload's pods that are alike, one stands for all.
-async fn check_pods(site: &Site<'_>, mut pods: Vec<Pod>, report: &mut Report) {
-    pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
-    pods.sort_by_key(|pod| Reverse(pod.creation_timestamp()));
-    let mut states_by_workload: BTreeMap<Named, BTreeSet<String>> = BTreeMap::new();
-    for pod in &pods {
-        let seen = states_by_workload.entry(site.workload_of(pod)).or_default();
-        let is_newest = seen.is_empty();
-        let is_news = seen.insert(state(pod));
-        let is_wanted = match health::phase(pod) {
-            Some("Succeeded") => false,
-            Some("Failed") => is_newest,
-            _ => is_news,
-        };
-        if is_wanted {
-            let mut own = Report::default();
-            explain::pod(site, pod, &mut own).await;
-            report.add_problems(Named::new("Pod", &pod.name_any()), own);
-        }
-    }
+/// A `ReplicaSet` or Job that another workload has created is checked as a part of that workload.
+fn is_workload_to_check(resource: &ApiResource, workload: &DynamicObject) -> bool {
+    let owners = workload.owner_references();
+    let has_known_owner = owners
+        .iter()
+        .any(|owner| resource_of_kind(&owner.kind).is_some());
+    !has_known_owner
+        && !next_pod::is_finished_job(&workload.data)
+        && seems_to_want_injection(&to_json(resource, workload))
 }
 
-fn state(pod: &Pod) -> String {
-    let containers = health::statuses(pod).map(|status| {
-        let waits_for = status
-            .state
-            .as_ref()
-            .and_then(|state| state.waiting.as_ref()?.reason.as_deref());
-        format!(
-            " {} {} {}",
-            status.name,
-            status.ready,
-            waits_for.unwrap_or_default()
-        )
-    });
-    let revision = Named::controller_of(pod)
-        .map(|controller| controller.name)
-        .unwrap_or_default();
-    std::iter::once(revision).chain(containers).collect()
+/// If a controller's pods lack `inject`, the check of its template has already reported that.
+fn is_pod_to_check(pod: &Pod) -> bool {
+    let json = serde_json::to_value(pod).unwrap_or_default();
+    metadata_passes(&json, settings::is_requested)
+        || (pod.owner_references().is_empty() && seems_to_want_injection(&json))
 }
 
-/// Also where the key is misspelt, or stands on the workload itself.
-fn asks_for_injection(workload: &Value) -> bool {
-    let Some(pod) = next_pod::next_pod(workload) else {
+/// This is also true if `inject` is misspelt, or stands on the workload in place of its template.
+fn seems_to_want_injection(workload: &Value) -> bool {
+    let Some(pod) = next_pod::build(workload) else {
         return false;
     };
-    let has_all_but_the_key = |own: &Metadata<'_>| {
-        settings::inject(own).is_none() && settings::on_object(own).next().is_some()
+    metadata_passes(workload, settings::is_requested)
+        || metadata_passes(&pod, settings::is_requested)
+        || (pod.to_string().contains(SCHEME) && metadata_passes(&pod, has_settings_without_inject))
+}
+
+fn has_settings_without_inject(metadata: &Metadata<'_>) -> bool {
+    settings::inject(metadata).is_none() && settings::on_object(metadata).next().is_some()
+}
+
+/// The core's `Metadata` borrows from JSON text, so it can be tested here but not returned.
+fn metadata_passes(object: &Value, test: fn(&Metadata<'_>) -> bool) -> bool {
+    let json = object["metadata"].to_string();
+    serde_json::from_str(&json).is_ok_and(|metadata| test(&metadata))
+}
+
+/// Of a workload's pods that are in the same state, only the newest is checked. A failed pod is
+/// checked only if its workload has no newer pod.
+async fn check_sample_of_pods(
+    context: &NamespaceContext<'_>,
+    mut pods: Vec<Pod>,
+    report: &mut CheckReport,
+) {
+    pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
+    pods.sort_by_key(|pod| Reverse(pod.creation_timestamp()));
+    let mut states_by_workload: BTreeMap<ObjectName, BTreeSet<PodState<'_>>> = BTreeMap::new();
+    for pod in &pods {
+        let states = states_by_workload
+            .entry(context.workload_of(pod))
+            .or_default();
+        let is_newest = states.is_empty();
+        let has_new_state = states.insert(PodState::of(pod));
+        let is_in_sample = match pod_status::phase(pod) {
+            Some("Succeeded") => false,
+            Some("Failed") => is_newest,
+            _ => has_new_state,
+        };
+        if is_in_sample {
+            let mut pod_report = CheckReport::new();
+            check_pod(context, pod, &mut pod_report).await;
+            report.add_problems(ObjectName::new("Pod", &pod.name_any()), pod_report);
+        }
+    }
+}
+
+/// Two pods with equal states are likely to have the same problems.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct PodState<'a> {
+    /// Each revision of a Deployment has a controller of its own.
+    controller: Option<ObjectName>,
+    /// Each container's name, whether it is ready, and the reason for which it waits.
+    containers: Vec<(&'a str, bool, Option<&'a str>)>,
+}
+
+impl<'a> PodState<'a> {
+    fn of(pod: &'a Pod) -> Self {
+        let mut containers = Vec::new();
+        for status in pod_status::container_statuses(pod) {
+            let reason = pod_status::waiting(status).and_then(|waiting| waiting.reason.as_deref());
+            containers.push((status.name.as_str(), status.ready, reason));
+        }
+        Self {
+            controller: ObjectName::controller_of(pod),
+            containers,
+        }
+    }
+}
+
+async fn check_pod(context: &NamespaceContext<'_>, pod: &Pod, report: &mut CheckReport) {
+    let json = serde_json::to_string(pod).unwrap_or_default();
+    explain_pod(context, &json, PodOrigin::Cluster, report);
+    let Ok(view) = serde_json::from_str::<op_core::pod::Pod<'_>>(&json) else {
+        return;
     };
-    is_requested(&workload["metadata"])
-        || is_requested(&pod["metadata"])
-        || (pod.to_string().contains(SCHEME) && holds_for(&pod["metadata"], has_all_but_the_key))
+    let observation = Observation::of(&view);
+    pod_health::check(context, pod, &observation, report).await;
+    helper_logs::check(context, &pod.name_any(), &observation, report).await;
+    mounts::check(context, &observation, report).await;
 }
 
-fn is_requested(metadata: &Value) -> bool {
-    holds_for(metadata, settings::is_requested)
+fn workload_api(context: &NamespaceContext<'_>, resource: &ApiResource) -> Api<DynamicObject> {
+    Api::namespaced_with(context.client.clone(), &context.namespace_name(), resource)
 }
 
-fn holds_for(metadata: &Value, test: impl Fn(&Metadata<'_>) -> bool) -> bool {
-    serde_json::from_str(&metadata.to_string()).is_ok_and(|own| test(&own))
-}
-
-fn has_finished(job: &Value) -> bool {
-    has_condition(job, "Complete") || has_condition(job, "Failed")
-}
-
-fn has_condition(workload: &Value, name: &str) -> bool {
-    let mut conditions = workload["status"]["conditions"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    conditions.any(|condition| condition["type"] == name && condition["status"] == "True")
-}
-
-fn api(site: &Site<'_>, resource: &ApiResource) -> Api<DynamicObject> {
-    Api::namespaced_with(site.client.clone(), &site.name(), resource)
-}
-
-/// The items of a list lack their kind.
-fn as_json(resource: &ApiResource, workload: &DynamicObject) -> Value {
+/// The items of a list lack `apiVersion` and `kind`, so this fills them in.
+fn to_json(resource: &ApiResource, workload: &DynamicObject) -> Value {
     let mut json = serde_json::to_value(workload).unwrap_or_default();
-    (json["apiVersion"], json["kind"]) = (
-        resource.api_version.clone().into(),
-        resource.kind.clone().into(),
-    );
+    json["apiVersion"] = resource.api_version.clone().into();
+    json["kind"] = resource.kind.clone().into();
     json
 }
 
-async fn list<K>(api: &Api<K>, is_wanted: impl Fn(&K) -> bool) -> kube::Result<Vec<K>>
+async fn list_matching<K>(api: &Api<K>, is_wanted: impl Fn(&K) -> bool) -> kube::Result<Vec<K>>
 where
-    K: Resource + Clone + DeserializeOwned + std::fmt::Debug,
+    K: Clone + DeserializeOwned + std::fmt::Debug,
 {
     let mut wanted = Vec::new();
-    pages::for_each(api, |object| wanted.extend(Some(object).filter(&is_wanted))).await?;
+    pages::for_each(api, |object| {
+        if is_wanted(&object) {
+            wanted.push(object);
+        }
+    })
+    .await?;
     Ok(wanted)
 }

@@ -1,170 +1,248 @@
-//! Turns the way a pod ended into a cause and a remedy.
+//! Turns the outcome of a trial's pod into a row of the report.
 
-use op_contract::op_error::{NO_FIELDS, OP_SAID, OpError, OpErrorKind};
-
-use super::output::{Status, Verdict};
-use super::preflight::{APP, Survey};
-use super::runner::Ending;
-use super::trial::{Trial, Uid};
 use op_contract::backend::Backend;
+use op_contract::diagnostic::{Code, Diagnostic};
+use op_contract::op_error::{OP_SAID, OpError};
+use op_contract::{failure_codes, pod_output};
 use op_core::settings::Mode;
 
-pub struct Finding {
-    pub verdict: Verdict,
-    /// Why it is no use to run the remaining pods.
-    pub obstacle: Option<&'static str>,
+use super::pod_base::APP;
+use super::runner::{FailedContainer, PodOutcome};
+use super::setup::NamespaceSetup;
+use super::trial::{Trial, TrialUid};
+use crate::cli::api_errors::RefusalCause;
+use crate::cli::codes;
+use crate::cli::report::{Assessment, RowStatus};
+
+/// After one of these failures, every other trial would fail on the same reference.
+const REFERENCE_FAILURES: [Code; 5] = [
+    failure_codes::NO_SUCH_VAULT,
+    failure_codes::NO_SUCH_ITEM,
+    failure_codes::NO_SUCH_FIELD,
+    failure_codes::AMBIGUOUS_NAME,
+    failure_codes::UNUSABLE_REFERENCE,
+];
+
+pub struct Diagnosis {
+    pub assessment: Assessment,
+    /// Why it is no use to run the remaining trials.
+    pub stop_reason: Option<&'static str>,
 }
 
-impl From<Verdict> for Finding {
-    fn from(verdict: Verdict) -> Self {
+impl Diagnosis {
+    fn statement(status: RowStatus, message: &str) -> Self {
         Self {
-            verdict,
-            obstacle: None,
+            assessment: Assessment::statement(status, message),
+            stop_reason: None,
         }
+    }
+
+    fn finding(status: RowStatus, diagnostic: Diagnostic) -> Self {
+        Self {
+            assessment: Assessment::finding(status, diagnostic),
+            stop_reason: None,
+        }
+    }
+
+    fn fault(diagnostic: Diagnostic) -> Self {
+        Self::finding(RowStatus::Fault, diagnostic)
+    }
+
+    fn stop_because(mut self, reason: &'static str) -> Self {
+        self.stop_reason = Some(reason);
+        self
     }
 }
 
-pub fn version(ending: &Ending) -> Option<String> {
-    let Ending::Ended {
-        succeeded: true,
-        output,
-        ..
-    } = ending
-    else {
+/// Reads the outcome of [`Trial::Version`].
+pub fn op_version(outcome: &PodOutcome) -> Option<String> {
+    let PodOutcome::Succeeded { log } = outcome else {
         return None;
     };
-    output.lines().last().map(|line| line.trim().to_owned())
+    Some(log.trim_end().lines().last()?.trim().to_owned())
 }
 
-pub fn judge(trial: Trial, ending: &Ending, survey: &Survey) -> Finding {
-    let op_image = survey.fetch.image.as_deref().unwrap_or_default();
-    match ending {
-        Ending::Ended {
-            succeeded: true, ..
-        } if trial == Trial::Version => {
-            let version = version(ending).unwrap_or("unknown (its log could not be read)".into());
-            Verdict::ok(format!("version {version}, from {op_image}")).into()
+pub fn diagnose(trial: Trial, outcome: &PodOutcome, setup: &NamespaceSetup) -> Diagnosis {
+    match outcome {
+        PodOutcome::Succeeded { .. } if trial == Trial::Version => {
+            let version =
+                op_version(outcome).unwrap_or("unknown (its log could not be read)".into());
+            let message = format!("version {version}, from {}", setup.fetch_image());
+            Diagnosis::statement(RowStatus::Ok, &message)
         }
-        Ending::Ended {
-            succeeded: true, ..
-        } => Verdict::ok("the app got the secret").into(),
-        Ending::Ended { output, .. } if output.contains(NO_FIELDS) => {
-            Verdict::skipped(NO_FIELDS).into()
+        PodOutcome::Succeeded { .. } => {
+            Diagnosis::statement(RowStatus::Ok, "the app got the secret")
         }
-        Ending::Ended {
-            container, output, ..
-        } => about_connect(output, survey)
-            .unwrap_or_else(|| about_failure(trial, container, output, survey)),
-        Ending::CannotPull { image, message } => {
-            let remedy = if image == op_image && survey.resolver == Backend::Op {
-                "check the version setting and op.imageRepository, and add a private registry's Secret to init.imagePullSecrets"
-            } else {
-                "make it pullable from this namespace; see init.image and init.imagePullSecrets"
-            };
-            let verdict = Verdict::fault(format!("image {image} cannot be pulled"), remedy)
-                .with_detail(message);
-            Finding {
-                verdict,
-                obstacle: Some("an image cannot be pulled"),
+        PodOutcome::Failed(container) => diagnose_failure(trial, container, setup),
+        PodOutcome::Refused { message } => diagnose_refusal(trial, message),
+        PodOutcome::CannotPull { image, message } => {
+            let diagnostic = pull_failure(image, setup).with_detail(message);
+            Diagnosis::fault(diagnostic).stop_because("an image cannot be pulled")
+        }
+        PodOutcome::CannotStart { container, message } => {
+            let cause = format!("container \"{container}\" cannot start: {message}");
+            let diagnostic = Diagnostic::new(codes::CONTAINER_CANNOT_START, cause)
+                .with_remedy("check that the token's Secret and its key exist in this namespace");
+            Diagnosis::fault(diagnostic).stop_because("a container cannot start")
+        }
+        PodOutcome::TimedOut { waiting_for } => {
+            let cause = format!("time ran out: {waiting_for}");
+            let diagnostic = Diagnostic::new(codes::POD_TIMED_OUT, cause)
+                .with_remedy("see the namespace's events; raise --timeout for a slow node or pull");
+            Diagnosis::fault(diagnostic).stop_because("an earlier pod ran out of time")
+        }
+        PodOutcome::Lost { reason } => {
+            let cause = format!("the pod was lost: {reason}");
+            let diagnostic = Diagnostic::new(codes::POD_LOST, cause);
+            Diagnosis::fault(diagnostic.with_remedy("see the namespace's events"))
+        }
+        PodOutcome::Interrupted => Diagnosis::statement(RowStatus::Skipped, "interrupted"),
+    }
+}
+
+fn diagnose_refusal(trial: Trial, message: &str) -> Diagnosis {
+    if trial == Trial::Refresh && RefusalCause::of(message) == RefusalCause::QuotaExceeded {
+        let reason = "the namespace's quota has no room for the sidecar";
+        return Diagnosis::statement(RowStatus::Skipped, reason);
+    }
+    let cause = format!("the pod is refused: {message}");
+    let remedy = "change what refuses it, or try another namespace";
+    Diagnosis::fault(Diagnostic::new(codes::POD_REFUSED, cause).with_remedy(remedy))
+}
+
+fn pull_failure(image: &str, setup: &NamespaceSetup) -> Diagnostic {
+    let remedy = if setup.backend == Backend::Op && image == setup.fetch_image() {
+        "check the version setting and op.imageRepository, \
+         and add a private registry's Secret to init.imagePullSecrets"
+    } else {
+        "make it pullable from this namespace; see init.image and init.imagePullSecrets"
+    };
+    let cause = format!("image {image} cannot be pulled");
+    Diagnostic::new(codes::IMAGE_PULL_FAILED, cause).with_remedy(remedy)
+}
+
+fn diagnose_failure(
+    trial: Trial,
+    container: &FailedContainer,
+    setup: &NamespaceSetup,
+) -> Diagnosis {
+    let is_app = container.name == APP;
+    let output = if container.log.trim().is_empty() {
+        &container.termination_message
+    } else {
+        &container.log
+    };
+    let reported = if is_app {
+        pod_output::launch_failure(output)
+    } else {
+        pod_output::recorded_failure(&container.termination_message)
+            .or_else(|| pod_output::helper_failure(output))
+    };
+    let case = FailedTrial {
+        trial,
+        setup,
+        app_ran_op: is_app && matches!(trial, Trial::Secret(Mode::Run, _)),
+    };
+
+    let mut code = codes::CONTAINER_FAILED;
+    if let Some(failure) = reported {
+        if failure.code == failure_codes::ITEM_HAS_NO_FIELDS {
+            let reason = Diagnostic::new(failure.code, failure.cause);
+            return Diagnosis::finding(RowStatus::Skipped, reason);
+        }
+        match setup.backend {
+            _ if is_app => {}
+            Backend::Connect if failure.remedy.is_some() => {
+                return diagnose_connect_failure(failure);
+            }
+            Backend::Op if is_failure_of_op(&failure) => return case.diagnose_op_failure(failure),
+            Backend::Connect | Backend::Op => {}
+        }
+        code = failure.code;
+    }
+    let text = pod_output::without_records(output);
+    match pod_output::read_op_error(&text) {
+        Some(logged) => case.diagnose_op_failure(logged.failure),
+        None => case.diagnose_other_failure(code, &container.name, &text),
+    }
+}
+
+/// A fetch gives the words of `op` as its detail, unless `op` did not answer.
+fn is_failure_of_op(failure: &Diagnostic) -> bool {
+    failure.detail.is_some() || failure.code == failure_codes::NO_ANSWER
+}
+
+/// The detail names the reference and may suggest another name, so it joins the remedy.
+fn diagnose_connect_failure(mut failure: Diagnostic) -> Diagnosis {
+    if let (Some(remedy), Some(detail)) = (&failure.remedy, failure.detail.take()) {
+        failure.remedy = Some(format!("{remedy}. {detail}"));
+    }
+    Diagnosis::fault(failure).stop_because("an earlier fetch failed")
+}
+
+struct FailedTrial<'a> {
+    trial: Trial,
+    setup: &'a NamespaceSetup,
+    /// Whether `op` ran in the failed app. No fetch has then trimmed the token or redacted the log.
+    app_ran_op: bool,
+}
+
+impl FailedTrial<'_> {
+    fn diagnose_op_failure(&self, mut failure: Diagnostic) -> Diagnosis {
+        let words = failure.detail.and_then(|words| self.redact(&words));
+        failure.detail = words.map(|words| format!("{OP_SAID}{words}"));
+
+        let code = failure.code.clone();
+        if self.app_ran_op && code == failure_codes::UNKNOWN_USER && self.has_unknown_uid() {
+            return Diagnosis::finding(RowStatus::Limit, failure);
+        }
+        if REFERENCE_FAILURES.contains(&code) {
+            return Diagnosis::fault(failure).stop_because("the reference cannot be read");
+        }
+        if self.app_ran_op {
+            let was_refused = code == failure_codes::TOKEN_REFUSED;
+            let mut tokens = self.setup.tokens.iter();
+            if let Some(hint) = tokens.find_map(|token| token.check_white_space(was_refused)) {
+                failure.remedy = Some(hint.to_string());
             }
         }
-        Ending::CannotStart { container, message } => Finding {
-            verdict: Verdict::fault(
-                format!("container \"{container}\" cannot start: {message}"),
-                "check that the token's Secret and its key exist in this namespace",
-            ),
-            obstacle: Some("a container cannot start"),
-        },
-        Ending::Refused(message)
-            if trial == Trial::Refresh && message.contains("exceeded quota") =>
-        {
-            Verdict::skipped("the namespace's quota has no room for the sidecar").into()
+        let diagnosis = Diagnosis::fault(failure);
+        if code == failure_codes::RATE_LIMITED {
+            diagnosis.stop_because("the rate limit is used up")
+        } else if code == failure_codes::NO_ANSWER {
+            diagnosis.stop_because("op did not answer an earlier pod")
+        } else {
+            diagnosis
         }
-        Ending::Refused(message) => Verdict::fault(
-            format!("the pod is refused: {message}"),
-            "change what refuses it, or try another namespace",
-        )
-        .into(),
-        Ending::TimedOut(waiting_for) => Finding {
-            verdict: Verdict::fault(
-                format!("time ran out: {waiting_for}"),
-                "see the namespace's events; raise --timeout for a slow node or pull",
-            ),
-            obstacle: Some("an earlier pod ran out of time"),
-        },
-        Ending::Lost(why) => Verdict::fault(
-            format!("the pod was lost: {why}"),
-            "see the namespace's events",
-        )
-        .into(),
-        Ending::Interrupted => Verdict::skipped("interrupted").into(),
     }
-}
 
-/// That fetch words its own cause and remedy.
-fn about_connect(output: &str, survey: &Survey) -> Option<Finding> {
-    let (_, message) = output
-        .split_once("cannot fetch ")
-        .filter(|_| survey.resolver == Backend::Connect)?;
-    let (cause, remedy) = message
-        .lines()
-        .next()?
-        .split_once(": ")?
-        .1
-        .split_once("; ")?;
-    Some(Finding {
-        verdict: Verdict::fault(cause, remedy),
-        obstacle: Some("an earlier fetch failed"),
-    })
-}
-
-fn about_failure(trial: Trial, container: &str, output: &str, survey: &Survey) -> Finding {
-    let ran_op_itself = container == APP && matches!(trial, Trial::Secret(Mode::Run, _));
-    // A fetch has redacted what it quotes. In mode `run`, that is left to us.
-    let quotable = |words: &str| {
-        let redacted = survey
-            .tokens
-            .iter()
-            .try_fold(words.to_owned(), |words, token| token.redact(&words));
-        redacted.or_else(|| (!ran_op_itself).then(|| words.to_owned()))
-    };
-    let (cause, words) = if let Some((_, quoted)) = output.split_once(OP_SAID) {
-        let complaint = OpError::read(quoted.lines().next().unwrap_or_default());
-        (complaint.cause, quotable(&complaint.words))
-    } else if output.contains("[ERROR] ") {
-        let complaint = OpError::read(output);
-        (complaint.cause, quotable(&complaint.words))
-    } else if output.contains(OpErrorKind::Silence.explain().0) {
-        (OpErrorKind::Silence, None)
-    } else {
+    fn diagnose_other_failure(&self, code: Code, container: &str, output: &str) -> Diagnosis {
         let remedy =
             "check the field's value, and that init.image is of the same release as the injector";
-        let mut verdict = Verdict::fault(format!("container \"{container}\" failed"), remedy);
-        verdict.detail = quotable(&OpError::read(output).words);
-        return verdict.into();
-    };
-
-    let (summary, remedy) = cause.explain();
-    let mut verdict = Verdict::fault(summary, remedy);
-    verdict.detail = words.map(|words| format!("{OP_SAID}{words}"));
-    let has_foreign_uid =
-        survey.cluster_assigns_uids || matches!(trial, Trial::Secret(_, Uid::Unknown));
-    if ran_op_itself && cause == OpErrorKind::UnknownUser && has_foreign_uid {
-        verdict.status = Status::Limit;
-    } else if ran_op_itself
-        && !cause.is_about_a_reference()
-        && let Some(hint) = survey
-            .tokens
-            .iter()
-            .find_map(|token| token.line_break_hint(cause == OpErrorKind::Token))
-    {
-        verdict.remedy = Some(hint);
+        let mut diagnostic =
+            Diagnostic::new(code, format_args!("container \"{container}\" failed"))
+                .with_remedy(remedy);
+        // This puts the output on one line, and drops the notices of `op`.
+        let words = OpError::read(output).words;
+        diagnostic.detail = self.redact(&words);
+        Diagnosis::fault(diagnostic)
     }
-    let obstacle = match cause {
-        OpErrorKind::RateLimit => Some("the rate limit is used up"),
-        OpErrorKind::Silence => Some("op did not answer an earlier pod"),
-        _ if cause.is_about_a_reference() => Some("the reference cannot be read"),
-        _ => None,
-    };
-    Finding { verdict, obstacle }
+
+    fn has_unknown_uid(&self) -> bool {
+        self.setup.cluster_assigns_uids || matches!(self.trial, Trial::Secret(_, TrialUid::Unknown))
+    }
+
+    /// Returns `None` if `words` may hold a token that the user could not read.
+    fn redact(&self, words: &str) -> Option<String> {
+        let mut redacted = words.to_owned();
+        for token in &self.setup.tokens {
+            match token.redact(&redacted) {
+                Some(text) => redacted = text,
+                None if self.app_ran_op => return None,
+                // A fetch has redacted its own output.
+                None => {}
+            }
+        }
+        Some(redacted)
+    }
 }

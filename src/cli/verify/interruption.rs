@@ -1,13 +1,14 @@
-//! Ctrl-C and its kin. Once they are listened for, they no longer end the program, so it can delete its pod first.
+//! Catches Ctrl-C, `SIGTERM` and `SIGHUP`, so that `verify` can delete its pod before it exits.
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub struct Interruption {
     signals: [Signal; 3],
-    pub has_come: bool,
+    pub was_received: bool,
 }
 
 impl Interruption {
+    /// After this call, the signals no longer end the program.
     pub fn listen() -> std::io::Result<Self> {
         let signals = [
             signal(SignalKind::interrupt())?,
@@ -16,11 +17,11 @@ impl Interruption {
         ];
         Ok(Self {
             signals,
-            has_come: false,
+            was_received: false,
         })
     }
 
-    /// Also returns for one that came while nobody waited.
+    /// Returns at once if a signal has arrived since the last call.
     pub async fn wait(&mut self) {
         let [interrupt, terminate, hangup] = &mut self.signals;
         tokio::select! {
@@ -28,6 +29,6 @@ impl Interruption {
             _ = terminate.recv() => {}
             _ = hangup.recv() => {}
         }
-        self.has_come = true;
+        self.was_received = true;
     }
 }

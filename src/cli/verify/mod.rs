@@ -1,12 +1,15 @@
-//! `op-injector verify`: runs real pods through the installed webhook, and reports whether each got its secret.
+//! `op-injector verify`: runs real pods through the installed webhook, and reports whether each pod
+//! got its secret.
 
 mod diagnosis;
 mod interruption;
 mod output;
+mod pod_base;
 mod pods;
 mod preflight;
 mod rights;
 mod runner;
+mod setup;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -14,45 +17,60 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use kube::Client;
+use op_contract::diagnostic::Diagnostic;
 use op_contract::reference;
-
-use super::connection::Connection;
-use super::output::{Format, print};
-use interruption::Interruption;
 use op_core::settings::options;
-use output::{Report, Verdict, progress};
-use preflight::Survey;
-use runner::Runner;
+
+use super::codes;
+use super::connection::Connection;
+use super::output::{Format, print, print_to_stderr};
+use super::report::{Assessment, RowStatus, exit_code};
+use interruption::Interruption;
+use output::{Step, Verification};
+use preflight::Preflight;
+use runner::{Runner, UndeletedPod};
+use setup::NamespaceSetup;
 use trial::{TRIALS, Trial};
 
-/// As a shell reports a program that Ctrl-C ended.
+/// A shell gives this exit code to a program that Ctrl-C has ended.
 const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A reference to any secret that the token can read. Its value is never shown
-    #[arg(long, value_parser = plain_reference, value_name = "REFERENCE")]
+    #[arg(long, value_parser = parse_reference, value_name = "REFERENCE")]
     reference: String,
     /// Where to run the pods [default: the context's namespace]
     #[arg(short, long)]
     namespace: Option<String>,
     /// A Secret with a service account's token [default: the namespace's credentials]
-    #[arg(long, conflicts_with_all = ["connect_secret", "connect_host"], value_parser = setting("service-account-secret"), value_name = "NAME[/KEY]")]
+    #[arg(
+        long,
+        conflicts_with_all = ["connect_secret", "connect_host"],
+        value_parser = setting_parser("service-account-secret"),
+        value_name = "NAME[/KEY]"
+    )]
     service_account_secret: Option<String>,
     /// A Secret with a Connect token
-    #[arg(long, value_parser = setting("connect-secret"), value_name = "NAME[/KEY]")]
+    #[arg(long, value_parser = setting_parser("connect-secret"), value_name = "NAME[/KEY]")]
     connect_secret: Option<String>,
     /// The Connect server's URL
     #[arg(long, value_name = "URL")]
     connect_host: Option<String>,
     /// op, or connect to read a Connect server directly [default: the namespace's]
-    #[arg(long, value_parser = setting("resolver"))]
+    #[arg(long, value_parser = setting_parser("resolver"))]
     resolver: Option<String>,
     /// The tag of the op image [default: the namespace's]
-    #[arg(long, value_parser = setting("version"), value_name = "TAG")]
+    #[arg(long, value_parser = setting_parser("version"), value_name = "TAG")]
     op_version: Option<String>,
     /// How long each pod may take
-    #[arg(long, default_value = "3m", value_parser = humantime::parse_duration, value_name = "DURATION")]
+    #[arg(
+        long,
+        default_value = "3m",
+        value_parser = humantime::parse_duration,
+        value_name = "DURATION"
+    )]
     timeout: Duration,
     /// The install's injector.applicationName [default: the one that selects the namespace]
     #[arg(long)]
@@ -65,6 +83,7 @@ pub struct Args {
 }
 
 impl Args {
+    /// The settings that the flags give, by name.
     fn settings(&self) -> BTreeMap<String, String> {
         let flags = [
             ("service-account-secret", &self.service_account_secret),
@@ -80,15 +99,15 @@ impl Args {
     }
 }
 
-fn setting(name: &'static str) -> impl Fn(&str) -> Result<String, String> + Clone {
-    move |value| {
-        options::check_value(name, value)
-            .map(|()| value.into())
-            .map_err(|remedy| format!("it {remedy}"))
+/// The parser of a flag that takes the same values as the setting of this name.
+fn setting_parser(name: &'static str) -> impl Fn(&str) -> Result<String, String> + Clone {
+    move |value| match options::check_value(name, value) {
+        Ok(()) => Ok(value.into()),
+        Err(rule) => Err(format!("it {rule}")),
     }
 }
 
-fn plain_reference(text: &str) -> Result<String, String> {
+fn parse_reference(text: &str) -> Result<String, String> {
     match reference::flaw(text) {
         Some(flaw) => Err(format!("it has {flaw}")),
         None if text.contains('$') => Err("it has a variable; write the names out".into()),
@@ -102,71 +121,87 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         .namespace
         .as_deref()
         .unwrap_or(client.default_namespace());
-    let mut report = Report::new(namespace);
-    if let Err(verdict) = rights::check(&client, namespace).await? {
-        report.add("rights", None, verdict);
-    } else {
-        match preflight::take(&client, namespace, args.name.as_deref(), args.settings()).await? {
-            Ok(survey) => {
-                let runner = Runner::new(&client, namespace, args.timeout, Interruption::listen()?);
-                run_trials(runner, &survey, &args.reference, &mut report).await;
-            }
-            Err(verdict) => report.add("webhook", None, verdict),
-        }
-    }
+    let verification = verify(&client, namespace, &args).await?;
     print(&match args.output {
-        Format::Text => report.to_string(),
-        Format::Json => format!("{:#}\n", report.to_json()),
+        Format::Text => verification.to_text(),
+        Format::Json => format!("{:#}\n", verification.to_json()),
     })?;
-    Ok(match (report.was_interrupted, report.is_ok()) {
-        (true, _) => ExitCode::from(INTERRUPTED),
-        (false, true) => ExitCode::SUCCESS,
-        (false, false) => ExitCode::FAILURE,
-    })
+    if verification.was_interrupted {
+        return Ok(ExitCode::from(INTERRUPTED));
+    }
+    Ok(exit_code(verification.is_ok()))
 }
 
-/// One at a time, so that a small quota is enough, and a hopeless run can stop before it has cost much.
-async fn run_trials(mut runner: Runner, survey: &Survey, reference: &str, report: &mut Report) {
-    if survey.uses_connect {
-        progress("This goes through Connect, and costs no requests of a service account's quota.");
-    } else {
-        report.most_requests = TRIALS.iter().map(|trial| trial.most_requests()).sum();
-        progress(format_args!(
-            "This costs at most {} requests of the service account's quota.",
-            report.most_requests
-        ));
+async fn verify(client: &Client, namespace: &str, args: &Args) -> Result<Verification> {
+    let mut verification = Verification::new(namespace);
+    if let Some(missing_rights) = rights::check(client, namespace).await? {
+        verification.report.fault(Step::Rights, missing_rights);
+        return Ok(verification);
     }
-    report.add("webhook", None, Verdict::ok(survey.summary()));
-
-    let mut obstacle = None;
-    for (index, trial) in TRIALS.into_iter().enumerate() {
-        let verdict = if let Some(reason) = obstacle.or_else(|| survey.rules_out(trial)) {
-            Verdict::skipped(reason)
-        } else {
-            progress(format_args!("[{}/{}] {trial}", index + 1, TRIALS.len()));
-            let ending = runner.run(&pods::for_trial(trial, survey, reference)).await;
-            report.was_interrupted |= runner.was_interrupted();
-            let finding = diagnosis::judge(trial, &ending, survey);
-            if trial == Trial::Version {
-                report.op_version = diagnosis::version(&ending);
+    match preflight::run(client, namespace, args.name.as_deref(), args.settings()).await? {
+        Preflight::Failed(diagnostic) => verification.report.fault(Step::Webhook, *diagnostic),
+        Preflight::Passed(setup) => {
+            let mut runner = Runner::new(client, namespace, args.timeout, Interruption::listen()?);
+            verification.max_requests = announce_cost(&setup);
+            verification.report.ok(Step::Webhook, setup.summary());
+            run_trials(&mut runner, &setup, &args.reference, &mut verification).await;
+            if let Some(pod) = &runner.undeleted {
+                verification
+                    .report
+                    .fault(Step::CleanUp, clean_up_failure(namespace, pod));
             }
-            obstacle = finding
-                .obstacle
-                .or(report.was_interrupted.then_some("interrupted"))
-                .or(runner
-                    .left_behind
-                    .as_ref()
-                    .map(|_| "a pod could not be deleted"));
-            finding.verdict
-        };
-        report.add(trial.name(), trial.uid(), verdict);
+        }
     }
-    if let Some((name, error)) = runner.left_behind {
-        let remedy = format!("run `kubectl delete -n {} pod {name}`", report.namespace);
-        report.add(
-            "clean-up",
-            None,
-            Verdict::fault(format!("pod {name} was not deleted: {error}"), remedy),
+    Ok(verification)
+}
+
+/// Returns the most requests that the trials can take from a service account's quota.
+fn announce_cost(setup: &NamespaceSetup) -> usize {
+    if setup.credentials.is_connect() {
+        print_to_stderr(
+            "This goes through Connect, and costs no requests of a service account's quota.",
         );
+        return 0;
     }
+    let requests = TRIALS.into_iter().map(Trial::max_requests).sum();
+    print_to_stderr(format_args!(
+        "This costs at most {requests} requests of the service account's quota."
+    ));
+    requests
+}
+
+/// The pods run one at a time. So a small resource quota is enough, and a run that cannot succeed
+/// stops before it has cost many requests.
+async fn run_trials(
+    runner: &mut Runner,
+    setup: &NamespaceSetup,
+    reference: &str,
+    verification: &mut Verification,
+) {
+    let mut stop_reason = None;
+    for (index, trial) in TRIALS.into_iter().enumerate() {
+        if let Some(reason) = stop_reason.or_else(|| setup.reason_to_skip(trial)) {
+            let assessment = Assessment::statement(RowStatus::Skipped, reason);
+            verification.report.add(Step::Trial(trial), assessment);
+            continue;
+        }
+        print_to_stderr(format_args!("[{}/{}] {trial}", index + 1, TRIALS.len()));
+        let outcome = runner.run(&pods::for_trial(trial, setup, reference)).await;
+        if trial == Trial::Version {
+            verification.op_version = diagnosis::op_version(&outcome);
+        }
+        let diagnosis = diagnosis::diagnose(trial, &outcome, setup);
+        verification
+            .report
+            .add(Step::Trial(trial), diagnosis.assessment);
+        verification.was_interrupted = runner.was_interrupted();
+        stop_reason = diagnosis.stop_reason.or(runner.stop_reason());
+    }
+}
+
+fn clean_up_failure(namespace: &str, pod: &UndeletedPod) -> Diagnostic {
+    let UndeletedPod { name, error } = pod;
+    let cause = format!("pod {name} was not deleted: {error}");
+    let remedy = format!("run `kubectl delete -n {namespace} pod {name}`");
+    Diagnostic::new(codes::POD_NOT_DELETED, cause).with_remedy(remedy)
 }

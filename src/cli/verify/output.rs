@@ -1,172 +1,143 @@
-//! What `verify` found.
-
-use std::fmt::{self, Display};
-use std::io::Write;
+//! Prints the report of `verify`.
 
 use serde_json::{Value, json};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Status {
-    Ok,
-    /// It failed, as the manual says that it will.
-    Limit,
-    Skipped,
-    Fault,
+use super::trial::Trial;
+use crate::cli::report::{Assessment, Report, ReportRow};
+
+/// The width of the first two columns, with the space between them.
+const INDENT: usize = 31;
+
+/// The topic of a row in the report.
+#[derive(Clone, Copy)]
+pub enum Step {
+    Rights,
+    Webhook,
+    Trial(Trial),
+    CleanUp,
 }
 
-impl Status {
-    fn label(self) -> &'static str {
+impl Step {
+    fn name(self) -> &'static str {
         match self {
-            Self::Ok => "ok",
-            Self::Limit => "limit",
-            Self::Skipped => "skipped",
-            Self::Fault => "fault",
+            Self::Rights => "rights",
+            Self::Webhook => "webhook",
+            Self::Trial(trial) => trial.name(),
+            Self::CleanUp => "clean-up",
+        }
+    }
+
+    fn uid_label(self) -> Option<&'static str> {
+        match self {
+            Self::Trial(trial) => trial.uid_label(),
+            Self::Rights | Self::Webhook | Self::CleanUp => None,
+        }
+    }
+
+    fn title(self) -> String {
+        match self.uid_label() {
+            Some(uid) => format!("{}, {uid} uid", self.name()),
+            None => self.name().to_owned(),
         }
     }
 }
 
-pub struct Verdict {
-    pub status: Status,
-    message: String,
-    pub remedy: Option<String>,
-    /// The words of `op` or of the kubelet.
-    pub detail: Option<String>,
-}
-
-impl Verdict {
-    pub fn ok(message: impl Into<String>) -> Self {
-        Self {
-            status: Status::Ok,
-            message: message.into(),
-            remedy: None,
-            detail: None,
-        }
-    }
-
-    pub fn skipped(reason: &str) -> Self {
-        Self {
-            status: Status::Skipped,
-            ..Self::ok(reason)
-        }
-    }
-
-    pub fn fault(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self {
-            status: Status::Fault,
-            remedy: Some(remedy.into()),
-            ..Self::ok(cause)
-        }
-    }
-
-    pub fn with_detail(self, detail: &str) -> Self {
-        Self {
-            detail: Some(detail.into()),
-            ..self
-        }
-    }
-}
-
-struct Row {
-    check: &'static str,
-    uid: Option<&'static str>,
-    verdict: Verdict,
-}
-
-#[derive(Default)]
-pub struct Report {
-    pub namespace: String,
+/// The report of one run of `verify`, with the facts about the run as a whole.
+pub struct Verification {
+    pub report: Report<Step>,
+    namespace: String,
     pub op_version: Option<String>,
-    /// Of a service account's quota.
-    pub most_requests: usize,
+    /// The most requests that the run can take from a service account's quota.
+    pub max_requests: usize,
     pub was_interrupted: bool,
-    rows: Vec<Row>,
 }
 
-impl Report {
+impl Verification {
     pub fn new(namespace: &str) -> Self {
         Self {
+            report: Report::new(),
             namespace: namespace.into(),
-            ..Self::default()
+            op_version: None,
+            max_requests: 0,
+            was_interrupted: false,
         }
-    }
-
-    pub fn add(&mut self, check: &'static str, uid: Option<&'static str>, verdict: Verdict) {
-        self.rows.push(Row {
-            check,
-            uid,
-            verdict,
-        });
     }
 
     pub fn is_ok(&self) -> bool {
-        !self.was_interrupted
-            && self
-                .rows
-                .iter()
-                .all(|row| row.verdict.status != Status::Fault)
+        !self.was_interrupted && !self.report.has_fault()
     }
 
     pub fn to_json(&self) -> Value {
-        let row = |Row {
-                       check,
-                       uid,
-                       verdict,
-                   }: &Row| {
-            let Verdict {
-                status,
-                message,
-                remedy,
-                detail,
-            } = verdict;
-            json!({"check": check, "uid": uid, "status": status.label(), "message": message, "remedy": remedy, "detail": detail})
-        };
+        let checks: Vec<Value> = self.report.rows.iter().map(row_to_json).collect();
         json!({
             "ok": self.is_ok(),
             "namespace": self.namespace,
             "opVersion": self.op_version,
-            "mostRequests": self.most_requests,
-            "checks": self.rows.iter().map(row).collect::<Vec<_>>(),
+            "mostRequests": self.max_requests,
+            "checks": checks,
         })
     }
-}
 
-impl Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut told: Option<&Verdict> = None;
-        for Row {
-            check,
-            uid,
-            verdict,
-        } in &self.rows
-        {
-            let subject = uid.map_or((*check).to_owned(), |uid| format!("{check}, {uid} uid"));
-            writeln!(
-                f,
-                "{:<8} {subject:<22} {}",
-                verdict.status.label(),
-                verdict.message
-            )?;
-            // One cause often fails several pods in a row.
-            if told.is_none_or(|told| {
-                (&told.message, &told.remedy) != (&verdict.message, &verdict.remedy)
-            }) {
-                let remedy = verdict
-                    .remedy
-                    .as_ref()
-                    .map(|remedy| format!("remedy: {remedy}"));
-                verdict
-                    .detail
-                    .iter()
-                    .chain(&remedy)
-                    .try_for_each(|line| writeln!(f, "{:<31} {line}", ""))?;
+    pub fn to_text(&self) -> String {
+        let mut lines = Vec::new();
+        let mut previous = None;
+        for row in &self.report.rows {
+            let parts = MessageParts::of(&row.assessment);
+            let status = row.assessment.status.label();
+            lines.push(format!(
+                "{status:<8} {:<22} {}\n",
+                row.topic.title(),
+                parts.summary
+            ));
+            // One cause often fails several pods in a row. Its detail and remedy are printed once.
+            let current = Some((parts.summary, parts.remedy));
+            if current != previous {
+                if let Some(detail) = parts.detail {
+                    lines.push(format!("{:INDENT$} {detail}\n", ""));
+                }
+                if let Some(remedy) = parts.remedy {
+                    lines.push(format!("{:INDENT$} remedy: {remedy}\n", ""));
+                }
             }
-            told = Some(verdict);
+            previous = current;
         }
-        Ok(())
+        lines.concat()
     }
 }
 
-/// On standard error, which leaves standard output to the report. A closed one must not stop the clean-up.
-pub fn progress(line: impl Display) {
-    writeln!(std::io::stderr(), "{line}").ok();
+fn row_to_json(row: &ReportRow<Step>) -> Value {
+    let parts = MessageParts::of(&row.assessment);
+    json!({
+        "check": row.topic.name(),
+        "uid": row.topic.uid_label(),
+        "status": row.assessment.status.label(),
+        "message": parts.summary,
+        "remedy": parts.remedy,
+        "detail": parts.detail,
+        "code": row.assessment.code(),
+    })
+}
+
+/// Unlike the other commands, `verify` prints a finding's cause, remedy and detail separately.
+struct MessageParts<'a> {
+    summary: &'a str,
+    remedy: Option<&'a str>,
+    detail: Option<&'a str>,
+}
+
+impl<'a> MessageParts<'a> {
+    fn of(assessment: &'a Assessment) -> Self {
+        match &assessment.diagnostic {
+            Some(diagnostic) => Self {
+                summary: &diagnostic.cause,
+                remedy: diagnostic.remedy.as_deref(),
+                detail: diagnostic.detail.as_deref(),
+            },
+            None => Self {
+                summary: &assessment.message,
+                remedy: None,
+                detail: None,
+            },
+        }
+    }
 }

@@ -1,177 +1,150 @@
-//! The manifests of `verify`'s pods. They use only our image and `op`'s, and need no shell in either.
+//! The manifest of each trial's pod. The pods use only our image and the image of `op`, and need no
+//! shell in either. The app is `op-launch confirm`, which fails unless the secret has arrived.
 
 use k8s_openapi::api::core::v1::Container;
+use op_contract::backend::Backend;
 use op_contract::paths::SECRETS_DIR;
 use op_contract::reference::{Reference, SCHEME};
-use serde_json::{Value, json};
-
-use super::preflight::{APP, Survey};
-use super::trial::{Trial, UNKNOWN_UID, Uid};
-use op_contract::backend::Backend;
 use op_core::names::WORK_VOLUME;
 use op_core::plan::OP_USER;
-use op_core::pod::DOMAIN;
 use op_core::settings::Mode;
+use serde_json::{Value, json};
+
+use super::pod_base::{APP, add_setting};
+use super::setup::NamespaceSetup;
+use super::trial::{Trial, TrialUid, UNKNOWN_UID};
 
 const VARIABLE: &str = "VERIFIED_SECRET";
 const FILE: &str = "verified-secret";
+const VOLUME: &str = "verify";
+const MOUNT_PATH: &str = "/verify";
+const REFERENCE_ANNOTATION: &str = "op-injector.internal/reference";
 
-pub fn for_trial(trial: Trial, survey: &Survey, reference: &str) -> Value {
+pub fn for_trial(trial: Trial, setup: &NamespaceSetup, reference: &str) -> Value {
     let mut pod = match trial {
-        Trial::Version => survey.base.pod(
-            &[],
-            &in_op_image(survey, &["/usr/local/bin/op", "--version"]),
-        ),
-        Trial::Secret(Mode::Run, _) => mode_run(survey, reference),
-        Trial::Secret(Mode::Isolated, _) => {
-            let mut app = like(
-                &survey.installer,
-                survey,
-                APP,
-                &["/op-launch", "confirm", "--variable", VARIABLE],
-            );
-            app["env"] = json!([{"name": VARIABLE, "value": reference}]);
-            survey
-                .base
-                .pod(&[("inject", APP), ("mode", "isolated")], &app)
-        }
-        Trial::Secret(Mode::Files, _) | Trial::Refresh => {
-            let path = [SECRETS_DIR, FILE].concat();
-            let app = like(
-                &survey.installer,
-                survey,
-                APP,
-                &["/op-launch", "confirm", "--file", &path],
-            );
-            survey.base.pod(
-                &[
-                    ("inject", APP),
-                    ("mode", "files"),
-                    (&format!("file.{FILE}"), reference),
-                ],
-                &app,
-            )
-        }
-        Trial::Volume => with_rendered_volume(survey, reference),
-        Trial::Item => {
-            let app = like(
-                &survey.installer,
-                survey,
-                APP,
-                &["/op-launch", "confirm", "--prefix", VARIABLE],
-            );
-            let item = Reference::split(reference).map(|parts| {
-                format!(
-                    "{SCHEME}{}/{}?prefix={VARIABLE}",
-                    parts.vault(),
-                    parts.item()
-                )
-            });
-            survey.base.pod(
-                &[
-                    ("inject", APP),
-                    ("mode", "isolated"),
-                    ("env-from-item", &item.unwrap_or_default()),
-                ],
-                &app,
-            )
-        }
+        Trial::Version => version_pod(setup),
+        Trial::Secret(Mode::Run, _) => mode_run_pod(setup, reference),
+        Trial::Secret(Mode::Isolated, _) => mode_isolated_pod(setup, reference),
+        Trial::Secret(Mode::Files, _) => mode_files_pod(setup, reference),
+        Trial::Volume => rendered_volume_pod(setup, reference),
+        Trial::Item => whole_item_pod(setup, reference),
+        Trial::Refresh => refreshed_pod(setup, reference),
     };
-    pod["spec"]["imagePullSecrets"] = json!(survey.pull_secrets);
-    if trial == Trial::Refresh {
-        pod["metadata"]["annotations"][format!("{DOMAIN}/refresh")] = "1h".into();
-    }
-    if let Trial::Secret(mode, Uid::Unknown) = trial {
+    pod["spec"]["imagePullSecrets"] = json!(setup.pull_secrets);
+    if let Trial::Secret(mode, TrialUid::Unknown) = trial {
         pod["spec"]["containers"][0]["securityContext"]["runAsUser"] = UNKNOWN_UID.into();
-        if mode != Mode::Run && survey.resolver == Backend::Op {
-            pod["spec"]["initContainers"] = json!([with_unknown_uid(&survey.fetch)]);
+        if mode != Mode::Run && setup.backend == Backend::Op {
+            pod["spec"]["initContainers"] = json!([fetch_with_unknown_uid(&setup.fetch)]);
         }
     }
     pod
 }
 
-/// The file comes from an annotation, so that no right is needed but to create pods.
-fn with_rendered_volume(survey: &Survey, reference: &str) -> Value {
-    const ANNOTATION: &str = "op-injector.internal/reference";
-    let mut app = like(
-        &survey.installer,
-        survey,
-        APP,
-        &[
-            "/op-launch",
-            "confirm",
-            "--file",
-            &format!("/verify/{FILE}"),
-        ],
-    );
-    app["volumeMounts"] = json!([{"name": "verify", "mountPath": "/verify"}]);
-    let mut pod = survey.base.pod(
-        &[
-            ("inject", APP),
-            ("mode", "files"),
-            ("render-volumes", "verify"),
-        ],
-        &app,
-    );
-    pod["metadata"]["annotations"][ANNOTATION] = reference.into();
-    let file = json!({"path": FILE, "fieldRef": {"fieldPath": format!("metadata.annotations['{ANNOTATION}']")}});
-    pod["spec"]["volumes"] =
-        json!([{"name": "verify", "projected": {"sources": [{"downwardAPI": {"items": [file]}}]}}]);
-    pod
+fn version_pod(setup: &NamespaceSetup) -> Value {
+    let app = app_in_op_image(setup, &["/usr/local/bin/op", "--version"]);
+    setup.base.plain_pod(&app)
 }
 
-/// `op` runs in the app's own container, so that is `op`'s image, and the program that confirms is copied in.
-fn mode_run(survey: &Survey, reference: &str) -> Value {
-    let mounts = json!([{"name": "verify", "mountPath": "/verify"}]);
-    let mut copy = like(
-        &survey.installer,
-        survey,
-        "copy-confirm",
-        &["/op-launch", "install", "/verify"],
-    );
-    copy["volumeMounts"] = mounts.clone();
-    let mut app = in_op_image(
-        survey,
-        &["/verify/op-launch", "confirm", "--variable", VARIABLE],
-    );
-    app["volumeMounts"] = mounts;
+/// In mode `run`, `op` runs in the app's own container. So the app has the image of `op`, and an
+/// init container copies `op-launch` to the app.
+fn mode_run_pod(setup: &NamespaceSetup, reference: &str) -> Value {
+    let install = ["/op-launch", "install", MOUNT_PATH];
+    let mut installer = with_image_of(&setup.installer, setup, "copy-confirm", &install);
+    mount_volume(&mut installer);
+    let program = format!("{MOUNT_PATH}/op-launch");
+    let mut app = app_in_op_image(setup, &[&program, "confirm", "--variable", VARIABLE]);
+    mount_volume(&mut app);
     app["env"] = json!([{"name": VARIABLE, "value": reference}]);
 
-    let mut pod = survey.base.pod(&[("inject", APP), ("mode", "run")], &app);
-    pod["spec"]["initContainers"] = json!([copy]);
-    pod["spec"]["volumes"] = json!([{"name": "verify", "emptyDir": {"medium": "Memory"}}]);
+    let mut pod = setup.base.injected_pod(Mode::Run, &app);
+    pod["spec"]["initContainers"] = json!([installer]);
+    pod["spec"]["volumes"] = json!([{"name": VOLUME, "emptyDir": {"medium": "Memory"}}]);
     pod
 }
 
-/// A container with the image of `model`.
-fn like(model: &Container, survey: &Survey, name: &str, command: &[&str]) -> Value {
-    let mut container =
-        survey
-            .base
-            .container(name, model.image.as_deref().unwrap_or_default(), command);
-    container["imagePullPolicy"] = json!(model.image_pull_policy);
-    container
+fn mode_isolated_pod(setup: &NamespaceSetup, reference: &str) -> Value {
+    let mut app = confirming_app(setup, "--variable", VARIABLE);
+    app["env"] = json!([{"name": VARIABLE, "value": reference}]);
+    setup.base.injected_pod(Mode::Isolated, &app)
 }
 
-fn in_op_image(survey: &Survey, command: &[&str]) -> Value {
-    let mut app = like(&survey.fetch, survey, APP, command);
-    if !survey.cluster_assigns_uids {
+fn mode_files_pod(setup: &NamespaceSetup, reference: &str) -> Value {
+    let app = confirming_app(setup, "--file", &format!("{SECRETS_DIR}{FILE}"));
+    let mut pod = setup.base.injected_pod(Mode::Files, &app);
+    add_setting(&mut pod, &format!("file.{FILE}"), reference);
+    pod
+}
+
+fn refreshed_pod(setup: &NamespaceSetup, reference: &str) -> Value {
+    let mut pod = mode_files_pod(setup, reference);
+    add_setting(&mut pod, "refresh", "1h");
+    pod
+}
+
+/// The volume's file comes from an annotation, so that the user needs no right to create a Secret.
+fn rendered_volume_pod(setup: &NamespaceSetup, reference: &str) -> Value {
+    let mut app = confirming_app(setup, "--file", &format!("{MOUNT_PATH}/{FILE}"));
+    mount_volume(&mut app);
+    let mut pod = setup.base.injected_pod(Mode::Files, &app);
+    add_setting(&mut pod, "render-volumes", VOLUME);
+    pod["metadata"]["annotations"][REFERENCE_ANNOTATION] = reference.into();
+    let field_path = format!("metadata.annotations['{REFERENCE_ANNOTATION}']");
+    let file = json!({"path": FILE, "fieldRef": {"fieldPath": field_path}});
+    let source = json!({"downwardAPI": {"items": [file]}});
+    pod["spec"]["volumes"] = json!([{"name": VOLUME, "projected": {"sources": [source]}}]);
+    pod
+}
+
+fn whole_item_pod(setup: &NamespaceSetup, reference: &str) -> Value {
+    let app = confirming_app(setup, "--prefix", VARIABLE);
+    let mut pod = setup.base.injected_pod(Mode::Isolated, &app);
+    if let Some(parts) = Reference::split(reference) {
+        let (vault, item) = (parts.vault(), parts.item());
+        let setting = format!("{SCHEME}{vault}/{item}?prefix={VARIABLE}");
+        add_setting(&mut pod, "env-from-item", &setting);
+    }
+    pod
+}
+
+fn confirming_app(setup: &NamespaceSetup, flag: &str, value: &str) -> Value {
+    let command = ["/op-launch", "confirm", flag, value];
+    with_image_of(&setup.installer, setup, APP, &command)
+}
+
+fn app_in_op_image(setup: &NamespaceSetup, command: &[&str]) -> Value {
+    let mut app = with_image_of(&setup.fetch, setup, APP, command);
+    if !setup.cluster_assigns_uids {
         app["securityContext"]["runAsUser"] = OP_USER.into();
     }
     app
 }
 
-/// Only the chart chooses the uid of a fetch. But the webhook keeps one that a pod brings along, and completes it.
-fn with_unknown_uid(fetch: &Container) -> Container {
+fn with_image_of(
+    helper: &Container,
+    setup: &NamespaceSetup,
+    name: &str,
+    command: &[&str],
+) -> Value {
+    let image = helper.image.as_deref().unwrap_or_default();
+    let mut container = setup.base.container(name, image, command);
+    container["imagePullPolicy"] = json!(helper.image_pull_policy);
+    container
+}
+
+fn mount_volume(container: &mut Value) {
+    container["volumeMounts"] = json!([{"name": VOLUME, "mountPath": MOUNT_PATH}]);
+}
+
+/// No setting chooses the uid of a fetch. But if a pod already has a fetch, the webhook keeps that
+/// fetch's uid, and adds whatever else the fetch lacks.
+fn fetch_with_unknown_uid(fetch: &Container) -> Container {
     let mut fetch = Container {
         env: None,
         ..fetch.clone()
     };
-    // The work volume's mounts say which format it is of.
-    fetch
-        .volume_mounts
-        .get_or_insert_default()
-        .retain(|mount| mount.name == WORK_VOLUME);
+    // Without its mounts of the work volume, the fetch would be taken for a fetch of format 1.
+    let mounts = fetch.volume_mounts.get_or_insert_default();
+    mounts.retain(|mount| mount.name == WORK_VOLUME);
     fetch.security_context.get_or_insert_default().run_as_user = Some(UNKNOWN_UID);
     fetch
 }

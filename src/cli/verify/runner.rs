@@ -2,28 +2,33 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodStatus};
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodStatus};
 use kube::api::{Api, DeleteParams, LogParams, PostParams};
 use kube::{Client, ResourceExt};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::interruption::Interruption;
-use super::output::progress;
-use super::preflight::APP;
+use super::pod_base::APP;
+use crate::cli::api_errors::{RefusalCause, WaitingCause, message_of};
+use crate::cli::output::print_to_stderr;
 
-const POLL: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(15);
 /// A quota goes on counting a deleted pod for a moment.
 const QUOTA_LAG: Duration = Duration::from_secs(15);
-const PULL_FAILURES: [&str; 4] = [
-    "ErrImagePull",
-    "ImagePullBackOff",
-    "ErrImageNeverPull",
-    "InvalidImageName",
-];
+const MAX_LOG_BYTES: i64 = 16 * 1024;
 
-pub enum Ending {
-    Refused(String),
+pub enum PodOutcome {
+    /// The app has succeeded. The log is empty if it could not be read.
+    Succeeded {
+        log: String,
+    },
+    /// The app or an init container has failed.
+    Failed(FailedContainer),
+    Refused {
+        message: String,
+    },
     CannotPull {
         image: String,
         message: String,
@@ -32,25 +37,34 @@ pub enum Ending {
         container: String,
         message: String,
     },
-    /// The app, or a container before it that failed. `output` is its log, or else what the kubelet says.
-    Ended {
-        container: String,
-        succeeded: bool,
-        output: String,
+    TimedOut {
+        waiting_for: String,
     },
-    /// With what the pod was waiting for.
-    TimedOut(String),
-    /// The pod could no longer be read.
-    Lost(String),
+    /// The pod was evicted, or can no longer be read.
+    Lost {
+        reason: String,
+    },
     Interrupted,
+}
+
+pub struct FailedContainer {
+    pub name: String,
+    /// If the container left no message, this has the kubelet's reason and the exit code.
+    pub termination_message: String,
+    /// This is empty if the log could not be read.
+    pub log: String,
+}
+
+pub struct UndeletedPod {
+    pub name: String,
+    pub error: String,
 }
 
 pub struct Runner {
     pods: Api<Pod>,
     timeout: Duration,
     interruption: Interruption,
-    /// A pod that could not be deleted, and why.
-    pub left_behind: Option<(String, String)>,
+    pub undeleted: Option<UndeletedPod>,
 }
 
 impl Runner {
@@ -64,191 +78,195 @@ impl Runner {
             pods: Api::namespaced(client.clone(), namespace),
             timeout,
             interruption,
-            left_behind: None,
+            undeleted: None,
         }
     }
 
     pub fn was_interrupted(&self) -> bool {
-        self.interruption.has_come
+        self.interruption.was_received
     }
 
-    pub async fn run(&mut self, manifest: &Value) -> Ending {
-        // This is never cancelled: the pod might be made all the same, and its name would not be known.
+    /// Why no further pod may be created.
+    pub fn stop_reason(&self) -> Option<&'static str> {
+        if self.was_interrupted() {
+            Some("interrupted")
+        } else if self.undeleted.is_some() {
+            Some("a pod could not be deleted")
+        } else {
+            None
+        }
+    }
+
+    pub async fn run(&mut self, manifest: &Value) -> PodOutcome {
+        // A signal does not cancel the creation. The pod might be created all the same, and could
+        // not be deleted without its name.
         let name = match self.create(manifest).await {
             Ok(name) => name,
-            Err(error) => return Ending::Refused(error.to_string()),
+            Err(message) => return PodOutcome::Refused { message },
         };
-        let ending = tokio::select! {
-            ending = await_ending(&self.pods, &name, self.timeout) => ending,
-            () = self.interruption.wait() => Ending::Interrupted,
+        let outcome = tokio::select! {
+            outcome = await_outcome(&self.pods, &name, self.timeout) => outcome,
+            () = self.interruption.wait() => PodOutcome::Interrupted,
         };
-        match self
-            .pods
-            .delete(&name, &DeleteParams::default().grace_period(0))
-            .await
-        {
-            Err(kube::Error::Api(status)) if status.is_not_found() => {}
-            Err(error) => self.left_behind = Some((name, message_of(&error))),
-            Ok(_) => {}
-        }
-        ending
+        self.delete(name).await;
+        outcome
     }
 
-    async fn create(&self, manifest: &Value) -> anyhow::Result<String> {
-        let pod: Pod = serde_json::from_value(manifest.clone())?;
+    /// Returns the pod's name, or the message with which the pod was refused.
+    async fn create(&self, manifest: &Value) -> Result<String, String> {
+        let pod: Pod =
+            serde_json::from_value(manifest.clone()).map_err(|error| error.to_string())?;
         let started = Instant::now();
         loop {
-            match self
-                .pods
-                .create(&PostParams::default(), &pod)
-                .await
-                .map_err(|error| message_of(&error))
-            {
-                Err(message)
-                    if message.contains("exceeded quota") && started.elapsed() < QUOTA_LAG =>
-                {
-                    sleep(POLL).await;
-                }
-                outcome => {
-                    return outcome
-                        .map(|pod| pod.name_any())
-                        .map_err(anyhow::Error::msg);
-                }
+            let message = match self.pods.create(&PostParams::default(), &pod).await {
+                Ok(created) => return Ok(created.name_any()),
+                Err(error) => message_of(&error),
+            };
+            let is_over_quota = RefusalCause::of(&message) == RefusalCause::QuotaExceeded;
+            if !is_over_quota || started.elapsed() >= QUOTA_LAG {
+                return Err(message);
+            }
+            sleep(POLL_INTERVAL).await;
+        }
+    }
+
+    async fn delete(&mut self, name: String) {
+        let params = DeleteParams::default().grace_period(0);
+        match self.pods.delete(&name, &params).await {
+            Ok(_) => {}
+            Err(kube::Error::Api(status)) if status.is_not_found() => {}
+            Err(error) => {
+                let error = message_of(&error);
+                self.undeleted = Some(UndeletedPod { name, error });
             }
         }
     }
 }
 
-fn message_of(error: &kube::Error) -> String {
-    if let kube::Error::Api(status) = error {
-        status.message.clone()
-    } else {
-        error.to_string()
-    }
-}
-
-/// Judges by containers and not by the pod's phase, as a mesh's sidecar may never end.
-async fn await_ending(pods: &Api<Pod>, name: &str, timeout: Duration) -> Ending {
+/// The outcome comes from the containers and not from the pod's phase, because the sidecar of a
+/// service mesh may never end.
+async fn await_outcome(pods: &Api<Pod>, name: &str, timeout: Duration) -> PodOutcome {
     let started = Instant::now();
-    let mut last_told = started;
+    let mut last_progress = started;
     loop {
         let status = match pods.get(name).await {
             Ok(pod) => pod.status.unwrap_or_default(),
-            Err(error) => return Ending::Lost(message_of(&error)),
-        };
-        if let Some(mut ending) = containers(&status).find_map(ending_of) {
-            if let Ending::Ended {
-                container,
-                succeeded,
-                output,
-            } = &mut ending
-            {
-                match read_log(pods, name, container).await {
-                    Ok(log) if !log.trim().is_empty() => *output = log,
-                    // A fetch repeats its log in its status, and an app does not.
-                    Err(error) if container == APP && !*succeeded => {
-                        return Ending::Lost(format!(
-                            "it failed, and its log cannot be read: {}",
-                            message_of(&error)
-                        ));
-                    }
-                    _ => {}
-                }
+            Err(error) => {
+                let reason = message_of(&error);
+                return PodOutcome::Lost { reason };
             }
-            return ending;
+        };
+        for container in init_containers_and_app(&status) {
+            if let Some(outcome) = outcome_of_container(pods, name, container).await {
+                return outcome;
+            }
         }
         if status.phase.as_deref() == Some("Failed") {
-            return Ending::Lost(status.message.unwrap_or_default());
+            let reason = status.message.unwrap_or_default();
+            return PodOutcome::Lost { reason };
         }
+        let waiting_for = describe_wait(&status);
         if started.elapsed() > timeout {
-            return Ending::TimedOut(waiting_for(&status));
+            return PodOutcome::TimedOut { waiting_for };
         }
-        if last_told.elapsed() > Duration::from_secs(15) {
-            progress(format_args!("      pod {name}: {}", waiting_for(&status)));
-            last_told = Instant::now();
+        if last_progress.elapsed() > PROGRESS_INTERVAL {
+            print_to_stderr(format_args!("      pod {name}: {waiting_for}"));
+            last_progress = Instant::now();
         }
-        sleep(POLL).await;
+        sleep(POLL_INTERVAL).await;
     }
 }
 
-fn containers(status: &PodStatus) -> impl Iterator<Item = &ContainerStatus> {
-    let apps = status
+fn init_containers_and_app(status: &PodStatus) -> Vec<&ContainerStatus> {
+    let init_containers = status.init_container_statuses.iter().flatten();
+    let app = status
         .container_statuses
         .iter()
         .flatten()
-        .filter(|container| container.name == APP);
-    status.init_container_statuses.iter().flatten().chain(apps)
+        .find(|container| container.name == APP);
+    init_containers.chain(app).collect()
 }
 
-fn ending_of(status: &ContainerStatus) -> Option<Ending> {
-    let (container, state) = (status.name.clone(), status.state.clone()?);
-    if let Some(ended) = state.terminated {
-        let succeeded = ended.exit_code == 0;
-        let brief = format!(
-            "{} (exit code {})",
-            ended.reason.unwrap_or_default(),
-            ended.exit_code
-        );
-        let output = if succeeded {
-            String::new()
-        } else {
-            ended.message.unwrap_or(brief)
-        };
-        return (container == APP || !succeeded).then_some(Ending::Ended {
-            container,
-            succeeded,
-            output,
-        });
+/// Returns `None` if the container's state does not decide the pod's outcome.
+async fn outcome_of_container(
+    pods: &Api<Pod>,
+    pod_name: &str,
+    status: &ContainerStatus,
+) -> Option<PodOutcome> {
+    let state = status.state.as_ref()?;
+    if let Some(exit) = &state.terminated {
+        if exit.exit_code == 0 && status.name != APP {
+            return None;
+        }
+        let log = read_log(pods, pod_name, &status.name).await;
+        return Some(outcome_of_exit(&status.name, exit, log));
     }
-    let waiting = state.waiting?;
-    let (reason, message) = (waiting.reason?, waiting.message.unwrap_or_default());
-    if PULL_FAILURES.contains(&&*reason) {
-        return Some(Ending::CannotPull {
+    let waiting = state.waiting.as_ref()?;
+    let message = waiting.message.clone().unwrap_or_default();
+    match WaitingCause::of(waiting) {
+        WaitingCause::ImagePull => Some(PodOutcome::CannotPull {
             image: status.image.clone(),
             message,
-        });
+        }),
+        WaitingCause::CannotCreate => Some(PodOutcome::CannotStart {
+            container: status.name.clone(),
+            message,
+        }),
+        WaitingCause::Other => None,
     }
-    // The kubelet tries again when its cache of Secrets was only slow.
-    (reason.starts_with("CreateContainer") && !message.contains("timed out"))
-        .then_some(Ending::CannotStart { container, message })
 }
 
-async fn read_log(pods: &Api<Pod>, name: &str, container: &str) -> kube::Result<String> {
-    let options = LogParams {
+fn outcome_of_exit(
+    name: &str,
+    exit: &ContainerStateTerminated,
+    log: kube::Result<String>,
+) -> PodOutcome {
+    if exit.exit_code == 0 {
+        let log = log.unwrap_or_default();
+        return PodOutcome::Succeeded { log };
+    }
+    // A helper repeats its failure in its termination message, but an app has only its log.
+    if name == APP
+        && let Err(error) = &log
+    {
+        let reason = format!(
+            "it failed, and its log cannot be read: {}",
+            message_of(error)
+        );
+        return PodOutcome::Lost { reason };
+    }
+    let reason = exit.reason.as_deref().unwrap_or_default();
+    let summary = format!("{reason} (exit code {})", exit.exit_code);
+    PodOutcome::Failed(FailedContainer {
+        name: name.into(),
+        termination_message: exit.message.clone().unwrap_or(summary),
+        log: log.unwrap_or_default(),
+    })
+}
+
+async fn read_log(pods: &Api<Pod>, pod_name: &str, container: &str) -> kube::Result<String> {
+    let params = LogParams {
         container: Some(container.into()),
-        limit_bytes: Some(16 * 1024),
+        limit_bytes: Some(MAX_LOG_BYTES),
         ..LogParams::default()
     };
-    pods.logs(name, &options).await
+    pods.logs(pod_name, &params).await
 }
 
-fn waiting_for(status: &PodStatus) -> String {
-    let is_unfinished = |container: &&ContainerStatus| {
-        container
-            .state
-            .as_ref()
-            .is_some_and(|state| state.terminated.is_none())
-    };
-    match containers(status).find(is_unfinished) {
-        Some(container)
-            if container
-                .state
-                .as_ref()
-                .is_some_and(|state| state.running.is_some()) =>
-        {
-            format!("container \"{}\" is still running", container.name)
+fn describe_wait(status: &PodStatus) -> String {
+    for container in init_containers_and_app(status) {
+        let Some(state) = &container.state else {
+            continue;
+        };
+        if state.running.is_some() {
+            return format!("container \"{}\" is still running", container.name);
         }
-        Some(container) => format!("container \"{}\" has not started", container.name),
-        None => {
-            let why = status
-                .conditions
-                .iter()
-                .flatten()
-                .find_map(|condition| condition.message.as_deref());
-            format!(
-                "the pod has not started: {}",
-                why.unwrap_or("no node has taken it")
-            )
+        if state.terminated.is_none() {
+            return format!("container \"{}\" has not started", container.name);
         }
     }
+    let mut conditions = status.conditions.iter().flatten();
+    let message = conditions.find_map(|condition| condition.message.as_deref());
+    let reason = message.unwrap_or("no node has taken it");
+    format!("the pod has not started: {reason}")
 }

@@ -7,33 +7,36 @@ use op_core::settings::Mode;
 /// No image is likely to have this uid in its `/etc/passwd`.
 pub const UNKNOWN_UID: i64 = 54321;
 
+/// A *trial* is one pod that `verify` runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Trial {
-    /// `op --version`, in a pod that is not injected.
+    /// The pod runs `op --version`, and is not injected.
     Version,
-    Secret(Mode, Uid),
-    /// `render-volumes`.
+    /// The pod gets the secret as a variable, or in mode `files` as a file.
+    Secret(Mode, TrialUid),
+    /// The pod gets the secret through `render-volumes`.
     Volume,
-    /// `env-from-item`.
+    /// The pod gets the secret's whole item through `env-from-item`.
     Item,
-    /// That a pod with `refresh` starts, reads through `..data`, and ends.
+    /// The pod has `refresh`. It must start, read its file through `..data`, and end.
     Refresh,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Uid {
+pub enum TrialUid {
     Default,
+    /// The app and `op` run as [`UNKNOWN_UID`].
     Unknown,
 }
 
 pub const TRIALS: [Trial; 10] = [
     Trial::Version,
-    Trial::Secret(Mode::Isolated, Uid::Default),
-    Trial::Secret(Mode::Isolated, Uid::Unknown),
-    Trial::Secret(Mode::Files, Uid::Default),
-    Trial::Secret(Mode::Files, Uid::Unknown),
-    Trial::Secret(Mode::Run, Uid::Default),
-    Trial::Secret(Mode::Run, Uid::Unknown),
+    Trial::Secret(Mode::Isolated, TrialUid::Default),
+    Trial::Secret(Mode::Isolated, TrialUid::Unknown),
+    Trial::Secret(Mode::Files, TrialUid::Default),
+    Trial::Secret(Mode::Files, TrialUid::Unknown),
+    Trial::Secret(Mode::Run, TrialUid::Default),
+    Trial::Secret(Mode::Run, TrialUid::Unknown),
     Trial::Volume,
     Trial::Item,
     Trial::Refresh,
@@ -50,16 +53,17 @@ impl Trial {
         }
     }
 
-    pub fn uid(self) -> Option<&'static str> {
+    pub fn uid_label(self) -> Option<&'static str> {
         match self {
             Self::Version | Self::Volume | Self::Item | Self::Refresh => None,
-            Self::Secret(_, Uid::Default) => Some("default"),
-            Self::Secret(_, Uid::Unknown) => Some("unknown"),
+            Self::Secret(_, TrialUid::Default) => Some("default"),
+            Self::Secret(_, TrialUid::Unknown) => Some("unknown"),
         }
     }
 
-    /// A pod reads one reference once: a look-up each for the vault and the item, and the read.
-    pub fn most_requests(self) -> usize {
+    /// Reading one reference takes three requests: one finds the vault, one finds the item, and
+    /// one reads the item.
+    pub fn max_requests(self) -> usize {
         match self {
             Self::Version => 0,
             Self::Secret(..) | Self::Volume | Self::Item | Self::Refresh => 3,
@@ -69,7 +73,7 @@ impl Trial {
 
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.uid() {
+        match self.uid_label() {
             Some(uid) => write!(f, "mode {}, {uid} uid", self.name()),
             None if *self == Self::Version => f.write_str("op --version"),
             None => f.write_str(self.name()),
