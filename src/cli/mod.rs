@@ -26,8 +26,16 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use op_onepassword::connect;
+use op_contract::backend::Backend;
+use op_launch::fetch::{self, FetchProgram};
+use op_onepassword::references::open_connect_resolver;
 use op_runtime::logging;
+
+const FETCH_FROM_CONNECT: FetchProgram = FetchProgram {
+    message_prefix: "error: ",
+    backend: Backend::Connect,
+    open_resolver: open_connect_resolver,
+};
 
 /// Gives Kubernetes pods their 1Password secrets.
 #[derive(Parser)]
@@ -94,9 +102,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Verify(args) => on_runtime(verify::run(*args)),
         Command::List(args) => on_runtime(list::run(args)),
         Command::Restarter(args) => on_runtime(async { tokio::spawn(restarter::run(args)).await? }),
-        Command::Fetch { arguments } => {
-            op_launch::fetch::run(&arguments, connect::open).map(|()| ExitCode::SUCCESS)
-        }
+        Command::Fetch { arguments } => Ok(fetch::main(&FETCH_FROM_CONNECT, &arguments)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "op-injector", &mut script);

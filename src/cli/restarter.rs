@@ -1,4 +1,4 @@
-//! `op-injector restarter`
+//! `op-injector restarter`, which reads its flags and starts the restarter.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -8,11 +8,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN};
 use op_contract::environment;
-
-use super::flags::LogFlags;
-use op_onepassword::catalog::Access;
+use op_onepassword::store::Access;
 use op_restarter::{Polling, Restarter};
 use op_runtime::server::listener::Address;
+
+use super::flags::LogFlags;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long, env = "OP_INJECTOR_CA_DIR", value_name = "DIR")]
     ca_dir: Option<PathBuf>,
     /// The time between polls [default: 1m with Connect, 1h with a service account]
-    #[arg(long, env = "OP_INJECTOR_INTERVAL", value_parser = interval, value_name = "DURATION")]
+    #[arg(long, env = "OP_INJECTOR_INTERVAL", value_parser = parse_interval, value_name = "DURATION")]
     interval: Option<Duration>,
     /// The namespaces to watch [default: all]
     #[arg(
@@ -58,27 +58,8 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     args.log.init();
-    let mut variables = environment::variables(std::env::vars_os());
-    let (token, usual_interval) = match args.connect_host.filter(|host| !host.is_empty()) {
-        Some(host) => {
-            variables.insert(CONNECT_HOST.into(), host.into());
-            (CONNECT_TOKEN, Duration::from_mins(1))
-        }
-        None => (SERVICE_ACCOUNT_TOKEN, Duration::from_hours(1)),
-    };
-    ensure!(
-        args.token_file.is_some() || variables.contains_key(token.as_bytes()),
-        "there is no token; pass --token-file, or set {token}"
-    );
-    let polling = Polling {
-        access: Access {
-            variables,
-            ca_dir: args.ca_dir,
-        },
-        token_file: args.token_file.map(|path| (token, path)),
-        interval: args.interval.unwrap_or(usual_interval),
-    };
-    Restarter {
+    let polling = args.polling()?;
+    let restarter = Restarter {
         client: kube::Client::try_default()
             .await
             .context("cannot find a cluster")?,
@@ -86,17 +67,42 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         namespaces: args.namespaces,
         concurrency: args.concurrency.get(),
         admin_listener: args.admin_listen.bind()?,
-    }
-    .run()
-    .await?;
+    };
+    restarter.run().await?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn interval(text: &str) -> Result<Duration, &'static str> {
+impl Args {
+    fn polling(&self) -> Result<Polling> {
+        let mut variables = environment::variables(std::env::vars_os());
+        // A token file does not say which kind of token it holds, so the host alone decides that.
+        let connect_host = self.connect_host.as_deref().filter(|host| !host.is_empty());
+        let (token_variable, default_interval) = match connect_host {
+            Some(host) => {
+                variables.insert(CONNECT_HOST.into(), host.into());
+                (CONNECT_TOKEN, Duration::from_mins(1))
+            }
+            None => (SERVICE_ACCOUNT_TOKEN, Duration::from_hours(1)),
+        };
+        ensure!(
+            self.token_file.is_some() || variables.contains_key(token_variable.as_bytes()),
+            "there is no token; pass --token-file, or set {token_variable}"
+        );
+        Ok(Polling {
+            access: Access {
+                variables,
+                ca_dir: self.ca_dir.clone(),
+            },
+            token_file: self.token_file.clone().map(|path| (token_variable, path)),
+            interval: self.interval.unwrap_or(default_interval),
+        })
+    }
+}
+
+fn parse_interval(text: &str) -> Result<Duration, &'static str> {
+    let allowed = Duration::from_secs(1)..=Duration::from_hours(24 * 7);
     humantime::parse_duration(text)
         .ok()
-        .filter(|interval| {
-            (Duration::from_secs(1)..=Duration::from_hours(24 * 7)).contains(interval)
-        })
+        .filter(|interval| allowed.contains(interval))
         .ok_or("expected a duration from 1s to 7d, such as 5m")
 }

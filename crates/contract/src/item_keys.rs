@@ -1,10 +1,12 @@
-//! The keys that 1Password's Operator would give an item's Secret.
+//! Names the values of a whole item, with the keys that 1Password's Operator would give them in the
+//! item's Secret.
 
 use std::collections::BTreeMap;
 
 use crate::records::{File, Item};
 
-const LONGEST_KEY: usize = 253;
+/// Kubernetes' limit for the key of a Secret.
+const MAX_KEY_BYTES: usize = 253;
 
 #[derive(Clone, Copy)]
 pub enum KeyContent<'a> {
@@ -12,58 +14,62 @@ pub enum KeyContent<'a> {
     Attachment(&'a File),
 }
 
-/// URLs, then fields, which overwrite, then attachments, which only fill gaps. Empty values are left out.
-/// A key may start with dots, so it is no safe file name.
+/// The item's values by key. Empty values are left out.
+///
+/// If keys clash, a field wins over a URL, and both win over an attachment. A key may start with
+/// dots, so it is not safe to use as a file name without a check.
 pub fn of(item: &Item) -> BTreeMap<String, KeyContent<'_>> {
-    fn text<'a>(label: Option<&str>, value: Option<&'a str>) -> Option<(String, KeyContent<'a>)> {
-        Some((
-            key(label.unwrap_or_default()),
-            KeyContent::Text(value.filter(|value| !value.is_empty())?),
-        ))
-    }
-    let (primary, others): (Vec<_>, Vec<_>) =
+    let mut keys = BTreeMap::new();
+    // A later insertion wins. Among URLs with the same label, the primary URL must win, and
+    // otherwise the first URL.
+    let (primary_urls, other_urls): (Vec<_>, Vec<_>) =
         item.urls.iter().partition(|url| url.primary == Some(true));
-    // Of URLs with one label, the primary one stays, or else the first.
-    let urls = others
-        .into_iter()
-        .rev()
-        .chain(primary)
-        .filter_map(|url| text(url.label.as_deref(), url.href.as_deref()));
-    let fields = item
-        .fields
-        .iter()
-        .filter_map(|field| text(field.label.as_deref(), field.value.as_deref()));
-    let mut keys: BTreeMap<String, KeyContent<'_>> = urls.chain(fields).collect();
+    for url in other_urls.into_iter().rev().chain(primary_urls) {
+        insert_text(&mut keys, url.label.as_deref(), url.href.as_deref());
+    }
+    for field in &item.fields {
+        insert_text(&mut keys, field.label.as_deref(), field.value.as_deref());
+    }
     for file in item.files.iter().filter(|file| file.size != Some(0)) {
-        keys.entry(key(file.name.as_deref().unwrap_or_default()))
-            .or_insert(KeyContent::Attachment(file));
+        let key = to_key(file.name.as_deref().unwrap_or_default());
+        keys.entry(key).or_insert(KeyContent::Attachment(file));
     }
     keys.remove("");
     keys
 }
 
-/// The labels of fields and the names of attachments of which nothing is left in a key.
-pub fn keyless(item: &Item) -> impl Iterator<Item = &str> {
-    let fields = item
-        .fields
-        .iter()
-        .filter(|field| field.value.as_ref().is_some_and(|value| !value.is_empty()));
-    let labels = fields
-        .map(|field| &field.label)
-        .chain(item.files.iter().map(|file| &file.name));
-    labels
-        .flatten()
-        .map(String::as_str)
-        .filter(|label| !label.is_empty() && key(label).is_empty())
+fn insert_text<'a>(
+    keys: &mut BTreeMap<String, KeyContent<'a>>,
+    label: Option<&str>,
+    value: Option<&'a str>,
+) {
+    if let Some(value) = value.filter(|value| !value.is_empty()) {
+        keys.insert(to_key(label.unwrap_or_default()), KeyContent::Text(value));
+    }
 }
 
-/// Other characters are cut from both ends, and each inner run of them becomes `-`.
-fn key(label: &str) -> String {
-    let runs = label.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
-    let mut key = runs
-        .filter(|run| !run.is_empty())
-        .collect::<Vec<_>>()
-        .join("-");
-    key.truncate(LONGEST_KEY);
+/// The labels of the fields, and the names of the attachments, that [`of`] leaves out because they
+/// have no character that a key may hold.
+pub fn labels_without_a_key(item: &Item) -> impl Iterator<Item = &str> {
+    let field_labels = item
+        .fields
+        .iter()
+        .filter(|field| field.value.as_ref().is_some_and(|value| !value.is_empty()))
+        .filter_map(|field| field.label.as_deref());
+    let file_names = item.files.iter().filter_map(|file| file.name.as_deref());
+    field_labels
+        .chain(file_names)
+        .filter(|label| !label.is_empty() && to_key(label).is_empty())
+}
+
+/// Characters that a key may not hold are cut from both ends of the label. Each run of them inside
+/// the label becomes one `-`.
+fn to_key(label: &str) -> String {
+    let parts: Vec<&str> = label
+        .split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c))
+        .filter(|part| !part.is_empty())
+        .collect();
+    let mut key = parts.join("-");
+    key.truncate(MAX_KEY_BYTES);
     key
 }

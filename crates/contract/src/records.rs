@@ -1,21 +1,24 @@
-//! Vaults and items, as Connect sends them and `op` prints them. Any member but an id may be absent or null, and unknown ones are passed over.
+//! Vaults and items, as Connect sends them and as `op` prints them.
+//!
+//! Every JSON member except an id may be absent or null. Members that are not listed here are
+//! dropped while decoding, so an item's old passwords are never kept.
 
 use std::fmt;
 
 use serde::de::{DeserializeSeed, Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-/// How decoding says that a list passes its limit.
-pub const TOO_MANY: &str = "too many entries";
-/// Of a list, in a fetch.
-pub const MOST_KEPT: usize = 2_000;
+/// The start of the decoding error for a list that passes its limit. serde's errors carry only text.
+pub const TOO_MANY_ENTRIES: &str = "too many entries";
+/// The limit on the vaults of a token, and on each list inside an item.
+pub const MAX_LIST_ENTRIES: usize = 2_000;
 
-/// Whether `text` can stand as an id in a path, an argument or a receipt.
+/// Whether `text` is safe to use as an id in a URL, on a command line and in a receipt.
 pub fn is_id(text: &str) -> bool {
     (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }
 
-/// A vault, or an item without its fields.
+/// The id and name of a vault, or the id and title of an item.
 #[derive(Clone, Deserialize)]
 pub struct Summary {
     pub id: String,
@@ -25,9 +28,9 @@ pub struct Summary {
     pub state: State,
 }
 
-/// An item without its fields, with all that tells whether it has changed.
+/// An item in the list of a vault. It has no fields, but shows whether the item has changed.
 #[derive(Deserialize)]
-pub struct Listed {
+pub struct ListedItem {
     pub id: String,
     pub title: Option<String>,
     #[serde(default)]
@@ -35,7 +38,7 @@ pub struct Listed {
     pub version: Option<u64>,
     #[serde(alias = "updatedAt")]
     pub updated_at: Option<String>,
-    #[serde(default, deserialize_with = "members")]
+    #[serde(default, deserialize_with = "bounded_list")]
     pub tags: Vec<String>,
 }
 
@@ -44,15 +47,15 @@ pub struct Item {
     pub id: String,
     pub vault: Option<VaultId>,
     pub version: Option<u64>,
-    #[serde(default, deserialize_with = "members")]
+    #[serde(default, deserialize_with = "bounded_list")]
     pub urls: Vec<Url>,
     #[serde(default)]
     pub state: State,
-    #[serde(default, deserialize_with = "members")]
+    #[serde(default, deserialize_with = "bounded_list")]
     pub sections: Vec<Section>,
-    #[serde(default, deserialize_with = "members")]
+    #[serde(default, deserialize_with = "bounded_list")]
     pub fields: Vec<Field>,
-    #[serde(default, deserialize_with = "members")]
+    #[serde(default, deserialize_with = "bounded_list")]
     pub files: Vec<File>,
 }
 
@@ -68,6 +71,7 @@ pub struct Url {
     pub href: Option<String>,
 }
 
+/// An item that is in use has no state, or the state `ACTIVE`.
 #[derive(Clone, Deserialize, Default)]
 pub struct State(Option<String>);
 
@@ -92,12 +96,14 @@ pub struct Field {
     #[serde(rename = "type")]
     pub kind: Option<String>,
     pub purpose: Option<String>,
-    /// An empty field has none.
+    /// This is `None` if the field is empty.
     pub value: Option<String>,
+    /// The current code, if the field is a one-time password.
     pub totp: Option<String>,
     pub section: Option<Section>,
 }
 
+/// An attachment, without its content.
 #[derive(Clone, Deserialize)]
 pub struct File {
     pub id: String,
@@ -106,24 +112,33 @@ pub struct File {
     pub section: Option<Section>,
 }
 
-/// A list that may be null, or too long. A limit on bytes alone would not bound memory, as an entry of three bytes can
-/// take a hundred.
-pub struct Entries<'k, T> {
+/// Decodes a list that may be null, and refuses a list that has too many entries.
+///
+/// A limit on bytes alone would not bound memory, because an entry that takes three bytes of JSON
+/// can take a hundred bytes once it is decoded.
+pub struct BoundedList<'k, T> {
+    /// An entry for which this returns false is dropped at once, and does not count.
     pub keeps: &'k dyn Fn(&T) -> bool,
-    pub most: usize,
+    pub max_entries: usize,
 }
 
-fn members<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+impl<T> BoundedList<'_, T> {
+    /// Keeps every entry.
+    pub fn of_all(max_entries: usize) -> Self {
+        Self {
+            keeps: &|_| true,
+            max_entries,
+        }
+    }
+}
+
+fn bounded_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Vec<T>, D::Error> {
-    Entries {
-        keeps: &|_| true,
-        most: MOST_KEPT,
-    }
-    .deserialize(deserializer)
+    BoundedList::of_all(MAX_LIST_ENTRIES).deserialize(deserializer)
 }
 
-impl<'de, T: Deserialize<'de>> DeserializeSeed<'de> for Entries<'_, T> {
+impl<'de, T: Deserialize<'de>> DeserializeSeed<'de> for BoundedList<'_, T> {
     type Value = Vec<T>;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Vec<T>, D::Error> {
@@ -131,7 +146,7 @@ impl<'de, T: Deserialize<'de>> DeserializeSeed<'de> for Entries<'_, T> {
     }
 }
 
-impl<'de, T: Deserialize<'de>> Visitor<'de> for Entries<'_, T> {
+impl<'de, T: Deserialize<'de>> Visitor<'de> for BoundedList<'_, T> {
     type Value = Vec<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -146,10 +161,12 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Entries<'_, T> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Self::Value, A::Error> {
         let mut entries = Vec::new();
         while let Some(entry) = sequence.next_element()? {
-            if entries.len() == self.most {
-                return Err(A::Error::custom(TOO_MANY));
+            if entries.len() == self.max_entries {
+                return Err(A::Error::custom(TOO_MANY_ENTRIES));
             }
-            entries.extend(Some(entry).filter(self.keeps));
+            if (self.keeps)(&entry) {
+                entries.push(entry);
+            }
         }
         Ok(entries)
     }

@@ -129,22 +129,33 @@ pub enum ReferenceError {
     UnknownQuery,
 }
 
-impl fmt::Display for ReferenceError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl ReferenceError {
+    /// What the text has, in words that can follow "it has".
+    pub fn what(self) -> &'static str {
         match self {
-            Self::Malformed => f.write_str(
-                "a malformed reference; \
-                 use op://vault/item/[section/]field, with ids for unusual names",
-            ),
-            Self::NotAscii => {
-                f.write_str("a name in a reference that is not ASCII, which op refuses; use its id")
+            Self::Malformed => "a malformed reference",
+            Self::NotAscii => "a name in a reference that is not ASCII, which op refuses",
+            Self::UnknownQuery => "an unknown query",
+        }
+    }
+
+    pub fn remedy(self) -> String {
+        match self {
+            Self::Malformed => {
+                "use op://vault/item/[section/]field, with ids for unusual names".into()
             }
-            Self::UnknownQuery => write!(
-                f,
-                "an unknown query; use ?ssh-format=openssh or ?attribute={}",
+            Self::NotAscii => "use its id".into(),
+            Self::UnknownQuery => format!(
+                "use ?ssh-format=openssh or ?attribute={}",
                 ATTRIBUTES.join("|")
             ),
         }
+    }
+}
+
+impl fmt::Display for ReferenceError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}; {}", self.what(), self.remedy())
     }
 }
 

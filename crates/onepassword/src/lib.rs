@@ -1,4 +1,26 @@
-//! Reads 1Password. The webhook does not depend on this crate.
+//! Reads 1Password. The webhook does not depend on this crate, so it cannot read a secret.
+//!
+//! There are two interfaces:
+//!
+//! - A [`resolver::Resolver`] turns references into values, for one fetch. It either lets the `op`
+//!   CLI do that ([`op`]), or reads whole items from a store and picks their fields itself
+//!   (`references`).
+//! - A `store::ItemStore` reads vaults, items and attachments by their ids, from Connect or through
+//!   `op`. The `catalog` uses a store to find out which items have changed.
+//!
+//! The stores and their users are behind the feature `stores`, which `op-launch` leaves off.
 
+pub mod error;
+pub mod op;
+pub mod op_env;
+mod redaction;
+pub mod resolver;
+
+#[cfg(feature = "stores")]
 pub mod catalog;
-pub mod connect;
+#[cfg(feature = "stores")]
+mod matching;
+#[cfg(feature = "stores")]
+pub mod references;
+#[cfg(feature = "stores")]
+pub mod store;

@@ -1,4 +1,4 @@
-//! Reads the catalog, again and again.
+//! The task that polls 1Password for the catalog of item versions.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -6,35 +6,38 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use op_onepassword::catalog::{Catalog, Poll, PollOutcome, QuotaPolicy};
+use op_onepassword::store::{Access, ItemStore};
 use tokio::sync::watch::Sender;
 use tokio::time::Instant;
 
 use super::metrics::Metrics;
 use super::watch::Watched;
-use op_onepassword::catalog::{self, Access, Catalog, Reading};
 
+/// How often the first poll checks whether the watches have listed the cluster.
+const WATCH_CHECK_INTERVAL: Duration = Duration::from_millis(200);
+
+/// How to poll.
 #[derive(Clone)]
 pub struct Polling {
     pub access: Access,
-    /// A variable of `access`, and the file with its value. That is read for each poll, as its Secret may be rotated.
+    /// The name of the token's variable, and a file that holds the token. The file is read for each
+    /// poll, because the token's Secret may be rotated.
     pub token_file: Option<(&'static str, PathBuf)>,
+    /// The time between polls. A service account's quota may make it longer.
     pub interval: Duration,
 }
 
+/// What the polls so far have found.
 #[derive(Clone, Default)]
 pub struct Latest {
-    /// From the last poll that worked.
+    /// The catalog of the last poll that succeeded.
     pub catalog: Option<Arc<Catalog>>,
-    /// Why the very last did not.
+    /// Why the very last poll failed, if it did.
     pub failure: Option<String>,
 }
 
-struct Outcome {
-    catalog: Result<Catalog>,
-    requests: u64,
-    pace: Duration,
-}
-
+/// Polls for as long as the program runs, and sends each result to `latest`.
 pub async fn run(
     polling: Polling,
     watched: Watched,
@@ -43,80 +46,91 @@ pub async fn run(
 ) {
     loop {
         let vaults = vaults_in_use(&watched).await;
-        let (started, count) = (Instant::now(), vaults.len());
-        let (own, earlier) = (polling.clone(), latest.borrow().catalog.clone());
-        let Ok(outcome) =
-            tokio::task::spawn_blocking(move || once(own, vaults, earlier.as_deref())).await
-        else {
+        let vault_count = vaults.len();
+        let started = Instant::now();
+        let earlier = latest.borrow().catalog.clone();
+        let own_polling = polling.clone();
+        let task =
+            tokio::task::spawn_blocking(move || own_polling.poll_once(vaults, earlier.as_deref()));
+        let Ok(outcome) = task.await else {
             return;
         };
-        let pause = polling.interval.max(outcome.pace);
+        let pause = polling.interval.max(outcome.min_interval);
         metrics.polled(outcome.catalog.is_ok(), outcome.requests, pause);
-        match outcome.catalog {
-            Ok(catalog) => {
-                let before = latest.send_replace(Latest {
-                    catalog: Some(Arc::new(catalog)),
-                    failure: None,
-                });
-                if before.catalog.is_none() || before.failure.is_some() {
-                    tracing::info!(
-                        vaults = count,
-                        requests = outcome.requests,
-                        next_seconds = pause.as_secs(),
-                        "polling works"
-                    );
-                }
-            }
-            Err(error) => {
-                let error = format!("{error:#}");
-                tracing::warn!(
-                    error,
-                    retry_seconds = pause.as_secs(),
-                    "the poll failed; nothing is restarted meanwhile"
-                );
-                latest.send_modify(|latest| latest.failure = Some(error));
-            }
-        }
+        publish(&latest, outcome, vault_count, pause);
         tokio::time::sleep_until(started + pause).await;
     }
 }
 
-/// Waits for the watches, so that no vault is left out.
+/// Waits until every watch is current, so that no vault is left out.
 async fn vaults_in_use(watched: &Watched) -> BTreeSet<String> {
     loop {
-        if let Some(view) = Some(watched.view()).filter(|view| view.behind.is_empty()) {
-            return view.inventory.vaults();
+        if let Some(vaults) = vaults_if_current(watched) {
+            return vaults;
         }
-        tokio::time::sleep(Duration::from_millis(200)).await;
+        tokio::time::sleep(WATCH_CHECK_INTERVAL).await;
     }
 }
 
-fn once(polling: Polling, vaults: BTreeSet<String>, earlier: Option<&Catalog>) -> Outcome {
-    let mut reading = Reading {
-        vaults,
-        earlier,
-        is_frugal: true,
-        ..Reading::default()
-    };
-    let catalog = with_token(polling).and_then(|access| catalog::read(&access, &mut reading));
-    Outcome {
-        catalog,
-        requests: reading.requests,
-        pace: reading.pace,
+fn vaults_if_current(watched: &Watched) -> Option<BTreeSet<String>> {
+    let view = watched.view();
+    view.behind.is_empty().then(|| view.inventory.vaults())
+}
+
+/// Every failure is logged, but a success only if it is the first or follows a failure.
+fn publish(latest: &Sender<Latest>, outcome: PollOutcome, vault_count: usize, pause: Duration) {
+    match outcome.catalog {
+        Ok(catalog) => {
+            let before = latest.send_replace(Latest {
+                catalog: Some(Arc::new(catalog)),
+                failure: None,
+            });
+            if before.catalog.is_none() || before.failure.is_some() {
+                tracing::info!(
+                    vaults = vault_count,
+                    requests = outcome.requests,
+                    next_seconds = pause.as_secs(),
+                    "polling works"
+                );
+            }
+        }
+        Err(error) => {
+            let error = format!("{error:#}");
+            tracing::warn!(
+                error,
+                retry_seconds = pause.as_secs(),
+                "the poll failed; nothing is restarted meanwhile"
+            );
+            latest.send_modify(|latest| latest.failure = Some(error));
+        }
     }
 }
 
-fn with_token(
-    Polling {
-        mut access,
-        token_file,
-        ..
-    }: Polling,
-) -> Result<Access> {
-    if let Some((variable, path)) = token_file {
-        let token = std::fs::read(&path)
-            .with_context(|| format!("cannot read the token in {}", path.display()))?;
-        access.variables.insert(variable.into(), token);
+impl Polling {
+    /// This blocks its thread.
+    fn poll_once(&self, vaults: BTreeSet<String>, earlier: Option<&Catalog>) -> PollOutcome {
+        let poll = Poll {
+            vaults,
+            earlier,
+            quota_policy: QuotaPolicy::LeaveHalf,
+        };
+        match self.open_store() {
+            Ok(store) => poll.run(&*store),
+            Err(error) => PollOutcome {
+                catalog: Err(error),
+                requests: 0,
+                min_interval: Duration::ZERO,
+            },
+        }
     }
-    Ok(access)
+
+    fn open_store(&self) -> Result<Box<dyn ItemStore>> {
+        let mut access = self.access.clone();
+        if let Some((variable, path)) = &self.token_file {
+            let token = std::fs::read(path)
+                .with_context(|| format!("cannot read the token in {}", path.display()))?;
+            access.variables.insert((*variable).into(), token);
+        }
+        access.open()
+    }
 }

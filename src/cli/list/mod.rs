@@ -1,20 +1,22 @@
-//! `op-injector list`
+//! `op-injector list`, which shows the items that each workload uses, from its pods' receipts.
 
 mod filter;
 mod gather;
 mod rows;
 mod table;
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use op_contract::environment;
+use op_onepassword::catalog::{Catalog, Poll, QuotaPolicy};
+use op_onepassword::store::Access;
 use serde_json::json;
 
 use super::connection::Connection;
 use super::output::{Format, print};
 use filter::Filter;
-use op_onepassword::catalog::{self, Access, Reading};
 use rows::Row;
 
 #[derive(clap::Args)]
@@ -40,81 +42,92 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let client = args.connection.open().await?;
-    let namespace = (!args.all_namespaces).then(|| {
-        args.namespace
-            .as_deref()
-            .unwrap_or(client.default_namespace())
-    });
+    let namespace = if args.all_namespaces {
+        None
+    } else {
+        let chosen = args.namespace.as_deref();
+        Some(chosen.unwrap_or(client.default_namespace()))
+    };
     let inventory = gather::inventory(&client, namespace).await?;
     let catalog = if args.stale {
-        let ca_dir = std::env::var_os("SSL_CERT_DIR").map(Into::into);
-        let access = Access {
-            variables: environment::variables(std::env::vars_os()),
-            ca_dir,
-        };
-        let mut reading = Reading {
-            vaults: inventory.vaults(),
-            ..Reading::default()
-        };
-        reading
-            .vaults
-            .extend(args.item.iter().map(|filter| filter.vault.clone()));
-        let catalog =
-            tokio::task::spawn_blocking(move || catalog::read(&access, &mut reading)).await?;
-        Some(catalog.context("--stale cannot ask 1Password")?)
+        Some(read_catalog(inventory.vaults(), args.item.as_ref()).await?)
     } else {
         None
     };
 
-    if let Some(why) = args
-        .item
-        .as_ref()
-        .zip(catalog.as_ref())
-        .and_then(|(filter, catalog)| filter.fault(catalog))
-    {
-        bail!("it cannot tell who holds an old one of that item: {why}");
-    }
-
-    let groups = inventory.groups();
-    let groups = groups.iter().filter(|group| !group.pods.is_empty());
-    let mut rows: Vec<Row> = groups
+    let mut rows: Vec<Row> = inventory
+        .groups()
+        .iter()
+        .filter(|group| !group.pods.is_empty())
         .map(|group| Row::new(group, args.item.as_ref(), catalog.as_ref()))
         .collect();
-    if args.stale || args.item.is_some() {
-        for warning in rows::blind_spots(&rows, args.stale && args.item.is_some()) {
-            eprintln!("warning: {warning}");
-        }
-    }
-    if args.stale && args.item.is_some() && rows.iter().all(|row| row.items.is_empty()) {
-        eprintln!("warning: no workload here is known to use that item");
-    }
+    print_warnings(&rows, &args);
     // A script that waits for one item must not take "not checked" for "current".
     let is_unsure = args.item.is_some() && rows.iter().any(Row::has_doubts);
-    rows.retain(|row| {
-        if args.stale {
-            row.is_stale()
-        } else {
-            args.item.is_none() || !row.items.is_empty()
-        }
-    });
-    match args.output {
-        Format::Json => print(&format!("{:#}\n", json!({"workloads": rows})))?,
-        Format::Text if rows.is_empty() && is_unsure => {}
-        Format::Text if rows.is_empty() => {
-            eprintln!(
-                "No {} workload found.",
-                if args.stale { "stale" } else { "injected" }
-            );
-        }
-        Format::Text => print(&table::of(&rows, args.stale))?,
+    if args.stale {
+        rows.retain(Row::is_stale);
+    } else if args.item.is_some() {
+        rows.retain(|row| !row.items.is_empty());
     }
+    print_rows(&rows, &args, is_unsure)?;
+
     ensure!(
         !is_unsure,
         "it cannot tell whether all that use the item are current; see the warnings"
     );
-    Ok(if args.stale && !rows.is_empty() {
-        ExitCode::FAILURE
-    } else {
-        ExitCode::SUCCESS
-    })
+    if args.stale && !rows.is_empty() {
+        return Ok(ExitCode::FAILURE);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Asks 1Password with the user's own credentials. This fails if `filter` names a vault or an item
+/// that those credentials cannot find.
+async fn read_catalog(mut vaults: BTreeSet<String>, filter: Option<&Filter>) -> Result<Catalog> {
+    vaults.extend(filter.map(|filter| filter.vault.clone()));
+    let catalog = tokio::task::spawn_blocking(|| poll_once(vaults))
+        .await?
+        .context("--stale cannot ask 1Password")?;
+    if let Some(reason) = filter.and_then(|filter| filter.fault(&catalog)) {
+        bail!("it cannot tell who holds an old one of that item: {reason}");
+    }
+    Ok(catalog)
+}
+
+fn poll_once(vaults: BTreeSet<String>) -> Result<Catalog> {
+    let access = Access {
+        variables: environment::variables(std::env::vars_os()),
+        ca_dir: std::env::var_os("SSL_CERT_DIR").map(Into::into),
+    };
+    let poll = Poll {
+        vaults,
+        earlier: None,
+        quota_policy: QuotaPolicy::Ignore,
+    };
+    poll.run(&*access.open()?).catalog
+}
+
+/// A filtered list could be taken for a complete answer, so this says what the list cannot show.
+fn print_warnings(rows: &[Row], args: &Args) {
+    let checks_one_item = args.stale && args.item.is_some();
+    if args.stale || args.item.is_some() {
+        for warning in rows::blind_spots(rows, checks_one_item) {
+            eprintln!("warning: {warning}");
+        }
+    }
+    if checks_one_item && rows.iter().all(|row| row.items.is_empty()) {
+        eprintln!("warning: no workload here is known to use that item");
+    }
+}
+
+fn print_rows(rows: &[Row], args: &Args, is_unsure: bool) -> Result<()> {
+    match args.output {
+        Format::Json => print(&format!("{:#}\n", json!({"workloads": rows})))?,
+        Format::Text if !rows.is_empty() => print(&table::of(rows, args.stale))?,
+        // To say that nothing was found would be misleading.
+        Format::Text if is_unsure => {}
+        Format::Text if args.stale => eprintln!("No stale workload found."),
+        Format::Text => eprintln!("No injected workload found."),
+    }
+    Ok(())
 }

@@ -1,10 +1,8 @@
-//! What 1Password's items are now, and whether a pod holds an older one. It reads lists, and never a field.
+//! The catalog, which lists the current version of each item, and tells whether a pod holds an older
+//! version. It is made from lists alone, so it never holds the value of a field.
 
-mod known;
-mod quota;
-mod reading;
-mod source;
+mod poll;
+mod versions;
 
-pub use known::{Catalog, Doubt, Verdict};
-pub use reading::{Reading, read};
-pub use source::Access;
+pub use poll::{Poll, PollOutcome, QuotaPolicy};
+pub use versions::{Catalog, CatalogItem, Doubt, Verdict};

@@ -1,0 +1,112 @@
+//! Finds the vault, item, section or field that one name in a reference means. If two match equally
+//! well, that is an error, because a guess could deliver the wrong secret.
+
+use op_contract::spelling::closest_of_first;
+
+use crate::store::{NameKind, StoreError};
+
+const ID_LENGTH: usize = 26;
+const MAX_IDS_SHOWN: usize = 4;
+
+/// A vault, item, section or field that a name could mean.
+#[derive(Clone, Copy)]
+pub struct Candidate<'a> {
+    pub id: &'a str,
+    pub name: Option<&'a str>,
+    /// True for a field in a section. A field of the same name outside any section wins over it.
+    pub is_in_section: bool,
+}
+
+/// How a candidate matches, from the best way to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Match {
+    ById,
+    Exact,
+    IgnoringCase,
+}
+
+impl<'a> Candidate<'a> {
+    pub fn new(id: &'a str, name: Option<&'a str>) -> Self {
+        Self {
+            id,
+            name,
+            is_in_section: false,
+        }
+    }
+
+    /// The candidate with the lowest rank wins. The rank is `None` if `wanted` does not match.
+    fn rank(&self, wanted: &str) -> Option<(Match, bool)> {
+        // Built-in fields have ids such as `password`, which count as names.
+        let names = [Some(self.id), self.name];
+        let how = if looks_like_id(wanted) && self.id == wanted {
+            Match::ById
+        } else if names.contains(&Some(wanted)) {
+            Match::Exact
+        } else if names
+            .iter()
+            .flatten()
+            .any(|name| name.eq_ignore_ascii_case(wanted))
+        {
+            Match::IgnoringCase
+        } else {
+            return None;
+        };
+        Some((how, self.is_in_section))
+    }
+
+    /// Whether the candidate matches `wanted`, or is close enough to be suggested in its place.
+    pub fn is_near(&self, wanted: &str) -> bool {
+        self.rank(wanted).is_some() || self.name.is_some_and(|name| is_one_typo_from(name, wanted))
+    }
+}
+
+fn is_one_typo_from(name: &str, wanted: &str) -> bool {
+    name.len().abs_diff(wanted.len()) <= 1
+        && strsim::osa_distance(&name.to_lowercase(), &wanted.to_lowercase()) <= 1
+}
+
+/// Whether `text` has the form of the ids that 1Password makes.
+pub fn looks_like_id(text: &str) -> bool {
+    text.len() == ID_LENGTH
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+}
+
+/// The index of the one candidate that matches `wanted` best.
+pub fn pick(
+    kind: NameKind,
+    wanted: &str,
+    candidates: &[Candidate<'_>],
+) -> Result<usize, StoreError> {
+    let ranks: Vec<_> = candidates
+        .iter()
+        .map(|candidate| candidate.rank(wanted))
+        .collect();
+    let Some(best_rank) = ranks.iter().flatten().min() else {
+        let names = candidates.iter().filter_map(|candidate| candidate.name);
+        let suggestion = closest_of_first(usize::MAX, wanted, names).map(String::from);
+        return Err(StoreError::Missing { kind, suggestion });
+    };
+    let best: Vec<usize> = (0..candidates.len())
+        .filter(|index| ranks[*index].as_ref() == Some(best_rank))
+        .collect();
+    if let [only] = best[..] {
+        return Ok(only);
+    }
+    let ids: Vec<String> = best
+        .iter()
+        .take(MAX_IDS_SHOWN)
+        .map(|index| quote_id(candidates[*index].id))
+        .collect();
+    Err(StoreError::Ambiguous {
+        kind,
+        ids: ids.join(" and "),
+    })
+}
+
+/// An id comes from the server, so it is cut to a length and its control characters are escaped.
+fn quote_id(id: &str) -> String {
+    let start = format!("{id:.40}");
+    format!("{start:?}")
+}

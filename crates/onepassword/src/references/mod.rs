@@ -1,0 +1,9 @@
+//! Turns references into values without `op`, by reading whole items from an item store.
+
+mod items;
+mod member;
+mod memo;
+mod resolver;
+mod ssh;
+
+pub use resolver::open_connect_resolver;

@@ -1,0 +1,58 @@
+//! The interface through which a fetch turns references into values.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use op_contract::item_path::ItemName;
+use op_contract::receipt::ItemVersion;
+use op_contract::records::Item;
+
+use crate::error::ReadError;
+use crate::op_env::OpEnv;
+
+/// Linux refuses to start a program if a variable and its name together take 128 KiB.
+pub const MAX_VARIABLE_BYTES: usize = 127 * 1024;
+
+/// Serves one attempt of a fetch, with one set of credentials. A resolver may remember what it has
+/// read, errors included, so each attempt needs a new resolver.
+pub trait Resolver {
+    /// The values of `references`, in their order. Each value is fit for a variable.
+    fn resolve(&self, references: &[&[u8]]) -> Result<Vec<Vec<u8>>, ReadError>;
+
+    /// One field or attachment, byte for byte.
+    fn read(&self, reference: &[u8]) -> Result<Vec<u8>, ReadError>;
+
+    /// `template` with its references filled in. The references may use `variables`.
+    fn render(&self, template: &[u8], variables: &OpEnv) -> Result<Vec<u8>, ReadError>;
+
+    /// An item with all its fields and the id of its vault, but without the content of its
+    /// attachments.
+    fn item(&self, name: &ItemName) -> Result<Item, ReadError>;
+
+    /// The version of an item that an earlier call has read, if the resolver knows the version.
+    fn item_version(&self, name: &ItemName) -> Option<ItemVersion>;
+
+    /// Whether any call so far may have taken requests from a service account's quota.
+    fn has_spent_quota(&self) -> bool;
+}
+
+/// What a resolver is told when it is made.
+pub struct ResolverSetup<'a> {
+    /// The credentials and the proxy settings.
+    pub connection: &'a OpEnv,
+    /// A folder of CA certificates to trust beside the image's own.
+    pub ca_dir: Option<&'a Path>,
+    /// The time limit for one call of `op`.
+    pub time_limit: Duration,
+    /// The path of the `op` CLI.
+    pub op: &'a Path,
+    /// A folder that is private to this resolver.
+    pub folder: PathBuf,
+    /// Every reference that will be asked for, so that the resolver can read ahead.
+    pub references: Vec<String>,
+    /// Every item that will be asked for as a whole.
+    pub whole_items: Vec<&'a ItemName>,
+}
+
+/// Makes a resolver for one back end.
+pub type OpenResolver = fn(ResolverSetup<'_>) -> Box<dyn Resolver + '_>;

@@ -1,0 +1,17 @@
+//! Reads vaults, items and attachments by their ids, from Connect or through the `op` CLI.
+
+mod access;
+mod connect;
+mod error;
+mod item_store;
+mod op;
+mod quota;
+mod retries;
+
+pub use access::Access;
+pub use connect::ConnectStore;
+pub use error::{NameKind, StoreError};
+pub use item_store::{ItemFilter, ItemStore, StoreProperties};
+pub use op::OpStore;
+pub use quota::Quota;
+pub use retries::Retries;

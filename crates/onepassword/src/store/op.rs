@@ -1,0 +1,190 @@
+//! The item store of a service account, which only the `op` CLI can use.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use op_contract::diagnostic::Diagnostic;
+use op_contract::failure_codes::OP_FAILED;
+use op_contract::op_error::OpErrorKind;
+use op_contract::paths::WORK_DIR;
+use op_contract::records::{File, Item, ListedItem, Summary, is_id};
+use op_contract::reference::SCHEME;
+use rustix::process::Pid;
+use serde::de::DeserializeOwned;
+
+use super::error::{NameKind, StoreError};
+use super::item_store::{ItemFilter, ItemStore, StoreProperties};
+use super::quota::Quota;
+use crate::error::{PrivateValue, ReadError};
+use crate::op::{OpCli, home, orphans};
+use crate::op_env::OpEnv;
+
+/// Each call runs one `op`, in a folder and a process group of its own. The call removes both
+/// before it returns.
+pub struct OpStore {
+    program: PathBuf,
+    connection: OpEnv,
+}
+
+impl OpStore {
+    /// `program` is the path of the `op` CLI.
+    pub fn new(program: PathBuf, connection: OpEnv) -> anyhow::Result<Self> {
+        orphans::adopt();
+        home::register_user(Path::new(WORK_DIR), &std::env::temp_dir())?;
+        Ok(Self {
+            program,
+            connection,
+        })
+    }
+
+    /// Runs the command that `build` makes, and returns its output.
+    fn call(
+        &self,
+        timeout: Duration,
+        build: impl FnOnce(&OpCli<'_>) -> io::Result<Command>,
+    ) -> Result<Vec<u8>, ReadError> {
+        let parent_folder = tempfile::tempdir()?;
+        let op = OpCli {
+            program: &self.program,
+            folder: parent_folder.path().join("op"),
+            connection: &self.connection,
+            ca_dir: None,
+            time_limit: timeout,
+        };
+        home::make_op_folder(&op.folder)?;
+
+        let mut child = op.spawn(build(&op)?.process_group(0))?;
+        let outcome = op.wait(&mut child);
+        orphans::end_those_of_call(Pid::from_child(&child), &op.config_folder());
+        outcome?;
+        Ok(op.take_output()?)
+    }
+
+    fn json(&self, arguments: &[&str], timeout: Duration) -> Result<Vec<u8>, ReadError> {
+        let arguments = [arguments, &["--format", "json"]].concat();
+        self.call(timeout, |op| op.printing_command(&arguments))
+    }
+
+    fn list<T: DeserializeOwned>(
+        &self,
+        arguments: &[&str],
+        timeout: Duration,
+    ) -> Result<Vec<T>, StoreError> {
+        self.json(arguments, timeout)
+            .and_then(|json| decode_list(&json))
+            .map_err(|error| self.redact(&error))
+    }
+
+    fn list_items<T: DeserializeOwned>(
+        &self,
+        vault_id: &str,
+        timeout: Duration,
+    ) -> Result<Vec<T>, StoreError> {
+        self.list(&["item", "list", "--vault", checked(vault_id)?], timeout)
+    }
+
+    /// Tells a missing vault, item or attachment from other errors, as Connect's store does.
+    fn classify(&self, error: &ReadError) -> StoreError {
+        let ReadError::OpFailed(op_error) = error else {
+            return self.redact(error);
+        };
+        match op_error.cause {
+            OpErrorKind::NoVault(_) => StoreError::missing(NameKind::Vault),
+            OpErrorKind::NoItem(_) => StoreError::missing(NameKind::Item),
+            OpErrorKind::NoField(..) => StoreError::missing(NameKind::Member),
+            _ => self.redact(error),
+        }
+    }
+
+    fn redact(&self, error: &ReadError) -> StoreError {
+        let private: Vec<PrivateValue<'_>> = self.connection.iter().collect();
+        StoreError::Op(error.explain(&self.connection, &private).into())
+    }
+}
+
+impl ItemStore for OpStore {
+    fn vaults(&self, timeout: Duration) -> Result<Vec<Summary>, StoreError> {
+        self.list(&["vault", "list"], timeout)
+    }
+
+    fn item_versions(
+        &self,
+        vault_id: &str,
+        timeout: Duration,
+    ) -> Result<Vec<ListedItem>, StoreError> {
+        self.list_items(vault_id, timeout)
+    }
+
+    fn find_items(
+        &self,
+        vault_id: &str,
+        filter: ItemFilter<'_>,
+        timeout: Duration,
+    ) -> Result<Vec<Summary>, StoreError> {
+        let mut items: Vec<Summary> = self.list_items(vault_id, timeout)?;
+        items.retain(|item| !item.state.is_gone() && filter.accepts(item));
+        Ok(items)
+    }
+
+    fn item(&self, vault_id: &str, item_id: &str, timeout: Duration) -> Result<Item, StoreError> {
+        let (vault_id, item_id) = (checked(vault_id)?, checked(item_id)?);
+        let item = self
+            .call(timeout, |op| op.item_command(vault_id, item_id))
+            .and_then(|json| OpCli::decode_item(&json))
+            .map_err(|error| self.classify(&error))?;
+        if item.state.is_gone() {
+            return Err(StoreError::missing(NameKind::Item));
+        }
+        Ok(item)
+    }
+
+    fn attachment(
+        &self,
+        vault_id: &str,
+        item_id: &str,
+        file: &File,
+        timeout: Duration,
+    ) -> Result<Vec<u8>, StoreError> {
+        let ids = [checked(vault_id)?, checked(item_id)?, checked(&file.id)?];
+        let reference = format!("{SCHEME}{}", ids.join("/"));
+        self.call(timeout, |op| Ok(op.read_command(reference.as_bytes())))
+            .map_err(|error| self.classify(&error))
+    }
+
+    fn quota(&self, timeout: Duration) -> Option<Quota> {
+        let json = self.json(&["service-account", "ratelimit"], timeout);
+        Some(Quota::read(json.ok().as_deref()))
+    }
+
+    fn properties(&self) -> StoreProperties {
+        StoreProperties {
+            cost_of_vaults: 1,
+            cost_of_item_versions: 2,
+            list_timeout: Duration::from_mins(1),
+            may_lag: false,
+        }
+    }
+}
+
+fn checked(id: &str) -> Result<&str, StoreError> {
+    if is_id(id) {
+        Ok(id)
+    } else {
+        Err(StoreError::MalformedId)
+    }
+}
+
+fn decode_list<T: DeserializeOwned>(json: &[u8]) -> Result<Vec<T>, ReadError> {
+    // Go writes an empty list as null. The decoder's own error may quote a value.
+    match serde_json::from_slice::<Option<Vec<T>>>(json) {
+        Ok(list) => Ok(list.unwrap_or_default()),
+        Err(_) => Err(
+            Diagnostic::new(OP_FAILED, "op printed something other than a list")
+                .with_remedy("try another version")
+                .into(),
+        ),
+    }
+}
