@@ -1,31 +1,39 @@
-//! `op-launch confirm`: the app of `op-injector verify`'s pods. It checks that a secret arrived, and shows nothing of it.
+//! `op-launch confirm`, which is the app in the pods of `op-injector verify`. It checks that a secret
+//! has arrived, and shows nothing of the secret.
 
 use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use op_contract::diagnostic::Diagnostic;
+use op_contract::failure_codes::ITEM_HAS_NO_FIELDS;
 use op_contract::op_error::NO_FIELDS;
 use op_contract::reference::SCHEME;
+use op_onepassword::error::Failure;
 
 pub fn variable(name: &OsStr) -> Result<()> {
     let value = std::env::var_os(name)
         .with_context(|| format!("variable {} is not set", name.display()))?;
-    check(value.as_encoded_bytes())
+    check_is_a_secret(value.as_bytes())
 }
 
+/// Checks that a whole item has given at least one variable. Each of those starts with `prefix`.
 pub fn any_variable(prefix: &OsStr) -> Result<()> {
-    let found = std::env::vars_os().any(|(name, _)| {
-        name.as_encoded_bytes()
-            .starts_with(prefix.as_encoded_bytes())
-    });
-    ensure!(found, NO_FIELDS);
+    if !std::env::vars_os().any(|(name, _)| name.as_bytes().starts_with(prefix.as_bytes())) {
+        bail!(Failure::from(Diagnostic::new(
+            ITEM_HAS_NO_FIELDS,
+            NO_FIELDS
+        )));
+    }
     Ok(())
 }
 
 pub fn file(path: &OsStr) -> Result<()> {
-    check(&std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?)
+    let content = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    check_is_a_secret(&content)
 }
 
-fn check(value: &[u8]) -> Result<()> {
+fn check_is_a_secret(value: &[u8]) -> Result<()> {
     ensure!(
         !value.starts_with(SCHEME.as_bytes()),
         "the app got the reference, not the secret"

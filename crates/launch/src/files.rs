@@ -1,21 +1,22 @@
-//! Puts files in place atomically.
+//! Writes single files, so that no reader sees a part of a file or gets more access than is meant.
 
 use std::fs::{self, Permissions};
 use std::io::{self, Read};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
-/// A reader of `path` sees the old file or the whole new one.
-pub fn publish(content: impl Read, path: &Path, mode: u32) -> io::Result<()> {
+/// A reader of `path` sees either the old file or the whole new file.
+pub fn write_atomically(content: impl Read, path: &Path, mode: u32) -> io::Result<()> {
     let draft = path.with_file_name("..draft");
-    // One that an interrupted attempt left may be read-only.
+    // An interrupted attempt may have left a draft that is read-only.
     fs::remove_file(&draft).ok();
     create(content, &draft, mode)
         .and_then(|()| fs::rename(&draft, path))
         .map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))
 }
 
-/// It is never readable more widely than `mode` says.
+/// Makes a new file. Only the owner can read it while it is written, and it then gets exactly
+/// `mode`, whatever the umask is.
 pub fn create(mut content: impl Read, path: &Path, mode: u32) -> io::Result<()> {
     let mut file = fs::File::options()
         .write(true)

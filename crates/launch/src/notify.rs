@@ -1,6 +1,8 @@
-//! `op-launch notify`: becomes the app, and leaves a child beside it that signals it after its files have changed.
+//! `op-launch notify`, which wraps the command of an app that has `refresh-signal`. It becomes the
+//! app, and leaves a child that sends the signal to the app whenever the app's files have changed.
 //!
-//! The sidecar could send the signal only if the pod shared its processes, which would show the token to the app.
+//! The sidecar could send the signal only if the pod shared its process namespace, and the app could
+//! then read the sidecar's token.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -15,59 +17,66 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::exec;
 
-const PAUSE: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-/// Returns only if the command cannot be started.
-pub fn run(dir: &Path, signal: &OsStr, argv: &[OsString]) -> Result<ExitCode> {
-    by_name(signal)?;
+/// `dir` is the container's secrets volume. This returns only if the app cannot be started.
+pub fn run(dir: &Path, signal_name: &OsStr, argv: &[OsString]) -> Result<ExitCode> {
+    parse_signal(signal_name)?;
     let (program, arguments) = argv.split_first().context("no command follows --")?;
-    // Read before the app reads its files, so that no change falls between.
-    let path = dir.join(CHANGE_MARK);
-    let mark = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    let mut watcher = Command::new(std::env::current_exe()?);
-    watcher
-        .arg("watch")
-        .arg(&path)
-        .arg(signal)
-        .arg(OsStr::from_bytes(&mark));
-    // In a group of its own, it is spared what the app sends to its workers.
-    watcher
-        .env_clear()
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .process_group(0);
-    watcher
-        .spawn()
-        .context("cannot start the process that sends refresh-signal")?;
+    start_watcher(&dir.join(CHANGE_MARK), signal_name)?;
 
-    // By now its name may hold a secret.
+    // A message must not name the program, because `op-launch exec` may have put a secret in it.
     Ok(exec::replace_process(
         Command::new(program).args(arguments),
         "the container's command".as_ref(),
     ))
 }
 
-/// Until the app, its parent, has ended.
-pub fn watch(path: &Path, signal: &OsStr, first_mark: &OsStr) -> Result<()> {
-    let (name, signal, app) = (signal.display(), by_name(signal)?, parent_id());
-    let pid = Pid::from_raw(app.cast_signed()).context("it has no parent")?;
-    let mut seen = first_mark.as_bytes().to_vec();
-    while parent_id() == app {
-        if let Some(mark) = std::fs::read(path).ok().filter(|mark| *mark != seen) {
-            seen = mark;
-            match kill_process(pid, signal) {
+/// The change mark is read here, before the app can read its files, so that no change is missed.
+fn start_watcher(mark_file: &Path, signal_name: &OsStr) -> Result<()> {
+    let mark =
+        std::fs::read(mark_file).with_context(|| format!("cannot read {}", mark_file.display()))?;
+    Command::new(std::env::current_exe()?)
+        .arg("watch")
+        .arg(mark_file)
+        .arg(signal_name)
+        .arg(OsStr::from_bytes(&mark))
+        .env_clear()
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        // An app may signal its whole process group to stop its workers.
+        .process_group(0)
+        .spawn()
+        .context("cannot start the process that sends refresh-signal")?;
+    Ok(())
+}
+
+/// The watcher's own work. It goes on until its parent, which is the app, has ended.
+pub fn watch(mark_file: &Path, signal_name: &OsStr, first_mark: &OsStr) -> Result<()> {
+    let signal = parse_signal(signal_name)?;
+    let name = signal_name.display();
+    let app_id = parent_id();
+    let app = Pid::from_raw(app_id.cast_signed()).context("it has no parent")?;
+    let mut last_mark = first_mark.as_bytes().to_vec();
+    while parent_id() == app_id {
+        if let Ok(mark) = std::fs::read(mark_file)
+            && mark != last_mark
+        {
+            last_mark = mark;
+            match kill_process(app, signal) {
                 Ok(()) => eprintln!("op-launch: files have changed; sent {name}"),
                 Err(error) => eprintln!(
-                    "op-launch: files have changed, but {name} cannot be sent: {error}; add the capability KILL"
+                    "op-launch: files have changed, but {name} cannot be sent: {error}; \
+                     add the capability KILL"
                 ),
             }
         }
-        std::thread::sleep(PAUSE);
+        std::thread::sleep(POLL_INTERVAL);
     }
     Ok(())
 }
 
-fn by_name(name: &OsStr) -> Result<Signal> {
+fn parse_signal(name: &OsStr) -> Result<Signal> {
     Ok(match name.to_str() {
         Some("HUP") => Signal::HUP,
         Some("INT") => Signal::INT,

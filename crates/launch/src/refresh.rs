@@ -1,10 +1,12 @@
-//! `op-launch refresh`: the sidecar that keeps files current.
+//! `op-launch refresh`, which is the sidecar `op-refresh`. It keeps the apps' files current.
 //!
-//! Each round is a fetch in a process of its own. So no failure of one can end the sidecar, which would make the pod
-//! unready, and between rounds it holds no secret and little memory.
+//! The sidecar works in *rounds*, and each round is a fetch in a child process. A round that fails
+//! therefore cannot end the sidecar, which would make the pod unready. Between rounds, the sidecar
+//! holds no secret and little memory.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
 use std::process::Command;
 use std::sync::Arc;
@@ -12,147 +14,164 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN};
+use op_contract::diagnostic::Diagnostic;
 use op_contract::environment::{self, Variables};
+use op_contract::failure_codes::FETCH_FAILED;
 use op_contract::refresh::{FAILING, MIN_INTERVAL, MIN_INTERVAL_WITH_SERVICE_ACCOUNT, WORKING};
 use op_contract::restore::Restored;
 use op_contract::spec::{ContainerSpec, FetchSpec};
+use op_onepassword::op::orphans;
+use op_onepassword::op_env::OpEnv;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::fetch::for_every_call;
-use crate::orphans;
+use crate::report;
 
-/// The most that failures add to an interval.
-const LONGEST_DELAY: Duration = Duration::from_mins(5);
+const PREFIX: &str = "op-refresh: ";
+/// After each failure the pause doubles, up to this many times.
+const MAX_DOUBLINGS: u32 = 3;
+/// The most that failures add to the interval.
+const MAX_EXTRA_PAUSE: Duration = Duration::from_mins(5);
 
-/// The containers that have the same interval.
-struct Lane {
+/// The rounds for all the containers that have the same interval.
+struct Schedule {
+    /// The containers' names, joined by commas.
     containers: String,
     interval: Duration,
-    failures: u32,
-    due: Instant,
+    failures_in_a_row: u32,
+    next_round: Instant,
 }
 
-/// `program` has the subcommand `fetch`, which is given `flags`. It ends only by a signal.
+/// Each round runs `program fetch` with `flags`. Only a signal ends the sidecar.
 pub fn run(program: &OsStr, flags: &[OsString]) -> Result<()> {
-    // A Job's pod ends by this signal, and must end well.
+    // When a Job's app has finished, the kubelet stops the sidecar, which must then exit with 0.
     for signal in [SIGTERM, SIGINT] {
-        signal_hook::flag::register_conditional_shutdown(
-            signal,
-            0,
-            Arc::new(AtomicBool::new(true)),
-        )?;
+        let always = Arc::new(AtomicBool::new(true));
+        signal_hook::flag::register_conditional_shutdown(signal, 0, always)?;
     }
     orphans::adopt();
-    let mut lanes = lanes().unwrap_or_else(|error| {
-        eprintln!("op-refresh: {error:#}\n{FAILING}");
+    let mut schedules = read_schedules().unwrap_or_else(|error| {
+        report::log_failure(PREFIX, &report::to_failure(&error, FETCH_FAILED));
+        log_state(FAILING);
         Vec::new()
     });
-    while let Some(lane) = lanes.iter_mut().min_by_key(|lane| lane.due) {
-        std::thread::sleep(lane.due.saturating_duration_since(Instant::now()));
+    while let Some(schedule) = schedules.iter_mut().min_by_key(|next| next.next_round) {
+        let now = Instant::now();
+        std::thread::sleep(schedule.next_round.saturating_duration_since(now));
         let started = Instant::now();
-        let outcome = Command::new(program)
-            .args(["fetch", "--again", &lane.containers])
-            .args(flags)
-            .status();
-        orphans::end_all();
-        match &outcome {
-            Ok(status) if status.code().is_some() => {}
-            Ok(status) => {
-                eprintln!(
-                    "op-refresh: the fetch ended by {status}; if it lacks memory, raise refresh.resources"
-                );
-            }
-            Err(error) => eprintln!("op-refresh: cannot run the fetch: {error}"),
-        }
-        if outcome.is_ok_and(|status| status.success()) {
-            lane.succeeded(started)
+        if run_round(program, flags, &schedule.containers) {
+            schedule.note_success(started);
         } else {
-            lane.failed()
+            schedule.note_failure();
         }
     }
+    // There is nothing to refresh, but exiting would make the pod unready.
     loop {
         std::thread::park();
     }
 }
 
-fn lanes() -> Result<Vec<Lane>> {
-    let variables = environment::variables(std::env::vars_os());
-    let spec = FetchSpec::from_chunks(|name| variables.get(name.as_bytes()).cloned())?;
-    let mut by_interval: BTreeMap<Duration, Vec<String>> = BTreeMap::new();
-    for container in spec
-        .context("it has no fetch spec; create the pod again")?
-        .containers
-    {
-        by_interval
-            .entry(interval(&container, &variables)?)
-            .or_default()
-            .push(container.name);
-    }
-    let lane = |(interval, names): (Duration, Vec<String>)| {
-        eprintln!(
-            "{WORKING} for {}, every {} seconds",
-            names.join(", "),
-            interval.as_secs()
-        );
-        // The fetch has only just run. Waiting first also keeps a sidecar that is restarted often from using up a quota.
-        Lane {
-            containers: names.join(","),
-            interval,
-            failures: 0,
-            due: Instant::now() + jittered(interval),
-        }
+/// Returns true if the round has succeeded. A fetch that exits by itself logs its own error.
+fn run_round(program: &OsStr, flags: &[OsString], containers: &str) -> bool {
+    let outcome = Command::new(program)
+        .args(["fetch", "--again", containers])
+        .args(flags)
+        .status();
+    orphans::end_all();
+    let diagnostic = match outcome {
+        Ok(status) if status.code().is_some() => return status.success(),
+        Ok(status) => Diagnostic::new(FETCH_FAILED, format_args!("the fetch ended by {status}"))
+            .with_remedy("if it lacks memory, raise refresh.resources"),
+        Err(error) => Diagnostic::new(FETCH_FAILED, format_args!("cannot run the fetch: {error}")),
     };
-    Ok(by_interval.into_iter().map(lane).collect())
+    report::log_failure(PREFIX, &diagnostic.into());
+    false
 }
 
-/// Admission cannot see a token that comes by `envFrom`.
-fn interval(container: &ContainerSpec, process: &Variables) -> Result<Duration> {
-    let asked = Duration::from_secs(
-        container
-            .refresh
-            .as_ref()
-            .map_or(0, |refresh| refresh.seconds)
-            .min(u32::MAX.into()),
-    );
-    let variables = Restored::new(container, process)?.into_variables();
-    let credentials = for_every_call(&variables);
-    if credentials.contains_key(CONNECT_HOST) && credentials.contains_key(CONNECT_TOKEN) {
-        return Ok(asked.max(MIN_INTERVAL));
+fn read_schedules() -> Result<Vec<Schedule>> {
+    let variables = environment::variables(std::env::vars_os());
+    let spec = FetchSpec::from_chunks(|name| variables.get(name.as_bytes()).cloned())?
+        .context("it has no fetch spec; create the pod again")?;
+    let mut names_by_interval: BTreeMap<Duration, Vec<String>> = BTreeMap::new();
+    for container in spec.containers {
+        let interval = interval_of(&container, &variables)?;
+        let names = names_by_interval.entry(interval).or_default();
+        names.push(container.name);
     }
-    if asked < MIN_INTERVAL_WITH_SERVICE_ACCOUNT {
+    let schedules = names_by_interval
+        .into_iter()
+        .map(|(interval, names)| Schedule::start(interval, &names));
+    Ok(schedules.collect())
+}
+
+/// Applies the shortest allowed interval again. The webhook has checked it, but the webhook cannot
+/// see a service account's token that comes through `envFrom`.
+fn interval_of(container: &ContainerSpec, sidecar_variables: &Variables) -> Result<Duration> {
+    let seconds = container
+        .refresh
+        .as_ref()
+        .map_or(0, |refresh| refresh.seconds);
+    // The upper limit keeps the arithmetic on times from overflowing.
+    let requested = Duration::from_secs(seconds.min(u32::MAX.into()));
+    let variables = Restored::new(container, sidecar_variables)?.into_variables();
+    if OpEnv::for_connection(&variables).credentials().is_connect() {
+        return Ok(requested.max(MIN_INTERVAL));
+    }
+    if requested < MIN_INTERVAL_WITH_SERVICE_ACCOUNT {
         eprintln!(
-            "op-refresh: container \"{}\" does not use Connect, so its interval is an hour",
+            "{PREFIX}container \"{}\" does not use Connect, so its interval is an hour",
             container.name
         );
     }
-    Ok(asked.max(MIN_INTERVAL_WITH_SERVICE_ACCOUNT))
+    Ok(requested.max(MIN_INTERVAL_WITH_SERVICE_ACCOUNT))
 }
 
-impl Lane {
-    fn succeeded(&mut self, started: Instant) {
-        if self.failures > 0 {
-            eprintln!("{WORKING} again for {}", self.containers);
+impl Schedule {
+    /// The first round comes after one interval, because the pod's fetch has only just run. That
+    /// also keeps a sidecar that is restarted often from using up a quota.
+    fn start(interval: Duration, names: &[String]) -> Self {
+        let seconds = interval.as_secs();
+        log_state(format_args!(
+            "{WORKING} for {}, every {seconds} seconds",
+            names.join(", ")
+        ));
+        Self {
+            containers: names.join(","),
+            interval,
+            failures_in_a_row: 0,
+            next_round: Instant::now() + with_jitter(interval),
         }
-        (self.failures, self.due) = (0, started + jittered(self.interval));
     }
 
-    fn failed(&mut self) {
-        self.failures = self.failures.saturating_add(1);
-        let pause = jittered(
-            (self.interval * 2_u32.pow(self.failures.min(3))).min(self.interval + LONGEST_DELAY),
-        );
-        eprintln!(
+    fn note_success(&mut self, round_started: Instant) {
+        if self.failures_in_a_row > 0 {
+            log_state(format_args!("{WORKING} again for {}", self.containers));
+        }
+        self.failures_in_a_row = 0;
+        self.next_round = round_started + with_jitter(self.interval);
+    }
+
+    fn note_failure(&mut self) {
+        self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
+        let doubled = self.interval * 2_u32.pow(self.failures_in_a_row.min(MAX_DOUBLINGS));
+        let pause = with_jitter(doubled.min(self.interval + MAX_EXTRA_PAUSE));
+        log_state(format_args!(
             "{FAILING} for {}; the next attempt is in {} seconds",
             self.containers,
             pause.as_secs()
-        );
-        self.due = Instant::now() + pause;
+        ));
+        self.next_round = Instant::now() + pause;
     }
 }
 
-/// Up to a tenth shorter, so that the pods of one rollout do not all ask at once.
-fn jittered(pause: Duration) -> Duration {
-    let thousandths = u32::try_from(RandomState::new().hash_one(()) % 100).unwrap_or_default();
+/// Says whether the sidecar is working.
+fn log_state(message: impl Display) {
+    eprintln!("{message}");
+}
+
+/// Shortens a pause by up to a tenth, so that the pods of one rollout do not all ask at once.
+fn with_jitter(pause: Duration) -> Duration {
+    // The standard library's hasher has random keys, which spares this program a dependency.
+    let random = RandomState::new().hash_one(());
+    let thousandths = u32::try_from(random % 100).unwrap_or_default();
     pause * (1000 - thousandths) / 1000
 }

@@ -1,6 +1,11 @@
-//! Writes a folder of files as the kubelet writes a Secret's volume, so that all change at once.
+//! Writes a folder of files as the kubelet writes a Secret's volume, so that all the files change at
+//! the same moment.
 //!
-//! The files lie in a hidden folder that `..data` links to, and each name at the top links into `..data`.
+//! ```text
+//! ..1767323045000000/tls.key    The files of the current version
+//! ..data -> ..1767323045000000  Renaming this link switches every file at once
+//! tls.key -> ..data/tls.key     The path that the app opens
+//! ```
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,91 +18,120 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::files;
 
-pub const DATA: &str = "..data";
-const SET_GROUP: u32 = 0o2000;
+/// The link to the current version's folder.
+pub const DATA_LINK: &str = "..data";
+const SET_GROUP_ID_BIT: u32 = 0o2000;
 
-/// Each file's content and mode, by its path. No path may leave the folder or start with two dots.
-pub type Tree<'a> = BTreeMap<PathBuf, (Cow<'a, [u8]>, u32)>;
+/// Files by their relative paths. No path may leave the folder or start with two dots.
+pub type Tree<'a> = BTreeMap<PathBuf, TreeFile<'a>>;
 
-/// Whether `root` has exactly these files.
-pub fn holds(root: &Path, tree: &Tree<'_>) -> bool {
-    let version = root.join(DATA);
-    let is_same = |path: &Path, (content, mode): &(Cow<'_, [u8]>, u32)| {
-        fs::metadata(path).is_ok_and(|found| found.mode() & 0o777 == *mode)
-            && fs::read(path).is_ok_and(|found| found == **content)
-    };
-    // The links at the top come last, so a writer that was killed may have left some out.
-    files_in(&version).is_ok_and(|paths| paths.iter().eq(tree.keys()))
-        && tree
-            .iter()
-            .all(|(path, file)| is_same(&root.join(path), file))
+#[derive(Hash)]
+pub struct TreeFile<'a> {
+    pub content: Cow<'a, [u8]>,
+    pub mode: u32,
 }
 
-/// Their paths from `root`, in order.
-pub fn files_in(root: &Path) -> io::Result<Vec<PathBuf>> {
-    let (mut files, mut folders) = (Vec::new(), vec![PathBuf::new()]);
+impl TreeFile<'_> {
+    fn is_at(&self, path: &Path) -> bool {
+        fs::metadata(path).is_ok_and(|found| found.mode() & 0o777 == self.mode)
+            && fs::read(path).is_ok_and(|found| found == *self.content)
+    }
+}
+
+/// Whether `root` already has exactly the files of `tree`.
+pub fn is_written(root: &Path, tree: &Tree<'_>) -> bool {
+    let has_same_paths =
+        list_files(&root.join(DATA_LINK)).is_ok_and(|paths| paths.iter().eq(tree.keys()));
+    // Each file is read through its link at the top. Those links are made last, so a writer that
+    // was killed may have left some out.
+    has_same_paths && tree.iter().all(|(path, file)| file.is_at(&root.join(path)))
+}
+
+/// The sorted paths of all files below `root`, relative to `root`.
+pub fn list_files(root: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    let mut folders = vec![PathBuf::new()];
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(root.join(&folder))? {
             let path = folder.join(entry?.file_name());
             if root.join(&path).is_dir() {
-                &mut folders
+                folders.push(path);
             } else {
-                &mut files
+                files.push(path);
             }
-            .push(path);
         }
     }
     files.sort();
     Ok(files)
 }
 
-/// `root` must belong to this uid: Linux lets no one else follow a link in a folder that all may write in.
+/// Replaces the files in `root` by those of `tree`.
+///
+/// `root` must not be the top of an `emptyDir`. Anyone may write in such a folder, so Linux lets no
+/// other user follow our links there.
 pub fn write(root: &Path, tree: &Tree<'_>) -> io::Result<()> {
     let now = SystemTime::now()
         .duration_since(UNIX_EPOCH)
         .map_err(io::Error::other)?;
     let version = format!("..{}", now.as_micros());
-    make_folder(&root.join(&version))?;
-    for (path, (content, mode)) in tree {
-        let path = root.join(&version).join(path);
-        path.parent().map_or(Ok(()), make_folder)?;
-        files::create(&content[..], &path, *mode)?;
+    write_version(&root.join(&version), tree)?;
+    switch_to(root, &version)?;
+
+    let top_names: BTreeSet<&OsStr> = tree.keys().filter_map(|path| path.iter().next()).collect();
+    for name in &top_names {
+        if fs::symlink_metadata(root.join(name)).is_err() {
+            symlink(Path::new(DATA_LINK).join(name), root.join(name))?;
+        }
     }
+    remove_outdated(root, &version, &top_names)
+}
+
+fn write_version(folder: &Path, tree: &Tree<'_>) -> io::Result<()> {
+    make_folder(folder)?;
+    for (relative_path, file) in tree {
+        let path = folder.join(relative_path);
+        if let Some(parent) = path.parent() {
+            make_folder(parent)?;
+        }
+        files::create(&*file.content, &path, file.mode)?;
+    }
+    Ok(())
+}
+
+fn switch_to(root: &Path, version: &str) -> io::Result<()> {
     let draft = root.join("..data_tmp");
     fs::remove_file(&draft).ok();
-    symlink(&version, &draft)?;
-    fs::rename(&draft, root.join(DATA))?;
+    symlink(version, &draft)?;
+    fs::rename(&draft, root.join(DATA_LINK))
+}
 
-    let names: BTreeSet<&OsStr> = tree.keys().filter_map(|path| path.iter().next()).collect();
-    for name in names
-        .iter()
-        .filter(|name| fs::symlink_metadata(root.join(name)).is_err())
-    {
-        symlink(Path::new(DATA).join(name), root.join(name))?;
-    }
+/// Removes the folders of other versions, and the links to files that are gone.
+fn remove_outdated(root: &Path, version: &str, top_names: &BTreeSet<&OsStr>) -> io::Result<()> {
     for entry in fs::read_dir(root)? {
-        let (entry, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
-        if name == DATA || name == *version || names.contains(&*name) {
+        let name = entry?.file_name();
+        if name == DATA_LINK || name == version || top_names.contains(&*name) {
             continue;
         }
-        if entry.is_symlink() {
-            fs::remove_file(entry)?;
-        } else if name.as_encoded_bytes().starts_with(b"..") && entry.is_dir() {
-            fs::remove_dir_all(entry)?;
+        let path = root.join(&name);
+        if path.is_symlink() {
+            fs::remove_file(path)?;
+        } else if name.as_encoded_bytes().starts_with(b"..") && path.is_dir() {
+            fs::remove_dir_all(path)?;
         }
     }
     Ok(())
 }
 
-/// With its parents. Anyone may enter it, whatever the umask, and its files get the pod's `fsGroup`.
+/// Makes a folder and its parents. Anyone may enter each new folder, whatever the umask is. A folder
+/// keeps the set-group-id bit that it inherits, so that its files get the pod's `fsGroup`.
 pub fn make_folder(path: &Path) -> io::Result<()> {
     if path.exists() {
         return Ok(());
     }
-    path.parent().map_or(Ok(()), make_folder)?;
+    if let Some(parent) = path.parent() {
+        make_folder(parent)?;
+    }
     fs::create_dir(path)?;
-    fs::set_permissions(
-        path,
-        Permissions::from_mode(fs::metadata(path)?.mode() & SET_GROUP | 0o755),
-    )
+    let inherited = fs::metadata(path)?.mode() & SET_GROUP_ID_BIT;
+    fs::set_permissions(path, Permissions::from_mode(inherited | 0o755))
 }

@@ -1,4 +1,4 @@
-//! What 1Password has said to one account's calls.
+//! What 1Password has answered to the calls of one account.
 
 use std::collections::BTreeMap;
 
@@ -6,83 +6,99 @@ use op_contract::item_keys::{self, KeyContent};
 use op_contract::item_path::ItemName;
 use op_contract::records::Item;
 use op_contract::reference::SCHEME;
+use op_onepassword::error::ReadError;
+use op_onepassword::resolver::Resolver;
 
-use super::resolver::{Failure, Resolver};
-use super::steps::Call;
-use super::wanted::File;
+use super::accounts::FileRequest;
 
 #[derive(Default)]
 pub struct Answers<'a> {
+    /// The values that are fit for a variable, by reference.
     pub values: BTreeMap<&'a [u8], Vec<u8>>,
-    /// Of the references that are whole files.
-    wholes: BTreeMap<&'a [u8], Vec<u8>>,
-    templates: BTreeMap<&'a File<'a>, Vec<u8>>,
+    /// The values that were read for a file alone, by reference. These may be binary or large.
+    file_values: BTreeMap<&'a [u8], Vec<u8>>,
+    rendered_templates: BTreeMap<&'a FileRequest<'a>, Vec<u8>>,
     pub items: BTreeMap<ItemName, Item>,
-    /// By item, and the file's id.
+    /// The contents of the items' attachments, by the item's name and the file's id.
     pub attachments: BTreeMap<(ItemName, String), Vec<u8>>,
 }
 
 impl<'a> Answers<'a> {
-    pub fn ask(&mut self, resolver: &dyn Resolver, call: &Call<'a>) -> Result<(), Failure> {
-        match *call {
-            Call::Values(ref references) => {
-                self.values.extend(
-                    references
-                        .iter()
-                        .copied()
-                        .zip(resolver.resolve(references)?),
-                );
+    pub fn ask_for_values(
+        &mut self,
+        resolver: &dyn Resolver,
+        references: &[&'a [u8]],
+    ) -> Result<(), ReadError> {
+        let values = resolver.resolve(references)?;
+        self.values.extend(references.iter().copied().zip(values));
+        Ok(())
+    }
+
+    pub fn ask_for_file(
+        &mut self,
+        resolver: &dyn Resolver,
+        request: &'a FileRequest<'a>,
+    ) -> Result<(), ReadError> {
+        match request {
+            // A variable has the same reference, so its value is known already.
+            FileRequest::Reference(reference) if self.values.contains_key(reference) => {}
+            FileRequest::Reference(reference) => {
+                let value = resolver.read(reference)?;
+                self.file_values.insert(reference, value);
             }
-            Call::File(_, File::Reference(reference)) => {
-                if !self.values.contains_key(reference) {
-                    self.wholes.insert(reference, resolver.read(reference)?);
-                }
-            }
-            Call::File(_, file @ File::Template(text, variables)) => {
-                self.templates
-                    .insert(file, resolver.render(text, variables)?);
-            }
-            Call::Item(_, name, with_attachments) => {
-                let item = resolver.item(name)?;
-                if with_attachments {
-                    self.read_attachments(resolver, name, &item)?;
-                }
-                self.items.insert(name.clone(), item);
+            FileRequest::Template(text, variables) => {
+                let rendered = resolver.render(text, variables)?;
+                self.rendered_templates.insert(request, rendered);
             }
         }
         Ok(())
     }
 
-    /// By ids, as their names may hold any character.
-    fn read_attachments(
+    pub fn ask_for_item(
+        &mut self,
+        resolver: &dyn Resolver,
+        name: &ItemName,
+        with_attachments: bool,
+    ) -> Result<(), ReadError> {
+        let item = resolver.item(name)?;
+        if with_attachments {
+            self.ask_for_attachments(resolver, name, &item)?;
+        }
+        self.items.insert(name.clone(), item);
+        Ok(())
+    }
+
+    /// The attachments are read by their ids, because a reference cannot hold every file name.
+    fn ask_for_attachments(
         &mut self,
         resolver: &dyn Resolver,
         name: &ItemName,
         item: &Item,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), ReadError> {
         let vault = item.vault.as_ref().map_or(&name.vault, |vault| &vault.id);
-        for source in item_keys::of(item).into_values() {
-            if let KeyContent::Attachment(file) = source {
-                let content =
-                    resolver.read(format!("{SCHEME}{vault}/{}/{}", item.id, file.id).as_bytes())?;
+        for content in item_keys::of(item).into_values() {
+            if let KeyContent::Attachment(file) = content {
+                let reference = format!("{SCHEME}{vault}/{}/{}", item.id, file.id);
+                let bytes = resolver.read(reference.as_bytes())?;
                 self.attachments
-                    .insert((name.clone(), file.id.clone()), content);
+                    .insert((name.clone(), file.id.clone()), bytes);
             }
         }
         Ok(())
     }
 
-    pub fn whole(&self, reference: &[u8]) -> Option<&[u8]> {
+    /// The value of a reference, whether it was read for a variable or for a file.
+    pub fn value_of(&self, reference: &[u8]) -> Option<&[u8]> {
         self.values
             .get(reference)
-            .or_else(|| self.wholes.get(reference))
+            .or_else(|| self.file_values.get(reference))
             .map(Vec::as_slice)
     }
 
-    pub fn file(&self, file: &'a File<'a>) -> Option<&[u8]> {
-        match file {
-            File::Reference(reference) => self.whole(reference),
-            File::Template(..) => self.templates.get(file).map(Vec::as_slice),
+    pub fn content_of(&self, request: &'a FileRequest<'a>) -> Option<&[u8]> {
+        match request {
+            FileRequest::Reference(reference) => self.value_of(reference),
+            FileRequest::Template(..) => self.rendered_templates.get(request).map(Vec::as_slice),
         }
     }
 }

@@ -1,9 +1,9 @@
-//! Gives each container its own share of the answers.
+//! Writes one container's share of the answers to its volumes.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use op_contract::environment::{self, Environment};
@@ -11,119 +11,141 @@ use op_contract::refresh::CHANGE_MARK;
 use op_contract::saved::{self, Saved};
 use op_contract::value;
 
+use super::accounts::Share;
 use super::answers::Answers;
 use super::job::Job;
-use super::wanted::Share;
-use super::{items, render};
-use crate::files::publish;
-use crate::tree::{self, DATA, Tree};
+use super::{render, whole_items};
+use crate::files::write_atomically;
+use crate::tree::{self, DATA_LINK, Tree, TreeFile};
 
-/// Files that change together, and the folder that they go in.
-pub type Folder<'a> = (PathBuf, Tree<'a>);
+/// Files that must change at the same moment, and the folder that they go in.
+#[derive(Hash)]
+pub struct Folder<'a> {
+    root: PathBuf,
+    tree: Tree<'a>,
+}
 
-/// Once every call is made.
+impl Folder<'_> {
+    pub fn is_written(&self) -> bool {
+        tree::is_written(&self.root, &self.tree)
+    }
+}
+
+/// Writes everything that the container needs to start. `answers` must be complete.
 pub fn deliver<'a>(share: &'a Share<'a>, answers: &Answers<'a>) -> Result<()> {
     let job = share.job;
+    // Files that never change are plain files. Refreshed files are among the folders below.
     if !job.is_refreshed {
-        for (name, content) in files(share, answers)? {
-            publish(content, &job.dir.join(name), job.file_mode)?;
+        for (name, content) in secret_files(share, answers)? {
+            write_atomically(content, &job.secrets_dir.join(name), job.file_mode)?;
         }
     }
-    write(job, &folders(share, answers)?)?;
-    for source in &job.sources {
-        for path in &source.mount_points {
-            let failure = || format!("cannot write the copy of volume \"{}\"", source.name);
-            tree::make_folder(&job.copies.join(&source.name).join(path)).with_context(failure)?;
-        }
-    }
+    write_folders(job, &folders(share, answers)?)?;
+    make_mount_points(job)?;
     if job.wants_values {
-        publish(
-            &saved_values(share, answers)?[..],
-            &job.dir.join(saved::FILE_NAME),
-            job.file_mode,
-        )?;
+        let path = job.secrets_dir.join(saved::FILE_NAME);
+        write_atomically(&*encode_values(share, answers)?, &path, job.file_mode)?;
     }
     Ok(())
 }
 
-/// Those of its secrets volume, by name. One that a setting names beats an item's.
-fn files<'a: 'b, 'b>(
-    share: &'a Share<'a>,
-    answers: &'b Answers<'a>,
-) -> Result<BTreeMap<String, &'b [u8]>> {
-    let mut files = items::files(share.job, answers);
-    for (name, file) in &share.files {
-        files.insert(
-            (*name).into(),
-            answers.file(file).context("a file was not fetched")?,
-        );
-    }
-    Ok(files)
-}
-
-/// Its rendered volumes and, if they are refreshed, the files of its secrets volume.
+/// The container's rendered volumes, and its secrets volume if that is refreshed.
 pub fn folders<'a: 'b, 'b>(
     share: &'a Share<'a>,
     answers: &'b Answers<'a>,
 ) -> Result<Vec<Folder<'b>>> {
-    let (job, mut folders) = (share.job, Vec::new());
+    let job = share.job;
+    let mut folders = Vec::new();
     if job.is_refreshed {
-        let files = files(share, answers)?.into_iter();
-        folders.push((
-            job.dir.clone(),
-            files
-                .map(|(name, content)| (name.into(), (content.into(), job.file_mode)))
-                .collect(),
-        ));
+        let mut tree = Tree::new();
+        for (name, content) in secret_files(share, answers)? {
+            let file = TreeFile {
+                content: content.into(),
+                mode: job.file_mode,
+            };
+            tree.insert(name.into(), file);
+        }
+        let root = job.secrets_dir.clone();
+        folders.push(Folder { root, tree });
     }
-    for (source, documents) in job.sources.iter().zip(&share.documents) {
-        let root = job.copies.join(&source.name);
-        let tree = render::copy(source, documents, answers, &root, job.reader)?;
-        folders.push((root, tree));
+    for (volume, documents) in job.volumes_to_render.iter().zip(&share.documents) {
+        let root = job.copies_dir.join(&volume.name);
+        let tree = render::render_volume(volume, documents, answers, &root, job.reader)?;
+        folders.push(Folder { root, tree });
     }
     Ok(folders)
 }
 
-/// Leaves those alone that are as they should be, as an app may reload at each change.
-pub fn write(job: &Job, folders: &[Folder<'_>]) -> Result<()> {
-    for (root, tree) in folders
-        .iter()
-        .filter(|(root, tree)| !tree::holds(root, tree))
-    {
-        tree::write(root, tree).with_context(|| format!("cannot write in {}", root.display()))?;
+/// A folder that is already right is left alone, because an app may reload at each write.
+pub fn write_folders(job: &Job, folders: &[Folder<'_>]) -> Result<()> {
+    for folder in folders {
+        if !folder.is_written() {
+            tree::write(&folder.root, &folder.tree)
+                .with_context(|| format!("cannot write in {}", folder.root.display()))?;
+        }
     }
     if job.is_refreshed {
-        mark_change(job)?;
+        update_change_mark(job)?;
     }
     Ok(())
 }
 
-/// The mark follows from what is there, so a writer that was killed before it loses no signal.
-fn mark_change(job: &Job) -> std::io::Result<()> {
-    let copies = job
-        .sources
-        .iter()
-        .filter(|source| source.is_refreshed)
-        .map(|source| job.copies.join(&source.name));
-    let mut versions = Vec::new();
-    for root in copies.chain([job.dir.clone()]) {
-        versions.extend(fs::read_link(root.join(DATA))?.into_os_string().into_vec());
+/// The files of the secrets volume, by name. A file that a setting names wins over a file of the
+/// same name from a whole item.
+fn secret_files<'a: 'b, 'b>(
+    share: &'a Share<'a>,
+    answers: &'b Answers<'a>,
+) -> Result<BTreeMap<String, &'b [u8]>> {
+    let mut files = whole_items::files(share.job, answers);
+    for (name, request) in &share.files {
+        let content = answers.content_of(request);
+        files.insert((*name).into(), content.context("a file was not fetched")?);
     }
-    let path = job.dir.join(CHANGE_MARK);
-    if fs::read(&path).is_ok_and(|mark| mark == versions) {
-        Ok(())
-    } else {
-        publish(&versions[..], &path, 0o444)
-    }
+    Ok(files)
 }
 
-fn saved_values(share: &Share<'_>, answers: &Answers<'_>) -> Result<Vec<u8>> {
-    let (job, from_items) = (share.job, items::variables(share.job, answers)?);
+/// The container may mount other volumes inside a rendered volume. The container runtime cannot
+/// make their mount points, because the copy is mounted read-only.
+fn make_mount_points(job: &Job) -> Result<()> {
+    for volume in &job.volumes_to_render {
+        for path in &volume.mount_points {
+            tree::make_folder(&job.copies_dir.join(&volume.name).join(path))
+                .with_context(|| format!("cannot write the copy of volume \"{}\"", volume.name))?;
+        }
+    }
+    Ok(())
+}
+
+/// `op-launch notify` signals the app whenever the change mark changes. The mark lists the current
+/// version of each refreshed folder. So if a round is killed after writing the files, the next round
+/// still changes the mark, and the signal is not lost.
+fn update_change_mark(job: &Job) -> io::Result<()> {
+    let refreshed_copies = job
+        .volumes_to_render
+        .iter()
+        .filter(|volume| volume.is_refreshed)
+        .map(|volume| job.copies_dir.join(&volume.name));
+    let mut mark = Vec::new();
+    for root in refreshed_copies.chain([job.secrets_dir.clone()]) {
+        let version = fs::read_link(root.join(DATA_LINK))?;
+        mark.extend(version.into_os_string().into_vec());
+    }
+    let path = job.secrets_dir.join(CHANGE_MARK);
+    if fs::read(&path).is_ok_and(|written| written == mark) {
+        return Ok(());
+    }
+    write_atomically(&*mark, &path, 0o444)
+}
+
+/// The content of the file from which `op-launch exec` fills in the app's environment.
+fn encode_values(share: &Share<'_>, answers: &Answers<'_>) -> Result<Vec<u8>> {
+    let job = share.job;
+    let from_items = whole_items::variables(job, answers)?;
     let saved = Saved {
         by_reference: share
             .references
             .iter()
-            .map(|reference| (*reference, &answers.values[reference][..]))
+            .map(|reference| (*reference, answers.values[reference].as_slice()))
             .collect(),
         from_items: from_items
             .iter()
@@ -131,23 +153,24 @@ fn saved_values(share: &Share<'_>, answers: &Answers<'_>) -> Result<Vec<u8>> {
             .collect(),
         by_variable: None,
     };
-    // A value that cannot be made stops the fetch, where the kubelet shows why.
+    // Every variable is filled in here too. A value that cannot be made then stops the fetch, whose
+    // error shows in the pod's status, and does not stop the app later.
     let mut resolved = job.variables.clone();
     for (name, pieces) in Environment::read_after(&job.variables, &saved)?.secrets {
         let value =
             value::fill(&pieces, &saved.by_reference).with_context(|| environment::label(name))?;
         resolved.insert(name.into(), value);
     }
-    // What a restart falls back on.
-    let by_variable = job.changeable.as_ref().map(|names| {
+    // A restarted app gets these values if its variables have gained references since the fetch.
+    let by_variable = job.names_to_save.as_ref().map(|names| {
         names
             .iter()
-            .map(|name| (&name[..], &resolved[name][..]))
+            .map(|name| (name.as_slice(), resolved[name].as_slice()))
             .collect()
     });
-    Ok(Saved {
+    let saved = Saved {
         by_variable,
         ..saved
-    }
-    .encode())
+    };
+    Ok(saved.encode())
 }

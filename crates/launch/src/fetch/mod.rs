@@ -1,168 +1,123 @@
-//! `op-launch fetch`: resolves the references and files of a pod's containers, each into its own secrets volume.
+//! The fetch, which is the init container that reads a pod's secrets from 1Password. It writes each
+//! container's values and files to that container's own secrets volume.
+//!
+//! A fetch goes through these steps:
+//!
+//! 1. `job` reads what each container needs, from the fetch spec. In a pod of format 1, `format_1`
+//!    reads that from flags.
+//! 2. `accounts` groups the containers by their credentials, and lists each thing to ask for once.
+//! 3. `calls` makes the calls, and collects the `answers`.
+//! 4. `deliver` writes each container's share of the answers, and `receipt` says what was read.
+//!
+//! `attempt` takes these steps when the pod starts, and `refresh_round` takes them for the sidecar.
 
+mod accounts;
 mod answers;
-mod asking;
-mod blame;
+mod attempt;
+mod calls;
 mod deliver;
-mod holder;
-mod home;
-mod items;
+mod flags;
+mod format_1;
 mod job;
 mod last_failure;
 mod notes;
-mod op;
-mod op_cli;
-mod passed;
 mod receipt;
-mod redaction;
+mod refresh_round;
 mod render;
-mod request;
-mod resolver;
-mod round;
-mod safety_net;
-mod session;
-mod setup;
-mod source;
-mod steps;
-mod wanted;
+mod source_volume;
+mod template_env;
+mod unresolved;
+mod whole_items;
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::Path;
+use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::SystemTime;
 
-use anyhow::{Context, Result, bail};
-use op_contract::environment;
+use anyhow::{Result, ensure};
+use op_contract::backend::Backend;
+use op_contract::environment::{self, Variables};
+use op_contract::failure_codes::FETCH_FAILED;
+use op_contract::spec::FetchSpec;
+use op_onepassword::resolver::OpenResolver;
 use signal_hook::consts::SIGTERM;
 
-use crate::files::publish;
-use answers::Answers;
-use asking::Open;
-use last_failure::{LastFailure, Question, Suspect};
-use request::Request;
-use wanted::Account;
+use crate::report;
+use flags::Flags;
+use format_1::Format1Flags;
+use job::Job;
 
-pub(crate) use home::make_passwd_file;
-pub(crate) use op::{open as open_op, report};
-pub use passed::{Passed, for_every_call, in_reference};
-pub use resolver::{Diagnosis, Failure, LONGEST_VARIABLE, Resolver};
-pub use session::Session;
-pub use setup::Setup;
+/// What differs between the two programs that can run a fetch.
+pub struct FetchProgram {
+    /// The start of the program's error messages.
+    pub message_prefix: &'static str,
+    /// The one back end that `open_resolver` can reach.
+    pub backend: Backend,
+    pub open_resolver: OpenResolver,
+}
 
-/// `open` makes the resolver for each set of credentials.
-pub fn run(arguments: &[OsString], open: Open) -> Result<()> {
+/// Runs a fetch with the flags in `arguments`, and reports any failure.
+pub fn main(program: &FetchProgram, arguments: &[OsString]) -> ExitCode {
+    let mut flags = Flags::default();
+    let Err(error) = run(program, arguments, &mut flags) else {
+        return ExitCode::SUCCESS;
+    };
+    let prefix = program.message_prefix;
+    let failure = report::to_failure(&error, FETCH_FAILED);
+    report::log_failure(prefix, &failure);
+    ExitCode::FAILURE
+}
+
+/// `flags` are filled in from `arguments`. The caller needs them to report an error.
+fn run(program: &FetchProgram, arguments: &[OsString], flags: &mut Flags) -> Result<()> {
     // PID 1 gets only the signals that it handles. When it exits, the kernel ends `op` too.
-    signal_hook::flag::register_conditional_shutdown(
-        SIGTERM,
-        128 + SIGTERM,
-        Arc::new(AtomicBool::new(true)),
-    )?;
+    let always = Arc::new(AtomicBool::new(true));
+    signal_hook::flag::register_conditional_shutdown(SIGTERM, 128 + SIGTERM, always)?;
 
-    let request = Request::read(arguments, environment::variables(std::env::vars_os()))?;
-    let accounts = wanted::by_account(&request.jobs)?;
-    if request.again.is_some() {
-        return round::run(&request, &accounts, open);
+    let format_1_flags = parse_flags(arguments, flags)?;
+    let is_refresh_round = flags.containers_to_refresh.is_some();
+    if is_refresh_round {
+        notes::silence();
     }
-    let fingerprint = wanted::fingerprint(&accounts);
-    // No app starts while a failure is on record, so any one's volume can hold it.
-    let record_dir = &request.jobs[0].dir;
-    let last = LastFailure::read(record_dir);
-    if let Some(last) = &last {
-        stop_if_pausing(last, fingerprint)?;
-    }
-
-    if let Some(dir) = &request.bin_dir {
-        supply_launcher(dir)?;
-    }
-    let home = request.home()?;
-    let resolvers = asking::resolvers(&request, &accounts, &home, open)?;
-    let started = SystemTime::now();
-    let asked = asking::ask(
-        &accounts,
-        &resolvers,
-        last.as_ref().map(|last| &last.suspect),
-    );
-    let was_costly = resolvers.iter().any(|resolver| resolver.has_spent_quota());
-    let mut entries = BTreeSet::new();
-    for (index, answers) in asked.iter().flatten().enumerate() {
-        entries.extend(receipt::entries(
-            &accounts[index],
-            answers,
-            &*resolvers[index],
-        ));
-    }
-    // What they remember would take memory that the files now need.
-    drop(resolvers);
-
-    let Err((suspect, message)) = asked.and_then(|answers| hand_out(&accounts, &answers)) else {
-        LastFailure::forget(record_dir);
-        if let Some(path) = &request.receipt {
-            receipt::write(path, started, entries);
+    let variables = environment::variables(std::env::vars_os());
+    let jobs = match FetchSpec::from_chunks(|name| variables.get(name.as_bytes()).cloned())? {
+        Some(mut spec) => {
+            flags.ca_dir = spec.ca_dir.take().map(Into::into);
+            jobs_of_spec(spec, flags, &variables)?
         }
-        return Ok(());
+        None => vec![format_1_flags.into_job(&flags.secrets_dir, variables)?],
     };
-    let costly_failures = last.map_or(0, |last| last.costly_failures) + usize::from(was_costly);
-    let failed = LastFailure {
-        suspect,
-        message,
-        fingerprint,
-        was_costly,
-        costly_failures,
-        time: SystemTime::now(),
-    };
-    failed
-        .write(record_dir)
-        .with_context(|| format!("{}\nand the failure cannot be recorded", failed.message))?;
-    // After a first failure, nothing says that the pod will restart the fetch at all.
-    if costly_failures > 1 {
-        stop_if_pausing(&failed, fingerprint)?;
+    let accounts = accounts::group_by_credentials(&jobs)?;
+    if is_refresh_round {
+        refresh_round::run(flags, &accounts, program.open_resolver)
+    } else {
+        attempt::run(flags, &accounts, program.open_resolver)
     }
-    bail!(failed.message)
 }
 
-fn hand_out<'a>(
-    accounts: &'a [Account<'a>],
-    answers: &[Answers<'a>],
-) -> Result<(), (Suspect, String)> {
-    for (index, (account, answers)) in accounts.iter().zip(answers).enumerate() {
-        for share in &account.shares {
-            deliver::deliver(share, answers).map_err(|error| {
-                let message = format!("cannot deliver {}: {error:#}", share.job.label("secrets"));
-                (
-                    Suspect {
-                        account: index,
-                        question: Question::Delivery,
-                    },
-                    message,
-                )
-            })?;
+fn parse_flags(arguments: &[OsString], flags: &mut Flags) -> Result<Format1Flags> {
+    let mut format_1_flags = Format1Flags::default();
+    let mut rest = arguments.iter();
+    while let Some(flag) = rest.next() {
+        let is_known = flags.apply(flag, &mut rest)? || format_1_flags.apply(flag, &mut rest)?;
+        ensure!(is_known, "fetch has no flag {}; see --help", flag.display());
+    }
+    Ok(format_1_flags)
+}
+
+/// The result is never empty.
+fn jobs_of_spec(spec: FetchSpec, flags: &Flags, variables: &Variables) -> Result<Vec<Job>> {
+    let serves_one_container = spec.containers.len() == 1;
+    let mut jobs = Vec::new();
+    for container in spec.containers {
+        if flags.includes(&container.name) {
+            let mut job = Job::from_spec(container, flags, variables)?;
+            if serves_one_container {
+                job.container_in_messages = None;
+            }
+            jobs.push(job);
         }
     }
-    Ok(())
-}
-
-/// Spares the pod a container that only copies it. One that is there may belong to another uid, and stays.
-fn supply_launcher(dir: &Path) -> std::io::Result<()> {
-    let path = dir.join("op-launch");
-    if path.exists() {
-        return Ok(());
-    }
-    publish(
-        std::fs::File::open(std::env::current_exe()?.with_file_name("op-launch"))?,
-        &path,
-        0o755,
-    )
-}
-
-fn stop_if_pausing(failure: &LastFailure, fingerprint: u64) -> Result<()> {
-    let Some(left) = failure.pause_left(fingerprint) else {
-        return Ok(());
-    };
-    bail!(
-        "{}\nTo spare the service account's quota, the next attempt is in about {} min. To ask now, delete the pod.",
-        failure.message,
-        left.as_secs().div_ceil(60).max(1)
-    )
+    ensure!(!jobs.is_empty(), "the fetch spec names no container");
+    Ok(jobs)
 }

@@ -1,33 +1,36 @@
-//! Lines in the fetch's log about what it leaves as it is. They name files and variables, never a value.
+//! Notes, which are lines in the fetch's log about something that it has left as it was. A note may
+//! name a file or a variable, and never shows a value.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use op_contract::op_error::NOTE;
 
-const MOST: usize = 30;
+const MAX_NOTES: usize = 30;
 
-static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-static IS_SILENT: AtomicBool = AtomicBool::new(false);
+static WRITTEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+static IS_SILENCED: AtomicBool = AtomicBool::new(false);
 
-/// For the rounds of `op-refresh`, each of which would repeat the fetch's notes.
+/// Turns notes off. Each round of the sidecar would otherwise repeat the notes of the first fetch.
 pub fn silence() {
-    IS_SILENT.store(true, Relaxed);
+    IS_SILENCED.store(true, Relaxed);
 }
 
-/// Each is said once.
-pub fn note(message: impl std::fmt::Display) {
-    let mut said = SAID.lock().unwrap_or_else(PoisonError::into_inner);
+/// Writes a note, unless the same note has been written before.
+pub fn note(message: impl Display) {
+    let mut written = WRITTEN.lock().unwrap_or_else(PoisonError::into_inner);
+    if IS_SILENCED.load(Relaxed) || written.len() > MAX_NOTES {
+        return;
+    }
     let line = message.to_string().replace(char::is_control, " ");
-    if !IS_SILENT.load(Relaxed) && said.len() <= MOST && said.insert(line.clone()) {
-        eprintln!(
-            "{NOTE}{}",
-            if said.len() > MOST {
-                "more notes are left out"
-            } else {
-                &line
-            }
-        );
+    if !written.insert(line.clone()) {
+        return;
+    }
+    if written.len() > MAX_NOTES {
+        eprintln!("{NOTE}more notes are left out");
+    } else {
+        eprintln!("{NOTE}{line}");
     }
 }

@@ -1,4 +1,4 @@
-//! Tells which items a fetch has read.
+//! Writes the receipt, which tells `op-injector list` and the restarter which items a pod has read.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -7,17 +7,23 @@ use std::time::SystemTime;
 use op_contract::document::Document;
 use op_contract::item_path::ItemName;
 use op_contract::receipt::{ItemVersion, Receipt, ReceiptEntry};
+use op_contract::records::Item;
 use op_contract::value::Piece;
+use op_onepassword::resolver::Resolver;
 
+use super::accounts::{Account, Share};
 use super::answers::Answers;
 use super::notes::note;
-use super::resolver::Resolver;
-use super::wanted::{Account, Share};
 
-/// How an account's containers use one item.
+/// How the containers of one account use each item.
 #[derive(Default)]
-struct Use {
+struct ItemUses(BTreeMap<ItemName, ItemUse>);
+
+#[derive(Default)]
+struct ItemUse {
+    /// True if a reference names one of the item's fields.
     by_reference: bool,
+    /// True if the item reaches a variable, or a file that no sidecar refreshes.
     needs_restart: bool,
 }
 
@@ -26,71 +32,81 @@ pub fn entries(
     answers: &Answers<'_>,
     resolver: &dyn Resolver,
 ) -> Vec<ReceiptEntry> {
-    let mut uses: BTreeMap<ItemName, Use> = BTreeMap::new();
+    let mut uses = ItemUses::default();
     for share in &account.shares {
-        let job = share.job;
-        for (reference, is_refreshed) in references(share) {
-            if let Some(used) =
-                ItemName::of_reference(&reference).map(|name| uses.entry(name).or_default())
-            {
-                used.by_reference = true;
-                used.needs_restart |= !is_refreshed;
-            }
-        }
-        for (paths, is_refreshed) in [(&job.env_items, false), (&job.file_items, job.is_refreshed)]
-        {
-            for path in paths {
-                uses.entry(path.name.clone()).or_default().needs_restart |= !is_refreshed;
-            }
-        }
+        uses.add_share(share);
     }
-    let entry = |(name, used): (ItemName, Use)| {
-        // What `op` read by reference, in another call, may be of another version than the whole item.
-        let whole = answers
-            .items
-            .get(&name)
-            .filter(|_| !used.by_reference)
-            .and_then(|item| {
-                Some(ItemVersion {
-                    vault_id: item.vault.clone()?.id,
-                    item_id: item.id.clone(),
-                    version: item.version,
-                })
-            });
-        ReceiptEntry {
-            is_refreshed: !used.needs_restart,
-            item_version: resolver.item_version(&name).or(whole),
+    let mut entries = Vec::new();
+    for (name, item_use) in uses.0 {
+        let mut item_version = resolver.item_version(&name);
+        // `op` reads references in another call than the whole item, and so perhaps from another
+        // version. The whole item's version is then not known to be the one that the pod holds.
+        if item_version.is_none() && !item_use.by_reference {
+            item_version = answers.items.get(&name).and_then(version_of);
+        }
+        entries.push(ReceiptEntry {
+            is_refreshed: !item_use.needs_restart,
             name,
-        }
-    };
-    uses.into_iter().map(entry).collect()
+            item_version,
+        });
+    }
+    entries
 }
 
-/// Each with whether its place is refreshed.
-fn references(share: &Share<'_>) -> Vec<(String, bool)> {
-    let text = |reference: &[u8]| String::from_utf8_lossy(reference).into_owned();
-    let mut all: Vec<_> = share
-        .references
-        .iter()
-        .map(|reference| (text(reference), false))
-        .collect();
-    let in_files = share.files.iter().flat_map(|(_, file)| file.references());
-    all.extend(in_files.map(|reference| (reference, share.job.is_refreshed)));
-    for (source, documents) in share.job.sources.iter().zip(&share.documents) {
-        let entry = |reference: &[u8]| (text(reference), source.is_refreshed);
-        for document in documents {
-            match document {
-                Document::Reference(reference) => all.push(entry(reference)),
-                Document::Pieces(pieces) => {
-                    all.extend(pieces.iter().filter_map(Piece::reference).map(entry))
-                }
+fn version_of(item: &Item) -> Option<ItemVersion> {
+    Some(ItemVersion {
+        vault_id: item.vault.as_ref()?.id.clone(),
+        item_id: item.id.clone(),
+        version: item.version,
+    })
+}
+
+impl ItemUses {
+    fn add_share(&mut self, share: &Share<'_>) {
+        let job = share.job;
+        // A variable is never refreshed.
+        for reference in &share.references {
+            self.add_reference(reference, false);
+        }
+        for path in &job.env_items {
+            self.add_item(path.name.clone(), false);
+        }
+        for (_, file) in &share.files {
+            for reference in file.references() {
+                self.add_reference(reference.as_bytes(), job.is_refreshed);
+            }
+        }
+        for path in &job.file_items {
+            self.add_item(path.name.clone(), job.is_refreshed);
+        }
+        for (volume, documents) in job.volumes_to_render.iter().zip(&share.documents) {
+            for reference in documents.iter().flat_map(references_in) {
+                self.add_reference(reference, volume.is_refreshed);
             }
         }
     }
-    all
+
+    fn add_reference(&mut self, reference: &[u8], is_refreshed: bool) {
+        if let Some(name) = ItemName::of_reference(&String::from_utf8_lossy(reference)) {
+            self.add_item(name, is_refreshed).by_reference = true;
+        }
+    }
+
+    fn add_item(&mut self, name: ItemName, is_refreshed: bool) -> &mut ItemUse {
+        let item_use = self.0.entry(name).or_default();
+        item_use.needs_restart |= !is_refreshed;
+        item_use
+    }
 }
 
-/// The secrets are delivered by now, so a receipt that cannot be written does not stop the pod.
+fn references_in<'a>(document: &Document<'a>) -> Vec<&'a [u8]> {
+    match document {
+        Document::Reference(reference) => vec![reference],
+        Document::Pieces(pieces) => pieces.iter().filter_map(Piece::reference).collect(),
+    }
+}
+
+/// The secrets have been delivered by now, so a receipt that cannot be written gives only a note.
 pub fn write(path: &Path, fetched: SystemTime, entries: BTreeSet<ReceiptEntry>) {
     let receipt = Receipt {
         fetched,

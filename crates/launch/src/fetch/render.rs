@@ -1,4 +1,4 @@
-//! Makes a container's copy of a volume, with the references resolved.
+//! Makes a container's copy of a volume, with each reference replaced by its value.
 
 use std::borrow::Cow;
 use std::fs;
@@ -12,83 +12,93 @@ use op_contract::spec::Reader;
 use op_contract::value;
 
 use super::answers::Answers;
-use super::source::{Source, SourceFile};
-use crate::tree::{self, Tree};
+use super::source_volume::{SourceFile, SourceVolume};
+use crate::tree::{self, Tree, TreeFile};
 
-/// Of one volume's files together. A few references could otherwise fill the node's memory.
-const LARGEST: usize = 8 << 20;
+/// The limit for all the files of one copy. The copy is in memory, and a few references to a large
+/// attachment could otherwise fill the node's memory.
+const MAX_VOLUME_BYTES: usize = 8 << 20;
+const TOO_LARGE: &str = "with it, the rendered volume passes 8 MiB; \
+    deliver large attachments with file.<name> settings";
 
-/// `documents` are those of the source's files, in their order. `root` is the copy's folder, which is made here.
-pub fn copy<'a>(
-    source: &Source,
+/// Returns the files of the copy, without writing them. `documents` has one entry for each of the
+/// volume's files. `root` is the folder of the copy, which is made here to learn who will own it.
+pub fn render_volume<'a>(
+    volume: &SourceVolume,
     documents: &[Document<'_>],
     answers: &'a Answers<'_>,
     root: &Path,
     reader: Option<Reader>,
 ) -> Result<Tree<'a>> {
     tree::make_folder(root)
-        .with_context(|| format!("cannot write the copy of volume \"{}\"", source.name))?;
-    let owner = fs::metadata(root)?;
+        .with_context(|| format!("cannot write the copy of volume \"{}\"", volume.name))?;
+    let folder = fs::metadata(root)?;
 
     let values: Values<'_> = answers
         .values
         .iter()
-        .map(|(reference, value)| (*reference, &value[..]))
+        .map(|(reference, value)| (*reference, value.as_slice()))
         .collect();
-    let (mut tree, mut room) = (Tree::new(), LARGEST);
-    for (file, document) in source.files.iter().zip(documents) {
-        let content = fill(document, answers, &values, room).with_context(|| source.label(file))?;
-        room -= content.len();
-        tree.insert(
-            file.path.clone(),
-            (
-                content,
-                mode_of_copy(file, owner.uid(), owner.gid(), reader),
-            ),
-        );
+    let mut tree = Tree::new();
+    let mut bytes_left = MAX_VOLUME_BYTES;
+    for (file, document) in volume.files.iter().zip(documents) {
+        let content = render_file(document, answers, &values, bytes_left)
+            .with_context(|| volume.label(file))?;
+        bytes_left -= content.len();
+        let mode = mode_of_copy(file, folder.uid(), folder.gid(), reader);
+        tree.insert(file.path.clone(), TreeFile { content, mode });
     }
     Ok(tree)
 }
 
-fn fill<'a>(
+fn render_file<'a>(
     document: &Document<'_>,
     answers: &'a Answers<'_>,
     values: &Values<'_>,
-    room: usize,
+    max_bytes: usize,
 ) -> Result<Cow<'a, [u8]>> {
-    let too_large = "with it, the rendered volume passes 8 MiB; deliver large attachments with file.<name> settings";
     match document {
         Document::Reference(reference) => {
-            let content = answers.whole(reference).context("it was not fetched")?;
-            ensure!(content.len() <= room, too_large);
+            let content = answers.value_of(reference).context("it was not fetched")?;
+            ensure!(content.len() <= max_bytes, TOO_LARGE);
             Ok(content.into())
         }
         Document::Pieces(pieces) => {
             let mut content = Vec::new();
+            // The size is checked after each piece, before the file can take too much memory.
             for piece in pieces {
                 content.extend(value::fill(&[*piece], values)?);
-                ensure!(content.len() <= room, too_large);
+                ensure!(content.len() <= max_bytes, TOO_LARGE);
             }
             Ok(content.into())
         }
     }
 }
 
-/// The original belongs to root, and the copy to the fetch's `uid` and `gid`.
-fn mode_of_copy(original: &SourceFile, uid: u32, gid: u32, reader: Option<Reader>) -> u32 {
-    let (group, others) = (original.mode >> 3 & 0o7, original.mode & 0o7);
+/// The original file belongs to root, but the copy belongs to the fetch's user and group. The mode
+/// is adjusted so that the change of owner gives nobody more access.
+fn mode_of_copy(
+    original: &SourceFile,
+    copy_uid: u32,
+    copy_gid: u32,
+    reader: Option<Reader>,
+) -> u32 {
+    let group_bits = (original.mode >> 3) & 0o7;
+    let other_bits = original.mode & 0o7;
     match reader {
-        // PostgreSQL and ssh refuse a key of their own user's that anyone else can read.
-        Some(reader) if reader.uid == i64::from(uid) => {
-            let of_reader = if reader.in_group {
-                group | others
+        // The app owns the copy. PostgreSQL and ssh refuse a key that they own if anyone else can
+        // read it. So only the owner may read the copy, and only if the app could read the original.
+        Some(reader) if reader.uid == i64::from(copy_uid) => {
+            let app_bits = if reader.in_group {
+                group_bits | other_bits
             } else {
-                others
+                other_bits
             };
-            (of_reader & 0o5) << 6
+            let read_and_execute = 0o5;
+            (app_bits & read_and_execute) << 6
         }
-        _ if gid == original.group => original.mode,
-        // The copy's group is not the original's, so it gets only what everyone had.
-        _ => (original.mode & 0o707) | (others << 3),
+        _ if copy_gid == original.gid => original.mode,
+        // The copy has another group, so that group gets only the access that everyone had.
+        _ => (original.mode & 0o707) | (other_bits << 3),
     }
 }

@@ -1,0 +1,205 @@
+//! Makes the calls to 1Password. If a call fails, this works out which variable or file is at fault
+//! from the error alone, because a further call would cost quota.
+
+use std::collections::BTreeSet;
+use std::io;
+
+use anyhow::Result;
+use op_contract::item_path::ItemName;
+use op_onepassword::error::{Failure, ReadError};
+use op_onepassword::op::home::{self, Home};
+use op_onepassword::resolver::{OpenResolver, Resolver, ResolverSetup};
+
+use super::accounts::{Account, FileRequest, Origin};
+use super::answers::Answers;
+use super::flags::Flags;
+use super::last_failure::{FailedRequest, Suspect};
+
+/// Users report that `op run` with up to this many references costs no more than with one.
+const MAX_REFERENCES_IN_A_CHEAP_CALL: usize = 24;
+/// If an error fits more variables than this, the message names only the first of them.
+const MAX_BLAMED_VARIABLES: usize = 8;
+
+/// A failure, and what the next attempt should ask for first.
+pub struct FailedStep {
+    pub failure: Failure,
+    pub suspect: Suspect,
+}
+
+struct Call<'a> {
+    account_index: usize,
+    request: Request<'a>,
+}
+
+/// Each index is a position in the account's `files` or `items`.
+enum Request<'a> {
+    Values(Vec<&'a [u8]>),
+    File(usize, &'a FileRequest<'a>),
+    Item(usize, &'a ItemName),
+}
+
+/// Makes the folder in which `op` keeps its files.
+pub fn create_home(flags: &Flags, accounts: &[Account<'_>]) -> Result<Home> {
+    let Some(work_dir) = &flags.work_dir else {
+        // A pod of format 1 has no work volume, so the container's secrets volume must serve.
+        return Home::create(&accounts[0].shares[0].job.secrets_dir);
+    };
+    let home = Home::create(work_dir)?;
+    home::register_user(work_dir, home.path())?;
+    Ok(home)
+}
+
+/// One resolver for each account, in the same order.
+pub fn open_resolvers<'a>(
+    flags: &'a Flags,
+    accounts: &'a [Account<'a>],
+    home: &Home,
+    open_resolver: OpenResolver,
+) -> io::Result<Vec<Box<dyn Resolver + 'a>>> {
+    let mut resolvers = Vec::new();
+    for (index, account) in accounts.iter().enumerate() {
+        resolvers.push(open_resolver(ResolverSetup {
+            connection: &account.connection,
+            ca_dir: flags.ca_dir.as_deref(),
+            time_limit: flags.time_limit,
+            op: &flags.op,
+            folder: home.folder_for_account(index)?,
+            references: account.references(),
+            whole_items: account.items.keys().copied().collect(),
+        }));
+    }
+    Ok(resolvers)
+}
+
+/// Returns the answers of each account, or stops at the first call that fails.
+///
+/// `suspect` is what failed in the last attempt. It is asked for first, so that nothing else is paid
+/// for while it still fails.
+pub fn ask_for_everything<'a>(
+    accounts: &'a [Account<'a>],
+    resolvers: &[Box<dyn Resolver + 'a>],
+    suspect: Option<&Suspect>,
+) -> Result<Vec<Answers<'a>>, Box<FailedStep>> {
+    let mut all_answers: Vec<Answers<'a>> = accounts.iter().map(|_| Answers::default()).collect();
+    for call in plan_calls(accounts, suspect) {
+        let account = &accounts[call.account_index];
+        let resolver = &*resolvers[call.account_index];
+        let answers = &mut all_answers[call.account_index];
+        let outcome = match &call.request {
+            Request::Values(references) => answers.ask_for_values(resolver, references),
+            Request::File(_, file) => answers.ask_for_file(resolver, file),
+            Request::Item(_, name) => {
+                answers.ask_for_item(resolver, name, account.items[name].with_attachments)
+            }
+        };
+        outcome.map_err(|error| explain_failure(&call, account, &error))?;
+    }
+    Ok(all_answers)
+}
+
+fn plan_calls<'a>(accounts: &'a [Account<'a>], suspect: Option<&Suspect>) -> Vec<Call<'a>> {
+    let mut first_calls = Vec::new();
+    let mut other_calls = Vec::new();
+    for (account_index, account) in accounts.iter().enumerate() {
+        let failed = suspect
+            .filter(|suspect| suspect.account_index == account_index)
+            .map(|suspect| &suspect.request);
+        for request in requests_of(account, failed) {
+            let is_suspect = failed.is_some_and(|failed| request.repeats(failed));
+            let call = Call {
+                account_index,
+                request,
+            };
+            if is_suspect {
+                first_calls.push(call);
+            } else {
+                other_calls.push(call);
+            }
+        }
+    }
+    first_calls.append(&mut other_calls);
+    first_calls
+}
+
+/// The references that have `failed` before get cheap calls of their own. One call has the rest.
+fn requests_of<'a>(account: &'a Account<'a>, failed: Option<&FailedRequest>) -> Vec<Request<'a>> {
+    let (suspects, others): (Vec<&[u8]>, Vec<&[u8]>) = account
+        .values
+        .keys()
+        .partition(|reference| failed.is_some_and(|failed| failed.includes(reference)));
+    let mut requests = Vec::new();
+    for batch in suspects.chunks(MAX_REFERENCES_IN_A_CHEAP_CALL) {
+        requests.push(Request::Values(batch.into()));
+    }
+    if !others.is_empty() {
+        requests.push(Request::Values(others));
+    }
+    for (index, file) in account.files.keys().enumerate() {
+        requests.push(Request::File(index, file));
+    }
+    for (index, name) in account.items.keys().enumerate() {
+        requests.push(Request::Item(index, name));
+    }
+    requests
+}
+
+impl Request<'_> {
+    fn repeats(&self, failed: &FailedRequest) -> bool {
+        match self {
+            Self::Values(references) => failed.includes(references[0]),
+            Self::File(index, _) => *failed == FailedRequest::File(*index),
+            Self::Item(index, _) => *failed == FailedRequest::Item(*index),
+        }
+    }
+}
+
+fn explain_failure(call: &Call<'_>, account: &Account<'_>, error: &ReadError) -> Box<FailedStep> {
+    let (request, blamed) = match &call.request {
+        Request::Values(references) => blame_among_values(references, account, error),
+        Request::File(index, file) => (
+            FailedRequest::File(*index),
+            blame(&account.files[*file], error),
+        ),
+        Request::Item(index, name) => (
+            FailedRequest::Item(*index),
+            blame(&account.items[name].origin, error),
+        ),
+    };
+    let mut failure = error.explain(&account.connection, &account.private_values());
+    failure.message = format!("cannot fetch {blamed}: {}", failure.message);
+    let suspect = Suspect {
+        account_index: call.account_index,
+        request,
+    };
+    Box::new(FailedStep { failure, suspect })
+}
+
+/// Names the file or item of a failed call, unless any other call would have failed too.
+fn blame(origin: &Origin<'_>, error: &ReadError) -> String {
+    if error.may_be_about_the_request() {
+        origin.label()
+    } else {
+        origin.job.label("secrets")
+    }
+}
+
+/// Narrows `references` down to those that the error fits, and names their variables.
+fn blame_among_values(
+    references: &[&[u8]],
+    account: &Account<'_>,
+    error: &ReadError,
+) -> (FailedRequest, String) {
+    let mut suspects = references.to_vec();
+    suspects.retain(|reference| error.points_to(&String::from_utf8_lossy(reference)));
+    if suspects.is_empty() {
+        let job = account.values[references[0]].job;
+        return (FailedRequest::of_values(references), job.label("secrets"));
+    }
+    let labels: BTreeSet<String> = suspects
+        .iter()
+        .take(MAX_BLAMED_VARIABLES)
+        .map(|reference| account.values[reference].label())
+        .collect();
+    let blamed = Vec::from_iter(labels).join(" or ");
+    (FailedRequest::of_values(&suspects), blamed)
+}

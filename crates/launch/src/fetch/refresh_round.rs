@@ -1,0 +1,101 @@
+//! One round of the sidecar, which asks for the files again and writes those that have changed.
+
+use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+
+use anyhow::{Context, Result, bail};
+use op_onepassword::resolver::OpenResolver;
+
+use super::accounts::Account;
+use super::answers::Answers;
+use super::calls;
+use super::deliver::{self, Folder};
+use super::flags::Flags;
+use super::job::Job;
+
+const MAX_READINGS: usize = 3;
+
+/// The files that one container should have, according to one reading of 1Password.
+struct Update<'a> {
+    job: &'a Job,
+    folders: Vec<Folder<'a>>,
+    /// True if the files on disk differ from `folders`.
+    is_a_change: bool,
+}
+
+/// A certificate and its key may take two calls, and their item may be edited between those calls.
+/// So a change is written only after two readings in a row have given the same files.
+pub fn run(flags: &Flags, accounts: &[Account<'_>], open_resolver: OpenResolver) -> Result<()> {
+    let _lock = lock_work_volume(flags)?;
+    let home = calls::create_home(flags, accounts)?;
+
+    let mut hash_of_last_reading = None;
+    for _ in 0..MAX_READINGS {
+        let resolvers = calls::open_resolvers(flags, accounts, &home, open_resolver)?;
+        let answers =
+            calls::ask_for_everything(accounts, &resolvers, None).map_err(|step| step.failure)?;
+        drop(resolvers);
+
+        let updates = plan_updates(accounts, &answers)?;
+        let hash = Some(hash_files(&updates));
+        let has_a_change = updates.iter().any(|update| update.is_a_change);
+        if !has_a_change || hash == hash_of_last_reading {
+            return write_updates(&updates);
+        }
+        hash_of_last_reading = hash;
+    }
+    bail!(
+        "the files differed in each of {MAX_READINGS} readings; \
+         see whether the Connect replicas agree"
+    )
+}
+
+/// A pod may have several sidecars. They share the work volume and its passwd file, so their rounds
+/// must run one at a time. The lock is held until the result is dropped.
+fn lock_work_volume(flags: &Flags) -> io::Result<Option<File>> {
+    let Some(work_dir) = &flags.work_dir else {
+        return Ok(None);
+    };
+    let folder = File::open(work_dir)?;
+    folder.lock()?;
+    Ok(Some(folder))
+}
+
+fn plan_updates<'a: 'b, 'b>(
+    accounts: &'a [Account<'a>],
+    all_answers: &'b [Answers<'a>],
+) -> Result<Vec<Update<'b>>> {
+    let mut updates = Vec::new();
+    for (account, answers) in accounts.iter().zip(all_answers) {
+        for share in &account.shares {
+            let folders = deliver::folders(share, answers)
+                .with_context(|| format!("cannot make {}", share.job.label("the files")))?;
+            updates.push(Update {
+                job: share.job,
+                is_a_change: !folders.iter().all(Folder::is_written),
+                folders,
+            });
+        }
+    }
+    Ok(updates)
+}
+
+fn hash_files(updates: &[Update<'_>]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for update in updates {
+        update.folders.hash(&mut hasher);
+    }
+    hasher.finish()
+}
+
+fn write_updates(updates: &[Update<'_>]) -> Result<()> {
+    for update in updates {
+        // This runs even with no change, to renew a change mark that a killed round did not write.
+        deliver::write_folders(update.job, &update.folders)?;
+        if update.is_a_change {
+            eprintln!("op-refresh: updated {}", update.job.label("the files"));
+        }
+    }
+    Ok(())
+}

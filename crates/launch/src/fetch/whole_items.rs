@@ -1,0 +1,97 @@
+//! Makes a container's variables and files out of whole items, for `env-from-item` and
+//! `files-from-item`. If two items have the same key, the later item wins, as in `envFrom`.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use op_contract::item_keys::{self, KeyContent};
+use op_contract::layout::capture_target;
+use op_contract::paths::is_file_name;
+use op_contract::records::Item;
+use op_onepassword::resolver::MAX_VARIABLE_BYTES;
+
+use super::answers::Answers;
+use super::job::Job;
+use super::notes::note;
+
+/// An item may not set these variables, because they would change what `op` and `op-launch` do.
+const WITHHELD_PREFIX: &str = "OP_";
+
+/// The items' variables that the container does not define itself.
+///
+/// The result also has a value for each open capture whose target is one of the items' variables.
+/// That is how `$(NAME)` in the container's own env can use a variable that comes from an item.
+pub fn variables<'a>(job: &Job, answers: &'a Answers<'_>) -> Result<BTreeMap<String, &'a [u8]>> {
+    let mut variables = variables_of_items(job, answers);
+    let mut captures = Vec::new();
+    for capture in &job.open_captures {
+        if let Some(value) = capture_target(capture).and_then(|target| variables.get(target)) {
+            captures.push((capture.clone(), *value));
+        }
+    }
+    variables.retain(|name, _| !job.own_names.contains(name.as_bytes()));
+    variables.extend(captures);
+    for (name, value) in &variables {
+        ensure!(
+            !value.contains(&0) && value.len() < MAX_VARIABLE_BYTES,
+            "the item's field for {name} is binary, or too long for a variable; use files-from-item"
+        );
+    }
+    Ok(variables)
+}
+
+fn variables_of_items<'a>(job: &Job, answers: &'a Answers<'_>) -> BTreeMap<String, &'a [u8]> {
+    let mut variables = BTreeMap::new();
+    for path in &job.env_items {
+        for (key, content) in keys_of(&answers.items[&path.name]) {
+            let name = format!("{}{key}", path.prefix);
+            match content {
+                KeyContent::Attachment(_) => note(format_args!(
+                    "env-from-item leaves out the attachment {key}; use files-from-item"
+                )),
+                KeyContent::Text(_) if name.starts_with(WITHHELD_PREFIX) => note(format_args!(
+                    "env-from-item leaves out {name}, as {WITHHELD_PREFIX}* is reserved; \
+                     add a prefix"
+                )),
+                KeyContent::Text(text) => {
+                    variables.insert(name, text.as_bytes());
+                }
+            }
+        }
+    }
+    variables
+}
+
+/// The content of each file, by its name.
+pub fn files<'a>(job: &Job, answers: &'a Answers<'_>) -> BTreeMap<String, &'a [u8]> {
+    let mut files = BTreeMap::new();
+    for path in &job.file_items {
+        for (key, content) in keys_of(&answers.items[&path.name]) {
+            let bytes = match content {
+                KeyContent::Text(text) => text.as_bytes(),
+                KeyContent::Attachment(file) => {
+                    &answers.attachments[&(path.name.clone(), file.id.clone())]
+                }
+            };
+            let name = format!("{}{key}", path.prefix);
+            if is_file_name(&name) {
+                files.insert(name, bytes);
+            } else {
+                note(format_args!(
+                    "files-from-item leaves out \"{name}\", which is no plain file name; rename it"
+                ));
+            }
+        }
+    }
+    files
+}
+
+/// Also writes a note for each field or attachment that can have no key.
+fn keys_of(item: &Item) -> BTreeMap<String, KeyContent<'_>> {
+    for label in item_keys::labels_without_a_key(item) {
+        note(format_args!(
+            "\"{label}\" is left out of its item, as it has no ASCII letter or digit; rename it"
+        ));
+    }
+    item_keys::of(item)
+}
