@@ -118,6 +118,11 @@ impl AppPod {
         ran
     }
 
+    /// What the last fetch has left for the kubelet to put in the pod's status.
+    pub fn termination_message(&self) -> String {
+        self.kubelet.receipt()
+    }
+
     /// `op-launch exec --` in the container, with exactly these variables.
     pub fn exec_command(&self, env: &Pairs<'_>) -> Command {
         exec_command(&self.path(""), env)

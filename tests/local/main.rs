@@ -14,6 +14,7 @@ mod connect_pods;
 mod connect_references;
 mod connect_routes;
 mod dependencies;
+mod failure_records;
 mod failure_reports;
 mod fetch_failures;
 mod format_1_flags;

@@ -17,6 +17,7 @@ use anyhow::{Context, Result};
 use op_contract::diagnostic::Diagnostic;
 use op_contract::environment::{self, Variables};
 use op_contract::failure_codes::FETCH_FAILED;
+use op_contract::log_record::LogRecord;
 use op_contract::refresh::{FAILING, MIN_INTERVAL, MIN_INTERVAL_WITH_SERVICE_ACCOUNT, WORKING};
 use op_contract::restore::Restored;
 use op_contract::spec::{ContainerSpec, FetchSpec};
@@ -51,7 +52,7 @@ pub fn run(program: &OsStr, flags: &[OsString]) -> Result<()> {
     orphans::adopt();
     let mut schedules = read_schedules().unwrap_or_else(|error| {
         report::log_failure(PREFIX, &report::to_failure(&error, FETCH_FAILED));
-        log_state(FAILING);
+        log_state(FAILING, &LogRecord::RefreshFailing);
         Vec::new()
     });
     while let Some(schedule) = schedules.iter_mut().min_by_key(|next| next.next_round) {
@@ -130,10 +131,13 @@ impl Schedule {
     /// also keeps a sidecar that is restarted often from using up a quota.
     fn start(interval: Duration, names: &[String]) -> Self {
         let seconds = interval.as_secs();
-        log_state(format_args!(
-            "{WORKING} for {}, every {seconds} seconds",
-            names.join(", ")
-        ));
+        log_state(
+            format_args!(
+                "{WORKING} for {}, every {seconds} seconds",
+                names.join(", ")
+            ),
+            &LogRecord::RefreshWorking,
+        );
         Self {
             containers: names.join(","),
             interval,
@@ -144,7 +148,10 @@ impl Schedule {
 
     fn note_success(&mut self, round_started: Instant) {
         if self.failures_in_a_row > 0 {
-            log_state(format_args!("{WORKING} again for {}", self.containers));
+            log_state(
+                format_args!("{WORKING} again for {}", self.containers),
+                &LogRecord::RefreshWorking,
+            );
         }
         self.failures_in_a_row = 0;
         self.next_round = round_started + with_jitter(self.interval);
@@ -154,18 +161,21 @@ impl Schedule {
         self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
         let doubled = self.interval * 2_u32.pow(self.failures_in_a_row.min(MAX_DOUBLINGS));
         let pause = with_jitter(doubled.min(self.interval + MAX_EXTRA_PAUSE));
-        log_state(format_args!(
-            "{FAILING} for {}; the next attempt is in {} seconds",
-            self.containers,
-            pause.as_secs()
-        ));
+        log_state(
+            format_args!(
+                "{FAILING} for {}; the next attempt is in {} seconds",
+                self.containers,
+                pause.as_secs()
+            ),
+            &LogRecord::RefreshFailing,
+        );
         self.next_round = Instant::now() + pause;
     }
 }
 
-/// Says whether the sidecar is working.
-fn log_state(message: impl Display) {
-    eprintln!("{message}");
+/// Says whether the sidecar is working, first for people and then for `op-injector check`.
+fn log_state(message: impl Display, record: &LogRecord) {
+    eprintln!("{message}\n{}", record.encode());
 }
 
 /// Shortens a pause by up to a tenth, so that the pods of one rollout do not all ask at once.

@@ -64,7 +64,16 @@ pub fn main(program: &FetchProgram, arguments: &[OsString]) -> ExitCode {
     };
     let prefix = program.message_prefix;
     let failure = report::to_failure(&error, FETCH_FAILED);
-    report::log_failure(prefix, &failure);
+    if flags.containers_to_refresh.is_some() {
+        // A round does not end its container, so it has no termination message.
+        report::log_failure(prefix, &failure);
+    } else {
+        eprintln!("{prefix}{failure}");
+        if let Some(path) = &flags.termination_log {
+            // If this fails, the kubelet takes the end of the log as the termination message.
+            std::fs::write(path, report::termination_message(prefix, &failure)).ok();
+        }
+    }
     ExitCode::FAILURE
 }
 
@@ -82,6 +91,7 @@ fn run(program: &FetchProgram, arguments: &[OsString], flags: &mut Flags) -> Res
     let variables = environment::variables(std::env::vars_os());
     let jobs = match FetchSpec::from_chunks(|name| variables.get(name.as_bytes()).cloned())? {
         Some(mut spec) => {
+            check_backend(&spec, program)?;
             flags.ca_dir = spec.ca_dir.take().map(Into::into);
             jobs_of_spec(spec, flags, &variables)?
         }
@@ -103,6 +113,18 @@ fn parse_flags(arguments: &[OsString], flags: &mut Flags) -> Result<Format1Flags
         ensure!(is_known, "fetch has no flag {}; see --help", flag.display());
     }
     Ok(format_1_flags)
+}
+
+/// The spec of a pod from 0.2.0 names no back end, so the program that runs it decides.
+fn check_backend(spec: &FetchSpec, program: &FetchProgram) -> Result<()> {
+    let wanted = spec.backend.unwrap_or(program.backend);
+    ensure!(
+        wanted == program.backend,
+        "the fetch spec is for resolver {wanted}, but the container runs the program for \
+         resolver {}; create the pod again, and keep other webhooks from editing its command",
+        program.backend
+    );
+    Ok(())
 }
 
 /// The result is never empty.
