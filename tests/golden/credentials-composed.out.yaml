@@ -95,4 +95,4 @@ spec:
     - name: OP_LAUNCH_app_2_A
       value: op://v/i/a
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":true,\"composed\":[[1,[\"MINE\"]]],\"fromSecrets\":[0]}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":true,\"composed\":[[1,[\"MINE\"]]],\"fromSecrets\":[0]}]}"

@@ -98,7 +98,7 @@ spec:
     - name: OP_LAUNCH_app_0_A
       value: op://v/i/a
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":true,\"envFrom\":[{\"source\":0,\"isSecret\":true},{\"source\":1,\"prefix\":\"DB_\",\"isSecret\":false}]}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":true,\"envFrom\":[{\"source\":0,\"isSecret\":true},{\"source\":1,\"prefix\":\"DB_\",\"isSecret\":false}]}]}"
     envFrom:
     - secretRef:
         name: op

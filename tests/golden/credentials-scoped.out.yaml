@@ -127,4 +127,4 @@ spec:
           key: token
           name: sa
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":true,\"fromSecrets\":[2]},{\"name\":\"web\",\"values\":true,\"fromSecrets\":[1]}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":true,\"fromSecrets\":[2]},{\"name\":\"web\",\"values\":true,\"fromSecrets\":[1]}]}"

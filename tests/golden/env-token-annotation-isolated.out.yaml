@@ -92,4 +92,4 @@ spec:
     - name: OP_LAUNCH_app_1_OP_SERVICE_ACCOUNT_TOKEN
       value: ops_x
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":true}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":true}]}"

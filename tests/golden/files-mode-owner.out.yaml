@@ -87,4 +87,4 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"files\":{\"mode\":384,\"references\":{\"key\":\"op://v/i/key\"}}}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"files\":{\"mode\":384,\"references\":{\"key\":\"op://v/i/key\"}}}]}"

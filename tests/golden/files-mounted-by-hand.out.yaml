@@ -60,4 +60,4 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[1],\"files\":{\"mode\":292,\"references\":{\"a\":\"op://v/i/a\"}}}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"connect\",\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[1],\"files\":{\"mode\":292,\"references\":{\"a\":\"op://v/i/a\"}}}]}"

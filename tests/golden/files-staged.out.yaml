@@ -92,4 +92,4 @@ spec:
     - name: OP_LAUNCH_app_1_STAGE
       value: prod
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"files\":{\"mode\":292,\"references\":{\".pgpass\":\"op://$$(STAGE)/db/pgpass\"},\"templates\":{\"app.ini\":\"password = {{ op://$${STAGE}/db/password }}\\n\"}}}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"files\":{\"mode\":292,\"references\":{\".pgpass\":\"op://$$(STAGE)/db/pgpass\"},\"templates\":{\"app.ini\":\"password = {{ op://$${STAGE}/db/password }}\\n\"}}}]}"

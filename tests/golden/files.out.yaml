@@ -108,6 +108,6 @@ spec:
           key: token
           name: connect
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"caDir\":\"/op/ca/\",\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[2],\"files\":{\"mode\":288,\"templates\":{\"app.ini\":\"password = {{ op://$${STAGE}/db/password }}\\n\"}}}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"caDir\":\"/op/ca/\",\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[2],\"files\":{\"mode\":288,\"templates\":{\"app.ini\":\"password = {{ op://$${STAGE}/db/password }}\\n\"}}}]}"
   imagePullSecrets:
   - name: injector

@@ -104,7 +104,7 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":true,\"envFrom\":[{\"source\":0,\"isSecret\":false}],\"fromSecrets\":[1],\"files\":{\"mode\":292,\"references\":{\"key\":\"op://$$(STAGE)/i/key\"}}}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":true,\"envFrom\":[{\"source\":0,\"isSecret\":false}],\"fromSecrets\":[1],\"files\":{\"mode\":292,\"references\":{\"key\":\"op://$$(STAGE)/i/key\"}}}]}"
     envFrom:
     - configMapRef:
         name: c

@@ -111,4 +111,4 @@ spec:
     - name: OP_LAUNCH_app_2_OP_LAUNCH_LAYOUT
       value: "{\"version\":1,\"env\":[],\"args\":[[1,[\"A\"]]]}"
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":true,\"fromSecrets\":[1]}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":true,\"fromSecrets\":[1]}]}"

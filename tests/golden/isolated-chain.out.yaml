@@ -110,4 +110,4 @@ spec:
     - name: OP_LAUNCH_app_4_OP_LAUNCH_LAYOUT
       value: "{\"version\":1,\"env\":[[\"B\",[\"A\",5]],[\"C\",[1,\"B\",1]]],\"args\":[[1,[\"C\"]]]}"
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":true,\"composed\":[[1,[\"A\",5]],[2,[1,\"B\",1]]],\"fromSecrets\":[3]}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":true,\"composed\":[[1,[\"A\",5]],[2,[1,\"B\",1]]],\"fromSecrets\":[3]}]}"

@@ -104,4 +104,4 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":true,\"fromSecrets\":[2],\"files\":{\"mode\":292,\"references\":{\"x\":\"op://$$STAGE/i/f\"},\"templates\":{\"t\":\"{{ .Name }}\"}}}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":true,\"fromSecrets\":[2],\"files\":{\"mode\":292,\"references\":{\"x\":\"op://$$STAGE/i/f\"},\"templates\":{\"t\":\"{{ .Name }}\"}}}]}"

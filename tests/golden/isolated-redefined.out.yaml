@@ -110,4 +110,4 @@ spec:
     - name: OP_LAUNCH_app_5_OP_LAUNCH_LAYOUT
       value: "{\"version\":1,\"env\":[[\"B\",[1,\"OP_LAUNCH_0_A\"]]],\"args\":[]}"
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":true,\"composed\":[[1,[\"A\"]],[2,[1,\"A\"]]],\"fromSecrets\":[4]}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":true,\"composed\":[[1,[\"A\"]],[2,[1,\"A\"]]],\"fromSecrets\":[4]}]}"

@@ -166,7 +166,7 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":true,\"envFrom\":[{\"source\":0,\"isSecret\":false}],\"fromSecrets\":[1]},{\"name\":\"web\",\"values\":true,\"envFrom\":[{\"source\":0,\"isSecret\":false}],\"fromSecrets\":[1]},{\"name\":\"jobs\",\"values\":true,\"fromSecrets\":[1]}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":true,\"envFrom\":[{\"source\":0,\"isSecret\":false}],\"fromSecrets\":[1]},{\"name\":\"web\",\"values\":true,\"envFrom\":[{\"source\":0,\"isSecret\":false}],\"fromSecrets\":[1]},{\"name\":\"jobs\",\"values\":true,\"fromSecrets\":[1]}]}"
     envFrom:
     - configMapRef:
         name: c

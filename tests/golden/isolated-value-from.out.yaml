@@ -135,4 +135,4 @@ spec:
     - name: OP_LAUNCH_app_7_OP_LAUNCH_LAYOUT
       value: "{\"version\":1,\"env\":[[\"A\",[5,\"OP_LAUNCH_0_NS\",3,\"OP_LAUNCH_1_K\"]]],\"args\":[]}"
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":true,\"composed\":[[3,[\"NS\"]],[4,[\"K\"]],[5,[5,\"NS\",3,\"K\"]]],\"fromSecrets\":[6],\"hasKeys\":true}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":true,\"composed\":[[3,[\"NS\"]],[4,[\"K\"]],[5,[5,\"NS\",3,\"K\"]]],\"fromSecrets\":[6],\"hasKeys\":true}]}"

@@ -132,7 +132,7 @@ spec:
     - name: OP_LAUNCH_app_4_OP_LAUNCH_LAYOUT
       value: "{\"version\":1,\"env\":[[\"URL\",[15,\"PASSWORD\",1,\"OP_LAUNCH_0_HOST\",4]]],\"args\":[[1,[11,\"PASSWORD\"]]]}"
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":true,\"envFrom\":[{\"source\":0,\"isSecret\":false}],\"composed\":[[2,[\"HOST\"]],[3,[15,\"PASSWORD\",1,\"HOST\",4]]],\"fromSecrets\":[0],\"files\":{\"mode\":292,\"references\":{\"tls.key\":\"op://prod/tls/key\"}}}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":true,\"envFrom\":[{\"source\":0,\"isSecret\":false}],\"composed\":[[2,[\"HOST\"]],[3,[15,\"PASSWORD\",1,\"HOST\",4]]],\"fromSecrets\":[0],\"files\":{\"mode\":292,\"references\":{\"tls.key\":\"op://prod/tls/key\"}}}]}"
     envFrom:
     - configMapRef:
         name: settings

@@ -105,4 +105,4 @@ spec:
     - name: OP_LAUNCH_app_2_OP_LAUNCH_LAYOUT
       value: "{\"version\":1,\"env\":[],\"args\":[[1,[7,\"OP_LAUNCH_0_DB_PORT\"]]]}"
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":2,\"containers\":[{\"name\":\"app\",\"values\":true,\"composed\":[[1,[\"DB_PORT\"]]],\"fromSecrets\":[0],\"files\":{\"mode\":292,\"items\":[\"op://$${STAGE}/tls\"]},\"envItems\":[\"vaults/Shop/items/db?prefix=DB_\"]}]}"
+      value: "{\"version\":2,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":true,\"composed\":[[1,[\"DB_PORT\"]]],\"fromSecrets\":[0],\"files\":{\"mode\":292,\"items\":[\"op://$${STAGE}/tls\"]},\"envItems\":[\"vaults/Shop/items/db?prefix=DB_\"]}]}"

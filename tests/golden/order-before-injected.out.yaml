@@ -81,7 +81,7 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"migrate\",\"values\":true,\"fromSecrets\":[1]},{\"name\":\"app\",\"values\":true,\"fromSecrets\":[1]}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"migrate\",\"values\":true,\"fromSecrets\":[1]},{\"name\":\"app\",\"values\":true,\"fromSecrets\":[1]}]}"
   - name: migrate
     image: migrate
     command:

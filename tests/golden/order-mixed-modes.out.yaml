@@ -100,7 +100,7 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"migrate\",\"values\":true,\"fromSecrets\":[1]},{\"name\":\"web\",\"values\":false,\"fromSecrets\":[0],\"files\":{\"mode\":292,\"references\":{\"key\":\"op://v/i/key\"}}}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"migrate\",\"values\":true,\"fromSecrets\":[1]},{\"name\":\"web\",\"values\":false,\"fromSecrets\":[0],\"files\":{\"mode\":292,\"references\":{\"key\":\"op://v/i/key\"}}}]}"
   - name: migrate
     image: migrate
     command:

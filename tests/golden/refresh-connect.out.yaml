@@ -86,7 +86,7 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":3,\"containers\":[{\"name\":\"migrate\",\"values\":true,\"fromSecrets\":[1],\"volumes\":[{\"name\":\"tls\",\"isSecret\":true,\"handling\":\"render\"}]},{\"name\":\"app\",\"values\":true,\"fromSecrets\":[3],\"files\":{\"mode\":292,\"references\":{\"a\":\"op://$$(VAULT)/i/a\"}},\"volumes\":[{\"name\":\"config\",\"isSecret\":false,\"handling\":\"render\",\"paths\":[\"app.conf\"]},{\"name\":\"tls\",\"isSecret\":true,\"handling\":\"render\",\"isRefreshed\":true}],\"refresh\":{\"seconds\":300}},{\"name\":\"env-only\",\"values\":true,\"fromSecrets\":[2]}]}"
+      value: "{\"version\":3,\"podFormat\":2,\"backend\":\"connect\",\"containers\":[{\"name\":\"migrate\",\"values\":true,\"fromSecrets\":[1],\"volumes\":[{\"name\":\"tls\",\"isSecret\":true,\"handling\":\"render\"}]},{\"name\":\"app\",\"values\":true,\"fromSecrets\":[3],\"files\":{\"mode\":292,\"references\":{\"a\":\"op://$$(VAULT)/i/a\"}},\"volumes\":[{\"name\":\"config\",\"isSecret\":false,\"handling\":\"render\",\"paths\":[\"app.conf\"]},{\"name\":\"tls\",\"isSecret\":true,\"handling\":\"render\",\"isRefreshed\":true}],\"refresh\":{\"seconds\":300}},{\"name\":\"env-only\",\"values\":true,\"fromSecrets\":[2]}]}"
   - name: migrate
     image: app
     command:
@@ -156,7 +156,7 @@ spec:
     - name: OP_LAUNCH_app_4_OP_LAUNCH_LAYOUT
       value: "{\"version\":1,\"env\":[],\"args\":[[5,[\"A\"]]]}"
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":3,\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[3],\"files\":{\"mode\":292,\"references\":{\"a\":\"op://$$(VAULT)/i/a\"}},\"volumes\":[{\"name\":\"tls\",\"isSecret\":true,\"handling\":\"render\",\"isRefreshed\":true}],\"refresh\":{\"seconds\":300,\"token\":\"OP_CONNECT_TOKEN\"}}]}"
+      value: "{\"version\":3,\"podFormat\":2,\"backend\":\"connect\",\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[3],\"files\":{\"mode\":292,\"references\":{\"a\":\"op://$$(VAULT)/i/a\"}},\"volumes\":[{\"name\":\"tls\",\"isSecret\":true,\"handling\":\"render\",\"isRefreshed\":true}],\"refresh\":{\"seconds\":300,\"token\":\"OP_CONNECT_TOKEN\"}}]}"
   containers:
   - name: app
     image: app

@@ -93,7 +93,7 @@ spec:
           key: key
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":3,\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"files\":{\"mode\":292,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":3600}}]}"
+      value: "{\"version\":3,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"files\":{\"mode\":292,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":3600}}]}"
   - command:
     - /op/bin/op-launch
     - refresh
@@ -133,4 +133,4 @@ spec:
           key: key
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":3,\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"files\":{\"mode\":292,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":3600,\"token\":\"OP_SERVICE_ACCOUNT_TOKEN\"}}]}"
+      value: "{\"version\":3,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"files\":{\"mode\":292,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":3600,\"token\":\"OP_SERVICE_ACCOUNT_TOKEN\"}}]}"

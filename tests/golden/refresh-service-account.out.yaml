@@ -104,7 +104,7 @@ spec:
           key: key
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":3,\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"files\":{\"mode\":292,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":7200}}]}"
+      value: "{\"version\":3,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"files\":{\"mode\":292,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":7200}}]}"
   - command:
     - /op/bin/op-launch
     - refresh
@@ -151,4 +151,4 @@ spec:
           key: key
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":3,\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"files\":{\"mode\":292,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":7200,\"token\":\"OP_SERVICE_ACCOUNT_TOKEN\"}}]}"
+      value: "{\"version\":3,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"files\":{\"mode\":292,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":7200,\"token\":\"OP_SERVICE_ACCOUNT_TOKEN\"}}]}"

@@ -95,7 +95,7 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":3,\"containers\":[{\"name\":\"one\",\"values\":false,\"fromSecrets\":[1],\"files\":{\"mode\":256,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":60}}]}"
+      value: "{\"version\":3,\"podFormat\":2,\"backend\":\"connect\",\"containers\":[{\"name\":\"one\",\"values\":false,\"fromSecrets\":[1],\"files\":{\"mode\":256,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":60}}]}"
   - command:
     - /op-injector
     - fetch
@@ -128,7 +128,7 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":3,\"containers\":[{\"name\":\"two\",\"values\":false,\"fromSecrets\":[1],\"files\":{\"mode\":256,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":60}}]}"
+      value: "{\"version\":3,\"podFormat\":2,\"backend\":\"connect\",\"containers\":[{\"name\":\"two\",\"values\":false,\"fromSecrets\":[1],\"files\":{\"mode\":256,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":60}}]}"
   - command:
     - /op-launch
     - refresh
@@ -170,7 +170,7 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":3,\"containers\":[{\"name\":\"one\",\"values\":false,\"fromSecrets\":[1],\"files\":{\"mode\":256,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":60,\"token\":\"OP_CONNECT_TOKEN\"}}]}"
+      value: "{\"version\":3,\"podFormat\":2,\"backend\":\"connect\",\"containers\":[{\"name\":\"one\",\"values\":false,\"fromSecrets\":[1],\"files\":{\"mode\":256,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":60,\"token\":\"OP_CONNECT_TOKEN\"}}]}"
   - command:
     - /op-launch
     - refresh
@@ -212,4 +212,4 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":3,\"containers\":[{\"name\":\"two\",\"values\":false,\"fromSecrets\":[1],\"files\":{\"mode\":256,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":60,\"token\":\"OP_CONNECT_TOKEN\"}}]}"
+      value: "{\"version\":3,\"podFormat\":2,\"backend\":\"connect\",\"containers\":[{\"name\":\"two\",\"values\":false,\"fromSecrets\":[1],\"files\":{\"mode\":256,\"references\":{\"a\":\"op://v/i/a\"}},\"refresh\":{\"seconds\":60,\"token\":\"OP_CONNECT_TOKEN\"}}]}"

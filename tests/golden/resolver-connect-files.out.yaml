@@ -55,4 +55,4 @@ spec:
           key: token
           name: connect
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[1],\"files\":{\"mode\":292,\"references\":{\"key\":\"op://v/i/key\"}}}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"connect\",\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[1],\"files\":{\"mode\":292,\"references\":{\"key\":\"op://v/i/key\"}}}]}"

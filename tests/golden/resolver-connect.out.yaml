@@ -90,4 +90,4 @@ spec:
           key: token
           name: connect
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"caDir\":\"/op/ca/\",\"containers\":[{\"name\":\"app\",\"values\":true,\"fromSecrets\":[2]}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"connect\",\"caDir\":\"/op/ca/\",\"containers\":[{\"name\":\"app\",\"values\":true,\"fromSecrets\":[2]}]}"

@@ -130,7 +130,7 @@ spec:
           key: token
           name: connect
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"a\",\"values\":true,\"fromSecrets\":[2]}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"connect\",\"containers\":[{\"name\":\"a\",\"values\":true,\"fromSecrets\":[2]}]}"
   - command:
     - /op/bin/op-launch
     - fetch
@@ -173,4 +173,4 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"b\",\"values\":true,\"fromSecrets\":[1]}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"b\",\"values\":true,\"fromSecrets\":[1]}]}"

@@ -113,4 +113,4 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa1\",\"values\":true,\"fromSecrets\":[0]},{\"name\":\"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa2\",\"values\":true,\"fromSecrets\":[0]}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa1\",\"values\":true,\"fromSecrets\":[0]},{\"name\":\"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa2\",\"values\":true,\"fromSecrets\":[0]}]}"

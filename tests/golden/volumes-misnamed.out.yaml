@@ -147,4 +147,4 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":2,\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"volumes\":[{\"name\":\"conf\",\"isSecret\":false,\"handling\":\"render\",\"paths\":[\"app.conf\"]},{\"name\":\"creds\",\"standIn\":\"op-source-creds\",\"isSecret\":true,\"handling\":\"refuse\"},{\"name\":\"token\",\"standIn\":\"op-source-token\",\"isSecret\":true,\"handling\":\"refuse\"}]}]}"
+      value: "{\"version\":2,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"volumes\":[{\"name\":\"conf\",\"isSecret\":false,\"handling\":\"render\",\"paths\":[\"app.conf\"]},{\"name\":\"creds\",\"standIn\":\"op-source-creds\",\"isSecret\":true,\"handling\":\"refuse\"},{\"name\":\"token\",\"standIn\":\"op-source-token\",\"isSecret\":true,\"handling\":\"refuse\"}]}]}"

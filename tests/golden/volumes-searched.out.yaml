@@ -138,4 +138,4 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":1,\"containers\":[{\"name\":\"app\",\"values\":true,\"fromSecrets\":[0],\"volumes\":[{\"name\":\"conf\",\"isSecret\":false,\"handling\":\"mention\",\"paths\":[\"app.conf\"]},{\"name\":\"creds\",\"standIn\":\"op-source-creds\",\"isSecret\":true,\"handling\":\"refuse\"},{\"name\":\"token\",\"standIn\":\"op-source-token\",\"isSecret\":true,\"handling\":\"refuse\"}]}]}"
+      value: "{\"version\":1,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":true,\"fromSecrets\":[0],\"volumes\":[{\"name\":\"conf\",\"isSecret\":false,\"handling\":\"mention\",\"paths\":[\"app.conf\"]},{\"name\":\"creds\",\"standIn\":\"op-source-creds\",\"isSecret\":true,\"handling\":\"refuse\"},{\"name\":\"token\",\"standIn\":\"op-source-token\",\"isSecret\":true,\"handling\":\"refuse\"}]}]}"

@@ -141,4 +141,4 @@ spec:
           key: token
           name: op
     - name: OP_LAUNCH_SPEC_0
-      value: "{\"version\":2,\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"volumes\":[{\"name\":\"conf\",\"isSecret\":false,\"handling\":\"mention\",\"paths\":[\"app.conf\"]},{\"name\":\"creds\",\"isSecret\":true,\"handling\":\"render\",\"mountPoints\":[\"kubernetes.io/serviceaccount\"]},{\"name\":\"token\",\"standIn\":\"op-source-token\",\"isSecret\":true,\"handling\":\"mention\"}]}]}"
+      value: "{\"version\":2,\"podFormat\":2,\"backend\":\"op\",\"containers\":[{\"name\":\"app\",\"values\":false,\"fromSecrets\":[0],\"volumes\":[{\"name\":\"conf\",\"isSecret\":false,\"handling\":\"mention\",\"paths\":[\"app.conf\"]},{\"name\":\"creds\",\"isSecret\":true,\"handling\":\"render\",\"mountPoints\":[\"kubernetes.io/serviceaccount\"]},{\"name\":\"token\",\"standIn\":\"op-source-token\",\"isSecret\":true,\"handling\":\"mention\"}]}]}"

@@ -204,8 +204,17 @@ fn a_spec_longer_than_one_variable_arrives_whole() {
 /// The sample is never regenerated.
 #[test]
 fn a_stored_pod_of_format_2_gets_its_secrets() {
-    let stored = include_str!("../stored/pod-isolated-v2.yaml")
-        .replace("- /app\n", &format!("- {}\n", SHOW.display()));
+    assert_stored_pod_gets_its_secrets(include_str!("../stored/pod-isolated-v2.yaml"));
+}
+
+/// The sample is never regenerated.
+#[test]
+fn a_stored_pod_that_records_its_format_gets_its_secrets() {
+    assert_stored_pod_gets_its_secrets(include_str!("../stored/pod-recorded-v2.yaml"));
+}
+
+fn assert_stored_pod_gets_its_secrets(sample: &str) {
+    let stored = sample.replace("- /app\n", &format!("- {}\n", SHOW.display()));
     let objects = [
         ("op".into(), json!({"token": "test-t0ken"})),
         ("settings".into(), json!({"HOST": "db"})),

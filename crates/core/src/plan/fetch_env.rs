@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use op_contract::backend::Backend;
 use op_contract::expansion::escape;
 use op_contract::layout::RESERVED_PREFIX;
 use op_contract::paths::CA_DIR;
@@ -15,11 +16,13 @@ use super::env::EnvEntry;
 use super::fetch::ServedApp;
 use super::variable_names::EnvFromSource;
 use crate::config::Config;
+use crate::observe;
 use crate::targets::Target;
 
 pub fn write<'a>(
     helper: &mut ContainerChanges<'a>,
     served: Vec<ServedApp<'_, 'a>>,
+    backend: Backend,
     config: &Config,
 ) {
     let mut env = Vec::new();
@@ -48,12 +51,24 @@ pub fn write<'a>(
     }
 
     let ca_dir = config.ca_config_map.as_ref().map(|_| CA_DIR.into());
-    let spec = FetchSpec::new(ca_dir, containers);
+    let mut spec = FetchSpec::new(ca_dir, containers);
+    if !has_spec_without_backend(helper) {
+        spec.record_format_and(backend);
+    }
     for (name, text) in spec.to_chunks() {
         env.push(EnvEntry::literal(name, escape(&text).into_owned()));
     }
     replace_our_env(helper, env);
     replace_our_env_from(helper, env_from);
+}
+
+/// Whether the helper is from 0.2.0, which recorded neither the format nor the back end. Its spec
+/// stays that way, so that a pod of 0.2.0 that needs no repair gets an empty patch.
+fn has_spec_without_backend(helper: &ContainerChanges<'_>) -> bool {
+    helper
+        .before
+        .and_then(observe::read_spec)
+        .is_some_and(|spec| spec.backend.is_none())
 }
 
 /// Entries that another webhook gave the helper stay as they are.

@@ -65,7 +65,7 @@ fn add_fetch_and_sidecar<'a>(
     let fetch_changes = helpers.add(fetch::recipe(pod, group, &members, config))?;
     let fetch_id = fetch_changes.id;
     let served = fetch::describe_apps(pod, &members, fetch_id, *size)?;
-    fetch_env::write(fetch_changes, served, config);
+    fetch_env::write(fetch_changes, served, group.backend, config);
     size.add(fetch_changes.json_bytes())?;
 
     let refreshed: Vec<&App<'a>> = members
@@ -79,6 +79,6 @@ fn add_fetch_and_sidecar<'a>(
     let name = sidecar_names.for_apps(&refreshed);
     let (recipe, served) = sidecar::plan(pod, name, group, &refreshed, fetch_id, config);
     let sidecar_changes = helpers.add(recipe)?;
-    fetch_env::write(sidecar_changes, served, config);
+    fetch_env::write(sidecar_changes, served, group.backend, config);
     size.add(sidecar_changes.json_bytes())
 }

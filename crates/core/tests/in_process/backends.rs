@@ -91,6 +91,7 @@ fn a_copy_keeps_its_resolver_when_the_default_changes() {
     for stored in [
         include_str!("../../../../tests/stored/pod-isolated-v1.yaml"),
         include_str!("../../../../tests/stored/pod-isolated-v2.yaml"),
+        include_str!("../../../../tests/stored/pod-recorded-v2.yaml"),
     ] {
         assert_eq!(injectors[1].admit(&yaml(stored)).patch, "");
     }

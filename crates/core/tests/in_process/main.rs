@@ -21,6 +21,7 @@ mod golden;
 mod messages;
 mod other_tools;
 mod properties;
+mod recorded_format;
 mod rendering;
 mod repair;
 mod settings;

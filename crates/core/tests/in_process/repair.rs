@@ -249,7 +249,13 @@ fn a_restored_pod_keeps_its_mode_when_the_default_changes() {
 #[test]
 fn stored_pods_need_no_change() {
     let injector = TestInjector::new(&[]);
-    for version in ["run-v1", "isolated-v1", "files-v1", "isolated-v2"] {
+    for version in [
+        "run-v1",
+        "isolated-v1",
+        "files-v1",
+        "isolated-v2",
+        "recorded-v2",
+    ] {
         let answer = injector.admit(&yaml(
             &std::fs::read_to_string(format!("{PROJECT}/tests/stored/pod-{version}.yaml")).unwrap(),
         ));
