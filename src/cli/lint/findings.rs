@@ -55,7 +55,7 @@ fn check_namespaces(index: &InputIndex<'_>) -> Vec<LocatedFinding> {
                 continue;
             };
             // An invalid value gets the namespace's pods denied. An unknown key does not.
-            let status = match options::fault(setting) {
+            let status = match options::why_invalid(setting) {
                 Some(_) => RowStatus::Fault,
                 None => RowStatus::Warning,
             };

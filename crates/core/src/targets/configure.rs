@@ -177,7 +177,7 @@ pub fn remove_unusable_defaults(
         if setting.source.is_pod() {
             return true;
         }
-        if let Some(invalid) = options::fault(*setting) {
+        if let Some(invalid) = options::why_invalid(*setting) {
             let rule = invalid.rule;
             let cause = format!("it is already injected, and ignores {setting}, which {rule}");
             let mut diagnostic = Diagnostic::new(codes::INVALID_SETTING, cause);

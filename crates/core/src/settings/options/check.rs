@@ -13,7 +13,7 @@ use crate::settings::unknown::unknown_setting;
 use crate::settings::values;
 
 /// Returns why the setting's value cannot work, or `None` if the value is valid or empty.
-pub fn fault(setting: Setting<'_>) -> Option<InvalidValue> {
+pub fn why_invalid(setting: Setting<'_>) -> Option<InvalidValue> {
     if setting.value.is_empty() {
         return None;
     }
@@ -28,7 +28,7 @@ pub fn check_default(setting: Setting<'_>) -> Result<(), Box<Diagnostic>> {
             let cause = format!("{setting} is read from pods only");
             Diagnostic::new(codes::MISPLACED_SETTING, cause).with_remedy("remove it")
         }
-        Some(_) => match fault(setting) {
+        Some(_) => match why_invalid(setting) {
             Some(invalid) => invalid.diagnostic(&setting),
             None => return Ok(()),
         },
