@@ -24,7 +24,7 @@ pub struct LogFlags {
         default_value = "json",
         value_name = "FORMAT"
     )]
-    log_format: logging::Format,
+    log_format: logging::LogFormat,
     /// error, warn, info or debug
     #[arg(
         long,

@@ -29,7 +29,6 @@ use clap::{CommandFactory, Parser, Subcommand};
 use op_contract::backend::Backend;
 use op_launch::fetch::{self, FetchProgram};
 use op_onepassword::references::open_connect_resolver;
-use op_runtime::logging;
 
 const FETCH_FROM_CONNECT: FetchProgram = FetchProgram {
     message_prefix: "error: ",
@@ -76,7 +75,6 @@ enum Command {
 #[must_use]
 pub fn main() -> ExitCode {
     let outcome = run(Cli::parse().command);
-    logging::flush();
     outcome.unwrap_or_else(|error| {
         if !is_broken_pipe(&error) {
             eprintln!("error: {error:#}");
@@ -94,14 +92,13 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
-        // A server is spawned on a worker thread, because a worker flushes the log when it parks.
-        Command::Serve(args) => on_runtime(async { tokio::spawn(serve::run(*args)).await? }),
+        Command::Serve(args) => on_runtime(serve::run(*args)),
         Command::Inject(args) => on_runtime(inject::run(*args)),
         Command::Lint(args) => lint::run(args),
         Command::Check(args) => on_runtime(check::run(args)),
         Command::Verify(args) => on_runtime(verify::run(*args)),
         Command::List(args) => on_runtime(list::run(args)),
-        Command::Restarter(args) => on_runtime(async { tokio::spawn(restarter::run(args)).await? }),
+        Command::Restarter(args) => on_runtime(restarter::run(args)),
         Command::Fetch { arguments } => Ok(fetch::main(&FETCH_FROM_CONNECT, &arguments)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -116,7 +113,6 @@ fn on_runtime(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow
     // large node would waste memory.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
-        .on_thread_park(logging::flush)
         .enable_all()
         .build()?;
     let outcome = runtime.block_on(command);
