@@ -6,7 +6,7 @@ use futures::StreamExt;
 use tokio::time::Instant;
 
 use crate::cluster::pull_secrets::PullSecrets;
-use crate::registry::{Asker, Failure, Keyring, Registry};
+use crate::registry::{Asker, Keyring, LookupError, Registry};
 use op_core::pod::{Entrypoints, ImageQuery, Pod};
 
 const IMAGES_AT_ONCE: usize = 16;
@@ -41,7 +41,7 @@ impl Lookups {
     ) -> Result<Entrypoints, Wanted> {
         let secrets = &pod.spec.image_pull_secrets;
         if (images.is_empty() || secrets.is_empty() || self.readable(namespace).is_none())
-            && let Some(entrypoints) = self.registry.remembered(&images)
+            && let Some(entrypoints) = self.registry.cached(&images)
         {
             return Ok(entrypoints);
         }
@@ -92,8 +92,8 @@ impl Lookups {
                     Ok(found.entrypoint)
                 }
                 Err(failure) => {
-                    answers.may_change &= failure.is_passing()
-                        || (failure == Failure::Unauthorized && wanted.pull_secrets.is_empty());
+                    answers.may_change &= failure.is_temporary()
+                        || (failure == LookupError::Unauthorized && wanted.pull_secrets.is_empty());
                     Err(match &keyring {
                         Err(why) if failure.other_credentials_may_help() => {
                             format!("the registry hides or lacks it, and {why}")

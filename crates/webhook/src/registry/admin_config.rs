@@ -1,4 +1,5 @@
-//! The administrator's Docker config, or the command line user's own, with its credential helpers.
+//! Credentials from the administrator's Docker config, or from the command line user's own. Only
+//! this config may name a credential helper, which is a program that we run.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -6,112 +7,124 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
-use super::failure::Failure;
-use super::hosts::Located;
+use super::error::LookupError;
+use super::hosts::LocatedImage;
 use super::image::DOCKER_HUB;
-use super::keyring::{Credential, Keyring, split_key};
+use super::keyring::{Keyring, RegistryCredential, split_key};
 
-const HELPER_PATIENCE: Duration = Duration::from_secs(10);
-/// Helpers are large programs, and run inside the injector's memory limit.
-static HELPER_SLOTS: Semaphore = Semaphore::const_new(2);
+const CREDENTIAL_HELPER_TIMEOUT: Duration = Duration::from_secs(10);
+/// Credential helpers are large programs, and they run inside the injector's memory limit.
+static CREDENTIAL_HELPER_SLOTS: Semaphore = Semaphore::const_new(2);
 
+/// The fields of a Docker config that name credential helpers.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Helpers {
+struct CredentialHelpers {
     cred_helpers: Option<BTreeMap<String, String>>,
     creds_store: Option<String>,
 }
 
-/// Reads the file each time, so a rotated Secret takes effect at once.
-pub async fn credentials(path: &Path, image: &Located) -> Result<Vec<Credential>, Failure> {
+impl CredentialHelpers {
+    /// The host's own entry beats the default store, even if that entry is empty.
+    fn program_for(&self, host: &str) -> Option<String> {
+        let mut name = self.creds_store.as_ref();
+        for (key, helper) in self.cred_helpers.iter().flatten() {
+            let (key_host, _path) = split_key(key);
+            if key_host == host {
+                name = Some(helper);
+                break;
+            }
+        }
+        let name = name.filter(|name| !name.is_empty())?;
+        Some(format!("docker-credential-{name}"))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct CredentialHelperAnswer {
+    username: String,
+    secret: String,
+}
+
+/// Reads the file on each call, so that a rotated Secret takes effect at once.
+pub async fn credentials(
+    path: &Path,
+    image: &LocatedImage,
+) -> Result<Vec<RegistryCredential>, LookupError> {
     read(path, image).await.map_err(|error| {
-        tracing::warn!(error = format!("{error:#}"), config = %path.display(), host = image.host, "cannot get registry credentials");
-        Failure::Credentials
+        tracing::warn!(
+            error = format!("{error:#}"),
+            config = %path.display(),
+            host = image.host,
+            "cannot get registry credentials"
+        );
+        LookupError::Credentials
     })
 }
 
-async fn read(path: &Path, image: &Located) -> Result<Vec<Credential>> {
+async fn read(path: &Path, image: &LocatedImage) -> Result<Vec<RegistryCredential>> {
     let json = match tokio::fs::read(path).await {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         outcome => outcome?,
     };
-    // serde's message could quote a password.
-    let helpers: Helpers = serde_json::from_slice(&json)
-        .ok()
-        .context("it is not a Docker config in JSON")?;
+    // serde's error is dropped, because it could quote a password.
+    let helpers: CredentialHelpers =
+        serde_json::from_slice(&json).map_err(|_| anyhow!("it is not a Docker config in JSON"))?;
     let mut keyring = Keyring::default();
     keyring.add_config(&json);
     let mut credentials = keyring.matching(image);
 
-    let for_host = helpers
-        .cred_helpers
-        .into_iter()
-        .flatten()
-        .find_map(|(key, helper)| (split_key(&key).0 == image.host).then_some(helper));
-    if let Some(helper) = for_host
-        .or(helpers.creds_store)
-        .filter(|helper| !helper.is_empty())
-    {
-        let program = format!("docker-credential-{helper}");
-        let server = if image.host == DOCKER_HUB {
-            "https://index.docker.io/v1/"
-        } else {
-            &image.host
+    if let Some(program) = helpers.program_for(&image.host) {
+        let running = run_credential_helper(&program, &image.host);
+        let answer = match tokio::time::timeout(CREDENTIAL_HELPER_TIMEOUT, running).await {
+            Ok(answer) => answer,
+            Err(elapsed) => Err(anyhow!(elapsed).context("it did not answer")),
         };
-        let answer = tokio::time::timeout(HELPER_PATIENCE, ask(&program, server)).await;
-        credentials.splice(
-            ..0,
-            answer
-                .context("it did not answer")
-                .flatten()
-                .context(program)?,
-        );
+        if let Some(credential) = answer.context(program)? {
+            credentials.insert(0, credential);
+        }
     }
     Ok(credentials)
 }
 
-async fn ask(program: &str, server: &str) -> Result<Option<Credential>> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "PascalCase")]
-    struct Answer {
-        username: String,
-        secret: String,
-    }
-    let _slot = HELPER_SLOTS.acquire().await?;
+/// Returns `None` if the program has no credential for the host.
+async fn run_credential_helper(program: &str, host: &str) -> Result<Option<RegistryCredential>> {
+    // `docker login` stores Docker Hub's credential under this URL.
+    let server = match host {
+        DOCKER_HUB => "https://index.docker.io/v1/",
+        other => other,
+    };
+    let _slot = CREDENTIAL_HELPER_SLOTS.acquire().await?;
     let mut child = Command::new(program)
         .arg("get")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .kill_on_drop(true)
         .spawn()?;
-    // A helper that knows one registry may exit without reading.
-    child
-        .stdin
-        .take()
-        .context("it has no input")?
-        .write_all(server.as_bytes())
-        .await
-        .ok();
+    let mut input = child.stdin.take().context("it has no input")?;
+    // The write may fail, because a program that knows a single registry may exit without reading.
+    input.write_all(server.as_bytes()).await.ok();
+    drop(input);
+
     let output = child.wait_with_output().await?;
     if output.stdout.starts_with(b"credentials not found") {
         return Ok(None);
     }
     ensure!(output.status.success(), "it ended with {}", output.status);
-    let Answer { username, secret } = serde_json::from_slice(&output.stdout)
-        .ok()
-        .context("its answer is not valid")?;
-    Ok(Some(if username == "<token>" {
-        Credential::IdentityToken(secret)
-    } else {
-        Credential::Password {
-            username,
-            password: secret,
-        }
+    let CredentialHelperAnswer { username, secret } =
+        serde_json::from_slice(&output.stdout).map_err(|_| anyhow!("its answer is not valid"))?;
+    if username == "<token>" {
+        return Ok(Some(RegistryCredential::IdentityToken(secret)));
+    }
+    Ok(Some(RegistryCredential::Password {
+        username,
+        password: secret,
     }))
 }

@@ -1,4 +1,4 @@
-//! Remembers entrypoints by image and credentials, and merges concurrent look-ups.
+//! Remembers entrypoints by image and credentials, and merges concurrent look-ups of the same key.
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -9,158 +9,204 @@ use aws_lc_rs::digest::{Context, SHA256};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use lru::LruCache;
-
-use super::failure::Failure;
-use super::keyring::Credential;
 use op_core::pod::{Entrypoint, ImageQuery};
+use tracing::Instrument;
 
-const MOST_KNOWN: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
-const MOST_LOADING: usize = 128;
-const MOST_LOADING_FOR_A_NAMESPACE: usize = 32;
-/// A look-up outlives the review that began it, so that the next try finds the answer.
-const LONGEST_LOAD: Duration = Duration::from_secs(25);
+use super::error::LookupError;
+use super::keyring::RegistryCredential;
 
+const MAX_ENTRIES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+const MAX_LOADS: usize = 128;
+/// One namespace with a slow registry must not take the slots of all the others.
+const MAX_LOADS_PER_NAMESPACE: usize = 32;
+/// A look-up outlives the review that began it, so that the pod's next try finds the entrypoint.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(25);
+
+/// The credentials are part of the key, so a pod learns nothing about an image that it cannot pull.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Key {
+pub struct CacheKey {
     image: String,
     architectures: Vec<String>,
-    /// A digest of the pod's credentials: the cache holds no password.
-    identity: Vec<u8>,
+    /// The cache keeps only a digest, so that it holds no password.
+    credentials_digest: Vec<u8>,
 }
 
-impl Key {
-    pub fn new(query: &ImageQuery, credentials: &[Credential]) -> Self {
-        let mut identity = Vec::new();
-        if !credentials.is_empty() {
-            let mut digest = Context::new(&SHA256);
-            for field in credentials.iter().flat_map(|credential| match credential {
-                Credential::Password { username, password } => ["password", username, password],
-                Credential::IdentityToken(token) => ["token", token, ""],
-            }) {
-                digest.update(&field.len().to_le_bytes());
-                digest.update(field.as_bytes());
-            }
-            identity.extend_from_slice(digest.finish().as_ref());
-        }
+impl CacheKey {
+    pub fn new(query: &ImageQuery, credentials: &[RegistryCredential]) -> Self {
         Self {
             image: query.image.clone(),
             architectures: query.architectures.clone(),
-            identity,
+            credentials_digest: digest_of(credentials),
         }
     }
 }
 
-pub struct Known {
-    /// Of the manifest or index that the name pointed to.
-    pub digest: String,
-    pub entrypoint: Arc<Entrypoint>,
-    checked: Instant,
+fn digest_of(credentials: &[RegistryCredential]) -> Vec<u8> {
+    let mut digest = Context::new(&SHA256);
+    for credential in credentials {
+        let fields: [&str; 3] = match credential {
+            RegistryCredential::Password { username, password } => ["password", username, password],
+            RegistryCredential::IdentityToken(token) => ["token", token, ""],
+        };
+        for field in fields {
+            // The length keeps "ab" and "c" apart from "a" and "bc".
+            digest.update(&field.len().to_le_bytes());
+            digest.update(field.as_bytes());
+        }
+    }
+    digest.finish().as_ref().to_vec()
 }
 
-impl Known {
+pub struct CachedEntrypoint {
+    /// The digest of the manifest or index that the image's name pointed to.
+    pub digest: String,
+    pub entrypoint: Arc<Entrypoint>,
+    checked_at: Instant,
+}
+
+impl CachedEntrypoint {
     pub fn new(digest: String, entrypoint: Arc<Entrypoint>) -> Self {
         Self {
             digest,
             entrypoint,
-            checked: Instant::now(),
+            checked_at: Instant::now(),
         }
     }
 }
 
-type Loading = Shared<BoxFuture<'static, Result<Arc<Known>, Failure>>>;
+type LoadResult = Result<Arc<CachedEntrypoint>, LookupError>;
+type SharedLoad = Shared<BoxFuture<'static, LoadResult>>;
 
-struct State {
-    /// Kept past its lifetime, to serve while a registry is down.
-    known: LruCache<Key, Arc<Known>>,
-    /// Each with the namespace that began it.
-    loading: HashMap<Key, (Loading, String)>,
+/// A load is a look-up that runs as a task of its own, so that several reviews can wait for it.
+pub struct JoinedLoad {
+    pub result: SharedLoad,
+    /// True if the caller started the look-up, and false if another review did.
+    pub was_started: bool,
+}
+
+struct RunningLoad {
+    result: SharedLoad,
+    /// The namespace of the review that started the look-up.
+    namespace: String,
+}
+
+struct CacheState {
+    /// An entry is kept past its lifetime, to serve while its registry is down.
+    entries: LruCache<CacheKey, Arc<CachedEntrypoint>>,
+    loads: HashMap<CacheKey, RunningLoad>,
+}
+
+impl CacheState {
+    fn has_free_slot(&self, namespace: &str) -> bool {
+        let loads = self.loads.values();
+        let in_namespace = loads.filter(|load| load.namespace == namespace).count();
+        self.loads.len() < MAX_LOADS && in_namespace < MAX_LOADS_PER_NAMESPACE
+    }
 }
 
 #[derive(Clone)]
-pub struct Cache {
-    state: Arc<Mutex<State>>,
+pub struct EntrypointCache {
+    state: Arc<Mutex<CacheState>>,
     lifetime: Duration,
 }
 
-impl Cache {
+impl EntrypointCache {
     pub fn new(lifetime: Duration) -> Self {
+        let state = CacheState {
+            entries: LruCache::new(MAX_ENTRIES),
+            loads: HashMap::new(),
+        };
         Self {
-            state: Arc::new(Mutex::new(State {
-                known: LruCache::new(MOST_KNOWN),
-                loading: HashMap::new(),
-            })),
+            state: Arc::new(Mutex::new(state)),
             lifetime,
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
+    /// Returns the entry whether or not it is fresh.
+    pub fn get(&self, key: &CacheKey) -> Option<Arc<CachedEntrypoint>> {
+        self.lock().entries.get(key).cloned()
+    }
+
+    /// Returns whether the entry may be used without asking the registry.
+    pub fn is_fresh(&self, cached: &CachedEntrypoint, query: &ImageQuery) -> bool {
+        // With `imagePullPolicy: Always`, the node runs whatever the tag points to at that moment.
+        let follows_tag = query.always_pulled && !query.image.contains('@');
+        !follows_tag && cached.checked_at.elapsed() < self.lifetime
+    }
+
+    /// Joins the look-up that is under way for `key`, or else starts `job`. `seen` is the entry
+    /// that the caller got from [`get`](Self::get).
+    pub fn join_or_start(
+        &self,
+        key: CacheKey,
+        namespace: &str,
+        seen: Option<&Arc<CachedEntrypoint>>,
+        job: impl Future<Output = Result<CachedEntrypoint, LookupError>> + Send + 'static,
+    ) -> Result<JoinedLoad, LookupError> {
+        let mut state = self.lock();
+        if let Some(load) = state.loads.get(&key) {
+            return Ok(JoinedLoad {
+                result: load.result.clone(),
+                was_started: false,
+            });
+        }
+        // Another review's look-up may have ended since the caller's `get`.
+        if let Some(entry) = state.entries.peek(&key)
+            && seen.is_none_or(|seen| !Arc::ptr_eq(entry, seen))
+        {
+            return Ok(JoinedLoad {
+                result: std::future::ready(Ok(entry.clone())).boxed().shared(),
+                was_started: false,
+            });
+        }
+        if !state.has_free_slot(namespace) {
+            return Err(LookupError::Busy);
+        }
+
+        // The task's log lines name the review that started it.
+        let task = tokio::spawn(self.clone().load(key.clone(), job).in_current_span());
+        let result = task
+            .map(|joined| joined.unwrap_or(Err(LookupError::Busy)))
+            .boxed()
+            .shared();
+        let load = RunningLoad {
+            result: result.clone(),
+            namespace: namespace.into(),
+        };
+        state.loads.insert(key, load);
+        Ok(JoinedLoad {
+            result,
+            was_started: true,
+        })
+    }
+
+    async fn load(
+        self,
+        key: CacheKey,
+        job: impl Future<Output = Result<CachedEntrypoint, LookupError>>,
+    ) -> LoadResult {
+        let result = match tokio::time::timeout(LOAD_TIMEOUT, job).await {
+            Ok(result) => result.map(Arc::new),
+            Err(_elapsed) => Err(LookupError::Slow),
+        };
+        let mut state = self.lock();
+        state.loads.remove(&key);
+        match &result {
+            Ok(cached) => {
+                state.entries.put(key, cached.clone());
+            }
+            Err(error) if error.is_temporary() => {}
+            // The image is gone, or these credentials may no longer read it.
+            Err(_) => {
+                state.entries.pop(&key);
+            }
+        }
+        result
+    }
+
+    fn lock(&self) -> MutexGuard<'_, CacheState> {
         self.state
             .lock()
             .expect("nothing panics while holding the lock")
-    }
-
-    pub fn get(&self, key: &Key) -> Option<Arc<Known>> {
-        self.lock().known.get(key).cloned()
-    }
-
-    pub fn is_fresh(&self, known: &Known, query: &ImageQuery) -> bool {
-        (!query.always_pulled || query.image.contains('@'))
-            && known.checked.elapsed() < self.lifetime
-    }
-
-    /// Joins the look-up under way for `key`, or starts `fetch` and returns `true` with it.
-    /// `before` is what the caller found in the cache: a look-up may have ended since.
-    pub fn load(
-        &self,
-        key: Key,
-        namespace: &str,
-        before: Option<&Arc<Known>>,
-        fetch: impl Future<Output = Result<Known, Failure>> + Send + 'static,
-    ) -> Result<(Loading, bool), Failure> {
-        let mut state = self.lock();
-        if let Some((loading, _)) = state.loading.get(&key) {
-            return Ok((loading.clone(), false));
-        }
-        if let Some(newer) = state
-            .known
-            .peek(&key)
-            .filter(|known| before.is_none_or(|before| !Arc::ptr_eq(known, before)))
-        {
-            return Ok((
-                std::future::ready(Ok(newer.clone())).boxed().shared(),
-                false,
-            ));
-        }
-        let own = state
-            .loading
-            .values()
-            .filter(|(_, began_it)| began_it == namespace)
-            .count();
-        if state.loading.len() >= MOST_LOADING || own >= MOST_LOADING_FOR_A_NAMESPACE {
-            return Err(Failure::Busy);
-        }
-        let (this, own_key) = (self.clone(), key.clone());
-        let task = tokio::spawn(async move {
-            let outcome = tokio::time::timeout(LONGEST_LOAD, fetch)
-                .await
-                .unwrap_or(Err(Failure::Slow))
-                .map(Arc::new);
-            let mut state = this.lock();
-            state.loading.remove(&own_key);
-            match &outcome {
-                Ok(known) => drop(state.known.put(own_key, known.clone())),
-                Err(failure) if !failure.is_passing() => drop(state.known.pop(&own_key)),
-                Err(_) => {}
-            }
-            outcome
-        });
-        let loading = task
-            .map(|joined| joined.unwrap_or(Err(Failure::Busy)))
-            .boxed()
-            .shared();
-        state
-            .loading
-            .insert(key, (loading.clone(), namespace.into()));
-        Ok((loading, true))
     }
 }

@@ -1,19 +1,20 @@
-//! Which hosts a pod can make the injector contact. Pure: nothing here touches the network.
+//! Decides which hosts a pod can make the injector contact. Nothing here touches the network.
 
 use std::net::{IpAddr, Ipv6Addr};
 use std::str::FromStr;
 
 use url::{Host, Position, Url};
 
-use super::failure::Failure;
+use super::error::LookupError;
 use super::image::{DOCKER_HUB, Image, canonical_host};
 
-/// `host`, `host:port` or `*.domain`.
+/// A pattern is `host`, `host:port` or `*.domain`.
 #[derive(Clone)]
 pub struct HostPattern(String);
 
 impl FromStr for HostPattern {
     type Err = &'static str;
+
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.trim().to_ascii_lowercase();
         let host = text.strip_prefix("*.").unwrap_or(&text);
@@ -27,26 +28,24 @@ impl FromStr for HostPattern {
 }
 
 impl HostPattern {
+    /// A URL leaves out its scheme's default port, and a pattern may spell that port out.
     fn matches(&self, url: &Url) -> bool {
-        let written = authority(url);
-        let with_port = format!(
-            "{}:{}",
-            url.host_str().unwrap_or_default(),
-            url.port_or_known_default().unwrap_or_default()
-        );
-        [written, &with_port]
-            .into_iter()
-            .any(|host| match self.0.strip_prefix('*') {
-                Some(suffix) => host.ends_with(suffix),
-                None => {
-                    self.0 == canonical_host(host)
-                        || (self.0 == DOCKER_HUB && host == "auth.docker.io")
-                }
-            })
+        let host = url.host_str().unwrap_or_default();
+        let port = url.port_or_known_default().unwrap_or_default();
+        self.matches_host(authority(url)) || self.matches_host(&format!("{host}:{port}"))
+    }
+
+    fn matches_host(&self, host: &str) -> bool {
+        if let Some(suffix) = self.0.strip_prefix('*') {
+            return host.ends_with(suffix);
+        }
+        // Docker Hub cannot be used without its token service.
+        self.0 == canonical_host(host) || (self.0 == DOCKER_HUB && host == "auth.docker.io")
     }
 }
 
-/// `host=URL`. The URL's path, if any, goes in front of repository names.
+/// A mirror is written `host=URL`. The URL's path, if it has one, goes in front of repository
+/// names.
 #[derive(Clone)]
 pub struct Mirror {
     host: String,
@@ -55,120 +54,127 @@ pub struct Mirror {
 
 impl FromStr for Mirror {
     type Err = &'static str;
+
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let form = "expected HOST=URL, such as docker.io=https://mirror.example";
-        let (host, url) = text.split_once('=').ok_or(form)?;
-        let is_plain = |url: &Url| {
-            matches!(url.scheme(), "http" | "https")
-                && url.username().is_empty()
-                && url.password().is_none()
-        };
-        Ok(Self {
-            host: host.parse::<HostPattern>()?.0,
-            url: Url::parse(url).ok().filter(is_plain).ok_or(form)?,
-        })
+        const EXPECTED: &str = "expected HOST=URL, such as docker.io=https://mirror.example";
+        let (host, url) = text.split_once('=').ok_or(EXPECTED)?;
+        let HostPattern(host) = host.parse()?;
+        let url = Url::parse(url).map_err(|_| EXPECTED)?;
+        let has_credentials = !url.username().is_empty() || url.password().is_some();
+        if has_credentials || !matches!(url.scheme(), "http" | "https") {
+            return Err(EXPECTED);
+        }
+        Ok(Self { host, url })
     }
 }
 
+impl Mirror {
+    /// The name under which the mirror serves `repository`.
+    fn repository_for(&self, repository: &str) -> String {
+        let mut segments: Vec<&str> = self.url.path().split('/').collect();
+        segments.retain(|segment| !segment.is_empty());
+        // Every request's path starts with `/v2/`, whether or not the mirror's URL does.
+        if segments.first() == Some(&"v2") {
+            segments.remove(0);
+        }
+        segments.push(repository);
+        segments.join("/")
+    }
+}
+
+/// The administrator's rules about registries.
 #[derive(Default)]
 pub struct Hosts {
     pub mirrors: Vec<Mirror>,
-    /// Spoken to in plain HTTP.
+    /// These hosts are spoken to in plain HTTP.
     pub insecure: Vec<HostPattern>,
+    /// If this list is not empty, only these hosts and the mirrors are contacted.
     pub allowed: Vec<HostPattern>,
 }
 
+/// The terms on which a host may be contacted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// The administrator named the host, so any address will do.
+pub(super) enum HostAccess {
+    /// The administrator named the host, so it may have any address.
     Named,
-    /// Its name must not resolve to a loopback or link-local address.
+    /// The host's name must not resolve to a loopback or link-local address.
     Guarded,
 }
 
 /// An image, and where to ask for it.
-pub struct Located {
+pub struct LocatedImage {
     pub origin: Url,
-    /// The host that is asked, which is the one whose credentials apply.
+    /// The host that is asked, whose credentials therefore apply. It may be a mirror.
     pub host: String,
     pub repository: String,
     pub version: String,
 }
 
 impl Hosts {
-    pub fn locate(&self, image: Image) -> Result<Located, Failure> {
-        let Image {
-            host,
-            mut repository,
-            version,
-        } = image;
-        let origin = if let Some(mirror) = self.mirrors.iter().find(|mirror| mirror.host == host) {
-            let mut prefix = mirror
-                .url
-                .path()
-                .split('/')
-                .filter(|segment| !segment.is_empty())
-                .peekable();
-            prefix.next_if_eq(&"v2");
-            repository = prefix.chain([&*repository]).collect::<Vec<_>>().join("/");
-            mirror.url.clone()
-        } else {
-            let api_host = if host == DOCKER_HUB {
-                "registry-1.docker.io"
-            } else {
-                &host
-            };
-            let url = |scheme: &str| {
-                Url::parse(&format!("{scheme}://{api_host}")).map_err(|_| Failure::BadName)
-            };
-            let plain = url("http")?;
-            if any_matches(&self.insecure, &plain) {
-                plain
-            } else {
-                url("https")?
-            }
+    pub fn locate(&self, image: Image) -> Result<LocatedImage, LookupError> {
+        let mirror = self.mirrors.iter().find(|mirror| mirror.host == image.host);
+        let (origin, repository) = match mirror {
+            Some(mirror) => (mirror.url.clone(), mirror.repository_for(&image.repository)),
+            None => (self.origin_of(&image.host)?, image.repository),
         };
-        self.access(&origin).ok_or(Failure::HostNotAllowed(host))?;
-        Ok(Located {
+        if self.access(&origin).is_none() {
+            return Err(LookupError::HostNotAllowed(image.host));
+        }
+        Ok(LocatedImage {
             host: canonical_host(authority(&origin)).into(),
             origin,
             repository,
-            version,
+            version: image.version,
         })
     }
 
-    /// Judges every URL: registries, their redirects and their token services. `None` forbids it.
-    pub fn access(&self, url: &Url) -> Option<Access> {
-        if self
-            .mirrors
-            .iter()
-            .any(|mirror| mirror.url.origin() == url.origin())
-        {
-            return Some(Access::Named);
+    fn origin_of(&self, host: &str) -> Result<Url, LookupError> {
+        let api_host = match host {
+            DOCKER_HUB => "registry-1.docker.io",
+            other => other,
+        };
+        let plain = Url::parse(&format!("http://{api_host}")).map_err(|_| LookupError::BadName)?;
+        if any_matches(&self.insecure, &plain) {
+            return Ok(plain);
+        }
+        Url::parse(&format!("https://{api_host}")).map_err(|_| LookupError::BadName)
+    }
+
+    /// Judges the URL of a registry, a redirect or a token service. `None` forbids the request.
+    pub(super) fn access(&self, url: &Url) -> Option<HostAccess> {
+        let mut mirrors = self.mirrors.iter();
+        if mirrors.any(|mirror| mirror.url.origin() == url.origin()) {
+            return Some(HostAccess::Named);
         }
         let is_insecure = any_matches(&self.insecure, url);
-        if !(url.scheme() == "https" || (url.scheme() == "http" && is_insecure)) {
-            return None;
+        match url.scheme() {
+            "https" => {}
+            "http" if is_insecure => {}
+            _ => return None,
         }
         if !self.allowed.is_empty() {
-            return any_matches(&self.allowed, url).then_some(Access::Named);
+            return any_matches(&self.allowed, url).then_some(HostAccess::Named);
         }
-        let is_local = match url.host()? {
-            Host::Ipv4(address) => is_local(address.into()),
-            Host::Ipv6(address) => is_local(address.into()),
-            Host::Domain(name) => {
-                name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
-            }
-        };
+        let host = url.host()?;
         if is_insecure {
-            Some(Access::Named)
+            Some(HostAccess::Named)
+        } else if is_local_host(&host) {
+            None
         } else {
-            (!is_local).then_some(Access::Guarded)
+            Some(HostAccess::Guarded)
         }
     }
 }
 
-/// This machine, or its link, where clouds serve instance credentials.
+fn is_local_host(host: &Host<&str>) -> bool {
+    match *host {
+        Host::Ipv4(address) => is_local(address.into()),
+        Host::Ipv6(address) => is_local(address.into()),
+        Host::Domain(name) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
+    }
+}
+
+/// Returns whether the address is this machine's, or on its link, where clouds serve credentials.
 pub fn is_local(address: IpAddr) -> bool {
     const AWS_METADATA: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254);
     match address.to_canonical() {
@@ -184,6 +190,7 @@ pub fn is_local(address: IpAddr) -> bool {
     }
 }
 
+/// The URL's host, followed by its port unless that is the scheme's default.
 pub fn authority(url: &Url) -> &str {
     &url[Position::BeforeHost..Position::AfterPort]
 }
@@ -196,19 +203,19 @@ fn any_matches(patterns: &[HostPattern], url: &Url) -> bool {
 mod tests {
     use super::*;
 
+    fn parse_all<T: FromStr<Err = &'static str>>(texts: &[&str]) -> Vec<T> {
+        texts.iter().map(|text| text.parse().unwrap()).collect()
+    }
+
     fn hosts(allowed: &[&str], insecure: &[&str], mirrors: &[&str]) -> Hosts {
-        let patterns = |list: &[&str]| list.iter().map(|host| host.parse().unwrap()).collect();
         Hosts {
-            allowed: patterns(allowed),
-            insecure: patterns(insecure),
-            mirrors: mirrors
-                .iter()
-                .map(|mirror| mirror.parse().unwrap())
-                .collect(),
+            allowed: parse_all(allowed),
+            insecure: parse_all(insecure),
+            mirrors: parse_all(mirrors),
         }
     }
 
-    fn access(hosts: &Hosts, url: &str) -> Option<Access> {
+    fn access(hosts: &Hosts, url: &str) -> Option<HostAccess> {
         hosts.access(&url.parse().unwrap())
     }
 
@@ -240,11 +247,11 @@ mod tests {
         }
         assert_eq!(
             access(&open, "https://registry.example/v2/"),
-            Some(Access::Guarded)
+            Some(HostAccess::Guarded)
         );
         assert_eq!(
             access(&open, "https://192.0.2.7/v2/"),
-            Some(Access::Guarded)
+            Some(HostAccess::Guarded)
         );
         assert_eq!(access(&open, "http://registry.example/v2/"), None);
         assert_eq!(access(&open, "file:///etc/passwd"), None);
@@ -259,7 +266,7 @@ mod tests {
         ] {
             assert_eq!(
                 access(&named, "https://127.0.0.1:5000/v2/"),
-                Some(Access::Named)
+                Some(HostAccess::Named)
             );
             assert_eq!(access(&named, "https://127.0.0.1:6443/"), None);
         }
@@ -301,7 +308,7 @@ mod tests {
             .err();
         assert_eq!(
             refused,
-            Some(Failure::HostNotAllowed("other.example".into()))
+            Some(LookupError::HostNotAllowed("other.example".into()))
         );
     }
 

@@ -3,49 +3,50 @@
 use op_core::syntax::{is_digest, is_image_tag};
 
 pub const DOCKER_HUB: &str = "docker.io";
+/// The limit for a name without its tag and digest.
+const MAX_NAME_BYTES: usize = 255;
 
 /// Every part is safe to put in a URL.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Image {
-    /// With its port, if it has one.
+    /// The host includes the port, if the name has one.
     pub host: String,
     pub repository: String,
-    /// The digest if the name has one, else the tag.
+    /// This is the digest if the name has one, and otherwise the tag.
     pub version: String,
 }
 
 impl Image {
-    pub fn parse(name: &str) -> Option<Self> {
-        let (name, digest) = name
-            .split_once('@')
-            .map_or((name, None), |(name, digest)| (name, Some(digest)));
-        let (name, tag) = name
-            .rsplit_once(':')
-            .filter(|(_, tag)| !tag.contains('/'))
-            .unwrap_or((name, "latest"));
-        let is_host = |first: &str| {
-            first == "localhost"
-                || first.contains(|c: char| c == '.' || c == ':' || c.is_ascii_uppercase())
+    /// Reads `[host/]path[:tag][@digest]`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (tagged, digest) = match text.split_once('@') {
+            Some((tagged, digest)) => (tagged, Some(digest)),
+            None => (text, None),
         };
-        let (host, path) = name
-            .split_once('/')
-            .filter(|(first, _)| is_host(first))
-            .unwrap_or((DOCKER_HUB, name));
-        let is_valid = name.len() <= 255
+        let (name, tag) = match tagged.rsplit_once(':') {
+            // A colon in front of a slash starts a port.
+            Some((name, tag)) if !tag.contains('/') => (name, tag),
+            _ => (tagged, "latest"),
+        };
+        let (host, path) = match name.split_once('/') {
+            Some((first, path)) if looks_like_host(first) => (first, path),
+            _ => (DOCKER_HUB, name),
+        };
+        let is_valid = name.len() <= MAX_NAME_BYTES
             && is_image_tag(tag)
             && digest.is_none_or(is_digest)
-            && host
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"-.:[]".contains(&byte))
-            && url::Url::parse(&format!("https://{host}")).is_ok()
+            && is_valid_host(host)
             && path.split('/').all(is_path_component);
+        if !is_valid {
+            return None;
+        }
         let host = canonical_host(&host.to_ascii_lowercase()).to_owned();
         let repository = if host == DOCKER_HUB && !path.contains('/') {
             format!("library/{path}")
         } else {
             path.into()
         };
-        is_valid.then(|| Self {
+        Some(Self {
             host,
             repository,
             version: digest.unwrap_or(tag).into(),
@@ -53,20 +54,37 @@ impl Image {
     }
 }
 
-/// Docker Hub goes by several names.
-pub fn canonical_host(host: &str) -> &str {
-    if matches!(host, "index.docker.io" | "registry-1.docker.io") {
-        DOCKER_HUB
-    } else {
-        host
+/// Gives Docker Hub a single name, where it goes by several.
+pub(super) fn canonical_host(host: &str) -> &str {
+    match host {
+        "index.docker.io" | "registry-1.docker.io" => DOCKER_HUB,
+        other => other,
     }
 }
 
+/// This is how runtimes tell `registry.example/app` from Docker Hub's `team/app`.
+fn looks_like_host(first_component: &str) -> bool {
+    first_component == "localhost"
+        || first_component.contains(|c: char| c == '.' || c == ':' || c.is_ascii_uppercase())
+}
+
+fn is_valid_host(host: &str) -> bool {
+    let has_only_host_characters = host
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-.:[]".contains(&byte));
+    has_only_host_characters && url::Url::parse(&format!("https://{host}")).is_ok()
+}
+
 fn is_path_component(component: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    component.starts_with(is_plain)
-        && component.ends_with(is_plain)
-        && component.chars().all(|c| is_plain(c) || "._-".contains(c))
+    component.starts_with(is_lowercase_or_digit)
+        && component.ends_with(is_lowercase_or_digit)
+        && component
+            .chars()
+            .all(|c| is_lowercase_or_digit(c) || "._-".contains(c))
+}
+
+fn is_lowercase_or_digit(c: char) -> bool {
+    c.is_ascii_lowercase() || c.is_ascii_digit()
 }
 
 #[cfg(test)]

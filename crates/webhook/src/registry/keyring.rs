@@ -1,116 +1,133 @@
 //! Registry credentials from Docker configs, matched to images as the kubelet matches them.
-//! This reader does not know of credential helpers, so a pull secret can never run one.
+//!
+//! This reader ignores credential helpers, so a pod's pull secret can never make us run a program.
+
+use std::cmp::Reverse;
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use super::hosts::Located;
+use super::hosts::LocatedImage;
 use super::image::canonical_host;
 
-/// Each one tried is a request to the registry.
-const MOST_TRIED: usize = 16;
+/// Each credential that is tried costs a request to the registry.
+const MAX_CREDENTIALS_PER_IMAGE: usize = 16;
 
 #[derive(Clone, PartialEq, Eq)]
-pub enum Credential {
+pub enum RegistryCredential {
     Password {
         username: String,
         password: String,
     },
-    /// An `OAuth2` refresh token, as ACR issues.
+    /// An `OAuth2` refresh token, such as Azure's registry issues.
     IdentityToken(String),
 }
 
 #[derive(Default)]
-pub struct Keyring(Vec<Entry>);
+pub struct Keyring(Vec<KeyringEntry>);
 
-struct Entry {
-    host: String,
-    path: String,
-    credential: Credential,
+struct KeyringEntry {
+    host_pattern: String,
+    repository_prefix: String,
+    credential: RegistryCredential,
 }
 
 impl Keyring {
-    /// Adds a `config.json`. One that cannot be read adds nothing.
+    /// Adds the entries of a `config.json`. A config that cannot be read adds nothing.
     pub fn add_config(&mut self, json: &[u8]) {
-        if let Some(auths) = field(&serde_json::from_slice(json).unwrap_or_default(), "auths") {
-            self.add(auths);
+        let config: Value = serde_json::from_slice(json).unwrap_or_default();
+        if let Some(auths) = field(&config, "auths") {
+            self.add_auths(auths);
         }
     }
 
-    /// Adds a `.dockercfg`, which is the `auths` map alone.
-    pub fn add_legacy_config(&mut self, json: &[u8]) {
-        self.add(&serde_json::from_slice(json).unwrap_or_default());
+    /// Adds the entries of a `.dockercfg`, which holds only the map that `config.json` calls
+    /// `auths`.
+    pub(crate) fn add_legacy_config(&mut self, json: &[u8]) {
+        self.add_auths(&serde_json::from_slice(json).unwrap_or_default());
     }
 
-    fn add(&mut self, auths: &Value) {
-        for (key, entry) in auths.as_object().into_iter().flatten() {
-            let (host, path) = split_key(key);
-            self.0.extend(credential(entry).map(|credential| Entry {
-                host,
-                path: path.into(),
-                credential,
-            }));
+    fn add_auths(&mut self, auths: &Value) {
+        let Some(auths) = auths.as_object() else {
+            return;
+        };
+        for (key, entry) in auths {
+            if let Some(credential) = read_credential(entry) {
+                let (host, path) = split_key(key);
+                self.0.push(KeyringEntry {
+                    host_pattern: host,
+                    repository_prefix: path.into(),
+                    credential,
+                });
+            }
         }
     }
 
-    /// The most specific first, then in the order added.
-    pub(super) fn matching(&self, image: &Located) -> Vec<Credential> {
-        let mut entries: Vec<&Entry> = self
-            .0
-            .iter()
-            .filter(|entry| {
-                host_matches(&entry.host, &image.host) && image.repository.starts_with(&entry.path)
-            })
-            .collect();
+    /// Returns the most specific credentials first. Equal ones keep the order in which they came.
+    pub(super) fn matching(&self, image: &LocatedImage) -> Vec<RegistryCredential> {
+        let mut entries: Vec<_> = self.0.iter().filter(|entry| entry.matches(image)).collect();
         entries.sort_by_key(|entry| {
-            (
-                entry.host.contains('*'),
-                std::cmp::Reverse(entry.path.len()),
-            )
+            let has_wildcard = entry.host_pattern.contains('*');
+            (has_wildcard, Reverse(entry.repository_prefix.len()))
         });
         entries
             .into_iter()
-            .take(MOST_TRIED)
+            .take(MAX_CREDENTIALS_PER_IMAGE)
             .map(|entry| entry.credential.clone())
             .collect()
     }
 }
 
-/// Go's JSON reader, and so the kubelet, ignores the case of a field's name, and lets the last one win.
-fn field<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
-    object
-        .as_object()?
-        .iter()
-        .rfind(|(key, _)| key.eq_ignore_ascii_case(name))
-        .map(|(_, value)| value)
+impl KeyringEntry {
+    fn matches(&self, image: &LocatedImage) -> bool {
+        host_matches(&self.host_pattern, &image.host)
+            && image.repository.starts_with(&self.repository_prefix)
+    }
 }
 
-fn credential(entry: &Value) -> Option<Credential> {
-    let text = |name: &str| field(entry, name)?.as_str().filter(|text| !text.is_empty());
-    if let Some(token) = text("identitytoken") {
-        return Some(Credential::IdentityToken(token.into()));
+/// The kubelet's JSON reader ignores the case of a field's name, and lets the last such field win.
+fn field<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
+    let mut fields = object.as_object()?.iter();
+    let (_, value) = fields.rfind(|(key, _)| key.eq_ignore_ascii_case(name))?;
+    Some(value)
+}
+
+/// An empty string counts as a missing field.
+fn text_field<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
+    let text = field(object, name)?.as_str();
+    text.filter(|text| !text.is_empty())
+}
+
+fn read_credential(entry: &Value) -> Option<RegistryCredential> {
+    if let Some(token) = text_field(entry, "identitytoken") {
+        return Some(RegistryCredential::IdentityToken(token.into()));
     }
-    let password = |username: &str, password: &str| Credential::Password {
+    if let Some(auth) = text_field(entry, "auth") {
+        return decode_auth(auth);
+    }
+    match (text_field(entry, "username"), text_field(entry, "password")) {
+        (None, None) => None,
+        (username, password) => Some(RegistryCredential::Password {
+            username: username.unwrap_or_default().into(),
+            password: password.unwrap_or_default().into(),
+        }),
+    }
+}
+
+/// Reads `username:password` in base64, with or without padding and line breaks.
+fn decode_auth(auth: &str) -> Option<RegistryCredential> {
+    let unpadded = auth.replace(['\n', '\r', '='], "");
+    let decoded = BASE64_STANDARD_NO_PAD.decode(unpadded).ok()?;
+    let (username, password) = str::from_utf8(&decoded).ok()?.split_once(':')?;
+    Some(RegistryCredential::Password {
         username: username.into(),
         password: password.into(),
-    };
-    let Some(auth) = text("auth") else {
-        let (name, secret) = (text("username"), text("password"));
-        return name
-            .or(secret)
-            .map(|_| password(name.unwrap_or_default(), secret.unwrap_or_default()));
-    };
-    let decoded = BASE64_STANDARD_NO_PAD
-        .decode(auth.replace(['\n', '\r', '='], ""))
-        .ok()?;
-    str::from_utf8(&decoded)
-        .ok()?
-        .split_once(':')
-        .map(|(name, secret)| password(name, secret))
+    })
 }
 
-/// A config's key may be a host, a URL, or either with a repository's prefix.
+/// Splits a key of a Docker config into its host and its repository prefix. The key may be a host
+/// or a URL, and the prefix may be empty.
 pub(super) fn split_key(key: &str) -> (String, &str) {
     let key = key
         .strip_prefix("https://")
@@ -121,7 +138,7 @@ pub(super) fn split_key(key: &str) -> (String, &str) {
         .strip_prefix("v1/")
         .or_else(|| path.strip_prefix("v2/"))
         .unwrap_or(path);
-    // A URL's host, which this is compared with, leaves out its scheme's own port.
+    // The host is compared with that of a URL, which leaves out its scheme's default port.
     let host = host
         .strip_suffix(":443")
         .or_else(|| host.strip_suffix(":80"))
@@ -129,7 +146,7 @@ pub(super) fn split_key(key: &str) -> (String, &str) {
     (canonical_host(&host.to_ascii_lowercase()).into(), path)
 }
 
-/// `*` stands for one label or part of it. Ports must be equal.
+/// In the pattern, `*` stands for one label or a part of one. The ports must be equal.
 fn host_matches(pattern: &str, host: &str) -> bool {
     let (pattern, pattern_port) = pattern.split_once(':').unwrap_or((pattern, ""));
     let (host, port) = host.split_once(':').unwrap_or((host, ""));
@@ -150,11 +167,14 @@ mod tests {
         let image = Hosts::default()
             .locate(Image::parse(image).unwrap())
             .unwrap();
-        let user = |credential| match credential {
-            Credential::Password { username, .. } => username,
-            Credential::IdentityToken(token) => token,
-        };
         keyring.matching(&image).into_iter().map(user).collect()
+    }
+
+    fn user(credential: RegistryCredential) -> String {
+        match credential {
+            RegistryCredential::Password { username, .. } => username,
+            RegistryCredential::IdentityToken(token) => token,
+        }
     }
 
     #[test]

@@ -1,193 +1,178 @@
-//! One identity's requests for one image: anonymous, basic or token authentication.
+//! Makes the requests for one image with one credential, and answers the registry's challenges.
 
 use std::time::Duration;
 
+use http_auth::{ChallengeParser, ChallengeRef};
 use reqwest::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Deserialize;
 use url::Url;
 
-use super::failure::Failure;
-use super::hosts::Located;
-use super::keyring::Credential;
-use super::transport::{Reply, Transport};
+use super::error::LookupError;
+use super::hosts::LocatedImage;
+use super::keyring::RegistryCredential;
+use super::transport::{RegistryReply, RegistryTransport};
 
-/// How often a throttled request is repeated, and the longest `Retry-After` that is waited for.
-const RETRIES: usize = 4;
-const LONGEST_PAUSE_SECONDS: u64 = 3;
+const MAX_RETRIES_WHEN_THROTTLED: usize = 4;
+/// A request is not repeated if its `Retry-After` is longer than this.
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(3);
+const MAX_TOKEN_BYTES: usize = 64 * 1024;
 
-pub struct Session<'a> {
-    transport: &'a Transport,
-    pub image: &'a Located,
-    credential: Option<Credential>,
-    scheme: Option<Scheme>,
-    /// Not with an older answer at hand, which serves sooner.
-    waits_when_throttled: bool,
+/// A clone keeps the authorization, so parallel requests need no token of their own.
+#[derive(Clone)]
+pub struct RegistrySession<'a> {
+    transport: &'a RegistryTransport,
+    pub image: &'a LocatedImage,
+    credential: Option<RegistryCredential>,
+    /// This is `None` until the registry has sent a challenge.
+    authorization: Option<Authorization>,
+    retries_when_throttled: usize,
 }
 
 #[derive(Clone)]
-enum Scheme {
+enum Authorization {
     Basic,
     Bearer(String),
 }
 
-impl<'a> Session<'a> {
+/// A token service's reply. Services differ in which field they fill.
+#[derive(Deserialize)]
+struct TokenGrant {
+    token: Option<String>,
+    access_token: Option<String>,
+}
+
+impl<'a> RegistrySession<'a> {
     pub fn new(
-        transport: &'a Transport,
-        image: &'a Located,
-        credential: Option<Credential>,
-        waits_when_throttled: bool,
+        transport: &'a RegistryTransport,
+        image: &'a LocatedImage,
+        credential: Option<RegistryCredential>,
     ) -> Self {
         Self {
             transport,
             image,
             credential,
-            scheme: None,
-            waits_when_throttled,
+            authorization: None,
+            retries_when_throttled: MAX_RETRIES_WHEN_THROTTLED,
         }
     }
 
-    /// Another session with the same standing, to ask in parallel.
-    pub fn fork(&self) -> Self {
-        Self {
-            credential: self.credential.clone(),
-            scheme: self.scheme.clone(),
-            ..*self
-        }
+    pub fn give_up_when_throttled(&mut self) {
+        self.retries_when_throttled = 0;
     }
 
-    /// `kind` is `manifests` or `blobs`; `version` is a checked tag or digest.
+    /// `collection` is `manifests` or `blobs`. The caller has checked that `version` is a tag or a
+    /// digest.
     pub async fn request(
         &mut self,
         method: Method,
-        kind: &str,
+        collection: &str,
         version: &str,
-    ) -> Result<Reply, Failure> {
+    ) -> Result<RegistryReply, LookupError> {
+        let repository = &self.image.repository;
         let mut url = self.image.origin.clone();
-        url.set_path(&format!("/v2/{}/{kind}/{version}", self.image.repository));
-        let mut reply = self
-            .send(&method, &url, |request| self.authorize(request))
-            .await?;
-        let is_own = |reply: &Reply| reply.url.origin() == url.origin();
-        if reply.status == StatusCode::UNAUTHORIZED && is_own(&reply) && self.scheme.is_none() {
-            self.scheme = Some(self.answer(&reply).await?);
-            reply = self
-                .send(&method, &url, |request| self.authorize(request))
-                .await?;
+        url.set_path(&format!("/v2/{repository}/{collection}/{version}"));
+
+        let mut reply = self.send_authorized(&method, &url).await?;
+        if reply.status == StatusCode::UNAUTHORIZED
+            && self.is_from_registry(&reply)
+            && self.authorization.is_none()
+        {
+            self.authorization = Some(self.answer_challenge(&reply).await?);
+            reply = self.send_authorized(&method, &url).await?;
         }
-        if reply.status == StatusCode::UNAUTHORIZED && !is_own(&reply) {
-            // Another host gets none of the registry's credentials, and its token goes nowhere else.
-            let mut stranger = Self {
+        if reply.status == StatusCode::UNAUTHORIZED && !self.is_from_registry(&reply) {
+            // A redirect has led to another host. That host gets none of the registry's
+            // credentials, and the token that it grants is sent nowhere else.
+            let mut anonymous = Self {
                 credential: None,
-                scheme: None,
+                authorization: None,
                 ..*self
             };
-            stranger.scheme = Some(stranger.answer(&reply).await?);
-            reply = stranger
-                .send(&method, &reply.url, |request| stranger.authorize(request))
-                .await?;
+            anonymous.authorization = Some(anonymous.answer_challenge(&reply).await?);
+            reply = anonymous.send_authorized(&method, &reply.url).await?;
         }
-        reply.success()
+        reply.require_success()
     }
 
+    fn is_from_registry(&self, reply: &RegistryReply) -> bool {
+        reply.url.origin() == self.image.origin.origin()
+    }
+
+    async fn send_authorized(
+        &self,
+        method: &Method,
+        url: &Url,
+    ) -> Result<RegistryReply, LookupError> {
+        self.send(method, url, |request| match &self.authorization {
+            Some(Authorization::Bearer(token)) => request.bearer_auth(token),
+            Some(Authorization::Basic) => self.with_password(request),
+            None => request,
+        })
+        .await
+    }
+
+    /// Repeats a request that the server throttles.
     async fn send(
         &self,
         method: &Method,
         url: &Url,
         authorize: impl Fn(RequestBuilder) -> RequestBuilder,
-    ) -> Result<Reply, Failure> {
-        let mut retries = if self.waits_when_throttled {
-            RETRIES
-        } else {
-            0
-        };
+    ) -> Result<RegistryReply, LookupError> {
+        let mut retries_left = self.retries_when_throttled;
         loop {
-            let reply = self.transport.send(method.clone(), url, &authorize).await?;
-            let asked = reply
-                .headers
-                .get(RETRY_AFTER)
-                .and_then(|seconds| seconds.to_str().ok()?.parse().ok());
-            let seconds = asked.unwrap_or(1).max(1);
-            if reply.status != StatusCode::TOO_MANY_REQUESTS
-                || retries == 0
-                || seconds > LONGEST_PAUSE_SECONDS
-            {
+            let reply = self.transport.send(method, url, &authorize).await?;
+            let is_throttled = reply.status == StatusCode::TOO_MANY_REQUESTS;
+            let delay = retry_delay(&reply);
+            if !is_throttled || retries_left == 0 || delay > MAX_RETRY_DELAY {
                 return Ok(reply);
             }
-            retries -= 1;
-            tokio::time::sleep(Duration::from_secs(seconds)).await;
-        }
-    }
-
-    fn authorize(&self, request: RequestBuilder) -> RequestBuilder {
-        match &self.scheme {
-            Some(Scheme::Bearer(token)) => request.bearer_auth(token),
-            Some(Scheme::Basic) => self.with_password(request),
-            None => request,
+            retries_left -= 1;
+            tokio::time::sleep(delay).await;
         }
     }
 
     fn with_password(&self, request: RequestBuilder) -> RequestBuilder {
         match &self.credential {
-            Some(Credential::Password { username, password }) => {
+            Some(RegistryCredential::Password { username, password }) => {
                 request.basic_auth(username, Some(password))
             }
             _ => request,
         }
     }
 
-    async fn answer(&self, refusal: &Reply) -> Result<Scheme, Failure> {
-        let headers = refusal
-            .headers
-            .get_all(WWW_AUTHENTICATE)
-            .into_iter()
-            .filter_map(|header| header.to_str().ok());
-        let challenges: Vec<_> = headers
-            .flat_map(|header| http_auth::ChallengeParser::new(header).map_while(Result::ok))
-            .collect();
-        let Some(bearer) = challenges
-            .iter()
-            .find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))
-        else {
-            return if self.credential.is_some() {
-                Ok(Scheme::Basic)
-            } else {
-                Err(Failure::Unauthorized)
+    /// Finds the authorization that a reply with the status 401 asks for.
+    async fn answer_challenge(&self, reply: &RegistryReply) -> Result<Authorization, LookupError> {
+        let Some(challenge) = bearer_challenge(reply) else {
+            return match self.credential {
+                Some(_) => Ok(Authorization::Basic),
+                None => Err(LookupError::Unauthorized),
             };
         };
-        let parameter = |name: &str| {
-            bearer
-                .params
-                .iter()
-                .find(|(key, _)| key.eq_ignore_ascii_case(name))
-                .map(|(_, value)| value.to_unescaped())
+        let realm = parameter(&challenge, "realm").ok_or(LookupError::BadReply)?;
+        let realm = Url::parse(&realm).map_err(|_| LookupError::BadReply)?;
+        let scope = match parameter(&challenge, "scope") {
+            // Behind a redirect, the repository may have another name. No credential is sent there.
+            Some(scope) if !self.is_from_registry(reply) => scope,
+            // A credential is spent only on the repository that was asked for.
+            _ => format!("repository:{}:pull", self.image.repository),
         };
-        let realm = parameter("realm")
-            .and_then(|realm| Url::parse(&realm).ok())
-            .ok_or(Failure::BadReply)?;
-        // Behind a redirect the repository may have another name. Credentials are spent only on the one asked for.
-        let scope =
-            parameter("scope").filter(|_| refusal.url.origin() != self.image.origin.origin());
-        let scope = scope.unwrap_or_else(|| format!("repository:{}:pull", self.image.repository));
-        self.token(realm, &scope, parameter("service"))
-            .await
-            .map(Scheme::Bearer)
+        let service = parameter(&challenge, "service");
+        let token = self.fetch_token(realm, &scope, service.as_deref()).await?;
+        Ok(Authorization::Bearer(token))
     }
 
-    async fn token(
+    async fn fetch_token(
         &self,
         mut realm: Url,
         scope: &str,
-        service: Option<String>,
-    ) -> Result<String, Failure> {
-        #[derive(Deserialize)]
-        struct Grant {
-            token: Option<String>,
-            access_token: Option<String>,
-        }
+        service: Option<&str>,
+    ) -> Result<String, LookupError> {
         let mut fields = vec![("scope", scope)];
-        fields.extend(service.as_deref().map(|service| ("service", service)));
-        let reply = if let Some(Credential::IdentityToken(token)) = &self.credential {
+        if let Some(service) = service {
+            fields.push(("service", service));
+        }
+        let reply = if let Some(RegistryCredential::IdentityToken(token)) = &self.credential {
             fields.extend([
                 ("grant_type", "refresh_token"),
                 ("client_id", "op-injector"),
@@ -200,17 +185,41 @@ impl<'a> Session<'a> {
             self.send(&Method::GET, &realm, |request| self.with_password(request))
                 .await?
         };
-        // OAuth2 reports bad credentials so.
+        // OAuth2 reports bad credentials with the status 400.
         if reply.status == StatusCode::BAD_REQUEST {
-            return Err(Failure::Unauthorized);
+            return Err(LookupError::Unauthorized);
         }
-        let grant: Grant =
-            serde_json::from_slice(&reply.success()?.body).map_err(|_| Failure::BadReply)?;
-        grant
-            .token
-            .filter(|token| !token.is_empty())
-            .or(grant.access_token)
-            .filter(|token| token.len() <= 64 * 1024)
-            .ok_or(Failure::BadReply)
+        let reply = reply.require_success()?;
+        let grant: TokenGrant =
+            serde_json::from_slice(&reply.body).map_err(|_| LookupError::BadReply)?;
+        let token = match grant.token {
+            Some(token) if !token.is_empty() => token,
+            _ => grant.access_token.ok_or(LookupError::BadReply)?,
+        };
+        if token.len() > MAX_TOKEN_BYTES {
+            return Err(LookupError::BadReply);
+        }
+        Ok(token)
     }
+}
+
+/// The reply's `Retry-After`, and at least a second.
+fn retry_delay(reply: &RegistryReply) -> Duration {
+    let header = reply.headers.get(RETRY_AFTER);
+    let seconds: Option<u64> = header.and_then(|value| value.to_str().ok()?.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(1).max(1))
+}
+
+fn bearer_challenge(reply: &RegistryReply) -> Option<ChallengeRef<'_>> {
+    let headers = reply.headers.get_all(WWW_AUTHENTICATE).into_iter();
+    headers
+        .filter_map(|header| header.to_str().ok())
+        .flat_map(|header| ChallengeParser::new(header).map_while(Result::ok))
+        .find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))
+}
+
+fn parameter(challenge: &ChallengeRef<'_>, name: &str) -> Option<String> {
+    let mut parameters = challenge.params.iter();
+    let (_, value) = parameters.find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+    Some(value.to_unescaped())
 }

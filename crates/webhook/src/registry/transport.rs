@@ -1,158 +1,172 @@
-//! HTTP to registries: every hop is judged by [`Hosts`], and every reply is limited in size.
+//! HTTP to registries. [`Hosts`] judges every hop of a request, and every reply is limited in size.
 
 use std::error::Error;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use op_runtime::budget::Share;
+use op_runtime::tls::trust;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{ACCEPT, HeaderMap, LOCATION};
-use reqwest::{Client, Method, RequestBuilder, StatusCode, redirect};
+use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Response, StatusCode, redirect};
 use tokio::sync::Semaphore;
 use url::Url;
 
-use super::failure::Failure;
-use super::hosts::{self, Access, Hosts};
-use op_runtime::budget::Share;
-use op_runtime::tls::trust;
+use super::error::LookupError;
+use super::hosts::{self, HostAccess, Hosts};
 
-const LARGEST_REPLY: usize = 2 << 20;
-const BYTES_IN_FLIGHT: usize = 16 << 20;
-const MOST_REDIRECTS: usize = 5;
-const ACCEPTED: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
-    application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json, */*";
+const MAX_REPLY_BYTES: usize = 2 << 20;
+const MAX_BYTES_IN_FLIGHT: usize = 16 << 20;
+const MAX_REDIRECTS: usize = 5;
+const ACCEPTED_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
+    application/vnd.oci.image.manifest.v1+json, \
+    application/vnd.docker.distribution.manifest.list.v2+json, \
+    application/vnd.docker.distribution.manifest.v2+json, */*";
 
-/// Holds no credentials or cookies, so all pods can share it.
-pub struct Transport {
+/// The transport holds no credentials or cookies, so all pods can share it.
+pub struct RegistryTransport {
     pub hosts: Hosts,
-    named: Client,
-    guarded: Client,
-    bytes: Arc<Semaphore>,
+    /// The client for [`HostAccess::Named`].
+    named_client: Client,
+    /// The client for [`HostAccess::Guarded`].
+    guarded_client: Client,
+    bytes_in_flight: Arc<Semaphore>,
 }
 
-pub struct Reply {
+pub struct RegistryReply {
     pub status: StatusCode,
     pub headers: HeaderMap,
-    /// Empty unless the status is a success.
+    /// The body is empty unless the status is a success.
     pub body: Vec<u8>,
-    /// Where the redirects ended.
+    /// The URL at which the redirects ended.
     pub url: Url,
-    _share: Share,
+    _reservation: Share,
 }
 
-impl Transport {
+impl RegistryTransport {
     pub fn new(hosts: Hosts, ca_file: Option<&Path>) -> anyhow::Result<Self> {
-        let tls = trust::client_config(
-            ca_file
-                .map(trust::read_bundle)
-                .transpose()?
-                .unwrap_or_default(),
-        )?;
-        let client = || {
-            Client::builder()
-                .tls_backend_preconfigured(tls.clone())
-                .redirect(redirect::Policy::none())
-                .user_agent(concat!("op-injector/", env!("CARGO_PKG_VERSION")))
-                .connect_timeout(Duration::from_secs(5))
-                .pool_idle_timeout(Duration::from_secs(15))
-                .pool_max_idle_per_host(4)
+        let bundle = match ca_file {
+            Some(path) => trust::read_bundle(path)?,
+            None => Vec::new(),
         };
+        let tls = trust::client_config(bundle)?;
+        let named = client_builder().tls_backend_preconfigured(tls.clone());
+        let guarded = client_builder().tls_backend_preconfigured(tls);
         Ok(Self {
             hosts,
-            named: client().build()?,
-            guarded: client().dns_resolver(NoLocalAddresses).build()?,
-            bytes: Semaphore::new(BYTES_IN_FLIGHT).into(),
+            named_client: named.build()?,
+            guarded_client: guarded.dns_resolver(NoLocalAddresses).build()?,
+            bytes_in_flight: Semaphore::new(MAX_BYTES_IN_FLIGHT).into(),
         })
     }
 
-    /// `authorize` is applied only to requests for `url`'s own origin.
+    /// Follows redirects. `authorize` is applied only to the requests that go to `url`'s own
+    /// origin.
     pub async fn send(
         &self,
-        method: Method,
+        method: &Method,
         url: &Url,
         authorize: impl Fn(RequestBuilder) -> RequestBuilder,
-    ) -> Result<Reply, Failure> {
-        let mut next = url.clone();
-        for _ in 0..=MOST_REDIRECTS {
-            let client = match self.hosts.access(&next) {
-                Some(Access::Named) => &self.named,
-                Some(Access::Guarded) => &self.guarded,
-                None => {
-                    tracing::warn!(
-                        scheme = next.scheme(),
-                        host = hosts::authority(&next),
-                        "a registry leads to a host that is not allowed"
-                    );
-                    return Err(Failure::DetourNotAllowed);
-                }
-            };
-            let is_foreign = next.origin() != url.origin();
-            let request = client
-                .request(method.clone(), next.clone())
-                .header(ACCEPT, ACCEPTED);
-            let request = if is_foreign {
-                request
-            } else {
-                authorize(request)
-            };
-            let mut response = request
-                .send()
-                .await
-                .map_err(|error| unreachable(error, &next))?;
-            let status = response.status();
-            if status.is_redirection() {
-                let location = response
-                    .headers()
-                    .get(LOCATION)
-                    .and_then(|location| location.to_str().ok());
-                next = location
-                    .and_then(|location| next.join(location).ok())
-                    .ok_or(Failure::BadReply)?;
-                continue;
+    ) -> Result<RegistryReply, LookupError> {
+        let mut hop = url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let mut request = self
+                .client_for(&hop)?
+                .request(method.clone(), hop.clone())
+                .header(ACCEPT, ACCEPTED_TYPES);
+            if hop.origin() == url.origin() {
+                request = authorize(request);
             }
-
-            let (mut body, mut share) = (Vec::new(), Share::empty(&self.bytes));
-            while status.is_success()
-                && let Some(chunk) = response
-                    .chunk()
-                    .await
-                    .map_err(|error| unreachable(error, &next))?
-            {
-                if body.len() + chunk.len() > LARGEST_REPLY {
-                    return Err(Failure::TooLarge);
-                }
-                if !share.grow_to(body.len() + chunk.len()) {
-                    return Err(Failure::Busy);
-                }
-                body.extend_from_slice(&chunk);
+            let response = request.send().await;
+            let response = response.map_err(|error| report_network_error(error, &hop))?;
+            if !response.status().is_redirection() {
+                return self.read_reply(response, hop).await;
             }
-            return Ok(Reply {
-                status,
-                headers: std::mem::take(response.headers_mut()),
-                body,
-                url: next,
-                _share: share,
-            });
+            hop = redirect_target(&response, &hop).ok_or(LookupError::BadReply)?;
         }
-        Err(Failure::BadReply)
+        Err(LookupError::BadReply)
+    }
+
+    fn client_for(&self, url: &Url) -> Result<&Client, LookupError> {
+        match self.hosts.access(url) {
+            Some(HostAccess::Named) => Ok(&self.named_client),
+            Some(HostAccess::Guarded) => Ok(&self.guarded_client),
+            None => {
+                tracing::warn!(
+                    scheme = url.scheme(),
+                    host = hosts::authority(url),
+                    "a registry leads to a host that is not allowed"
+                );
+                Err(LookupError::DetourNotAllowed)
+            }
+        }
+    }
+
+    async fn read_reply(
+        &self,
+        mut response: Response,
+        url: Url,
+    ) -> Result<RegistryReply, LookupError> {
+        let status = response.status();
+        let mut body = Vec::new();
+        let mut reservation = Share::empty(&self.bytes_in_flight);
+        while status.is_success() {
+            let chunk = match response.chunk().await {
+                Ok(Some(chunk)) => chunk,
+                Ok(None) => break,
+                Err(error) => return Err(report_network_error(error, &url)),
+            };
+            let size = body.len() + chunk.len();
+            if size > MAX_REPLY_BYTES {
+                return Err(LookupError::TooLarge);
+            }
+            if !reservation.grow_to(size) {
+                return Err(LookupError::Busy);
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(RegistryReply {
+            status,
+            headers: std::mem::take(response.headers_mut()),
+            body,
+            url,
+            _reservation: reservation,
+        })
     }
 }
 
-impl Reply {
-    pub fn success(self) -> Result<Self, Failure> {
+impl RegistryReply {
+    pub fn require_success(self) -> Result<Self, LookupError> {
         match self.status.as_u16() {
             200..300 => Ok(self),
-            401 | 403 => Err(Failure::Unauthorized),
-            404 => Err(Failure::NotFound),
-            429 => Err(Failure::Throttled),
-            408 | 500.. => Err(Failure::Unreachable),
-            _ => Err(Failure::BadReply),
+            401 | 403 => Err(LookupError::Unauthorized),
+            404 => Err(LookupError::NotFound),
+            429 => Err(LookupError::Throttled),
+            408 | 500.. => Err(LookupError::Unreachable),
+            _ => Err(LookupError::BadReply),
         }
     }
 }
 
-fn unreachable(error: reqwest::Error, url: &Url) -> Failure {
-    // A redirect's URL may be signed, and so is a secret.
+fn client_builder() -> ClientBuilder {
+    Client::builder()
+        // `send` follows redirects itself, so that it can judge each one.
+        .redirect(redirect::Policy::none())
+        .user_agent(concat!("op-injector/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(Duration::from_secs(5))
+        .pool_idle_timeout(Duration::from_secs(15))
+        .pool_max_idle_per_host(4)
+}
+
+fn redirect_target(response: &Response, base: &Url) -> Option<Url> {
+    let location = response.headers().get(LOCATION)?.to_str().ok()?;
+    base.join(location).ok()
+}
+
+/// Logs the cause, and returns the error that the pod's author is shown.
+fn report_network_error(error: reqwest::Error, url: &Url) -> LookupError {
+    // The URL is left out, because a redirect's URL may be signed, which makes it a secret.
     let error = anyhow::Error::from(error.without_url());
     tracing::warn!(
         error = format!("{error:#}"),
@@ -160,9 +174,9 @@ fn unreachable(error: reqwest::Error, url: &Url) -> Failure {
         "cannot reach a registry"
     );
     if error.chain().any(<dyn Error>::is::<OnlyLocalAddresses>) {
-        Failure::DetourNotAllowed
+        LookupError::DetourNotAllowed
     } else {
-        Failure::Unreachable
+        LookupError::Unreachable
     }
 }
 
@@ -170,13 +184,15 @@ fn unreachable(error: reqwest::Error, url: &Url) -> Failure {
 #[error("the name resolves only to loopback or link-local addresses")]
 struct OnlyLocalAddresses;
 
-/// Filters the very addresses that are connected to, so a name cannot change its answer in between.
+/// A resolver that drops local addresses. The client connects to exactly the addresses that were
+/// checked, so a name server cannot give one answer for the check and another for the connection.
 struct NoLocalAddresses;
 
 impl Resolve for NoLocalAddresses {
     fn resolve(&self, name: Name) -> Resolving {
         Box::pin(async move {
-            // `Hosts` refuses this name as a target, so here it can only be the proxy's.
+            // `Hosts` refuses a registry named `localhost`, so here that can only be a proxy's
+            // name.
             let is_proxy = name.as_str() == "localhost";
             let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
             let addresses: Vec<_> = found
@@ -194,15 +210,12 @@ impl Resolve for NoLocalAddresses {
 mod tests {
     use super::*;
 
-    /// The resolver reads an address as itself, so no name server is asked and nothing is contacted.
+    /// The system's resolver reads an IP address as itself, so no server is contacted.
     #[tokio::test]
     async fn resolved_local_addresses_are_dropped() {
-        let resolve = |name: &str| NoLocalAddresses.resolve(name.parse().unwrap());
-        assert!(
-            resolve("127.0.0.2")
-                .await
-                .is_err_and(|error| error.is::<OnlyLocalAddresses>())
-        );
-        assert_eq!(resolve("192.0.2.7").await.unwrap().count(), 1);
+        let local = NoLocalAddresses.resolve("127.0.0.2".parse().unwrap()).await;
+        assert!(local.is_err_and(|error| error.is::<OnlyLocalAddresses>()));
+        let other = NoLocalAddresses.resolve("192.0.2.7".parse().unwrap()).await;
+        assert_eq!(other.unwrap().count(), 1);
     }
 }

@@ -1,13 +1,17 @@
-//! Why a look-up failed, in words for the pod's author. None repeats what a registry said.
+//! Why a look-up failed, in words for the pod's author.
+//!
+//! No message repeats what a server said, so a pod cannot use us to read from a private network.
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Failure {
+pub enum LookupError {
     #[error("that is not a valid image name; correct it")]
     BadName,
     #[error("the injector may not contact {0}; add it to registry.allowed")]
     HostNotAllowed(String),
+    /// A redirect, a token service or a DNS answer leads to a forbidden host.
     #[error(
-        "the look-up leads to a host that the injector may not contact; its log names the host to add to registry.allowed"
+        "the look-up leads to a host that the injector may not contact; \
+         its log names the host to add to registry.allowed"
     )]
     DetourNotAllowed,
     #[error("the registry refused access; check the image's name and the pod's imagePullSecrets")]
@@ -31,30 +35,37 @@ pub enum Failure {
     #[error("the image has no Linux variant; use one that has")]
     NotLinux,
     #[error(
-        "it differs between the image's architectures; choose one with the node selector kubernetes.io/arch"
+        "it differs between the image's architectures; \
+         choose one with the node selector kubernetes.io/arch"
     )]
     Disagreement,
 }
 
-impl Failure {
-    /// The same, with the remedies that `op-injector inject` has.
+impl LookupError {
+    /// The message for `op-injector inject`, whose remedies are flags and not chart values.
     pub fn for_command_line(&self) -> String {
         match self {
             Self::HostNotAllowed(host) => {
                 format!("{host} must be named with --allowed-registry or --insecure-registry")
             }
-            Self::DetourNotAllowed => "the look-up leads to the host above; name it with --allowed-registry".into(),
-            Self::Unauthorized => "the registry refused access; check the image's name, and run `docker login`".into(),
-            Self::Credentials => "your Docker config or its credential helper failed; see above".into(),
-            Self::Unreachable => {
-                "the registry is down or cannot be reached; for plain HTTP, pass --insecure-registry".into()
+            Self::DetourNotAllowed => {
+                "the look-up leads to the host above; name it with --allowed-registry".into()
             }
+            Self::Unauthorized => {
+                "the registry refused access; check the image's name, and run `docker login`".into()
+            }
+            Self::Credentials => {
+                "your Docker config or its credential helper failed; see above".into()
+            }
+            Self::Unreachable => "the registry is down or cannot be reached; \
+                                  for plain HTTP, pass --insecure-registry"
+                .into(),
             other => other.to_string(),
         }
     }
 
-    /// Whether the failure says nothing about the image, so that an earlier answer still stands.
-    pub fn is_passing(&self) -> bool {
+    /// Returns whether the error says nothing about the image, so that a cached entrypoint stands.
+    pub(crate) fn is_temporary(&self) -> bool {
         matches!(
             self,
             Self::Throttled
@@ -66,8 +77,8 @@ impl Failure {
         )
     }
 
-    /// Registries hide a private image behind either answer.
-    pub fn other_credentials_may_help(&self) -> bool {
+    /// Some registries refuse access to a private image, and others say that it does not exist.
+    pub(crate) fn other_credentials_may_help(&self) -> bool {
         matches!(self, Self::Unauthorized | Self::NotFound)
     }
 }
