@@ -1,155 +1,192 @@
-//! Entry points for the targets in `fuzz/`. Only `cargo fuzz` and the tests compile this.
+//! Entry points for the targets in `fuzz/`. Only `cargo fuzz` and the tests compile this file.
+//!
+//! A target that returned early for ordinary input would find nothing, and nobody would notice. So
+//! each function returns what it has checked, and the tests below assert on that.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1::PodTemplateSpec;
 use op_contract::expansion::{self, Token};
 use op_contract::{reference, template};
-use serde_json::Value;
-
-use crate::cli::manifests;
 use op_core::Config;
 use op_core::decide::{DecisionInput, Undecided, decide};
 use op_core::message::{Denial, Warnings};
 use op_core::observe::Observation;
 use op_core::patch::Patch;
-use op_core::pod::{Entrypoint, ImageQuery, Pod};
+use op_core::pod::{Entrypoint, Entrypoints, ImageQuery, Pod};
 use op_core::settings::{Defaults, SettingSource, options};
 use op_core::syntax::is_object_name;
-use op_webhook::admission::review;
+use op_webhook::admission::request::AdmissionRequest;
+use op_webhook::admission::response::AdmissionResponse;
 use op_webhook::registry::image::Image;
 use op_webhook::registry::{HostPattern, Hosts, Keyring, Mirror};
+use serde_json::Value;
 
-/// An image's name stands in for its entrypoint, so that the fuzzer chooses that too.
-fn patch(pod: &Pod<'_>) -> Result<Patch, Denial> {
-    let (config, namespace) = (
-        Config {
+use crate::cli::manifests;
+
+/// Checks that any body is decoded or refused, and that every answer is JSON with the request's
+/// uid. Returns the answer that was checked, or `None` if the body was refused.
+pub fn review(body: &[u8]) -> Option<Value> {
+    let request = AdmissionRequest::<Pod<'_>>::decode(body).ok()?;
+    let response = match request.object.as_ref().map(patch_for) {
+        Some(Ok(patch)) => AdmissionResponse::patch(&request.uid, &patch),
+        Some(Err(denial)) => AdmissionResponse::deny(&request.uid, &denial),
+        None => AdmissionResponse::allow(&request.uid),
+    };
+    let answer: Value = serde_json::from_slice(&response.encode()).unwrap();
+    assert_eq!(answer["response"]["uid"], *request.uid);
+    Some(answer)
+}
+
+/// Checks that a pod's patch applies, and that a second pass changes nothing. Returns whether the
+/// pod was injected and passed both checks.
+pub fn pod(json: &[u8]) -> bool {
+    let Some(mut value) = as_from_api_server(json) else {
+        return false;
+    };
+    let original = value.to_string();
+    let Ok(pod) = serde_json::from_str::<Pod<'_>>(&original) else {
+        return false;
+    };
+    let Ok(first_patch) = patch_for(&pod) else {
+        return false;
+    };
+    first_patch.apply(&mut value).unwrap();
+    // The API server would reject the pod after admission, so its second pass does not matter.
+    if !has_valid_container_names(&pod) {
+        return false;
+    }
+    let injected = value.to_string();
+    let second_patch = patch_for(&serde_json::from_str(&injected).unwrap()).unwrap();
+    assert!(second_patch.is_empty(), "{original}");
+    !first_patch.is_empty()
+}
+
+/// An API server sends a pod with metadata, with fields of the right types, and no unknown ones.
+fn as_from_api_server(json: &[u8]) -> Option<Value> {
+    let typed: PodTemplateSpec = serde_json::from_slice(json).ok()?;
+    typed.metadata.as_ref()?;
+    Some(serde_json::to_value(typed).unwrap())
+}
+
+fn has_valid_container_names(pod: &Pod<'_>) -> bool {
+    let mut seen = BTreeSet::new();
+    pod.containers()
+        .all(|(_, container)| is_object_name(&container.name) && seen.insert(&*container.name))
+}
+
+fn patch_for(pod: &Pod<'_>) -> Result<Patch, Denial> {
+    let input = DecisionInput {
+        observation: &Observation::of(pod),
+        pod_bytes: 0,
+        namespace: &Defaults::default(),
+        config: &Config {
             init_uid: Some(999),
             ..Config::default()
         },
-        Defaults::default(),
-    );
-    let look_up = |query: ImageQuery| {
-        let mut words = query.image.split(' ').map(String::from);
-        let found = Entrypoint {
-            entrypoint: words.by_ref().take(2).collect(),
-            cmd: words.collect(),
-        };
-        (query.image, Ok(Arc::new(found)))
     };
-    let case = DecisionInput {
-        observation: &Observation::of(pod),
-        pod_bytes: 0,
-        namespace: &namespace,
-        config: &config,
-    };
-    match decide(
-        case,
-        |images| Ok::<_, Infallible>(images.into_iter().map(look_up).collect()),
+    let decided = decide(
+        input,
+        |images| Ok::<_, Infallible>(entrypoints_from_names(images)),
         &mut Warnings::default(),
-    ) {
+    );
+    match decided {
         Ok(decision) => Ok(decision.patch),
         Err(Undecided::Denied(denial)) => Err(denial),
     }
 }
 
-/// Any body is decoded or refused, and every answer is JSON.
-pub fn review(body: &[u8]) {
-    let Ok((request, _)) = review::decode::<Pod<'_>>(body) else {
-        return;
-    };
-    let outcome = request.object.as_ref().map(patch).transpose();
-    let answer = review::encode(&request.uid, outcome.as_ref().map(Option::as_ref), &[]);
-    assert_eq!(
-        serde_json::from_slice::<Value>(&answer).unwrap()["response"]["uid"],
-        *request.uid
-    );
+/// The words of an image's name stand in for its entrypoint, so that the fuzzer chooses that too.
+fn entrypoints_from_names(images: Vec<ImageQuery>) -> Entrypoints {
+    let mut entrypoints = Entrypoints::default();
+    for query in images {
+        let mut words = query.image.split(' ').map(String::from);
+        let found = Entrypoint {
+            entrypoint: words.by_ref().take(2).collect(),
+            cmd: words.collect(),
+        };
+        entrypoints.insert(query.image, Ok(Arc::new(found)));
+    }
+    entrypoints
 }
 
-/// The patch for a pod applies, and a second pass is empty. Returns whether the pod was injected.
-pub fn pod(json: &[u8]) -> bool {
-    // As from an API server: of the right types, with metadata, no unknown fields, and containers with valid, distinct names.
-    let Ok(typed) = serde_json::from_slice::<k8s_openapi::api::core::v1::PodTemplateSpec>(json)
-    else {
-        return false;
-    };
-    if typed.metadata.is_none() {
-        return false;
-    }
-    let mut value = serde_json::to_value(typed).unwrap();
-    let json = value.to_string();
-    let Ok(pod) = serde_json::from_str::<Pod<'_>>(&json) else {
-        return false;
-    };
-    let names: BTreeSet<&str> = pod
-        .containers()
-        .map(|(_, container)| &*container.name)
-        .collect();
-    let Ok(first) = patch(&pod) else { return false };
-    first.apply(&mut value).unwrap();
-    if names.len() == pod.containers().count() && names.iter().all(|name| is_object_name(name)) {
-        assert!(
-            patch(&serde_json::from_str(&value.to_string()).unwrap())
-                .unwrap()
-                .is_empty(),
-            "{json}"
-        );
-    }
-    !first.is_empty()
+/// The checks of [`names`] that only some texts reach.
+#[derive(Debug, PartialEq, Eq)]
+pub struct NamesChecked {
+    pub references: usize,
+    pub image_url: bool,
 }
 
-/// Settings, references, templates, `$(VAR)`, image names, hosts and Docker configs.
-pub fn names(text: &str) {
+/// Reads the text as a setting, a template, a text with `$(VAR)`, an image name, a host and a
+/// Docker config. No reader may panic.
+pub fn names(text: &str) -> NamesChecked {
     let (name, value) = text.split_once('=').unwrap_or(("version", text));
-    Defaults::from_names([(name.into(), value.into())])
-        .settings(SettingSource::Chart)
-        .try_for_each(options::check_default)
-        .ok();
-    for found in template::references(text).flatten() {
-        assert!(reference::Reference::split(found).is_some() && text.contains(found));
+    let defaults = Defaults::from_names([(name.into(), value.into())]);
+    for setting in defaults.settings(SettingSource::Chart) {
+        options::check_default(setting).ok();
     }
-
-    let escaped = expansion::escape(text);
-    let literal = |token| {
-        if let Token::Literal(text) = token {
-            text
-        } else {
-            panic!("escaped text names a variable")
-        }
-    };
-    assert_eq!(
-        expansion::tokens(&escaped).map(literal).collect::<String>(),
-        text
-    );
-    assert!(expansion::tokens(text).count() <= text.len());
+    Keyring::default().add_config(text.as_bytes());
+    check_escaping(text);
 
     let hosts = Hosts {
         mirrors: text.parse::<Mirror>().into_iter().collect(),
         insecure: name.parse::<HostPattern>().into_iter().collect(),
         allowed: Vec::new(),
     };
-    if let Some(located) = Image::parse(value)
-        .and_then(|image| hosts.locate(image).ok())
-        .filter(|_| hosts.mirrors.is_empty())
-    {
-        let path = format!("/v2/{}/manifests/{}", located.repository, located.version);
-        let url = located.origin.join(&path).unwrap();
-        assert_eq!(
-            (url.path(), url.origin(), url.username()),
-            (&*path, located.origin.origin(), "")
-        );
+    NamesChecked {
+        references: check_references(text),
+        image_url: check_image_url(&hosts, value),
     }
-    Keyring::default().add_config(text.as_bytes());
 }
 
-/// What `inject` prints reads back as what it read. Returns how many documents were compared.
+/// Returns how many references the template has.
+fn check_references(text: &str) -> usize {
+    let mut count = 0;
+    for found in template::references(text).flatten() {
+        assert!(reference::Reference::split(found).is_some() && text.contains(found));
+        count += 1;
+    }
+    count
+}
+
+/// Escaped text must expand to the original.
+fn check_escaping(text: &str) {
+    let escaped = expansion::escape(text);
+    let mut expanded = String::new();
+    for token in expansion::tokens(&escaped) {
+        let Token::Literal(literal) = token else {
+            panic!("escaped text names a variable");
+        };
+        expanded.push_str(literal);
+    }
+    assert_eq!(expanded, text);
+    assert!(expansion::tokens(text).count() <= text.len());
+}
+
+/// No image name may change the host or the shape of its URL. Returns whether a URL was checked.
+fn check_image_url(hosts: &Hosts, name: &str) -> bool {
+    let Some(Ok(image)) = Image::parse(name).map(|image| hosts.locate(image)) else {
+        return false;
+    };
+    // A mirror's path is the administrator's choice, and may hold any character.
+    if !hosts.mirrors.is_empty() {
+        return false;
+    }
+    let path = format!("/v2/{}/manifests/{}", image.repository, image.version);
+    let url = image.origin.join(&path).unwrap();
+    assert_eq!(url.path(), path);
+    assert_eq!(url.origin(), image.origin.origin());
+    assert_eq!(url.username(), "");
+    true
+}
+
+/// Checks that what `inject` prints reads back unchanged. Returns how many documents were compared.
 pub fn manifests(text: &str) -> usize {
-    let documents = manifests::parse(text).into_iter().flatten();
-    let comparable: Vec<Value> = documents
-        .filter(|document| document.is_object() && !has_float(document))
-        .collect();
-    for document in &comparable {
+    let mut documents = manifests::parse(text).unwrap_or_default();
+    documents.retain(|document| document.is_object() && !has_float(document));
+    for document in &documents {
         let printed = manifests::to_yaml(document).unwrap();
         assert_eq!(
             manifests::parse(&printed).unwrap(),
@@ -157,10 +194,10 @@ pub fn manifests(text: &str) -> usize {
             "{printed}"
         );
     }
-    comparable.len()
+    documents.len()
 }
 
-/// A float may come back rounded, or as a whole number.
+/// A float cannot be compared, because it may come back rounded or as a whole number.
 fn has_float(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.iter().any(has_float),
@@ -169,19 +206,36 @@ fn has_float(value: &Value) -> bool {
     }
 }
 
-/// A target that returns early for usual input would find nothing, and nobody would notice.
 #[cfg(test)]
 mod tests {
+    use super::{manifests, names, pod, review};
+
     #[test]
-    fn usual_input_reaches_each_targets_assertions() {
-        assert_eq!(
-            super::manifests(include_str!("../examples/isolated.yaml")),
-            1
-        );
-        let without_command = r#"{"metadata": {"annotations": {"operator.1password.io/inject": "app"}},
-            "spec": {"containers": [{"name": "app", "image": "/app $(A) x"}]}}"#;
-        assert!(super::pod(without_command.as_bytes()));
-        super::review(include_bytes!("../benches/admission/typical.json"));
-        super::names("template.t={{ op://v/i/f }}");
+    fn an_ordinary_manifest_is_compared() {
+        assert_eq!(manifests(include_str!("../examples/isolated.yaml")), 1);
+    }
+
+    #[test]
+    fn an_ordinary_pod_gets_both_passes() {
+        let without_command = r#"{
+            "metadata": {"annotations": {"operator.1password.io/inject": "app"}},
+            "spec": {"containers": [{"name": "app", "image": "/app $(A) x"}]}
+        }"#;
+        assert!(pod(without_command.as_bytes()));
+    }
+
+    #[test]
+    fn an_ordinary_review_is_answered_with_a_patch() {
+        let answer = review(include_bytes!("../benches/admission/typical.json")).unwrap();
+        let patch = answer["response"]["patch"].as_str().unwrap();
+        assert!(patch.len() > 100, "the patch has no operations: {patch}");
+        assert_eq!(review(b"{}"), None);
+    }
+
+    /// `names` only builds the image's URL, and contacts nothing.
+    #[test]
+    fn ordinary_names_reach_the_checks_of_references_and_urls() {
+        assert_eq!(names("template.t={{ op://v/i/f }}").references, 1);
+        assert!(names("a.example:5000=a.example:5000/b/c:1").image_url);
     }
 }

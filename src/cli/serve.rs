@@ -16,7 +16,7 @@ use op_runtime::tasks::Tasks;
 use op_runtime::tls::authority::Authority;
 use op_runtime::tls::clients::Acceptor;
 use op_runtime::tls::{Serving, files, self_signed};
-use op_webhook::admission::{Admission, Lookups, SlowLane};
+use op_webhook::admission::{AdmissionPolicy, AdmissionService, EntrypointLookups};
 use op_webhook::cluster::namespaces::Namespaces;
 use op_webhook::cluster::pull_secrets::PullSecrets;
 use op_webhook::registry::Registry;
@@ -168,18 +168,17 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         needs_opt_in: args.namespace_opt_in && !args.standalone,
         always: args.always_namespaces,
     };
-    let admission = Arc::new(Admission {
+    let policy = AdmissionPolicy {
         config,
         scope,
         restarter_namespaces: args.restarter_namespaces,
         namespaces,
-        lookups: Lookups {
+        lookups: EntrypointLookups {
             registry,
             pull_secrets,
         },
-        slow_lane: SlowLane::default(),
-        metrics,
-    });
+    };
+    let admission = Arc::new(AdmissionService::new(policy, metrics));
 
     Server {
         admission,

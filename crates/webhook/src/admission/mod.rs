@@ -1,11 +1,15 @@
 //! From an `AdmissionReview` to its answer. Nothing here knows HTTP.
 
+mod json_limits;
 mod lookups;
-pub mod review;
+mod outcome;
+mod policy;
+pub mod request;
+pub mod response;
 mod service;
-mod shape;
 mod slow_lane;
 
-pub use lookups::Lookups;
-pub use service::{Admission, NoAnswer, Webhook};
-pub use slow_lane::SlowLane;
+pub use lookups::EntrypointLookups;
+pub use policy::AdmissionPolicy;
+pub use service::AdmissionService;
+pub(crate) use service::{ReviewError, Webhook};

@@ -1,360 +1,297 @@
-//! Answers reviews: gathers what a decision needs, and counts and logs it.
+//! Answers reviews: gathers what each decision needs, and counts and logs the outcome.
 //!
-//! Deciding never waits. When it lacks a fact, the fact is fetched and the review is decided
-//! again, so a waiting review holds only its body.
+//! Each attempt to decide a review starts again from the review's body. So a review that waits for
+//! a namespace or an image holds only its body, and not the decoded pod.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Bytes;
+use op_core::message::Warnings;
+use op_core::pod::Pod;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
+use tracing::field::Empty;
+use tracing::{Instrument, Span};
 
-use super::lookups::{Answers, Lookups, Wanted};
-use super::review::{self, Request, Unreadable};
+use super::outcome::AdmissionOutcome;
+use super::policy::{AdmissionPolicy, FetchedNamespace, Prerequisite, ReviewFacts};
+use super::request::{AdmissionRequest, UnreadableReview};
+use super::response::AdmissionResponse;
 use super::slow_lane::{self, SlowLane};
-use crate::cluster::namespaces::Namespaces;
-use op_core::decide::{DecisionInput, Undecided, decide};
-use op_core::lint;
-use op_core::message::{Denial, DenialReason, Warnings};
-use op_core::observe::Observation;
-use op_core::patch::Patch;
-use op_core::pod::{Pod, workload};
-use op_core::scope::{Namespace, Scope, Unserved};
-use op_core::settings::{self, STATUS, SettingSource};
 use op_runtime::metrics::Metrics;
 
-const NOT_SEEN: &str = "not injected: the injector was not called, as when a later webhook adds the inject key; \
-    put the key in the manifest";
+/// No valid name of an object is longer. A longer one is cut before it is logged.
+const MAX_LOGGED_NAME_BYTES: usize = 253;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Webhook {
+#[derive(Clone, Copy)]
+pub(crate) enum Webhook {
+    /// Patches or denies new pods.
     Inject,
     /// Runs the same core on workloads, and only warns.
     Warn,
 }
 
-pub struct Admission {
-    pub config: op_core::Config,
-    pub scope: Scope,
-    /// Those that a restarter watches, or `*`.
-    pub restarter_namespaces: Vec<String>,
-    /// `None` without a cluster.
-    pub namespaces: Option<Arc<Namespaces>>,
-    pub lookups: Lookups,
-    pub slow_lane: SlowLane,
-    pub metrics: Arc<Metrics>,
+impl Webhook {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Inject => "inject",
+            Self::Warn => "warn",
+        }
+    }
 }
 
-pub enum NoAnswer {
-    Unreadable(Unreadable),
-    /// It is costly, and others took all its time.
+pub struct AdmissionService {
+    pub(crate) policy: AdmissionPolicy,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) slow_lane: SlowLane,
+}
+
+/// Why no `AdmissionReview` is sent in answer.
+pub(crate) enum ReviewError {
+    Unreadable(UnreadableReview),
+    /// The review is costly, and its time ran out while it waited for the slow lane.
     Busy,
 }
 
-/// What has been found out for one review.
-#[derive(Default, Clone)]
-struct Facts {
-    is_costly: bool,
-    namespace: Option<Fetched>,
-    images: Option<Answers>,
-}
-
+/// A review that has not been answered yet.
 #[derive(Clone)]
-enum Fetched {
-    Current(Arc<Namespace>),
-    /// The API server could not say, and this is how the watch last saw it.
-    Earlier(Arc<Namespace>),
-    Unknown,
+struct PendingReview {
+    webhook: Webhook,
+    body: Bytes,
+    started: Instant,
+    span: Span,
+    is_first_attempt: bool,
+    facts: ReviewFacts,
 }
 
-enum Need {
-    SlowLane,
-    Namespace(String),
-    Images(Wanted, Arc<Namespace>),
+/// How one attempt to decide a review has ended.
+enum AttemptOutcome {
+    /// This holds the encoded `AdmissionReview`.
+    Answered(Vec<u8>),
+    Needs(Prerequisite),
+    Failed(ReviewError),
 }
 
-/// The answer, or what must be done before the review is decided again.
-type Step = Result<Result<Vec<u8>, Need>, Unreadable>;
+impl AdmissionService {
+    pub fn new(policy: AdmissionPolicy, metrics: Arc<Metrics>) -> Self {
+        Self {
+            policy,
+            metrics,
+            slow_lane: SlowLane::default(),
+        }
+    }
 
-enum Verdict {
-    Injected(Patch),
-    Unchanged,
-    Skipped(&'static str),
-    Denied(Denial),
-}
-
-impl Admission {
-    /// `time_to_spend` is asked only if the review must wait.
-    pub async fn review(
+    /// Returns the encoded answer. `time_limit` bounds all the waiting that the review does.
+    pub(crate) async fn review(
         self: &Arc<Self>,
         webhook: Webhook,
-        body: &Bytes,
-        time_to_spend: impl Fn() -> Duration,
-    ) -> Result<Vec<u8>, NoAnswer> {
-        let started = Instant::now();
-        let deadline = || started + time_to_spend();
-        let mut facts = Facts {
-            is_costly: slow_lane::is_costly_to_read(body),
-            ..Facts::default()
-        };
-        // Each wait is boxed, so that the usual review does not carry these large futures.
-        loop {
-            let step = if facts.is_costly {
-                let (this, body, facts) = (self.clone(), body.clone(), facts.clone());
-                let work = move || this.step(webhook, &body, &facts, started);
-                Box::pin(self.slow_lane.run(deadline(), work))
-                    .await
-                    .ok_or(NoAnswer::Busy)?
-            } else {
-                self.step(webhook, body, &facts, started)
-            };
-            match step.map_err(NoAnswer::Unreadable)? {
-                Ok(answer) => return Ok(answer),
-                Err(Need::SlowLane) => facts.is_costly = true,
-                Err(Need::Namespace(name)) => {
-                    facts.namespace = Some(Box::pin(self.fetch_namespace(&name, deadline())).await);
-                }
-                Err(Need::Images(wanted, namespace)) => {
-                    facts.namespace.get_or_insert(Fetched::Current(namespace));
-                    facts.images = Some(Box::pin(self.lookups.fetch(wanted, deadline())).await);
-                }
-            }
-        }
-    }
-
-    fn step(&self, webhook: Webhook, body: &[u8], facts: &Facts, started: Instant) -> Step {
-        match webhook {
-            Webhook::Inject => self.inject(body, facts, started),
-            Webhook::Warn => self.warn(body, facts, started),
-        }
-    }
-
-    fn inject(&self, body: &[u8], facts: &Facts, started: Instant) -> Step {
-        let (request, unread) = review::decode::<Pod<'_>>(body)?;
-        let is_new_pod = request.operation.as_deref() == Some("CREATE")
-            && request.template_path().is_some_and(<[_]>::is_empty);
-        let mut warnings = Warnings::default();
-        let verdict = match &request.object {
-            _ if !is_new_pod => Ok(Verdict::Skipped("not_pod_create")),
-            Some(pod) => self.judge(pod, request.namespace(), body.len(), facts, &mut warnings),
-            None => Ok(Verdict::Denied(unread.unwrap_or_else(|| {
-                Denial::new(DenialReason::Malformed, "the review has no request.object")
-            }))),
-        };
-        let metadata = request.object.as_ref().map(|pod| &pod.metadata);
-        let name = metadata.and_then(|metadata| {
-            metadata
-                .name
-                .as_deref()
-                .or(metadata.generate_name.as_deref())
-        });
-        Ok(verdict
-            .map(|verdict| self.answer("inject", &request, name, &verdict, &warnings, started)))
-    }
-
-    fn warn<'a>(&self, body: &'a [u8], facts: &Facts, started: Instant) -> Step {
-        let (request, _) = review::decode::<&RawValue>(body)?;
-        let mut warnings = Warnings::default();
-        let read = |(object, path): (&'a RawValue, _)| {
-            Some((workload::read(object.get(), path).ok()?, object.get().len()))
-        };
-        if let Some((workload, bytes)) = request.object.zip(request.template_path()).and_then(read)
-        {
-            lint::about_workload(&workload, &mut warnings);
-            let (pod, namespace) = (&workload.pod, request.namespace());
-            let has_restarter = self
-                .restarter_namespaces
-                .iter()
-                .any(|name| name == "*" || name == namespace);
-            lint::about_auto_restart(&workload, request.kind(), has_restarter, &mut warnings);
-            if !workload.path.is_empty() || settings::inject(&pod.metadata).is_none() {
-                match self.judge(pod, namespace, bytes, facts, &mut warnings) {
-                    Err(need) => return Ok(Err(need)),
-                    Ok(Verdict::Denied(denial)) if !is_in_doubt(&denial, facts) => {
-                        warnings.add(format_args!("its pods will be denied: {denial}"));
-                    }
-                    Ok(_) => {}
-                }
-            } else if pod.metadata.annotations.get(STATUS).is_none() {
-                // If the injector has seen this pod, it has said all else that there is to say.
-                match self.judge(pod, namespace, bytes, facts, &mut Warnings::default()) {
-                    Ok(Verdict::Injected(_) | Verdict::Denied(_)) | Err(Need::Images(..)) => {
-                        warnings.add(NOT_SEEN)
-                    }
-                    Err(need) => return Ok(Err(need)),
-                    Ok(_) => {}
-                }
-            }
-        }
-        Ok(Ok(self.answer(
-            "warn",
-            &request,
-            request.name.as_deref(),
-            &Verdict::Unchanged,
-            &warnings,
-            started,
-        )))
-    }
-
-    fn judge(
-        &self,
-        pod: &Pod<'_>,
-        name: &str,
-        pod_bytes: usize,
-        facts: &Facts,
-        warnings: &mut Warnings,
-    ) -> Result<Verdict, Need> {
-        let own = || settings::on_object(&pod.metadata);
-        if !settings::is_requested(&pod.metadata) {
-            if !facts.is_costly && slow_lane::is_costly_to_decide(pod, own()) {
-                return Err(Need::SlowLane);
-            }
-            lint::about_unrequested(pod, warnings);
-            return Ok(Verdict::Skipped("not_requested"));
-        }
-        if pod
-            .metadata
-            .annotations
-            .get("kubernetes.io/config.mirror")
-            .is_some()
-        {
-            warnings.add("not injected: the kubelet runs a static pod from its file; use `op-injector inject` on that");
-            return Ok(Verdict::Skipped("static_pod"));
-        }
-        let namespace = match (&facts.namespace, &self.namespaces) {
-            (Some(Fetched::Current(fetched)), _) => fetched.clone(),
-            (Some(Fetched::Earlier(known)), _) => {
-                warnings.add(
-                    "the API server did not give the injector the namespace, so its settings as last seen are used",
-                );
-                known.clone()
-            }
-            (Some(Fetched::Unknown), _) => {
-                let message = "the injector cannot read the pod's namespace from the API server; try again, and see its log";
-                return Ok(Verdict::Denied(Denial::new(
-                    DenialReason::NamespaceUnknown,
-                    message,
-                )));
-            }
-            // The watch may lag, so it is never the ground for skipping a pod.
-            (None, Some(watched)) => watched
-                .current(name)
-                .filter(|known| self.scope.serves(name, known).is_ok())
-                .ok_or_else(|| Need::Namespace(name.into()))?,
-            (None, None) => Arc::default(),
-        };
-        if let Err(why) = self.scope.serves(name, &namespace) {
-            warnings.add(format_args!("not injected: {}", why.explain(name)));
-            return Ok(Verdict::Skipped(if why == Unserved::Disabled {
-                "namespace_disabled"
-            } else {
-                "namespace_not_opted_in"
-            }));
-        }
-
-        let inherited = namespace
-            .defaults
-            .settings(SettingSource::Namespace)
-            .chain(self.config.defaults.settings(SettingSource::Chart));
-        if !facts.is_costly && slow_lane::is_costly_to_decide(pod, own().chain(inherited)) {
-            return Err(Need::SlowLane);
-        }
-        let look_up = |images| match &facts.images {
-            Some(answers) => Ok(answers.entrypoints.clone()),
-            None => self.lookups.remembered(images, pod, name),
-        };
-        let observation = &Observation::of(pod);
-        let decided = decide(
-            DecisionInput {
-                observation,
-                pod_bytes,
-                namespace: &namespace.defaults,
-                config: &self.config,
-            },
-            look_up,
-            warnings,
+        body: Bytes,
+        time_limit: Duration,
+    ) -> Result<Vec<u8>, ReviewError> {
+        // The span has the level `error`, so that it is on whichever level is logged.
+        let span = tracing::error_span!(
+            "review",
+            webhook = webhook.label(),
+            uid = Empty,
+            namespace = Empty
         );
-        facts
-            .images
-            .iter()
-            .flat_map(|answers| &answers.warnings)
-            .for_each(|warning| warnings.add(warning));
-        match decided {
-            Ok(decision) if decision.targets.is_empty() => Ok(Verdict::Skipped("no_container")),
-            Ok(decision) if decision.patch.is_empty() => Ok(Verdict::Unchanged),
-            Ok(decision) => Ok(Verdict::Injected(decision.patch)),
-            Err(Undecided::Denied(denial)) => Ok(Verdict::Denied(denial)),
-            Err(Undecided::Waiting(wanted)) => Err(Need::Images(wanted, namespace.clone())),
+        let review = PendingReview {
+            webhook,
+            started: Instant::now(),
+            span: span.clone(),
+            is_first_attempt: true,
+            facts: ReviewFacts {
+                in_slow_lane: slow_lane::is_costly_to_read(&body),
+                ..ReviewFacts::default()
+            },
+            body,
+        };
+        self.attempt_until_answered(review, time_limit)
+            .instrument(span)
+            .await
+    }
+
+    async fn attempt_until_answered(
+        self: &Arc<Self>,
+        mut review: PendingReview,
+        time_limit: Duration,
+    ) -> Result<Vec<u8>, ReviewError> {
+        let deadline = review.started + time_limit;
+        loop {
+            let outcome = if review.facts.in_slow_lane {
+                self.attempt_in_slow_lane(review.clone(), deadline).await
+            } else {
+                self.attempt(&review)
+            };
+            match outcome {
+                AttemptOutcome::Answered(answer) => return Ok(answer),
+                AttemptOutcome::Failed(error) => return Err(error),
+                AttemptOutcome::Needs(prerequisite) => {
+                    self.fulfil(prerequisite, &mut review.facts, deadline).await;
+                }
+            }
+            review.is_first_attempt = false;
         }
     }
 
-    async fn fetch_namespace(&self, name: &str, deadline: Instant) -> Fetched {
-        let Some(namespaces) = &self.namespaces else {
-            return Fetched::Unknown;
+    async fn attempt_in_slow_lane(
+        self: &Arc<Self>,
+        review: PendingReview,
+        deadline: Instant,
+    ) -> AttemptOutcome {
+        let service = self.clone();
+        let outcome = self.slow_lane.run(deadline, move || {
+            review.span.in_scope(|| service.attempt(&review))
+        });
+        match outcome.await {
+            Some(outcome) => outcome,
+            None => AttemptOutcome::Failed(ReviewError::Busy),
+        }
+    }
+
+    fn attempt(&self, review: &PendingReview) -> AttemptOutcome {
+        match review.webhook {
+            Webhook::Inject => self.attempt_inject(review),
+            Webhook::Warn => self.attempt_warn(review),
+        }
+    }
+
+    fn attempt_inject(&self, review: &PendingReview) -> AttemptOutcome {
+        let mut request = match review.decode::<Pod<'_>>() {
+            Ok(request) => request,
+            Err(error) => return AttemptOutcome::Failed(error),
+        };
+        let mut warnings = Warnings::default();
+        let body_bytes = review.body.len();
+        let decided = self
+            .policy
+            .inject(&mut request, body_bytes, &review.facts, &mut warnings);
+        match decided {
+            Ok(outcome) => {
+                let name = request.object.as_ref().and_then(name_or_prefix);
+                AttemptOutcome::Answered(self.answer(review, &request, name, &outcome, &warnings))
+            }
+            Err(prerequisite) => AttemptOutcome::Needs(prerequisite),
+        }
+    }
+
+    fn attempt_warn(&self, review: &PendingReview) -> AttemptOutcome {
+        let request = match review.decode::<&RawValue>() {
+            Ok(request) => request,
+            Err(error) => return AttemptOutcome::Failed(error),
+        };
+        let mut warnings = Warnings::default();
+        if let Err(prerequisite) = self.policy.warn(&request, &review.facts, &mut warnings) {
+            return AttemptOutcome::Needs(prerequisite);
+        }
+        let outcome = if warnings.is_empty() {
+            AdmissionOutcome::Unchanged
+        } else {
+            AdmissionOutcome::Warned
+        };
+        let name = request.name.as_deref();
+        AttemptOutcome::Answered(self.answer(review, &request, name, &outcome, &warnings))
+    }
+
+    async fn fulfil(&self, prerequisite: Prerequisite, facts: &mut ReviewFacts, deadline: Instant) {
+        match prerequisite {
+            Prerequisite::MoveToSlowLane => facts.in_slow_lane = true,
+            Prerequisite::FetchNamespace(name) => {
+                facts.namespace = Some(self.fetch_namespace(&name, deadline).await);
+            }
+            Prerequisite::LookUpImages { request, namespace } => {
+                if facts.namespace.is_none() {
+                    facts.namespace = Some(FetchedNamespace::Current(namespace));
+                }
+                facts.images = Some(self.policy.lookups.fetch(request, deadline).await);
+            }
+        }
+    }
+
+    async fn fetch_namespace(&self, name: &str, deadline: Instant) -> FetchedNamespace {
+        let Some(namespaces) = &self.policy.namespaces else {
+            return FetchedNamespace::Unknown;
         };
         let error = match tokio::time::timeout_at(deadline, namespaces.fetch(name)).await {
-            Ok(Ok(found)) => return Fetched::Current(found.unwrap_or_default()),
+            // A namespace that does not exist counts as one without labels or annotations.
+            Ok(Ok(found)) => return FetchedNamespace::Current(found.unwrap_or_default()),
             Ok(Err(error)) => error.to_string(),
             Err(elapsed) => elapsed.to_string(),
         };
         tracing::warn!(error, namespace = clip(name), "cannot read a namespace");
-        let known = namespaces
-            .last_seen(name)
-            .filter(|known| self.scope.serves(name, known).is_ok());
-        known.map_or(Fetched::Unknown, Fetched::Earlier)
+        match namespaces.last_seen(name) {
+            // An old copy may let a pod be injected, but never lets one be skipped.
+            Some(namespace) if self.policy.scope.serves(name, &namespace).is_ok() => {
+                FetchedNamespace::LastSeen(namespace)
+            }
+            _ => FetchedNamespace::Unknown,
+        }
     }
 
     /// Encodes the answer, counts it, and writes the admission's one log line.
     fn answer<O>(
         &self,
-        webhook: &'static str,
-        request: &Request<'_, O>,
-        name: Option<&str>,
-        verdict: &Verdict,
+        review: &PendingReview,
+        request: &AdmissionRequest<'_, O>,
+        object_name: Option<&str>,
+        outcome: &AdmissionOutcome,
         warnings: &Warnings,
-        started: Instant,
     ) -> Vec<u8> {
-        let warnings = warnings.messages();
-        let (outcome, reason, result) = match verdict {
-            Verdict::Injected(patch) => ("injected", "none", Ok(Some(patch))),
-            Verdict::Unchanged if webhook == "warn" && !warnings.is_empty() => {
-                ("warned", "none", Ok(None))
-            }
-            Verdict::Unchanged => ("unchanged", "none", Ok(None)),
-            Verdict::Skipped(reason) => ("skipped", *reason, Ok(None)),
-            Verdict::Denied(denial) => ("denied", denial.reason.label(), Err(denial)),
+        let uid = &*request.uid;
+        let response = match outcome {
+            AdmissionOutcome::Injected(patch) => AdmissionResponse::patch(uid, patch),
+            AdmissionOutcome::Denied(denial) => AdmissionResponse::deny(uid, denial),
+            AdmissionOutcome::Unchanged
+            | AdmissionOutcome::Warned
+            | AdmissionOutcome::Skipped(_) => AdmissionResponse::allow(uid),
         };
-        let answer = review::encode(&request.uid, result, warnings);
-        let took = started.elapsed();
-        self.metrics.admission(webhook, outcome, reason, took);
+        let answer = response.with_warnings(warnings).encode();
+
+        let webhook = review.webhook.label();
+        let reason = outcome.reason_label();
+        let duration = review.started.elapsed();
+        self.metrics
+            .admission(webhook, outcome.label(), reason.unwrap_or("none"), duration);
+        // A field whose value is `None` is left out of the line.
         tracing::info!(
             webhook,
-            uid = &*request.uid,
+            uid,
             namespace = clip(request.namespace()),
-            name = name.map(clip),
-            outcome,
-            reason = (reason != "none").then_some(reason),
-            dry_run = request.dry_run.filter(|is_dry| *is_dry),
-            warnings = (!warnings.is_empty()).then_some(warnings.len()),
-            denial = result.err().map(ToString::to_string),
-            micros = u64::try_from(took.as_micros()).unwrap_or(u64::MAX),
+            name = object_name.map(clip),
+            outcome = outcome.label(),
+            reason,
+            dry_run = (request.dry_run == Some(true)).then_some(true),
+            warnings = (!warnings.is_empty()).then_some(warnings.messages().len()),
+            denial = outcome.denial().map(ToString::to_string),
+            micros = u64::try_from(duration.as_micros()).unwrap_or(u64::MAX),
             "admission"
         );
         answer
     }
 }
 
-/// Whether the workload's pods may well be admitted, though its template was not.
-fn is_in_doubt(denial: &Denial, facts: &Facts) -> bool {
-    denial.reason == DenialReason::NamespaceUnknown
-        || (denial.reason == DenialReason::Entrypoint
-            && facts
-                .images
-                .as_ref()
-                .is_some_and(|answers| answers.may_change))
+impl PendingReview {
+    /// Decodes the request, and gives the span the fields that identify the review.
+    fn decode<'a, O: serde::Deserialize<'a>>(
+        &'a self,
+    ) -> Result<AdmissionRequest<'a, O>, ReviewError> {
+        let request = AdmissionRequest::decode(&self.body).map_err(ReviewError::Unreadable)?;
+        // A text log would repeat a field that was recorded twice.
+        if self.is_first_attempt {
+            self.span.record("uid", &*request.uid);
+            self.span.record("namespace", clip(request.namespace()));
+        }
+        Ok(request)
+    }
+}
+
+/// A controller's pod has only a `generateName` at admission.
+fn name_or_prefix<'a>(pod: &'a Pod<'_>) -> Option<&'a str> {
+    let name = pod.metadata.name.as_deref();
+    name.or(pod.metadata.generate_name.as_deref())
 }
 
 fn clip(name: &str) -> &str {
-    &name[..name.floor_char_boundary(253)]
+    &name[..name.floor_char_boundary(MAX_LOGGED_NAME_BYTES)]
 }

@@ -8,12 +8,12 @@ use axum::http::StatusCode;
 use axum::routing::get;
 use tokio::sync::watch;
 
-use crate::admission::Admission;
+use crate::admission::AdmissionService;
 use op_runtime::server::phase::Phase;
 use op_runtime::tls::Serving;
 
 pub fn router(
-    admission: Arc<Admission>,
+    admission: Arc<AdmissionService>,
     serving: Arc<Serving>,
     phase: watch::Receiver<Phase>,
 ) -> Router {
@@ -29,6 +29,7 @@ pub fn router(
             ),
             (
                 admission
+                    .policy
                     .namespaces
                     .as_ref()
                     .is_some_and(|namespaces| !namespaces.has_listed()),

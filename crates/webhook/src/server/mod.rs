@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-use crate::admission::Admission;
+use crate::admission::AdmissionService;
 use op_runtime::server::listener;
 use op_runtime::server::phase::Phase;
 use op_runtime::tasks::Tasks;
@@ -22,7 +22,7 @@ use op_runtime::tls::clients::Acceptor;
 use routes::LONGEST_REVIEW;
 
 pub struct Server {
-    pub admission: Arc<Admission>,
+    pub admission: Arc<AdmissionService>,
     pub serving: Arc<Serving>,
     pub acceptor: Acceptor,
     pub listener: TcpListener,

@@ -12,7 +12,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use tokio::sync::Semaphore;
 
-use crate::admission::{Admission, NoAnswer, Webhook};
+use crate::admission::{AdmissionService, ReviewError, Webhook};
 use op_runtime::budget::Share;
 use op_runtime::server::body::{self, Refusal};
 
@@ -24,12 +24,12 @@ const BYTES_IN_FLIGHT: usize = 32 << 20;
 const JSON: &str = "application/json";
 
 struct Shared {
-    admission: Arc<Admission>,
+    admission: Arc<AdmissionService>,
     reviews: Semaphore,
     bytes: Arc<Semaphore>,
 }
 
-pub fn router(admission: Arc<Admission>) -> Router {
+pub fn router(admission: Arc<AdmissionService>) -> Router {
     let shared = Shared {
         admission,
         reviews: Semaphore::new(REVIEWS_IN_FLIGHT),
@@ -93,12 +93,12 @@ async fn review(shared: &Shared, webhook: Webhook, request: Request) -> Result<B
     let _slot = shared.reviews.try_acquire().map_err(|_| Refusal::busy())?;
     match shared
         .admission
-        .review(webhook, &body, || time_to_spend(&head.uri))
+        .review(webhook, body, time_to_spend(&head.uri))
         .await
     {
         Ok(answer) => body::hold(answer, share),
-        Err(NoAnswer::Unreadable(why)) => Err(malformed(why.to_string())),
-        Err(NoAnswer::Busy) => Err(Refusal::busy()),
+        Err(ReviewError::Unreadable(why)) => Err(malformed(why.to_string())),
+        Err(ReviewError::Busy) => Err(Refusal::busy()),
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Server;
-use crate::admission::{Admission, Lookups, SlowLane};
+use crate::admission::{AdmissionPolicy, AdmissionService, EntrypointLookups};
 use crate::registry::{self, Hosts, Registry};
 use op_core::scope::Scope;
 use op_runtime::metrics::Metrics;
@@ -26,7 +26,7 @@ async fn a_background_task_that_panics_ends_the_server() {
         docker_config: None,
         cache_lifetime: Duration::ZERO,
     };
-    let admission = Arc::new(Admission {
+    let policy = AdmissionPolicy {
         restarter_namespaces: Vec::new(),
         config: op_core::Config::default(),
         scope: Scope {
@@ -34,13 +34,12 @@ async fn a_background_task_that_panics_ends_the_server() {
             always: Vec::new(),
         },
         namespaces: None,
-        lookups: Lookups {
+        lookups: EntrypointLookups {
             registry: Registry::new(config, metrics.clone()).unwrap(),
             pull_secrets: None,
         },
-        slow_lane: SlowLane::default(),
-        metrics: metrics.clone(),
-    });
+    };
+    let admission = Arc::new(AdmissionService::new(policy, metrics.clone()));
     let acceptor = Acceptor::new(serving.clone(), None, Vec::new(), metrics, &mut tasks).unwrap();
     let [listener, admin_listener] =
         ["127.0.0.1:0"; 2].map(|address| address.parse::<Address>().unwrap().bind().unwrap());

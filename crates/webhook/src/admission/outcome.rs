@@ -1,0 +1,65 @@
+//! What can become of a review, and the labels by which logs and metrics count it.
+
+use op_core::message::Denial;
+use op_core::patch::Patch;
+
+pub enum AdmissionOutcome {
+    Injected(Patch),
+    Unchanged,
+    /// The webhook `warn` has warnings about the object.
+    Warned,
+    Skipped(SkipReason),
+    Denied(Denial),
+}
+
+#[derive(Clone, Copy)]
+pub enum SkipReason {
+    NotPodCreate,
+    NotRequested,
+    StaticPod,
+    NamespaceDisabled,
+    NamespaceNotOptedIn,
+    NoContainer,
+}
+
+impl AdmissionOutcome {
+    /// The value of `outcome`.
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Injected(_) => "injected",
+            Self::Unchanged => "unchanged",
+            Self::Warned => "warned",
+            Self::Skipped(_) => "skipped",
+            Self::Denied(_) => "denied",
+        }
+    }
+
+    /// The value of `reason`, if the outcome has a reason.
+    pub fn reason_label(&self) -> Option<&'static str> {
+        match self {
+            Self::Injected(_) | Self::Unchanged | Self::Warned => None,
+            Self::Skipped(reason) => Some(reason.label()),
+            Self::Denied(denial) => Some(denial.reason.label()),
+        }
+    }
+
+    pub fn denial(&self) -> Option<&Denial> {
+        match self {
+            Self::Denied(denial) => Some(denial),
+            _ => None,
+        }
+    }
+}
+
+impl SkipReason {
+    fn label(self) -> &'static str {
+        match self {
+            Self::NotPodCreate => "not_pod_create",
+            Self::NotRequested => "not_requested",
+            Self::StaticPod => "static_pod",
+            Self::NamespaceDisabled => "namespace_disabled",
+            Self::NamespaceNotOptedIn => "namespace_not_opted_in",
+            Self::NoContainer => "no_container",
+        }
+    }
+}
