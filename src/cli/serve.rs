@@ -150,13 +150,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let mut tasks = Tasks::default();
     let namespaces = client
         .clone()
-        .map(|client| Arc::new(Namespaces::new(client)));
-    if let Some(namespaces) = namespaces.clone() {
-        let metrics = metrics.clone();
-        tasks.spawn("watches namespaces", async move {
-            namespaces.watch(&metrics).await
-        });
-    }
+        .map(|client| Namespaces::watch(client, metrics.clone(), &mut tasks));
     let serving = Arc::new(Serving::default());
     let acceptor = start_tls(args.tls, client.clone(), &serving, &metrics, &mut tasks)?;
     let pull_secrets = client.map(|client| PullSecrets {

@@ -1,55 +1,50 @@
-//! Keeps the inventory as the cluster is.
+//! Keeps the inventory in step with the cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use futures::TryStreamExt;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, Resource};
+use op_runtime::tasks::Tasks;
+use op_runtime::watch::{self, WatchHandler};
 
 use crate::usage::{Digest, Inventory, Key, Lean, PAGE_SIZE, Table, api_in};
-use op_runtime::tasks::Tasks;
 
-const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_mins(1);
+/// An error may quote a whole reply, and goes into the log and `/status`.
+const MAX_ERROR_CHARACTERS: usize = 500;
 
+/// A shared handle on what the watches have seen.
 #[derive(Clone, Default)]
 pub struct Watched(Arc<Mutex<View>>);
 
 #[derive(Default)]
 pub struct View {
     pub inventory: Inventory,
-    /// The watches that are not current, each with its last error. Until there is none, the inventory may be wrong.
+    /// The name of each watch that is not current, with its last error if it has failed. The
+    /// inventory can be trusted only while this map is empty.
     pub behind: BTreeMap<String, Option<String>>,
 }
 
-/// The objects of one kind, in one namespace or in all.
-struct Watch<K, D> {
-    api: Api<Lean<K, D>>,
-    table: fn(&mut Inventory) -> &mut Table<D>,
-    name: String,
-    watched: Watched,
-}
+/// Picks the table of the inventory that a watch fills.
+type SelectTable<D> = fn(&mut Inventory) -> &mut Table<D>;
 
 impl Watched {
-    /// No `namespaces` means all.
+    /// Starts the watches. If `namespaces` is empty, they cover the whole cluster.
     pub fn start(client: &Client, namespaces: &[String], tasks: &mut Tasks) -> Self {
-        let this = Self::default();
-        this.add::<Namespace, _>(Api::all(client.clone()), |all| &mut all.namespaces, tasks);
-        let named: BTreeSet<_> = namespaces.iter().map(|name| Some(name.as_str())).collect();
-        for scope in named
-            .into_iter()
-            .chain(namespaces.is_empty().then_some(None))
-        {
-            this.add::<Pod, _>(api_in(client, scope), |all| &mut all.pods, tasks);
-            this.add::<Deployment, _>(api_in(client, scope), |all| &mut all.workloads, tasks);
-            this.add::<StatefulSet, _>(api_in(client, scope), |all| &mut all.workloads, tasks);
-            this.add::<DaemonSet, _>(api_in(client, scope), |all| &mut all.workloads, tasks);
+        let watched = Self::default();
+        watched.spawn::<Namespace, _>(Api::all(client.clone()), |all| &mut all.namespaces, tasks);
+        if namespaces.is_empty() {
+            watched.spawn_for_namespace(client, None, tasks);
         }
-        this
+        let distinct: BTreeSet<&String> = namespaces.iter().collect();
+        for namespace in distinct {
+            watched.spawn_for_namespace(client, Some(namespace), tasks);
+        }
+        watched
     }
 
     pub fn view(&self) -> MutexGuard<'_, View> {
@@ -58,80 +53,87 @@ impl Watched {
             .expect("nothing panics while holding the lock")
     }
 
-    fn add<K, D>(
-        &self,
-        api: Api<Lean<K, D>>,
-        table: fn(&mut Inventory) -> &mut Table<D>,
-        tasks: &mut Tasks,
-    ) where
+    /// Watches pods and workloads in one namespace, or with `None` in all.
+    fn spawn_for_namespace(&self, client: &Client, namespace: Option<&str>, tasks: &mut Tasks) {
+        self.spawn::<Pod, _>(api_in(client, namespace), |all| &mut all.pods, tasks);
+        self.spawn::<Deployment, _>(api_in(client, namespace), |all| &mut all.workloads, tasks);
+        self.spawn::<StatefulSet, _>(api_in(client, namespace), |all| &mut all.workloads, tasks);
+        self.spawn::<DaemonSet, _>(api_in(client, namespace), |all| &mut all.workloads, tasks);
+    }
+
+    fn spawn<K, D>(&self, api: Api<Lean<K, D>>, select_table: SelectTable<D>, tasks: &mut Tasks)
+    where
         K: Resource<DynamicType = ()> + Clone + Send + Sync + 'static,
         D: Digest,
     {
-        let name = format!(
-            "{} in {}",
-            K::plural(&()),
-            api.namespace().unwrap_or("the cluster")
-        );
-        self.view().behind.insert(name.clone(), None);
-        tasks.spawn(
-            "watches the cluster",
-            Watch {
-                api,
-                table,
-                name,
-                watched: self.clone(),
-            }
-            .run(),
-        );
+        let place = api.namespace().unwrap_or("the cluster");
+        let name = format!("{} in {place}", K::plural(&()));
+        let mut view = self.view();
+        view.behind.insert(name.clone(), None);
+
+        let handler = InventoryWatch::<K, D> {
+            name,
+            namespace: api.namespace().map(String::from),
+            select_table,
+            watched: self.clone(),
+            kind: PhantomData,
+        };
+        tasks.spawn("watches the cluster", watch::run(api, PAGE_SIZE, handler));
     }
 }
 
-impl<K: Resource<DynamicType = ()> + Clone + Send + Sync + 'static, D: Digest> Watch<K, D> {
-    async fn run(self) {
-        let mut pause = SHORTEST_PAUSE;
-        loop {
-            // A resumed watch gives no sign that it works again, so each failure starts a new list.
-            let started = Instant::now();
-            let error = self
-                .follow()
-                .await
-                .err()
-                .map(|error| format!("{:.500}", error.to_string()));
-            if started.elapsed() > LONGEST_PAUSE {
-                pause = SHORTEST_PAUSE;
+/// Enters the objects of kind `K` in the inventory.
+struct InventoryWatch<K, D> {
+    /// The name is for people, such as "pods in the cluster".
+    name: String,
+    /// This is `None` if the watch covers all namespaces.
+    namespace: Option<String>,
+    select_table: SelectTable<D>,
+    watched: Watched,
+    kind: PhantomData<K>,
+}
+
+impl<K: Resource<DynamicType = ()>, D> InventoryWatch<K, D> {
+    /// Several watches share a table, and each must leave the others' entries alone.
+    fn covers(&self, key: &Key) -> bool {
+        let namespace = self.namespace.as_deref();
+        key.kind == K::kind(&()) && namespace.is_none_or(|namespace| namespace == key.namespace)
+    }
+}
+
+impl<K, D> WatchHandler<Lean<K, D>> for InventoryWatch<K, D>
+where
+    K: Resource<DynamicType = ()> + Clone + Send + Sync + 'static,
+    D: Digest,
+{
+    fn on_event(&mut self, event: Event<Lean<K, D>>) {
+        let view = &mut *self.watched.view();
+        let table = (self.select_table)(&mut view.inventory);
+        match event {
+            Event::Init => {
+                // The old entries go before the new list comes, so that a large cluster is never
+                // held twice.
+                table.retain(|key, _| !self.covers(key));
+                view.behind.entry(self.name.clone()).or_default();
             }
-            tracing::warn!(
-                watch = self.name,
-                error,
-                retry_seconds = pause.as_secs(),
-                "a watch failed; nothing is restarted meanwhile"
-            );
-            self.watched.view().behind.insert(self.name.clone(), error);
-            tokio::time::sleep(pause).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
+            Event::InitApply(object) | Event::Apply(object) => object.enter(table),
+            Event::InitDone => {
+                view.behind.remove(&self.name);
+            }
+            Event::Delete(object) => {
+                table.remove(&Key::of(&object));
+            }
         }
     }
 
-    async fn follow(&self) -> watcher::Result<()> {
-        let config = watcher::Config::default().page_size(PAGE_SIZE);
-        let mut events = std::pin::pin!(watcher::watcher(self.api.clone(), config));
-        let is_own = |key: &Key| {
-            key.kind == K::kind(&()) && self.api.namespace().is_none_or(|own| own == key.namespace)
-        };
-        while let Some(event) = events.try_next().await? {
-            let view = &mut *self.watched.view();
-            let table = (self.table)(&mut view.inventory);
-            match event {
-                // The old list goes first, so that a large cluster is never held twice.
-                Event::Init => {
-                    table.retain(|key, _| !is_own(key));
-                    view.behind.entry(self.name.clone()).or_default();
-                }
-                Event::InitApply(object) | Event::Apply(object) => object.enter(table),
-                Event::InitDone => drop(view.behind.remove(&self.name)),
-                Event::Delete(object) => drop(table.remove(&Key::of(&object))),
-            }
-        }
-        Ok(())
+    fn on_failure(&mut self, error: Option<watcher::Error>, retry_delay: Duration) {
+        let error = error.map(|error| format!("{:.MAX_ERROR_CHARACTERS$}", error.to_string()));
+        tracing::warn!(
+            watch = self.name,
+            error,
+            retry_seconds = retry_delay.as_secs(),
+            "a watch failed; nothing is restarted meanwhile"
+        );
+        self.watched.view().behind.insert(self.name.clone(), error);
     }
 }

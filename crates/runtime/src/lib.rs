@@ -6,3 +6,4 @@ pub mod metrics;
 pub mod server;
 pub mod tasks;
 pub mod tls;
+pub mod watch;

@@ -1,129 +1,133 @@
 //! Namespaces, from a watch or straight from the API server.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, RwLock};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
-use futures::TryStreamExt;
 use k8s_openapi::api::core::v1 as k8s;
 use kube::api::{Api, PartialObjectMeta};
 use kube::runtime::watcher::{self, Event};
-
 use op_core::scope::Namespace;
 use op_core::syntax::is_object_name;
+use op_runtime::tasks::Tasks;
+use op_runtime::watch::{self, WatchHandler};
+
 use op_runtime::metrics::Metrics;
 
-const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_mins(1);
-/// A page is held whole while it is decoded.
 const PAGE_SIZE: u32 = 250;
-const UNPOISONED: &str = "nothing panics while holding the lock";
+
+type NamespaceMetadata = PartialObjectMeta<k8s::Namespace>;
+type NamespacesByName = HashMap<String, Arc<Namespace>>;
 
 pub struct Namespaces {
-    api: Api<PartialObjectMeta<k8s::Namespace>>,
-    known: RwLock<HashMap<String, Arc<Namespace>>>,
-    is_current: AtomicBool,
-    has_listed: AtomicBool,
+    api: Api<NamespaceMetadata>,
+    watched: Mutex<WatchedNamespaces>,
+}
+
+#[derive(Default)]
+struct WatchedNamespaces {
+    by_name: NamespacesByName,
+    /// True from the end of a list until the watch fails.
+    is_current: bool,
+    /// True once any list has ended.
+    has_listed: bool,
 }
 
 impl Namespaces {
-    pub fn new(client: kube::Client) -> Self {
-        Self {
-            api: Api::all(client),
-            known: RwLock::default(),
-            is_current: false.into(),
-            has_listed: false.into(),
+    /// Starts the task that watches all namespaces.
+    pub fn watch(client: kube::Client, metrics: Arc<Metrics>, tasks: &mut Tasks) -> Arc<Self> {
+        let api = Api::all(client);
+        let namespaces = Arc::new(Self {
+            api: api.clone(),
+            watched: Mutex::default(),
+        });
+        let handler = NamespaceWatch {
+            namespaces: namespaces.clone(),
+            metrics,
+            unfinished_list: HashMap::new(),
+        };
+        tasks.spawn("watches namespaces", watch::run(api, PAGE_SIZE, handler));
+        namespaces
+    }
+
+    pub(crate) fn has_listed(&self) -> bool {
+        self.lock().has_listed
+    }
+
+    /// Returns `None` while the watch is broken, because its copy may be out of date.
+    pub(crate) fn current(&self, name: &str) -> Option<Arc<Namespace>> {
+        let watched = self.lock();
+        if !watched.is_current {
+            return None;
         }
+        watched.by_name.get(name).cloned()
     }
 
-    pub fn has_listed(&self) -> bool {
-        self.has_listed.load(Ordering::Relaxed)
+    /// The watch's copy, however old it is.
+    pub(crate) fn last_seen(&self, name: &str) -> Option<Arc<Namespace>> {
+        self.lock().by_name.get(name).cloned()
     }
 
-    /// Nothing while the watch is broken: what it last saw may be out of date.
-    pub fn current(&self, name: &str) -> Option<Arc<Namespace>> {
-        self.is_current
-            .load(Ordering::Relaxed)
-            .then(|| self.last_seen(name))
-            .flatten()
-    }
-
-    pub fn last_seen(&self, name: &str) -> Option<Arc<Namespace>> {
-        self.known.read().expect(UNPOISONED).get(name).cloned()
-    }
-
-    /// `None` if there is no such namespace.
-    pub async fn fetch(&self, name: &str) -> kube::Result<Option<Arc<Namespace>>> {
+    /// Asks the API server. Returns `None` if there is no such namespace.
+    pub(crate) async fn fetch(&self, name: &str) -> kube::Result<Option<Arc<Namespace>>> {
+        // The name comes from the review, and becomes part of a URL.
         if !is_object_name(name) {
             return Ok(None);
         }
-        Ok(self
-            .api
-            .get_opt(name)
-            .await?
-            .map(|found| Arc::new(found.metadata.into())))
+        let found = self.api.get_opt(name).await?;
+        Ok(found.map(|found| Arc::new(found.metadata.into())))
     }
 
-    pub async fn watch(&self, metrics: &Metrics) {
-        let mut pause = SHORTEST_PAUSE;
-        loop {
-            // A resumed watch gives no sign that it works again, so each failure starts a new list.
-            let started = Instant::now();
-            let error = self
-                .follow(metrics)
-                .await
-                .err()
-                .map(|error| error.to_string());
-            self.set_current(false, metrics);
-            // A list may work where the watch that follows it does not, so only one that lasted counts as a recovery.
-            if started.elapsed() > LONGEST_PAUSE {
-                pause = SHORTEST_PAUSE;
+    fn lock(&self) -> MutexGuard<'_, WatchedNamespaces> {
+        self.watched
+            .lock()
+            .expect("nothing panics while holding the lock")
+    }
+}
+
+struct NamespaceWatch {
+    namespaces: Arc<Namespaces>,
+    metrics: Arc<Metrics>,
+    /// A new list replaces the old copy only when it is complete.
+    unfinished_list: NamespacesByName,
+}
+
+impl WatchHandler<NamespaceMetadata> for NamespaceWatch {
+    fn on_event(&mut self, event: Event<NamespaceMetadata>) {
+        let mut watched = self.namespaces.lock();
+        match event {
+            Event::Init => self.unfinished_list.clear(),
+            Event::InitApply(object) => insert(&mut self.unfinished_list, object),
+            Event::InitDone => {
+                watched.by_name = std::mem::take(&mut self.unfinished_list);
+                watched.has_listed = true;
+                watched.is_current = true;
+                self.metrics.namespace_watch_healthy.set(1);
             }
-            tracing::warn!(
-                error,
-                retry_seconds = pause.as_secs(),
-                "the namespace watch failed; asking the API server for each pod meanwhile"
-            );
-            tokio::time::sleep(pause).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
-        }
-    }
-
-    async fn follow(&self, metrics: &Metrics) -> watcher::Result<()> {
-        let mut events = std::pin::pin!(watcher::watcher(
-            self.api.clone(),
-            watcher::Config::default().page_size(PAGE_SIZE)
-        ));
-        let entry = |mut found: PartialObjectMeta<k8s::Namespace>| {
-            (
-                found.metadata.name.take().unwrap_or_default(),
-                Arc::new(found.metadata.into()),
-            )
-        };
-        let mut listing = HashMap::new();
-        while let Some(event) = events.try_next().await? {
-            let mut known = self.known.write().expect(UNPOISONED);
-            match event {
-                Event::Init => listing.clear(),
-                Event::InitApply(found) => listing.extend([entry(found)]),
-                Event::InitDone => {
-                    *known = std::mem::take(&mut listing);
-                    self.has_listed.store(true, Ordering::Relaxed);
-                    self.set_current(true, metrics);
-                }
-                Event::Apply(found) => known.extend([entry(found)]),
-                Event::Delete(found) => drop(known.remove(&entry(found).0)),
+            Event::Apply(object) => insert(&mut watched.by_name, object),
+            Event::Delete(object) => {
+                let name = object.metadata.name.unwrap_or_default();
+                watched.by_name.remove(&name);
             }
-            metrics
-                .namespaces
-                .set(known.len().try_into().unwrap_or(i64::MAX));
         }
-        Ok(())
+        self.metrics
+            .namespaces
+            .set(watched.by_name.len().try_into().unwrap_or(i64::MAX));
     }
 
-    fn set_current(&self, is_current: bool, metrics: &Metrics) {
-        self.is_current.store(is_current, Ordering::Relaxed);
-        metrics.namespace_watch_healthy.set(is_current.into());
+    fn on_failure(&mut self, error: Option<watcher::Error>, retry_delay: Duration) {
+        self.unfinished_list = HashMap::new();
+        self.namespaces.lock().is_current = false;
+        self.metrics.namespace_watch_healthy.set(0);
+        tracing::warn!(
+            error = error.map(|error| error.to_string()),
+            retry_seconds = retry_delay.as_secs(),
+            "the namespace watch failed; asking the API server for each pod meanwhile"
+        );
     }
+}
+
+fn insert(namespaces: &mut NamespacesByName, mut object: NamespaceMetadata) {
+    let name = object.metadata.name.take().unwrap_or_default();
+    namespaces.insert(name, Arc::new(object.metadata.into()));
 }

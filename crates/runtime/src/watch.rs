@@ -1,0 +1,96 @@
+//! Follows Kubernetes objects for as long as the program runs: list, watch, back off, start again.
+
+use std::fmt::Debug;
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use futures::TryStreamExt;
+use kube::runtime::watcher::{self, Event};
+use kube::{Api, Resource};
+use serde::de::DeserializeOwned;
+
+const MIN_RETRY_DELAY: Duration = Duration::from_secs(1);
+const MAX_RETRY_DELAY: Duration = Duration::from_mins(1);
+
+/// Keeps a program's copy of the watched objects.
+pub trait WatchHandler<K> {
+    /// Each attempt starts with a whole list, from `Event::Init` to `Event::InitDone`.
+    fn on_event(&mut self, event: Event<K>);
+
+    /// The copy may be out of date from this call until the next `Event::InitDone`. `error` is
+    /// `None` if the stream of events ended without an error.
+    fn on_failure(&mut self, error: Option<watcher::Error>, retry_delay: Duration);
+}
+
+/// Never returns. A page of the list is held whole while it is decoded, so `page_size` bounds the
+/// memory that listing takes.
+pub async fn run<K>(api: Api<K>, page_size: u32, mut handler: impl WatchHandler<K>)
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let mut backoff = Backoff::default();
+    loop {
+        // kube could resume a failed watch, but a resumed watch gives no sign that it works again.
+        // A new list does, so every attempt starts with one.
+        let started = Instant::now();
+        let error = list_and_watch(&api, page_size, &mut handler).await.err();
+        let retry_delay = backoff.delay_after(started.elapsed());
+        handler.on_failure(error, retry_delay);
+        tokio::time::sleep(retry_delay).await;
+    }
+}
+
+async fn list_and_watch<K>(
+    api: &Api<K>,
+    page_size: u32,
+    handler: &mut impl WatchHandler<K>,
+) -> watcher::Result<()>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let config = watcher::Config::default().page_size(page_size);
+    let mut events = pin!(watcher::watcher(api.clone(), config));
+    while let Some(event) = events.try_next().await? {
+        handler.on_event(event);
+    }
+    Ok(())
+}
+
+/// Doubles the delay after each failure.
+struct Backoff {
+    next_delay: Duration,
+}
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self {
+            next_delay: MIN_RETRY_DELAY,
+        }
+    }
+}
+
+impl Backoff {
+    fn delay_after(&mut self, attempt_lasted: Duration) -> Duration {
+        // A list may succeed although every watch fails. So an attempt counts as a recovery only if
+        // it has lasted.
+        if attempt_lasted > MAX_RETRY_DELAY {
+            self.next_delay = MIN_RETRY_DELAY;
+        }
+        let delay = self.next_delay;
+        self.next_delay = MAX_RETRY_DELAY.min(delay * 2);
+        delay
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_delay_doubles_up_to_a_minute_and_starts_over_after_an_attempt_that_lasted() {
+        let mut backoff = Backoff::default();
+        let delays = [0, 0, 0, 0, 0, 0, 0, 60, 61, 0]
+            .map(|lasted| backoff.delay_after(Duration::from_secs(lasted)).as_secs());
+        assert_eq!(delays, [1, 2, 4, 8, 16, 32, 60, 60, 1, 2]);
+    }
+}
