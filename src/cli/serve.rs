@@ -14,9 +14,10 @@ use op_runtime::metrics::Metrics;
 use op_runtime::server::listener::Address;
 use op_runtime::tasks::Tasks;
 use op_runtime::tls::authority::Authority;
-use op_runtime::tls::clients::Acceptor;
-use op_runtime::tls::{Serving, files, self_signed};
+use op_runtime::tls::shared_ca::SharedCa;
+use op_runtime::tls::{Acceptor, ClientAuth, ServingCertificate, files};
 use op_webhook::admission::{AdmissionPolicy, AdmissionService, EntrypointLookups};
+use op_webhook::cluster::ca_bundles::WebhookConfigurations;
 use op_webhook::cluster::namespaces::Namespaces;
 use op_webhook::cluster::pull_secrets::PullSecrets;
 use op_webhook::registry::Registry;
@@ -151,8 +152,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let namespaces = client
         .clone()
         .map(|client| Namespaces::watch(client, metrics.clone(), &mut tasks));
-    let serving = Arc::new(Serving::default());
-    let acceptor = start_tls(args.tls, client.clone(), &serving, &metrics, &mut tasks)?;
+    let acceptor = start_tls(args.tls, client.clone(), &metrics, &mut tasks)?;
     let pull_secrets = client.map(|client| PullSecrets {
         client,
         all_namespaces: args.pull_secrets_everywhere,
@@ -176,7 +176,6 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
     Server {
         admission,
-        serving,
         acceptor,
         listener,
         admin_listener,
@@ -188,49 +187,46 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// The serving certificate comes from files if the flags name any. Otherwise it comes from the CA
+/// that the replicas share or, without a cluster, from a throwaway CA.
 fn start_tls(
     flags: TlsFlags,
     client: Option<kube::Client>,
-    serving: &Arc<Serving>,
-    metrics: &Arc<Metrics>,
+    metrics: &Metrics,
     tasks: &mut Tasks,
 ) -> Result<Acceptor> {
-    if let Some((certificate, key)) = flags.tls_cert_file.zip(flags.tls_key_file) {
-        tasks.spawn(
-            "follows the certificate",
-            files::follow_pair(certificate, key, serving.clone(), metrics.clone())?,
-        );
+    let serving = ServingCertificate::new(metrics.certificates.clone());
+    if let (Some(chain), Some(key)) = (flags.tls_cert_file, flags.tls_key_file) {
+        let task = files::follow_pair(chain, key, serving.clone())?;
+        tasks.spawn("follows the certificate", task);
     } else if let Some(client) = client {
-        let config = self_signed::Config {
-            namespace: client.default_namespace().into(),
-            name: flags.name,
-            ca_lifetime: flags.ca_lifetime,
-        };
-        let (keeper, metrics) = (
-            self_signed::Keeper::new(config, client, serving.clone()),
-            metrics.clone(),
-        );
-        tasks.spawn("keeps the CA", async move { keeper.run(&metrics).await });
+        let publisher = WebhookConfigurations::new(client.clone(), flags.name.clone());
+        let ca = SharedCa::new(client, &flags.name, flags.ca_lifetime, serving.clone());
+        tasks.spawn("keeps the CA", ca.run(publisher));
     } else {
-        let now = SystemTime::now();
-        let authority = Authority::generate(now, flags.ca_lifetime)?;
-        serving.set(authority.issue(
-            &["localhost", "127.0.0.1", "::1"].map(String::from),
-            now,
-            flags.ca_lifetime,
-        )?);
-        if let Some(path) = flags.write_ca_file {
-            std::fs::write(&path, authority.root.pem())
-                .with_context(|| format!("cannot write {}", path.display()))?;
-        }
+        use_throwaway_ca(&serving, flags.ca_lifetime, flags.write_ca_file)?;
     }
-    Acceptor::new(
-        serving.clone(),
-        flags.client_ca_file,
-        flags.client_names,
-        metrics.clone(),
-        tasks,
-    )
+    let client_auth = flags.client_ca_file.map(|ca_file| ClientAuth {
+        ca_file,
+        names: flags.client_names,
+    });
+    Acceptor::new(serving, client_auth, tasks)
+}
+
+fn use_throwaway_ca(
+    serving: &ServingCertificate,
+    lifetime: Duration,
+    ca_file: Option<PathBuf>,
+) -> Result<()> {
+    let now = SystemTime::now();
+    let authority = Authority::generate(now, lifetime)?;
+    let loopback_names = ["localhost", "127.0.0.1", "::1"].map(String::from);
+    serving.set(authority.issue(&loopback_names, now, lifetime)?);
+    if let Some(path) = ca_file {
+        std::fs::write(&path, authority.root.pem())
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
 }
 
 fn ca_lifetime(text: &str) -> Result<Duration, &'static str> {

@@ -6,7 +6,9 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
-use prometheus_client::registry::Registry;
+use prometheus_client::registry::{Metric, Registry};
+
+use crate::tls::CertificateMetrics;
 
 pub type Labels<const N: usize> = [(&'static str, &'static str); N];
 
@@ -14,14 +16,25 @@ const BUCKETS: [f64; 11] = [
     0.0001, 0.000_25, 0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 5.0, 10.0,
 ];
 
+/// Creates a metric, and adds it to `registry`.
+pub fn register<M: Metric + Default + Clone>(registry: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+/// Sets a gauge from a count, a number of seconds or a boolean.
+pub fn set_gauge(gauge: &Gauge, value: impl TryInto<i64>) {
+    gauge.set(value.try_into().unwrap_or(i64::MAX));
+}
+
 pub struct Metrics {
     registry: Registry,
     admissions: Family<Labels<3>, Counter>,
     latency: Family<Labels<1>, Histogram>,
     refusals: Family<Labels<1>, Counter>,
     lookups: Family<Labels<1>, Counter>,
-    pub certificate_expiry: Gauge,
-    pub certificate_errors: Counter,
+    pub certificates: CertificateMetrics,
     pub namespace_watch_healthy: Gauge,
     pub namespaces: Gauge,
 }
@@ -34,8 +47,7 @@ impl Default for Metrics {
             latency: Family::new_with_constructor(|| Histogram::new(BUCKETS)),
             refusals: Family::default(),
             lookups: Family::default(),
-            certificate_expiry: Gauge::default(),
-            certificate_errors: Counter::default(),
+            certificates: CertificateMetrics::default(),
             namespace_watch_healthy: Gauge::default(),
             namespaces: Gauge::default(),
         };
@@ -56,16 +68,7 @@ impl Default for Metrics {
             "Images whose entrypoint was needed",
             this.lookups.clone(),
         );
-        registry.register(
-            "certificate_expiry_timestamp_seconds",
-            "When the serving certificate expires",
-            this.certificate_expiry.clone(),
-        );
-        registry.register(
-            "certificate_errors",
-            "Failed attempts to load, renew or publish certificates",
-            this.certificate_errors.clone(),
-        );
+        this.certificates = CertificateMetrics::register(registry);
         registry.register(
             "namespace_watch_healthy",
             "1 while the namespace watch is current",

@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use super::connection;
 use super::phase::Phase;
 use crate::metrics::Metrics;
-use crate::tls::clients::Acceptor;
+use crate::tls::Acceptor;
 
 const MOST_CONNECTIONS: usize = 2048;
 const MOST_ADMIN_CONNECTIONS: usize = 1280;

@@ -1,4 +1,4 @@
-//! Our own certificate authorities, and the leaves that they sign.
+//! Our own certificate authorities, and the serving certificates that they sign.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -12,28 +12,28 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use x509_parser::prelude::{FromDer, X509Certificate};
 
-use super::identity::{Identity, system_time};
+use super::serving::{TlsIdentity, system_time};
 
-/// So that an API server whose clock is behind accepts a new certificate.
+/// A new certificate is dated back, so that a client whose clock is behind accepts it.
 const BACKDATING: Duration = Duration::from_hours(1);
+/// The common name of each CA that we generate starts with this text.
 const NAME_PREFIX: &str = "op-injector CA";
 
-/// A certificate as a `caBundle` holds it.
+/// A CA's certificate without its key, as a bundle holds it.
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub struct Root {
     der: CertificateDer<'static>,
     pub created: SystemTime,
     pub expires: SystemTime,
+    /// True if op-injector generated the CA, as opposed to Helm, cert-manager or a person.
     pub is_ours: bool,
 }
 
 impl Root {
     fn from_der(der: CertificateDer<'static>) -> Result<Self> {
         let (_, parsed) = X509Certificate::from_der(&der)?;
-        let (created, expires) = (
-            system_time(parsed.validity().not_before) + BACKDATING,
-            system_time(parsed.validity().not_after),
-        );
+        let created = system_time(parsed.validity().not_before) + BACKDATING;
+        let expires = system_time(parsed.validity().not_after);
         let is_ours = parsed.subject().iter_common_name().any(|name| {
             name.as_str()
                 .is_ok_and(|name| name.starts_with(NAME_PREFIX))
@@ -46,7 +46,7 @@ impl Root {
         })
     }
 
-    /// The certificates in `bundle`, as far as it can be read.
+    /// The certificates in a PEM bundle, up to the first block that is not valid PEM.
     pub fn all_in(bundle: &[u8]) -> Vec<Self> {
         CertificateDer::pem_slice_iter(bundle)
             .map_while(Result::ok)
@@ -61,13 +61,12 @@ impl Root {
     }
 
     pub fn pem(&self) -> String {
-        pem::encode_config(
-            &pem::Pem::new("CERTIFICATE", &*self.der),
-            pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF),
-        )
+        let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+        pem::encode_config(&pem::Pem::new("CERTIFICATE", &*self.der), config)
     }
 }
 
+/// A CA with its private key.
 #[derive(Clone)]
 pub struct Authority {
     pub root: Root,
@@ -84,8 +83,8 @@ impl Authority {
         );
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        (params.not_before, params.not_after) =
-            ((now - BACKDATING).into(), (now + lifetime).into());
+        params.not_before = (now - BACKDATING).into();
+        params.not_after = (now + lifetime).into();
         Ok(Self {
             root: Root::from_der(params.self_signed(&key)?.into())?,
             key: Arc::new(key),
@@ -110,8 +109,13 @@ impl Authority {
         self.key.serialize_pem()
     }
 
-    /// A leaf with a fresh key, which never outlives this authority.
-    pub fn issue(&self, names: &[String], now: SystemTime, lifetime: Duration) -> Result<Identity> {
+    /// Signs a serving certificate with a new key. The certificate never outlives this CA.
+    pub fn issue(
+        &self,
+        names: &[String],
+        now: SystemTime,
+        lifetime: Duration,
+    ) -> Result<TlsIdentity> {
         let key = KeyPair::generate()?;
         let mut params = CertificateParams::new(names)?;
         params
@@ -119,12 +123,10 @@ impl Authority {
             .push(DnType::CommonName, "op-injector");
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         params.use_authority_key_identifier_extension = true;
-        (params.not_before, params.not_after) = (
-            (now - BACKDATING).into(),
-            self.root.expires.min(now + lifetime).into(),
-        );
-        let leaf =
-            params.signed_by(&key, &Issuer::from_ca_cert_der(&self.root.der, &*self.key)?)?;
-        Identity::new(vec![leaf.into()], key.into())
+        params.not_before = (now - BACKDATING).into();
+        params.not_after = self.root.expires.min(now + lifetime).into();
+        let issuer = Issuer::from_ca_cert_der(&self.root.der, &*self.key)?;
+        let leaf = params.signed_by(&key, &issuer)?;
+        TlsIdentity::new(vec![leaf.into()], key.into())
     }
 }

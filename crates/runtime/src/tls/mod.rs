@@ -1,12 +1,13 @@
-//! Where the serving certificate comes from, who may connect, and which servers are trusted.
+//! Where the serving certificate comes from, which clients may connect, and which servers we trust.
 
+mod acceptor;
 pub mod authority;
-pub mod clients;
 pub mod files;
-mod identity;
 mod rotation;
-pub mod self_signed;
+mod serving;
+pub mod shared_ca;
 mod stored;
 pub mod trust;
 
-pub use identity::Serving;
+pub use acceptor::{Acceptor, ClientAuth};
+pub use serving::{CertificateMetrics, ServingCertificate};

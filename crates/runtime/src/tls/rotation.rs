@@ -4,34 +4,33 @@ use std::time::{Duration, SystemTime};
 
 use super::authority::Root;
 
-/// How long a new CA is published before it signs, so that every API server has seen it.
+/// How long a new CA must be published before it signs, so that every client has come to trust it.
 pub fn settling_time(lifetime: Duration) -> Duration {
     (lifetime / 8).min(Duration::from_mins(5))
 }
 
-/// A successor is due at half of the newest CA's life, or of the configured life if that is shorter.
+/// A successor is due halfway through the newest CA's life. If the configured `lifetime` is shorter
+/// than that CA's, half of the configured lifetime counts.
 pub fn needs_successor(newest: Option<&Root>, lifetime: Duration, now: SystemTime) -> bool {
     newest.is_none_or(|newest| now >= newest.created + newest.lifetime().min(lifetime) / 2)
 }
 
-/// What to publish, or `None` if `published` will do. A CA of ours stays until it expires,
-/// because another replica may still be serving a leaf of it.
+/// The bundle to publish, or `None` if `published` needs no change. A CA of ours stays in the
+/// bundle until it expires, because another replica may still serve a certificate that it signed.
 pub fn next_bundle(published: &[Root], needed: &[&Root], now: SystemTime) -> Option<Vec<Root>> {
-    let is_missing = |root: &&Root| root.expires > now && !published.contains(root);
-    // Expiry alone is no reason to write: replicas whose clocks differ would undo each other.
-    if !needed.iter().any(is_missing)
-        && published
-            .iter()
-            .all(|root| root.is_ours || needed.contains(&root))
-    {
+    let lacks_needed = needed
+        .iter()
+        .any(|root| root.expires > now && !published.contains(root));
+    let has_foreign = published
+        .iter()
+        .any(|root| !root.is_ours && !needed.contains(&root));
+    // An expired CA is no reason to write, as replicas whose clocks differ would undo each other.
+    if !lacks_needed && !has_foreign {
         return None;
     }
+    let ours = published.iter().filter(|root| root.is_ours);
     let mut bundle: Vec<Root> = Vec::new();
-    for root in published
-        .iter()
-        .filter(|root| root.is_ours)
-        .chain(needed.iter().copied())
-    {
+    for root in ours.chain(needed.iter().copied()) {
         if root.expires > now && !bundle.contains(root) {
             bundle.push(root.clone());
         }
@@ -39,33 +38,35 @@ pub fn next_bundle(published: &[Root], needed: &[&Root], now: SystemTime) -> Opt
     Some(bundle)
 }
 
-/// The CA to sign with. `candidates` are published, oldest first, each with the time at which this
-/// replica first saw it so.
+/// Chooses the CA to sign with. `published` is ordered oldest first, and has for each CA the time
+/// at which this replica first saw it published. `current` is the CA that signed last.
 pub fn signer<'a>(
-    candidates: &[(&'a Root, SystemTime)],
+    published: &[(&'a Root, SystemTime)],
     current: Option<&'a Root>,
     lifetime: Duration,
     now: SystemTime,
 ) -> Option<&'a Root> {
-    // A predecessor with a shorter life cannot wait as long, as after `tls.caLifetime` was raised.
-    let valid = || candidates.iter().filter(|(root, _)| root.expires > now);
-    let settling = settling_time(
-        valid()
-            .map(|(root, _)| root.lifetime())
-            .fold(lifetime, Duration::min),
-    );
-    let lasts = |root: &&Root| root.expires > now + settling;
-    let settled = valid()
-        .filter(|(_, since)| now >= *since + settling)
-        .map(|(root, _)| *root)
-        .next_back();
-    // With nothing settled, the oldest has been trusted longest. One about to expire is worse than a new one.
-    let oldest = valid().map(|(root, _)| *root).find(lasts);
-    settled
-        .filter(lasts)
-        .or(current.filter(lasts))
-        .or(oldest)
-        .or_else(|| valid().map(|(root, _)| *root).next_back())
+    let mut valid = published.to_vec();
+    valid.retain(|(root, _)| root.expires > now);
+
+    // After `tls.caLifetime` is raised, the old CA could expire during the longer settling time. So
+    // the shortest lifetime decides.
+    let lifetimes = valid.iter().map(|(root, _)| root.lifetime());
+    let settling = settling_time(lifetimes.fold(lifetime, Duration::min));
+    let newest_settled = valid
+        .iter()
+        .rfind(|(_, since)| now >= *since + settling)
+        .map(|(root, _)| *root);
+
+    // If no CA has settled, clients most likely trust the current CA, and then the oldest.
+    let oldest_first = valid.iter().map(|(root, _)| *root);
+    let mut by_preference = newest_settled
+        .into_iter()
+        .chain(current)
+        .chain(oldest_first);
+    // A CA that is about to expire is worse than a new CA.
+    let lasting = by_preference.find(|root| root.expires > now + settling);
+    lasting.or(valid.last().map(|(root, _)| *root))
 }
 
 #[cfg(test)]
@@ -104,31 +105,29 @@ mod tests {
         let both = [(&old, at(0)), (&new, at(60))];
         assert_eq!(signer(&both, Some(&old), LIFE, at(74)), Some(&old));
         assert_eq!(signer(&both, Some(&old), LIFE, at(75)), Some(&new));
-        let just_started =
-            |now| signer(&[(&old, at(now)), (&new, at(now))], None, LIFE, at(now)).cloned();
-        assert_eq!(just_started(61), Some(old.clone()));
-        assert_eq!(just_started(110), Some(new.clone()));
+        for (now, expected) in [(at(61), &old), (at(110), &new)] {
+            assert_eq!(
+                signer(&[(&old, now), (&new, now)], None, LIFE, now),
+                Some(expected),
+                "the replica has just started"
+            );
+        }
         assert_eq!(
             signer(&[(&new, at(60))], Some(&old), LIFE, at(61)),
             Some(&old),
             "the Secret was replaced"
         );
         assert_eq!(signer(&both, Some(&new), LIFE, at(180)), None);
+
         let long = root(60, LIFE * 1000);
-        let raised = |now| {
-            signer(
-                &[(&old, at(0)), (&long, at(60))],
-                Some(&old),
-                LIFE * 1000,
-                at(now),
-            )
-            .cloned()
-        };
-        assert_eq!(
-            [raised(61), raised(100)],
-            [Some(old.clone()), Some(long.clone())],
-            "the lifetime was raised"
-        );
+        let published = [(&old, at(0)), (&long, at(60))];
+        for (now, expected) in [(at(61), &old), (at(100), &long)] {
+            assert_eq!(
+                signer(&published, Some(&old), LIFE * 1000, now),
+                Some(expected),
+                "the lifetime was raised"
+            );
+        }
     }
 
     #[test]

@@ -1,20 +1,21 @@
-//! The CA Secret's format. Later releases must go on reading version 1.
+//! The format of the Secret that holds the CAs. Later releases must go on reading version 1.
 
 use serde::{Deserialize, Serialize};
 
 use super::authority::Authority;
 
+/// The Secret's only key.
 pub const KEY: &str = "authorities.json";
 const VERSION: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredAuthorities {
     version: u64,
-    authorities: Vec<Pair>,
+    authorities: Vec<PemPair>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Pair {
+struct PemPair {
     certificate: String,
     key: String,
 }
@@ -23,36 +24,37 @@ struct Pair {
 #[error(
     "the CA Secret has format version {0}, from a later release; upgrade, or delete the Secret"
 )]
-pub struct LaterFormat(u64);
+pub struct LaterCaFormat(u64);
 
-/// Oldest first. What is corrupt is left out, to be replaced; what is merely newer is not ours to replace.
-pub fn decode(json: &[u8]) -> Result<Vec<Authority>, LaterFormat> {
-    let stored: serde_json::Value = serde_json::from_slice(json).unwrap_or_default();
-    if let Some(version) = stored["version"]
-        .as_u64()
-        .filter(|version| *version > VERSION)
+/// Returns the CAs, oldest first. Corrupt entries are left out, so that the caller replaces them.
+/// A later format is an error, because an older replica must not overwrite a newer one's CAs.
+pub fn decode(json: &[u8]) -> Result<Vec<Authority>, LaterCaFormat> {
+    let document: serde_json::Value = serde_json::from_slice(json).unwrap_or_default();
+    if let Some(version) = document["version"].as_u64()
+        && version > VERSION
     {
-        return Err(LaterFormat(version));
+        return Err(LaterCaFormat(version));
     }
-    let pairs = Stored::deserialize(stored)
-        .map(|stored| stored.authorities)
-        .unwrap_or_default();
-    Ok(pairs
+    let Ok(stored) = StoredAuthorities::deserialize(document) else {
+        return Ok(Vec::new());
+    };
+    Ok(stored
+        .authorities
         .iter()
         .filter_map(|pair| Authority::from_pem(&pair.certificate, &pair.key).ok())
         .collect())
 }
 
 pub fn encode(authorities: &[Authority]) -> Vec<u8> {
-    let pairs = authorities.iter().map(|authority| Pair {
+    let pairs = authorities.iter().map(|authority| PemPair {
         certificate: authority.root.pem(),
         key: authority.key_pem(),
     });
-    serde_json::to_vec(&Stored {
+    let stored = StoredAuthorities {
         version: VERSION,
         authorities: pairs.collect(),
-    })
-    .expect("strings can be written as JSON")
+    };
+    serde_json::to_vec(&stored).expect("strings can be written as JSON")
 }
 
 #[cfg(test)]

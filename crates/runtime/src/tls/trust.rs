@@ -1,4 +1,4 @@
-//! Which certificates a registry or a Connect server may show.
+//! Says which certificates we accept from a server, such as a registry or Connect.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -14,66 +14,65 @@ use rustls::{
 };
 use x509_parser::prelude::{FromDer, X509Certificate};
 
-use super::identity::provider;
+use super::serving::crypto_provider;
 
+/// Reads a PEM file, which must hold at least one usable CA certificate.
 pub fn read_bundle(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let context = || format!("cannot read CA certificates from {}", path.display());
+    let problem = format!("cannot read CA certificates from {}", path.display());
     let bundle: Vec<_> = CertificateDer::pem_file_iter(path)
         .and_then(Iterator::collect)
-        .with_context(context)?;
-    ensure!(
-        RootCertStore::empty()
-            .add_parsable_certificates(bundle.clone())
-            .0
-            > 0,
-        "{}: it holds none",
-        context()
-    );
+        .context(problem.clone())?;
+    let (usable, _unusable) = RootCertStore::empty().add_parsable_certificates(bundle.clone());
+    ensure!(usable > 0, "{problem}: it holds none");
     Ok(bundle)
 }
 
-/// Trusts `bundle` beside the usual roots.
+/// Trusts `bundle`, the system's roots and Mozilla's roots.
 pub fn client_config(bundle: Vec<CertificateDer<'static>>) -> anyhow::Result<ClientConfig> {
-    // The image has no files of its own, so Mozilla's roots are built in.
+    // Our image has no CA files, so Mozilla's roots are built in.
     let mut roots = RootCertStore {
         roots: webpki_roots::TLS_SERVER_ROOTS.to_vec(),
     };
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     roots.add_parsable_certificates(bundle.clone());
-    let by_chain = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build()?;
-    let builder =
-        ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    let by_chain =
+        WebPkiServerVerifier::builder_with_provider(roots.into(), crypto_provider()).build()?;
+    let builder = ClientConfig::builder_with_provider(crypto_provider())
+        .with_safe_default_protocol_versions()?;
     Ok(builder
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(Verifier { by_chain, bundle }))
+        .with_custom_certificate_verifier(Arc::new(BundleVerifier { by_chain, bundle }))
         .with_no_client_auth())
 }
 
-/// `openssl req -x509` marks a self-signed certificate as a CA's, and webpki refuses those from a server. Like
-/// containerd, this accepts one that is itself in the bundle, within its names and dates.
+/// Verifies chains as webpki does, and also accepts a server certificate that is itself in the
+/// bundle.
+///
+/// `openssl req -x509` marks a self-signed certificate as a CA, and webpki refuses a CA certificate
+/// from a server. containerd accepts such a certificate, so we do too, within its names and dates.
 #[derive(Debug)]
-struct Verifier {
+struct BundleVerifier {
     by_chain: Arc<WebPkiServerVerifier>,
     bundle: Vec<CertificateDer<'static>>,
 }
 
-impl ServerCertVerifier for Verifier {
+impl ServerCertVerifier for BundleVerifier {
     fn verify_server_cert(
         &self,
-        shown: &CertificateDer<'_>,
+        presented: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
         name: &ServerName<'_>,
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if !self.bundle.iter().any(|trusted| trusted == shown) {
+        if !self.bundle.iter().any(|trusted| trusted == presented) {
             return self
                 .by_chain
-                .verify_server_cert(shown, intermediates, name, ocsp, now);
+                .verify_server_cert(presented, intermediates, name, ocsp, now);
         }
-        verify_server_name(&ParsedCertificate::try_from(shown)?, name)?;
+        verify_server_name(&ParsedCertificate::try_from(presented)?, name)?;
         let (_, certificate) =
-            X509Certificate::from_der(shown).map_err(|_| CertificateError::BadEncoding)?;
+            X509Certificate::from_der(presented).map_err(|_| CertificateError::BadEncoding)?;
         if !certificate.validity().is_valid() {
             return Err(CertificateError::Expired.into());
         }
@@ -83,21 +82,21 @@ impl ServerCertVerifier for Verifier {
     fn verify_tls12_signature(
         &self,
         message: &[u8],
-        shown: &CertificateDer<'_>,
+        presented: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         self.by_chain
-            .verify_tls12_signature(message, shown, signature)
+            .verify_tls12_signature(message, presented, signature)
     }
 
     fn verify_tls13_signature(
         &self,
         message: &[u8],
-        shown: &CertificateDer<'_>,
+        presented: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         self.by_chain
-            .verify_tls13_signature(message, shown, signature)
+            .verify_tls13_signature(message, presented, signature)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -1,4 +1,5 @@
-//! What is read from the API server.
+//! What the webhook reads from the API server, and writes to it.
 
+pub mod ca_bundles;
 pub mod namespaces;
 pub mod pull_secrets;

@@ -1,7 +1,6 @@
 //! Health, readiness and metrics, over plain HTTP.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use axum::Router;
 use axum::http::StatusCode;
@@ -10,23 +9,18 @@ use tokio::sync::watch;
 
 use crate::admission::AdmissionService;
 use op_runtime::server::phase::Phase;
-use op_runtime::tls::Serving;
+use op_runtime::tls::ServingCertificate;
 
 pub fn router(
     admission: Arc<AdmissionService>,
-    serving: Arc<Serving>,
+    serving: Arc<ServingCertificate>,
     phase: watch::Receiver<Phase>,
 ) -> Router {
-    let (metrics, certificate) = (admission.metrics.clone(), serving.clone());
+    let metrics = admission.metrics.clone();
     let ready = move || {
         let obstacles = [
             (*phase.borrow() != Phase::Serving, "draining\n"),
-            (
-                serving
-                    .expires()
-                    .is_none_or(|expiry| expiry < SystemTime::now()),
-                "no valid certificate yet\n",
-            ),
+            (!serving.is_valid(), "no valid certificate yet\n"),
             (
                 admission
                     .policy
@@ -41,15 +35,7 @@ pub fn router(
             (StatusCode::SERVICE_UNAVAILABLE, why)
         }))
     };
-    let scrape = move || {
-        let expiry = certificate
-            .expires()
-            .and_then(|expiry| expiry.duration_since(SystemTime::UNIX_EPOCH).ok());
-        metrics
-            .certificate_expiry
-            .set(expiry.unwrap_or_default().as_secs().cast_signed());
-        std::future::ready(metrics.encode())
-    };
+    let scrape = move || std::future::ready(metrics.encode());
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))

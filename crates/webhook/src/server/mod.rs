@@ -17,13 +17,11 @@ use crate::admission::AdmissionService;
 use op_runtime::server::listener;
 use op_runtime::server::phase::Phase;
 use op_runtime::tasks::Tasks;
-use op_runtime::tls::Serving;
-use op_runtime::tls::clients::Acceptor;
+use op_runtime::tls::Acceptor;
 use routes::LONGEST_REVIEW;
 
 pub struct Server {
     pub admission: Arc<AdmissionService>,
-    pub serving: Arc<Serving>,
     pub acceptor: Acceptor,
     pub listener: TcpListener,
     pub admin_listener: TcpListener,
@@ -42,7 +40,11 @@ impl Server {
         let metrics = self.admission.metrics.clone();
         tracing::info!(address = %self.listener.local_addr()?, admin_address = %self.admin_listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), "listening");
 
-        let admin = admin::router(self.admission.clone(), self.serving, phases.clone());
+        let admin = admin::router(
+            self.admission.clone(),
+            self.acceptor.certificate(),
+            phases.clone(),
+        );
         self.tasks.spawn(
             "serves health and metrics",
             listener::serve(

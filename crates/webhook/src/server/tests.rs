@@ -10,14 +10,13 @@ use op_core::scope::Scope;
 use op_runtime::metrics::Metrics;
 use op_runtime::server::listener::Address;
 use op_runtime::tasks::Tasks;
-use op_runtime::tls::Serving;
-use op_runtime::tls::clients::Acceptor;
+use op_runtime::tls::{Acceptor, CertificateMetrics, ServingCertificate};
 
 #[tokio::test]
 async fn a_background_task_that_panics_ends_the_server() {
     let (metrics, serving, mut tasks) = (
         Arc::new(Metrics::default()),
-        Arc::new(Serving::default()),
+        ServingCertificate::new(CertificateMetrics::default()),
         Tasks::default(),
     );
     let config = registry::Config {
@@ -40,14 +39,13 @@ async fn a_background_task_that_panics_ends_the_server() {
         },
     };
     let admission = Arc::new(AdmissionService::new(policy, metrics.clone()));
-    let acceptor = Acceptor::new(serving.clone(), None, Vec::new(), metrics, &mut tasks).unwrap();
+    let acceptor = Acceptor::new(serving, None, &mut tasks).unwrap();
     let [listener, admin_listener] =
         ["127.0.0.1:0"; 2].map(|address| address.parse::<Address>().unwrap().bind().unwrap());
     tasks.spawn("goes wrong", async { panic!("as the test wants") });
 
     let server = Server {
         admission,
-        serving,
         acceptor,
         listener,
         admin_listener,
