@@ -1,4 +1,4 @@
-//! `op-injector serve`
+//! `op-injector serve`: builds the webhook from its flags, and runs it.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -7,10 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use clap::ArgAction;
-
-use super::flags::{LogFlags, PodFlags, RegistryFlags};
 use op_core::scope::Scope;
-use op_runtime::metrics::Metrics;
 use op_runtime::server::listener::Address;
 use op_runtime::tasks::Tasks;
 use op_runtime::tls::authority::Authority;
@@ -20,8 +17,16 @@ use op_webhook::admission::{AdmissionPolicy, AdmissionService, EntrypointLookups
 use op_webhook::cluster::ca_bundles::WebhookConfigurations;
 use op_webhook::cluster::namespaces::Namespaces;
 use op_webhook::cluster::pull_secrets::PullSecrets;
+use op_webhook::metrics::WebhookMetrics;
 use op_webhook::registry::Registry;
-use op_webhook::server::Server;
+use op_webhook::server::WebhookServer;
+use tokio::net::TcpListener;
+
+use super::flags::{LogFlags, PodFlags, RegistryFlags};
+
+/// Some container runtimes set a soft limit of 1024 open files, which is below our limit on
+/// connections.
+const OPEN_FILES: u64 = 16_384;
 
 pub const OPT_IN_VARIABLE: &str = "OP_INJECTOR_NAMESPACE_OPT_IN";
 pub const RESTARTER_VARIABLE: &str = "OP_INJECTOR_RESTARTER_NAMESPACES";
@@ -35,17 +40,29 @@ pub struct Args {
     /// Where to serve HTTPS [default: :10250, or 127.0.0.1:8443 when standalone]
     #[arg(long, env = "OP_INJECTOR_LISTEN", value_name = "ADDRESS")]
     listen: Option<Address>,
-    /// Where to serve /healthz, /readyz and /metrics [default: :8080, or 127.0.0.1:8080 when standalone]
+    /// Where to serve /healthz, /readyz and /metrics [default: :8080, or 127.0.0.1:8080
+    /// when standalone]
     #[arg(long, env = "OP_INJECTOR_ADMIN_LISTEN", value_name = "ADDRESS")]
     admin_listen: Option<Address>,
     /// How long to go on serving after SIGTERM [default: 10s, or 0s when standalone]
-    #[arg(long, env = "OP_INJECTOR_SHUTDOWN_DELAY", value_parser = humantime::parse_duration, value_name = "DURATION")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_SHUTDOWN_DELAY",
+        value_parser = humantime::parse_duration,
+        value_name = "DURATION"
+    )]
     shutdown_delay: Option<Duration>,
     #[command(flatten)]
     log: LogFlags,
 
     /// Whether a namespace must opt in. With false, all are served but those marked disabled
-    #[arg(long, env = OPT_IN_VARIABLE, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
+    #[arg(
+        long,
+        env = OPT_IN_VARIABLE,
+        default_value_t = true,
+        action = ArgAction::Set,
+        value_name = "BOOL"
+    )]
     namespace_opt_in: bool,
     /// Namespaces that need no opt-in
     #[arg(long, env = ALWAYS_VARIABLE, value_delimiter = ',', value_name = "NAMES")]
@@ -96,7 +113,13 @@ struct TlsFlags {
     #[arg(long, env = "OP_INJECTOR_NAME", default_value = "op-injector")]
     name: String,
     /// The life of each CA, from 1m to 20y
-    #[arg(long, env = "OP_INJECTOR_CA_LIFETIME", default_value = "8760h", value_parser = ca_lifetime, value_name = "DURATION")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_CA_LIFETIME",
+        default_value = "8760h",
+        value_parser = parse_ca_lifetime,
+        value_name = "DURATION"
+    )]
     ca_lifetime: Duration,
     /// Write the throwaway certificate's CA here, for clients to trust
     #[arg(
@@ -121,32 +144,42 @@ struct TlsFlags {
     client_names: Vec<String>,
 }
 
+/// The defaults of the flags that depend on `--standalone`.
+struct ServeDefaults {
+    listen: &'static str,
+    admin_listen: &'static str,
+    shutdown_delay: Duration,
+}
+
+const IN_CLUSTER: ServeDefaults = ServeDefaults {
+    listen: ":10250",
+    admin_listen: ":8080",
+    shutdown_delay: Duration::from_secs(10),
+};
+
+const STANDALONE: ServeDefaults = ServeDefaults {
+    listen: "127.0.0.1:8443",
+    admin_listen: "127.0.0.1:8080",
+    shutdown_delay: Duration::ZERO,
+};
+
 pub async fn run(args: Args) -> Result<ExitCode> {
     args.log.init();
-    // Some runtimes start containers with a soft limit of 1024, below the limit on connections.
-    rlimit::increase_nofile_limit(16_384)?;
+    rlimit::increase_nofile_limit(OPEN_FILES)?;
     let config = args.pod.into_config()?;
-    let metrics = Arc::new(Metrics::default());
+    let metrics = Arc::new(WebhookMetrics::default());
     let registry = Registry::new(args.registry.into_config(), metrics.clone())?;
 
-    let (client, listen, admin_listen, delay) = if args.standalone {
-        (None, "127.0.0.1:8443", "127.0.0.1:8080", Duration::ZERO)
+    let (client, defaults) = if args.standalone {
+        (None, STANDALONE)
     } else {
         let client = kube::Client::try_default()
             .await
             .context("cannot find a cluster; pass --standalone to run without one")?;
-        (Some(client), ":10250", ":8080", Duration::from_secs(10))
+        (Some(client), IN_CLUSTER)
     };
-    let bind = |given: Option<Address>, default: &str| {
-        given
-            .map_or_else(|| default.parse(), Ok)
-            .map_err(anyhow::Error::msg)?
-            .bind()
-    };
-    let (listener, admin_listener) = (
-        bind(args.listen, listen)?,
-        bind(args.admin_listen, admin_listen)?,
-    );
+    let listener = bind(args.listen, defaults.listen)?;
+    let admin_listener = bind(args.admin_listen, defaults.admin_listen)?;
 
     let mut tasks = Tasks::default();
     let namespaces = client
@@ -158,13 +191,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         all_namespaces: args.pull_secrets_everywhere,
         namespaces: args.pull_secret_namespaces,
     });
-    let scope = Scope {
-        needs_opt_in: args.namespace_opt_in && !args.standalone,
-        always: args.always_namespaces,
-    };
     let policy = AdmissionPolicy {
         config,
-        scope,
+        scope: Scope {
+            needs_opt_in: args.namespace_opt_in && !args.standalone,
+            always: args.always_namespaces,
+        },
         restarter_namespaces: args.restarter_namespaces,
         namespaces,
         lookups: EntrypointLookups {
@@ -172,19 +204,24 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             pull_secrets,
         },
     };
-    let admission = Arc::new(AdmissionService::new(policy, metrics));
-
-    Server {
-        admission,
+    let server = WebhookServer {
+        service: AdmissionService::new(policy, metrics),
         acceptor,
         listener,
         admin_listener,
         tasks,
-        shutdown_delay: args.shutdown_delay.unwrap_or(delay),
-    }
-    .run()
-    .await?;
+        shutdown_delay: args.shutdown_delay.unwrap_or(defaults.shutdown_delay),
+    };
+    server.run().await?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn bind(address: Option<Address>, default: &str) -> Result<TcpListener> {
+    let address = match address {
+        Some(address) => address,
+        None => default.parse().map_err(anyhow::Error::msg)?,
+    };
+    address.bind()
 }
 
 /// The serving certificate comes from files if the flags name any. Otherwise it comes from the CA
@@ -192,7 +229,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 fn start_tls(
     flags: TlsFlags,
     client: Option<kube::Client>,
-    metrics: &Metrics,
+    metrics: &WebhookMetrics,
     tasks: &mut Tasks,
 ) -> Result<Acceptor> {
     let serving = ServingCertificate::new(metrics.certificates.clone());
@@ -229,10 +266,10 @@ fn use_throwaway_ca(
     Ok(())
 }
 
-fn ca_lifetime(text: &str) -> Result<Duration, &'static str> {
+fn parse_ca_lifetime(text: &str) -> Result<Duration, &'static str> {
     let accepted = Duration::from_mins(1)..=Duration::from_hours(20 * 366 * 24);
-    humantime::parse_duration(text)
-        .ok()
-        .filter(|lifetime| accepted.contains(lifetime))
-        .ok_or("expected a duration from 1m to 20y, such as 8760h")
+    match humantime::parse_duration(text) {
+        Ok(lifetime) if accepted.contains(&lifetime) => Ok(lifetime),
+        _ => Err("expected a duration from 1m to 20y, such as 8760h"),
+    }
 }

@@ -1,38 +1,33 @@
-//! Health, readiness, metrics and status, over plain HTTP.
+//! What the restarter shows on its admin port.
 
-use std::future::ready;
 use std::sync::Arc;
 
-use axum::Router;
-use axum::http::StatusCode;
+use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
 use axum::routing::get;
+use op_runtime::admin::{AdminRouter, Readiness};
 use tokio::sync::watch::Receiver;
 
 use super::metrics::Metrics;
 use super::status::Status;
 use super::watch::Watched;
 
-pub fn router(watched: Watched, metrics: Arc<Metrics>, status: Receiver<Status>) -> Router {
-    // 1Password's faults do not count: an outage there must not fail an upgrade of the chart.
-    let readiness = move || {
-        ready(match watched.view().behind.keys().next() {
-            Some(watch) => (
-                StatusCode::SERVICE_UNAVAILABLE,
-                format!("{watch} are not listed yet\n"),
-            ),
-            None => (StatusCode::OK, "ok\n".into()),
-        })
-    };
-    let report = move || {
-        ready((
-            [(CONTENT_TYPE, "application/json")],
-            serde_json::json!(*status.borrow()).to_string(),
-        ))
-    };
-    Router::new()
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(move || ready(metrics.encode())))
-        .route("/status", get(report))
+/// The restarter is ready while every watch is current. Failures of 1Password do not count, because
+/// an outage there must not fail an upgrade of the chart.
+pub fn router(watched: &Watched, metrics: Arc<Metrics>, status: Receiver<Status>) -> AdminRouter {
+    let mut readiness = Readiness::default();
+    for name in watched.watch_names() {
+        let watched = watched.clone();
+        readiness.require(format!("{name} are not listed yet"), move || {
+            !watched.view().behind.contains_key(&name)
+        });
+    }
+    AdminRouter::new(readiness, move || metrics.encode())
+        .route("/status", get(show_status).with_state(status))
+}
+
+async fn show_status(State(status): State<Receiver<Status>>) -> impl IntoResponse {
+    let json = serde_json::json!(*status.borrow()).to_string();
+    ([(CONTENT_TYPE, "application/json")], json)
 }

@@ -1,7 +1,8 @@
 //! `op-injector restarter`: rolls the workloads whose pods hold an outdated item.
 //!
-//! Watches keep an inventory of the cluster, and a poll keeps a catalog of 1Password's items. [`plan`] judges the two,
-//! and [`control`] carries its steps out. All that must outlast the process is in a [`record`] on each workload.
+//! Watches keep an inventory of the cluster, and a poll keeps a catalog of 1Password's items. A
+//! pure plan compares the two, and the control loop carries out the plan's steps. Whatever must
+//! outlast the process is kept in a record on each workload.
 
 mod admin;
 mod control;
@@ -22,11 +23,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 
 use control::Control;
 use metrics::Metrics;
-use op_runtime::server;
+use op_runtime::server::{self, Limits, RefusalCounter};
+use op_runtime::shutdown::StopSignals;
 use op_runtime::tasks::Tasks;
 use watch::Watched;
 
@@ -36,32 +37,36 @@ pub use status::Status;
 pub struct Restarter {
     pub client: kube::Client,
     pub polling: Polling,
-    /// Empty means all.
+    /// The namespaces to watch. If the list is empty, all are watched.
     pub namespaces: Vec<String>,
+    /// The most rollouts that may be under way at a time.
     pub concurrency: usize,
     pub admin_listener: TcpListener,
 }
 
 impl Restarter {
-    /// Each write is one request, so it can stop at any moment.
+    /// Runs until a signal comes or a task ends. Each write to the cluster is a single request, so
+    /// the restarter can stop at any moment and does not drain.
     pub async fn run(self) -> Result<()> {
-        let (mut terminate, mut interrupt) = (
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
+        let signals = StopSignals::listen()?;
+        tracing::info!(
+            admin_address = %self.admin_listener.local_addr()?,
+            version = env!("CARGO_PKG_VERSION"),
+            "listening"
         );
-        tracing::info!(admin_address = %self.admin_listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), "listening");
-        let (metrics, mut tasks) = (
-            Arc::new(Metrics::new(self.polling.interval)),
-            Tasks::default(),
-        );
+        let metrics = Arc::new(Metrics::new(self.polling.interval));
+        let mut tasks = Tasks::default();
         let watched = Watched::start(&self.client, &self.namespaces, &mut tasks);
         let (poll_sender, polls) = tokio::sync::watch::channel(poll::Latest::default());
         let (status_sender, status) = tokio::sync::watch::channel(Status::default());
 
-        let admin = admin::router(watched.clone(), metrics.clone(), status);
-        tasks.spawn(
-            "serves health and metrics",
-            server::serve_plain(self.admin_listener, admin),
+        server::spawn_admin(
+            self.admin_listener,
+            admin::router(&watched, metrics.clone(), status),
+            Limits::default(),
+            // The restarter exports no metric of refusals.
+            RefusalCounter::default(),
+            &mut tasks,
         );
         tasks.spawn(
             "polls 1Password",
@@ -70,8 +75,7 @@ impl Restarter {
         let control = Control::new(self.client, watched, metrics, self.concurrency);
         tasks.spawn("rolls workloads", control.run(polls, status_sender));
         tokio::select! {
-            _ = terminate.recv() => Ok(()),
-            _ = interrupt.recv() => Ok(()),
+            _ = signals.wait() => Ok(()),
             error = tasks.first_to_end() => Err(error),
         }
     }

@@ -27,6 +27,7 @@ pub struct View {
     /// The name of each watch that is not current, with its last error if it has failed. The
     /// inventory can be trusted only while this map is empty.
     pub behind: BTreeMap<String, Option<String>>,
+    watch_names: BTreeSet<String>,
 }
 
 /// Picks the table of the inventory that a watch fills.
@@ -53,6 +54,10 @@ impl Watched {
             .expect("nothing panics while holding the lock")
     }
 
+    pub fn watch_names(&self) -> BTreeSet<String> {
+        self.view().watch_names.clone()
+    }
+
     /// Watches pods and workloads in one namespace, or with `None` in all.
     fn spawn_for_namespace(&self, client: &Client, namespace: Option<&str>, tasks: &mut Tasks) {
         self.spawn::<Pod, _>(api_in(client, namespace), |all| &mut all.pods, tasks);
@@ -69,6 +74,7 @@ impl Watched {
         let place = api.namespace().unwrap_or("the cluster");
         let name = format!("{} in {place}", K::plural(&()));
         let mut view = self.view();
+        view.watch_names.insert(name.clone());
         view.behind.insert(name.clone(), None);
 
         let handler = InventoryWatch::<K, D> {

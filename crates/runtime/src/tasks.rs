@@ -1,4 +1,5 @@
-//! The tasks that a replica cannot do without. If one ends, the replica exits, so that it is restarted.
+//! The background tasks that a replica cannot do without. If a task ends, the replica exits, so
+//! that the kubelet restarts it.
 
 use std::collections::HashMap;
 
@@ -8,21 +9,27 @@ use tokio::task::{Id, JoinSet};
 #[derive(Default)]
 pub struct Tasks {
     running: JoinSet<()>,
-    jobs: HashMap<Id, &'static str>,
+    descriptions: HashMap<Id, &'static str>,
 }
 
 impl Tasks {
-    /// `job` reads on from "the task that".
-    pub fn spawn(&mut self, job: &'static str, task: impl Future<Output = ()> + Send + 'static) {
-        self.jobs.insert(self.running.spawn(task).id(), job);
+    /// `description` completes the words "the task that", as "watches namespaces" does.
+    pub fn spawn(
+        &mut self,
+        description: &'static str,
+        task: impl Future<Output = ()> + Send + 'static,
+    ) {
+        let handle = self.running.spawn(task);
+        self.descriptions.insert(handle.id(), description);
     }
 
+    /// Waits until a task returns or panics, and gives the error that the program should exit with.
     pub async fn first_to_end(&mut self) -> anyhow::Error {
         let id = match self.running.join_next_with_id().await {
             Some(Ok((id, ()))) => id,
             Some(Err(error)) => error.id(),
             None => std::future::pending().await,
         };
-        anyhow!("the task that {} has ended", self.jobs[&id])
+        anyhow!("the task that {} has ended", self.descriptions[&id])
     }
 }

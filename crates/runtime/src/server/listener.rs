@@ -1,132 +1,157 @@
-//! Accepts connections, up to a limit.
+//! Binds a port and accepts its connections, up to a limit.
 
+use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::Router;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::connection;
-use super::phase::Phase;
-use crate::metrics::Metrics;
+use super::connection::ConnectionServer;
+use super::limits::Limits;
+use super::refusal::{RefusalCounter, RefusalReason};
+use crate::admin::AdminRouter;
+use crate::shutdown::ServerPhase;
+use crate::tasks::Tasks;
 use crate::tls::Acceptor;
 
-const MOST_CONNECTIONS: usize = 2048;
-const MOST_ADMIN_CONNECTIONS: usize = 1280;
-/// The kernel would let each unread answer fill megabytes, and charge them to the container.
+/// By default, the kernel would buffer megabytes of each unread answer, and charge that memory to
+/// the container.
 const SEND_BUFFER_BYTES: u32 = 64 * 1024;
-const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+/// A burst of pods opens many more connections at once than the default backlog of 128 holds.
+const BACKLOG: u32 = 4096;
+const DELAY_AFTER_ACCEPT_ERROR: Duration = Duration::from_millis(100);
 
-/// `IP:PORT`, or `:PORT` for every interface.
+/// Where to listen. It is written `IP:PORT`, or `:PORT` for every interface.
 #[derive(Clone)]
-pub struct Address(Vec<SocketAddr>);
+pub enum Address {
+    Exact(SocketAddr),
+    EveryInterface { port: u16 },
+}
 
 impl FromStr for Address {
     type Err = &'static str;
+
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text
-            .strip_prefix(':')
-            .and_then(|port| port.parse::<u16>().ok())
-        {
-            // The IPv6 socket serves both families; the other is for kernels without IPv6.
-            Some(port) => Ok(Self(vec![
-                (Ipv6Addr::UNSPECIFIED, port).into(),
-                (Ipv4Addr::UNSPECIFIED, port).into(),
-            ])),
-            None => Ok(Self(vec![
-                text.parse().map_err(|_| "expected IP:PORT or :PORT")?,
-            ])),
-        }
+        let address = match text.strip_prefix(':') {
+            Some(port) => port.parse().ok().map(|port| Self::EveryInterface { port }),
+            None => text.parse().ok().map(Self::Exact),
+        };
+        address.ok_or("expected IP:PORT or :PORT")
     }
 }
 
 impl Address {
     pub fn bind(&self) -> anyhow::Result<TcpListener> {
-        let bind = |address: &SocketAddr| {
-            let socket = if address.is_ipv6() {
-                TcpSocket::new_v6()
-            } else {
-                TcpSocket::new_v4()
-            }?;
-            socket.set_reuseaddr(true)?;
-            socket.set_send_buffer_size(SEND_BUFFER_BYTES)?;
-            socket.bind(*address)?;
-            // A burst of pods opens many connections at once, and the default backlog is 128.
-            socket.listen(4096)
+        let address = match *self {
+            Self::Exact(address) => address,
+            // An IPv6 socket serves both families. IPv4 is the fallback for a kernel without IPv6.
+            Self::EveryInterface { port } => match listen((Ipv6Addr::UNSPECIFIED, port).into()) {
+                Ok(listener) => return Ok(listener),
+                Err(_) => (Ipv4Addr::UNSPECIFIED, port).into(),
+            },
         };
-        let (last, others) = self.0.split_last().context("no address")?;
-        others
-            .iter()
-            .find_map(|address| bind(address).ok())
-            .map_or_else(|| bind(last), Ok)
-            .with_context(|| format!("cannot listen on {last}"))
+        listen(address).with_context(|| format!("cannot listen on {address}"))
     }
 }
 
-/// Returns once the phase is `Closing` and every connection has ended.
-pub async fn serve(
-    listener: TcpListener,
-    tls: Option<Acceptor>,
-    router: Router,
-    mut phase: watch::Receiver<Phase>,
-    metrics: Arc<Metrics>,
-) {
-    let limit = if tls.is_some() {
-        MOST_CONNECTIONS
-    } else {
-        MOST_ADMIN_CONNECTIONS
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
     };
-    let tls = tls.map(Arc::new);
-    let mut connections = JoinSet::new();
-    let for_connections = phase.clone();
-    loop {
-        let accepted = tokio::select! {
-            accepted = listener.accept() => accepted,
-            Some(_) = connections.join_next() => continue,
-            () = closing(&mut phase) => break,
-        };
-        let (stream, peer) = match accepted {
-            Ok(_) if connections.len() >= limit => {
-                metrics.refusal("too_many_connections");
-                continue;
-            }
-            Ok(accepted) => accepted,
-            Err(error) => {
-                tracing::warn!(%error, "cannot accept a connection");
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            }
-        };
-        stream.set_nodelay(true).ok();
-        let (tls, router, phase, metrics) = (
-            tls.clone(),
-            router.clone(),
-            for_connections.clone(),
-            metrics.clone(),
-        );
-        connections.spawn(async move {
-            let Some(tls) = tls else {
-                return connection::serve(stream, router, phase, &metrics).await;
-            };
-            match tokio::time::timeout(HANDSHAKE_TIME, tls.accept(stream)).await {
-                Ok(Ok(stream)) => connection::serve(stream, router, phase, &metrics).await,
-                Ok(Err(error)) => {
-                    tracing::debug!(%error, %peer, "TLS handshake failed");
-                    metrics.refusal("handshake");
-                }
-                Err(_) => metrics.refusal("timeout"),
-            }
-        });
-    }
-    drop(listener);
-    while connections.join_next().await.is_some() {}
+    socket.set_reuseaddr(true)?;
+    socket.set_send_buffer_size(SEND_BUFFER_BYTES)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
 }
 
-pub(super) async fn closing(phase: &mut watch::Receiver<Phase>) {
-    phase.wait_for(|phase| *phase == Phase::Closing).await.ok();
+/// Serves the admin routes over plain HTTP until the program ends. The port never drains, because
+/// probes and scrapes go on while a replica stops.
+pub fn spawn_admin(
+    listener: TcpListener,
+    admin: AdminRouter,
+    limits: Limits,
+    refusals: RefusalCounter,
+    tasks: &mut Tasks,
+) {
+    tasks.spawn("serves health and metrics", async move {
+        let (_sender, always_serving) = watch::channel(ServerPhase::Serving);
+        let port = ServedPort {
+            tls: None,
+            max_connections: limits.max_admin_connections,
+            connections: ConnectionServer {
+                router: admin.into_router(),
+                limits,
+                phase: always_serving,
+                refusals,
+            },
+        };
+        port.serve(listener).await;
+    });
+}
+
+/// Says how the connections of one port are served.
+pub(super) struct ServedPort {
+    /// With `None`, the port speaks plain HTTP.
+    pub tls: Option<Acceptor>,
+    pub max_connections: usize,
+    pub connections: ConnectionServer,
+}
+
+impl ServedPort {
+    /// Returns once the phase is `Closing` and every connection has ended.
+    pub async fn serve(self, listener: TcpListener) {
+        let mut phase = self.connections.phase.clone();
+        let port = Arc::new(self);
+        let mut open_connections = JoinSet::new();
+        loop {
+            let accepted = tokio::select! {
+                accepted = listener.accept() => accepted,
+                Some(_) = open_connections.join_next() => continue,
+                () = wait_for_closing(&mut phase) => break,
+            };
+            match accepted {
+                // Dropping the stream closes the connection.
+                Ok(_) if open_connections.len() >= port.max_connections => {
+                    let refusals = &port.connections.refusals;
+                    refusals.count(RefusalReason::TooManyConnections);
+                }
+                Ok((stream, peer)) => {
+                    open_connections.spawn(port.clone().serve_connection(stream, peer));
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(DELAY_AFTER_ACCEPT_ERROR).await;
+                }
+            }
+        }
+        drop(listener);
+        while open_connections.join_next().await.is_some() {}
+    }
+
+    async fn serve_connection(self: Arc<Self>, stream: TcpStream, peer: SocketAddr) {
+        let server = &self.connections;
+        stream.set_nodelay(true).ok();
+        let Some(tls) = &self.tls else {
+            return server.serve(stream).await;
+        };
+        match tokio::time::timeout(server.limits.handshake_timeout, tls.accept(stream)).await {
+            Ok(Ok(stream)) => server.serve(stream).await,
+            Ok(Err(error)) => {
+                tracing::debug!(%error, %peer, "TLS handshake failed");
+                server.refusals.count(RefusalReason::Handshake);
+            }
+            Err(_elapsed) => server.refusals.count(RefusalReason::Timeout),
+        }
+    }
+}
+
+async fn wait_for_closing(phase: &mut watch::Receiver<ServerPhase>) {
+    let closing = phase.wait_for(|phase| *phase == ServerPhase::Closing);
+    closing.await.ok();
 }

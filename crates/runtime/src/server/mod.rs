@@ -1,19 +1,19 @@
-//! Serves HTTP within limits.
+//! Serves HTTP/1.1 within [`Limits`].
+//!
+//! [`HttpsServer`] limits what concerns connections. A handler limits what concerns its request by
+//! calling a [`RequestLimiter`], and answers with a [`Refusal`] if it will not serve the request.
 
-pub mod body;
 mod connection;
+mod https;
+mod limiter;
+mod limits;
 pub mod listener;
-pub mod phase;
+mod refusal;
+#[cfg(test)]
+mod tests;
 
-use std::sync::Arc;
-
-use tokio::net::TcpListener;
-use tokio::sync::watch;
-
-use phase::Phase;
-
-/// Health and metrics for a program that has no webhook, under the same limits.
-pub async fn serve_plain(listener: TcpListener, router: axum::Router) {
-    let (_always, always_serving) = watch::channel(Phase::Serving);
-    listener::serve(listener, None, router, always_serving, Arc::default()).await;
-}
+pub use https::HttpsServer;
+pub use limiter::RequestLimiter;
+pub use limits::Limits;
+pub use listener::spawn_admin;
+pub use refusal::{Refusal, RefusalCounter};

@@ -71,7 +71,7 @@ impl Acceptor {
         Ok(())
     }
 
-    pub fn certificate(&self) -> Arc<ServingCertificate> {
+    pub(crate) fn certificate(&self) -> Arc<ServingCertificate> {
         self.certificate.clone()
     }
 

@@ -85,7 +85,7 @@ impl ServingCertificate {
         self.identity.store(Some(Arc::new(identity)));
     }
 
-    pub fn is_valid(&self) -> bool {
+    pub(crate) fn is_valid(&self) -> bool {
         match &*self.identity.load() {
             Some(identity) => identity.expires >= SystemTime::now(),
             None => false,

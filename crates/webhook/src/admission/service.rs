@@ -19,7 +19,7 @@ use super::policy::{AdmissionPolicy, FetchedNamespace, Prerequisite, ReviewFacts
 use super::request::{AdmissionRequest, UnreadableReview};
 use super::response::AdmissionResponse;
 use super::slow_lane::{self, SlowLane};
-use op_runtime::metrics::Metrics;
+use crate::metrics::WebhookMetrics;
 
 /// No valid name of an object is longer. A longer one is cut before it is logged.
 const MAX_LOGGED_NAME_BYTES: usize = 253;
@@ -43,7 +43,7 @@ impl Webhook {
 
 pub struct AdmissionService {
     pub(crate) policy: AdmissionPolicy,
-    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) metrics: Arc<WebhookMetrics>,
     pub(crate) slow_lane: SlowLane,
 }
 
@@ -74,7 +74,7 @@ enum AttemptOutcome {
 }
 
 impl AdmissionService {
-    pub fn new(policy: AdmissionPolicy, metrics: Arc<Metrics>) -> Self {
+    pub fn new(policy: AdmissionPolicy, metrics: Arc<WebhookMetrics>) -> Self {
         Self {
             policy,
             metrics,
@@ -252,7 +252,7 @@ impl AdmissionService {
         let reason = outcome.reason_label();
         let duration = review.started.elapsed();
         self.metrics
-            .admission(webhook, outcome.label(), reason.unwrap_or("none"), duration);
+            .count_admission(webhook, outcome.label(), reason.unwrap_or("none"), duration);
         // A field whose value is `None` is left out of the line.
         tracing::info!(
             webhook,

@@ -12,7 +12,7 @@ use op_core::syntax::is_object_name;
 use op_runtime::tasks::Tasks;
 use op_runtime::watch::{self, WatchHandler};
 
-use op_runtime::metrics::Metrics;
+use crate::metrics::WebhookMetrics;
 
 const PAGE_SIZE: u32 = 250;
 
@@ -35,7 +35,11 @@ struct WatchedNamespaces {
 
 impl Namespaces {
     /// Starts the task that watches all namespaces.
-    pub fn watch(client: kube::Client, metrics: Arc<Metrics>, tasks: &mut Tasks) -> Arc<Self> {
+    pub fn watch(
+        client: kube::Client,
+        metrics: Arc<WebhookMetrics>,
+        tasks: &mut Tasks,
+    ) -> Arc<Self> {
         let api = Api::all(client);
         let namespaces = Arc::new(Self {
             api: api.clone(),
@@ -87,7 +91,7 @@ impl Namespaces {
 
 struct NamespaceWatch {
     namespaces: Arc<Namespaces>,
-    metrics: Arc<Metrics>,
+    metrics: Arc<WebhookMetrics>,
     /// A new list replaces the old copy only when it is complete.
     unfinished_list: NamespacesByName,
 }
@@ -102,7 +106,7 @@ impl WatchHandler<NamespaceMetadata> for NamespaceWatch {
                 watched.by_name = std::mem::take(&mut self.unfinished_list);
                 watched.has_listed = true;
                 watched.is_current = true;
-                self.metrics.namespace_watch_healthy.set(1);
+                self.metrics.set_namespace_watch_healthy(true);
             }
             Event::Apply(object) => insert(&mut watched.by_name, object),
             Event::Delete(object) => {
@@ -110,15 +114,13 @@ impl WatchHandler<NamespaceMetadata> for NamespaceWatch {
                 watched.by_name.remove(&name);
             }
         }
-        self.metrics
-            .namespaces
-            .set(watched.by_name.len().try_into().unwrap_or(i64::MAX));
+        self.metrics.set_namespace_count(watched.by_name.len());
     }
 
     fn on_failure(&mut self, error: Option<watcher::Error>, retry_delay: Duration) {
         self.unfinished_list = HashMap::new();
         self.namespaces.lock().is_current = false;
-        self.metrics.namespace_watch_healthy.set(0);
+        self.metrics.set_namespace_watch_healthy(false);
         tracing::warn!(
             error = error.map(|error| error.to_string()),
             retry_seconds = retry_delay.as_secs(),

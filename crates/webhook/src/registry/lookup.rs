@@ -15,7 +15,7 @@ use super::keyring::{Keyring, RegistryCredential};
 use super::session::RegistrySession;
 use super::transport::RegistryTransport;
 use super::{admin_config, manifest};
-use op_runtime::metrics::Metrics;
+use crate::metrics::WebhookMetrics;
 
 /// If the cache has an older entrypoint to fall back on, a slow registry gets only this long.
 const TIMEOUT_WITH_FALLBACK: Duration = Duration::from_secs(2);
@@ -44,7 +44,7 @@ pub struct Registry {
     transport: RegistryTransport,
     docker_config: Option<PathBuf>,
     cache: EntrypointCache,
-    metrics: Arc<Metrics>,
+    metrics: Arc<WebhookMetrics>,
 }
 
 pub struct FoundEntrypoint {
@@ -62,7 +62,7 @@ enum CacheOutcome {
 }
 
 impl Registry {
-    pub fn new(config: Config, metrics: Arc<Metrics>) -> anyhow::Result<Arc<Self>> {
+    pub fn new(config: Config, metrics: Arc<WebhookMetrics>) -> anyhow::Result<Arc<Self>> {
         Ok(Arc::new(Self {
             transport: RegistryTransport::new(config.hosts, config.ca_file.as_deref())?,
             docker_config: config.docker_config,
@@ -84,7 +84,7 @@ impl Registry {
         // Nothing is counted before this point, because after a miss every image is asked for
         // again.
         for _ in queries {
-            self.metrics.lookup("hit");
+            self.metrics.count_lookup("hit");
         }
         Some(entrypoints)
     }
@@ -108,7 +108,7 @@ impl Registry {
             Ok(CacheOutcome::Stale(cached)) => ("stale", Ok(cached)),
             Err(error) => ("failure", Err(error)),
         };
-        self.metrics.lookup(label);
+        self.metrics.count_lookup(label);
         Ok(FoundEntrypoint {
             entrypoint: result?.entrypoint.clone(),
             is_stale,

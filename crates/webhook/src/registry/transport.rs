@@ -2,15 +2,13 @@
 
 use std::error::Error;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
-use op_runtime::budget::Share;
+use op_runtime::budget::{ByteBudget, Reservation};
 use op_runtime::tls::trust;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{ACCEPT, HeaderMap, LOCATION};
 use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Response, StatusCode, redirect};
-use tokio::sync::Semaphore;
 use url::Url;
 
 use super::error::LookupError;
@@ -31,7 +29,7 @@ pub struct RegistryTransport {
     named_client: Client,
     /// The client for [`HostAccess::Guarded`].
     guarded_client: Client,
-    bytes_in_flight: Arc<Semaphore>,
+    bytes_in_flight: ByteBudget,
 }
 
 pub struct RegistryReply {
@@ -41,7 +39,7 @@ pub struct RegistryReply {
     pub body: Vec<u8>,
     /// The URL at which the redirects ended.
     pub url: Url,
-    _reservation: Share,
+    _reservation: Reservation,
 }
 
 impl RegistryTransport {
@@ -57,7 +55,7 @@ impl RegistryTransport {
             hosts,
             named_client: named.build()?,
             guarded_client: guarded.dns_resolver(NoLocalAddresses).build()?,
-            bytes_in_flight: Semaphore::new(MAX_BYTES_IN_FLIGHT).into(),
+            bytes_in_flight: ByteBudget::new(MAX_BYTES_IN_FLIGHT),
         })
     }
 
@@ -110,7 +108,7 @@ impl RegistryTransport {
     ) -> Result<RegistryReply, LookupError> {
         let status = response.status();
         let mut body = Vec::new();
-        let mut reservation = Share::empty(&self.bytes_in_flight);
+        let mut reservation = self.bytes_in_flight.empty_reservation();
         while status.is_success() {
             let chunk = match response.chunk().await {
                 Ok(Some(chunk)) => chunk,

@@ -4,116 +4,101 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::Bytes;
 use axum::extract::{Request, State};
-use axum::http::header::{CONNECTION, CONTENT_TYPE};
-use axum::http::{HeaderValue, StatusCode, Uri};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use tokio::sync::Semaphore;
+use op_runtime::server::{Limits, Refusal, RequestLimiter};
 
 use crate::admission::{AdmissionService, ReviewError, Webhook};
-use op_runtime::budget::Share;
-use op_runtime::server::body::{self, Refusal};
 
-/// The API server gives no webhook longer.
-pub const LONGEST_REVIEW: Duration = Duration::from_secs(30);
-/// Counted once a body has arrived; until then, the limit on connections applies.
-const REVIEWS_IN_FLIGHT: usize = 1024;
-const BYTES_IN_FLIGHT: usize = 32 << 20;
 const JSON: &str = "application/json";
+/// The API server's default for a webhook's `timeoutSeconds`, and the most that it allows.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_TIMEOUT: Duration = Duration::from_secs(30);
+/// The API server rounds the time that is left up to whole seconds, so the margin must exceed one.
+const TIMEOUT_MARGIN: Duration = Duration::from_millis(1500);
 
-struct Shared {
-    admission: Arc<AdmissionService>,
-    reviews: Semaphore,
-    bytes: Arc<Semaphore>,
+struct RouterState {
+    service: Arc<AdmissionService>,
+    limiter: RequestLimiter,
 }
 
-pub fn router(admission: Arc<AdmissionService>) -> Router {
-    let shared = Shared {
-        admission,
-        reviews: Semaphore::new(REVIEWS_IN_FLIGHT),
-        bytes: Semaphore::new(BYTES_IN_FLIGHT).into(),
-    };
+pub fn router(service: Arc<AdmissionService>, limits: Limits) -> Router {
+    let limiter = RequestLimiter::new(limits);
     Router::new()
-        .route(
-            "/inject",
-            post(|State(shared), request| handle(shared, Webhook::Inject, request)),
-        )
-        .route(
-            "/warn",
-            post(|State(shared), request| handle(shared, Webhook::Warn, request)),
-        )
-        .with_state(Arc::new(shared))
+        .route("/inject", post(inject))
+        .route("/warn", post(warn))
+        .with_state(Arc::new(RouterState { service, limiter }))
 }
 
-async fn handle(shared: Arc<Shared>, webhook: Webhook, request: Request) -> Response {
-    match review(&shared, webhook, request).await {
-        Ok(answer) => {
-            let mut response = Response::new(answer.into());
-            response
-                .headers_mut()
-                .insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
-            response
-        }
-        Err(Refusal {
-            status,
-            reason,
-            message,
-        }) => {
-            tracing::debug!(reason, detail = message, "refused a request");
-            shared.admission.metrics.refusal(reason);
-            // An unread body ends the connection. Unless it is told, the client loses its next review on it.
-            (status, [(CONNECTION, "close")], message + "\n").into_response()
-        }
-    }
+async fn inject(state: State<Arc<RouterState>>, request: Request) -> Result<Response, Refusal> {
+    review(&state, Webhook::Inject, request).await
 }
 
-async fn review(shared: &Shared, webhook: Webhook, request: Request) -> Result<Bytes, Refusal> {
+async fn warn(state: State<Arc<RouterState>>, request: Request) -> Result<Response, Refusal> {
+    review(&state, Webhook::Warn, request).await
+}
+
+async fn review(
+    RouterState { service, limiter }: &RouterState,
+    webhook: Webhook,
+    request: Request,
+) -> Result<Response, Refusal> {
     let (head, body) = request.into_parts();
-    let mut share = Share::empty(&shared.bytes);
-    let body = body::read(body, &mut share).await?;
-    let malformed = |message: String| Refusal::new(StatusCode::BAD_REQUEST, "malformed", message);
+    let (body, reservation) = limiter.read_body(body).await?;
     if body.is_empty() {
-        return Err(malformed(
-            "the body is empty; send an AdmissionReview".into(),
-        ));
+        let message = "the body is empty; send an AdmissionReview";
+        return Err(Refusal::malformed(message));
     }
-    let content_type = head
-        .headers
-        .get(CONTENT_TYPE)
-        .and_then(|value| value.to_str().ok()?.split(';').next());
-    if !content_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case(JSON)) {
-        return Err(Refusal::new(
-            StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            "content_type",
-            "the content type must be application/json",
-        ));
+    if !is_json(&head.headers) {
+        return Err(Refusal::wrong_content_type(JSON));
     }
-    let _slot = shared.reviews.try_acquire().map_err(|_| Refusal::busy())?;
-    match shared
-        .admission
-        .review(webhook, body, time_to_spend(&head.uri))
-        .await
-    {
-        Ok(answer) => body::hold(answer, share),
-        Err(ReviewError::Unreadable(why)) => Err(malformed(why.to_string())),
-        Err(ReviewError::Busy) => Err(Refusal::busy()),
-    }
+    let _in_flight = limiter.start_request()?;
+    let answer = match service.review(webhook, body, time_limit(&head.uri)).await {
+        Ok(answer) => limiter.hold_answer(answer, reservation)?,
+        Err(ReviewError::Unreadable(why)) => return Err(Refusal::malformed(why.to_string())),
+        Err(ReviewError::Busy) => return Err(Refusal::busy()),
+    };
+    Ok(([(CONTENT_TYPE, JSON)], answer).into_response())
 }
 
-/// `?timeout=` is the time left, rounded up to whole seconds, so more than one is kept spare.
-fn time_to_spend(uri: &Uri) -> Duration {
-    let given = uri.query().and_then(|query| {
-        query
-            .split('&')
-            .find_map(|pair| pair.strip_prefix("timeout="))
-    });
-    let timeout = given
+fn is_json(headers: &HeaderMap) -> bool {
+    let Some(Ok(content_type)) = headers.get(CONTENT_TYPE).map(|value| value.to_str()) else {
+        return false;
+    };
+    let media_type = content_type.split(';').next().unwrap_or_default();
+    media_type.trim().eq_ignore_ascii_case(JSON)
+}
+
+/// How long the review may wait for other servers, and still be answered before the API server
+/// gives up. The API server says when that is in the parameter `timeout`.
+fn time_limit(uri: &Uri) -> Duration {
+    let mut parameters = uri.query().unwrap_or_default().split('&');
+    let timeout = parameters
+        .find_map(|parameter| parameter.strip_prefix("timeout="))
         .and_then(|text| humantime::parse_duration(text).ok())
-        .unwrap_or(Duration::from_secs(10))
-        .min(LONGEST_REVIEW);
-    timeout
-        .saturating_sub(Duration::from_millis(1500))
-        .max(timeout / 4)
+        .unwrap_or(DEFAULT_TIMEOUT)
+        .min(MAX_TIMEOUT);
+    timeout.saturating_sub(TIMEOUT_MARGIN).max(timeout / 4)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_review_stops_waiting_before_the_api_server_does() {
+        for (uri, milliseconds) in [
+            ("/inject", 8500),
+            ("/inject?timeout=soon", 8500),
+            ("/inject?a=b&timeout=5s", 3500),
+            ("/inject?timeout=1s", 250),
+            ("/inject?timeout=1h", 28_500),
+        ] {
+            let limit = time_limit(&Uri::from_static(uri));
+            assert_eq!(limit, Duration::from_millis(milliseconds), "{uri}");
+        }
+    }
 }
