@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ResourceRequirements;
-use serde::de::DeserializeOwned;
-
 use op_core::settings::{Defaults, SettingSource, options};
 use op_runtime::logging;
 use op_webhook::registry::{self, HostPattern, Hosts, Mirror};
+use serde::de::DeserializeOwned;
 
 const PULL_POLICIES: [&str; 3] = ["Always", "IfNotPresent", "Never"];
 pub const DEFAULTS_VARIABLE: &str = "OP_INJECTOR_DEFAULTS";
@@ -44,18 +43,25 @@ impl LogFlags {
 #[derive(clap::Args)]
 pub struct DefaultFlags {
     /// A default setting, without the domain, such as mode=isolated. May be repeated
-    #[arg(long = "default", value_name = "SETTING=VALUE", value_parser = setting)]
+    #[arg(long = "default", value_name = "SETTING=VALUE", value_parser = parse_setting)]
     single_defaults: Vec<(String, String)>,
     /// Default settings as a JSON object of strings
-    #[arg(long, env = DEFAULTS_VARIABLE, value_name = "JSON", value_parser = json::<BTreeMap<String, String>>, hide_env_values = true)]
+    #[arg(
+        long,
+        env = DEFAULTS_VARIABLE,
+        value_name = "JSON",
+        value_parser = parse_json::<BTreeMap<String, String>>,
+        hide_env_values = true
+    )]
     defaults: Option<BTreeMap<String, String>>,
 }
 
 impl DefaultFlags {
     pub fn into_defaults(self) -> anyhow::Result<Defaults> {
-        let mut defaults = self.defaults.unwrap_or_default();
-        defaults.extend(self.single_defaults);
-        let defaults = Defaults::from_names(defaults);
+        // A `--default` beats the same setting in `--defaults`.
+        let mut by_name = self.defaults.unwrap_or_default();
+        by_name.extend(self.single_defaults);
+        let defaults = Defaults::from_names(by_name);
         defaults
             .settings(SettingSource::Chart)
             .try_for_each(options::check_default)
@@ -78,13 +84,30 @@ pub struct PodFlags {
     )]
     op_image_repository: String,
     /// Pull policy of the op image
-    #[arg(long, env = "OP_INJECTOR_OP_IMAGE_PULL_POLICY", default_value = "IfNotPresent", value_parser = PULL_POLICIES, value_name = "POLICY")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_OP_IMAGE_PULL_POLICY",
+        default_value = "IfNotPresent",
+        value_parser = PULL_POLICIES,
+        value_name = "POLICY"
+    )]
     op_image_pull_policy: String,
     /// The image that holds op-launch, for modes isolated and files
-    #[arg(long, env = INIT_IMAGE_VARIABLE, default_value = concat!("localhost/op-injector:", env!("CARGO_PKG_VERSION")), value_name = "IMAGE")]
+    #[arg(
+        long,
+        env = INIT_IMAGE_VARIABLE,
+        default_value = concat!("localhost/op-injector:", env!("CARGO_PKG_VERSION")),
+        value_name = "IMAGE"
+    )]
     init_image: String,
     /// Pull policy of that image
-    #[arg(long, env = "OP_INJECTOR_INIT_IMAGE_PULL_POLICY", default_value = "IfNotPresent", value_parser = PULL_POLICIES, value_name = "POLICY")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_INIT_IMAGE_PULL_POLICY",
+        default_value = "IfNotPresent",
+        value_parser = PULL_POLICIES,
+        value_name = "POLICY"
+    )]
     init_image_pull_policy: String,
     /// Pull secrets to add to injected pods
     #[arg(
@@ -95,24 +118,42 @@ pub struct PodFlags {
     )]
     init_image_pull_secrets: Vec<String>,
     /// The uid of our init containers, or "inherit"
-    #[arg(long, env = "OP_INJECTOR_INIT_RUN_AS_USER", default_value = "999", value_parser = uid, value_name = "UID")]
-    init_run_as_user: Uid,
+    #[arg(
+        long,
+        env = "OP_INJECTOR_INIT_RUN_AS_USER",
+        default_value = "999",
+        value_parser = parse_helper_uid,
+        value_name = "UID"
+    )]
+    init_run_as_user: HelperUid,
     /// Their resources, in place of a copy of the app's
-    #[arg(long, env = "OP_INJECTOR_INIT_RESOURCES", value_parser = json::<ResourceRequirements>, value_name = "JSON")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_INIT_RESOURCES",
+        value_parser = parse_json::<ResourceRequirements>,
+        value_name = "JSON"
+    )]
     init_resources: Option<ResourceRequirements>,
     /// The resources of op-refresh, in place of the usual ones. They are fitted to the pod's class
-    #[arg(long, env = "OP_INJECTOR_REFRESH_RESOURCES", value_parser = json::<ResourceRequirements>, value_name = "JSON")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_REFRESH_RESOURCES",
+        value_parser = parse_json::<ResourceRequirements>,
+        value_name = "JSON"
+    )]
     refresh_resources: Option<ResourceRequirements>,
     /// A config map in the pod's namespace with the CA of a private Connect server
     #[arg(long, env = "OP_INJECTOR_INIT_CA_CONFIG_MAP", value_name = "NAME")]
     init_ca_config_map: Option<String>,
 }
 
+/// `None` stands for "inherit". clap would take a bare `Option` for a flag that may be left out.
 #[derive(Clone)]
-struct Uid(Option<i64>);
+struct HelperUid(Option<i64>);
 
 impl PodFlags {
     pub fn into_config(mut self) -> anyhow::Result<op_core::Config> {
+        // An empty variable gives a list with one empty name.
         self.init_image_pull_secrets.retain(|name| !name.is_empty());
         Ok(op_core::Config {
             defaults: self.defaults.into_defaults()?,
@@ -163,7 +204,13 @@ pub struct RegistryFlags {
     #[arg(long, env = "OP_INJECTOR_DOCKER_CONFIG_FILE", value_name = "FILE")]
     docker_config_file: Option<PathBuf>,
     /// How long an entrypoint is used without asking the registry again
-    #[arg(long, env = "OP_INJECTOR_REGISTRY_CACHE_LIFETIME", default_value = "5m", value_parser = humantime::parse_duration, value_name = "DURATION")]
+    #[arg(
+        long,
+        env = "OP_INJECTOR_REGISTRY_CACHE_LIFETIME",
+        default_value = "5m",
+        value_parser = humantime::parse_duration,
+        value_name = "DURATION"
+    )]
     registry_cache_lifetime: Duration,
 }
 
@@ -182,20 +229,21 @@ impl RegistryFlags {
     }
 }
 
-fn setting(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(name, value)| (name.into(), value.into()))
-        .ok_or("expected SETTING=VALUE")
+fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected SETTING=VALUE")?;
+    Ok((name.into(), value.into()))
 }
 
-fn json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+fn parse_json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
     serde_json::from_str(text)
 }
 
-fn uid(text: &str) -> Result<Uid, &'static str> {
+fn parse_helper_uid(text: &str) -> Result<HelperUid, &'static str> {
+    if text == "inherit" {
+        return Ok(HelperUid(None));
+    }
     match text.parse::<i32>() {
-        Ok(uid @ 1..) => Ok(Uid(Some(uid.into()))),
-        _ if text == "inherit" => Ok(Uid(None)),
+        Ok(uid @ 1..) => Ok(HelperUid(Some(uid.into()))),
         _ => Err("expected a uid above 0, or \"inherit\""),
     }
 }
