@@ -185,7 +185,7 @@ fn stress(rootfs: &Path) {
     );
     let unread: Vec<_> = (0..200).map(|_| open(&request)).collect();
     until("all to be refused or given up", || {
-        server.refusals("busy") + server.refusals("timeout") == unread.len()
+        support::server::refusals(&server.metrics(), &["busy", "timeout"]) == Some(unread.len())
     });
     println!(
         "200 clients never read an answer of 1.9 MB: peak {:.0} MB",

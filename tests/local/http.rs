@@ -1,69 +1,77 @@
-//! Requests that are not the usual review, and what the server says about itself.
+//! Requests that are not the usual review, and how the server starts and stops.
 
+use std::io::Cursor;
 use std::process::Command;
 
+use reqwest::blocking::Body;
 use serde_json::{Value, json};
 
-use crate::support::server::{Server, review};
-use crate::support::{assert_mentions, eventually, injector, pod, run, until};
+use crate::support::server::{Server, refusals, review};
+use crate::support::{assert_mentions, injector, pod, run, until};
 
-fn usual() -> Value {
-    pod(
+const JSON: &str = "application/json";
+const MAX_BODY_BYTES: usize = 8 << 20;
+
+fn ordinary_review() -> Value {
+    review(&pod(
         "inject: app",
-        "containers: [{name: app, command: [/PRIVATE], env: [{name: OP_SERVICE_ACCOUNT_TOKEN, value: PRIVATE}]}]",
-    )
+        "containers: [{name: app, command: [/app]}]",
+    ))
 }
 
 #[test]
-fn bad_requests_get_a_status_and_a_message() {
+fn a_body_that_is_not_a_review_gets_400_and_the_cause() {
     let server = Server::start(&[]);
-    let valid = review(&usual()).to_string().into_bytes();
-    for (content_type, body, status, part) in [
-        ("application/json", vec![], 400, "empty"),
-        (
-            "application/json",
-            b"{\"request\":".to_vec(),
-            400,
-            "invalid JSON at line 1",
-        ),
-        (
-            "application/json",
-            b"{\"request\": {}}".to_vec(),
-            400,
-            "request.uid",
-        ),
-        ("application/json", b"null".to_vec(), 400, "request.uid"),
-        ("application/json", vec![0xff, 0xfe], 400, "UTF-8"),
-        (
-            "application/json",
-            vec![b'['; 100_000],
-            400,
-            "AdmissionReview",
-        ),
-        ("text/plain", valid.clone(), 415, "application/json"),
-        ("application/json", vec![b' '; (8 << 20) + 1], 413, "8 MiB"),
-        ("Application/JSON; charset=utf-8", valid, 200, "JSONPatch"),
+    let cases: [(&[u8], &str); 6] = [
+        (b"", "empty"),
+        (br#"{"request":"#, "invalid JSON at line 1"),
+        (br#"{"request": {}}"#, "request.uid"),
+        (b"null", "request.uid"),
+        (b"\xff\xfe", "UTF-8"),
+        (&vec![b'['; 100_000], "AdmissionReview"),
+    ];
+    for (body, cause) in cases {
+        let (status, message) = server.post("/inject", JSON, body.to_vec());
+        assert_eq!(status, 400, "{message}");
+        assert_mentions(&message, &[cause]);
+    }
+    assert_eq!(refusals(&server.metrics(), &["malformed"]), Some(6));
+}
+
+#[test]
+fn the_content_type_must_be_json_in_any_spelling() {
+    let server = Server::start(&[]);
+    for (content_type, expected_status, part) in [
+        ("text/plain", 415, JSON),
+        ("Application/JSON; charset=utf-8", 200, "JSONPatch"),
     ] {
-        let (found, message) = server.post("/inject", content_type, body);
-        assert_eq!(found, status, "{message}");
+        let body = ordinary_review().to_string();
+        let (status, message) = server.post("/inject", content_type, body);
+        assert_eq!(status, expected_status, "{message}");
         assert_mentions(&message, &[part]);
     }
-    let refusal = server
-        .client
-        .post(server.url("/inject"))
-        .body("x")
-        .send()
-        .unwrap();
-    assert_eq!(
-        refusal.headers()["connection"],
-        "close",
-        "no client may reuse a refused request's connection"
-    );
-    let unannounced = reqwest::blocking::Body::new(std::io::Cursor::new(vec![b' '; (8 << 20) + 1]));
-    assert_eq!(
-        server.post("/inject", "application/json", unannounced).0,
-        413
-    );
+    assert_eq!(refusals(&server.metrics(), &["content_type"]), Some(1));
+}
+
+#[test]
+fn a_body_over_the_limit_gets_413_whether_or_not_its_size_is_announced() {
+    let server = Server::start(&[]);
+    let bytes = vec![b' '; MAX_BODY_BYTES + 1];
+    let announced = Body::from(bytes.clone());
+    let unannounced = Body::new(Cursor::new(bytes));
+    for body in [announced, unannounced] {
+        let (status, message) = server.post("/inject", JSON, body);
+        assert_eq!(status, 413, "{message}");
+        assert_mentions(&message, &["8 MiB"]);
+    }
+    assert_eq!(refusals(&server.metrics(), &["too_large"]), Some(2));
+}
+
+#[test]
+fn a_refusal_tells_the_client_not_to_reuse_the_connection() {
+    let server = Server::start(&[]);
+    let request = server.client.post(server.url("/inject")).body("x");
+    assert_eq!(request.send().unwrap().headers()["connection"], "close");
 }
 
 #[test]
@@ -79,14 +87,12 @@ fn a_readable_uid_always_gets_a_review() {
         ),
         ("/request/operation", json!(5), "request.operation"),
     ] {
-        let mut broken = review(&usual());
+        let mut broken = ordinary_review();
         broken["request"]["uid"] = "a \"quoted\" uid".into();
         *broken.pointer_mut(pointer).unwrap() = value;
         let denial = server.send("/inject", &broken).denial.unwrap();
-        assert!(
-            denial.contains(part) && !denial.contains("PRIVATE"),
-            "{denial}"
-        );
+        assert_mentions(&denial, &[part]);
+        assert!(!denial.contains("PRIVATE"), "{denial}");
     }
 }
 
@@ -100,91 +106,50 @@ fn anything_but_a_pod_create_is_allowed_unchanged() {
         json!({"kind": {"group": "apps", "kind": "Deployment"}}),
         json!({"kind": {"group": "example.com"}, "object": {"spec": 7}}),
     ] {
-        let mut other = review(&usual());
+        let mut other = ordinary_review();
         json_patch::merge(&mut other["request"], &changes);
         let answer = server.send("/inject", &other);
         assert_eq!((answer.denial, &*answer.patch), (None, ""), "{changes}");
     }
 }
 
-#[test]
-fn each_admission_is_one_log_line_and_one_count() {
-    let server = Server::start(&[]);
-    let mut unnamed = usual();
-    unnamed["metadata"]["name"] = Value::Null;
-    unnamed["metadata"]["generateName"] = "web-\n".into();
-    server.inject(&unnamed);
-    server.denial(&pod(
-        "inject: app, command: PRIVATE",
-        "containers: [{name: app}]",
-    ));
-    let log = eventually("the log", || {
-        Some(server.log()).filter(|log| log.lines().count() == 3)
-    });
-    let lines: Vec<Value> = log
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
-    assert_eq!(
-        [
-            &lines[1]["namespace"],
-            &lines[1]["name"],
-            &lines[1]["outcome"],
-            &lines[2]["reason"]
-        ],
-        ["apps", "web-\n", "injected", "invalid_setting"]
-    );
-    assert!(!log.contains("PRIVATE"));
-    assert_mentions(
-        &server.admin("/metrics").1,
-        &[
-            "op_injector_admissions_total{webhook=\"inject\",outcome=\"injected\",reason=\"none\"} 1\n",
-            "op_injector_admissions_total{webhook=\"inject\",outcome=\"denied\",reason=\"invalid_setting\"} 1\n",
-            "op_injector_admission_duration_seconds_count{webhook=\"inject\"} 2\n",
-        ],
-    );
+fn send_sigterm(server: &Server) {
+    let script = format!("kill -TERM {}", server.process.id());
+    run(Command::new("sh").args(["-c", &script]), "").ok();
+}
 
-    let mut from_environment = injector();
-    from_environment.env("OP_INJECTOR_LOG_FORMAT", "text");
-    let server = Server::start_from(from_environment, &[]);
-    server.inject(&unnamed);
-    until("the text log", || {
-        server
-            .log()
-            .lines()
-            .nth(1)
-            .is_some_and(|line| line.contains("outcome=\"injected\""))
-    });
+/// Sends a review that must succeed, and returns whether the answer closes its connection.
+fn answer_closes_connection(server: &Server) -> bool {
+    let request = server.client.post(server.url("/inject"));
+    let response = request.json(&ordinary_review()).send().unwrap();
+    assert_eq!(response.status(), 200);
+    let header = response.headers().get("connection");
+    header.is_some_and(|value| value == "close")
 }
 
 #[test]
-fn after_sigterm_it_goes_on_answering_and_closes_connections() {
-    let mut server = Server::start(&["--shutdown-delay=4s"]);
-    assert_eq!(
-        [server.admin("/healthz").0, server.admin("/readyz").0],
-        [200, 200]
-    );
-    let connection = |server: &Server| {
-        let response = server
-            .client
-            .post(server.url("/inject"))
-            .json(&review(&usual()))
-            .send()
-            .unwrap()
-            .error_for_status()
-            .unwrap();
-        response.headers().get("connection").cloned()
-    };
-    assert_eq!(connection(&server), None);
-    run(
-        Command::new("sh").args(["-c", &format!("kill -TERM {}", server.process.id())]),
-        "",
-    )
-    .ok();
+fn after_sigterm_the_server_goes_on_answering_and_closes_connections() {
+    // The test ends the server, and never waits for this delay.
+    let server = Server::start(&["--shutdown-delay=1h"]);
+    assert_eq!(server.admin("/healthz").0, 200);
+    assert_eq!(server.admin("/readyz").0, 200);
+    assert!(!answer_closes_connection(&server));
+
+    send_sigterm(&server);
     until("draining", || server.admin("/readyz").0 == 503);
-    assert_eq!(connection(&server).unwrap(), "close");
-    assert_eq!(connection(&server).unwrap(), "close");
+    // The first review goes over the connection that was kept, and the second over a new one.
+    assert!(answer_closes_connection(&server));
+    assert!(answer_closes_connection(&server));
+    assert_eq!(server.admin("/healthz").0, 200);
+}
+
+#[test]
+fn after_the_shutdown_delay_the_server_exits_with_success() {
+    let mut server = Server::start(&["--shutdown-delay=50ms"]);
+    send_sigterm(&server);
     assert!(server.process.wait().unwrap().success());
+    assert_eq!(server.logged("draining")[0]["delay"], "50ms");
+    assert_eq!(server.logged("stopped")[0]["finished"], true);
 }
 
 #[test]
@@ -198,9 +163,7 @@ fn bad_flags_stop_the_start() {
         ("--ca-lifetime=5s", "from 1m"),
         ("--init-run-as-user=0", "above 0"),
     ] {
-        assert_mentions(
-            &run(injector().args(["serve", "--standalone", flag]), "").failure(),
-            &[part],
-        );
+        let error = run(injector().args(["serve", "--standalone", flag]), "").failure();
+        assert_mentions(&error, &[part]);
     }
 }

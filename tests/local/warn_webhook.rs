@@ -1,74 +1,82 @@
-//! The second webhook, which sees workloads and finished pods, and only warns.
+//! The webhook `warn`, which sees workloads and finished pods, and only warns.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::server::{Server, review};
 use crate::support::{assert_mentions, key, pod};
 
-fn app(fields: &str) -> String {
-    format!("containers: [{{name: app, command: [/app], {fields}}}]")
+fn pod_with(settings: &str) -> Value {
+    pod(settings, "containers: [{name: app, command: [/app]}]")
+}
+
+fn deployment(annotations: &Value, template: &Value) -> Value {
+    json!({
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"annotations": annotations},
+        "spec": {"template": template},
+    })
+}
+
+/// Returns all the warnings as one text, and checks that the object is allowed unchanged.
+#[track_caller]
+fn warnings_about(server: &Server, object: &Value) -> String {
+    let answer = server.send("/warn", &review(object));
+    assert_eq!((answer.denial, &*answer.patch), (None, ""));
+    answer.warnings.concat()
 }
 
 #[test]
-fn workloads_are_warned_of_and_never_denied() {
+fn a_sound_or_unreadable_workload_gets_no_warning() {
     let server = Server::start(&[]);
-    let warnings = |object: serde_json::Value| {
-        let answer = server.send("/warn", &review(&object));
-        assert_eq!((answer.denial, &*answer.patch), (None, ""));
-        answer.warnings.concat()
-    };
-    let (good, bad) = (
-        pod("inject: app, service-account-secret: s", &app("")),
-        pod("inject: app, mode: x", &app("")),
+    let sound = deployment(
+        &json!({key("inject"): "app", key("item-path"): "x"}),
+        &pod_with("inject: app, service-account-secret: s"),
     );
-    let deployment = |annotations: serde_json::Value, template: &serde_json::Value| json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"annotations": annotations}, "spec": {"template": template}});
-    assert_eq!(
-        warnings(deployment(
-            json!({key("inject"): "app", key("item-path"): "x"}),
-            &good
-        )),
-        ""
-    );
+    assert_eq!(warnings_about(&server, &sound), "");
+    let unreadable = deployment(&json!({}), &json!(7));
+    assert_eq!(warnings_about(&server, &unreadable), "");
+}
+
+#[test]
+fn a_workload_whose_pods_will_be_denied_gets_a_warning() {
+    let server = Server::start(&[]);
+    let workload = deployment(&json!({}), &pod_with("inject: app, mode: x"));
+    let warnings = warnings_about(&server, &workload);
+    assert_mentions(&warnings, &["its pods will be denied", "/mode"]);
+}
+
+#[test]
+fn an_inject_key_on_the_workload_itself_gets_a_warning() {
+    let server = Server::start(&[]);
+    let annotations = json!({key("inject"): "app"});
     assert_mentions(
-        &warnings(deployment(json!({}), &bad)),
-        &["its pods will be denied", "/mode"],
-    );
-    assert_mentions(
-        &warnings(deployment(
-            json!({key("inject"): "app"}),
-            &pod("", &app("")),
-        )),
+        &warnings_about(&server, &deployment(&annotations, &pod_with(""))),
         &["move it to spec.template.metadata"],
     );
-    let misplaced = json!({"metadata": {"annotations": {key("inject"): "app"}}, "spec": {"template": pod("", &app(""))}});
+
+    let job = json!({"metadata": {"annotations": annotations}, "spec": {"template": pod_with("")}});
     let cron_job =
-        json!({"apiVersion": "batch/v1", "kind": "CronJob", "spec": {"jobTemplate": misplaced}});
+        json!({"apiVersion": "batch/v1", "kind": "CronJob", "spec": {"jobTemplate": job}});
     assert_mentions(
-        &warnings(cron_job),
+        &warnings_about(&server, &cron_job),
         &["move it to spec.jobTemplate.spec.template.metadata"],
     );
-    assert_eq!(
-        warnings(server.inject(&pod("inject: 'app, ap'", &app("")))),
-        "",
-        "the injector has seen this pod"
-    );
-    assert_eq!(warnings(deployment(json!({}), &json!(7))), "");
+}
+
+#[test]
+fn the_warnings_of_an_injected_pod_are_not_repeated() {
+    let server = Server::start(&[]);
+    let injected = server.admit(&pod_with("inject: 'app, ap'"));
+    assert_mentions(&injected.warnings.concat(), &["\"ap\""]);
+    assert_eq!(warnings_about(&server, &injected.pod), "");
 }
 
 #[test]
 fn a_pod_that_got_the_inject_key_too_late_gets_a_warning() {
-    let (server, asked) = (
-        Server::start(&[]),
-        pod("inject: '*', service-account-secret: op", &app("")),
-    );
-    assert_mentions(
-        &server.send("/warn", &review(&asked)).warnings.concat(),
-        &["not injected", "later webhook"],
-    );
-    assert_eq!(
-        server
-            .send("/warn", &review(&server.inject(&asked)))
-            .warnings,
-        [""; 0]
-    );
+    let server = Server::start(&[]);
+    let pod = pod_with("inject: '*', service-account-secret: op");
+    let warnings = warnings_about(&server, &pod);
+    assert_mentions(&warnings, &["not injected", "later webhook"]);
+    assert_eq!(warnings_about(&server, &server.inject(&pod)), "");
 }

@@ -1,4 +1,4 @@
-//! A program that runs beside a test, and is killed with it.
+//! A program that runs beside a test, and is killed when the test ends.
 
 use std::fs;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -15,27 +15,26 @@ pub struct Running {
 impl Running {
     pub fn start(command: &mut Command) -> Self {
         let output = NamedTempFile::new().unwrap();
-        let file = || fs::File::options().append(true).open(&output).unwrap();
-        Self {
-            child: command
-                .stdin(Stdio::null())
-                .stdout(file())
-                .stderr(file())
-                .spawn()
-                .unwrap(),
-            output,
-        }
+        let file = fs::File::options().append(true).open(&output).unwrap();
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone().unwrap())
+            .stderr(file)
+            .spawn()
+            .unwrap();
+        Self { child, output }
     }
 
     pub fn pid(&self) -> u32 {
         self.child.id()
     }
 
-    /// Both of its streams.
+    /// What the program has written to standard output and standard error.
     pub fn log(&self) -> String {
         fs::read_to_string(&self.output).unwrap()
     }
 
+    /// Waits until the messages for people hold `text` at least `count` times.
     #[track_caller]
     pub fn await_log(&self, text: &str, count: usize) {
         until(&format!("{text:?} in the log"), || {
@@ -43,6 +42,7 @@ impl Running {
         });
     }
 
+    /// Sends SIGTERM, and waits for the program to end.
     pub fn terminate(&mut self) -> ExitStatus {
         run(Command::new("kill").arg(self.pid().to_string()), "").ok();
         self.child.wait().unwrap()

@@ -25,16 +25,28 @@ pub fn client_trusting(ca: &str) -> ClientBuilder {
     client_builder().tls_certs_only(reqwest::Certificate::from_pem_bundle(ca.as_bytes()).unwrap())
 }
 
-pub fn refusals(metrics: &str, reason: &str) -> usize {
-    let series = format!("op_injector_refusals_total{{reason=\"{reason}\"}} ");
-    metrics
+/// The value of one series, which is given with its labels. Returns `None` if there is no such
+/// series, so that a renamed metric cannot pass for a count of 0.
+pub fn metric(metrics: &str, series: &str) -> Option<usize> {
+    let prefix = format!("{series} ");
+    let value = metrics
         .lines()
-        .find_map(|line| line.strip_prefix(&series))
-        .map_or(0, |count| count.parse().unwrap())
+        .find_map(|line| line.strip_prefix(&prefix))?;
+    Some(value.parse().unwrap())
+}
+
+/// The number of refusals for any of the reasons. Returns `None` if no reason has a series.
+pub fn refusals(metrics: &str, reasons: &[&str]) -> Option<usize> {
+    reasons
+        .iter()
+        .map(|reason| format!("op_injector_refusals_total{{reason=\"{reason}\"}}"))
+        .filter_map(|series| metric(metrics, &series))
+        .reduce(|sum, count| sum + count)
 }
 
 pub struct Server {
     pub process: Child,
+    /// The folder holds the server's log and its CA's certificate.
     folder: TempDir,
     pub address: String,
     admin_address: String,
@@ -46,42 +58,37 @@ impl Server {
         Self::start_from(injector(), flags)
     }
 
+    /// Runs `command` as a server. It is standalone unless the command sets `KUBECONFIG`. If the
+    /// flags name a certificate, the caller must replace `client` with one that trusts it.
     pub fn start_from(mut command: Command, flags: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (log, ca) = (folder.path().join("log"), folder.path().join("ca"));
-        let is_standalone = !command.get_envs().any(|(name, _)| name == "KUBECONFIG");
+        let log_file = folder.path().join("log");
+        let ca_file = folder.path().join("ca");
         command
-            .args([
-                "serve",
-                "--listen=127.0.0.1:0",
-                "--admin-listen=127.0.0.1:0",
-            ])
+            .arg("serve")
+            .args(["--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"])
             .args(flags);
-        command.args(is_standalone.then_some("--standalone"));
-        if !flags.iter().any(|flag| flag.starts_with("--tls-cert-file")) {
-            command.arg("--write-ca-file").arg(&ca);
+        if !command.get_envs().any(|(name, _)| name == "KUBECONFIG") {
+            command.arg("--standalone");
+        }
+        if !has_flag(flags, "--tls-cert-file") {
+            command.arg("--write-ca-file").arg(&ca_file);
         }
         // No test may reach a real registry, whatever image it names.
-        if !flags
-            .iter()
-            .any(|flag| flag.starts_with("--allowed-registry"))
-        {
+        if !has_flag(flags, "--allowed-registry") {
             command.arg("--allowed-registry=none.invalid");
         }
-        let mut process = command.stdout(File::create(&log).unwrap()).spawn().unwrap();
+
+        command.stdout(File::create(&log_file).unwrap());
+        let mut process = command.spawn().unwrap();
         let (address, admin_address) = eventually("the server", || {
             assert_eq!(process.try_wait().unwrap(), None, "the server ended");
-            let text = fs::read_to_string(&log).unwrap();
-            let mut addresses = text
-                .split(['"', '=', ' '])
-                .filter(|word| word.starts_with("127.0.0.1:"))
-                .map(String::from);
-            addresses.next().zip(addresses.next())
+            addresses_in(&fs::read_to_string(&log_file).unwrap())
         });
-        let client = fs::read_to_string(ca).map_or_else(
-            |_| client_builder().tls_certs_only([]),
-            |ca| client_trusting(&ca),
-        );
+        let client = match fs::read_to_string(ca_file) {
+            Ok(ca) => client_trusting(&ca),
+            Err(_) => client_builder().tls_certs_only([]),
+        };
         Self {
             process,
             folder,
@@ -99,10 +106,21 @@ impl Server {
         fs::read_to_string(self.folder.path().join("log")).unwrap()
     }
 
+    /// The lines of a JSON log that have this `message`. A half-written last line is left out.
+    pub fn logged(&self, message: &str) -> Vec<Value> {
+        self.log()
+            .split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'))
+            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .filter(|line| line["message"] == message)
+            .collect()
+    }
+
     pub fn url(&self, path: &str) -> String {
         format!("https://{}{path}", self.address)
     }
 
+    /// The status and body of an answer from the admin port.
     pub fn admin(&self, path: &str) -> (u16, String) {
         let response = self
             .client
@@ -112,8 +130,15 @@ impl Server {
         (response.status().as_u16(), response.text().unwrap())
     }
 
-    pub fn refusals(&self, reason: &str) -> usize {
-        refusals(&self.admin("/metrics").1, reason)
+    pub fn metrics(&self) -> String {
+        let (status, metrics) = self.admin("/metrics");
+        assert_eq!(status, 200);
+        metrics
+    }
+
+    /// Like [`metric`], for a series whose name is given without the prefix `op_injector_`.
+    pub fn metric(&self, series: &str) -> Option<usize> {
+        metric(&self.metrics(), &format!("op_injector_{series}"))
     }
 
     pub fn post(
@@ -187,4 +212,16 @@ impl Drop for Server {
         self.process.kill().ok();
         self.process.wait().ok();
     }
+}
+
+fn has_flag(flags: &[&str], name: &str) -> bool {
+    flags.iter().any(|flag| flag.starts_with(name))
+}
+
+/// Finds the HTTPS address and the admin address in a log, which may be in JSON or text.
+fn addresses_in(log: &str) -> Option<(String, String)> {
+    let mut addresses = log
+        .split(['"', '=', ' '])
+        .filter(|word| word.starts_with("127.0.0.1:"));
+    Some((addresses.next()?.into(), addresses.next()?.into()))
 }
