@@ -1,11 +1,12 @@
-//! How the work grows with each list and text in a pod. Times would mostly show the CPU's caches, so valgrind counts the
-//! basic blocks that the server executes.
+//! How the work grows with each list and text in a pod. Times would mostly show the CPU's caches,
+//! so valgrind counts the basic blocks that the server executes.
 
 use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 
+use crate::setup::start_server;
 use crate::support::run;
 use crate::support::server::{Server, review};
 use crate::support::shapes::SHAPES;
@@ -15,35 +16,38 @@ pub fn print(rootfs: &Path) {
     valgrind
         .args(["-q", "--tool=callgrind", "--callgrind-out-file=/dev/null"])
         .arg(rootfs.join("op-injector"));
-    let (counted, plain) = (Server::start_from(valgrind, &[]), crate::start(rootfs, &[]));
-    println!(
-        "| Ten times the | Up to | Mode | Pass | Blocks before | After | Factor |\n|---|---|---|---|---|---|---|"
-    );
+    let counted_server = Server::start_from(valgrind, &[]);
+    let plain_server = start_server(rootfs, &[]);
+
+    println!("| Ten times the | Up to | Mode | Pass | Blocks before | After | Factor |");
+    println!("|---|---|---|---|---|---|---|");
     for shape in SHAPES {
+        let name = shape.name;
         for mode in ["run", "isolated"] {
-            let first = [shape.largest / 10, shape.largest].map(|size| shape.pod(mode, size));
-            // Halved, so that the injected pod is still within the limits.
-            let second = [shape.largest / 20, shape.largest / 2]
-                .map(|size| plain.admit(&shape.pod(mode, size)).pod);
-            for (pass, pods) in [(1, first), (2, second)] {
-                let [before, after] = pods.each_ref().map(|pod| work(&counted, pod));
-                let (name, largest, factor) = (shape.name, shape.largest / pass, after / before);
-                println!(
-                    "| {name} | {largest} | {mode} | {pass} | {before} | {after} | {factor:.1} |"
-                );
-            }
+            let size = shape.largest;
+            let pods = [size / 10, size].map(|size| shape.pod(mode, size));
+            let growth = growth_columns(&counted_server, &pods);
+            println!("| {name} | {size} | {mode} | 1 | {growth} |");
+
+            // The second pass gets an injected pod, which must still be within the limits.
+            let size = shape.largest / 2;
+            let pods = [size / 10, size].map(|size| plain_server.admit(&shape.pod(mode, size)).pod);
+            let growth = growth_columns(&counted_server, &pods);
+            println!("| {name} | {size} | {mode} | 2 | {growth} |");
         }
     }
 }
 
-fn work(server: &Server, pod: &Value) -> f64 {
+fn growth_columns(server: &Server, [small, large]: &[Value; 2]) -> String {
+    let before = blocks_to_review(server, small);
+    let after = blocks_to_review(server, large);
+    format!("{before} | {after} | {:.1}", after / before)
+}
+
+fn blocks_to_review(server: &Server, pod: &Value) -> f64 {
     let before = blocks_so_far(server);
-    assert_eq!(
-        server
-            .post("/inject", "application/json", review(pod).to_string())
-            .0,
-        200
-    );
+    let (status, _) = server.post("/inject", "application/json", review(pod).to_string());
+    assert_eq!(status, 200);
     blocks_so_far(server) - before
 }
 

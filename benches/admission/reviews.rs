@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::key;
+use crate::support::{key, list};
 
-/// A Deployment's pod as an API server sends it: 3.5 KB.
+/// The review of a Deployment's pod, as an API server sends it.
 pub fn typical() -> Value {
     serde_json::from_str(include_str!("typical.json")).expect("the file is JSON")
 }
@@ -24,23 +24,24 @@ pub fn without_command(image: &str) -> Value {
     review
 }
 
-/// The typical pod with so many containers, more env entries in each, and `env.*` annotations.
-pub fn sized(containers: usize, env: usize, annotations: usize) -> Value {
+/// The typical pod with several containers, more `env` entries in each, and `env.*` settings.
+pub fn sized(containers: usize, env_entries: usize, env_settings: usize) -> Value {
     let mut review = with_setting(typical(), "inject", "*");
-    let spec = &mut review["request"]["object"]["spec"];
-    let mut app = spec["containers"][0].clone();
-    let entries =
-        (0..env).map(|index| json!({"name": format!("V{index}"), "value": format!("op://prod/item-{index}/password")}));
-    app["env"]
-        .as_array_mut()
-        .expect("env is a list")
-        .extend(entries);
-    let named = |index: usize| {
+    for index in 0..env_settings {
+        review = with_setting(review, &format!("env.A{index}"), "op://prod/item/field");
+    }
+
+    let list = list(&mut review, "/request/object/spec/containers");
+    let mut app = list[0].clone();
+    let env = app["env"].as_array_mut().expect("env is a list");
+    for index in 0..env_entries {
+        let reference = format!("op://prod/item-{index}/password");
+        env.push(json!({"name": format!("V{index}"), "value": reference}));
+    }
+    list.clear();
+    for index in 0..containers {
         app["name"] = format!("app-{index}").into();
-        app.clone()
-    };
-    spec["containers"] = (0..containers).map(named).collect();
-    (0..annotations).fold(review, |review, index| {
-        with_setting(review, &format!("env.A{index}"), "op://prod/item/field")
-    })
+        list.push(app.clone());
+    }
+    review
 }
