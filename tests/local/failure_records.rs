@@ -3,6 +3,7 @@
 use op_contract::diagnostic::Diagnostic;
 use op_contract::failure_codes as codes;
 use op_contract::log_record::LogRecord;
+use op_contract::pod_output;
 
 use crate::app_pod::AppPod;
 use crate::support::connect::Connect;
@@ -81,4 +82,29 @@ fn op_launch_writes_its_record_on_the_line_before_its_message() {
     assert_eq!(failure.code, codes::LAUNCH_FAILED);
     assert_eq!(message, format!("op-launch: {failure}"));
     assert_mentions(message, &["cannot run /no/such/program"]);
+}
+
+#[test]
+fn stored_records_are_read() {
+    let fetch = pod_output::recorded_failure(include_str!("../stored/failed-fetch-v1")).unwrap();
+    assert_eq!(fetch.code, codes::NO_SUCH_ITEM);
+    assert_eq!(
+        fetch.message(),
+        "the vault has no such item; check its name, or use its id"
+    );
+    assert_mentions(&fetch.detail.unwrap(), &["could not find item missing"]);
+
+    let log = include_str!("../stored/failed-refresh-v1");
+    let records: Vec<LogRecord> = log.lines().filter_map(LogRecord::decode).collect();
+    assert!(matches!(
+        records[..],
+        [
+            LogRecord::RefreshWorking,
+            LogRecord::Failure(_),
+            LogRecord::RefreshFailing
+        ]
+    ));
+    let round = pod_output::refresh_failure(log).unwrap();
+    assert_eq!(round.code, codes::NO_SUCH_ITEM);
+    assert_mentions(&round.message, &["cannot fetch file key"]);
 }

@@ -99,11 +99,6 @@ fn a_failed_fetch_leaves_no_receipt_and_does_not_hide_its_message() {
     assert_mentions(&log, &["cannot fetch variable B", "no such item"]);
     let termination_message = kubelet.receipt();
     assert!(Receipt::decode(&termination_message).is_none());
-    // The kubelet shows the log only if the termination message is empty. So any termination
-    // message must have the words of the log, and nothing else but records.
-    if !termination_message.is_empty() {
-        let message = without_records(&termination_message);
-        assert_mentions(&message, &["cannot fetch variable B", "no such item"]);
-        assert_mentions(&log, &[message.trim_end()]);
-    }
+    // The kubelet shows the log only if the termination message is empty.
+    assert_eq!(without_records(&termination_message), log);
 }
