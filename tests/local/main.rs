@@ -28,6 +28,7 @@ mod launch;
 mod limits;
 mod lint_command;
 mod lookups;
+mod manual_paths;
 mod namespace_watch;
 mod odd_registries;
 mod one_fetch;
