@@ -10,8 +10,6 @@ use crate::reference::Reference;
 pub const OP_SAID: &str = "op said: ";
 /// The start of each line of a fetch's log that `op-injector check` repeats.
 pub const NOTE: &str = "note: ";
-/// Why a whole item gives no variable or file.
-pub const NO_FIELDS: &str = "the item has no field with a value";
 const CHECK_THE_NETWORK: &str = "check DNS, proxies, NetworkPolicies and any service mesh";
 
 /// Why `op` failed. The text in a variant is what `op` quoted as the culprit.

@@ -1,5 +1,4 @@
-//! What the webhook, the sidecar `op-refresh` and `op-injector check` agree on about keeping files
-//! current.
+//! What the webhook and the sidecar `op-refresh` agree on about keeping files current.
 
 use std::time::Duration;
 
@@ -18,9 +17,3 @@ pub const SIGNALS: [&str; 7] = ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "W
 pub const FOLDER: &str = "current";
 /// A file in [`FOLDER`]. The sidecar rewrites it after any of the container's files has changed.
 pub const CHANGE_MARK: &str = "..changed";
-
-/// The start of the line that the sidecar logs after a failed round. The cause is on the line
-/// before.
-pub const FAILING: &str = "op-refresh: the files stay as they are";
-/// The start of the line that the sidecar logs when it starts, and when it recovers from a failure.
-pub const WORKING: &str = "op-refresh: working";

@@ -7,9 +7,10 @@ use std::os::unix::ffi::OsStrExt;
 use anyhow::{Context, Result, bail, ensure};
 use op_contract::diagnostic::Diagnostic;
 use op_contract::failure_codes::ITEM_HAS_NO_FIELDS;
-use op_contract::op_error::NO_FIELDS;
 use op_contract::reference::SCHEME;
 use op_onepassword::error::Failure;
+
+const NO_FIELDS: &str = "the item has no field with a value";
 
 pub fn variable(name: &OsStr) -> Result<()> {
     let value = std::env::var_os(name)

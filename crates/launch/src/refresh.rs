@@ -18,7 +18,7 @@ use op_contract::diagnostic::Diagnostic;
 use op_contract::environment::{self, Variables};
 use op_contract::failure_codes::FETCH_FAILED;
 use op_contract::log_record::LogRecord;
-use op_contract::refresh::{FAILING, MIN_INTERVAL, MIN_INTERVAL_WITH_SERVICE_ACCOUNT, WORKING};
+use op_contract::refresh::{MIN_INTERVAL, MIN_INTERVAL_WITH_SERVICE_ACCOUNT};
 use op_contract::restore::Restored;
 use op_contract::spec::{ContainerSpec, FetchSpec};
 use op_onepassword::op::orphans;
@@ -28,6 +28,9 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use crate::report;
 
 const PREFIX: &str = "op-refresh: ";
+// `op-injector check` of 0.2.0 looks for lines that start with these words.
+const FAILING: &str = "op-refresh: the files stay as they are";
+const WORKING: &str = "op-refresh: working";
 /// After each failure the pause doubles, up to this many times.
 const MAX_DOUBLINGS: u32 = 3;
 /// The most that failures add to the interval.
