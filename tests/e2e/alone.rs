@@ -1,4 +1,5 @@
-//! Installs as the documentation gives them. They select every namespace, so no other test runs meanwhile.
+//! Installs as the documentation gives them. They select every namespace, so no other test runs
+//! meanwhile.
 
 use std::sync::LazyLock;
 

@@ -50,7 +50,8 @@ fn an_outage_touches_only_pods_that_opt_in_and_an_uninstall_leaves_nothing() {
             .find(|line| line.contains("outcome=\"injected\""))
             .map(String::from)
     };
-    // The series may not exist yet. It must appear or grow below, which shows that its name is right.
+    // The series may not exist yet. It must appear or grow below, which shows that its name is
+    // right.
     let before = served();
     run(
         Command::new("sh").args([

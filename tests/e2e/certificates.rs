@@ -280,7 +280,8 @@ fn certificate_files_are_swapped_without_loss_and_the_api_server_is_verified() {
         let await_metric = |metric: &str| {
             let mut refreshes = 0..;
             until(metric, || {
-                // A change to the pod makes the kubelet refresh its volumes now, and not within a minute.
+                // A change to the pod makes the kubelet refresh its volumes now, and not within a
+                // minute.
                 kubectl(&format!(
                     "annotate -n managed pods --all --overwrite refresh={}",
                     refreshes.next().unwrap()

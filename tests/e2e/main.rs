@@ -1,4 +1,5 @@
-//! Tests on a real cluster, with real pods. `make e2e` starts the cluster and runs them inside its network.
+//! Tests on a real cluster, with real pods. `make e2e` starts the cluster and runs them inside its
+//! network.
 
 #[path = "../support/mod.rs"]
 mod support;

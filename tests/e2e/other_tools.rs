@@ -1,4 +1,5 @@
-//! Pods that backup tools, autoscalers and agents make or change, where the cluster's verdict is the point.
+//! Pods that backup tools, autoscalers and agents make or change, where the cluster's verdict is
+//! the point.
 
 use serde_json::{Value, json};
 

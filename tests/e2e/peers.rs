@@ -1,4 +1,5 @@
-//! Other people's programs as judges: 1Password's own client of the double for Connect, and OpenSSH of our keys.
+//! Other people's programs as judges: 1Password's own client of the double for Connect, and OpenSSH
+//! of our keys.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

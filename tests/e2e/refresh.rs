@@ -35,7 +35,8 @@ fn pod(resolver: &str, settings: &str, script: &str) -> Value {
     pod
 }
 
-/// Prints two files of one `..data` whenever they differ from the last two. The folder may go while it reads.
+/// Prints two files of one `..data` whenever they differ from the last two. The folder may go while
+/// it reads.
 fn reader(files: &str) -> String {
     format!(
         r#"while :; do if now=$(cd /op/secrets/..data/ && cat {files}) 2>/dev/null && [ "$now" != "$last" ]; then echo "$now"; last=$now; fi; usleep 20000; done 2>/dev/null"#

@@ -1,4 +1,5 @@
-//! The restarter as the chart installs it: its rights, its policy, and what `check` and `kubectl apply` say of it.
+//! The restarter as the chart installs it: its rights, its policy, and what `check` and
+//! `kubectl apply` say of it.
 
 use serde_json::{Value, json};
 

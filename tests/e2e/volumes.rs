@@ -13,8 +13,8 @@ use crate::support::{assert_mentions, names, volume_twins};
 
 const SEEDS: u64 = 24;
 
-/// Containers share an original, so each may see the folders that are made for another's mounts: a mount point, or a
-/// `subPath` that an absent Secret lacks.
+/// Containers share an original, so each may see the folders that are made for another's mounts: a
+/// mount point, or a `subPath` that an absent Secret lacks.
 fn is_left_by_another(entry: &str, container: &str) -> bool {
     let own_mount_point = container.replace("app-", "/inside");
     entry.replace(&own_mount_point, "").contains("/inside") || entry.ends_with("/whole\nx\n")

@@ -1,8 +1,9 @@
-//! A stand-in for the read routes of 1Password Connect, written from its API description. Tokens must start with `test-`.
+//! A stand-in for the read routes of 1Password Connect, written from its API description. Tokens
+//! must start with `test-`.
 //!
-//! An account is a list of vaults as Connect gives them, each with its whole `items`. A file has its bytes as `hex`, and
-//! a vault with `outOfScope` exists but is not the token's. Missing ids are made up. A field whose value is `TOKEN`
-//! holds what follows `test-` in the token that asks.
+//! An account is a list of vaults as Connect gives them, each with its whole `items`. A file has
+//! its bytes as `hex`, and a vault with `outOfScope` exists but is not the token's. Missing ids are
+//! made up. A field whose value is `TOKEN` holds what follows `test-` in the token that asks.
 //!
 //! The double for `op` reads the same account, if this is its Connect host or its proxy.
 

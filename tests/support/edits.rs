@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::{items, yaml};
 
-/// Makes the same choices for a pod with and without injection. Added containers run `program`, from `image`.
+/// Makes the same choices for a pod with and without injection. Added containers run `program`,
+/// from `image`.
 pub fn edit(pod: &mut Value, seed: u64, image: &str, program: &str) {
     let rng = &mut Rng::with_seed(seed);
     let spec = &mut pod["spec"];

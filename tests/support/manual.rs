@@ -2,7 +2,8 @@
 
 use super::PROJECT;
 
-/// The headings of a page in `docs`, each with the code blocks under it. The first is the page's title.
+/// The headings of a page in `docs`, each with the code blocks under it. The first is the page's
+/// title.
 pub fn sections(page: &str) -> Vec<(String, Vec<String>)> {
     let text = std::fs::read_to_string(format!("{PROJECT}/docs/{page}")).unwrap();
     let read = |section: &str| {

@@ -1,5 +1,5 @@
-//! Pods that grow in one list or text each. The tests send the largest of each, and the benchmark also a tenth of that.
-//! A new setting, or a new field that the injector reads, gets a row here.
+//! Pods that grow in one list or text each. The tests send the largest of each, and the benchmark
+//! also a tenth of that. A new setting, or a new field that the injector reads, gets a row here.
 
 use serde_json::{Value, json};
 

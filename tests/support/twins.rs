@@ -1,5 +1,5 @@
-//! Seeded pairs of pods: one in mode `isolated`, and its oracle, which has a `secretKeyRef` in place of each reference.
-//! Their containers must start with the same environment and arguments.
+//! Seeded pairs of pods: one in mode `isolated`, and its oracle, which has a `secretKeyRef` in
+//! place of each reference. Their containers must start with the same environment and arguments.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -36,7 +36,8 @@ const FRAGMENTS: [&str; 17] = [
 ];
 const TOKENS: [&str; 3] = ["first", "second", "third"];
 
-/// The names and data of the objects that the pods use. Each must exist as a Secret and as a `ConfigMap`.
+/// The names and data of the objects that the pods use. Each must exist as a Secret and as a
+/// `ConfigMap`.
 pub fn objects() -> Vec<(String, Value)> {
     let mut keys = json!({"text": "$(A) unexpanded"});
     for token in TOKENS {

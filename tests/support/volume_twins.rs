@@ -1,5 +1,6 @@
-//! Seeded pairs of pods: one whose volumes hold references and are rendered, and its oracle, whose volumes hold the values.
-//! Their containers must list the same names, and read the same bytes or be refused alike.
+//! Seeded pairs of pods: one whose volumes hold references and are rendered, and its oracle, whose
+//! volumes hold the values. Their containers must list the same names, and read the same bytes or
+//! be refused alike.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -135,7 +136,8 @@ fn container(rng: &mut Rng, index: usize, images: [&str; 2]) -> Value {
         };
         mounts.push(mount);
     }
-    // An image can give a uid a group that the injector cannot see, so 1000 comes with `runAsGroup`.
+    // An image can give a uid a group that the injector cannot see, so 1000 comes with
+    // `runAsGroup`.
     let (image, context) = match rng.u8(..7) {
         0 => (0, json!({})),
         1 => (

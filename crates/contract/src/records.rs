@@ -8,7 +8,8 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-/// The start of the decoding error for a list that passes its limit. serde's errors carry only text.
+/// The start of the decoding error for a list that passes its limit. serde's errors carry only
+/// text.
 pub const TOO_MANY_ENTRIES: &str = "too many entries";
 /// The limit on the vaults of a token, and on each list inside an item.
 pub const MAX_LIST_ENTRIES: usize = 2_000;

@@ -1,5 +1,6 @@
 //! `op-launch exec`, which wraps the app's command in mode `isolated`. It replaces each reference in
-//! the environment and the arguments by the value that the fetch has saved, and then becomes the app.
+//! the environment and the arguments by the value that the fetch has saved, and then becomes the
+//! app.
 
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;

@@ -1,8 +1,8 @@
 //! `op-launch notify`, which wraps the command of an app that has `refresh-signal`. It becomes the
 //! app, and leaves a child that sends the signal to the app whenever the app's files have changed.
 //!
-//! The sidecar could send the signal only if the pod shared its process namespace, and the app could
-//! then read the sidecar's token.
+//! The sidecar could send the signal only if the pod shared its process namespace, and the app
+//! could then read the sidecar's token.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;

@@ -1,5 +1,5 @@
-//! Writes a folder of files as the kubelet writes a Secret's volume, so that all the files change at
-//! the same moment.
+//! Writes a folder of files as the kubelet writes a Secret's volume, so that all the files change
+//! at the same moment.
 //!
 //! ```text
 //! ..1767323045000000/tls.key    The files of the current version
@@ -122,8 +122,8 @@ fn remove_outdated(root: &Path, version: &str, top_names: &BTreeSet<&OsStr>) -> 
     Ok(())
 }
 
-/// Makes a folder and its parents. Anyone may enter each new folder, whatever the umask is. A folder
-/// keeps the set-group-id bit that it inherits, so that its files get the pod's `fsGroup`.
+/// Makes a folder and its parents. Anyone may enter each new folder, whatever the umask is. A
+/// folder keeps the set-group-id bit that it inherits, so that its files get the pod's `fsGroup`.
 pub fn make_folder(path: &Path) -> io::Result<()> {
     if path.exists() {
         return Ok(());

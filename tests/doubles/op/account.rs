@@ -1,7 +1,8 @@
 //! Signing in, and what each call costs. Tokens must start with `test-`.
 //!
-//! If the Connect host or `HTTPS_PROXY` is `http://IP:PORT`, each call is reported there, with the names in its
-//! environment and the requests that it would cost a service account. The status of the answer decides what happens:
+//! If the Connect host or `HTTPS_PROXY` is `http://IP:PORT`, each call is reported there, with the
+//! names in its environment and the requests that it would cost a service account. The status of
+//! the answer decides what happens:
 //!
 //! | 200 | All is well |
 //! | 404 | The item `mended` does not exist yet |

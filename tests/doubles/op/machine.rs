@@ -92,7 +92,8 @@ pub fn be_the_daemon() -> Result<()> {
     Ok(())
 }
 
-/// Outside a container, a missing `TMPDIR` counts as a missing `/tmp`, which keeps tests out of the real one.
+/// Outside a container, a missing `TMPDIR` counts as a missing `/tmp`, which keeps tests out of the
+/// real one.
 pub fn write_session() -> Result<()> {
     if is_lenient() {
         return Ok(());

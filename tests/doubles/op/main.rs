@@ -1,5 +1,5 @@
-//! A stand-in for the `op` CLI, written from its documentation and as strict as users report it to be.
-//! Its error texts are those that they quote.
+//! A stand-in for the `op` CLI, written from its documentation and as strict as users report it to
+//! be. Its error texts are those that they quote.
 
 mod account;
 mod machine;

@@ -1,5 +1,5 @@
-//! The templates of `op inject`. Variables are filled only inside references, and their names ignore case.
-//! Any other `{{ … }}`, or a malformed bare reference, fails the whole file.
+//! The templates of `op inject`. Variables are filled only inside references, and their names
+//! ignore case. Any other `{{ … }}`, or a malformed bare reference, fails the whole file.
 
 use crate::{Result, vault};
 

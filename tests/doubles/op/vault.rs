@@ -1,6 +1,6 @@
-//! A made-up vault. `op://V/I/F` holds `V.I.F.s3cret`, and `op://V/hex/F` holds the bytes that F spells in hex.
-//! `op://V/long/N` holds N bytes.
-//! A vault, item or field whose name starts with `missing` does not exist, and two items are named `twice`.
+//! A made-up vault. `op://V/I/F` holds `V.I.F.s3cret`, and `op://V/hex/F` holds the bytes that F
+//! spells in hex. `op://V/long/N` holds N bytes. A vault, item or field whose name starts with
+//! `missing` does not exist, and two items are named `twice`.
 
 use std::net::SocketAddr;
 

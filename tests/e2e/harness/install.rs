@@ -180,7 +180,8 @@ impl Install {
         )
     }
 
-    /// One replica's page of metrics. A scrape that fails is tried again, so the page is never empty.
+    /// One replica's page of metrics. A scrape that fails is tried again, so the page is never
+    /// empty.
     pub fn metrics(&self, pod: &Value) -> String {
         let path = format!("{}:8080/proxy/metrics", self.pod_path(pod));
         eventually("a replica's metrics", || api::text(&path).ok())

@@ -9,7 +9,8 @@ use super::namespace::{Namespace, is_injected, pod_with_secret};
 
 const CLIENTS: usize = 8;
 const MAX_REQUESTS_PER_CLIENT: usize = 20_000;
-/// The pause between a client's requests. It lets two cores run the cluster and the other tests too.
+/// The pause between a client's requests. It lets two cores run the cluster and the other tests
+/// too.
 const PAUSE: Duration = Duration::from_millis(50);
 
 /// Runs `disturb` under load, and checks that every pod was admitted and injected meanwhile.

@@ -43,7 +43,8 @@ fn starts(namespace: &Namespace) {
         for round in 0..ROUNDS {
             for (kind, times) in KINDS.iter().zip(&mut times) {
                 let pod = reporting_pod(kind, count, round, &listener.host, &connect.url);
-                // The kubelet looks at containers once a second, so each round starts at another point of that second.
+                // The kubelet looks at containers once a second, so each round starts at another
+                // point of that second.
                 std::thread::sleep(Duration::from_millis(fastrand::u64(..1000)));
                 let started = Instant::now();
                 namespace.add("pods", &pod);

@@ -45,8 +45,8 @@ impl<'a> SidecarNames<'a> {
                 }
             }
         }
-        // If `op-refresh` exists but has lost its secrets mounts, its name counts as free. The first
-        // group then takes that name, so the container is repaired and not duplicated.
+        // If `op-refresh` exists but has lost its secrets mounts, its name counts as free. The
+        // first group then takes that name, so the container is repaired and not duplicated.
         let is_plain_name_free = !existing_by_volume.values().any(|name| *name == REFRESH);
         Self {
             existing_by_volume,

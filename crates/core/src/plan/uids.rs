@@ -12,7 +12,8 @@ use crate::targets::Target;
 pub const OP_USER: i64 = 999;
 
 /// A fetch that does not run `op` takes its app's uid, which satisfies any policy on uids. It does
-/// not in a pod that shares its processes, where a sidecar of that uid could read the fetch's token.
+/// not in a pod that shares its processes, where a sidecar of that uid could read the fetch's
+/// token.
 pub fn for_fetch(pod: &Pod<'_>, target: &Target<'_>, config: &Config) -> Option<i64> {
     let app = target.container();
     if target.backend == Backend::Connect && !pod.shares_processes() {

@@ -1,7 +1,8 @@
 //! Builds a [`Target`] in a pod of format 1.
 //!
 //! The `op-launch` in such a pod knows no rendered volumes, whole items, refresh or `literal`. The
-//! variables that a token is built from also stay in the app, so that an undamaged pod is unchanged.
+//! variables that a token is built from also stay in the app, so that an undamaged pod is
+//! unchanged.
 
 use op_contract::diagnostic::Diagnostic;
 

@@ -117,8 +117,8 @@ fn make_mount_points(job: &Job) -> Result<()> {
 }
 
 /// `op-launch notify` signals the app whenever the change mark changes. The mark lists the current
-/// version of each refreshed folder. So if a round is killed after writing the files, the next round
-/// still changes the mark, and the signal is not lost.
+/// version of each refreshed folder. So if a round is killed after writing the files, the next
+/// round still changes the mark, and the signal is not lost.
 fn update_change_mark(job: &Job) -> io::Result<()> {
     let refreshed_copies = job
         .volumes_to_render

@@ -17,7 +17,8 @@ use serde::{Deserialize, Serialize};
 
 const FILE_NAME: &str = "..failed";
 
-/// The pause after the first failure that cost requests, after the second, and after each later one.
+/// The pause after the first failure that cost requests, after the second, and after each later
+/// one.
 ///
 /// With the kubelet's own five minutes, the last pause gives one attempt an hour. That keeps a day
 /// of failures under 100 requests.

@@ -87,7 +87,8 @@ fn mode_of_copy(
     let other_bits = original.mode & 0o7;
     match reader {
         // The app owns the copy. PostgreSQL and ssh refuse a key that they own if anyone else can
-        // read it. So only the owner may read the copy, and only if the app could read the original.
+        // read it. So only the owner may read the copy, and only if the app could read the
+        // original.
         Some(reader) if reader.uid == i64::from(copy_uid) => {
             let app_bits = if reader.in_group {
                 group_bits | other_bits

@@ -1,5 +1,6 @@
 //! Looks for references that nothing will resolve, because an app would take the text `op://…` for
-//! its password. The webhook cannot do this, since it never sees what Secrets and `ConfigMap`s hold.
+//! its password. The webhook cannot do this, since it never sees what Secrets and `ConfigMap`s
+//! hold.
 
 use std::path::Path;
 

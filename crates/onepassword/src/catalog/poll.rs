@@ -1,7 +1,7 @@
 //! Reads the catalog once.
 //!
-//! A poll makes one call for the list of vaults, and one call for each vault that is in use and that
-//! the token sees. So whatever a pod writes in its receipt, it cannot make a poll cost more.
+//! A poll makes one call for the list of vaults, and one call for each vault that is in use and
+//! that the token sees. So whatever a pod writes in its receipt, it cannot make a poll cost more.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};

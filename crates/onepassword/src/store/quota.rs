@@ -25,8 +25,8 @@ struct RateLimit {
 pub struct Quota(Vec<RateLimit>);
 
 impl Quota {
-    /// Reads the output of `op service-account ratelimit`. If that gives no daily limit, the account
-    /// is taken to have the smallest plan, and to have used none of it.
+    /// Reads the output of `op service-account ratelimit`. If that gives no daily limit, the
+    /// account is taken to have the smallest plan, and to have used none of it.
     pub(super) fn read(json: Option<&[u8]>) -> Self {
         let mut limits: Vec<RateLimit> = json
             .and_then(|json| serde_json::from_slice(json).ok())
