@@ -72,14 +72,15 @@ fn values_that_cannot_work_are_denied() {
     }
 }
 
+fn app_with_mount(name: &str, path: &str) -> String {
+    app(&format!(
+        "volumeMounts: [{{name: {name}, mountPath: '{path}'}}]"
+    ))
+}
+
 #[test]
 fn clashes_are_denied() {
     let injector = TestInjector::new(&[]);
-    let mount = |name: &str, path: &str| {
-        app(&format!(
-            "volumeMounts: [{{name: {name}, mountPath: '{path}'}}]"
-        ))
-    };
     for (mode, spec, parts) in [
         (
             "run",
@@ -90,7 +91,7 @@ fn clashes_are_denied() {
             "run",
             format!(
                 "volumes: [{{name: op-bin, emptyDir: {{medium: Memory}}}}], {}",
-                mount("op-bin", "/cache")
+                app_with_mount("op-bin", "/cache")
             ),
             &["volume \"op-bin\""],
         ),
@@ -101,14 +102,22 @@ fn clashes_are_denied() {
         ),
         (
             "run",
-            mount("mine", "/op/bin"),
+            app_with_mount("mine", "/op/bin"),
             &["\"mine\"", "/op/bin/", "elsewhere"],
         ),
-        ("run", mount("mine", "/op/bin/x"), &["\"/op/bin/x\""]),
-        ("run", mount("mine", "//x/../op/./state"), &["/op/state/"]),
+        (
+            "run",
+            app_with_mount("mine", "/op/bin/x"),
+            &["\"/op/bin/x\""],
+        ),
+        (
+            "run",
+            app_with_mount("mine", "//x/../op/./state"),
+            &["/op/state/"],
+        ),
         (
             "isolated",
-            mount("mine", "/op/secrets/a"),
+            app_with_mount("mine", "/op/secrets/a"),
             &["/op/secrets/"],
         ),
         (
@@ -152,7 +161,7 @@ fn clashes_are_denied() {
         &injector.denial(&pod("inject: '*', b:version: 2-beta", two)),
         &["\"b\"", "one version"],
     );
-    injector.inject(&pod("inject: app", &mount("mine", "/op/secrets")));
+    injector.inject(&pod("inject: app", &app_with_mount("mine", "/op/secrets")));
 }
 
 #[test]
@@ -334,20 +343,22 @@ fn a_setting_that_is_changed_after_the_injection_gets_a_warning() {
     }
 }
 
+/// The only warning for a pod with this setting, or an empty string if there is no warning.
+fn warning_for(mode: &str, setting: &str, text: &str) -> String {
+    let injector = TestInjector::new(&["--default=service-account-secret=op"]);
+    let mut asked = pod(&format!("inject: app, mode: {mode}"), &app(""));
+    asked["metadata"]["annotations"][key(setting)] = text.into();
+    let answer = injector.admit(&asked);
+    assert!(
+        answer.denial.is_none() && answer.warnings.len() < 2,
+        "{setting}: {text}: {:?}",
+        answer.warnings
+    );
+    answer.warnings.concat()
+}
+
 #[test]
 fn references_and_templates_that_op_would_refuse_are_warned_of() {
-    let injector = TestInjector::new(&["--default=service-account-secret=op"]);
-    let warning = |mode: &str, setting: &str, text: &str| {
-        let mut asked = pod(&format!("inject: app, mode: {mode}"), &app(""));
-        asked["metadata"]["annotations"][key(setting)] = text.into();
-        let answer = injector.admit(&asked);
-        assert!(
-            answer.denial.is_none() && answer.warnings.len() < 2,
-            "{setting}: {text}: {:?}",
-            answer.warnings
-        );
-        answer.warnings.concat()
-    };
     for (reference, remedy) in [
         ("op://v/hôte/f", "use its id"),
         ("op://v/i/f?atribute=otp", "?attribute="),
@@ -355,21 +366,24 @@ fn references_and_templates_that_op_would_refuse_are_warned_of() {
         ("op://v/i/f?ssh-format=pem", "?ssh-format=openssh"),
     ] {
         let braced = format!("x {{{{ {reference} }}}}");
-        assert_mentions(&warning("run", "env.B", reference), &["env \"B\"", remedy]);
         assert_mentions(
-            &warning("isolated", "env.B", reference),
+            &warning_for("run", "env.B", reference),
             &["env \"B\"", remedy],
         );
         assert_mentions(
-            &warning("isolated", "env.B", &braced),
+            &warning_for("isolated", "env.B", reference),
             &["env \"B\"", remedy],
         );
         assert_mentions(
-            &warning("files", "file.x", reference),
+            &warning_for("isolated", "env.B", &braced),
+            &["env \"B\"", remedy],
+        );
+        assert_mentions(
+            &warning_for("files", "file.x", reference),
             &["file \"x\"", remedy],
         );
         assert_mentions(
-            &warning("files", "template.t", &braced),
+            &warning_for("files", "template.t", &braced),
             &["template \"t\"", remedy],
         );
     }
@@ -403,7 +417,7 @@ fn references_and_templates_that_op_would_refuse_are_warned_of() {
             &["template \"t\"", "malformed"],
         ),
     ] {
-        assert_mentions(&warning("isolated", setting, text), parts);
+        assert_mentions(&warning_for("isolated", setting, text), parts);
     }
     for (setting, text) in [
         (
@@ -420,7 +434,7 @@ fn references_and_templates_that_op_would_refuse_are_warned_of() {
             r#"{{ "{{ x }} op://nothing" }} $(HOME) a=op://v/i/f, hadoop://x {{op://${ V:-v }/i/${F}}}"#,
         ),
     ] {
-        assert_eq!(warning("isolated", setting, text), "", "{text}");
+        assert_eq!(warning_for("isolated", setting, text), "", "{text}");
     }
 }
 

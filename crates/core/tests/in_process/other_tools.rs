@@ -12,6 +12,10 @@ fn app(settings: &str, fields: &str) -> Value {
     )
 }
 
+fn restoring_mount(name: &str) -> Value {
+    json!({"name": name, "mountPath": format!("/restores/{name}")})
+}
+
 #[test]
 fn a_container_that_restores_our_volumes_stays_first_and_is_not_injected() {
     let injector = TestInjector::new(&[]);
@@ -21,10 +25,9 @@ fn a_container_that_restores_our_volumes_stays_first_and_is_not_injected() {
         "mode: isolated, injector-init-first: 'true'",
     ] {
         let mut restored = injector.inject(&app(settings, ""));
-        let mount = |name: &str| json!({"name": name, "mountPath": format!("/restores/{name}")});
         let mounts: Value = names(&restored["spec"]["volumes"])
             .into_iter()
-            .map(mount)
+            .map(restoring_mount)
             .collect();
         list(&mut restored, "/spec/initContainers")
             .insert(0, json!({"name": "restore-wait", "volumeMounts": mounts}));
@@ -83,6 +86,13 @@ fn a_fetched_file_can_be_mounted_elsewhere_and_the_fetch_comes_first() {
     assert_eq!(injector.inject(&damaged), injected);
 }
 
+fn resources_of_helpers(pod: &Value) -> Vec<Value> {
+    items(&pod["spec"]["initContainers"])
+        .iter()
+        .map(|helper| helper.get("resources").cloned().unwrap_or(json!({})))
+        .collect()
+}
+
 #[test]
 fn helpers_follow_the_apps_resources() {
     let injector = TestInjector::new(&[]);
@@ -94,13 +104,6 @@ fn helpers_follow_the_apps_resources() {
         "{limits: {memory: 64Mi}, requests: {memory: 32Mi}}",
         "{limits: {cpu: '1', memory: 1Gi}}",
     ];
-    let of_helpers = |pod: &Value| -> Vec<Value> {
-        let resources = |helper: &Value| helper.get("resources").cloned().unwrap_or(json!({}));
-        items(&pod["spec"]["initContainers"])
-            .iter()
-            .map(resources)
-            .collect()
-    };
     for mode in ["mode: run", "mode: isolated"] {
         for (before, after) in all
             .iter()
@@ -108,11 +111,11 @@ fn helpers_follow_the_apps_resources() {
         {
             let [mut changed, expected] = [before, after]
                 .map(|own| injector.inject(&app(mode, &format!("resources: {own}"))));
-            assert!(!of_helpers(&expected).is_empty());
+            assert!(!resources_of_helpers(&expected).is_empty());
             changed["spec"]["containers"][0]["resources"] = yaml(after);
             assert_eq!(
-                of_helpers(&injector.inject(&changed)),
-                of_helpers(&expected),
+                resources_of_helpers(&injector.inject(&changed)),
+                resources_of_helpers(&expected),
                 "{before} to {after}"
             );
         }
@@ -158,16 +161,18 @@ fn helpers_have_a_seccomp_profile_only_if_an_injected_container_has() {
     );
 }
 
+/// The names of the injected pod's init containers. A second pass must not change their order.
+fn init_order(injector: &TestInjector, pod: &Value) -> String {
+    let injected = injector.inject(pod);
+    assert_eq!(injector.admit(&injected).patch, "");
+    names(&injected["spec"]["initContainers"]).join(" ")
+}
+
 #[test]
 fn a_fetch_runs_after_the_writer_of_a_file_key_ref() {
     let injector = TestInjector::new(&[]);
     let reads = "env: [{name: F, valueFrom: {fileKeyRef: {volumeName: v, path: p, key: k}}}]";
     let writer = yaml("{name: writer, command: [x], volumeMounts: [{name: v, mountPath: /v}]}");
-    let order = |pod: &Value| {
-        let injected = injector.inject(pod);
-        assert_eq!(injector.admit(&injected).patch, "");
-        names(&injected["spec"]["initContainers"]).join(" ")
-    };
     for (settings, expected) in [
         ("", "copy-op-launch op-fetch-writer writer op-fetch-app"),
         ("exclude: writer", "writer copy-op-launch op-fetch-app"),
@@ -178,13 +183,16 @@ fn a_fetch_runs_after_the_writer_of_a_file_key_ref() {
     ] {
         let mut asked = app(&format!("mode: isolated, {settings}"), reads);
         asked["spec"]["initContainers"] = json!([writer]);
-        assert_eq!(order(&asked), expected);
+        assert_eq!(init_order(&injector, &asked), expected);
     }
 
     let mut read = app("mode: isolated, exclude: 'writer, reader'", reads);
     let reader = yaml("{name: reader, volumeMounts: [{name: op-secrets-app, mountPath: /s}]}");
     read["spec"]["initContainers"] = json!([writer, reader]);
-    assert_eq!(order(&read), "writer copy-op-launch op-fetch-app reader");
+    assert_eq!(
+        init_order(&injector, &read),
+        "writer copy-op-launch op-fetch-app reader"
+    );
     let mut cloned = injector.inject(&read);
     list(&mut cloned, "/spec/initContainers/3/volumeMounts")
         .push(writer["volumeMounts"][0].clone());
@@ -193,10 +201,13 @@ fn a_fetch_runs_after_the_writer_of_a_file_key_ref() {
     let mut late = injector.inject(&app("mode: isolated, exclude: writer", ""));
     list(&mut late, "/spec/initContainers").push(writer);
     late["spec"]["containers"][0]["env"] = yaml(reads)["env"].clone();
-    assert_eq!(order(&late), "copy-op-launch writer op-fetch-app");
+    assert_eq!(
+        init_order(&injector, &late),
+        "copy-op-launch writer op-fetch-app"
+    );
     late["metadata"]["annotations"][key("exclude")] = "".into();
     assert_eq!(
-        order(&late),
+        init_order(&injector, &late),
         "copy-op-launch op-fetch-writer writer op-fetch-app"
     );
 }

@@ -181,7 +181,17 @@ fn tokens_and_their_parts(container: &Value) -> Vec<&'static str> {
     found
 }
 
-/// Puts each token that `before` had where it stood, from the fetch's copy. The app's other entries stay its own.
+/// Turns the fetch's copy `<prefix><position>_<name>` back into the env entry `<name>`.
+fn under_original_name(copy: &Value, prefix: &str) -> Option<Value> {
+    let position_and_name = copy["name"].as_str()?.strip_prefix(prefix)?;
+    let (_position, name) = position_and_name.split_once('_')?;
+    let mut entry = copy.clone();
+    entry["name"] = name.into();
+    Some(entry)
+}
+
+/// Moves each token from the fetch's copy back to the position that it had in `before`, which is
+/// the app before the injection. The app's other entries are left as the injection made them.
 fn take_tokens_back(app: &mut Value, fetch: &Value, before: &Value) {
     let moved = tokens_and_their_parts(before);
     let is_token = |entry: &Value| moved.contains(&entry["name"].as_str().unwrap());
@@ -199,19 +209,11 @@ fn take_tokens_back(app: &mut Value, fetch: &Value, before: &Value) {
         );
     }
     let prefix = format!("OP_LAUNCH_{}_", app["name"].as_str().unwrap());
-    let original = |copy: &Value| {
-        let mut entry = copy.clone();
-        entry["name"] = copy["name"]
-            .as_str()?
-            .strip_prefix(&prefix)?
-            .split_once('_')?
-            .1
-            .into();
-        names(&before["env"])
-            .contains(&entry["name"].as_str()?)
-            .then_some(entry)
-    };
-    let copies: Vec<Value> = items(&fetch["env"]).iter().filter_map(original).collect();
+    let copies: Vec<Value> = items(&fetch["env"])
+        .iter()
+        .filter_map(|copy| under_original_name(copy, &prefix))
+        .filter(|entry| names(&before["env"]).contains(&entry["name"].as_str().unwrap()))
+        .collect();
     assert_eq!(copies, items(&before["env"]), "the fetch lacks an entry");
 
     keep(app, "env", |name| {

@@ -23,22 +23,24 @@ fn injected(injector: &TestInjector, settings: &str) -> Value {
     ))
 }
 
+/// Sorts the lists to whose end a repair appends, so that two pods can be compared.
+fn sorted(mut pod: Value) -> Value {
+    for pointer in ["/spec/volumes", "/spec/containers/0/volumeMounts"] {
+        list(&mut pod, pointer).sort_by_key(Value::to_string);
+    }
+    for helper in list(&mut pod, "/spec/initContainers") {
+        for field in ["env", "volumeMounts"] {
+            if let Some(entries) = helper[field].as_array_mut() {
+                entries.sort_by_key(Value::to_string);
+            }
+        }
+    }
+    pod
+}
+
 #[test]
 fn every_dropped_part_is_put_back() {
     let injector = TestInjector::new(&[]);
-    let sorted = |mut pod: Value| {
-        for pointer in ["/spec/volumes", "/spec/containers/0/volumeMounts"] {
-            list(&mut pod, pointer).sort_by_key(Value::to_string);
-        }
-        for helper in list(&mut pod, "/spec/initContainers") {
-            for field in ["env", "volumeMounts"] {
-                if let Some(entries) = helper[field].as_array_mut() {
-                    entries.sort_by_key(Value::to_string);
-                }
-            }
-        }
-        pod
-    };
     for mode in MODES {
         let whole = injected(&injector, mode);
         let mut dropped = 0;
@@ -289,16 +291,21 @@ fn a_lost_token_is_not_replaced_silently() {
     );
 }
 
+fn app_with_uid_1000(name: &str) -> String {
+    format!("{{name: {name}, command: [/app], securityContext: {{runAsUser: 1000}}}}")
+}
+
 #[test]
 fn a_fetch_follows_the_uid_that_must_own_its_files() {
     let injector = TestInjector::new(&[]);
-    let app = |name: &str| {
-        format!("{{name: {name}, command: [/app], securityContext: {{runAsUser: 1000}}}}")
-    };
     let settings = "inject: '*', service-account-secret: op, mode: files, file.key: op://v/i/f, file-mode: '0600'";
     let mut changed = injector.inject(&pod(
         settings,
-        &format!("containers: [{}, {}]", app("a"), app("b")),
+        &format!(
+            "containers: [{}, {}]",
+            app_with_uid_1000("a"),
+            app_with_uid_1000("b")
+        ),
     ));
     changed["spec"]["containers"][0]["securityContext"]["runAsUser"] = 2000.into();
     assert_mentions(&injector.denial(&changed), &["\"a\"", "its uid changed"]);

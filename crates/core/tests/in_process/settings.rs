@@ -20,14 +20,17 @@ fn credentials(pod: &Value) -> Vec<&str> {
     all
 }
 
+fn injected_value_of_x(injector: &TestInjector, pod: &Value) -> Value {
+    env(&injector.inject(pod), "X")["value"].clone()
+}
+
 #[test]
 fn the_nearest_source_wins_and_an_empty_value_cancels() {
     let injector = TestInjector::new(&["--default=env.X=chart"]);
     let mut asked = pod("inject: app", APP);
-    let x = |pod: &Value| env(&injector.inject(pod), "X")["value"].clone();
-    assert_eq!(x(&asked), "chart");
+    assert_eq!(injected_value_of_x(&injector, &asked), "chart");
     asked["metadata"]["labels"] = json!({key("env.X"): "label"});
-    assert_eq!(x(&asked), "label");
+    assert_eq!(injected_value_of_x(&injector, &asked), "label");
     for (setting, value, expected) in [
         ("env.X", "", Value::Null),
         ("env.X", "pod", "pod".into()),
@@ -35,10 +38,10 @@ fn the_nearest_source_wins_and_an_empty_value_cancels() {
         ("app:env.X", "scoped", "scoped".into()),
     ] {
         asked["metadata"]["annotations"][key(setting)] = value.into();
-        assert_eq!(x(&asked), expected);
+        assert_eq!(injected_value_of_x(&injector, &asked), expected);
     }
     asked["spec"]["containers"][0]["env"] = json!([{"name": "X", "value": "own"}]);
-    assert_eq!(x(&asked), "own");
+    assert_eq!(injected_value_of_x(&injector, &asked), "own");
 }
 
 #[test]
@@ -66,15 +69,16 @@ fn inherited_env_goes_first_and_the_pods_last() {
     );
 }
 
+fn app_with_variable(name: &str) -> String {
+    format!("containers: [{{name: app, command: [/app], env: [{{name: {name}, value: own}}]}}]")
+}
+
 #[test]
 fn credentials_are_chosen_as_a_set() {
     let injector = TestInjector::new(&[
         "--default=connect-secret=connect",
         "--default=connect-host=http://connect:8080",
     ]);
-    let with_env = |name: &str| {
-        format!("containers: [{{name: app, command: [/app], env: [{{name: {name}, value: own}}]}}]")
-    };
     for (settings, spec, expected) in [
         (
             "",
@@ -88,12 +92,12 @@ fn credentials_are_chosen_as_a_set() {
         ),
         (
             "",
-            with_env("OP_SERVICE_ACCOUNT_TOKEN"),
+            app_with_variable("OP_SERVICE_ACCOUNT_TOKEN"),
             &["OP_SERVICE_ACCOUNT_TOKEN"],
         ),
         (
             "service-account-secret: sa",
-            with_env("OP_CONNECT_TOKEN"),
+            app_with_variable("OP_CONNECT_TOKEN"),
             &["OP_CONNECT_HOST", "OP_CONNECT_TOKEN"],
         ),
         (
@@ -216,34 +220,39 @@ fn init_containers_copy_the_largest_apps_resources_with_a_floor() {
     }
 }
 
+/// `of_pod` and `of_app` are the fields of the two security contexts.
+fn helper_uids(injector: &TestInjector, of_pod: &str, of_app: &str) -> Vec<Value> {
+    let spec = format!(
+        "{{securityContext: {{{of_pod}}}, containers: [{{name: app, command: [x], securityContext: {{{of_app}}}}}]}}"
+    );
+    let injected = injector.inject(&pod("inject: app, mode: isolated", &spec));
+    items(&injected["spec"]["initContainers"])
+        .iter()
+        .map(|helper| helper["securityContext"]["runAsUser"].clone())
+        .collect()
+}
+
 #[test]
 fn init_containers_always_end_up_with_a_numeric_uid() {
     let (usual, inheriting) = (
         TestInjector::new(&[]),
         TestInjector::new(&["--init-run-as-user=inherit"]),
     );
-    let uids = |injector: &TestInjector, of_pod: &str, of_app: &str| -> Vec<Value> {
-        let spec = format!(
-            "{{securityContext: {{{of_pod}}}, containers: [{{name: app, command: [x], securityContext: {{{of_app}}}}}]}}"
-        );
-        let injected = injector.inject(&pod("inject: app, mode: isolated", &spec));
-        items(&injected["spec"]["initContainers"])
-            .iter()
-            .map(|helper| helper["securityContext"]["runAsUser"].clone())
-            .collect()
-    };
-    assert_eq!(uids(&usual, "runAsUser: 1234", ""), [1234, 999]);
-    assert_eq!(uids(&usual, "runAsUser: 0", ""), [999, 999]);
+    assert_eq!(helper_uids(&usual, "runAsUser: 1234", ""), [1234, 999]);
+    assert_eq!(helper_uids(&usual, "runAsUser: 0", ""), [999, 999]);
     assert_eq!(
-        uids(&inheriting, "runAsUser: 1234", ""),
+        helper_uids(&inheriting, "runAsUser: 1234", ""),
         [Value::Null, Value::Null]
     );
     assert_eq!(
-        uids(&inheriting, "", "runAsUser: 1000700000"),
+        helper_uids(&inheriting, "", "runAsUser: 1000700000"),
         [1_000_700_000; 2]
     );
-    assert_eq!(uids(&inheriting, "", "runAsUser: 0"), [999, 999]);
-    assert_eq!(uids(&inheriting, "runAsNonRoot: true", ""), [999, 999]);
+    assert_eq!(helper_uids(&inheriting, "", "runAsUser: 0"), [999, 999]);
+    assert_eq!(
+        helper_uids(&inheriting, "runAsNonRoot: true", ""),
+        [999, 999]
+    );
 }
 
 #[test]

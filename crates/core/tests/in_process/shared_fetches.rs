@@ -16,6 +16,18 @@ fn three(settings: &str, [a, b, c]: [&str; 3]) -> Value {
     )
 }
 
+/// The fetch's name, its uid, and the names of the containers that it serves.
+fn describe_fetch(fetch: &Value) -> Value {
+    let served = names(&fetch["volumeMounts"])
+        .into_iter()
+        .filter_map(|volume| volume.strip_prefix("op-secrets-"));
+    json!([
+        fetch["name"],
+        fetch["securityContext"]["runAsUser"],
+        served.collect::<Vec<_>>().join(" ")
+    ])
+}
+
 #[test]
 fn a_second_fetch_is_added_only_where_one_cannot_serve() {
     let injector = TestInjector::new(&[]);
@@ -59,21 +71,11 @@ fn a_second_fetch_is_added_only_where_one_cannot_serve() {
         ),
     ] {
         let injected = injector.inject(&three(settings, fields));
-        let describe = |fetch: &Value| {
-            let served = names(&fetch["volumeMounts"])
-                .into_iter()
-                .filter_map(|volume| volume.strip_prefix("op-secrets-"));
-            json!([
-                fetch["name"],
-                fetch["securityContext"]["runAsUser"],
-                served.collect::<Vec<_>>().join(" ")
-            ])
-        };
         let fetches = items(&injected["spec"]["initContainers"])
             .iter()
             .filter(|helper| helper["command"][1] == "fetch");
         assert_eq!(
-            fetches.map(describe).collect::<Value>(),
+            fetches.map(describe_fetch).collect::<Value>(),
             json!(expected),
             "{settings}"
         );
