@@ -1,7 +1,5 @@
 //! What admission tells a pod's author: a list of warnings, and perhaps a denial.
 
-use std::fmt::Display;
-
 use op_contract::diagnostic::Diagnostic;
 
 use crate::codes;
@@ -34,6 +32,13 @@ impl DenialReason {
             Self::NamespaceUnknown => "namespace_unknown",
         }
     }
+
+    pub fn deny(self, diagnostic: Diagnostic) -> Denial {
+        Denial {
+            reason: self,
+            diagnostic: Box::new(diagnostic),
+        }
+    }
 }
 
 /// Why a pod is refused.
@@ -45,22 +50,14 @@ pub struct Denial {
     pub diagnostic: Box<Diagnostic>,
 }
 
-impl DenialReason {
-    pub fn deny(self, diagnostic: Diagnostic) -> Denial {
-        Denial {
-            reason: self,
-            diagnostic: Box::new(diagnostic),
-        }
-    }
-}
-
 /// A pod's warnings, in the order in which they were raised. No two have the same message.
 #[derive(Default)]
 pub struct Warnings {
     diagnostics: Vec<Diagnostic>,
     /// The message of each diagnostic, kept to find repeats.
     messages: Vec<String>,
-    /// Long names are cut in messages, so any number of mistakes can give the same message.
+    /// The number of warnings that were dropped as repeats. Long names are cut in messages, so any
+    /// number of mistakes can give the same message.
     repeats: usize,
 }
 
@@ -84,7 +81,8 @@ impl Warnings {
         }
     }
 
-    /// Lets callers stop looking for spelling suggestions that would not be shown.
+    /// Whether callers may stop looking for mistakes. Repeats count too, or a pod with thousands of
+    /// them would cost a spelling suggestion each.
     pub fn is_full(&self) -> bool {
         self.diagnostics.len() + self.repeats > MAX_WARNINGS
     }
@@ -99,29 +97,5 @@ impl Warnings {
 
     pub fn messages(&self) -> &[String] {
         &self.messages
-    }
-}
-
-/// For the callers that do not give a code yet.
-const UNCLASSIFIED: op_contract::diagnostic::Code =
-    op_contract::diagnostic::Code::new("unclassified");
-
-impl Denial {
-    pub fn new(reason: DenialReason, message: impl Display) -> Self {
-        reason.deny(Diagnostic::new(UNCLASSIFIED, message))
-    }
-
-    pub fn about(container: &str, reason: DenialReason, message: impl Display) -> Self {
-        reason.deny(Diagnostic::new(UNCLASSIFIED, message).in_container(container))
-    }
-}
-
-impl Warnings {
-    pub fn add(&mut self, message: impl Display) {
-        self.push(Diagnostic::new(UNCLASSIFIED, message));
-    }
-
-    pub fn about(&mut self, container: &str, message: impl Display) {
-        self.push(Diagnostic::new(UNCLASSIFIED, message).in_container(container));
     }
 }
