@@ -47,7 +47,7 @@ impl<'a> Reference<'a> {
     }
 
     /// The value of the first query parameter whose key is one of `keys`.
-    pub fn asks(&self, keys: &[&str]) -> Option<&'a str> {
+    pub fn query_value(&self, keys: &[&str]) -> Option<&'a str> {
         self.parameters()
             .filter_map(|parameter| parameter.split_once('='))
             .find(|(key, _)| keys.contains(key))

@@ -5,13 +5,13 @@
 //! outlast the process is kept in a record on each workload.
 
 mod admin;
+mod assessment;
 mod control;
 mod metrics;
 mod plan;
 mod poll;
 mod record;
 mod status;
-mod subject;
 mod survey;
 #[cfg(test)]
 mod tests;

@@ -9,8 +9,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use super::plan::Standing;
-use super::subject::unix_seconds;
+use super::assessment::unix_seconds;
+use super::plan::RolloutState;
 
 pub struct Metrics {
     registry: Registry,
@@ -102,7 +102,7 @@ impl Metrics {
 
     /// `stale` gives the number of workloads for each value of the label `state`.
     pub fn surveyed(&self, stale: &BTreeMap<&str, usize>, unreadable_vaults: usize) {
-        for state in Standing::LABELS {
+        for state in RolloutState::LABELS {
             set_gauge(
                 &self.stale.get_or_create(&[("state", state)]),
                 stale.get(state).copied().unwrap_or(0),

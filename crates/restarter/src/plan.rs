@@ -19,13 +19,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
+use crate::assessment::{Assessment, short_name, unix_seconds};
 use crate::record::RestartRecord;
-use crate::subject::{Assessment, short_name, unix_seconds};
 use crate::usage::{Key, WorkloadDigest};
 
 /// The state of a workload that holds an outdated item, or has an open rollout.
 #[derive(PartialEq, Debug)]
-pub enum Standing {
+pub enum RolloutState {
     /// The restarter leaves the workload alone. It has not opted in, is of a kind that cannot be
     /// restarted, or is outdated only in items that have the tag `ignore-secret`.
     Manual,
@@ -36,7 +36,7 @@ pub enum Standing {
     Stuck(String),
 }
 
-impl Standing {
+impl RolloutState {
     /// Every value that [`Self::label`] can return.
     pub const LABELS: [&str; 4] = ["manual", "waiting", "rolling", "stuck"];
 
@@ -75,7 +75,7 @@ pub struct RolloutPlan {
     /// The actions, in the order in which they must be carried out.
     pub actions: Vec<PlannedAction>,
     /// Each workload's state, by the index of its assessment. A current workload has no state.
-    pub states: BTreeMap<usize, Standing>,
+    pub states: BTreeMap<usize, RolloutState>,
 }
 
 /// What the plan depends on, apart from the workloads.
@@ -111,7 +111,7 @@ pub fn plan(assessments: &[Assessment<'_>], context: &PlanContext<'_>) -> Rollou
         }
         if may_patch && has_finished_rollout(assessment, now) {
             plan.add_action(index, RolloutAction::Finish, record.finished());
-            plan.states.insert(index, Standing::Rolling);
+            plan.states.insert(index, RolloutState::Rolling);
             continue;
         }
         match triage(assessment, context) {
@@ -128,14 +128,14 @@ pub fn plan(assessments: &[Assessment<'_>], context: &PlanContext<'_>) -> Rollou
     for index in queue {
         let assessment = &assessments[index];
         let state = if let Some(message) = rollouts.why_held_back(assessment) {
-            Standing::Stuck(message)
+            RolloutState::Stuck(message)
         } else if !context.may_restart || rollouts.must_wait(assessment, context) {
-            Standing::Waiting
+            RolloutState::Waiting
         } else {
             let record = record_of_restart(assessment, now);
             plan.add_action(index, RolloutAction::Restart, record);
             rollouts.add_new(assessment, now);
-            Standing::Rolling
+            RolloutState::Rolling
         };
         plan.states.insert(index, state);
     }
@@ -184,7 +184,7 @@ enum Triage {
     Current,
     /// The workload needs a restart, and only other workloads or a failing poll can delay that.
     Queued,
-    Decided(Standing),
+    Decided(RolloutState),
 }
 
 fn triage(assessment: &Assessment<'_>, context: &PlanContext<'_>) -> Triage {
@@ -192,13 +192,13 @@ fn triage(assessment: &Assessment<'_>, context: &PlanContext<'_>) -> Triage {
     let workload = match assessment.restartable_workload() {
         Some(workload) if is_outdated || assessment.has_open_rollout() => workload,
         _ if is_outdated || assessment.holds_ignored_item => {
-            return Triage::Decided(Standing::Manual);
+            return Triage::Decided(RolloutState::Manual);
         }
         _ => return Triage::Current,
     };
 
     if let Some(refused) = context.refused_patches.get(&assessment.group.key) {
-        return Triage::Decided(Standing::Stuck(format!(
+        return Triage::Decided(RolloutState::Stuck(format!(
             "the API server refuses the restarter's patch: {:.500}",
             refused.message
         )));
@@ -207,7 +207,7 @@ fn triage(assessment: &Assessment<'_>, context: &PlanContext<'_>) -> Triage {
         return Triage::Decided(state_after_restart(assessment, workload, context.now));
     }
     match why_restart_would_fail(assessment, workload) {
-        Some(reason) => Triage::Decided(Standing::Stuck(format!(
+        Some(reason) => Triage::Decided(RolloutState::Stuck(format!(
             "it is not restarted for {}, as {reason}",
             assessment.outdated_names()
         ))),
@@ -236,26 +236,26 @@ fn state_after_restart(
     assessment: &Assessment<'_>,
     workload: &WorkloadDigest,
     now: SystemTime,
-) -> Standing {
+) -> RolloutState {
     let names = assessment.outdated_names();
     if assessment.is_rolled_back(now) {
-        Standing::Stuck(format!(
+        RolloutState::Stuck(format!(
             "it has had its rollout, but no pod has the new {names}, as when that is undone or \
              reverted, or Connect lags; mend the item, or restart it yourself if the item is good"
         ))
     } else if assessment.has_stalled(now) {
-        Standing::Stuck(String::from(
+        RolloutState::Stuck(String::from(
             "its rollout is not ready in time, and holds back the other workloads of its items; \
              mend the item or the workload, or set auto-restart to false on it",
         ))
     } else if assessment.has_open_rollout() || !workload.is_rolled_out {
-        Standing::Rolling
+        RolloutState::Rolling
     } else if workload.has_partition {
-        Standing::Stuck(format!(
+        RolloutState::Stuck(format!(
             "the pods below its partition still hold an old {names}; lower it, or delete them"
         ))
     } else {
-        Standing::Stuck(format!(
+        RolloutState::Stuck(format!(
             "it has had its rollout, but a pod still holds an old {names}, as when that is undone \
              or Connect lags; restart it yourself"
         ))

@@ -8,9 +8,9 @@ use std::time::SystemTime;
 
 use op_onepassword::catalog::Catalog;
 
-use crate::plan::{self, PlanContext, PlannedAction, RefusedPatch, RolloutAction, Standing};
+use crate::assessment::{Assessment, short_name};
+use crate::plan::{self, PlanContext, PlannedAction, RefusedPatch, RolloutAction, RolloutState};
 use crate::record::RestartRecord;
-use crate::subject::{Assessment, short_name};
 use crate::usage::{Inventory, Key, PodGroup, WorkloadDigest};
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub struct ClusterSurvey {
     pub stuck: Vec<WorkloadProblem>,
     /// The workloads that have opted in and need no restart now, but hold an item that is gone.
     pub missing_items: Vec<WorkloadProblem>,
-    /// The number of workloads in each state, by [`Standing::label`].
+    /// The number of workloads in each state, by [`RolloutState::label`].
     pub counts_by_state: BTreeMap<&'static str, usize>,
     /// The number of workloads that have opted in.
     pub restartable_workloads: usize,
@@ -113,9 +113,9 @@ impl ClusterSurvey {
         }
     }
 
-    fn add_state(&mut self, group: &PodGroup<'_>, state: Standing) {
+    fn add_state(&mut self, group: &PodGroup<'_>, state: RolloutState) {
         *self.counts_by_state.entry(state.label()).or_default() += 1;
-        if let Standing::Stuck(message) = state
+        if let RolloutState::Stuck(message) = state
             && let Some(workload) = group.workload
         {
             self.stuck.push(WorkloadProblem {

@@ -12,7 +12,7 @@ use kube::{Api, Client, Resource};
 use op_runtime::tasks::Tasks;
 use op_runtime::watch::{self, WatchHandler};
 
-use crate::usage::{Digest, Inventory, Key, Lean, PAGE_SIZE, Table, api_in};
+use crate::usage::{Digest, Digested, Inventory, Key, PAGE_SIZE, Table, api_in};
 
 /// An error may quote a whole reply, and goes into the log and `/status`.
 const MAX_ERROR_CHARACTERS: usize = 500;
@@ -66,7 +66,7 @@ impl Watched {
         self.spawn::<DaemonSet, _>(api_in(client, namespace), |all| &mut all.workloads, tasks);
     }
 
-    fn spawn<K, D>(&self, api: Api<Lean<K, D>>, select_table: SelectTable<D>, tasks: &mut Tasks)
+    fn spawn<K, D>(&self, api: Api<Digested<K, D>>, select_table: SelectTable<D>, tasks: &mut Tasks)
     where
         K: Resource<DynamicType = ()> + Clone + Send + Sync + 'static,
         D: Digest,
@@ -107,12 +107,12 @@ impl<K: Resource<DynamicType = ()>, D> InventoryWatch<K, D> {
     }
 }
 
-impl<K, D> WatchHandler<Lean<K, D>> for InventoryWatch<K, D>
+impl<K, D> WatchHandler<Digested<K, D>> for InventoryWatch<K, D>
 where
     K: Resource<DynamicType = ()> + Clone + Send + Sync + 'static,
     D: Digest,
 {
-    fn on_event(&mut self, event: Event<Lean<K, D>>) {
+    fn on_event(&mut self, event: Event<Digested<K, D>>) {
         let view = &mut *self.watched.view();
         let table = (self.select_table)(&mut view.inventory);
         match event {
@@ -122,7 +122,7 @@ where
                 table.retain(|key, _| !self.covers(key));
                 view.behind.entry(self.name.clone()).or_default();
             }
-            Event::InitApply(object) | Event::Apply(object) => object.enter(table),
+            Event::InitApply(object) | Event::Apply(object) => object.store_in(table),
             Event::InitDone => {
                 view.behind.remove(&self.name);
             }

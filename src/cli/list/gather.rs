@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::{Api, Client, Resource};
-use op_restarter::usage::{Digest, Inventory, Lean, Table, api_in};
+use op_restarter::usage::{Digest, Digested, Inventory, Table, api_in};
 
 use crate::cli::pages;
 
@@ -28,12 +28,12 @@ pub async fn inventory(client: &Client, namespace: Option<&str>) -> Result<Inven
     Ok(inventory)
 }
 
-async fn read_all<K, D>(api: Api<Lean<K, D>>, table: &mut Table<D>) -> kube::Result<()>
+async fn read_all<K, D>(api: Api<Digested<K, D>>, table: &mut Table<D>) -> kube::Result<()>
 where
     K: Resource<DynamicType = ()> + Clone,
     D: Digest,
 {
-    pages::for_each(&api, |object| object.enter(table)).await
+    pages::for_each(&api, |object| object.store_in(table)).await
 }
 
 /// A single namespace is read by name, because its users may have no right to list all namespaces.
@@ -42,11 +42,11 @@ async fn read_namespaces(
     namespace: Option<&str>,
     inventory: &mut Inventory,
 ) -> kube::Result<()> {
-    let api = Api::<Lean<Namespace, _>>::all(client.clone());
+    let api = Api::<Digested<Namespace, _>>::all(client.clone());
     let Some(name) = namespace else {
         return read_all(api, &mut inventory.namespaces).await;
     };
-    api.get(name).await?.enter(&mut inventory.namespaces);
+    api.get(name).await?.store_in(&mut inventory.namespaces);
     Ok(())
 }
 

@@ -23,7 +23,7 @@ enum Member<'a> {
 
 pub fn select<'a>(item: &'a Item, reference: &Reference<'_>) -> Result<Selection<'a>, StoreError> {
     let attribute = reference
-        .asks(&["attribute", "attr"])
+        .query_value(&["attribute", "attr"])
         .map(str::to_ascii_lowercase);
     match find_member(item, reference)? {
         Member::Field(field) => field_attribute(field, attribute.as_deref()).map(Selection::Text),

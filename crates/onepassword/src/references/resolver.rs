@@ -135,7 +135,7 @@ fn read_value(reader: &ItemReader, reference: &Reference<'_>) -> Result<Vec<u8>,
         Selection::Text(text) => text.into_bytes(),
         Selection::ContentOf(file) => reader.attachment(&found, file)?.to_vec(),
     };
-    if reference.asks(&["ssh-format"]).is_none() {
+    if reference.query_value(&["ssh-format"]).is_none() {
         return Ok(value);
     }
     ssh::to_openssh(&value).ok_or_else(|| {

@@ -7,8 +7,8 @@ use kube::core::SelectorExt;
 use op_core::settings::restarts::{AUTO_RESTART, is_on};
 use serde::Deserialize;
 
+use super::digest::Digest;
 use super::key::{Key, Table};
-use super::lean::Digest;
 use super::pod::{PodDigest, PodOwner};
 use super::workload::WorkloadDigest;
 

@@ -4,14 +4,14 @@
 //! only a small *digest* of each object, and not the object itself.
 
 mod declared;
+mod digest;
 mod inventory;
 mod key;
-mod lean;
 mod pod;
 mod workload;
 
+pub use digest::{Digest, Digested, PAGE_SIZE, api_in};
 pub use inventory::{Inventory, PodGroup};
 pub use key::{Key, Table};
-pub use lean::{Digest, Lean, PAGE_SIZE, api_in};
 pub use pod::PodDigest;
 pub use workload::WorkloadDigest;

@@ -14,7 +14,7 @@ use op_core::settings::restarts::LAST_RESTARTED;
 use serde::Deserialize;
 
 use super::declared::DeclaredItems;
-use super::lean::Digest;
+use super::digest::Digest;
 
 #[derive(Clone, Default)]
 pub struct PodDigest {

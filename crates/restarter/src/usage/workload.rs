@@ -7,7 +7,7 @@ use kube::core::Selector;
 use op_core::settings::restarts::{AUTO_RESTART, LAST_RESTARTED, RECORD, is_on};
 use serde::Deserialize;
 
-use super::lean::Digest;
+use super::digest::Digest;
 
 #[derive(Clone, Default)]
 pub struct WorkloadDigest {

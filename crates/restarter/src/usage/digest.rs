@@ -1,7 +1,7 @@
 //! Reduces each Kubernetes object to a digest while it is decoded, so that a large cluster takes
 //! little memory.
 //!
-//! kube takes a `Lean<Pod, PodDigest>` for a pod, so it can list and watch with that type. But the
+//! kube takes a `Digested<Pod, PodDigest>` for a pod, so it can list and watch with that type. But the
 //! type keeps only the pod's name, namespace and resource version, and its digest.
 
 use std::borrow::Cow;
@@ -28,16 +28,16 @@ pub trait Digest: Clone + Send + Sync + Sized + 'static {
 
 /// An object of the kind `K`, of which only the digest `D` is kept.
 #[derive(Clone)]
-pub struct Lean<K, D> {
+pub struct Digested<K, D> {
     /// This has only the fields that a watch needs.
     metadata: ObjectMeta,
     digest: Option<D>,
     kind: PhantomData<K>,
 }
 
-impl<K: Resource<DynamicType = ()>, D> Lean<K, D> {
+impl<K: Resource<DynamicType = ()>, D> Digested<K, D> {
     /// Stores the digest in `table`. If the object has no digest, any earlier one is removed.
-    pub fn enter(self, table: &mut Table<D>) {
+    pub fn store_in(self, table: &mut Table<D>) {
         let key = Key::of(&self);
         match self.digest {
             Some(digest) => table.insert(key, digest),
@@ -70,7 +70,7 @@ struct IdentityJson {
     resource_version: Option<String>,
 }
 
-impl<'de, K: Resource<DynamicType = ()>, D: Digest> Deserialize<'de> for Lean<K, D> {
+impl<'de, K: Resource<DynamicType = ()>, D: Digest> Deserialize<'de> for Digested<K, D> {
     fn deserialize<J: Deserializer<'de>>(deserializer: J) -> Result<Self, J::Error> {
         let json = Box::<RawValue>::deserialize(deserializer)?;
         let object: ObjectJson = serde_json::from_str(json.get()).map_err(J::Error::custom)?;
@@ -88,13 +88,13 @@ impl<'de, K: Resource<DynamicType = ()>, D: Digest> Deserialize<'de> for Lean<K,
     }
 }
 
-impl<K, D> fmt::Debug for Lean<K, D> {
+impl<K, D> fmt::Debug for Digested<K, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.metadata.name.fmt(f)
     }
 }
 
-impl<K: Resource<DynamicType = ()>, D> Resource for Lean<K, D> {
+impl<K: Resource<DynamicType = ()>, D> Resource for Digested<K, D> {
     type DynamicType = ();
     type Scope = K::Scope;
 
