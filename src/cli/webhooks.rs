@@ -9,6 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::api::{Api, ListParams, PostParams};
 use kube::core::{Request, Selector, SelectorExt};
 use kube::{Client, Resource, ResourceExt};
+use op_core::message::WARNING_PREFIX;
 use serde_json::{Value, json};
 
 pub const WEBHOOK_NAME: &str = "inject.op-injector.internal";
@@ -136,9 +137,9 @@ pub async fn dry_run(client: &Client, namespace: &str, pod: &Value) -> anyhow::R
     })
 }
 
-/// The text in a header of the form `299 - "op-injector: TEXT"`. The prefix tells our warnings from
-/// those of other webhooks. The text is only shown, and no decision depends on its words.
+/// The text in a header of the form `299 - "op-injector: TEXT"`. The text is only shown, and no
+/// decision depends on its words.
 fn our_warning(header: &str) -> Option<String> {
-    let (_, quoted) = header.split_once("op-injector: ")?;
+    let (_, quoted) = header.split_once(WARNING_PREFIX)?;
     Some(quoted.strip_suffix('"')?.replace("\\\"", "\""))
 }

@@ -4,6 +4,8 @@ use op_contract::diagnostic::Diagnostic;
 
 use crate::codes;
 
+/// The start of each warning that the webhook sends. It tells our warnings from other webhooks'.
+pub const WARNING_PREFIX: &str = "op-injector: ";
 /// The API server drops the warnings that pass 4 KiB.
 const MAX_WARNINGS: usize = 24;
 

@@ -1,7 +1,7 @@
 //! Encodes the `AdmissionReview` that is sent in answer.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use op_core::message::{Denial, Warnings};
+use op_core::message::{Denial, WARNING_PREFIX, Warnings};
 use op_core::patch::Patch;
 use serde::Serialize;
 
@@ -72,7 +72,7 @@ impl<'a> AdmissionResponse<'a> {
     #[must_use]
     pub fn with_warnings(mut self, warnings: &Warnings) -> Self {
         for message in warnings.messages() {
-            self.warnings.push(format!("op-injector: {message}"));
+            self.warnings.push(format!("{WARNING_PREFIX}{message}"));
         }
         self
     }
