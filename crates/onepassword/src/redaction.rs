@@ -42,7 +42,7 @@ fn quotable_forms<'a>(private: &[PrivateValue<'a>]) -> Vec<(&'a str, String)> {
     for (name, value) in private {
         let value = String::from_utf8_lossy(value);
         forms.push((*name, fold_white_space(&value)));
-        forms.extend(quotable_parts(&value).map(|part| (*name, part.trim().to_owned())));
+        forms.extend(quotable_parts(&value).map(|part| (*name, fold_white_space(part))));
     }
     forms.retain(|(_, form)| form.len() >= MIN_HIDDEN_BYTES);
     forms.sort_by_key(|(_, form)| Reverse(form.len()));
@@ -59,4 +59,22 @@ fn quotable_parts(value: &str) -> impl Iterator<Item = &str> {
         _ => value,
     };
     private.split(['/', ':', '?', '\n', '{', '}'])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::redact;
+
+    #[test]
+    fn a_name_is_hidden_whatever_white_space_it_has() {
+        for reference in [
+            "op://my vault/i/f",
+            "op://my  vault/i/f",
+            "op://my\tvault/i/f",
+        ] {
+            let private = [("REF", reference.as_bytes())];
+            let redacted = redact("\"my vault\" isn't a vault", &private);
+            assert_eq!(redacted, "\"<REF>\" isn't a vault", "{reference}");
+        }
+    }
 }
