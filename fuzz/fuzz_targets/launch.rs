@@ -6,12 +6,12 @@ use op_contract::document::{self, Document};
 use op_contract::environment::{Environment, Variables};
 use op_contract::layout::LAYOUT_VARIABLE;
 use op_contract::reference::SCHEME;
-use op_contract::saved::Saved;
+use op_contract::saved::SavedValues;
 use op_contract::value::Piece;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Ok(saved) = Saved::decode(bytes) {
-        assert_eq!(Saved::decode(&saved.encode()).unwrap(), saved);
+    if let Ok(saved) = SavedValues::decode(bytes) {
+        assert_eq!(SavedValues::decode(&saved.encode()).unwrap(), saved);
     }
     if let Ok(Document::Pieces(pieces)) = document::read(bytes) {
         assert_cut_from(bytes, &pieces);

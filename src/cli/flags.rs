@@ -215,8 +215,8 @@ pub struct RegistryFlags {
 }
 
 impl RegistryFlags {
-    pub fn into_config(self) -> registry::Config {
-        registry::Config {
+    pub fn into_config(self) -> registry::RegistryConfig {
+        registry::RegistryConfig {
             hosts: Hosts {
                 mirrors: self.registry_mirror,
                 insecure: self.insecure_registry,

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use op_core::patch::Patch;
 use op_core::pod::{Entrypoints, ImageQuery};
 use op_runtime::logging;
-use op_webhook::registry::{Asker, Keyring, Registry};
+use op_webhook::registry::{Keyring, LookupContext, Registry};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -251,12 +251,12 @@ impl<'a> ManifestInjector<'a> {
                 let refusal = "--offline forbids look-ups; leave the flag out";
                 return (query.image, Err(refusal.into()));
             };
-            let asker = Asker {
+            let context = LookupContext {
                 namespace: "",
                 keyring: &Keyring::default(),
                 deadline: Instant::now() + LOOKUP_TIMEOUT,
             };
-            let entrypoint = match registry.look_up(&query, asker).await {
+            let entrypoint = match registry.look_up(&query, context).await {
                 Ok(found) => Ok(found.entrypoint),
                 Err(failure) => Err(failure.for_command_line()),
             };

@@ -35,7 +35,7 @@ impl RowStatus {
 }
 
 /// What one row of a report says.
-pub struct Assessment {
+pub struct ReportEntry {
     pub status: RowStatus,
     /// The whole text for people, with any remedy.
     pub message: String,
@@ -43,7 +43,7 @@ pub struct Assessment {
     pub diagnostic: Option<Diagnostic>,
 }
 
-impl Assessment {
+impl ReportEntry {
     pub fn statement(status: RowStatus, message: impl Display) -> Self {
         Self {
             status,
@@ -86,7 +86,7 @@ pub struct ReportRow<Topic> {
     /// What the row is about: a line of a file for `lint`, a named check for `check`, and a step
     /// for `verify`.
     pub topic: Topic,
-    pub assessment: Assessment,
+    pub assessment: ReportEntry,
 }
 
 pub struct Report<Topic> {
@@ -98,24 +98,24 @@ impl<Topic> Report<Topic> {
         Self { rows: Vec::new() }
     }
 
-    pub fn add(&mut self, topic: Topic, assessment: Assessment) {
+    pub fn add(&mut self, topic: Topic, assessment: ReportEntry) {
         self.rows.push(ReportRow { topic, assessment });
     }
 
     pub fn ok(&mut self, topic: Topic, message: impl Display) {
-        self.add(topic, Assessment::statement(RowStatus::Ok, message));
+        self.add(topic, ReportEntry::statement(RowStatus::Ok, message));
     }
 
     pub fn info(&mut self, topic: Topic, message: impl Display) {
-        self.add(topic, Assessment::statement(RowStatus::Info, message));
+        self.add(topic, ReportEntry::statement(RowStatus::Info, message));
     }
 
     pub fn warning(&mut self, topic: Topic, diagnostic: Diagnostic) {
-        self.add(topic, Assessment::finding(RowStatus::Warning, diagnostic));
+        self.add(topic, ReportEntry::finding(RowStatus::Warning, diagnostic));
     }
 
     pub fn fault(&mut self, topic: Topic, diagnostic: Diagnostic) {
-        self.add(topic, Assessment::finding(RowStatus::Fault, diagnostic));
+        self.add(topic, ReportEntry::finding(RowStatus::Fault, diagnostic));
     }
 
     pub fn not_checked(&mut self, topic: Topic, reason: impl Display) {

@@ -27,7 +27,7 @@ use crate::layout::{
 };
 use crate::literal;
 use crate::reference::SCHEME;
-use crate::saved::Saved;
+use crate::saved::SavedValues;
 use crate::value::{self, Piece};
 
 /// The values of environment variables, by name. Neither has to be UTF-8.
@@ -48,7 +48,7 @@ pub fn label(name: &[u8]) -> String {
 pub struct Environment<'a> {
     variables: &'a Variables,
     /// What the fetch saved. It is `None` before the fetch.
-    saved: Option<&'a Saved<'a>>,
+    saved: Option<&'a SavedValues<'a>>,
     /// The parts of each argument that uses `$(VAR)`, with its index at the time of injection.
     argument_layouts: Vec<(usize, Vec<Part>)>,
     /// The pieces of each variable that needs more than to be passed on as it is.
@@ -87,11 +87,11 @@ impl<'a> Environment<'a> {
     ///
     /// They may differ from those that the fetch saw. Whenever the kubelet restarts a container, it
     /// reads `ConfigMap`s and Secrets again, but it does not run the fetch again.
-    pub fn read_after(variables: &'a Variables, saved: &'a Saved<'a>) -> Result<Self> {
+    pub fn read_after(variables: &'a Variables, saved: &'a SavedValues<'a>) -> Result<Self> {
         Self::new(variables, Some(saved))
     }
 
-    fn new(variables: &'a Variables, saved: Option<&'a Saved<'a>>) -> Result<Self> {
+    fn new(variables: &'a Variables, saved: Option<&'a SavedValues<'a>>) -> Result<Self> {
         let layout = read_layout(variables)?;
         let literal_patterns = layout.literal.unwrap_or_else(default_literal_patterns);
         let mut environment = Self {

@@ -18,7 +18,7 @@ pub enum KeyContent<'a> {
 ///
 /// If keys clash, a field wins over a URL, and both win over an attachment. A key may start with
 /// dots, so it is not safe to use as a file name without a check.
-pub fn of(item: &Item) -> BTreeMap<String, KeyContent<'_>> {
+pub fn by_key(item: &Item) -> BTreeMap<String, KeyContent<'_>> {
     let mut keys = BTreeMap::new();
     // A later insertion wins. Among URLs with the same label, the primary URL must win, and
     // otherwise the first URL.
@@ -48,8 +48,8 @@ fn insert_text<'a>(
     }
 }
 
-/// The labels of the fields, and the names of the attachments, that [`of`] leaves out because they
-/// have no character that a key may hold.
+/// The labels of the fields, and the names of the attachments, that [`by_key`] leaves out because
+/// they have no character that a key may hold.
 pub fn labels_without_a_key(item: &Item) -> impl Iterator<Item = &str> {
     let field_labels = item
         .fields

@@ -48,17 +48,17 @@ pub struct OpError {
     pub cost_no_quota: bool,
     /// `op`'s own message, on one line and without notices. It may quote anything that `op` was
     /// given, so secrets must be taken out before it is shown.
-    pub words: String,
+    pub message: String,
 }
 
 impl OpError {
     /// Reads what `op` wrote to standard error.
     pub fn read(output: &str) -> Self {
-        let words = message_on_one_line(output);
-        let was_signing_in = words.contains("error initializing client");
-        let cause = if let Some(cause) = cause_in_reference(&words) {
+        let message = message_on_one_line(output);
+        let was_signing_in = message.contains("error initializing client");
+        let cause = if let Some(cause) = cause_in_reference(&message) {
             cause
-        } else if let Some(cause) = general_cause(&words) {
+        } else if let Some(cause) = general_cause(&message) {
             cause
         } else if was_signing_in {
             OpErrorKind::SignIn
@@ -68,7 +68,7 @@ impl OpError {
         Self {
             cost_no_quota: was_signing_in || cause == OpErrorKind::UnknownUser,
             cause,
-            words,
+            message,
         }
     }
 }
@@ -350,7 +350,7 @@ mod tests {
                 "{error}"
             );
             assert_eq!(cause.fits("op://V/X509/f"), cause.is_about_a_reference());
-            assert!(parsed.words.starts_with("could not read") && !parsed.words.contains('\n'));
+            assert!(parsed.message.starts_with("could not read") && !parsed.message.contains('\n'));
         }
     }
 }

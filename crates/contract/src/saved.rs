@@ -32,7 +32,7 @@ const FIRST_ENVIRONMENT_MARK: &[u8] = b"+";
 pub type Values<'a> = BTreeMap<&'a [u8], &'a [u8]>;
 
 #[derive(Default, PartialEq, Debug)]
-pub struct Saved<'a> {
+pub struct SavedValues<'a> {
     pub by_reference: Values<'a>,
     /// The *first environment*: the app's variables as they were at the time of the fetch, with the
     /// secrets filled in. It is saved only if an edit of a `ConfigMap` or Secret could change the
@@ -43,7 +43,7 @@ pub struct Saved<'a> {
     pub from_items: Values<'a>,
 }
 
-impl<'a> Saved<'a> {
+impl<'a> SavedValues<'a> {
     pub fn encode(&self) -> Vec<u8> {
         // Version 3 is written only if it is needed, so that an older op-launch can read the rest.
         let header = if self.from_items.is_empty() {
@@ -103,7 +103,7 @@ fn write_pair(bytes: &mut Vec<u8>, key: &[u8], value: &[u8]) {
 
 #[cfg(test)]
 mod tests {
-    use super::{Saved, Values};
+    use super::{SavedValues, Values};
 
     fn one(key: &'static str, value: &'static str) -> Values<'static> {
         Values::from([(key.as_bytes(), value.as_bytes())])
@@ -111,27 +111,27 @@ mod tests {
 
     #[test]
     fn each_kind_of_key_is_written_and_read_back() {
-        let saved = Saved {
+        let saved = SavedValues {
             by_reference: one("op://v/i/f", "a"),
             by_variable: Some(one("PASSWORD", "a")),
             from_items: one("API_KEY", "b"),
         };
         let bytes = b"op-launch values 3\nop://v/i/f\0a\0>API_KEY\0b\0+\0\0=PASSWORD\0a\0";
         assert_eq!(saved.encode(), bytes);
-        assert_eq!(Saved::decode(bytes).unwrap(), saved);
-        assert!(Saved::decode(&bytes[..bytes.len() - 1]).is_err());
+        assert_eq!(SavedValues::decode(bytes).unwrap(), saved);
+        assert!(SavedValues::decode(&bytes[..bytes.len() - 1]).is_err());
     }
 
     #[test]
     fn an_empty_first_environment_differs_from_none() {
         for by_variable in [None, Some(Values::new())] {
-            let saved = Saved {
+            let saved = SavedValues {
                 by_variable,
-                ..Saved::default()
+                ..SavedValues::default()
             };
             let bytes = saved.encode();
             assert!(bytes.starts_with(b"op-launch values 2\n"));
-            assert_eq!(Saved::decode(&bytes).unwrap(), saved);
+            assert_eq!(SavedValues::decode(&bytes).unwrap(), saved);
         }
     }
 }

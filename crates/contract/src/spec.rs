@@ -124,7 +124,7 @@ pub struct VolumeSpec {
     pub stand_in: Option<String>,
     /// True if any of the files comes from a Secret.
     pub is_secret: bool,
-    pub handling: Handling,
+    pub handling: ReferenceHandling,
     /// The files and folders of the volume that the container mounts. An empty list means all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
@@ -140,7 +140,7 @@ pub struct VolumeSpec {
 /// What the fetch does about the references in a volume.
 #[derive(Serialize, Deserialize, Clone, Copy, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
-pub enum Handling {
+pub enum ReferenceHandling {
     /// The container gets a copy of the volume with the secrets filled in.
     Render,
     /// The fetch fails if a file is one reference, and mentions other references in its log.
@@ -245,7 +245,7 @@ impl ContainerSpec {
         let has_rendered_volume = self
             .volumes
             .iter()
-            .any(|volume| volume.handling == Handling::Render);
+            .any(|volume| volume.handling == ReferenceHandling::Render);
         if self.refresh.is_some() {
             VERSION_WITH_REFRESH
         } else if has_rendered_volume || has_file_items || !self.env_items.is_empty() {

@@ -6,7 +6,7 @@ op_contract::define_codes! {
     UNKNOWN_SETTING = "unknown-setting";
     /// A setting's value cannot work.
     INVALID_SETTING = "invalid-setting";
-    /// A setting stands where it is not read, such as on a workload's own metadata.
+    /// A setting is given where it is not read, such as on a workload's own metadata.
     MISPLACED_SETTING = "misplaced-setting";
     /// A setting names a container that the pod lacks, or one of our helpers.
     UNKNOWN_CONTAINER = "unknown-container";
@@ -62,7 +62,7 @@ op_contract::define_codes! {
     // References
     /// `op` or the fetch would refuse a reference or template.
     MALFORMED_REFERENCE = "malformed-reference";
-    /// A reference stands where nothing resolves it, so the app gets its text.
+    /// A reference is written where nothing resolves it, so the app gets its text.
     UNRESOLVED_REFERENCE = "unresolved-reference";
     /// A reference uses a `$(VAR)` that nothing defines.
     UNDEFINED_VARIABLE = "undefined-variable";

@@ -15,7 +15,7 @@ use op_contract::diagnostic::Diagnostic;
 use op_contract::environment::{self, Environment, Variables};
 use op_contract::failure_codes::LAUNCH_FAILED;
 use op_contract::layout::RESERVED_PREFIX;
-use op_contract::saved::{self, Saved};
+use op_contract::saved::{self, SavedValues};
 use op_contract::value::{self, Piece};
 
 use crate::report;
@@ -28,7 +28,7 @@ const CANNOT_RUN_STATUS: u8 = 126;
 pub fn run(dir: &Path, argv: &[OsString]) -> Result<ExitCode> {
     let bytes = std::fs::read(dir.join(saved::FILE_NAME))
         .with_context(|| format!("cannot read the saved values in {}", dir.display()))?;
-    let saved = Saved::decode(&bytes)?;
+    let saved = SavedValues::decode(&bytes)?;
     let variables = environment::variables(std::env::vars_os());
     let environment = Environment::read_after(&variables, &saved)?;
 
@@ -63,7 +63,7 @@ pub fn replace_process(command: &mut Command, name: &OsStr) -> ExitCode {
 fn resolve_arguments(
     argv: &[OsString],
     environment: &Environment<'_>,
-    saved: &Saved<'_>,
+    saved: &SavedValues<'_>,
 ) -> Result<Vec<OsString>> {
     let written: Vec<Vec<u8>> = argv.iter().map(|word| word.as_bytes().to_vec()).collect();
     let with_secrets = environment.arguments(&written);
@@ -91,7 +91,7 @@ fn is_probe_or_hook() -> bool {
 }
 
 /// Adds the variables of `env-from-item`. The container's own variables are added later, and win.
-fn add_variables_from_items(command: &mut Command, saved: &Saved<'_>) {
+fn add_variables_from_items(command: &mut Command, saved: &SavedValues<'_>) {
     for (name, value) in &saved.from_items {
         if !is_reserved(name) {
             command.env(OsStr::from_bytes(name), OsStr::from_bytes(value));
@@ -103,7 +103,7 @@ fn add_own_variables(
     command: &mut Command,
     variables: &Variables,
     environment: &Environment<'_>,
-    saved: &Saved<'_>,
+    saved: &SavedValues<'_>,
 ) -> Result<()> {
     for (name, text) in variables {
         if is_reserved(name) || is_blanked_token(name, text) {
@@ -149,7 +149,7 @@ fn warn_of_unfetched_reference(name: &[u8], had_a_value: bool) {
     );
 }
 
-fn fill(pieces: &[Piece<'_>], saved: &Saved<'_>) -> Result<OsString> {
+fn fill(pieces: &[Piece<'_>], saved: &SavedValues<'_>) -> Result<OsString> {
     let bytes = value::fill(pieces, &saved.by_reference)?;
     Ok(OsString::from_vec(bytes))
 }

@@ -45,9 +45,9 @@ pub struct Failure {
 }
 
 impl ReadError {
-    /// `connection` holds the credentials of the call. `private` are the values to leave out.
-    pub fn explain(&self, connection: &OpEnv, private: &[PrivateValue<'_>]) -> Failure {
-        let has_token = connection.iter().any(|(name, _)| is_token(name));
+    /// `connection_env` holds the credentials of the call. `private` are the values to leave out.
+    pub fn explain(&self, connection_env: &OpEnv, private: &[PrivateValue<'_>]) -> Failure {
+        let has_token = connection_env.iter().any(|(name, _)| is_token(name));
         match self {
             Self::Local(diagnostic) => Diagnostic::clone(diagnostic).into(),
             Self::OpTimedOut => diagnose_op(&OpErrorKind::Silence).into(),
@@ -58,7 +58,7 @@ impl ReadError {
                 .into(),
             Self::OpFailed(error) => {
                 let diagnostic = diagnose_op(&error.cause);
-                let words = redact(&error.words, private);
+                let words = redact(&error.message, private);
                 Failure {
                     message: format!("{diagnostic}. {OP_SAID}{words}"),
                     diagnostic: diagnostic.with_detail(words),

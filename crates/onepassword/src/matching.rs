@@ -1,7 +1,7 @@
 //! Finds the vault, item, section or field that one name in a reference means. If two match equally
 //! well, that is an error, because a guess could deliver the wrong secret.
 
-use op_contract::spelling::closest_of_first;
+use op_contract::spelling::closest_with_limit;
 
 use crate::store::{NameKind, StoreError};
 
@@ -85,7 +85,7 @@ pub fn pick(
         .collect();
     let Some(best_rank) = ranks.iter().flatten().min() else {
         let names = candidates.iter().filter_map(|candidate| candidate.name);
-        let suggestion = closest_of_first(usize::MAX, wanted, names).map(String::from);
+        let suggestion = closest_with_limit(usize::MAX, wanted, names).map(String::from);
         return Err(StoreError::Missing { kind, suggestion });
     };
     let best: Vec<usize> = (0..candidates.len())

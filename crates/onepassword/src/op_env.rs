@@ -63,7 +63,7 @@ impl OpEnv {
         Credentials::choose(|name| self.get(name))
     }
 
-    /// Fills in each `$VAR` of a reference that stands in a template, as `op inject` would.
+    /// Fills in each `$VAR` of a reference inside a template, as `op inject` would.
     pub fn fill_reference(&self, reference: &str) -> String {
         template::with_variables(reference, |name| self.get_in_any_case(name))
             .trim_end()

@@ -16,7 +16,8 @@ pub const MAX_VARIABLE_BYTES: usize = 127 * 1024;
 /// Serves one attempt of a fetch, with one set of credentials. A resolver may remember what it has
 /// read, errors included, so each attempt needs a new resolver.
 pub trait Resolver {
-    /// The values of `references`, in their order. Each value is fit for a variable.
+    /// The values of `references`, in their order. Each value could be an environment variable: it
+    /// has no NUL, and is under [`MAX_VARIABLE_BYTES`].
     fn resolve(&self, references: &[&[u8]]) -> Result<Vec<Vec<u8>>, ReadError>;
 
     /// One field or attachment, byte for byte.
@@ -33,19 +34,19 @@ pub trait Resolver {
     fn item_version(&self, name: &ItemName) -> Option<ItemVersion>;
 
     /// Whether any call so far may have taken requests from a service account's quota.
-    fn has_spent_quota(&self) -> bool;
+    fn may_have_spent_quota(&self) -> bool;
 }
 
 /// What a resolver is told when it is made.
 pub struct ResolverSetup<'a> {
     /// The credentials and the proxy settings.
-    pub connection: &'a OpEnv,
+    pub connection_env: &'a OpEnv,
     /// A folder of CA certificates to trust beside the image's own.
     pub ca_dir: Option<&'a Path>,
     /// The time limit for one call of `op`.
     pub time_limit: Duration,
     /// The path of the `op` CLI.
-    pub op: &'a Path,
+    pub op_path: &'a Path,
     /// A folder that is private to this resolver.
     pub folder: PathBuf,
     /// Every reference that will be asked for, so that the resolver can read ahead.

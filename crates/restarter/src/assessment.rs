@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use op_contract::item_path::ItemName;
 use op_contract::receipt::ReceiptEntry;
-use op_onepassword::catalog::{Catalog, Doubt, Verdict};
+use op_onepassword::catalog::{Catalog, Verdict, WhyUnknown};
 
 use crate::record::RestartRecord;
 use crate::usage::{PodDigest, PodGroup, WorkloadDigest};
@@ -89,7 +89,7 @@ impl<'a> Assessment<'a> {
         verdict: Verdict<'a>,
     ) {
         // A missing item keeps a new pod from starting, even if the item is refreshed.
-        if let Verdict::Unknown(Doubt::Item(reason)) = verdict {
+        if let Verdict::Unknown(WhyUnknown::Item(reason)) = verdict {
             self.missing_item = Some(MissingItem {
                 name: &entry.name,
                 reason,
@@ -115,10 +115,11 @@ impl<'a> Assessment<'a> {
                 });
                 outdated.outdated_pods.insert(pod_index);
             }
-            Verdict::Unknown(Doubt::Vault(reason)) => {
+            Verdict::Unknown(WhyUnknown::Vault(reason)) => {
                 self.unreadable_vaults.insert((&entry.name.vault, reason));
             }
-            Verdict::Current | Verdict::Unknown(Doubt::NotAsked | Doubt::Item(_)) => {}
+            Verdict::Current
+            | Verdict::Unknown(WhyUnknown::VaultNotListed | WhyUnknown::Item(_)) => {}
         }
     }
 
@@ -232,7 +233,7 @@ fn has_unreadable_pending_item(
     let mut has_unreadable_item = false;
     for receipt in group.active_pods().flat_map(|pod| &pod.receipts) {
         for entry in &receipt.entries {
-            if let Ok(id) = catalog.id_of(entry) {
+            if let Ok(id) = catalog.item_id_for(entry) {
                 found_ids.insert(id);
             } else {
                 has_unreadable_item = true;

@@ -10,10 +10,10 @@ use tokio::sync::watch::{Receiver, Sender};
 
 use crate::metrics::Metrics;
 use crate::plan::{RefusedPatch, RolloutAction};
-use crate::poll::Latest;
+use crate::poll::LatestPoll;
 use crate::status::{Status, StatusFinding};
 use crate::survey::{ClusterSurvey, RestarterMemory, WorkloadPatch, WorkloadProblem};
-use crate::usage::{Key, WorkloadDigest};
+use crate::usage::{ObjectKey, WorkloadDigest};
 use crate::watch::Watched;
 use crate::writes::{self, EventReason};
 
@@ -30,7 +30,7 @@ pub struct Control {
     concurrency: usize,
     memory: RestarterMemory,
     /// The workload and message of each current problem that has had its log line and Event.
-    announced_problems: BTreeSet<(Key, String)>,
+    announced_problems: BTreeSet<(ObjectKey, String)>,
     /// The vaults that are still unreadable, and have had their log line.
     announced_vaults: BTreeSet<String>,
 }
@@ -53,7 +53,7 @@ impl Control {
         }
     }
 
-    pub async fn run(mut self, mut polls: Receiver<Latest>, status_sender: Sender<Status>) {
+    pub async fn run(mut self, mut polls: Receiver<LatestPoll>, status_sender: Sender<Status>) {
         loop {
             let latest_poll = polls.borrow_and_update().clone();
             let status = self.run_pass(&latest_poll).await;
@@ -64,7 +64,7 @@ impl Control {
         }
     }
 
-    async fn run_pass(&mut self, latest_poll: &Latest) -> Status {
+    async fn run_pass(&mut self, latest_poll: &LatestPoll) -> Status {
         let mut status = Status::default();
         let Some(survey) = self.survey(latest_poll, &mut status) else {
             return status;
@@ -85,7 +85,7 @@ impl Control {
 
     /// Adds any failure of a watch or of the poll to `status`. Returns `None` if no poll has
     /// succeeded yet, or if a watch is behind, so that the inventory may be wrong.
-    fn survey(&mut self, latest_poll: &Latest, status: &mut Status) -> Option<ClusterSurvey> {
+    fn survey(&mut self, latest_poll: &LatestPoll, status: &mut Status) -> Option<ClusterSurvey> {
         let view = self.watched.view();
         for (watch, error) in &view.behind {
             if let Some(error) = error {
@@ -161,7 +161,7 @@ impl Control {
         }
     }
 
-    fn handle_failed_patch(&mut self, key: &Key, error: kube::Error) {
+    fn handle_failed_patch(&mut self, key: &ObjectKey, error: kube::Error) {
         // The workload has changed or is gone. The next pass plans with what the watch brings.
         if let kube::Error::Api(response) = &error
             && (response.is_conflict() || response.is_not_found())

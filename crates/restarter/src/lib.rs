@@ -57,7 +57,7 @@ impl Restarter {
         let metrics = Arc::new(Metrics::new(self.polling.interval));
         let mut tasks = Tasks::default();
         let watched = Watched::start(&self.client, &self.namespaces, &mut tasks);
-        let (poll_sender, polls) = tokio::sync::watch::channel(poll::Latest::default());
+        let (poll_sender, polls) = tokio::sync::watch::channel(poll::LatestPoll::default());
         let (status_sender, status) = tokio::sync::watch::channel(Status::default());
 
         server::spawn_admin(

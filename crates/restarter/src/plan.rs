@@ -21,7 +21,7 @@ use std::time::SystemTime;
 
 use crate::assessment::{Assessment, short_name, unix_seconds};
 use crate::record::RestartRecord;
-use crate::usage::{Key, WorkloadDigest};
+use crate::usage::{ObjectKey, WorkloadDigest};
 
 /// The state of a workload that holds an outdated item, or has an open rollout.
 #[derive(PartialEq, Debug)]
@@ -85,7 +85,7 @@ pub struct PlanContext<'a> {
     pub concurrency: usize,
     /// False while the poll of 1Password fails, because new pods might then fail to start.
     pub may_restart: bool,
-    pub refused_patches: &'a BTreeMap<Key, RefusedPatch>,
+    pub refused_patches: &'a BTreeMap<ObjectKey, RefusedPatch>,
 }
 
 /// A patch that the API server has refused lately. The workload is not patched again for a while.
@@ -294,7 +294,7 @@ struct Rollouts<'a> {
     /// The ids of the items that those rollouts are for.
     items_in_progress: BTreeSet<&'a str>,
     /// By item id, a workload whose rollout for that item has stalled.
-    stalled: BTreeMap<&'a str, &'a Key>,
+    stalled: BTreeMap<&'a str, &'a ObjectKey>,
     /// The id and revision of each item for which some workload has finished a rollout.
     proven: BTreeSet<(&'a str, u64)>,
 }

@@ -30,7 +30,7 @@ pub struct Polling {
 
 /// What the polls so far have found.
 #[derive(Clone, Default)]
-pub struct Latest {
+pub struct LatestPoll {
     /// The catalog of the last poll that succeeded.
     pub catalog: Option<Arc<Catalog>>,
     /// Why the very last poll failed, if it did.
@@ -41,7 +41,7 @@ pub struct Latest {
 pub async fn run(
     polling: Polling,
     watched: Watched,
-    latest: Sender<Latest>,
+    latest: Sender<LatestPoll>,
     metrics: Arc<Metrics>,
 ) {
     loop {
@@ -78,10 +78,10 @@ fn vaults_if_current(watched: &Watched) -> Option<BTreeSet<String>> {
 }
 
 /// Every failure is logged, but a success only if it is the first or follows a failure.
-fn publish(latest: &Sender<Latest>, outcome: PollOutcome, vault_count: usize, pause: Duration) {
+fn publish(latest: &Sender<LatestPoll>, outcome: PollOutcome, vault_count: usize, pause: Duration) {
     match outcome.catalog {
         Ok(catalog) => {
-            let before = latest.send_replace(Latest {
+            let before = latest.send_replace(LatestPoll {
                 catalog: Some(Arc::new(catalog)),
                 failure: None,
             });

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::usage::Key;
+use crate::usage::ObjectKey;
 
 /// The limit applies to faults and to warnings separately.
 const MAX_FINDINGS: usize = 20;
@@ -36,7 +36,7 @@ impl StatusFinding {
         }
     }
 
-    pub(crate) fn for_workload(workload: &Key, message: &str) -> Self {
+    pub(crate) fn for_workload(workload: &ObjectKey, message: &str) -> Self {
         Self {
             namespace: Some(workload.namespace.clone()),
             message: format!("{workload}: {message}"),

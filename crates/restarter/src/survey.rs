@@ -11,7 +11,7 @@ use op_onepassword::catalog::Catalog;
 use crate::assessment::{Assessment, short_name};
 use crate::plan::{self, PlanContext, PlannedAction, RefusedPatch, RolloutAction, RolloutState};
 use crate::record::RestartRecord;
-use crate::usage::{Inventory, Key, PodGroup, WorkloadDigest};
+use crate::usage::{Inventory, ObjectKey, PodGroup, WorkloadDigest};
 
 #[derive(Default)]
 pub struct ClusterSurvey {
@@ -30,7 +30,7 @@ pub struct ClusterSurvey {
 }
 
 pub struct WorkloadPatch {
-    pub key: Key,
+    pub key: ObjectKey,
     /// The workload as it was when the patch was planned.
     pub workload: WorkloadDigest,
     pub action: RolloutAction,
@@ -40,7 +40,7 @@ pub struct WorkloadPatch {
 }
 
 pub struct WorkloadProblem {
-    pub key: Key,
+    pub key: ObjectKey,
     pub workload: WorkloadDigest,
     pub message: String,
 }
@@ -48,7 +48,7 @@ pub struct WorkloadProblem {
 pub struct UnreadableVault {
     pub reason: String,
     /// One workload that uses the vault. A workload that has opted in is preferred.
-    pub used_by: Key,
+    pub used_by: ObjectKey,
     /// True if that workload has opted in, so that it may be missing a restart.
     pub blocks_restarts: bool,
 }
@@ -62,7 +62,7 @@ pub struct RestarterMemory {
     /// The newest record that was seen or written, by the uid of its workload. A tool that syncs
     /// manifests may remove the annotation, or put an older one back.
     pub records: HashMap<String, RestartRecord>,
-    pub refused_patches: BTreeMap<Key, RefusedPatch>,
+    pub refused_patches: BTreeMap<ObjectKey, RefusedPatch>,
 }
 
 impl ClusterSurvey {

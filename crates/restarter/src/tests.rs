@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::plan::RolloutAction;
 use crate::record::RestartRecord;
 use crate::survey::{ClusterSurvey, RestarterMemory};
-use crate::usage::{Digest, Inventory, Key, PodDigest, WorkloadDigest};
+use crate::usage::{Digest, Inventory, ObjectKey, PodDigest, WorkloadDigest};
 
 /// The time at which each test starts.
 const START: &str = "2026-01-02T03:04:05Z";
@@ -39,8 +39,8 @@ fn id(letter: &str) -> String {
     letter.repeat(26)
 }
 
-fn key(kind: &str, name: &str) -> Key {
-    Key {
+fn key(kind: &str, name: &str) -> ObjectKey {
+    ObjectKey {
         namespace: "n".into(),
         kind: kind.into(),
         name: name.into(),

@@ -12,7 +12,7 @@ use kube::{Api, Client, Resource};
 use op_runtime::tasks::Tasks;
 use op_runtime::watch::{self, WatchHandler};
 
-use crate::usage::{Digest, Digested, Inventory, Key, PAGE_SIZE, Table, api_in};
+use crate::usage::{Digest, Digested, Inventory, ObjectKey, PAGE_SIZE, Table, api_in};
 
 /// An error may quote a whole reply, and goes into the log and `/status`.
 const MAX_ERROR_CHARACTERS: usize = 500;
@@ -101,7 +101,7 @@ struct InventoryWatch<K, D> {
 
 impl<K: Resource<DynamicType = ()>, D> InventoryWatch<K, D> {
     /// Several watches share a table, and each must leave the others' entries alone.
-    fn covers(&self, key: &Key) -> bool {
+    fn covers(&self, key: &ObjectKey) -> bool {
         let namespace = self.namespace.as_deref();
         key.kind == K::kind(&()) && namespace.is_none_or(|namespace| namespace == key.namespace)
     }
@@ -127,7 +127,7 @@ where
                 view.behind.remove(&self.name);
             }
             Event::Delete(object) => {
-                table.remove(&Key::of(&object));
+                table.remove(&ObjectKey::of(&object));
             }
         }
     }

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use crate::plan::RolloutAction;
 use crate::survey::WorkloadPatch;
-use crate::usage::{Digest, Key, WorkloadDigest};
+use crate::usage::{Digest, ObjectKey, WorkloadDigest};
 
 /// The field manager of our patches, and the source of our Events.
 const COMPONENT: &str = "op-injector-restarter";
@@ -84,7 +84,7 @@ impl EventReason {
 /// An Event only informs, so a failure to create one is logged and stops nothing.
 pub async fn create_event(
     client: &Client,
-    key: &Key,
+    key: &ObjectKey,
     workload: &WorkloadDigest,
     reason: EventReason,
     message: &str,

@@ -19,7 +19,7 @@ use op_core::{Config, lint, scope};
 
 use super::context::NamespaceContext;
 use super::output::CheckReport;
-use crate::cli::report::{Assessment, RowStatus};
+use crate::cli::report::{ReportEntry, RowStatus};
 use crate::cli::{codes, webhooks};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -72,7 +72,7 @@ pub fn explain_pod(
     for warning in warnings.diagnostics() {
         report.add(
             "pod",
-            Assessment::one_line_finding(RowStatus::Warning, warning.clone()),
+            ReportEntry::one_line_finding(RowStatus::Warning, warning.clone()),
         );
     }
     would_be_injected
@@ -105,7 +105,7 @@ fn explain_decision(
     let targets = match decision {
         Ok(decision) => decision.targets,
         Err(Undecided::Denied(denial)) => {
-            let assessment = Assessment::one_line_finding(RowStatus::Fault, *denial.diagnostic);
+            let assessment = ReportEntry::one_line_finding(RowStatus::Fault, *denial.diagnostic);
             report.add("pod", assessment.with_prefix("it would be denied today"));
             return false;
         }

@@ -9,7 +9,7 @@ use op_core::settings::{Sources, options};
 use super::explain::describe_setting;
 use super::install::Install;
 use super::output::CheckReport;
-use crate::cli::report::{Assessment, RowStatus};
+use crate::cli::report::{ReportEntry, RowStatus};
 
 /// Returns `None` if the Namespace cannot be read.
 pub async fn check(
@@ -42,8 +42,8 @@ fn check_defaults(install: &Install, namespace: &Namespace, report: &mut CheckRe
     let sources = Sources::new(&no_pod, &namespace.defaults, &install.defaults);
     for setting in sources.for_container("", []) {
         let assessment = match options::check_default(setting) {
-            Ok(()) => Assessment::statement(RowStatus::Info, describe_setting(&setting)),
-            Err(mistake) => Assessment::finding(RowStatus::Fault, *mistake),
+            Ok(()) => ReportEntry::statement(RowStatus::Info, describe_setting(&setting)),
+            Err(mistake) => ReportEntry::finding(RowStatus::Fault, *mistake),
         };
         report.add("default", assessment);
     }

@@ -9,7 +9,7 @@ use op_contract::diagnostic::{Code, Diagnostic};
 use op_contract::failure_codes::NO_ANSWER;
 use op_contract::op_error::OpErrorKind;
 use op_contract::pod_output;
-use op_core::observe::{HelperRole, Observation, Observed};
+use op_core::observe::{HelperRole, Observation, ObservedContainer};
 use op_core::settings::Mode;
 
 use super::context::NamespaceContext;
@@ -18,7 +18,7 @@ use super::pod_status::{self, container_statuses, failed_exit, phase, waiting_me
 use super::token_secrets;
 use crate::cli::api_errors::WaitingCause;
 use crate::cli::codes;
-use crate::cli::report::{Assessment, RowStatus};
+use crate::cli::report::{ReportEntry, RowStatus};
 
 /// A fetch usually takes a second or two.
 const SLOW_FETCH: Duration = Duration::from_secs(15);
@@ -58,11 +58,11 @@ fn assess_helper(
     role: HelperRole,
     status: &ContainerStatus,
     now: SystemTime,
-) -> Option<Assessment> {
+) -> Option<ReportEntry> {
     let name = &status.name;
     if let Some((code, message)) = helper_failure(role, status) {
         let cause = format!("init container \"{name}\" fails: {message}");
-        return Some(Assessment::finding(
+        return Some(ReportEntry::finding(
             RowStatus::Fault,
             Diagnostic::new(code, cause),
         ));
@@ -75,14 +75,14 @@ fn assess_helper(
     if waited < SLOW_FETCH {
         let cause = format!("\"{name}\" is still fetching");
         let diagnostic = Diagnostic::new(codes::FETCH_RUNNING, cause).with_remedy("check again");
-        return Some(Assessment::finding(RowStatus::Warning, diagnostic));
+        return Some(ReportEntry::finding(RowStatus::Warning, diagnostic));
     }
     let seconds = waited.as_secs();
     let cause =
         format!("init container \"{name}\" has had no answer from 1Password for {seconds} seconds");
     let (_, remedy) = OpErrorKind::Silence.explain();
     let diagnostic = Diagnostic::new(NO_ANSWER, cause).with_remedy(remedy);
-    Some(Assessment::finding(RowStatus::Fault, diagnostic))
+    Some(ReportEntry::finding(RowStatus::Fault, diagnostic))
 }
 
 /// The code and the message for people, if the helper has failed or cannot start.
@@ -112,14 +112,14 @@ fn waiting_code(status: &ContainerStatus) -> Code {
 async fn assess_app(
     context: &NamespaceContext<'_>,
     pod: &Pod,
-    app: &Observed<'_>,
+    app: &ObservedContainer<'_>,
     status: &ContainerStatus,
-) -> Option<Assessment> {
+) -> Option<ReportEntry> {
     let name = &status.name;
     let Some(exit) = failed_exit(status) else {
         let cause = format!("\"{name}\" cannot start: {}", waiting_message(status)?);
         let diagnostic = Diagnostic::new(waiting_code(status), cause);
-        return Some(Assessment::finding(RowStatus::Fault, diagnostic));
+        return Some(ReportEntry::finding(RowStatus::Fault, diagnostic));
     };
     let exit = describe_exit(exit);
     let params = LogParams {
@@ -134,7 +134,7 @@ async fn assess_app(
     let Ok(log) = context.pods().logs(&pod_name, &params).await else {
         let cause = format!("\"{name}\" fails with {exit}, and its log cannot be read");
         let diagnostic = Diagnostic::new(codes::CONTAINER_FAILED, cause);
-        return Some(Assessment::finding(RowStatus::Fault, diagnostic));
+        return Some(ReportEntry::finding(RowStatus::Fault, diagnostic));
     };
 
     let namespace = context.namespace_name();
@@ -153,7 +153,7 @@ async fn assess_app(
             Diagnostic::new(codes::CONTAINER_FAILED, cause),
         )
     };
-    Some(Assessment::finding(
+    Some(ReportEntry::finding(
         row_status,
         diagnostic.with_remedy(remedy),
     ))
@@ -221,9 +221,9 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::{HelperRole, NO_ANSWER, RowStatus, assess_helper, codes};
-    use crate::cli::report::Assessment;
+    use crate::cli::report::ReportEntry;
 
-    fn assess(role: HelperRole, state: &Value, seconds_since_epoch: u64) -> Option<Assessment> {
+    fn assess(role: HelperRole, state: &Value, seconds_since_epoch: u64) -> Option<ReportEntry> {
         let status = serde_json::from_value(json!({"name": "helper", "state": state})).unwrap();
         assess_helper(
             role,

@@ -13,7 +13,7 @@ use super::install::Install;
 use super::output::CheckReport;
 use crate::cli::api_errors::RefusalCause;
 use crate::cli::codes;
-use crate::cli::report::{Assessment, RowStatus};
+use crate::cli::report::{ReportEntry, RowStatus};
 use crate::cli::webhooks::{self, DRY_RUN_IMAGE, DryRun};
 
 pub const POD_NAME_PREFIX: &str = "op-injector-check-";
@@ -129,7 +129,7 @@ fn report_admission(
         report.ok("dry-run", format_args!("{title} comes back injected"));
     } else if has_warned && let Some(reason) = install.why_unserved(namespace) {
         report.ok("trust", TRUSTED);
-        let assessment = Assessment::finding(RowStatus::Warning, reason)
+        let assessment = ReportEntry::finding(RowStatus::Warning, reason)
             .with_prefix("the injector answers, but injected nothing");
         report.add("dry-run", assessment);
     } else {

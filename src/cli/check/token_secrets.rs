@@ -13,7 +13,7 @@ use op_core::settings::Mode;
 use super::context::NamespaceContext;
 use super::output::CheckReport;
 use super::pod_status::{container_statuses, failed_exit};
-use crate::cli::report::{Assessment, RowStatus};
+use crate::cli::report::{ReportEntry, RowStatus};
 use crate::cli::{codes, tokens};
 
 /// A missing Secret is a fault even for a running pod, which needs the Secret at its next start.
@@ -100,7 +100,7 @@ pub async fn check_white_space(
         let env = container.env.as_deref().unwrap_or_default();
         for token in tokens::read(&context.secrets(), env).await {
             if let Some(diagnostic) = token.check_white_space(has_failed) {
-                let assessment = Assessment::finding(RowStatus::Warning, diagnostic);
+                let assessment = ReportEntry::finding(RowStatus::Warning, diagnostic);
                 report.add(
                     "container",
                     assessment.with_prefix(format_args!("\"{name}\"")),

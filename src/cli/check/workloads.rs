@@ -142,7 +142,7 @@ fn is_pod_to_check(pod: &Pod) -> bool {
         || (pod.owner_references().is_empty() && seems_to_want_injection(&json))
 }
 
-/// This is also true if `inject` is misspelt, or stands on the workload in place of its template.
+/// This is also true if `inject` is misspelt, or is on the workload in place of its template.
 fn seems_to_want_injection(workload: &Value) -> bool {
     let Some(pod) = next_pod::build(workload) else {
         return false;
@@ -196,8 +196,14 @@ async fn check_sample_of_pods(
 struct PodState<'a> {
     /// Each revision of a Deployment has a controller of its own.
     controller: Option<ObjectName>,
-    /// Each container's name, whether it is ready, and the reason for which it waits.
-    containers: Vec<(&'a str, bool, Option<&'a str>)>,
+    containers: Vec<ContainerState<'a>>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ContainerState<'a> {
+    name: &'a str,
+    is_ready: bool,
+    waiting_reason: Option<&'a str>,
 }
 
 impl<'a> PodState<'a> {
@@ -205,7 +211,11 @@ impl<'a> PodState<'a> {
         let mut containers = Vec::new();
         for status in pod_status::container_statuses(pod) {
             let reason = pod_status::waiting(status).and_then(|waiting| waiting.reason.as_deref());
-            containers.push((status.name.as_str(), status.ready, reason));
+            containers.push(ContainerState {
+                name: &status.name,
+                is_ready: status.ready,
+                waiting_reason: reason,
+            });
         }
         Self {
             controller: ObjectName::controller_of(pod),

@@ -104,7 +104,7 @@ pub fn examine<W>(
         lint::about_unrequested(pod, &mut examination.warnings);
     }
 
-    let known = imported::Known {
+    let known = imported::KnownNamespace {
         contents: &view,
         has_settings: view.namespace().is_some(),
     };

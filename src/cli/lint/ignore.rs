@@ -36,7 +36,7 @@ fn warn_of_mistyped_code(pattern: &str, has_findings: bool) -> Option<String> {
     if known.contains(&pattern) || !has_form_of_code(pattern) {
         return None;
     }
-    let advice = match spelling::closest_of_first(known.len(), pattern, known.iter().copied()) {
+    let advice = match spelling::closest_with_limit(known.len(), pattern, known.iter().copied()) {
         Some(code) => format!("did you mean \"{code}\"?"),
         None if has_findings => "-o json shows the code of each finding".to_owned(),
         // The pattern may be the name of a workload whose mistakes have all been corrected.

@@ -23,7 +23,7 @@ use super::codes;
 use super::flags::DefaultFlags;
 use super::input::{FileText, InputIndex, ManifestFile, ParseFileError, objects_in};
 use super::output::{Format, print, print_to_stderr};
-use super::report::{Assessment, RowStatus, exit_code};
+use super::report::{ReportEntry, RowStatus, exit_code};
 use lines::LineIndex;
 use output::{LintReport, LintRow, SourceLine};
 
@@ -94,7 +94,7 @@ fn lint_files(
             line: line_indexes[position.file].line_of(position.document, &position.pointer),
             object: finding.object.map(one_line),
         };
-        let assessment = Assessment::one_line_finding(finding.status, finding.diagnostic);
+        let assessment = ReportEntry::one_line_finding(finding.status, finding.diagnostic);
         report.add(source_line, assessment);
     }
     report
@@ -170,6 +170,6 @@ fn parse_error_row(file: String, error: &ParseFileError, may_be_template: bool) 
             line: line.unwrap_or(1),
             object: None,
         },
-        assessment: Assessment::one_line_finding(RowStatus::Fault, diagnostic),
+        assessment: ReportEntry::one_line_finding(RowStatus::Fault, diagnostic),
     }
 }

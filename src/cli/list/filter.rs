@@ -5,18 +5,18 @@ use std::str::FromStr;
 use op_contract::item_path::ItemName;
 use op_contract::receipt::ReceiptEntry;
 use op_contract::reference::SCHEME;
-use op_onepassword::catalog::{Catalog, Doubt};
+use op_onepassword::catalog::{Catalog, WhyUnknown};
 
 const EXPECTED_FORM: &str = "expected op://VAULT or op://VAULT/ITEM, with no field";
 
 /// A vault, and perhaps an item in it. Each may be given by name or by id.
 #[derive(Clone)]
-pub struct Filter {
+pub struct ListFilter {
     pub vault: String,
     item: Option<String>,
 }
 
-impl FromStr for Filter {
+impl FromStr for ListFilter {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -34,7 +34,7 @@ impl FromStr for Filter {
     }
 }
 
-impl Filter {
+impl ListFilter {
     /// Whether the entry is of this vault or item. There is a catalog only with `--stale`.
     pub fn matches(&self, entry: &ReceiptEntry, catalog: Option<&Catalog>) -> bool {
         self.matches_as_written(entry)
@@ -44,11 +44,11 @@ impl Filter {
     /// The reason, if 1Password has no such vault or item, as after a typing mistake.
     pub fn fault<'a>(&self, catalog: &'a Catalog) -> Option<&'a str> {
         if let Some(entry) = self.as_entry()
-            && let Err(Doubt::Item(reason)) = catalog.id_of(&entry)
+            && let Err(WhyUnknown::Item(reason)) = catalog.item_id_for(&entry)
         {
             return Some(reason);
         }
-        if catalog.ids_of(&self.vault).next().is_none() {
+        if catalog.vault_ids_named(&self.vault).next().is_none() {
             return Some("the token sees no such vault");
         }
         None
@@ -71,13 +71,15 @@ impl Filter {
     /// gives an id, or the other way round.
     fn matches_by_catalog(&self, entry: &ReceiptEntry, catalog: &Catalog) -> bool {
         let Some(wanted) = self.as_entry() else {
-            return catalog
-                .ids_of(&self.vault)
-                .any(|id| catalog.ids_of(&entry.name.vault).any(|other| other == id));
+            return catalog.vault_ids_named(&self.vault).any(|id| {
+                catalog
+                    .vault_ids_named(&entry.name.vault)
+                    .any(|other| other == id)
+            });
         };
         catalog
-            .id_of(&wanted)
-            .is_ok_and(|id| catalog.id_of(entry) == Ok(id))
+            .item_id_for(&wanted)
+            .is_ok_and(|id| catalog.item_id_for(entry) == Ok(id))
     }
 
     /// The item in the form that the catalog looks up, or `None` if the filter is a whole vault.

@@ -16,7 +16,7 @@ use serde_json::json;
 
 use super::connection::Connection;
 use super::output::{Format, print};
-use filter::Filter;
+use filter::ListFilter;
 use rows::Row;
 
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub struct Args {
     all_namespaces: bool,
     /// Show only those that use this vault or item
     #[arg(long, value_name = "op://VAULT[/ITEM]")]
-    item: Option<Filter>,
+    item: Option<ListFilter>,
     /// Ask 1Password with your own OP_* credentials, show only those that hold an outdated item, and exit with 1 if any do
     #[arg(long)]
     stale: bool,
@@ -83,7 +83,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
 /// Asks 1Password with the user's own credentials. This fails if `filter` names a vault or an item
 /// that those credentials cannot find.
-async fn read_catalog(mut vaults: BTreeSet<String>, filter: Option<&Filter>) -> Result<Catalog> {
+async fn read_catalog(
+    mut vaults: BTreeSet<String>,
+    filter: Option<&ListFilter>,
+) -> Result<Catalog> {
     vaults.extend(filter.map(|filter| filter.vault.clone()));
     let catalog = tokio::task::spawn_blocking(|| poll_once(vaults))
         .await?

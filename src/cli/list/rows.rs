@@ -6,11 +6,11 @@ use std::time::SystemTime;
 
 use op_contract::item_path::ItemName;
 use op_contract::receipt::{Receipt, ReceiptEntry};
-use op_onepassword::catalog::{Catalog, Doubt, Verdict};
+use op_onepassword::catalog::{Catalog, Verdict, WhyUnknown};
 use op_restarter::usage::PodGroup;
 use serde::Serialize;
 
-use super::filter::Filter;
+use super::filter::ListFilter;
 
 const MAX_WORKLOADS_IN_WARNING: usize = 5;
 
@@ -50,7 +50,11 @@ pub struct HeldItem {
 
 impl Row {
     /// There is a catalog only with `--stale`.
-    pub fn new(group: &PodGroup<'_>, filter: Option<&Filter>, catalog: Option<&Catalog>) -> Self {
+    pub fn new(
+        group: &PodGroup<'_>,
+        filter: Option<&ListFilter>,
+        catalog: Option<&Catalog>,
+    ) -> Self {
         let mut modes = BTreeSet::new();
         let mut token_secrets = BTreeSet::new();
         let mut receipts = Vec::new();
@@ -115,7 +119,7 @@ impl Row {
 /// Merges the entries of all receipts by name.
 fn held_items(
     receipts: &[&Receipt],
-    filter: Option<&Filter>,
+    filter: Option<&ListFilter>,
     catalog: Option<&Catalog>,
 ) -> Vec<HeldItem> {
     let mut items: BTreeMap<&ItemName, HeldItem> = BTreeMap::new();
@@ -158,14 +162,14 @@ impl HeldItem {
             Verdict::Outdated(_) => self.outdated = Some(true),
             // Another pod may have been found outdated already.
             Verdict::Current => self.outdated = Some(self.is_outdated()),
-            Verdict::Unknown(Doubt::Vault(reason)) => {
+            Verdict::Unknown(WhyUnknown::Vault(reason)) => {
                 let warning = format!("vault {:?} is not checked: {reason}", entry.name.vault);
                 self.unchecked_warning = Some(warning);
             }
-            Verdict::Unknown(Doubt::Item(reason)) => {
+            Verdict::Unknown(WhyUnknown::Item(reason)) => {
                 self.unchecked_warning = Some(format!("{} is not checked: {reason}", entry.name));
             }
-            Verdict::Unknown(Doubt::NotAsked) => {}
+            Verdict::Unknown(WhyUnknown::VaultNotListed) => {}
         }
     }
 }

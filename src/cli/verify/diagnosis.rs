@@ -12,7 +12,7 @@ use super::setup::NamespaceSetup;
 use super::trial::{Trial, TrialUid};
 use crate::cli::api_errors::RefusalCause;
 use crate::cli::codes;
-use crate::cli::report::{Assessment, RowStatus};
+use crate::cli::report::{ReportEntry, RowStatus};
 
 /// After one of these failures, every other trial would fail on the same reference.
 const REFERENCE_FAILURES: [Code; 5] = [
@@ -24,7 +24,7 @@ const REFERENCE_FAILURES: [Code; 5] = [
 ];
 
 pub struct Diagnosis {
-    pub assessment: Assessment,
+    pub assessment: ReportEntry,
     /// Why it is no use to run the remaining trials.
     pub stop_reason: Option<&'static str>,
 }
@@ -32,14 +32,14 @@ pub struct Diagnosis {
 impl Diagnosis {
     fn statement(status: RowStatus, message: &str) -> Self {
         Self {
-            assessment: Assessment::statement(status, message),
+            assessment: ReportEntry::statement(status, message),
             stop_reason: None,
         }
     }
 
     fn finding(status: RowStatus, diagnostic: Diagnostic) -> Self {
         Self {
-            assessment: Assessment::finding(status, diagnostic),
+            assessment: ReportEntry::finding(status, diagnostic),
             stop_reason: None,
         }
     }
@@ -223,7 +223,7 @@ impl FailedTrial<'_> {
             Diagnostic::new(code, format_args!("container \"{container}\" failed"))
                 .with_remedy(remedy);
         // This puts the output on one line, and drops the notices of `op`.
-        let words = OpError::read(output).words;
+        let words = OpError::read(output).message;
         diagnostic.detail = self.redact(&words);
         Diagnosis::fault(diagnostic)
     }

@@ -25,7 +25,7 @@ use op_core::settings::options;
 use super::codes;
 use super::connection::Connection;
 use super::output::{Format, print, print_to_stderr};
-use super::report::{Assessment, RowStatus, exit_code};
+use super::report::{ReportEntry, RowStatus, exit_code};
 use interruption::Interruption;
 use output::{Step, Verification};
 use preflight::Preflight;
@@ -181,7 +181,7 @@ async fn run_trials(
     let mut stop_reason = None;
     for (index, trial) in TRIALS.into_iter().enumerate() {
         if let Some(reason) = stop_reason.or_else(|| setup.reason_to_skip(trial)) {
-            let assessment = Assessment::statement(RowStatus::Skipped, reason);
+            let assessment = ReportEntry::statement(RowStatus::Skipped, reason);
             verification.report.add(Step::Trial(trial), assessment);
             continue;
         }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::trial::Trial;
-use crate::cli::report::{Assessment, Report, ReportRow};
+use crate::cli::report::{Report, ReportEntry, ReportRow};
 
 /// The width of the first two columns, with the space between them.
 const INDENT: usize = 31;
@@ -126,7 +126,7 @@ struct MessageParts<'a> {
 }
 
 impl<'a> MessageParts<'a> {
-    fn of(assessment: &'a Assessment) -> Self {
+    fn of(assessment: &'a ReportEntry) -> Self {
         match &assessment.diagnostic {
             Some(diagnostic) => Self {
                 summary: &diagnostic.cause,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Environment, Variables};
 use crate::layout::LAYOUT_VARIABLE;
-use crate::saved::{Saved, Values};
+use crate::saved::{SavedValues, Values};
 use crate::value::{self, Piece};
 
 const REFERENCE: &str = "op://v/i/f";
@@ -183,7 +183,7 @@ fn after_a_restart_a_reference_that_was_not_fetched_gives_the_first_value() {
         ("PLAIN", "second"),
     ]);
     let first_values = [("BROKEN", "one"), ("CHANGED", "two"), ("PLAIN", "first")];
-    let saved = Saved {
+    let saved = SavedValues {
         by_reference: values(&[(REFERENCE, "<secret>")]),
         by_variable: Some(values(&first_values)),
         from_items: Values::new(),
@@ -197,7 +197,7 @@ fn after_a_restart_a_reference_that_was_not_fetched_gives_the_first_value() {
         environment.outdated,
         BTreeMap::from([(&b"BROKEN"[..], true), (b"CHANGED", true), (b"NEW", false)])
     );
-    assert!(Environment::read_after(&variables, &Saved::default()).is_err());
+    assert!(Environment::read_after(&variables, &SavedValues::default()).is_err());
 }
 
 #[test]
@@ -206,9 +206,9 @@ fn the_value_of_an_item_fills_a_capture_and_is_not_searched() {
         &[("OP_LAUNCH_0_KEY", "$(KEY)"), ("URL", "a:$(KEY)")],
         &env_layout(&json!([["URL", [2, "OP_LAUNCH_0_KEY"]]])),
     );
-    let saved = Saved {
+    let saved = SavedValues {
         from_items: values(&[("OP_LAUNCH_0_KEY", "op://x/y/z")]),
-        ..Saved::default()
+        ..SavedValues::default()
     };
     assert_eq!(
         secrets(&Environment::read_after(&variables, &saved).unwrap()),

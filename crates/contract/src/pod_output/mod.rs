@@ -21,7 +21,7 @@ pub use op_errors::{LoggedOpError, read_op_error};
 const MAX_TEXT_CHARACTERS: usize = 4096;
 const MAX_CODE_BYTES: usize = 64;
 
-/// The failure in the record that ends `output`, or that stands on the line before its last.
+/// The failure in the record that ends `output`, or that is on the line before its last.
 ///
 /// An earlier record does not count, because the container went on after writing that record.
 pub fn recorded_failure(output: &str) -> Option<Diagnostic> {

@@ -30,7 +30,7 @@ pub fn read_op_error(log: &str) -> Option<LoggedOpError> {
         error.cause,
         OpErrorKind::Unknown | OpErrorKind::Network | OpErrorKind::Certificate
     );
-    let words = error.words.to_lowercase();
+    let words = error.message.to_lowercase();
     let names_1password = SIGNS_OF_1PASSWORD.iter().any(|sign| words.contains(sign));
     let is_typical_of_op = !is_common_in_apps || error.cost_no_quota || names_1password;
     Some(LoggedOpError {
@@ -43,5 +43,5 @@ pub(super) fn to_diagnostic(error: OpError) -> Diagnostic {
     let (cause, remedy) = error.cause.explain();
     Diagnostic::new(error.cause.code(), cause)
         .with_remedy(remedy)
-        .with_detail(error.words)
+        .with_detail(error.message)
 }

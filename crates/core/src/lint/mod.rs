@@ -18,7 +18,7 @@ use op_contract::diagnostic::Diagnostic;
 
 use crate::codes;
 use crate::message::Warnings;
-use crate::observe::{Observation, Observed};
+use crate::observe::{Observation, ObservedContainer};
 use crate::pod::Pod;
 use crate::settings::{INJECT, Key, Sources, inject, on_object};
 use crate::targets::Target;
@@ -80,7 +80,7 @@ fn check_target(observation: &Observation<'_>, target: &Target<'_>, warnings: &m
 
 /// Warns if a container that is not injected has a setting of its own, or else a reference.
 fn check_container_left_out(
-    observed: &Observed<'_>,
+    observed: &ObservedContainer<'_>,
     sources: &Sources<'_>,
     warnings: &mut Warnings,
 ) {
@@ -101,7 +101,7 @@ fn check_container_left_out(
 /// The container's target, if the container is injected. `targets` are in the pod's order.
 fn find_target<'t, 'a>(
     targets: &'t [Target<'a>],
-    observed: &Observed<'_>,
+    observed: &ObservedContainer<'_>,
 ) -> Option<&'t Target<'a>> {
     let index = targets
         .binary_search_by_key(&observed.place, |target| target.observed.place)

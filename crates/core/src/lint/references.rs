@@ -10,14 +10,14 @@ use op_contract::{expansion, literal};
 use super::syntax::{self, holds_reference};
 use crate::codes;
 use crate::message::Warnings;
-use crate::observe::Observed;
+use crate::observe::ObservedContainer;
 use crate::settings::options::{EnvAddition, EnvValue};
 use crate::settings::{Key, Mode};
 use crate::targets::Target;
 
 /// The name of the first variable that holds a reference, if the container has no wrapper to
 /// resolve it.
-pub fn first_unresolved<'a>(observed: &Observed<'a>) -> Option<&'a str> {
+pub fn first_unresolved<'a>(observed: &ObservedContainer<'a>) -> Option<&'a str> {
     if observed.role.is_some() || observed.wrapper.is_some() {
         return None;
     }
@@ -28,7 +28,7 @@ pub fn first_unresolved<'a>(observed: &Observed<'a>) -> Option<&'a str> {
 }
 
 /// Warns of a reference in a container that is not injected.
-pub fn check_container_left_out(observed: &Observed<'_>, warnings: &mut Warnings) {
+pub fn check_container_left_out(observed: &ObservedContainer<'_>, warnings: &mut Warnings) {
     let Some(name) = first_unresolved(observed) else {
         return;
     };
@@ -192,7 +192,7 @@ pub fn final_env<'a>(target: &'a Target<'a>) -> impl Iterator<Item = (&'a str, &
 
 fn name_and_value<'a>(addition: &EnvAddition<'a>) -> (&'a str, &'a str) {
     match addition.value {
-        EnvValue::Literal(text) => (addition.name, text),
+        EnvValue::Plain(text) => (addition.name, text),
         EnvValue::Secret { .. } => (addition.name, ""),
     }
 }

@@ -18,7 +18,7 @@ use crate::settings::Defaults;
 
 /// One container of the pod, with the traces that an earlier pass left of it.
 #[derive(Clone)]
-pub struct Observed<'a> {
+pub struct ObservedContainer<'a> {
     pub place: ContainerIndex,
     pub container: &'a Container<'a>,
     /// This is set if the container is one of our helpers.
@@ -48,7 +48,7 @@ pub enum SecretsMount {
     Refreshed,
 }
 
-impl<'a> Observed<'a> {
+impl<'a> ObservedContainer<'a> {
     /// Reads what the container shows by itself. Its fetch is found later.
     fn new(place: ContainerIndex, container: &'a Container<'a>) -> Self {
         let wrapper = Wrapper::of(container);
@@ -92,7 +92,7 @@ impl<'a> Observed<'a> {
 
 /// The pod's containers while they are being observed.
 pub(super) struct Containers<'a> {
-    pub all: Vec<Observed<'a>>,
+    pub all: Vec<ObservedContainer<'a>>,
     /// If two containers have the same name, this has the index of the first.
     pub index_by_name: BTreeMap<&'a str, usize>,
     pub earlier_settings: BTreeMap<String, Defaults>,
@@ -100,9 +100,9 @@ pub(super) struct Containers<'a> {
 
 impl<'a> Containers<'a> {
     pub fn of(pod: &'a Pod<'a>) -> Self {
-        let all: Vec<Observed<'a>> = pod
+        let all: Vec<ObservedContainer<'a>> = pod
             .containers()
-            .map(|(place, container)| Observed::new(place, container))
+            .map(|(place, container)| ObservedContainer::new(place, container))
             .collect();
         let mut index_by_name = BTreeMap::new();
         for (index, observed) in all.iter().enumerate() {

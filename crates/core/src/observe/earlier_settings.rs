@@ -5,7 +5,7 @@
 
 use op_contract::expansion::unescape;
 use op_contract::layout::{LAYOUT_VARIABLE, Layout};
-use op_contract::spec::{ContainerSpec, Handling, VolumeSpec};
+use op_contract::spec::{ContainerSpec, ReferenceHandling, VolumeSpec};
 
 use crate::pod::Container;
 use crate::settings::{Defaults, Mode, NONE};
@@ -68,12 +68,12 @@ fn push_list(settings: &mut Vec<(String, String)>, name: &str, list: &[String]) 
 fn render_volumes(volumes: &[VolumeSpec]) -> Vec<String> {
     let rendered: Vec<String> = volumes
         .iter()
-        .filter(|volume| volume.handling == Handling::Render)
+        .filter(|volume| volume.handling == ReferenceHandling::Render)
         .map(|volume| volume.name.clone())
         .collect();
     let tolerates_references = volumes
         .iter()
-        .any(|volume| volume.handling == Handling::Mention && volume.is_secret);
+        .any(|volume| volume.handling == ReferenceHandling::Mention && volume.is_secret);
     if rendered.is_empty() && tolerates_references {
         return vec![NONE.into()];
     }

@@ -6,7 +6,7 @@ use op_contract::backend::Backend;
 use op_contract::expansion::unescape;
 use op_contract::spec::{CopyName, FetchSpec};
 
-use super::containers::{Containers, Observed};
+use super::containers::{Containers, ObservedContainer};
 use super::{earlier_settings, role};
 use crate::names;
 use crate::pod::Container;
@@ -105,7 +105,7 @@ fn link_by_env_copies<'a>(containers: &mut Containers<'a>, fetch: Fetch<'a>) {
     }
 }
 
-fn link<'a>(app: &mut Observed<'a>, fetch: Fetch<'a>) {
+fn link<'a>(app: &mut ObservedContainer<'a>, fetch: Fetch<'a>) {
     app.fetch = Some(fetch.container);
     app.has_fetch_with_spec = true;
     app.earlier_backend = Some(fetch.backend);

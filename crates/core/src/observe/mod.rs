@@ -20,7 +20,7 @@ use crate::pod::{Container, Pod};
 use crate::settings::{Defaults, Setting, SettingSource};
 use containers::Containers;
 
-pub use containers::{Observed, SecretsMount};
+pub use containers::{ObservedContainer, SecretsMount};
 pub use fetches::read_spec;
 pub use role::HelperRole;
 pub use wrapper::Wrapper;
@@ -40,7 +40,7 @@ pub enum PodFormat {
 pub struct Observation<'a> {
     pub pod: &'a Pod<'a>,
     /// The init containers, and then the other containers.
-    pub containers: Vec<Observed<'a>>,
+    pub containers: Vec<ObservedContainer<'a>>,
     pub format: PodFormat,
     index_by_name: BTreeMap<&'a str, usize>,
     /// The key is a container's name.
@@ -59,7 +59,11 @@ impl<'a> Observation<'a> {
                 _ => PodFormat::V2,
             }
         };
-        if containers.all.iter().any(Observed::shows_injection) {
+        if containers
+            .all
+            .iter()
+            .any(ObservedContainer::shows_injection)
+        {
             containers.read_literal_settings();
             containers.mark_guests();
         }
@@ -73,7 +77,9 @@ impl<'a> Observation<'a> {
     }
 
     pub fn was_injected(&self) -> bool {
-        self.containers.iter().any(Observed::shows_injection)
+        self.containers
+            .iter()
+            .any(ObservedContainer::shows_injection)
     }
 
     /// The settings with which an earlier pass injected the container.
@@ -86,14 +92,14 @@ impl<'a> Observation<'a> {
 
     /// If two containers have the name, this returns the first. The API server refuses such a pod,
     /// but only after it has called the webhook.
-    pub fn named(&self, name: &str) -> Option<&Observed<'a>> {
+    pub fn named(&self, name: &str) -> Option<&ObservedContainer<'a>> {
         self.index_by_name
             .get(name)
             .map(|index| &self.containers[*index])
     }
 
     /// The container of this name, if it is one of our helpers.
-    pub fn helper(&self, name: &str) -> Option<&Observed<'a>> {
+    pub fn helper(&self, name: &str) -> Option<&ObservedContainer<'a>> {
         self.named(name).filter(|observed| observed.role.is_some())
     }
 
@@ -102,7 +108,7 @@ impl<'a> Observation<'a> {
     }
 
     /// The containers that are not our helpers.
-    pub fn own_containers(&self) -> impl Iterator<Item = &Observed<'a>> + Clone {
+    pub fn own_containers(&self) -> impl Iterator<Item = &ObservedContainer<'a>> + Clone {
         self.containers
             .iter()
             .filter(|observed| observed.role.is_none())
@@ -111,7 +117,7 @@ impl<'a> Observation<'a> {
 
 /// A pod of format 1 does not record its format. It has helpers that run `op-launch`, and no sign
 /// of a later format. Any one sign is enough, because a damaged copy may have lost the others.
-fn is_format_1(pod: &Pod<'_>, containers: &[Observed<'_>]) -> bool {
+fn is_format_1(pod: &Pod<'_>, containers: &[ObservedContainer<'_>]) -> bool {
     let mut launch_helpers = containers
         .iter()
         .filter(|observed| {

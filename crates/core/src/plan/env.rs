@@ -102,7 +102,7 @@ impl<'a> EnvEntry<'a> {
         }
     }
 
-    /// A `resourceFieldRef` without a `containerName` means the container that it stands in. So a
+    /// A `resourceFieldRef` without a `containerName` means the container that has the entry. So a
     /// copy for another container must name the original's container.
     pub fn with_resources_of(self, container: &str) -> Self {
         let EnvContent::ValueFrom(written) = self.content else {
@@ -168,10 +168,10 @@ impl<'a> From<&EnvAddition<'a>> for EnvEntry<'a> {
     fn from(addition: &EnvAddition<'a>) -> Self {
         let content = match addition.value {
             EnvValue::Secret { name, key } => EnvContent::Secret { name, key },
-            EnvValue::Literal(text) => EnvContent::Literal(text.into()),
+            EnvValue::Plain(text) => EnvContent::Literal(text.into()),
         };
         let origin = match addition.value {
-            EnvValue::Literal(_) if is_token(addition.name) => {
+            EnvValue::Plain(_) if is_token(addition.name) => {
                 EnvOrigin::Annotation(addition.setting.written)
             }
             _ => EnvOrigin::Supplied,

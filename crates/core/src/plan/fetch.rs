@@ -14,7 +14,7 @@ use super::app::App;
 use super::changes::ContainerId;
 use super::env::{EnvContent, EnvEntry, EnvOrigin};
 use super::groups::FetchGroup;
-use super::recipe::Recipe;
+use super::recipe::HelperRecipe;
 use super::variable_names::{self, ImportedNames};
 use super::{file_access, rendering};
 use crate::config::Config;
@@ -40,7 +40,7 @@ pub fn recipe<'a>(
     group: &FetchGroup<'a>,
     apps: &[&App<'_>],
     config: &Config,
-) -> Recipe<'a> {
+) -> HelperRecipe<'a> {
     let (program, mut mounts) = match group.backend {
         Backend::Op => (
             OP_LAUNCH,
@@ -66,7 +66,7 @@ pub fn recipe<'a>(
         apps.iter().map(|app| app.target),
         |_| true,
     ));
-    Recipe {
+    HelperRecipe {
         role: HelperRole::Fetch,
         name: group.name.clone(),
         image: group.image,

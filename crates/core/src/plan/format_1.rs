@@ -17,7 +17,7 @@ use super::env::EnvEntry;
 use super::file_key_refs::FileWriters;
 use super::order::Slot;
 use super::planner::Planner;
-use super::recipe::{HelperImage, Recipe};
+use super::recipe::{HelperImage, HelperRecipe};
 use super::{file_access, uids};
 use crate::config::Config;
 use crate::message::{Denial, Warnings};
@@ -57,7 +57,7 @@ pub fn add_helpers(planner: &mut Planner<'_>, warnings: &mut Warnings) -> Result
         let mut mounts = vec![Mount::bin().read_only(), Mount::secrets(target.name())];
         mounts.extend(config.ca_config_map.as_deref().map(Mount::ca));
         let reader = target.observed.place;
-        let fetch = helpers.add(Recipe {
+        let fetch = helpers.add(HelperRecipe {
             role: HelperRole::Fetch,
             name: names::fetch_container(target.name()),
             image: HelperImage::Op {

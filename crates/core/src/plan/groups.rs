@@ -36,7 +36,7 @@ pub struct FetchGroup<'a> {
 }
 
 /// What one container needs of its fetch.
-struct Candidate {
+struct FetchNeeds {
     /// The container's index in the list of targets.
     index: usize,
     place: ContainerIndex,
@@ -71,7 +71,7 @@ impl<'a> FetchGroup<'a> {
     }
 
     /// `runs_first` says that the pod wants its helpers before all its own init containers.
-    fn can_take(&self, candidate: &Candidate, runs_first: bool) -> bool {
+    fn can_take(&self, candidate: &FetchNeeds, runs_first: bool) -> bool {
         let uid_fits = candidate.required_uid.is_none()
             || !self.is_uid_fixed
             || self.uid == candidate.required_uid;
@@ -85,7 +85,7 @@ impl<'a> FetchGroup<'a> {
         uid_fits && order_fits && !would_delay
     }
 
-    fn add(&mut self, candidate: &Candidate) {
+    fn add(&mut self, candidate: &FetchNeeds) {
         let position = self
             .members
             .partition_point(|member| *member < candidate.index);
@@ -121,7 +121,7 @@ pub fn form<'a>(
             continue;
         }
         let default_uid = uids::for_fetch(pod, target, config);
-        let candidate = Candidate {
+        let candidate = FetchNeeds {
             index,
             place: target.observed.place,
             required_uid: file_access::required_owner(pod, target, default_uid),
@@ -168,7 +168,7 @@ fn groups_of_earlier_pass<'a>(
             is_uid_fixed: true,
             ..FetchGroup::new(fetch.name.to_string(), target, pod.uid_of(fetch))
         });
-        group.add(&Candidate {
+        group.add(&FetchNeeds {
             index,
             place: target.observed.place,
             required_uid: None,

@@ -11,7 +11,7 @@ use op_contract::paths::{BIN_DIR, OP_LAUNCH, OP_LAUNCH_IN_IMAGE};
 
 use super::changes::{CommandChange, ContainerChanges, ContainerId};
 use super::order::PlannedHelper;
-use super::recipe::{self, HelperImage, Recipe};
+use super::recipe::{self, HelperImage, HelperRecipe};
 use super::resources::HelperSizing;
 use super::sidecar_resources::SidecarSizing;
 use super::uids;
@@ -20,7 +20,7 @@ use crate::config::{Config, MEMORY_FOR_CONNECT};
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::mount::Mount;
 use crate::names::{COPY_LAUNCH, COPY_OP};
-use crate::observe::{HelperRole, Observation, Observed};
+use crate::observe::{HelperRole, Observation, ObservedContainer};
 use crate::pod::{Container, ContainerIndex};
 use crate::targets::Target;
 
@@ -72,7 +72,7 @@ impl<'a> Helpers<'a> {
         if self.observation.helper(COPY_OP).is_none() {
             check_same_version(first, &users)?;
         }
-        self.add(Recipe {
+        self.add(HelperRecipe {
             role: HelperRole::CopyOp,
             name: COPY_OP.into(),
             image: HelperImage::Op {
@@ -99,7 +99,7 @@ impl<'a> Helpers<'a> {
         if users.is_empty() {
             return Ok(());
         }
-        self.add(Recipe {
+        self.add(HelperRecipe {
             role: HelperRole::CopyLaunch,
             name: COPY_LAUNCH.into(),
             image: HelperImage::Injector,
@@ -137,7 +137,7 @@ impl<'a> Helpers<'a> {
     }
 
     /// Returns the helper's changes, so that the caller can add its env.
-    pub fn add(&mut self, recipe: Recipe<'_>) -> Result<&mut ContainerChanges<'a>, Denial> {
+    pub fn add(&mut self, recipe: HelperRecipe<'_>) -> Result<&mut ContainerChanges<'a>, Denial> {
         let role = recipe.role;
         let slot = recipe.slot;
         let mounts = recipe.mounts.clone();
@@ -157,7 +157,7 @@ impl<'a> Helpers<'a> {
         Ok(&mut helper.changes)
     }
 
-    fn create(&mut self, recipe: Recipe<'_>) -> ContainerChanges<'a> {
+    fn create(&mut self, recipe: HelperRecipe<'_>) -> ContainerChanges<'a> {
         let id = ContainerId::New(self.new_containers.len());
         let resources = self.resources(&recipe);
         let pod = self.observation.pod;
@@ -171,7 +171,11 @@ impl<'a> Helpers<'a> {
     }
 
     /// The helper keeps its image. Everything else follows what the pod needs now.
-    fn repair(&self, existing: &Observed<'a>, recipe: Recipe<'_>) -> ContainerChanges<'a> {
+    fn repair(
+        &self,
+        existing: &ObservedContainer<'a>,
+        recipe: HelperRecipe<'_>,
+    ) -> ContainerChanges<'a> {
         let helper = existing.container;
         let mut changes =
             ContainerChanges::none(ContainerId::Existing(existing.place), Some(helper));
@@ -208,7 +212,7 @@ impl<'a> Helpers<'a> {
             .get_or_init(|| SidecarSizing::new(self.observation))
     }
 
-    fn resources(&self, recipe: &Recipe<'_>) -> Option<ResourceRequirements> {
+    fn resources(&self, recipe: &HelperRecipe<'_>) -> Option<ResourceRequirements> {
         let has_op = recipe.image.has_op();
         if recipe.role == HelperRole::Refresh {
             return self
@@ -224,7 +228,7 @@ impl<'a> Helpers<'a> {
     /// New resources for a helper from an earlier pass. Returns `None` if its own still fit.
     fn corrected_resources(
         &self,
-        recipe: &Recipe<'_>,
+        recipe: &HelperRecipe<'_>,
         helper: &Container<'_>,
     ) -> Option<ResourceRequirements> {
         let present = helper.resources.unwrap_or_default();
@@ -237,7 +241,7 @@ impl<'a> Helpers<'a> {
     }
 }
 
-fn is_helper_in_init_containers(observed: &Observed<'_>) -> bool {
+fn is_helper_in_init_containers(observed: &ObservedContainer<'_>) -> bool {
     observed.role.is_some() && matches!(observed.place, ContainerIndex::Init(_))
 }
 

@@ -1,4 +1,4 @@
-//! Decides where our helpers stand among the pod's init containers.
+//! Decides where our helpers go among the pod's init containers.
 //!
 //! A new helper goes as late as it can, so that the pod's own init containers, such as a mesh's,
 //! run first. A helper from an earlier pass is moved only if it would run too late or too early.
@@ -13,7 +13,7 @@ use super::changes::{ContainerChanges, ContainerId};
 use crate::codes;
 use crate::message::{Denial, DenialReason};
 use crate::names::{RENDERED_PREFIX, SECRETS_PREFIX};
-use crate::observe::{HelperRole, Observation, Observed};
+use crate::observe::{HelperRole, Observation, ObservedContainer};
 use crate::pod::{ContainerIndex, VolumeMount, segments};
 use crate::targets::Target;
 
@@ -75,7 +75,7 @@ pub fn of_init_containers(
 ) -> Result<Vec<ContainerId>, Denial> {
     let helper_ids: BTreeSet<ContainerId> =
         helpers.iter().map(|helper| helper.changes.id).collect();
-    let others: Vec<&Observed<'_>> = init_containers(observation)
+    let others: Vec<&ObservedContainer<'_>> = init_containers(observation)
         .filter(|observed| !helper_ids.contains(&ContainerId::Existing(observed.place)))
         .collect();
     let limits = OrderLimits::new(observation, targets, &others);
@@ -103,7 +103,7 @@ pub fn of_init_containers(
 
 fn init_containers<'o, 'a>(
     observation: &'o Observation<'a>,
-) -> impl Iterator<Item = &'o Observed<'a>> {
+) -> impl Iterator<Item = &'o ObservedContainer<'a>> {
     observation
         .containers
         .iter()
@@ -123,13 +123,13 @@ impl OrderLimits {
     fn new(
         observation: &Observation<'_>,
         targets: &[Target<'_>],
-        others: &[&Observed<'_>],
+        others: &[&ObservedContainer<'_>],
     ) -> Self {
         // A guest that restores our volumes from a backup must run before the helpers fill them
         // afresh, so the helpers are not moved in front of it. If the pod has lost all its helpers,
         // nothing shows that the guest ran first, and it counts like any other container.
         let has_helpers = init_containers(observation).any(|observed| observed.role.is_some());
-        let dependents: Vec<&Observed<'_>> = others
+        let dependents: Vec<&ObservedContainer<'_>> = others
             .iter()
             .copied()
             .filter(|observed| {
@@ -234,14 +234,14 @@ fn put_sidecars_after_fetches(helpers: &[PlannedHelper<'_>], positions: &mut [Po
     }
 }
 
-fn reads_secrets(observed: &Observed<'_>) -> bool {
+fn reads_secrets(observed: &ObservedContainer<'_>) -> bool {
     let mut mounts = observed.container.volume_mounts.iter();
     mounts.any(|mount| mount.name.starts_with(SECRETS_PREFIX)) || needs_fetched_folder(observed)
 }
 
 /// Whether the container mounts, by `subPath`, a folder that a fetch makes. If it started before
 /// the fetch, the kubelet would make an empty folder there that belongs to root.
-fn needs_fetched_folder(observed: &Observed<'_>) -> bool {
+fn needs_fetched_folder(observed: &ObservedContainer<'_>) -> bool {
     observed
         .container
         .volume_mounts

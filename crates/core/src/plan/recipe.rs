@@ -12,7 +12,7 @@ use crate::observe::HelperRole;
 use crate::pod::Pod;
 use crate::targets::Target;
 
-pub struct Recipe<'a> {
+pub struct HelperRecipe<'a> {
     pub role: HelperRole,
     pub name: String,
     pub image: HelperImage<'a>,
@@ -49,7 +49,7 @@ impl<'a> HelperImage<'a> {
     }
 }
 
-impl Recipe<'_> {
+impl HelperRecipe<'_> {
     /// The helper as the patch adds it. The patch adds its env in separate operations.
     pub fn into_container(
         self,

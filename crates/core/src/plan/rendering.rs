@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use op_contract::paths::{BIN_DIR, SECRETS_DIR};
-use op_contract::spec::{Handling, VolumeSpec};
+use op_contract::spec::{ReferenceHandling, VolumeSpec};
 
 use super::changes::MovedMount;
 use crate::mount::Mount;
@@ -61,7 +61,7 @@ pub fn mounts_in_fetch<'t>(
                 twins.insert(name, mounted.volume);
             }
             // Even if the fetch reads a twin, a copy takes its file modes from the original.
-            if !has_twin || mounted.handling == Handling::Render {
+            if !has_twin || mounted.handling == ReferenceHandling::Render {
                 originals.insert(name);
             }
         }

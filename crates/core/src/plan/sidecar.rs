@@ -14,7 +14,7 @@ use super::changes::ContainerId;
 use super::env::{EnvContent, EnvEntry};
 use super::fetch::{self, ServedApp};
 use super::groups::FetchGroup;
-use super::recipe::Recipe;
+use super::recipe::HelperRecipe;
 use super::rendering;
 use crate::codes;
 use crate::config::Config;
@@ -78,7 +78,7 @@ pub fn plan<'s, 'a>(
     apps: &[&'s App<'a>],
     fetch: ContainerId,
     config: &Config,
-) -> (Recipe<'a>, Vec<ServedApp<'s, 'a>>) {
+) -> (HelperRecipe<'a>, Vec<ServedApp<'s, 'a>>) {
     // The last word names the program whose subcommand `fetch` runs each round.
     let (command, mut mounts) = match group.backend {
         Backend::Op => (
@@ -111,7 +111,7 @@ pub fn plan<'s, 'a>(
         served.push(ServedApp { app, env, spec });
     }
 
-    let recipe = Recipe {
+    let recipe = HelperRecipe {
         role: HelperRole::Refresh,
         name,
         image: group.image,

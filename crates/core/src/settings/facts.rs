@@ -109,7 +109,7 @@ impl Facts {
         self
     }
 
-    pub(super) const fn hidden_in_reports(mut self) -> Self {
+    pub(super) const fn value_hidden_in_reports(mut self) -> Self {
         self.is_shown = false;
         self
     }

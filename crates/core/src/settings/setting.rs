@@ -83,7 +83,7 @@ impl<'a> Setting<'a> {
         self.name.split_once('.').map_or("", |(_, suffix)| suffix)
     }
 
-    /// Where the setting stands. The chart's defaults and an earlier pass are in no manifest.
+    /// Where the setting is written. The chart's defaults and an earlier pass are in no manifest.
     pub fn location(&self) -> Location {
         match self.source {
             SettingSource::PodAnnotation | SettingSource::PodLabel => {

@@ -2,6 +2,11 @@
 //!
 //! Each row defines a variant of [`Key`]. `make config` generates the chart's schema for `defaults`
 //! from the table, and tests compare the manual with it.
+//!
+//! [`Facts`] explains each column. Two columns say what happens in a mode that they do not list:
+//!
+//! - With `needs`, the pod is denied.
+//! - With `tunes`, the pod is denied if it gives the setting itself. An inherited value is ignored.
 
 use super::facts::{Facts, ValueType};
 use super::mode::Mode;
@@ -19,6 +24,7 @@ macro_rules! define_settings {
     };
 }
 
+/// The modes in which an init container fetches the secrets.
 const MODES_WITH_FETCH: &[Mode] = &[Mode::Isolated, Mode::Files];
 
 define_settings! {
@@ -34,8 +40,9 @@ define_settings! {
     ServiceAccountSecret = Facts::new("service-account-secret", ValueType::SecretKey);
     ConnectSecret = Facts::new("connect-secret", ValueType::SecretKey);
     ConnectHost = Facts::new("connect-host", ValueType::Text);
-    Command = Facts::new("command", ValueType::Command).hidden_in_reports();
-    Env = Facts::family("env", ValueType::EnvValue).hidden_in_reports();
+    Command = Facts::new("command", ValueType::Command).value_hidden_in_reports();
+    Env = Facts::family("env", ValueType::EnvValue).value_hidden_in_reports();
+    // These tools put templates and commit messages into variables, which may mention `op://`.
     Literal = Facts::new("literal", ValueType::NamePatterns)
         .with_default("ARGO_TEMPLATE, CI_COMMIT_*, CI_MERGE_REQUEST_*");
     Masking = Facts::new("masking", ValueType::Boolean)
@@ -45,7 +52,7 @@ define_settings! {
     File = Facts::family("file", ValueType::Reference).needs(MODES_WITH_FETCH);
     Template = Facts::family("template", ValueType::Text)
         .needs(MODES_WITH_FETCH)
-        .hidden_in_reports();
+        .value_hidden_in_reports();
     FileMode = Facts::new("file-mode", ValueType::FileMode)
         .with_default("0444")
         .tunes(MODES_WITH_FETCH);
@@ -62,7 +69,7 @@ impl Key {
         TABLE.iter().map(|(key, _)| *key)
     }
 
-    /// `name` is what follows the domain, such as `mode` or `env.STAGE`.
+    /// `name` is what follows `operator.1password.io/`, such as `mode` or `env.STAGE`.
     pub fn parse(name: &str) -> Option<Self> {
         let (stem, is_family) = match name.split_once('.') {
             Some((stem, _suffix)) => (stem, true),

@@ -4,7 +4,7 @@ use op_contract::backend::Backend;
 use op_contract::credentials::{CONNECT_TOKEN, Credentials, SERVICE_ACCOUNT_TOKEN};
 use op_contract::diagnostic::Diagnostic;
 
-use super::configure::Configured;
+use super::configure::ConfiguredContainer;
 use super::env_additions::ChosenEnv;
 use crate::codes;
 use crate::message::{Denial, DenialReason, Warnings};
@@ -13,7 +13,7 @@ use crate::observe::Observation;
 use crate::settings::Setting;
 
 pub fn choose(
-    container: &Configured<'_>,
+    container: &ConfiguredContainer<'_>,
     env: &ChosenEnv<'_>,
     observation: &Observation<'_>,
     warnings: &mut Warnings,
@@ -37,7 +37,11 @@ pub fn choose(
     }
 }
 
-fn warn_if_too_late(container: &Configured<'_>, earlier: Backend, warnings: &mut Warnings) {
+fn warn_if_too_late(
+    container: &ConfiguredContainer<'_>,
+    earlier: Backend,
+    warnings: &mut Warnings,
+) {
     let Some((requested, setting)) = container.options.resolver else {
         return;
     };
@@ -56,7 +60,7 @@ fn warn_if_too_late(container: &Configured<'_>, earlier: Backend, warnings: &mut
 /// Only `op` can use a service account's token. So an inherited `resolver: connect` is not applied
 /// to a container that has such a token, that may get one by `envFrom`, or that used `op` before.
 fn may_need_op(
-    container: &Configured<'_>,
+    container: &ConfiguredContainer<'_>,
     env: &ChosenEnv<'_>,
     observation: &Observation<'_>,
 ) -> bool {
@@ -68,7 +72,7 @@ fn may_need_op(
 }
 
 fn check_token_suits_connect(
-    container: &Configured<'_>,
+    container: &ConfiguredContainer<'_>,
     env: &ChosenEnv<'_>,
     setting: Setting<'_>,
 ) -> Result<(), Denial> {

@@ -1,6 +1,6 @@
 //! Makes each decision about one container, in order, and builds its [`Target`] from the results.
 
-use super::configure::{Configured, SelectedContainer};
+use super::configure::{ConfiguredContainer, SelectedContainer};
 use super::target::Target;
 use super::token_parts::TokenParts;
 use super::{backend, env_additions, refresh, volumes};
@@ -20,7 +20,7 @@ pub fn build_target<'a>(
         observation,
         pod_volumes,
     } = selected;
-    let container = Configured::new(observed, settings, warnings)?;
+    let container = ConfiguredContainer::new(observed, settings, warnings)?;
     container.check_reserved_names()?;
 
     // In mode `run` the container keeps its token, because `op` runs inside it.

@@ -8,13 +8,13 @@ use op_contract::layout::RESERVED_PREFIX;
 use super::pod_volumes::PodVolumes;
 use crate::codes;
 use crate::message::{Denial, DenialReason, Warnings};
-use crate::observe::{Observation, Observed};
-use crate::settings::options::{self, Delivery, Options, Parsed};
+use crate::observe::{Observation, ObservedContainer};
+use crate::settings::options::{self, Delivery, Options, OptionsOfAllModes};
 use crate::settings::{Key, Mode, Setting, SettingSource};
 
 /// A container that is to be injected, before anything else is decided about it.
 pub struct SelectedContainer<'a, 'v> {
-    pub observed: Observed<'a>,
+    pub observed: ObservedContainer<'a>,
     /// Each of the container's settings, from its nearest source.
     pub settings: Vec<Setting<'a>>,
     pub observation: &'a Observation<'a>,
@@ -22,20 +22,20 @@ pub struct SelectedContainer<'a, 'v> {
 }
 
 /// A container whose mode is decided, and whose settings are valid in that mode.
-pub struct Configured<'a> {
-    pub observed: Observed<'a>,
+pub struct ConfiguredContainer<'a> {
+    pub observed: ObservedContainer<'a>,
     pub settings: Vec<Setting<'a>>,
     pub options: Options<'a>,
     pub delivery: Delivery<'a>,
 }
 
-impl<'a> Configured<'a> {
+impl<'a> ConfiguredContainer<'a> {
     pub fn new(
-        observed: Observed<'a>,
+        observed: ObservedContainer<'a>,
         settings: Vec<Setting<'a>>,
         warnings: &mut Warnings,
     ) -> Result<Self, Denial> {
-        let parsed = Parsed::new(observed.name(), &settings)?;
+        let parsed = OptionsOfAllModes::new(observed.name(), &settings)?;
         let mode = choose_mode(&observed, parsed.mode, warnings)?;
         check_settings_fit_mode(&observed, mode, &settings, warnings)?;
         let (options, delivery) = parsed.in_mode(mode);
@@ -98,7 +98,7 @@ impl<'a> Configured<'a> {
 /// A container keeps the mode that it was injected in, so that a restored pod survives a changed
 /// default. The pod is denied only if it asks for another mode itself.
 fn choose_mode(
-    observed: &Observed<'_>,
+    observed: &ObservedContainer<'_>,
     requested: Option<(Mode, Setting<'_>)>,
     warnings: &mut Warnings,
 ) -> Result<Mode, Denial> {
@@ -131,7 +131,7 @@ fn choose_mode(
 /// Denies a setting that `mode` would ignore. A container that is already injected only gets a
 /// warning for an inherited one.
 fn check_settings_fit_mode(
-    observed: &Observed<'_>,
+    observed: &ObservedContainer<'_>,
     mode: Mode,
     settings: &[Setting<'_>],
     warnings: &mut Warnings,

@@ -3,7 +3,7 @@
 use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN, is_token};
 use op_contract::diagnostic::{Diagnostic, Quoted};
 
-use super::configure::Configured;
+use super::configure::ConfiguredContainer;
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::settings::options::{EnvAddition, EnvValue};
 use crate::{codes, names};
@@ -11,7 +11,7 @@ use crate::{codes, names};
 /// Checks that the container has exactly one whole set of credentials. `is_set` tells whether the
 /// container's own env or a setting gives a variable a value.
 pub fn check_complete(
-    container: &Configured<'_>,
+    container: &ConfiguredContainer<'_>,
     is_set: impl Fn(&str) -> bool,
     warnings: &mut Warnings,
 ) -> Result<(), Denial> {
@@ -73,7 +73,7 @@ fn token_is_gone(container: &str) -> Denial {
 
 /// Checks the tokens that settings add to the container.
 pub fn check_added_tokens(
-    container: &Configured<'_>,
+    container: &ConfiguredContainer<'_>,
     additions: &[EnvAddition<'_>],
     warnings: &mut Warnings,
 ) {
@@ -89,7 +89,7 @@ pub fn check_added_tokens(
                     .at(setting.location()),
             );
         }
-        if matches!(token.value, EnvValue::Literal(text) if !text.starts_with("$(")) {
+        if matches!(token.value, EnvValue::Plain(text) if !text.starts_with("$(")) {
             let cause = format!("{setting} holds a token in plain text");
             warnings.push(
                 Diagnostic::new(codes::TOKEN_IN_PLAIN_TEXT, cause)

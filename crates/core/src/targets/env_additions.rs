@@ -6,7 +6,7 @@ use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKE
 use op_contract::diagnostic::{Diagnostic, Quoted};
 use op_contract::expansion;
 
-use super::configure::Configured;
+use super::configure::ConfiguredContainer;
 use super::credentials;
 use super::token_parts::TokenParts;
 use crate::codes;
@@ -31,7 +31,7 @@ impl ChosenEnv<'_> {
 }
 
 pub fn choose<'a>(
-    container: &Configured<'a>,
+    container: &ConfiguredContainer<'a>,
     token_parts: &TokenParts<'a>,
     warnings: &mut Warnings,
 ) -> Result<ChosenEnv<'a>, Denial> {
@@ -62,7 +62,10 @@ pub fn choose<'a>(
 
 /// The container's own env entries. The credentials that an earlier pass moved to the fetch still
 /// count as the container's own, and the empty entries that it left in their place do not.
-fn own_entries<'a>(container: &Configured<'a>, token_parts: &TokenParts<'a>) -> EntriesByName<'a> {
+fn own_entries<'a>(
+    container: &ConfiguredContainer<'a>,
+    token_parts: &TokenParts<'a>,
+) -> EntriesByName<'a> {
     let observed = &container.observed;
     let mut entries = EntriesByName::new();
     for (name, copy) in &observed.copies {
@@ -170,7 +173,7 @@ fn warn_if_overridden(
 
 fn has_same_value(entry: &EnvVar<'_>, value: EnvValue<'_>) -> bool {
     match (value, entry.value_from) {
-        (EnvValue::Literal(text), None) => entry.value() == text,
+        (EnvValue::Plain(text), None) => entry.value() == text,
         (EnvValue::Secret { name, key }, Some(value_from)) => {
             let value_from: serde_json::Value =
                 serde_json::from_str(value_from.get()).unwrap_or_default();
@@ -191,7 +194,7 @@ fn is_empty(entry: &EnvVar<'_>) -> bool {
 
 fn uses_variables(addition: &EnvAddition<'_>) -> bool {
     match addition.value {
-        EnvValue::Literal(text) => expansion::variables(text).next().is_some(),
+        EnvValue::Plain(text) => expansion::variables(text).next().is_some(),
         EnvValue::Secret { .. } => false,
     }
 }

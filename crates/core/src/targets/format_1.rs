@@ -6,7 +6,7 @@
 
 use op_contract::diagnostic::Diagnostic;
 
-use super::configure::{Configured, SelectedContainer};
+use super::configure::{ConfiguredContainer, SelectedContainer};
 use super::target::Target;
 use super::token_parts::TokenParts;
 use super::{backend, env_additions};
@@ -25,7 +25,7 @@ pub fn build_target<'a>(
         ..
     } = selected;
     remove_newer_settings(observed.name(), &mut settings, warnings)?;
-    let mut container = Configured::new(observed, settings, warnings)?;
+    let mut container = ConfiguredContainer::new(observed, settings, warnings)?;
     remove_literal(&mut container, warnings);
     container.check_reserved_names()?;
 
@@ -75,7 +75,7 @@ fn is_newer_than_format_1(setting: &Setting<'_>) -> bool {
 }
 
 /// Only the wrapper of mode `isolated` is told about `literal`, so the other modes can keep it.
-fn remove_literal(container: &mut Configured<'_>, warnings: &mut Warnings) {
+fn remove_literal(container: &mut ConfiguredContainer<'_>, warnings: &mut Warnings) {
     if container.delivery.mode() == Mode::Isolated && container.options.literal.is_some() {
         container.options.literal = None;
         warnings.push(unknown_to_release(container.name(), "the setting literal"));

@@ -6,7 +6,7 @@ use op_contract::credentials::Credentials;
 use op_contract::diagnostic::{Diagnostic, Quoted};
 use op_contract::refresh::{FOLDER, MIN_INTERVAL_WITH_SERVICE_ACCOUNT};
 
-use super::configure::Configured;
+use super::configure::ConfiguredContainer;
 use super::env_additions::ChosenEnv;
 use super::pod_volumes::PodVolumes;
 use super::volumes::MountedVolume;
@@ -22,7 +22,7 @@ const REQUESTS_PER_READ: usize = 3;
 const REQUESTS_PER_TEMPLATE: usize = 2;
 
 pub fn is_refreshed(
-    container: &Configured<'_>,
+    container: &ConfiguredContainer<'_>,
     volumes: &[MountedVolume<'_>],
     observation: &Observation<'_>,
     pod_volumes: &PodVolumes<'_>,
@@ -62,7 +62,10 @@ pub fn is_refreshed(
 
 /// Whether an earlier pass made the container's files refreshed. That cannot change, because the
 /// files then lie in another folder. Returns `None` if nothing shows what that pass chose.
-fn earlier_choice(container: &Configured<'_>, observation: &Observation<'_>) -> Option<bool> {
+fn earlier_choice(
+    container: &ConfiguredContainer<'_>,
+    observation: &Observation<'_>,
+) -> Option<bool> {
     if let Some(mount) = container.observed.secrets_mount {
         return Some(mount == SecretsMount::Refreshed);
     }
@@ -71,7 +74,7 @@ fn earlier_choice(container: &Configured<'_>, observation: &Observation<'_>) -> 
     Some(earlier_settings.any(|setting| setting.key == Some(Key::Refresh)))
 }
 
-fn warn_if_too_late(container: &Configured<'_>, warnings: &mut Warnings) {
+fn warn_if_too_late(container: &ConfiguredContainer<'_>, warnings: &mut Warnings) {
     let Some(setting) = container.setting(Key::Refresh) else {
         return;
     };
@@ -101,7 +104,7 @@ fn cannot_refresh(container: &str, volume: &str, setting: Setting<'_>) -> Diagno
 
 /// The interval for a container that is refreshed. A service account's quota sets a minimum.
 pub fn choose_interval(
-    container: &Configured<'_>,
+    container: &ConfiguredContainer<'_>,
     env: &ChosenEnv<'_>,
     volumes: &[MountedVolume<'_>],
     warnings: &mut Warnings,

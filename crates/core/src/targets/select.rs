@@ -12,7 +12,7 @@ use super::target::Target;
 use crate::codes;
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::names::MAX_NAME_LENGTH;
-use crate::observe::{Observation, Observed};
+use crate::observe::{Observation, ObservedContainer};
 use crate::pod::{MAX_CONTAINERS, Pod};
 use crate::settings::{self, Key, Sources};
 use crate::size::{ENV_ENTRY_BYTES, SizeEstimate};
@@ -39,7 +39,7 @@ pub fn select<'a>(
     warnings: &mut Warnings,
 ) -> Result<Vec<Target<'a>>, Denial> {
     check_container_count(observation)?;
-    let selection = Selection::read(observation, sources, warnings);
+    let selection = ContainerSelection::read(observation, sources, warnings);
     let pod_volumes = PodVolumes::new(observation.pod);
     // Every container gets its own copy of the settings, so a small pod can ask for a huge one.
     let mut size = SizeEstimate::default();
@@ -72,12 +72,12 @@ pub fn select<'a>(
 }
 
 /// The names in the settings `inject` and `exclude`.
-struct Selection<'a> {
+struct ContainerSelection<'a> {
     injected: BTreeSet<&'a str>,
     excluded: BTreeSet<&'a str>,
 }
 
-impl<'a> Selection<'a> {
+impl<'a> ContainerSelection<'a> {
     fn read(observation: &Observation<'a>, sources: &Sources<'a>, warnings: &mut Warnings) -> Self {
         let inject = settings::inject(&observation.pod.metadata).unwrap_or_default();
         let exclude = sources.for_pod(Key::Exclude);
@@ -92,7 +92,7 @@ impl<'a> Selection<'a> {
         selection
     }
 
-    fn includes(&self, observed: &Observed<'_>) -> bool {
+    fn includes(&self, observed: &ObservedContainer<'_>) -> bool {
         let name = observed.name();
         let matches_wildcard = self.injected.contains(WILDCARD)
             && !self.excluded.contains(name)
@@ -148,7 +148,7 @@ impl<'a> Selection<'a> {
     }
 }
 
-fn is_first_of_its_name(observed: &Observed<'_>, observation: &Observation<'_>) -> bool {
+fn is_first_of_its_name(observed: &ObservedContainer<'_>, observation: &Observation<'_>) -> bool {
     observation
         .named(observed.name())
         .is_some_and(|first| first.place == observed.place)

@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use op_contract::backend::Backend;
-use op_contract::spec::Handling;
+use op_contract::spec::ReferenceHandling;
 
 use super::token_parts::TokenParts;
 use super::volumes::MountedVolume;
-use crate::observe::Observed;
+use crate::observe::ObservedContainer;
 use crate::pod::Container;
 use crate::settings::Setting;
 use crate::settings::options::{Delivery, EnvAddition, Options};
 
 pub struct Target<'a> {
-    pub observed: Observed<'a>,
+    pub observed: ObservedContainer<'a>,
     /// Each of the container's settings, from its nearest source.
     pub settings: Vec<Setting<'a>>,
     pub options: Options<'a>,
@@ -47,7 +47,7 @@ impl<'a> Target<'a> {
     pub fn rendered(&self) -> impl Iterator<Item = &MountedVolume<'a>> {
         self.volumes
             .iter()
-            .filter(|mounted| mounted.handling == Handling::Render)
+            .filter(|mounted| mounted.handling == ReferenceHandling::Render)
     }
 
     /// Splits the additions into those that go before the container's own env entries and those

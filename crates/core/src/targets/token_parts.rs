@@ -7,7 +7,7 @@ use op_contract::credentials::{CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN, is_credenti
 use op_contract::expansion;
 use op_contract::layout::RESERVED_PREFIX;
 
-use crate::observe::Observed;
+use crate::observe::ObservedContainer;
 use crate::settings::options::{EnvAddition, EnvValue};
 
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct TokenParts<'a>(BTreeSet<&'a str>);
 
 impl<'a> TokenParts<'a> {
     /// Follows `$(VAR)` from both token variables, to any depth.
-    pub fn find(observed: &Observed<'a>, from_settings: &[EnvAddition<'a>]) -> Self {
+    pub fn find(observed: &ObservedContainer<'a>, from_settings: &[EnvAddition<'a>]) -> Self {
         let mut definitions = definitions_with_variables(observed, from_settings);
         let mut parts = BTreeSet::new();
         let mut pending = vec![SERVICE_ACCOUNT_TOKEN, CONNECT_TOKEN];
@@ -48,7 +48,7 @@ impl<'a> TokenParts<'a> {
 /// For each variable, those of its definitions that use `$(VAR)`. The fetch's copies count too,
 /// because after an earlier pass they are the only place that has the token and its parts.
 fn definitions_with_variables<'a>(
-    observed: &Observed<'a>,
+    observed: &ObservedContainer<'a>,
     from_settings: &[EnvAddition<'a>],
 ) -> BTreeMap<&'a str, Vec<&'a str>> {
     let own = observed
@@ -63,7 +63,7 @@ fn definitions_with_variables<'a>(
     let added = from_settings
         .iter()
         .filter_map(|addition| match addition.value {
-            EnvValue::Literal(text) => Some((addition.name, text)),
+            EnvValue::Plain(text) => Some((addition.name, text)),
             EnvValue::Secret { .. } => None,
         });
     let mut definitions: BTreeMap<&str, Vec<&str>> = BTreeMap::new();

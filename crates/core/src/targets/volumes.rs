@@ -5,12 +5,12 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use op_contract::diagnostic::{Diagnostic, Location, Quoted};
-use op_contract::spec::Handling;
+use op_contract::spec::ReferenceHandling;
 
-use super::configure::Configured;
+use super::configure::ConfiguredContainer;
 use super::pod_volumes::{PodVolumes, SubPath};
 use crate::message::{Denial, DenialReason, Warnings};
-use crate::observe::Observed;
+use crate::observe::ObservedContainer;
 use crate::pod::{Projection, Volume, VolumeOrigin, segments};
 use crate::settings::{Key, Setting};
 use crate::{codes, names};
@@ -19,7 +19,7 @@ use crate::{codes, names};
 pub struct MountedVolume<'a> {
     pub volume: &'a Volume<'a>,
     pub projection: Projection,
-    pub handling: Handling,
+    pub handling: ReferenceHandling,
     pub mounts: Vec<MountUse<'a>>,
 }
 
@@ -27,7 +27,7 @@ impl MountedVolume<'_> {
     /// A `subPath` mount stays bound to the files that it first found, and a refresh would delete
     /// those. So only a rendered volume that is mounted whole can be refreshed.
     pub fn can_be_refreshed(&self) -> bool {
-        self.handling == Handling::Render
+        self.handling == ReferenceHandling::Render
             && self
                 .mounts
                 .iter()
@@ -47,7 +47,7 @@ pub struct MountUse<'a> {
 
 /// Returns the volumes that the container's fetch must read, in the order of their names.
 pub fn choose_handling<'a>(
-    container: &Configured<'a>,
+    container: &ConfiguredContainer<'a>,
     pod_volumes: &PodVolumes<'a>,
     warnings: &mut Warnings,
 ) -> Result<Vec<MountedVolume<'a>>, Denial> {
@@ -97,7 +97,7 @@ pub fn choose_handling<'a>(
             continue;
         };
         let handling = if is_rendered {
-            Some(Handling::Render)
+            Some(ReferenceHandling::Render)
         } else {
             handling_if_not_rendered(projection, unlisted_are_intended)
         };
@@ -117,18 +117,21 @@ pub fn choose_handling<'a>(
 
 /// What the fetch does about references in a volume that it does not render. Returns `None` if the
 /// fetch does not search the volume at all.
-fn handling_if_not_rendered(projection: Projection, is_intended: bool) -> Option<Handling> {
+fn handling_if_not_rendered(
+    projection: Projection,
+    is_intended: bool,
+) -> Option<ReferenceHandling> {
     match projection.origin {
-        VolumeOrigin::Secret if is_intended => Some(Handling::Mention),
-        VolumeOrigin::Secret => Some(Handling::Refuse),
+        VolumeOrigin::Secret if is_intended => Some(ReferenceHandling::Mention),
+        VolumeOrigin::Secret => Some(ReferenceHandling::Refuse),
         // This leaves out the volume with the service account's token, which nearly every pod has.
-        VolumeOrigin::ConfigMap if !projection.expires => Some(Handling::Mention),
+        VolumeOrigin::ConfigMap if !projection.expires => Some(ReferenceHandling::Mention),
         VolumeOrigin::ConfigMap | VolumeOrigin::Other => None,
     }
 }
 
 fn why_not_renderable(
-    container: &Configured<'_>,
+    container: &ConfiguredContainer<'_>,
     volume: &str,
     projected: Option<(&Volume<'_>, Projection)>,
 ) -> Option<Diagnostic> {
@@ -159,7 +162,7 @@ fn why_not_renderable(
 
 /// The container's mounts, by the name of the pod's own volume. A mount that an earlier pass has
 /// pointed at a rendered copy is listed under the original volume.
-fn mounts_by_volume<'a>(observed: &Observed<'a>) -> BTreeMap<&'a str, Vec<MountUse<'a>>> {
+fn mounts_by_volume<'a>(observed: &ObservedContainer<'a>) -> BTreeMap<&'a str, Vec<MountUse<'a>>> {
     let copies_volume = LazyCell::new(|| names::rendered_volume(observed.name()));
     let mut by_volume: BTreeMap<&str, Vec<MountUse<'a>>> = BTreeMap::new();
     for (index, mount) in observed.container.volume_mounts.iter().enumerate() {

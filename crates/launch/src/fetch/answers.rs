@@ -1,4 +1,5 @@
-//! What 1Password has answered to the calls of one account.
+//! What 1Password has answered to the calls of one
+//! [`CredentialGroup`](super::groups::CredentialGroup).
 
 use std::collections::BTreeMap;
 
@@ -9,11 +10,11 @@ use op_contract::reference::SCHEME;
 use op_onepassword::error::ReadError;
 use op_onepassword::resolver::Resolver;
 
-use super::accounts::FileRequest;
+use super::groups::FileRequest;
 
 #[derive(Default)]
 pub struct Answers<'a> {
-    /// The values that are fit for a variable, by reference.
+    /// The values for variables and for `{{ }}` in rendered volumes, by reference. Each is text.
     pub values: BTreeMap<&'a [u8], Vec<u8>>,
     /// The values that were read for a file alone, by reference. These may be binary or large.
     file_values: BTreeMap<&'a [u8], Vec<u8>>,
@@ -40,7 +41,7 @@ impl<'a> Answers<'a> {
         request: &'a FileRequest<'a>,
     ) -> Result<(), ReadError> {
         match request {
-            // A variable has the same reference, so its value is known already.
+            // The same reference was among the values, so it needs no further call.
             FileRequest::Reference(reference) if self.values.contains_key(reference) => {}
             FileRequest::Reference(reference) => {
                 let value = resolver.read(reference)?;
@@ -68,7 +69,7 @@ impl<'a> Answers<'a> {
         Ok(())
     }
 
-    /// The attachments are read by their ids, because a reference cannot hold every file name.
+    /// The attachments are read by their ids, because some file names are not valid in a reference.
     fn ask_for_attachments(
         &mut self,
         resolver: &dyn Resolver,
@@ -76,7 +77,7 @@ impl<'a> Answers<'a> {
         item: &Item,
     ) -> Result<(), ReadError> {
         let vault = item.vault.as_ref().map_or(&name.vault, |vault| &vault.id);
-        for content in item_keys::of(item).into_values() {
+        for content in item_keys::by_key(item).into_values() {
             if let KeyContent::Attachment(file) = content {
                 let reference = format!("{SCHEME}{vault}/{}/{}", item.id, file.id);
                 let bytes = resolver.read(reference.as_bytes())?;

@@ -11,18 +11,22 @@ use op_contract::failure_codes::FETCH_FAILED;
 use op_onepassword::error::Failure;
 use op_onepassword::resolver::OpenResolver;
 
-use super::accounts::{self, Account};
 use super::answers::Answers;
 use super::calls::{self, FailedStep};
 use super::flags::Flags;
+use super::groups::{self, CredentialGroup};
 use super::last_failure::{FailedRequest, LastFailure, Suspect};
 use super::{deliver, receipt};
 use crate::{files, report};
 
-pub fn run(flags: &Flags, accounts: &[Account<'_>], open_resolver: OpenResolver) -> Result<()> {
+pub fn run(
+    flags: &Flags,
+    groups: &[CredentialGroup<'_>],
+    open_resolver: OpenResolver,
+) -> Result<()> {
     // No app starts while the fetch fails, so any app's volume can hold the last failure.
-    let failure_dir = &accounts[0].shares[0].job.secrets_dir;
-    let fingerprint = accounts::fingerprint(accounts);
+    let failure_dir = &groups[0].shares[0].job.secrets_dir;
+    let fingerprint = groups::fingerprint(groups);
     let last_failure = LastFailure::read(failure_dir);
     if let Some(last_failure) = &last_failure {
         fail_during_pause(last_failure, fingerprint)?;
@@ -31,21 +35,23 @@ pub fn run(flags: &Flags, accounts: &[Account<'_>], open_resolver: OpenResolver)
         supply_op_launch(bin_dir)?;
     }
 
-    let home = calls::create_home(flags, accounts)?;
-    let resolvers = calls::open_resolvers(flags, accounts, &home, open_resolver)?;
+    let home = calls::create_home(flags, groups)?;
+    let resolvers = calls::open_resolvers(flags, groups, &home, open_resolver)?;
     let started = SystemTime::now();
     let suspect = last_failure.as_ref().map(|last| &last.suspect);
-    let answers = calls::ask_for_everything(accounts, &resolvers, suspect);
-    let was_costly = resolvers.iter().any(|resolver| resolver.has_spent_quota());
+    let answers = calls::ask_for_everything(groups, &resolvers, suspect);
+    let was_costly = resolvers
+        .iter()
+        .any(|resolver| resolver.may_have_spent_quota());
     let mut receipt_entries = BTreeSet::new();
     for (index, answers) in answers.iter().flatten().enumerate() {
         let resolver = &*resolvers[index];
-        receipt_entries.extend(receipt::entries(&accounts[index], answers, resolver));
+        receipt_entries.extend(receipt::entries(&groups[index], answers, resolver));
     }
     // The items that the resolvers remember take memory that the files now need.
     drop(resolvers);
 
-    let Err(step) = answers.and_then(|answers| deliver_all(accounts, &answers)) else {
+    let Err(step) = answers.and_then(|answers| deliver_all(groups, &answers)) else {
         LastFailure::remove(failure_dir);
         if let Some(path) = &flags.termination_log {
             receipt::write(path, started, receipt_entries);
@@ -109,18 +115,18 @@ fn supply_op_launch(bin_dir: &Path) -> io::Result<()> {
 }
 
 fn deliver_all<'a>(
-    accounts: &'a [Account<'a>],
+    groups: &'a [CredentialGroup<'a>],
     all_answers: &[Answers<'a>],
 ) -> Result<(), Box<FailedStep>> {
-    for (account_index, (account, answers)) in accounts.iter().zip(all_answers).enumerate() {
-        for share in &account.shares {
+    for (group_index, (group, answers)) in groups.iter().zip(all_answers).enumerate() {
+        for share in &group.shares {
             let outcome = deliver::deliver(share, answers)
                 .with_context(|| format!("cannot deliver {}", share.job.label("secrets")));
             if let Err(error) = outcome {
                 return Err(Box::new(FailedStep {
                     failure: report::to_failure(&error, FETCH_FAILED),
                     suspect: Suspect {
-                        account_index,
+                        group_index,
                         request: FailedRequest::Delivery,
                     },
                 }));

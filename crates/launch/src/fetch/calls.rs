@@ -10,9 +10,9 @@ use op_onepassword::error::{Failure, ReadError};
 use op_onepassword::op::home::{self, Home};
 use op_onepassword::resolver::{OpenResolver, Resolver, ResolverSetup};
 
-use super::accounts::{Account, FileRequest, Origin};
 use super::answers::Answers;
 use super::flags::Flags;
+use super::groups::{CredentialGroup, FileRequest, Origin};
 use super::last_failure::{FailedRequest, Suspect};
 
 /// Users report that `op run` with up to this many references costs no more than with one.
@@ -27,11 +27,11 @@ pub struct FailedStep {
 }
 
 struct Call<'a> {
-    account_index: usize,
+    group_index: usize,
     request: Request<'a>,
 }
 
-/// Each index is a position in the account's `files` or `items`.
+/// Each index is a position in the group's `files` or `items`.
 enum Request<'a> {
     Values(Vec<&'a [u8]>),
     File(usize, &'a FileRequest<'a>),
@@ -39,75 +39,75 @@ enum Request<'a> {
 }
 
 /// Makes the folder in which `op` keeps its files.
-pub fn create_home(flags: &Flags, accounts: &[Account<'_>]) -> Result<Home> {
+pub fn create_home(flags: &Flags, groups: &[CredentialGroup<'_>]) -> Result<Home> {
     let Some(work_dir) = &flags.work_dir else {
         // A pod of format 1 has no work volume, so the container's secrets volume must serve.
-        return Home::create(&accounts[0].shares[0].job.secrets_dir);
+        return Home::create(&groups[0].shares[0].job.secrets_dir);
     };
     let home = Home::create(work_dir)?;
     home::register_user(work_dir, home.path())?;
     Ok(home)
 }
 
-/// One resolver for each account, in the same order.
+/// One resolver for each group, in the same order.
 pub fn open_resolvers<'a>(
     flags: &'a Flags,
-    accounts: &'a [Account<'a>],
+    groups: &'a [CredentialGroup<'a>],
     home: &Home,
     open_resolver: OpenResolver,
 ) -> io::Result<Vec<Box<dyn Resolver + 'a>>> {
     let mut resolvers = Vec::new();
-    for (index, account) in accounts.iter().enumerate() {
+    for (index, group) in groups.iter().enumerate() {
         resolvers.push(open_resolver(ResolverSetup {
-            connection: &account.connection,
+            connection_env: &group.connection_env,
             ca_dir: flags.ca_dir.as_deref(),
             time_limit: flags.time_limit,
-            op: &flags.op,
-            folder: home.folder_for_account(index)?,
-            references: account.references(),
-            whole_items: account.items.keys().copied().collect(),
+            op_path: &flags.op,
+            folder: home.folder_for_credentials(index)?,
+            references: group.references(),
+            whole_items: group.items.keys().copied().collect(),
         }));
     }
     Ok(resolvers)
 }
 
-/// Returns the answers of each account, or stops at the first call that fails.
+/// Returns the answers of each group, or stops at the first call that fails.
 ///
 /// `suspect` is what failed in the last attempt. It is asked for first, so that nothing else is paid
 /// for while it still fails.
 pub fn ask_for_everything<'a>(
-    accounts: &'a [Account<'a>],
+    groups: &'a [CredentialGroup<'a>],
     resolvers: &[Box<dyn Resolver + 'a>],
     suspect: Option<&Suspect>,
 ) -> Result<Vec<Answers<'a>>, Box<FailedStep>> {
-    let mut all_answers: Vec<Answers<'a>> = accounts.iter().map(|_| Answers::default()).collect();
-    for call in plan_calls(accounts, suspect) {
-        let account = &accounts[call.account_index];
-        let resolver = &*resolvers[call.account_index];
-        let answers = &mut all_answers[call.account_index];
+    let mut all_answers: Vec<Answers<'a>> = groups.iter().map(|_| Answers::default()).collect();
+    for call in plan_calls(groups, suspect) {
+        let group = &groups[call.group_index];
+        let resolver = &*resolvers[call.group_index];
+        let answers = &mut all_answers[call.group_index];
         let outcome = match &call.request {
             Request::Values(references) => answers.ask_for_values(resolver, references),
             Request::File(_, file) => answers.ask_for_file(resolver, file),
             Request::Item(_, name) => {
-                answers.ask_for_item(resolver, name, account.items[name].with_attachments)
+                answers.ask_for_item(resolver, name, group.items[name].with_attachments)
             }
         };
-        outcome.map_err(|error| explain_failure(&call, account, &error))?;
+        outcome.map_err(|error| explain_failure(&call, group, &error))?;
     }
     Ok(all_answers)
 }
 
-fn plan_calls<'a>(accounts: &'a [Account<'a>], suspect: Option<&Suspect>) -> Vec<Call<'a>> {
+fn plan_calls<'a>(groups: &'a [CredentialGroup<'a>], suspect: Option<&Suspect>) -> Vec<Call<'a>> {
     let mut first_calls = Vec::new();
     let mut other_calls = Vec::new();
-    for (account_index, account) in accounts.iter().enumerate() {
+    for (group_index, group) in groups.iter().enumerate() {
         let failed = suspect
-            .filter(|suspect| suspect.account_index == account_index)
+            .filter(|suspect| suspect.group_index == group_index)
             .map(|suspect| &suspect.request);
-        for request in requests_of(account, failed) {
+        for request in requests_of(group, failed) {
             let is_suspect = failed.is_some_and(|failed| request.repeats(failed));
             let call = Call {
-                account_index,
+                group_index,
                 request,
             };
             if is_suspect {
@@ -122,8 +122,11 @@ fn plan_calls<'a>(accounts: &'a [Account<'a>], suspect: Option<&Suspect>) -> Vec
 }
 
 /// The references that have `failed` before get cheap calls of their own. One call has the rest.
-fn requests_of<'a>(account: &'a Account<'a>, failed: Option<&FailedRequest>) -> Vec<Request<'a>> {
-    let (suspects, others): (Vec<&[u8]>, Vec<&[u8]>) = account
+fn requests_of<'a>(
+    group: &'a CredentialGroup<'a>,
+    failed: Option<&FailedRequest>,
+) -> Vec<Request<'a>> {
+    let (suspects, others): (Vec<&[u8]>, Vec<&[u8]>) = group
         .values
         .keys()
         .partition(|reference| failed.is_some_and(|failed| failed.includes(reference)));
@@ -134,10 +137,10 @@ fn requests_of<'a>(account: &'a Account<'a>, failed: Option<&FailedRequest>) -> 
     if !others.is_empty() {
         requests.push(Request::Values(others));
     }
-    for (index, file) in account.files.keys().enumerate() {
+    for (index, file) in group.files.keys().enumerate() {
         requests.push(Request::File(index, file));
     }
-    for (index, name) in account.items.keys().enumerate() {
+    for (index, name) in group.items.keys().enumerate() {
         requests.push(Request::Item(index, name));
     }
     requests
@@ -153,22 +156,26 @@ impl Request<'_> {
     }
 }
 
-fn explain_failure(call: &Call<'_>, account: &Account<'_>, error: &ReadError) -> Box<FailedStep> {
+fn explain_failure(
+    call: &Call<'_>,
+    group: &CredentialGroup<'_>,
+    error: &ReadError,
+) -> Box<FailedStep> {
     let (request, blamed) = match &call.request {
-        Request::Values(references) => blame_among_values(references, account, error),
+        Request::Values(references) => blame_among_values(references, group, error),
         Request::File(index, file) => (
             FailedRequest::File(*index),
-            blame(&account.files[*file], error),
+            blame(&group.files[*file], error),
         ),
         Request::Item(index, name) => (
             FailedRequest::Item(*index),
-            blame(&account.items[name].origin, error),
+            blame(&group.items[name].origin, error),
         ),
     };
-    let mut failure = error.explain(&account.connection, &account.private_values());
+    let mut failure = error.explain(&group.connection_env, &group.private_values());
     failure.message = format!("cannot fetch {blamed}: {}", failure.message);
     let suspect = Suspect {
-        account_index: call.account_index,
+        group_index: call.group_index,
         request,
     };
     Box::new(FailedStep { failure, suspect })
@@ -186,19 +193,19 @@ fn blame(origin: &Origin<'_>, error: &ReadError) -> String {
 /// Narrows `references` down to those that the error fits, and names their variables.
 fn blame_among_values(
     references: &[&[u8]],
-    account: &Account<'_>,
+    group: &CredentialGroup<'_>,
     error: &ReadError,
 ) -> (FailedRequest, String) {
     let mut suspects = references.to_vec();
     suspects.retain(|reference| error.points_to(&String::from_utf8_lossy(reference)));
     if suspects.is_empty() {
-        let job = account.values[references[0]].job;
+        let job = group.values[references[0]].job;
         return (FailedRequest::of_values(references), job.label("secrets"));
     }
     let labels: BTreeSet<String> = suspects
         .iter()
         .take(MAX_BLAMED_VARIABLES)
-        .map(|reference| account.values[reference].label())
+        .map(|reference| group.values[reference].label())
         .collect();
     let blamed = Vec::from_iter(labels).join(" or ");
     (FailedRequest::of_values(&suspects), blamed)

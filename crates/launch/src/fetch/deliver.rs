@@ -8,11 +8,11 @@ use std::{fs, io};
 use anyhow::{Context, Result};
 use op_contract::environment::{self, Environment};
 use op_contract::refresh::CHANGE_MARK;
-use op_contract::saved::{self, Saved};
+use op_contract::saved::{self, SavedValues};
 use op_contract::value;
 
-use super::accounts::Share;
 use super::answers::Answers;
+use super::groups::ContainerShare;
 use super::job::Job;
 use super::{render, whole_items};
 use crate::files::write_atomically;
@@ -32,7 +32,7 @@ impl Folder<'_> {
 }
 
 /// Writes everything that the container needs to start. `answers` must be complete.
-pub fn deliver<'a>(share: &'a Share<'a>, answers: &Answers<'a>) -> Result<()> {
+pub fn deliver<'a>(share: &'a ContainerShare<'a>, answers: &Answers<'a>) -> Result<()> {
     let job = share.job;
     // Files that never change are plain files. Refreshed files are among the folders below.
     if !job.is_refreshed {
@@ -51,7 +51,7 @@ pub fn deliver<'a>(share: &'a Share<'a>, answers: &Answers<'a>) -> Result<()> {
 
 /// The container's rendered volumes, and its secrets volume if that is refreshed.
 pub fn folders<'a: 'b, 'b>(
-    share: &'a Share<'a>,
+    share: &'a ContainerShare<'a>,
     answers: &'b Answers<'a>,
 ) -> Result<Vec<Folder<'b>>> {
     let job = share.job;
@@ -93,7 +93,7 @@ pub fn write_folders(job: &Job, folders: &[Folder<'_>]) -> Result<()> {
 /// The files of the secrets volume, by name. A file that a setting names wins over a file of the
 /// same name from a whole item.
 fn secret_files<'a: 'b, 'b>(
-    share: &'a Share<'a>,
+    share: &'a ContainerShare<'a>,
     answers: &'b Answers<'a>,
 ) -> Result<BTreeMap<String, &'b [u8]>> {
     let mut files = whole_items::files(share.job, answers);
@@ -138,10 +138,10 @@ fn update_change_mark(job: &Job) -> io::Result<()> {
 }
 
 /// The content of the file from which `op-launch exec` fills in the app's environment.
-fn encode_values(share: &Share<'_>, answers: &Answers<'_>) -> Result<Vec<u8>> {
+fn encode_values(share: &ContainerShare<'_>, answers: &Answers<'_>) -> Result<Vec<u8>> {
     let job = share.job;
     let from_items = whole_items::variables(job, answers)?;
-    let saved = Saved {
+    let saved = SavedValues {
         by_reference: share
             .references
             .iter()
@@ -168,7 +168,7 @@ fn encode_values(share: &Share<'_>, answers: &Answers<'_>) -> Result<Vec<u8>> {
             .map(|name| (name.as_slice(), resolved[name].as_slice()))
             .collect()
     });
-    let saved = Saved {
+    let saved = SavedValues {
         by_variable,
         ..saved
     };

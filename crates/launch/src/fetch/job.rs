@@ -10,7 +10,7 @@ use op_contract::item_path::{ItemName, ItemPath};
 use op_contract::paths::{COPIES, SOURCES, TOKEN, is_file_name};
 use op_contract::refresh;
 use op_contract::restore::Restored;
-use op_contract::spec::{ContainerSpec, Files, Handling, Reader, VolumeSpec};
+use op_contract::spec::{ContainerSpec, Files, Reader, ReferenceHandling, VolumeSpec};
 
 use super::flags::Flags;
 use super::source_volume::SourceVolume;
@@ -139,7 +139,7 @@ impl Job {
         container: &str,
     ) -> Result<()> {
         for volume in volumes {
-            if volume.handling == Handling::Render {
+            if volume.handling == ReferenceHandling::Render {
                 let source = SourceVolume::read(volume, sources_dir)?;
                 self.volumes_to_render.push(source);
             } else {

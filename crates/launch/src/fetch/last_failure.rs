@@ -32,7 +32,7 @@ const PAUSES: [Duration; 3] = [
 #[derive(Serialize, Deserialize)]
 pub struct Suspect {
     #[serde(rename = "account")]
-    pub account_index: usize,
+    pub group_index: usize,
     #[serde(rename = "question")]
     pub request: FailedRequest,
 }
@@ -41,9 +41,9 @@ pub struct Suspect {
 pub enum FailedRequest {
     /// At least one of these references.
     Values(BTreeSet<String>),
-    /// The file at this index among the account's files.
+    /// The file at this index among the group's files.
     File(usize),
-    /// The item at this index among the account's whole items.
+    /// The item at this index among the group's whole items.
     Item(usize),
     /// Every call was answered, but the answers could not be written.
     Delivery,
@@ -71,7 +71,7 @@ pub struct LastFailure {
     pub message: String,
     /// The fetch of 0.2.0 did not write this.
     pub diagnostic: Option<Diagnostic>,
-    /// See `accounts::fingerprint`. If it has changed, then the outcome may have changed too.
+    /// See `groups::fingerprint`. If it has changed, then the outcome may have changed too.
     pub fingerprint: u64,
     /// True if this attempt has taken requests from a service account's quota.
     pub was_costly: bool,

@@ -5,19 +5,19 @@
 //!
 //! 1. `job` reads what each container needs, from the fetch spec. In a pod of format 1, `format_1`
 //!    reads that from flags.
-//! 2. `accounts` groups the containers by their credentials, and lists each thing to ask for once.
+//! 2. `groups` sorts the containers by their credentials, and lists each thing to ask for once.
 //! 3. `calls` makes the calls, and collects the `answers`.
 //! 4. `deliver` writes each container's share of the answers, and `receipt` says what was read.
 //!
 //! `attempt` takes these steps when the pod starts, and `refresh_round` takes them for the sidecar.
 
-mod accounts;
 mod answers;
 mod attempt;
 mod calls;
 mod deliver;
 mod flags;
 mod format_1;
+mod groups;
 mod job;
 mod last_failure;
 mod notes;
@@ -97,11 +97,11 @@ fn run(program: &FetchProgram, arguments: &[OsString], flags: &mut Flags) -> Res
         }
         None => vec![format_1_flags.into_job(&flags.secrets_dir, variables)?],
     };
-    let accounts = accounts::group_by_credentials(&jobs)?;
+    let groups = groups::group_by_credentials(&jobs)?;
     if is_refresh_round {
-        refresh_round::run(flags, &accounts, program.open_resolver)
+        refresh_round::run(flags, &groups, program.open_resolver)
     } else {
-        attempt::run(flags, &accounts, program.open_resolver)
+        attempt::run(flags, &groups, program.open_resolver)
     }
 }
 

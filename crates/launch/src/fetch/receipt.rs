@@ -11,11 +11,11 @@ use op_contract::records::Item;
 use op_contract::value::Piece;
 use op_onepassword::resolver::Resolver;
 
-use super::accounts::{Account, Share};
 use super::answers::Answers;
+use super::groups::{ContainerShare, CredentialGroup};
 use super::notes::note;
 
-/// How the containers of one account use each item.
+/// How the containers of one group use each item.
 #[derive(Default)]
 struct ItemUses(BTreeMap<ItemName, ItemUse>);
 
@@ -28,12 +28,12 @@ struct ItemUse {
 }
 
 pub fn entries(
-    account: &Account<'_>,
+    group: &CredentialGroup<'_>,
     answers: &Answers<'_>,
     resolver: &dyn Resolver,
 ) -> Vec<ReceiptEntry> {
     let mut uses = ItemUses::default();
-    for share in &account.shares {
+    for share in &group.shares {
         uses.add_share(share);
     }
     let mut entries = Vec::new();
@@ -62,7 +62,7 @@ fn version_of(item: &Item) -> Option<ItemVersion> {
 }
 
 impl ItemUses {
-    fn add_share(&mut self, share: &Share<'_>) {
+    fn add_share(&mut self, share: &ContainerShare<'_>) {
         let job = share.job;
         // A variable is never refreshed.
         for reference in &share.references {

@@ -7,11 +7,11 @@ use std::io;
 use anyhow::{Context, Result, bail};
 use op_onepassword::resolver::OpenResolver;
 
-use super::accounts::Account;
 use super::answers::Answers;
 use super::calls;
 use super::deliver::{self, Folder};
 use super::flags::Flags;
+use super::groups::CredentialGroup;
 use super::job::Job;
 
 const MAX_READINGS: usize = 3;
@@ -26,18 +26,22 @@ struct Update<'a> {
 
 /// A certificate and its key may take two calls, and their item may be edited between those calls.
 /// So a change is written only after two readings in a row have given the same files.
-pub fn run(flags: &Flags, accounts: &[Account<'_>], open_resolver: OpenResolver) -> Result<()> {
+pub fn run(
+    flags: &Flags,
+    groups: &[CredentialGroup<'_>],
+    open_resolver: OpenResolver,
+) -> Result<()> {
     let _lock = lock_work_volume(flags)?;
-    let home = calls::create_home(flags, accounts)?;
+    let home = calls::create_home(flags, groups)?;
 
     let mut hash_of_last_reading = None;
     for _ in 0..MAX_READINGS {
-        let resolvers = calls::open_resolvers(flags, accounts, &home, open_resolver)?;
+        let resolvers = calls::open_resolvers(flags, groups, &home, open_resolver)?;
         let answers =
-            calls::ask_for_everything(accounts, &resolvers, None).map_err(|step| step.failure)?;
+            calls::ask_for_everything(groups, &resolvers, None).map_err(|step| step.failure)?;
         drop(resolvers);
 
-        let updates = plan_updates(accounts, &answers)?;
+        let updates = plan_updates(groups, &answers)?;
         let hash = Some(hash_files(&updates));
         let has_a_change = updates.iter().any(|update| update.is_a_change);
         if !has_a_change || hash == hash_of_last_reading {
@@ -63,12 +67,12 @@ fn lock_work_volume(flags: &Flags) -> io::Result<Option<File>> {
 }
 
 fn plan_updates<'a: 'b, 'b>(
-    accounts: &'a [Account<'a>],
+    groups: &'a [CredentialGroup<'a>],
     all_answers: &'b [Answers<'a>],
 ) -> Result<Vec<Update<'b>>> {
     let mut updates = Vec::new();
-    for (account, answers) in accounts.iter().zip(all_answers) {
-        for share in &account.shares {
+    for (group, answers) in groups.iter().zip(all_answers) {
+        for share in &group.shares {
             let folders = deliver::folders(share, answers)
                 .with_context(|| format!("cannot make {}", share.job.label("the files")))?;
             updates.push(Update {

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use op_contract::paths::is_file_name;
-use op_contract::spec::{Handling, VolumeSpec};
+use op_contract::spec::{ReferenceHandling, VolumeSpec};
 
 use crate::tree::{DATA_LINK, list_files};
 
@@ -35,7 +35,7 @@ impl SourceVolume {
         let volume_with_contents = spec.stand_in.as_ref().unwrap_or(&spec.name);
         // A copy needs the modes of the original, which a stand-in does not have. If the volume is
         // only searched, then the fetch may mount nothing but the stand-in.
-        let volume_with_modes = if spec.handling == Handling::Render {
+        let volume_with_modes = if spec.handling == ReferenceHandling::Render {
             &spec.name
         } else {
             volume_with_contents

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use op_contract::document::{first_mention, is_one_reference, line_of};
 use op_contract::environment::{self, Environment, Variables};
-use op_contract::spec::{Handling, VolumeSpec};
+use op_contract::spec::{ReferenceHandling, VolumeSpec};
 
 use super::notes::note;
 use super::source_volume::SourceVolume;
@@ -35,7 +35,7 @@ pub fn check_volume(spec: &VolumeSpec, sources_dir: &Path, container: &str) -> R
             volume.label(file),
             and_more(rest.len())
         );
-        if spec.handling == Handling::Refuse {
+        if spec.handling == ReferenceHandling::Refuse {
             bail!("{cause}; {remedy}, or set that to none if the text is meant");
         }
         note(format_args!("{cause}; to resolve it, {remedy}"));

@@ -93,5 +93,5 @@ fn keys_of(item: &Item) -> BTreeMap<String, KeyContent<'_>> {
             "\"{label}\" is left out of its item, as it has no ASCII letter or digit; rename it"
         ));
     }
-    item_keys::of(item)
+    item_keys::by_key(item)
 }

@@ -5,4 +5,4 @@ mod poll;
 mod versions;
 
 pub use poll::{Poll, PollOutcome, QuotaPolicy};
-pub use versions::{Catalog, CatalogItem, Doubt, Verdict};
+pub use versions::{Catalog, CatalogItem, Verdict, WhyUnknown};

@@ -95,7 +95,7 @@ impl Poll<'_> {
     fn ids_of_vaults_in_use(&self, catalog: &Catalog) -> BTreeSet<String> {
         self.vaults
             .iter()
-            .flat_map(|name| catalog.ids_of(name))
+            .flat_map(|name| catalog.vault_ids_named(name))
             .map(String::from)
             .collect()
     }

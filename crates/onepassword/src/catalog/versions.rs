@@ -1,4 +1,5 @@
-//! The vaults and items that one poll has listed, and how a receipt is compared with them.
+//! The vaults and items that one poll has listed, and how they are compared with a pod's receipt,
+//! which says what the pod has fetched.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -45,16 +46,16 @@ pub struct CatalogItem {
 #[derive(Clone, Copy)]
 pub enum Verdict<'a> {
     Current,
-    /// The pod holds an older version than this item, or another item of the same name.
+    /// The pod holds an older version of this item, or a different item that once had this name.
     Outdated(&'a CatalogItem),
-    Unknown(Doubt<'a>),
+    Unknown(WhyUnknown<'a>),
 }
 
 /// Why the catalog has no item for an entry of a receipt.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Doubt<'a> {
+pub enum WhyUnknown<'a> {
     /// The poll did not list the vault, because no receipt named it at that time.
-    NotAsked,
+    VaultNotListed,
     /// The vault cannot be read, for this reason.
     Vault(&'a str),
     /// A new pod would not find the item, for this reason.
@@ -76,7 +77,7 @@ impl Catalog {
     }
 
     /// The ids of the vaults that have `name` as their id or their name.
-    pub fn ids_of(&self, name: &str) -> impl Iterator<Item = &str> {
+    pub fn vault_ids_named(&self, name: &str) -> impl Iterator<Item = &str> {
         self.vaults
             .iter()
             .filter(move |vault| is_named(vault, name))
@@ -84,10 +85,10 @@ impl Catalog {
     }
 
     /// Compares the item that a pod has fetched with the item that a new pod would get under the
-    /// same names. `fetched` is the time in the pod's receipt.
-    pub fn judge(&self, entry: &ReceiptEntry, fetched: SystemTime) -> Verdict<'_> {
+    /// same names. `fetched_at` is the time in the pod's receipt.
+    pub fn judge(&self, entry: &ReceiptEntry, fetched_at: SystemTime) -> Verdict<'_> {
         match self.find(entry) {
-            Ok((vault_id, item)) if item.is_newer_than(entry, vault_id, fetched) => {
+            Ok((vault_id, item)) if item.is_newer_than(entry, vault_id, fetched_at) => {
                 Verdict::Outdated(item)
             }
             Ok(_) => Verdict::Current,
@@ -96,7 +97,7 @@ impl Catalog {
     }
 
     /// The id of the item that a new pod would read.
-    pub fn id_of(&self, entry: &ReceiptEntry) -> Result<&str, Doubt<'_>> {
+    pub fn item_id_for(&self, entry: &ReceiptEntry) -> Result<&str, WhyUnknown<'_>> {
         self.find(entry).map(|(_, item)| item.id.as_str())
     }
 
@@ -115,26 +116,26 @@ impl Catalog {
     }
 
     /// The id of the vault, and the item, that the entry's names lead to.
-    fn find(&self, entry: &ReceiptEntry) -> Result<(&str, &CatalogItem), Doubt<'_>> {
+    fn find(&self, entry: &ReceiptEntry) -> Result<(&str, &CatalogItem), WhyUnknown<'_>> {
         let vault_id = self.find_vault_id(entry)?;
         match self.items_by_vault.get(vault_id) {
-            None => Err(Doubt::NotAsked),
-            Some(Err(reason)) => Err(Doubt::Vault(reason)),
+            None => Err(WhyUnknown::VaultNotListed),
+            Some(Err(reason)) => Err(WhyUnknown::Vault(reason)),
             Some(Ok(vault)) => Ok((vault_id, vault.find(&entry.name.item)?)),
         }
     }
 
-    fn find_vault_id(&self, entry: &ReceiptEntry) -> Result<&str, Doubt<'_>> {
-        let ids: Vec<&str> = self.ids_of(&entry.name.vault).collect();
+    fn find_vault_id(&self, entry: &ReceiptEntry) -> Result<&str, WhyUnknown<'_>> {
+        let ids: Vec<&str> = self.vault_ids_named(&entry.name.vault).collect();
         match ids[..] {
-            [] => Err(Doubt::Vault("the token does not see it")),
+            [] => Err(WhyUnknown::Vault("the token does not see it")),
             [only] => Ok(only),
             // The pod's own token may see only one of the vaults, and its receipt says which.
             _ => {
                 let read_by_pod = entry.item_version.as_ref().map(|held| &*held.vault_id);
                 ids.into_iter()
                     .find(|id| Some(*id) == read_by_pod)
-                    .ok_or(Doubt::Vault("the token sees several of that name"))
+                    .ok_or(WhyUnknown::Vault("the token sees several of that name"))
             }
         }
     }
@@ -173,7 +174,7 @@ impl VaultItems {
     }
 
     /// Chooses among the items of this name as a fetch would.
-    fn find(&self, name: &str) -> Result<&CatalogItem, Doubt<'static>> {
+    fn find(&self, name: &str) -> Result<&CatalogItem, WhyUnknown<'static>> {
         let items: Vec<&CatalogItem> = self.named(name).collect();
         let candidates: Vec<Candidate<'_>> = items
             .iter()
@@ -181,10 +182,10 @@ impl VaultItems {
             .collect();
         match pick(NameKind::Item, name, &candidates) {
             Ok(index) => Ok(items[index]),
-            Err(StoreError::Ambiguous { .. }) => {
-                Err(Doubt::Item("its vault has several items of that title"))
-            }
-            Err(_) => Err(Doubt::Item("its vault has no such item")),
+            Err(StoreError::Ambiguous { .. }) => Err(WhyUnknown::Item(
+                "its vault has several items of that title",
+            )),
+            Err(_) => Err(WhyUnknown::Item("its vault has no such item")),
         }
     }
 }
@@ -207,7 +208,7 @@ impl CatalogItem {
     }
 
     /// Goes by versions if the receipt has them, and otherwise by the time of the fetch.
-    fn is_newer_than(&self, entry: &ReceiptEntry, vault_id: &str, fetched: SystemTime) -> bool {
+    fn is_newer_than(&self, entry: &ReceiptEntry, vault_id: &str, fetched_at: SystemTime) -> bool {
         // The pod's token may be of another account, where the same name means another vault. The
         // pod's ids and version then say nothing about this item.
         if let Some(held) = &entry.item_version
@@ -217,23 +218,27 @@ impl CatalogItem {
                 return true;
             }
             if let (Some(held_version), Some(listed_version)) = (held.version, self.version) {
-                // The listed version is the lower one if our server lags behind the pod's server.
+                // A held version above the listed one is no change: our server lags behind the
+                // pod's.
                 return held_version < listed_version;
             }
         }
-        fetched < self.current_since
+        fetched_at < self.current_since
     }
 
     fn allow_for_lag(&mut self, earlier: &VaultItems, now: SystemTime) {
-        let before = earlier.named(&self.id).find(|before| before.id == self.id);
+        let previous_item = earlier.named(&self.id).find(|item| item.id == self.id);
         let was_title_in_use = self
             .title
             .as_ref()
             .is_some_and(|title| earlier.named(title).next().is_some());
-        let served_since = match before {
-            Some(before) if before.revision >= self.revision => before.current_since,
+        let served_since = match previous_item {
+            Some(previous_item) if previous_item.revision >= self.revision => {
+                previous_item.current_since
+            }
             // If both the item and its title are new, no pod can hold an older version.
             None if !was_title_in_use => return,
+            // The item has changed, or has taken over the title of another item.
             _ => now,
         };
         self.current_since = self.current_since.max(served_since);

@@ -27,7 +27,7 @@ pub struct OpCli<'a> {
     pub program: &'a Path,
     /// A folder from [`super::home::make_op_folder`], which no other credentials may use.
     pub folder: PathBuf,
-    pub connection: &'a OpEnv,
+    pub connection_env: &'a OpEnv,
     pub ca_dir: Option<&'a Path>,
     pub time_limit: Duration,
 }
@@ -50,7 +50,7 @@ impl OpCli<'_> {
             // Go adds the certificates in this folder to the image's own bundle.
             command.env("SSL_CERT_DIR", ca_dir);
         }
-        add_variables(&mut command, self.connection);
+        add_variables(&mut command, self.connection_env);
         command
     }
 
@@ -133,8 +133,8 @@ impl OpCli<'_> {
     fn read_error(&self, status: ExitStatus) -> io::Result<OpError> {
         let stderr = fs::read(self.error_file())?;
         let mut error = OpError::read(&String::from_utf8_lossy(&stderr));
-        if error.words.is_empty() {
-            error.words = format!("nothing, and ended with {status}");
+        if error.message.is_empty() {
+            error.message = format!("nothing, and ended with {status}");
         }
         Ok(error)
     }

@@ -35,7 +35,7 @@ impl Home {
 
     /// Each set of credentials has a folder of its own, so that no call of `op` can find the
     /// session of another token.
-    pub fn folder_for_account(&self, index: usize) -> io::Result<PathBuf> {
+    pub fn folder_for_credentials(&self, index: usize) -> io::Result<PathBuf> {
         let folder = self.0.join(index.to_string());
         make_op_folder(&folder)?;
         Ok(folder)

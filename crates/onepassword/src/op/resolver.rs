@@ -25,24 +25,24 @@ use crate::resolver::{Resolver, ResolverSetup};
 /// The pauses before each new attempt to reach a Connect server that may still be starting.
 const RETRY_PAUSES_IN_SECONDS: [u64; 4] = [1, 2, 4, 8];
 /// The variables that we set for `op`, and whose names a template may well use for its own ends.
-const COMMON_VARIABLES: [&str; 3] = ["HOME", "USER", "PATH"];
+const VARIABLES_SET_FOR_OP: [&str; 3] = ["HOME", "USER", "PATH"];
 
 struct OpResolver<'a> {
     op: OpCli<'a>,
     /// True once a call has got past signing in, and so may have cost requests.
-    has_read: Cell<bool>,
+    got_past_sign_in: Cell<bool>,
 }
 
 pub fn open_resolver(setup: ResolverSetup<'_>) -> Box<dyn Resolver + '_> {
     Box::new(OpResolver {
         op: OpCli {
-            program: setup.op,
+            program: setup.op_path,
             folder: setup.folder,
-            connection: setup.connection,
+            connection_env: setup.connection_env,
             ca_dir: setup.ca_dir,
             time_limit: setup.time_limit,
         },
-        has_read: Cell::new(false),
+        got_past_sign_in: Cell::new(false),
     })
 }
 
@@ -70,7 +70,7 @@ impl Resolver for OpResolver<'_> {
     }
 
     fn read(&self, reference: &[u8]) -> Result<Vec<u8>, ReadError> {
-        // `op` could take any other text for a flag.
+        // Without this prefix, `op` might parse the text as a flag.
         if !reference.starts_with(SCHEME.as_bytes()) {
             let cause = "a reference must start with op://";
             return Err(Diagnostic::new(UNUSABLE_REFERENCE, cause).into());
@@ -102,14 +102,14 @@ impl Resolver for OpResolver<'_> {
         None
     }
 
-    fn has_spent_quota(&self) -> bool {
-        self.has_read.get() && !self.uses_connect()
+    fn may_have_spent_quota(&self) -> bool {
+        self.got_past_sign_in.get() && !self.uses_connect()
     }
 }
 
 impl OpResolver<'_> {
     fn uses_connect(&self) -> bool {
-        self.op.connection.credentials().is_connect()
+        self.op.connection_env.credentials().is_connect()
     }
 
     fn output_of(&self, mut command: Command) -> Result<Vec<u8>, ReadError> {
@@ -139,7 +139,7 @@ impl OpResolver<'_> {
         let outcome = self.op.wait(&mut child);
         let was_free = matches!(&outcome, Err(ReadError::OpFailed(error)) if error.cost_no_quota);
         if !was_free {
-            self.has_read.set(true);
+            self.got_past_sign_in.set(true);
         }
         outcome
     }
@@ -158,11 +158,12 @@ fn may_be_starting(cause: &OpErrorKind, attempt: usize) -> bool {
 /// `${user}` in a template's reference means the container's variable. `op` ignores the case of a
 /// name, so it must not find the `USER` that we have set for it.
 fn remove_shadowing_variables(command: &mut Command, template: &str) {
+    // `flatten` skips the parts of the template that cannot be parsed. `op` reports those itself.
     let names = template::references(template)
         .flatten()
         .flat_map(template::variables);
     for name in names {
-        for ours in COMMON_VARIABLES {
+        for ours in VARIABLES_SET_FOR_OP {
             if ours.eq_ignore_ascii_case(name) {
                 command.env_remove(ours);
             }

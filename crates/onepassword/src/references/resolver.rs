@@ -83,7 +83,7 @@ impl Resolver for ConnectResolver<'_> {
         Some(found.version())
     }
 
-    fn has_spent_quota(&self) -> bool {
+    fn may_have_spent_quota(&self) -> bool {
         false
     }
 }
@@ -102,7 +102,7 @@ impl ConnectResolver<'_> {
     fn open_reader(&self) -> Result<ItemReader, StoreError> {
         // The time limit is for one call of `op`, whose work takes us up to four requests.
         let timeout = self.setup.time_limit / 4;
-        let store = ConnectStore::new(self.setup.connection, self.setup.ca_dir, timeout / 3)?;
+        let store = ConnectStore::new(self.setup.connection_env, self.setup.ca_dir, timeout / 3)?;
         let plan = plan_reads(&self.setup);
         ItemReader::open(Arc::new(store), Retries::with_log(timeout), plan)
     }

@@ -26,17 +26,17 @@ use crate::op_env::OpEnv;
 /// before it returns.
 pub struct OpStore {
     program: PathBuf,
-    connection: OpEnv,
+    connection_env: OpEnv,
 }
 
 impl OpStore {
     /// `program` is the path of the `op` CLI.
-    pub fn new(program: PathBuf, connection: OpEnv) -> anyhow::Result<Self> {
+    pub fn new(program: PathBuf, connection_env: OpEnv) -> anyhow::Result<Self> {
         orphans::adopt();
         home::register_user(Path::new(WORK_DIR), &std::env::temp_dir())?;
         Ok(Self {
             program,
-            connection,
+            connection_env,
         })
     }
 
@@ -50,7 +50,7 @@ impl OpStore {
         let op = OpCli {
             program: &self.program,
             folder: parent_folder.path().join("op"),
-            connection: &self.connection,
+            connection_env: &self.connection_env,
             ca_dir: None,
             time_limit: timeout,
         };
@@ -100,8 +100,8 @@ impl OpStore {
     }
 
     fn redact(&self, error: &ReadError) -> StoreError {
-        let private: Vec<PrivateValue<'_>> = self.connection.iter().collect();
-        StoreError::Op(error.explain(&self.connection, &private).into())
+        let private: Vec<PrivateValue<'_>> = self.connection_env.iter().collect();
+        StoreError::Op(error.explain(&self.connection_env, &private).into())
     }
 }
 

@@ -11,7 +11,7 @@ use op_contract::item_path::{ItemName, ItemPath};
 use op_contract::layout::RESERVED_PREFIX;
 use op_contract::value::{self, Piece};
 use op_contract::{literal, template};
-use op_core::observe::{Observation, Observed};
+use op_core::observe::{Observation, ObservedContainer};
 use op_core::pod::{Container, ValueFrom};
 use op_core::settings::{self, Key, Mode};
 
@@ -30,7 +30,7 @@ pub struct DeclaredItems<'a> {
 }
 
 impl<'a> DeclaredItems<'a> {
-    pub fn of(app: &Observed<'a>, mode: Mode, observation: &Observation<'_>) -> Self {
+    pub fn of(app: &ObservedContainer<'a>, mode: Mode, observation: &Observation<'_>) -> Self {
         let container = app.container;
         let mut declared = Self {
             is_partial: !container.env_from.is_empty()

@@ -1,8 +1,8 @@
 //! Reduces each Kubernetes object to a digest while it is decoded, so that a large cluster takes
 //! little memory.
 //!
-//! kube takes a `Digested<Pod, PodDigest>` for a pod, so it can list and watch with that type. But the
-//! type keeps only the pod's name, namespace and resource version, and its digest.
+//! kube takes a `Digested<Pod, PodDigest>` for a pod, so it can list and watch with that type. But
+//! the type keeps only the pod's name, namespace and resource version, and its digest.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -15,7 +15,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::key::{Key, Table};
+use super::key::{ObjectKey, Table};
 
 /// The number of objects in one page of a list. A whole page is in memory while it is decoded.
 pub const PAGE_SIZE: u32 = 200;
@@ -38,7 +38,7 @@ pub struct Digested<K, D> {
 impl<K: Resource<DynamicType = ()>, D> Digested<K, D> {
     /// Stores the digest in `table`. If the object has no digest, any earlier one is removed.
     pub fn store_in(self, table: &mut Table<D>) {
-        let key = Key::of(&self);
+        let key = ObjectKey::of(&self);
         match self.digest {
             Some(digest) => table.insert(key, digest),
             None => table.remove(&key),

@@ -8,7 +8,7 @@ use op_core::settings::restarts::{AUTO_RESTART, is_on};
 use serde::Deserialize;
 
 use super::digest::Digest;
-use super::key::{Key, Table};
+use super::key::{ObjectKey, Table};
 use super::pod::{PodDigest, PodOwner};
 use super::workload::WorkloadDigest;
 
@@ -25,7 +25,7 @@ pub struct Inventory {
 /// The pods of one controller, or a single pod that has no controller.
 pub struct PodGroup<'a> {
     /// The controller, or else the pod.
-    pub key: Key,
+    pub key: ObjectKey,
     /// This is `None` if the controller is not in the inventory, as with a Job.
     pub workload: Option<&'a WorkloadDigest>,
     /// True if the workload has opted in to restarts, by itself or through its namespace.
@@ -34,7 +34,7 @@ pub struct PodGroup<'a> {
 }
 
 impl<'a> PodGroup<'a> {
-    fn new(key: Key, workload: Option<&'a WorkloadDigest>) -> Self {
+    fn new(key: ObjectKey, workload: Option<&'a WorkloadDigest>) -> Self {
         Self {
             key,
             workload,
@@ -107,7 +107,11 @@ impl Inventory {
     ///
     /// A pod may name any object as its owner. So that it cannot get another workload restarted, it
     /// counts for a workload only if that workload's selector matches it.
-    fn owner_of(&self, pod_key: &Key, pod: &PodDigest) -> (Key, Option<&WorkloadDigest>) {
+    fn owner_of(
+        &self,
+        pod_key: &ObjectKey,
+        pod: &PodDigest,
+    ) -> (ObjectKey, Option<&WorkloadDigest>) {
         let Some(owner) = &pod.owner else {
             return (pod_key.clone(), None);
         };

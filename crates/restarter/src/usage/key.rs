@@ -6,7 +6,7 @@ use std::fmt;
 use kube::{Resource, ResourceExt};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Debug)]
-pub struct Key {
+pub struct ObjectKey {
     /// This is empty for an object that is not in a namespace.
     pub namespace: String,
     pub kind: String,
@@ -14,9 +14,9 @@ pub struct Key {
 }
 
 /// The digests of objects, by key.
-pub type Table<D> = BTreeMap<Key, D>;
+pub type Table<D> = BTreeMap<ObjectKey, D>;
 
-impl Key {
+impl ObjectKey {
     pub fn of<K: Resource<DynamicType = ()>>(object: &K) -> Self {
         Self {
             namespace: object.namespace().unwrap_or_default(),
@@ -35,7 +35,7 @@ impl Key {
     }
 }
 
-impl fmt::Display for Key {
+impl fmt::Display for ObjectKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
     }

@@ -12,6 +12,6 @@ mod workload;
 
 pub use digest::{Digest, Digested, PAGE_SIZE, api_in};
 pub use inventory::{Inventory, PodGroup};
-pub use key::{Key, Table};
+pub use key::{ObjectKey, Table};
 pub use pod::PodDigest;
 pub use workload::WorkloadDigest;

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{ContainerState, ContainerStatus, PodStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use op_contract::credentials::is_token;
 use op_contract::receipt::{Receipt, ReceiptEntry};
-use op_core::observe::{Observation, Observed};
+use op_core::observe::{Observation, ObservedContainer};
 use op_core::pod::{Pod, ValueFrom};
 use op_core::settings::Mode;
 use op_core::settings::restarts::LAST_RESTARTED;
@@ -72,7 +72,7 @@ impl Digest for PodDigest {
             return None;
         }
 
-        let apps: Vec<&Observed<'_>> = observation
+        let apps: Vec<&ObservedContainer<'_>> = observation
             .containers
             .iter()
             .filter(|container| container.role.is_none() && container.was_injected())
@@ -124,11 +124,11 @@ fn ready_since(status: &PodStatus) -> Option<SystemTime> {
 }
 
 /// Mode `files` is the only mode that wraps no command.
-fn mode_of(app: &Observed<'_>) -> Mode {
+fn mode_of(app: &ObservedContainer<'_>) -> Mode {
     app.wrapper.map_or(Mode::Files, |wrapper| wrapper.mode)
 }
 
-fn token_secrets(apps: &[&Observed<'_>]) -> Vec<String> {
+fn token_secrets(apps: &[&ObservedContainer<'_>]) -> Vec<String> {
     let mut names = BTreeSet::new();
     for app in apps {
         // In mode `run` the app has its token. In the other modes the fetch has the only copy.
@@ -146,7 +146,7 @@ fn token_secrets(apps: &[&Observed<'_>]) -> Vec<String> {
 }
 
 fn receipts(
-    apps: &[&Observed<'_>],
+    apps: &[&ObservedContainer<'_>],
     observation: &Observation<'_>,
     status: &PodStatus,
 ) -> Vec<Receipt> {
@@ -219,7 +219,11 @@ fn empty_receipt(Time(started_at): &Time) -> Receipt {
     }
 }
 
-fn add_declared_items(receipt: &mut Receipt, app: &Observed<'_>, observation: &Observation<'_>) {
+fn add_declared_items(
+    receipt: &mut Receipt,
+    app: &ObservedContainer<'_>,
+    observation: &Observation<'_>,
+) {
     let declared = DeclaredItems::of(app, mode_of(app), observation);
     for name in declared.items {
         if !receipt.entries.iter().any(|entry| entry.name == name) {

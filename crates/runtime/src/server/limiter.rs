@@ -1,4 +1,5 @@
-//! Keeps requests and their answers within the limits of size, time, number and shared memory.
+//! Keeps requests and their answers within the limits of size, time and number, and within a common
+//! memory budget.
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::http::StatusCode;
@@ -11,6 +12,7 @@ use crate::budget::{ByteBudget, Reservation};
 
 /// The handlers of a router share one limiter. Each calls [`read_body`](Self::read_body), then
 /// [`start_request`](Self::start_request), and at the end [`hold_answer`](Self::hold_answer).
+/// The body is read first, so that a slow sender does not count as a request in flight.
 pub struct RequestLimiter {
     limits: Limits,
     requests_in_flight: Semaphore,
@@ -50,7 +52,7 @@ impl RequestLimiter {
     }
 
     /// Charges a large answer to the budget until it is sent or its connection is closed.
-    /// `reservation` is that of the request's body.
+    /// `reservation` is that of the request's body, and ends up covering the larger of the two.
     pub fn hold_answer(
         &self,
         mut answer: Vec<u8>,
@@ -59,7 +61,7 @@ impl RequestLimiter {
         if answer.len() <= self.limits.uncharged_bytes {
             return Ok(answer.into());
         }
-        self.charge(&mut reservation, answer.len())?;
+        self.reserve_up_to(&mut reservation, answer.len())?;
         // The budget covers the answer's length, and not the spare capacity of its buffer.
         answer.shrink_to_fit();
         Ok(Bytes::from_owner(HeldAnswer {
@@ -71,6 +73,7 @@ impl RequestLimiter {
     async fn read_frames(&self, mut body: Body) -> Result<(Bytes, Reservation), Refusal> {
         let announced_bytes = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         self.check_size(announced_bytes)?;
+        // A block's spare room is not charged, so a block is no larger than the free allowance.
         let mut blocks = BodyBlocks::new(announced_bytes, self.limits.uncharged_bytes);
         let mut reservation = self.bytes_in_flight.empty_reservation();
         let mut received_bytes = 0;
@@ -83,7 +86,7 @@ impl RequestLimiter {
             self.check_size(received_bytes)?;
             // Bytes are charged as they arrive, so that a client cannot hold the budget merely by
             // announcing a size.
-            self.charge(&mut reservation, received_bytes)?;
+            self.reserve_up_to(&mut reservation, received_bytes)?;
             blocks.append(&data);
         }
         Ok((blocks.join(), reservation))
@@ -101,7 +104,8 @@ impl RequestLimiter {
         Ok(())
     }
 
-    fn charge(&self, reservation: &mut Reservation, bytes: usize) -> Result<(), Refusal> {
+    /// Grows the reservation to cover `bytes` in all. A reservation never shrinks.
+    fn reserve_up_to(&self, reservation: &mut Reservation, bytes: usize) -> Result<(), Refusal> {
         if reservation.grow_to(bytes.saturating_sub(self.limits.uncharged_bytes)) {
             Ok(())
         } else {
@@ -110,8 +114,8 @@ impl RequestLimiter {
     }
 }
 
-/// A body that is still arriving, in blocks of one size. The allocator can reuse such blocks,
-/// whereas many large buffers, each dropped half full, would fragment the heap.
+/// A body that is still arriving, in blocks that mostly have one size. The allocator can reuse such
+/// blocks, whereas many large buffers, each dropped half full, would fragment the heap.
 struct BodyBlocks {
     blocks: Vec<Vec<u8>>,
     block_bytes: usize,

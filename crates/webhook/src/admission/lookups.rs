@@ -9,7 +9,7 @@ use op_core::pod::{Entrypoints, ImageQuery, Pod};
 use tokio::time::Instant;
 
 use crate::cluster::pull_secrets::PullSecrets;
-use crate::registry::{Asker, Keyring, LookupError, Registry};
+use crate::registry::{Keyring, LookupContext, LookupError, Registry};
 
 const PARALLEL_LOOKUPS: usize = 16;
 /// Bounds the names that a waiting review holds.
@@ -80,14 +80,14 @@ impl EntrypointLookups {
             Ok(keyring) => (keyring, None),
             Err(error) => (Keyring::default(), Some(error)),
         };
-        let asker = Asker {
+        let context = LookupContext {
             namespace: &request.namespace,
             keyring: &keyring,
             deadline,
         };
         let mut lookups = futures::stream::iter(request.images)
             .map(|query| async move {
-                let outcome = self.registry.look_up(&query, asker).await;
+                let outcome = self.registry.look_up(&query, context).await;
                 (query.image, outcome)
             })
             .buffer_unordered(PARALLEL_LOOKUPS);

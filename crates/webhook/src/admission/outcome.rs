@@ -5,8 +5,9 @@ use op_core::patch::Patch;
 
 pub enum AdmissionOutcome {
     Injected(Patch),
+    /// The pod needs no patch, or the route `/warn` has found nothing.
     Unchanged,
-    /// The webhook `warn` has warnings about the object.
+    /// The route `/warn`, which never changes or denies an object, has found something.
     Warned,
     Skipped(SkipReason),
     Denied(Denial),
@@ -19,11 +20,11 @@ pub enum SkipReason {
     StaticPod,
     NamespaceDisabled,
     NamespaceNotOptedIn,
-    NoContainer,
+    NoContainerSelected,
 }
 
 impl AdmissionOutcome {
-    /// The value of `outcome`.
+    /// The label `outcome` in logs and metrics.
     pub fn label(&self) -> &'static str {
         match self {
             Self::Injected(_) => "injected",
@@ -34,7 +35,7 @@ impl AdmissionOutcome {
         }
     }
 
-    /// The value of `reason`, if the outcome has a reason.
+    /// The label `reason` in logs and metrics, if the outcome has a reason.
     pub fn reason_label(&self) -> Option<&'static str> {
         match self {
             Self::Injected(_) | Self::Unchanged | Self::Warned => None,
@@ -59,7 +60,7 @@ impl SkipReason {
             Self::StaticPod => "static_pod",
             Self::NamespaceDisabled => "namespace_disabled",
             Self::NamespaceNotOptedIn => "namespace_not_opted_in",
-            Self::NoContainer => "no_container",
+            Self::NoContainerSelected => "no_container",
         }
     }
 }

@@ -72,7 +72,7 @@ struct ReviewedPod<'a> {
 }
 
 impl AdmissionPolicy {
-    /// Decides for the webhook `inject`.
+    /// Decides a review on the route `/inject`, which may patch or deny a new pod.
     pub(super) fn inject(
         &self,
         request: &mut AdmissionRequest<'_, Pod<'_>>,
@@ -99,7 +99,8 @@ impl AdmissionPolicy {
         self.decide_pod(reviewed, warnings)
     }
 
-    /// Finds the warnings of the webhook `warn`. An object that cannot be read gets none.
+    /// Decides a review on the route `/warn`, which only gives warnings. An object that cannot be
+    /// read gets none.
     pub(super) fn warn(
         &self,
         request: &AdmissionRequest<'_, &RawValue>,
@@ -130,7 +131,7 @@ impl AdmissionPolicy {
         } else if metadata.annotations.get(STATUS).is_none() {
             self.warn_if_injection_was_missed(reviewed, warnings)
         } else {
-            // The webhook `inject` has seen this pod, and has given all other warnings.
+            // The route `/inject` has seen this pod, and has given all other warnings.
             Ok(())
         }
     }
@@ -263,7 +264,7 @@ impl AdmissionPolicy {
         }
         match decided {
             Ok(decision) if decision.targets.is_empty() => {
-                Ok(AdmissionOutcome::Skipped(SkipReason::NoContainer))
+                Ok(AdmissionOutcome::Skipped(SkipReason::NoContainerSelected))
             }
             Ok(decision) if decision.patch.is_empty() => Ok(AdmissionOutcome::Unchanged),
             Ok(decision) => Ok(AdmissionOutcome::Injected(decision.patch)),

@@ -65,7 +65,7 @@ pub async fn credentials(
             host = image.host,
             "cannot get registry credentials"
         );
-        LookupError::Credentials
+        LookupError::DockerConfigFailed
     })
 }
 

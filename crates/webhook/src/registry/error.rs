@@ -1,6 +1,7 @@
-//! Why a look-up failed, in words for the pod's author.
+//! Why the look-up of an image's entrypoint failed, in words for the pod's author.
 //!
-//! No message repeats what a server said, so a pod cannot use us to read from a private network.
+//! Each message follows the words "the entrypoint of image X is unknown:". No message repeats what
+//! a server said, so a pod cannot use us to read from a private network.
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LookupError {
@@ -19,7 +20,7 @@ pub enum LookupError {
     #[error("the registry has no such image; check its name and tag")]
     NotFound,
     #[error("the Docker config or its credential helper failed; see the injector's log")]
-    Credentials,
+    DockerConfigFailed,
     #[error("the registry is limiting requests; try later")]
     Throttled,
     #[error("the registry did not answer in time; try later")]
@@ -38,11 +39,12 @@ pub enum LookupError {
         "it differs between the image's architectures; \
          choose one with the node selector kubernetes.io/arch"
     )]
-    Disagreement,
+    EntrypointsDiffer,
 }
 
 impl LookupError {
     /// The message for `op-injector inject`, whose remedies are flags and not chart values.
+    /// "Above" in a message means the warning that the look-up has logged on standard error.
     pub fn for_command_line(&self) -> String {
         match self {
             Self::HostNotAllowed(host) => {
@@ -54,7 +56,7 @@ impl LookupError {
             Self::Unauthorized => {
                 "the registry refused access; check the image's name, and run `docker login`".into()
             }
-            Self::Credentials => {
+            Self::DockerConfigFailed => {
                 "your Docker config or its credential helper failed; see above".into()
             }
             Self::Unreachable => "the registry is down or cannot be reached; \
@@ -64,7 +66,8 @@ impl LookupError {
         }
     }
 
-    /// Returns whether the error says nothing about the image, so that a cached entrypoint stands.
+    /// True if the error says nothing about the image, so that a cached entrypoint may still be
+    /// used.
     pub(crate) fn is_temporary(&self) -> bool {
         matches!(
             self,
@@ -72,7 +75,7 @@ impl LookupError {
                 | Self::Slow
                 | Self::Unreachable
                 | Self::Busy
-                | Self::Credentials
+                | Self::DockerConfigFailed
                 | Self::BadReply
         )
     }

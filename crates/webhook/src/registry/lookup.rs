@@ -23,14 +23,14 @@ const DELAY_WHEN_BUSY: Duration = Duration::from_millis(100);
 
 /// Says for whom images are looked up, and how long they can wait.
 #[derive(Clone, Copy)]
-pub struct Asker<'a> {
+pub struct LookupContext<'a> {
     pub namespace: &'a str,
     /// The credentials from the pod's pull secrets.
     pub keyring: &'a Keyring,
     pub deadline: Instant,
 }
 
-pub struct Config {
+pub struct RegistryConfig {
     pub hosts: Hosts,
     pub ca_file: Option<PathBuf>,
     /// The administrator's Docker config or, on the command line, the user's own. No other config
@@ -62,7 +62,7 @@ enum CacheOutcome {
 }
 
 impl Registry {
-    pub fn new(config: Config, metrics: Arc<WebhookMetrics>) -> anyhow::Result<Arc<Self>> {
+    pub fn new(config: RegistryConfig, metrics: Arc<WebhookMetrics>) -> anyhow::Result<Arc<Self>> {
         Ok(Arc::new(Self {
             transport: RegistryTransport::new(config.hosts, config.ca_file.as_deref())?,
             docker_config: config.docker_config,
@@ -92,14 +92,14 @@ impl Registry {
     pub async fn look_up(
         self: &Arc<Self>,
         query: &ImageQuery,
-        asker: Asker<'_>,
+        context: LookupContext<'_>,
     ) -> Result<FoundEntrypoint, LookupError> {
-        let mut outcome = self.look_up_once(query, asker).await;
+        let mut outcome = self.look_up_once(query, context).await;
         while matches!(outcome, Err(LookupError::Busy))
-            && Instant::now() + 2 * DELAY_WHEN_BUSY < asker.deadline
+            && Instant::now() + 2 * DELAY_WHEN_BUSY < context.deadline
         {
             tokio::time::sleep(DELAY_WHEN_BUSY).await;
-            outcome = self.look_up_once(query, asker).await;
+            outcome = self.look_up_once(query, context).await;
         }
         let is_stale = matches!(outcome, Ok(CacheOutcome::Stale(_)));
         let (label, result) = match outcome {
@@ -118,14 +118,14 @@ impl Registry {
     async fn look_up_once(
         self: &Arc<Self>,
         query: &ImageQuery,
-        asker: Asker<'_>,
+        context: LookupContext<'_>,
     ) -> Result<CacheOutcome, LookupError> {
         let image = Image::parse(&query.image).ok_or(LookupError::BadName)?;
         let image = self.transport.hosts.locate(image)?;
-        let credentials = asker.keyring.matching(&image);
+        let credentials = context.keyring.matching(&image);
         let key = CacheKey::new(query, &credentials);
         let earlier = self.cache.get(&key);
-        let mut deadline = asker.deadline;
+        let mut deadline = context.deadline;
         if let Some(earlier) = &earlier {
             if self.cache.is_fresh(earlier, query) {
                 return Ok(CacheOutcome::Hit(earlier.clone()));
@@ -140,7 +140,7 @@ impl Registry {
             pod_credentials: credentials,
             earlier: earlier.clone(),
         };
-        let outcome = self.load(key, job, asker.namespace, deadline).await;
+        let outcome = self.load(key, job, context.namespace, deadline).await;
         match (outcome, earlier) {
             (Err(error), Some(earlier)) if error.is_temporary() => Ok(CacheOutcome::Stale(earlier)),
             (outcome, _) => outcome,

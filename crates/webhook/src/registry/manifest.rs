@@ -146,7 +146,7 @@ fn descend<'a>(
         let mut entrypoints = found.into_iter().flatten();
         let first = entrypoints.next().ok_or(LookupError::NotFound)?;
         if entrypoints.any(|other| other != first) {
-            return Err(LookupError::Disagreement);
+            return Err(LookupError::EntrypointsDiffer);
         }
         Ok(first)
     })

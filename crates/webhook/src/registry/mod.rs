@@ -17,4 +17,4 @@ mod transport;
 pub use error::LookupError;
 pub use hosts::{HostPattern, Hosts, Mirror};
 pub use keyring::Keyring;
-pub use lookup::{Asker, Config, FoundEntrypoint, Registry};
+pub use lookup::{FoundEntrypoint, LookupContext, Registry, RegistryConfig};

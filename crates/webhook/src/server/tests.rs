@@ -22,7 +22,7 @@ const NEVER: Duration = Duration::from_hours(1);
 
 fn service() -> Arc<AdmissionService> {
     let metrics = Arc::new(WebhookMetrics::default());
-    let config = registry::Config {
+    let config = registry::RegistryConfig {
         hosts: Hosts {
             allowed: vec!["none.invalid".parse().unwrap()],
             ..Hosts::default()

@@ -2,7 +2,7 @@
 
 use op_contract::diagnostic::Quoted;
 use op_contract::document::{self, Document, first_mention, is_one_reference};
-use op_contract::spec::Handling;
+use op_contract::spec::ReferenceHandling;
 use op_contract::value::Piece;
 
 use super::{CheckedContainer, Contents, Finding, key_location};
@@ -76,7 +76,7 @@ fn check_volume(
                 key,
                 content,
             };
-            let finding = if handling == Some(Handling::Render) {
+            let finding = if handling == Some(ReferenceHandling::Render) {
                 check_rendered(&file)
             } else {
                 check_unrendered(container, &file, handling)
@@ -88,7 +88,7 @@ fn check_volume(
 }
 
 /// What the container's fetch does with the volume, if a fetch looks at the volume at all.
-fn handling_of(container: &CheckedContainer<'_>, volume: &str) -> Option<Handling> {
+fn handling_of(container: &CheckedContainer<'_>, volume: &str) -> Option<ReferenceHandling> {
     let mut volumes = container.target?.volumes.iter();
     let mounted = volumes.find(|mounted| &*mounted.volume.name == volume)?;
     Some(mounted.handling)
@@ -122,7 +122,7 @@ fn check_rendered(file: &MountedFile<'_>) -> Option<Finding> {
 fn check_unrendered(
     container: &CheckedContainer<'_>,
     file: &MountedFile<'_>,
-    handling: Option<Handling>,
+    handling: Option<ReferenceHandling>,
 ) -> Option<Finding> {
     if container.wants_files_unrendered
         || !looks_meant_for_rendering(file.content)
@@ -131,7 +131,7 @@ fn check_unrendered(
         return None;
     }
     let is_whole_file = is_one_reference(file.content);
-    let stops_the_start = is_whole_file && handling == Some(Handling::Refuse);
+    let stops_the_start = is_whole_file && handling == Some(ReferenceHandling::Refuse);
     let predicate = if stops_the_start {
         "is a reference, which stops the start"
     } else if is_whole_file {

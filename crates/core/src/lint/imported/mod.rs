@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use op_contract::diagnostic::{Diagnostic, Location};
 
 use super::find_target;
-use crate::observe::{Observation, Observed};
+use crate::observe::{Observation, ObservedContainer};
 use crate::pod::imports::{Import, ImportKind};
 use crate::settings::{self, Key, Sources};
 use crate::targets::Target;
@@ -35,7 +35,7 @@ pub struct Finding {
 
 /// What the caller knows of the pod's namespace.
 #[derive(Clone, Copy)]
-pub struct Known<'a> {
+pub struct KnownNamespace<'a> {
     pub contents: &'a dyn Contents,
     /// Whether the Namespace's own settings are known. If they are not, they may define variables
     /// that seem to be missing.
@@ -44,7 +44,7 @@ pub struct Known<'a> {
 
 /// One of the pod's own containers, with the facts that several checks need.
 struct CheckedContainer<'a> {
-    observed: &'a Observed<'a>,
+    observed: &'a ObservedContainer<'a>,
     /// This is `None` if the container is not injected.
     target: Option<&'a Target<'a>>,
     /// Whether the container is likely to take a reference for the secret itself. That is so if the
@@ -59,7 +59,7 @@ pub fn about_imports(
     observation: &Observation<'_>,
     sources: &Sources<'_>,
     targets: &[Target<'_>],
-    known: Known<'_>,
+    known: KnownNamespace<'_>,
 ) -> Vec<Finding> {
     // An empty `inject` says that the pod handles references by itself.
     if targets.is_empty() && settings::inject(&observation.pod.metadata).is_some() {
@@ -112,7 +112,7 @@ fn renders_no_volume(sources: &Sources<'_>, container: &str) -> bool {
 }
 
 /// Whether the container's command calls `op read`, `op inject`, or an `op run` that is not ours.
-fn resolves_references_itself(observed: &Observed<'_>) -> bool {
+fn resolves_references_itself(observed: &ObservedContainer<'_>) -> bool {
     let words: Vec<&str> = observed
         .container
         .argv()

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use op_contract::diagnostic::{Diagnostic, Location, Quoted};
 use op_contract::expansion;
 
-use super::{Contents, Finding, Known};
+use super::{Contents, Finding, KnownNamespace};
 use crate::codes;
 use crate::lint::references::{final_env, items};
 use crate::lint::syntax::references_in;
@@ -14,7 +14,7 @@ use crate::targets::Target;
 
 /// Finds references that use a `$(VAR)` which nothing defines. The kubelet leaves that text as it
 /// is, and the reference is then malformed.
-pub(super) fn check_undefined(target: &Target<'_>, known: Known<'_>) -> Vec<Finding> {
+pub(super) fn check_undefined(target: &Target<'_>, known: KnownNamespace<'_>) -> Vec<Finding> {
     let Some(mut defined) = names_from_env_from(target, known.contents) else {
         return Vec::new();
     };

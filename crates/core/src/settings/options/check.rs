@@ -3,7 +3,7 @@
 use op_contract::diagnostic::Diagnostic;
 
 use super::invalid::InvalidValue;
-use super::parse::Parsed;
+use super::parse::OptionsOfAllModes;
 use crate::codes;
 use crate::settings::facts::ModeRule;
 use crate::settings::mode::Mode;
@@ -17,7 +17,7 @@ pub fn why_invalid(setting: Setting<'_>) -> Option<InvalidValue> {
     if setting.value.is_empty() {
         return None;
     }
-    Parsed::default().set(setting).err()
+    OptionsOfAllModes::default().set(setting).err()
 }
 
 /// Checks a setting of a namespace or of the chart before any pod inherits it.
@@ -39,7 +39,7 @@ pub fn check_default(setting: Setting<'_>) -> Result<(), Box<Diagnostic>> {
 /// Checks a command-line flag that stands for the setting `name`. An empty value is parsed like any
 /// other, because a flag has no default to cancel.
 pub fn check_value(name: &str, value: &str) -> Result<(), InvalidValue> {
-    Parsed::default().set(Setting {
+    OptionsOfAllModes::default().set(Setting {
         written: name,
         scope: None,
         name,

@@ -7,5 +7,5 @@ mod typed;
 
 pub use check::{check_default, check_value, modes_required_by, why_invalid};
 pub use invalid::InvalidValue;
-pub use parse::{DEFAULT_FILE_MODE, MAX_VALUE_BYTES, Parsed};
+pub use parse::{DEFAULT_FILE_MODE, MAX_VALUE_BYTES, OptionsOfAllModes};
 pub use typed::{Delivery, EnvAddition, EnvValue, FileOptions, Options, RunOptions};

@@ -12,7 +12,8 @@ use crate::settings::setting::{Setting, SettingSource};
 use crate::settings::table::Key;
 use crate::settings::values;
 
-/// Linux refuses to start a program that has an argument or variable of 128 KiB.
+/// Linux refuses to start a program that has an argument or variable of 128 KiB. This limit leaves
+/// room for a name or a flag in front of the value.
 pub const MAX_VALUE_BYTES: usize = 120 * 1024;
 
 pub const DEFAULT_FILE_MODE: u32 = match u32::from_str_radix(Key::FileMode.facts().default, 8) {
@@ -22,7 +23,7 @@ pub const DEFAULT_FILE_MODE: u32 = match u32::from_str_radix(Key::FileMode.facts
 
 /// The options of all modes. The mode is chosen afterwards, because a container that is already
 /// injected keeps its mode whatever the settings say.
-pub struct Parsed<'a> {
+pub struct OptionsOfAllModes<'a> {
     /// The mode that a setting asks for.
     pub mode: Option<(Mode, Setting<'a>)>,
     options: Options<'a>,
@@ -30,11 +31,12 @@ pub struct Parsed<'a> {
     files: FileOptions<'a>,
 }
 
-impl Default for Parsed<'_> {
+impl Default for OptionsOfAllModes<'_> {
     fn default() -> Self {
         Self {
             mode: None,
             options: Options {
+                // With no setting, the back end depends on what an earlier pass has chosen.
                 resolver: None,
                 version: default_of(Key::Version, values::image_tag),
                 init_first: default_of(Key::InitFirst, values::boolean),
@@ -64,7 +66,7 @@ fn default_of<T>(key: Key, parse: impl Fn(&'static str) -> Result<T, &'static st
     parse(key.facts().default).expect("each default in the table is valid")
 }
 
-impl<'a> Parsed<'a> {
+impl<'a> OptionsOfAllModes<'a> {
     /// `settings` must be sorted by name. A setting with an empty value leaves the default.
     pub fn new(container: &str, settings: &[Setting<'a>]) -> Result<Self, Denial> {
         let mut parsed = Self::default();
@@ -89,7 +91,7 @@ impl<'a> Parsed<'a> {
 
     pub(super) fn set(&mut self, setting: Setting<'a>) -> Result<(), InvalidValue> {
         let text = setting.value;
-        let word = text.trim();
+        let trimmed = text.trim();
         if text.len() > MAX_VALUE_BYTES || text.contains('\0') {
             return Err("must be at most 120 KiB, with no NUL character".into());
         }
@@ -100,26 +102,26 @@ impl<'a> Parsed<'a> {
         match key {
             // These settings are about the whole pod, and no container has an option for them.
             Key::Inject | Key::Exclude | Key::Status => {}
-            Key::Mode => self.mode = Some((word.parse::<Mode>()?, setting)),
-            Key::Resolver => self.options.resolver = Some((word.parse::<Backend>()?, setting)),
-            Key::Version => self.options.version = values::image_tag(word)?,
-            Key::InitFirst => self.options.init_first = values::boolean(word)?,
+            Key::Mode => self.mode = Some((trimmed.parse::<Mode>()?, setting)),
+            Key::Resolver => self.options.resolver = Some((trimmed.parse::<Backend>()?, setting)),
+            Key::Version => self.options.version = values::image_tag(trimmed)?,
+            Key::InitFirst => self.options.init_first = values::boolean(trimmed)?,
             Key::ServiceAccountSecret => self.add_token(SERVICE_ACCOUNT_TOKEN, setting)?,
             Key::ConnectSecret => self.add_token(CONNECT_TOKEN, setting)?,
-            Key::ConnectHost => self.add_env(CONNECT_HOST, EnvValue::Literal(word), setting),
+            Key::ConnectHost => self.add_env(CONNECT_HOST, EnvValue::Plain(trimmed), setting),
             Key::Command => self.options.command = Some(values::command(text)?),
-            Key::Env => self.add_env(env_name(setting)?, EnvValue::Literal(text), setting),
+            Key::Env => self.add_env(env_name(setting)?, EnvValue::Plain(text), setting),
             Key::Literal => self.options.literal = Some(values::name_patterns(text)?),
-            Key::Masking => self.run.masking = values::boolean(word)?,
+            Key::Masking => self.run.masking = values::boolean(trimmed)?,
             Key::EnvFile => self.run.env_files = values::paths(text)?,
             Key::File => self.add_file(setting)?,
             Key::Template => self.add_template(setting)?,
-            Key::FileMode => self.files.mode = values::file_mode(word)?,
+            Key::FileMode => self.files.mode = values::file_mode(trimmed)?,
             Key::RenderVolumes => self.files.volumes = Some(values::volume_names(text)?),
             Key::EnvFromItem => self.options.env_items = values::items(text)?,
             Key::FilesFromItem => self.files.items = values::items(text)?,
-            Key::Refresh => self.files.refresh = Some((values::interval(word)?, setting)),
-            Key::RefreshSignal => self.files.refresh_signal = Some(values::signal(word)?),
+            Key::Refresh => self.files.refresh = Some((values::interval(trimmed)?, setting)),
+            Key::RefreshSignal => self.files.refresh_signal = Some(values::signal(trimmed)?),
         }
         Ok(())
     }

@@ -44,7 +44,7 @@ pub struct EnvAddition<'a> {
 
 #[derive(Clone, Copy)]
 pub enum EnvValue<'a> {
-    Literal(&'a str),
+    Plain(&'a str),
     Secret { name: &'a str, key: &'a str },
 }
 

@@ -1,7 +1,7 @@
 //! Lists everything that a fetch must ask 1Password for.
 //!
-//! Containers that have the same credentials and proxy settings form one [`Account`]. An account
-//! asks for each value, file and item only once, however many of its containers use it.
+//! Containers that have the same credentials and proxy settings form one [`CredentialGroup`]. A
+//! group asks for each value, file and item only once, however many of its containers use it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -22,22 +22,22 @@ use super::source_volume::{SourceFile, SourceVolume};
 use super::template_env;
 
 #[derive(Default)]
-pub struct Account<'a> {
+pub struct CredentialGroup<'a> {
     /// The credentials and the proxy settings.
-    pub connection: OpEnv,
+    pub connection_env: OpEnv,
     /// One share for each container.
-    pub shares: Vec<Share<'a>>,
+    pub shares: Vec<ContainerShare<'a>>,
     /// The references in variables and inside the files of rendered volumes. One call resolves all.
     pub values: BTreeMap<&'a [u8], Origin<'a>>,
     /// The files that each take a call of their own.
     pub files: BTreeMap<FileRequest<'a>, Origin<'a>>,
     pub items: BTreeMap<&'a ItemName, ItemRequest<'a>>,
-    /// The references that stand in the files of a Secret. Messages must not show them.
+    /// The references that are in the files of a Secret. Messages must not show them.
     references_from_secrets: Vec<&'a [u8]>,
 }
 
-/// What one container gets out of its account's answers.
-pub struct Share<'a> {
+/// What one container gets out of its group's answers.
+pub struct ContainerShare<'a> {
     pub job: &'a Job,
     /// The references in the container's environment.
     pub references: BTreeSet<&'a [u8]>,
@@ -113,40 +113,40 @@ impl FileRequest<'_> {
     }
 }
 
-/// The accounts are in the order of their first containers.
-pub fn group_by_credentials(jobs: &[Job]) -> Result<Vec<Account<'_>>> {
-    let mut accounts: Vec<Account<'_>> = Vec::new();
+/// The groups are in the order of their first containers.
+pub fn group_by_credentials(jobs: &[Job]) -> Result<Vec<CredentialGroup<'_>>> {
+    let mut groups: Vec<CredentialGroup<'_>> = Vec::new();
     for job in jobs {
-        let connection = OpEnv::for_connection(&job.variables);
-        let existing = accounts
+        let connection_env = OpEnv::for_connection(&job.variables);
+        let existing = groups
             .iter()
-            .position(|account| account.connection == connection);
-        let account = match existing {
-            Some(index) => &mut accounts[index],
-            None => accounts.push_mut(Account {
-                connection,
-                ..Account::default()
+            .position(|group| group.connection_env == connection_env);
+        let group = match existing {
+            Some(index) => &mut groups[index],
+            None => groups.push_mut(CredentialGroup {
+                connection_env,
+                ..CredentialGroup::default()
             }),
         };
-        account.add(job)?;
+        group.add(job)?;
     }
-    Ok(accounts)
+    Ok(groups)
 }
 
 /// A hash of what is asked for and with which credentials. Other variables do not change it.
-pub fn fingerprint(accounts: &[Account<'_>]) -> u64 {
+pub fn fingerprint(groups: &[CredentialGroup<'_>]) -> u64 {
     let mut hasher = DefaultHasher::new();
-    for account in accounts {
-        account.connection.hash(&mut hasher);
-        account.values.keys().collect::<Vec<_>>().hash(&mut hasher);
-        account.files.keys().collect::<Vec<_>>().hash(&mut hasher);
-        account.items.keys().collect::<Vec<_>>().hash(&mut hasher);
+    for group in groups {
+        group.connection_env.hash(&mut hasher);
+        group.values.keys().collect::<Vec<_>>().hash(&mut hasher);
+        group.files.keys().collect::<Vec<_>>().hash(&mut hasher);
+        group.items.keys().collect::<Vec<_>>().hash(&mut hasher);
     }
     hasher.finish()
 }
 
-impl<'a> Account<'a> {
-    /// Every reference that the account's calls will ask for.
+impl<'a> CredentialGroup<'a> {
+    /// Every reference that the group's calls will ask for.
     pub fn references(&self) -> Vec<String> {
         let in_values = self
             .values
@@ -164,7 +164,7 @@ impl<'a> Account<'a> {
                 private.extend(variables.iter());
             }
         }
-        private.extend(self.connection.iter());
+        private.extend(self.connection_env.iter());
         for share in &self.shares {
             for (name, value) in &share.job.private_values {
                 private.push((name.as_str(), value.as_slice()));
@@ -190,7 +190,7 @@ impl<'a> Account<'a> {
             documents.push(of_volume.collect::<Result<_>>()?);
         }
         self.add_items(job);
-        self.shares.push(Share {
+        self.shares.push(ContainerShare {
             job,
             references,
             files,
