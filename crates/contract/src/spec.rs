@@ -256,10 +256,39 @@ impl ContainerSpec {
     }
 }
 
-/// The one field that a spec of any version has.
+/// The fields that say which release can work with a spec. They can be read even if a later
+/// release has changed the rest of the spec.
 #[derive(Deserialize)]
-struct Versioned {
+#[serde(rename_all = "camelCase")]
+pub struct SpecHeader {
     version: u32,
+    pod_format: Option<u32>,
+    backend: Option<String>,
+}
+
+impl SpecHeader {
+    /// Returns `None` if there is no spec, or if it is damaged.
+    pub fn from_chunks(value_of: impl Fn(&str) -> Option<Vec<u8>>) -> Option<Self> {
+        serde_json::from_slice(&join_chunks(value_of)).ok()
+    }
+
+    /// Whether the spec has a version, a pod format or a back end that this release does not know.
+    pub fn is_of_later_release(&self) -> bool {
+        let has_unknown_backend = self
+            .backend
+            .as_ref()
+            .is_some_and(|name| name.parse::<Backend>().is_err());
+        self.version > VERSION_WITH_REFRESH
+            || self.pod_format.is_some_and(|format| format > POD_FORMAT)
+            || has_unknown_backend
+    }
+}
+
+fn join_chunks(value_of: impl Fn(&str) -> Option<Vec<u8>>) -> Vec<u8> {
+    (0..)
+        .map_while(|index| value_of(&chunk_name(index)))
+        .flatten()
+        .collect()
 }
 
 impl FetchSpec {
@@ -299,15 +328,12 @@ impl FetchSpec {
 
     /// Reads the spec from the variables that `value_of` looks up. Returns `None` if there is none.
     pub fn from_chunks(value_of: impl Fn(&str) -> Option<Vec<u8>>) -> Result<Option<Self>> {
-        let json: Vec<u8> = (0..)
-            .map_while(|index| value_of(&chunk_name(index)))
-            .flatten()
-            .collect();
+        let json = join_chunks(value_of);
         if json.is_empty() {
             return Ok(None);
         }
         // The version is read by itself, so that a newer spec is not reported as a damaged one.
-        let Versioned { version } = serde_json::from_slice(&json).context(DAMAGED)?;
+        let SpecHeader { version, .. } = serde_json::from_slice(&json).context(DAMAGED)?;
         ensure!(
             (FIRST_VERSION..=VERSION_WITH_REFRESH).contains(&version),
             "the fetch spec has version {version}, which this op-launch does not know; \

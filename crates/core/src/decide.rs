@@ -90,8 +90,9 @@ impl FormatSteps {
                 build_target: targets::build_target,
                 add_helpers: plan::add_helpers,
             }),
-            PodFormat::Later(number) => {
-                let cause = format!("a later release has injected the pod, in format {number}");
+            PodFormat::Later => {
+                let cause =
+                    "a later release has injected the pod, in a format that this one does not know";
                 let diagnostic = Diagnostic::new(codes::ALREADY_INJECTED, cause)
                     .with_remedy("create the pod from its original manifest");
                 Err(DenialReason::Conflict.deny(diagnostic))

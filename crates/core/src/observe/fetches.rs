@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use op_contract::backend::Backend;
 use op_contract::expansion::unescape;
-use op_contract::spec::{CopyName, FetchSpec};
+use op_contract::spec::{CopyName, FetchSpec, SpecHeader, chunk_name};
 
 use super::containers::{Containers, ObservedContainer};
 use super::{earlier_settings, role};
@@ -19,23 +19,36 @@ struct Fetch<'a> {
 
 /// The fetch spec in a helper's env. Returns `None` if the spec is lost or damaged.
 pub fn read_spec(helper: &Container<'_>) -> Option<FetchSpec> {
+    FetchSpec::from_chunks(variable_reader(helper)).ok()?
+}
+
+/// Whether a later release has written the container's fetch spec. Such a spec may be unreadable,
+/// but it is not damaged, and must not be replaced.
+pub(super) fn has_spec_of_later_release(container: &Container<'_>) -> bool {
+    let first_chunk = chunk_name(0);
+    container.env.iter().any(|entry| *entry.name == first_chunk)
+        && SpecHeader::from_chunks(variable_reader(container))
+            .is_some_and(|header| header.is_of_later_release())
+}
+
+/// Returns a function that gives the value of one of the helper's variables, as its process sees
+/// it.
+fn variable_reader<'a>(helper: &'a Container<'_>) -> impl Fn(&str) -> Option<Vec<u8>> + 'a {
     let env: BTreeMap<&str, &str> = helper
         .env
         .iter()
         .map(|entry| (&*entry.name, entry.value()))
         .collect();
-    FetchSpec::from_chunks(|name| Some(unescape(env.get(name)?).into_bytes())).ok()?
+    move |name| Some(unescape(env.get(name)?).into_bytes())
 }
 
 /// Gives each container its fetch, that fetch's copies of its env, and its earlier settings.
-/// Returns the highest pod format that a fetch has recorded.
 ///
 /// A damaged copy of a pod may have lost any one link between a container and its fetch. So the
 /// copies of the env are tried first, then the mount of the secrets volume, then the fetch's name.
-pub(super) fn link_to_fetches<'a>(containers: &mut Containers<'a>) -> Option<u32> {
+pub(super) fn link_to_fetches<'a>(containers: &mut Containers<'a>) {
     let mut fetch_by_name: BTreeMap<&str, Fetch<'a>> = BTreeMap::new();
     let mut fetch_by_volume: BTreeMap<&str, Fetch<'a>> = BTreeMap::new();
-    let mut recorded_format = None;
     for (name, container) in containers.fetches_by_name() {
         let spec = read_spec(container);
         let fetch = Fetch {
@@ -43,7 +56,6 @@ pub(super) fn link_to_fetches<'a>(containers: &mut Containers<'a>) -> Option<u32
             backend: backend_of(container, spec.as_ref()),
         };
         if let Some(spec) = spec {
-            recorded_format = recorded_format.max(spec.pod_format);
             for served in spec.containers {
                 let name = served.name.clone();
                 containers
@@ -58,7 +70,7 @@ pub(super) fn link_to_fetches<'a>(containers: &mut Containers<'a>) -> Option<u32
         }
     }
     if fetch_by_name.is_empty() {
-        return None;
+        return;
     }
 
     for (name, index) in &containers.index_by_name {
@@ -73,7 +85,6 @@ pub(super) fn link_to_fetches<'a>(containers: &mut Containers<'a>) -> Option<u32
             link(app, *fetch);
         }
     }
-    recorded_format
 }
 
 /// If the spec is lost, or is of 0.2.0 and records no back end, the fetch's command tells.

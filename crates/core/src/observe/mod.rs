@@ -13,10 +13,10 @@ pub mod wrapper;
 
 use std::collections::BTreeMap;
 
-use op_contract::spec::{POD_FORMAT, chunk_name};
+use op_contract::spec::chunk_name;
 
 use crate::names::WORK_VOLUME;
-use crate::pod::{Container, Pod};
+use crate::pod::{Container, ContainerIndex, Pod};
 use crate::settings::{Defaults, Setting, SettingSource};
 use containers::Containers;
 
@@ -33,8 +33,8 @@ pub enum PodFormat {
     V1,
     /// Containers share a fetch, which a fetch spec instructs. New pods get this format.
     V2,
-    /// A later release has recorded this number in the pod.
-    Later(u32),
+    /// A later release has injected the pod, in a way that this release does not know.
+    Later,
 }
 
 pub struct Observation<'a> {
@@ -54,9 +54,11 @@ impl<'a> Observation<'a> {
             format_1::link_to_fetches(&mut containers);
             PodFormat::V1
         } else {
-            match fetches::link_to_fetches(&mut containers) {
-                Some(recorded) if recorded > POD_FORMAT => PodFormat::Later(recorded),
-                _ => PodFormat::V2,
+            fetches::link_to_fetches(&mut containers);
+            if is_of_later_release(&containers.all) {
+                PodFormat::Later
+            } else {
+                PodFormat::V2
             }
         };
         if containers
@@ -113,6 +115,14 @@ impl<'a> Observation<'a> {
             .iter()
             .filter(|observed| observed.role.is_none())
     }
+}
+
+/// Every init container is examined, because a later release may give its helpers other commands.
+fn is_of_later_release(containers: &[ObservedContainer<'_>]) -> bool {
+    containers
+        .iter()
+        .filter(|observed| matches!(observed.place, ContainerIndex::Init(_)))
+        .any(|observed| fetches::has_spec_of_later_release(observed.container))
 }
 
 /// A pod of format 1 does not record its format. It has helpers that run `op-launch`, and no sign

@@ -74,13 +74,25 @@ fn a_fetch_that_lost_its_spec_gets_a_spec_with_the_record() {
 }
 
 #[test]
-fn a_pod_of_a_later_format_is_denied() {
+fn a_pod_of_a_later_release_is_denied() {
     let injector = TestInjector::new(&[]);
     let injected = injector.inject(&pod(WITH_CONNECT, ONE_APP)).to_string();
-    let later = injected.replace(r#"\"podFormat\":2"#, r#"\"podFormat\":3"#);
-    assert_eq!(
-        injector.denial(&serde_json::from_str(&later).unwrap()),
-        "a later release has injected the pod, in format 3; \
-         create the pod from its original manifest"
-    );
+    for (ours, theirs) in [
+        (r#"\"podFormat\":2"#, r#"\"podFormat\":3"#),
+        (r#"\"backend\":\"op\""#, r#"\"backend\":\"other\""#),
+        (r#"{\"version\":1"#, r#"{\"version\":99"#),
+        (
+            r#"\"podFormat\":2,\"backend\":\"op\",\"containers\""#,
+            r#"\"podFormat\":3,\"renamed\""#,
+        ),
+    ] {
+        assert!(injected.contains(ours), "{injected}");
+        let later = serde_json::from_str(&injected.replace(ours, theirs)).unwrap();
+        assert_eq!(
+            injector.denial(&later),
+            "a later release has injected the pod, in a format that this one does not know; \
+             create the pod from its original manifest",
+            "{theirs}"
+        );
+    }
 }
