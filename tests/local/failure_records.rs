@@ -61,6 +61,16 @@ fn a_fetch_that_is_pausing_records_the_failure_that_made_it_pause() {
 }
 
 #[test]
+fn the_notes_of_a_failed_fetch_reach_the_pods_status() {
+    let app = AppPod::new(&[TOKEN], &[("template.t", "{{ op://v/missing$NOPE/f }}")]);
+    app.fetch().failure();
+    assert_mentions(
+        &app.termination_message(),
+        &["cannot fetch file t", "note: template t uses $NOPE"],
+    );
+}
+
+#[test]
 fn a_fetch_refuses_a_spec_for_another_back_end() {
     let mut app = AppPod::new(&[("A", "op://v/i/f"), TOKEN], &[]);
     app.replace_in_fetch_spec(r#""backend":"op""#, r#""backend":"connect""#);

@@ -30,14 +30,19 @@ pub fn log_failure(prefix: &str, failure: &Failure) {
     eprintln!("{}\n{prefix}{}", record_of(failure), failure.message);
 }
 
-/// The message and then the record. The message comes first, because the kubelet keeps only the
-/// start of each termination message if the pod has many containers.
-pub fn termination_message(prefix: &str, failure: &Failure) -> String {
-    let message = format!("{prefix}{}", failure.message);
+/// The message, then the notes, then the record. A note often explains the failure.
+///
+/// If the pod has many containers, the kubelet keeps only the start of each termination message. So
+/// the message comes first, and text that does not fit is cut from the end of the notes.
+pub fn termination_message(notes: &[String], prefix: &str, failure: &Failure) -> String {
+    let mut text = format!("{prefix}{}", failure.message);
+    for note in notes {
+        text.extend(["\n", note]);
+    }
     let record = record_of(failure);
     let room = MAX_TERMINATION_MESSAGE_BYTES.saturating_sub(record.len() + "\n\n".len());
-    let message = &message[..message.floor_char_boundary(room)];
-    format!("{message}\n{record}\n")
+    text.truncate(text.floor_char_boundary(room));
+    format!("{text}\n{record}\n")
 }
 
 fn record_of(failure: &Failure) -> String {
@@ -71,7 +76,7 @@ mod tests {
     fn a_long_termination_message_keeps_its_start_and_its_record() {
         let error = anyhow!("start {}", "é".repeat(5000));
         let failure = to_failure(&error, FETCH_FAILED);
-        let text = termination_message("op-launch: ", &failure);
+        let text = termination_message(&["note: lost".into()], "op-launch: ", &failure);
         assert!((4090..=4096).contains(&text.len()), "{}", text.len());
         assert!(text.starts_with("op-launch: start éé"));
         assert_eq!(

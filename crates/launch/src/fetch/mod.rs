@@ -70,8 +70,9 @@ pub fn main(program: &FetchProgram, arguments: &[OsString]) -> ExitCode {
     } else {
         eprintln!("{prefix}{failure}");
         if let Some(path) = &flags.termination_log {
+            let text = report::termination_message(&notes::written(), prefix, &failure);
             // If this fails, the kubelet takes the end of the log as the termination message.
-            std::fs::write(path, report::termination_message(prefix, &failure)).ok();
+            std::fs::write(path, text).ok();
         }
     }
     ExitCode::FAILURE

@@ -1,7 +1,6 @@
 //! Notes, which are lines in the fetch's log about something that it has left as it was. A note may
 //! name a file or a variable, and never shows a value.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
@@ -10,7 +9,7 @@ use op_contract::op_error::NOTE;
 
 const MAX_NOTES: usize = 30;
 
-static WRITTEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+static WRITTEN: Mutex<Vec<String>> = Mutex::new(Vec::new());
 static IS_SILENCED: AtomicBool = AtomicBool::new(false);
 
 /// Turns notes off. Each round of the sidecar would otherwise repeat the notes of the first fetch.
@@ -24,13 +23,23 @@ pub fn note(message: impl Display) {
     if IS_SILENCED.load(Relaxed) || written.len() > MAX_NOTES {
         return;
     }
-    let line = message.to_string().replace(char::is_control, " ");
-    if !written.insert(line.clone()) {
+    let line = format!("{NOTE}{message}").replace(char::is_control, " ");
+    if written.contains(&line) {
         return;
     }
-    if written.len() > MAX_NOTES {
-        eprintln!("{NOTE}more notes are left out");
+    let line = if written.len() == MAX_NOTES {
+        format!("{NOTE}more notes are left out")
     } else {
-        eprintln!("{NOTE}{line}");
-    }
+        line
+    };
+    eprintln!("{line}");
+    written.push(line);
+}
+
+/// The lines that have been written so far, in their order.
+pub fn written() -> Vec<String> {
+    WRITTEN
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .clone()
 }
