@@ -17,6 +17,7 @@ const FETCH: &str = "op-fetch-app";
 const PODS: &str = "/api/v1/namespaces/shop/pods";
 const SERVICE_ACCOUNT: &str = "--service-account-secret=op";
 const CONNECT: &str = "--resolver=connect --connect-secret=op --connect-host=http://localhost";
+const ONE_APP: &str = "containers: [{name: app, command: [/app]}]";
 const WITH_SERVICE_ACCOUNT: &str = "inject: app, mode: isolated, service-account-secret: op";
 
 /// How one container behaves in each pod of one mode. Every other container succeeds.
@@ -158,7 +159,11 @@ fn report(arguments: &str, script: Script, pod: Value) -> Vec<Value> {
 /// The code and the message of the one fault that `check` finds in the pod's containers.
 #[track_caller]
 fn check(settings: &str, script: Script) -> (Value, Value) {
-    let pod = admit(&pod(settings, "containers: [{name: app, command: [/app]}]"));
+    check_pod(admit(&pod(settings, ONE_APP)), script)
+}
+
+#[track_caller]
+fn check_pod(pod: Value, script: Script) -> (Value, Value) {
     let mut rows = report("check web", script, pod);
     rows.retain(|row| row["check"] == "container" && row["status"] == "fault");
     let [fault] = &rows[..] else {
@@ -182,13 +187,18 @@ fn verify(flags: &str, script: Script) -> (Value, Value) {
 fn check_shows_a_fetch_s_message_with_the_code_of_its_record_or_of_its_older_words() {
     let older = "op-launch: cannot fetch variable A: the vault has no such item; check its name";
     let later = Diagnostic::new(Code::new("of-a-later-release"), "other words");
-    for (message, failure, code) in [
-        (older, None, "no-such-item"),
-        (older, Some(later), "of-a-later-release"),
-        ("killed", None, "container-failed"),
+    let new_pod = admit(&pod(WITH_SERVICE_ACCOUNT, ONE_APP));
+    let recorded_fields = r#"\"podFormat\":2,\"backend\":\"op\","#;
+    let pod_of_0_2_0 = yaml(&new_pod.to_string().replace(recorded_fields, ""));
+    for (pod, message, failure, code) in [
+        (&pod_of_0_2_0, older, None, "no-such-item"),
+        (&new_pod, older, Some(later), "of-a-later-release"),
+        // The kubelet has cut the record off, and a current message is never taken apart.
+        (&new_pod, older, None, "container-failed"),
+        (&new_pod, "killed", None, "container-failed"),
     ] {
         let (found_code, found_message) =
-            check(WITH_SERVICE_ACCOUNT, Script::failed_fetch(message, failure));
+            check_pod(pod.clone(), Script::failed_fetch(message, failure));
         assert_eq!(found_code, code);
         assert_eq!(
             found_message,

@@ -39,7 +39,7 @@ pub async fn check(
             continue;
         };
         let assessment = match observed.role {
-            Some(role) => assess_helper(role, status, SystemTime::now()),
+            Some(role) => assess_helper(role, writes_records(observed), status, SystemTime::now()),
             None if observed.was_injected() => assess_app(context, pod, observed, status).await,
             None => None,
         };
@@ -56,11 +56,12 @@ pub async fn check(
 /// Returns `None` if there is nothing to say about the helper.
 fn assess_helper(
     role: HelperRole,
+    writes_records: bool,
     status: &ContainerStatus,
     now: SystemTime,
 ) -> Option<ReportEntry> {
     let name = &status.name;
-    if let Some((code, message)) = helper_failure(role, status) {
+    if let Some((code, message)) = helper_failure(role, writes_records, status) {
         let cause = format!("init container \"{name}\" fails: {message}");
         return Some(ReportEntry::finding(
             RowStatus::Fault,
@@ -86,19 +87,33 @@ fn assess_helper(
 }
 
 /// The code and the message for people, if the helper has failed or cannot start.
-fn helper_failure(role: HelperRole, status: &ContainerStatus) -> Option<(Code, String)> {
+fn helper_failure(
+    role: HelperRole,
+    writes_records: bool,
+    status: &ContainerStatus,
+) -> Option<(Code, String)> {
     // The kubelet stops a sidecar when its pod ends, which is no failure.
     let was_stopped = role == HelperRole::Refresh && pod_status::is_terminated(status);
     if !was_stopped
         && let Some(exit) = failed_exit(status)
         && let Some(output) = exit.message.as_ref().or(exit.reason.as_ref())
     {
-        let code = pod_output::helper_failure(output)
-            .map_or(codes::CONTAINER_FAILED, |failure| failure.code);
+        // In a pod with very many containers, the kubelet may have cut the record off.
+        let failure = if writes_records {
+            pod_output::recorded_failure(output)
+        } else {
+            pod_output::helper_failure(output)
+        };
+        let code = failure.map_or(codes::CONTAINER_FAILED, |failure| failure.code);
         return Some((code, pod_output::message_for_people(output)));
     }
     let message = waiting_message(status)?;
     Some((waiting_code(status), message.trim().to_owned()))
+}
+
+/// The releases that record a pod's format also write records, and their words must not be read.
+fn writes_records(helper: &ObservedContainer<'_>) -> bool {
+    op_core::observe::read_spec(helper.container).is_some_and(|spec| spec.pod_format.is_some())
 }
 
 fn waiting_code(status: &ContainerStatus) -> Code {
@@ -227,6 +242,7 @@ mod tests {
         let status = serde_json::from_value(json!({"name": "helper", "state": state})).unwrap();
         assess_helper(
             role,
+            true,
             &status,
             UNIX_EPOCH + Duration::from_secs(seconds_since_epoch),
         )

@@ -1,6 +1,5 @@
 //! Reads the messages of releases 0.1.0 and 0.2.0, which write no records. A pod keeps its image
-//! for life, so such pods may still run. A message whose record the kubelet has cut off comes here
-//! too.
+//! for life, so such pods may still run.
 //!
 //! This is the only module that takes our own sentences apart. Each phrase is a literal of those
 //! releases, and must stay as it is when a current message is reworded.
