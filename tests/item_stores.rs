@@ -130,6 +130,9 @@ fn both_stores_give_the_same_answers() {
         let content = store.attachment(&shop, &item.id, &item.files[0], AMPLE);
         assert_eq!(content.unwrap(), [0x00, 0xff, 0x0a]);
 
+        let error = store.item_versions(&id_of("absent"), AMPLE).err().unwrap();
+        assert_eq!(error.diagnostic().code, codes::NO_SUCH_VAULT);
+        assert!(error.is_about_a_reference());
         for title in ["old", "absent"] {
             let error = password(&*store, title, AMPLE).unwrap_err();
             assert_eq!(error.diagnostic().code, codes::NO_SUCH_ITEM, "{title}");
@@ -191,20 +194,19 @@ fn an_id_never_becomes_a_path_or_a_flag_and_an_error_never_shows_the_token() {
     }
 }
 
-/// One daemon stays in `op`'s process group but clears its environment. The other daemon keeps its
-/// environment, but starts a session of its own.
 #[cfg(target_os = "linux")]
 #[test]
-fn a_call_of_op_removes_its_own_daemons_and_folder_and_spares_other_processes() {
+fn the_daemons_and_the_folder_of_a_call_are_removed_and_other_processes_are_spared() {
     let folder = tempfile::tempdir().unwrap();
     let notes = folder.path().display();
+    // The hidden daemon has a session of its own, no environment, and a child.
     let script = format!(
         r#"#!/bin/sh
         echo "$HOME" >{notes}/home
-        env -i sleep 60 &
-        echo $! >{notes}/in-group
-        setsid sh -c 'echo $$ >{notes}/in-session; kill -STOP $$' &
-        until [ -s {notes}/in-session ]; do sleep 0.01; done
+        cut -d' ' -f5 /proc/$$/stat /proc/$PPID/stat >{notes}/process-groups
+        sh -c 'echo $$ >{notes}/plain; kill -STOP $$' &
+        env -i setsid sh -c 'sleep 60 & echo $! >{notes}/child; echo $$ >{notes}/hidden; wait' &
+        until [ -s {notes}/plain ] && [ -s {notes}/hidden ]; do sleep 0.01; done
         exec {} "$@"
         "#,
         OP.display()
@@ -220,18 +222,27 @@ fn a_call_of_op_removes_its_own_daemons_and_folder_and_spares_other_processes() 
 
     let server = Connect::start("127.0.0.1", &account());
     let vaults = op_store(&program, &server, "test-t0ken").vaults(AMPLE);
-    let has_bystander_ended = bystander.try_wait().unwrap().is_some();
+    assert_eq!(vaults.unwrap().len(), 1);
+    assert!(!exists(folder.path(), "home", "/"));
+    assert!(!exists(folder.path(), "plain", "/proc"));
+    // While a call of another test is running, the hidden daemon could be that call's.
+    let store = op_store(&OP, &server, "test-t0ken");
+    until("the hidden daemon to be ended", || {
+        store.vaults(AMPLE).unwrap();
+        !exists(folder.path(), "hidden", "/proc") && !exists(folder.path(), "child", "/proc")
+    });
+
+    assert!(bystander.try_wait().unwrap().is_none());
     bystander.kill().unwrap();
     bystander.wait().unwrap();
+    // Ctrl-C reaches `op` only if it stays in our process group.
+    let groups = fs::read_to_string(folder.path().join("process-groups")).unwrap();
+    let (of_op, ours) = groups.trim().split_once('\n').unwrap();
+    assert_eq!(of_op, ours);
+}
 
-    assert_eq!(vaults.unwrap().len(), 1);
-    assert!(!has_bystander_ended);
-    for (note, parent) in [
-        ("in-group", "/proc"),
-        ("in-session", "/proc"),
-        ("home", "/"),
-    ] {
-        let name = fs::read_to_string(folder.path().join(note)).unwrap();
-        assert!(!Path::new(parent).join(name.trim()).exists(), "{note}");
-    }
+/// Whether `parent` has the entry whose name the file `note` holds.
+fn exists(notes: &Path, note: &str, parent: &str) -> bool {
+    let name = fs::read_to_string(notes.join(note)).unwrap();
+    Path::new(parent).join(name.trim()).exists()
 }

@@ -99,7 +99,7 @@ impl StoreError {
         )
     }
 
-    pub fn is_token_refused(&self) -> bool {
+    pub(super) fn is_token_refused_by_connect(&self) -> bool {
         matches!(self.without_proxy(), Self::TokenRefused)
     }
 

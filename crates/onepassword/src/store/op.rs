@@ -1,7 +1,6 @@
 //! The item store of a service account, which only the `op` CLI can use.
 
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -12,7 +11,6 @@ use op_contract::op_error::OpErrorKind;
 use op_contract::paths::WORK_DIR;
 use op_contract::records::{File, Item, ListedItem, Summary, is_id};
 use op_contract::reference::SCHEME;
-use rustix::process::Pid;
 use serde::de::DeserializeOwned;
 
 use super::error::{NameKind, StoreError};
@@ -22,8 +20,8 @@ use crate::error::{PrivateValue, ReadError};
 use crate::op::{OpCli, home, orphans};
 use crate::op_env::OpEnv;
 
-/// Each call runs one `op`, in a folder and a process group of its own. The call removes both
-/// before it returns.
+/// Each call runs one `op`, in a folder of its own. Before the call returns, it removes that
+/// folder, and ends any daemon that its `op` has started.
 pub struct OpStore {
     program: PathBuf,
     connection_env: OpEnv,
@@ -56,9 +54,10 @@ impl OpStore {
         };
         home::make_op_folder(&op.folder)?;
 
-        let mut child = op.spawn(build(&op)?.process_group(0))?;
+        let mut command = build(&op)?;
+        let mut child = orphans::start_call(|| op.spawn(&mut command))?;
         let outcome = op.wait(&mut child);
-        orphans::end_those_of_call(Pid::from_child(&child), &op.config_folder());
+        orphans::end_call(&child, &self.program, &op.config_folder());
         outcome?;
         Ok(op.take_output()?)
     }
@@ -75,7 +74,7 @@ impl OpStore {
     ) -> Result<Vec<T>, StoreError> {
         self.json(arguments, timeout)
             .and_then(|json| decode_list(&json))
-            .map_err(|error| self.redact(&error))
+            .map_err(|error| self.classify(&error))
     }
 
     fn list_items<T: DeserializeOwned>(

@@ -49,7 +49,7 @@ impl Retries {
             let is_first_call = !self.has_made_a_call.swap(true, Relaxed);
             match attempt(self.timeout) {
                 // Old servers answer their very first request with 401.
-                Err(error) if is_first_call && error.is_token_refused() => {
+                Err(error) if is_first_call && error.is_token_refused_by_connect() => {
                     std::thread::sleep(self.timeout / 30);
                 }
                 Err(error) if error.is_transient() && self.has_time_for(pause) => {
