@@ -19,7 +19,7 @@ fn check(namespace: &Namespace, subject: &str) -> Ran {
     )
 }
 
-/// The faults, once one of them says `cause`.
+/// Waits until `check` reports a fault that mentions `cause`, and returns all the faults.
 #[track_caller]
 fn await_faults(namespace: &Namespace, subject: &str, cause: &str) -> String {
     let ran = eventually(&format!("a fault that says {cause:?}"), || {
@@ -169,7 +169,7 @@ fn a_workload_is_judged_by_its_pods_and_by_the_one_that_it_would_make_next() {
         &["the kind must be one of"],
     );
 
-    // The running pods are sound, and their successors are not.
+    // The running pods are healthy, but the next pods of these workloads would be broken.
     namespace.change(&json!({"annotations": {key("mode"): "run"}}));
     let pod = kubectl("get pods -n broken-workloads -l app=api -o name").ok();
     for subject in ["deploy/api", pod.trim(), "lone", ""] {

@@ -192,7 +192,8 @@ fn it_recovers_by_itself_and_may_change_nothing_but_the_bundle() {
         );
     }
 
-    // As after a cluster was off: the Secret and the bundle hold only an expired CA.
+    // The Secret and the bundle hold only an expired CA, as they would after a cluster was off for
+    // long.
     install.scale(0);
     write(Some(include_str!("../stored/ca-secret-v1.json")));
     let expired = stored_cas(&install);

@@ -28,7 +28,7 @@ fn with_quota(name: &str, memory: &str) -> Namespace {
     namespace
 }
 
-/// Its containers run `/show` as [`UID`], each with that memory limit.
+/// A pod whose containers run `/show` as [`UID`], each with the given memory limit.
 fn small(
     name: &str,
     connect: &Connect,

@@ -11,7 +11,8 @@ use crate::harness::namespace::{Namespace, RESTRICTED, is_injected, one_shot_pod
 use crate::harness::{NODE, REGISTRY, api, cluster_command, path_from_env};
 use crate::support::{assert_mentions, key, until, yaml};
 
-/// The cluster's images again, for `user` with the password `pass`.
+/// A second registry with the cluster's images, which demands the login `user` with the password
+/// `pass`.
 struct PrivateRegistry(Child);
 
 impl PrivateRegistry {
@@ -58,7 +59,8 @@ impl Drop for PrivateRegistry {
 #[test]
 fn the_apps_argv_is_the_same_with_and_without_injection() {
     let namespace = MAIN.namespace("argv");
-    // None, the exec form and the shell form. The last two hold what the kubelet would expand.
+    // An image may have no such field, the exec form or the shell form. Both forms hold text that
+    // the kubelet would expand in a pod's command.
     let forms = |flag: &str, mark: &str| {
         let shell = format!("--{flag}=/bin/sh,-c,/show {mark} '$$ $(date)' $0 $@");
         [

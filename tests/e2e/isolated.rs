@@ -211,7 +211,7 @@ fn signals_and_the_exit_code_are_the_apps_own() {
         until("the trap", || {
             namespace.log("signals", "app") == "trapping\n"
         });
-        // The container may end before this does, so its own result means nothing.
+        // The container may end before this command does, so the command's result means nothing.
         kubectl(&format!(
             "exec -n {} signals -c app -- kill -USR1 1",
             namespace.name

@@ -16,7 +16,7 @@ fn restricted(name: &str) -> Namespace {
     namespace
 }
 
-/// As an install with that `init.runAsUser` leaves it.
+/// The pod as an install would inject it whose `init.runAsUser` is `init_uid`.
 fn injected_with(init_uid: &str, pod: &Value) -> Value {
     let flags = format!("--init-run-as-user={init_uid} --init-image={REGISTRY}/op-injector:dev");
     let printed = op_injector(

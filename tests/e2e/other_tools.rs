@@ -101,7 +101,8 @@ fn a_restored_pod_runs_with_fresh_secrets() {
         let mounts: Value = ours
             .map(|name| json!({"name": name, "mountPath": format!("/restores/{name}")}))
             .collect();
-        // As a backup has them: each file with its owner, and out of date.
+        // A backup tool restores our files with their owners, and with contents that are out of
+        // date.
         let script = "cd /restores; for file in op-bin/op op-bin/op-launch op-fetch-work/passwd op-secrets-app/..values; do \
             [ -d `dirname $file` ] || continue; echo stale >$file; chown 1000 $file; chmod 755 $file; done; chown 999 op-secrets-app/..values; true";
         let restore = json!({"name": "restore-wait", "image": APP, "command": ["sh", "-c", script], "volumeMounts": mounts});

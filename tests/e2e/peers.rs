@@ -19,7 +19,7 @@ fn peer(name: &str) -> Command {
     command
 }
 
-/// The folder has the value as `f`.
+/// Fetches the reference, and returns a folder that has the value in the file `f`.
 fn fetch(connect: &Connect, reference: &str) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     let mut command = Command::new(path_from_env("ROOTFS").join("op-injector"));
@@ -86,7 +86,7 @@ fn the_vendors_client_reads_from_the_double_what_we_do() {
     }
 }
 
-/// As 1Password writes it: version 2, with the public key under an explicit tag.
+/// Encodes a key as 1Password does: PKCS#8 version 2, with the public key under an explicit tag.
 fn in_1passwords_form(private: &str, public: &[u8]) -> String {
     let der = pem::parse(private).unwrap().into_contents();
     let parts = [

@@ -46,7 +46,7 @@ fn apply(namespace: &Namespace, manifests: &str) {
     applied.ok();
 }
 
-/// Its address.
+/// Waits until the app's pod is ready, and returns the pod's address.
 fn await_pod(namespace: &Namespace, app: &str) -> String {
     eventually(&format!("{app} to be ready"), || {
         let pods = api::get(&namespace.path(&format!("pods?labelSelector=app%3D{app}")));

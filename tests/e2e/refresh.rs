@@ -21,7 +21,7 @@ fn fixture(name: &str) -> RotationFixture {
     fixture
 }
 
-/// It is named after its resolver.
+/// A pod with a refreshed file. The pod is named after its resolver.
 fn pod(resolver: &str, settings: &str, script: &str) -> Value {
     let settings =
         format!("inject: app, mode: files, resolver: {resolver}, refresh: 5s, {settings}");

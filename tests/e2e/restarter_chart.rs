@@ -9,7 +9,7 @@ use crate::harness::{NODE, REGISTRY, api, kubectl, kubectl_with_input, op_inject
 use crate::support::connect::Connect;
 use crate::support::{assert_mentions, eventually, key, until, yaml};
 
-/// What `check` says of the restarter, once it says `text`.
+/// Waits until a row of `check` about the restarter mentions `text`, and returns that row.
 fn await_check(install: &Install, text: &str) -> Value {
     eventually(&format!("check to say {text:?}"), || {
         let report = yaml(&op_injector(&format!("check -o json --name {}", install.name), "").out);
@@ -146,7 +146,7 @@ fn with_a_service_account_it_runs_op_and_leaves_half_of_the_quota() {
     let account = Connect::start(NODE, &json!([vault("by-account", &["x"])]));
     account.state().daily_limit = 10_000_000;
     let proxy = json!([{"name": "HTTPS_PROXY", "value": account.url}]);
-    // In every namespace, it would finish the other tests' rollouts.
+    // A restarter that watched every namespace would interfere with the other tests' rollouts.
     let restarter = json!({"enabled": true, "serviceAccountSecret": "op", "interval": "2s", "customEnvVars": proxy,
         "namespaces": ["by-account-apps"]});
     let install = Install::prepare("by-account", "injector: {replicas: 1}");

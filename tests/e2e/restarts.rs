@@ -194,7 +194,7 @@ fn a_change_waits_out_an_outage_and_a_missing_item() {
         &["cannot tell"],
     );
 
-    // Made again under its title, it has another id and a lower version.
+    // The item is made again under its title, so it has another id and a lower version.
     let again = json!({"title": "x", "id": id_of("again"), "version": 1, "tags": ["operator.1password.io:ignore-secret"]});
     json_patch::merge(fixture.connect.state().edit("gone", &[("f", "3")]), &again);
     restarter.await_polls();
@@ -364,11 +364,11 @@ fn a_connect_server_that_lags_causes_no_needless_rollout_and_hides_no_change() {
     restarter.await_polls();
     assert_eq!(fixture.rollouts("a"), 0);
 
-    // The pod's is behind the restarter's.
+    // The pod's server is behind the restarter's server.
     own.state().edit("x", &[]);
     fixture.await_stuck("a", "Connect lags");
 
-    // Both were behind when a pod with no version in its receipt fetched.
+    // Both servers were behind during the fetch of a pod whose receipt has no version.
     fixture.change("y", "2");
     own.state().edit("y", &[])["updatedAt"] = "2026-01-02T03:04:06Z".into();
     fixture.await_value("by-op", "2");
@@ -376,7 +376,7 @@ fn a_connect_server_that_lags_causes_no_needless_rollout_and_hides_no_change() {
     assert_eq!((fixture.rollouts("a"), fixture.rollouts("by-op")), (1, 1));
 }
 
-/// It is not injected, but looks so.
+/// A workload that is not injected, and whose own init container writes a forged receipt.
 fn forging(name: &str, receipt: &str) -> Value {
     let spec =
         "initContainers: [{name: op-fetch-app, command: [sh, -c, 'printf \"$R\" >/dev/termination-log', /op/bin]}],

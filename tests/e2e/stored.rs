@@ -26,7 +26,7 @@ const COPIES: [&str; 13] = [
     "wrapped-again",
 ];
 
-/// With programs and images that exist.
+/// The golden input of this name, rewritten to use programs and images that exist in the cluster.
 fn runnable(name: &str) -> Value {
     let mut text =
         fs::read_to_string(format!("{PROJECT}/tests/golden/format-1-{name}.yaml")).unwrap();

@@ -12,7 +12,7 @@ fn refusals(page: &str, reason: &str) -> Option<u64> {
     )
 }
 
-/// The limit counts what the kernel holds for the sockets too.
+/// The container's memory limit also counts what the kernel holds for the sockets.
 #[test]
 fn a_replica_survives_200_unread_answers_under_half_the_charts_memory_limit() {
     let install = Install::new(

@@ -53,7 +53,8 @@ fn a_sound_install_passes_within_the_cost_that_was_announced() {
         "annotations": {
             key("service-account-secret"): "op",
             key("env.HTTPS_PROXY"): format!("http://{}", counter.host),
-            // For the namespace's own apps.
+            // These settings are meant for the namespace's own apps, and must not break the pods of
+            // `verify`.
             key("env.INHERITED"): "op://v/missing/f",
             key("file.inherited"): "op://v/missing/f",
             key("env-from-item"): "op://v/missing",

@@ -1,4 +1,5 @@
-//! Mode `isolated` against a model of the kubelet. The oracle is the same pod with a `secretKeyRef` for each reference.
+//! Mode `isolated` against a model of the kubelet. The oracle is the same pod with a `secretKeyRef`
+//! for each reference.
 
 use std::collections::BTreeSet;
 

@@ -107,7 +107,8 @@ fn it_gives_up_in_the_stated_time_and_blames_no_variable() {
 
 #[test]
 fn that_time_is_for_all_requests_together() {
-    // Each route alone would be waited for.
+    // Each route recovers soon enough by itself, but the waits for all routes together pass the
+    // limit.
     let count = AtomicUsize::new(0);
     let connect = Connect::with_faults(LOOPBACK, None, &account_with(&[ENV[0].1]), move |_| {
         (count.fetch_add(1, SeqCst) % 4 != 3).then(|| Reply::status(503))

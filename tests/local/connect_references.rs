@@ -293,7 +293,7 @@ fn items_are_read_four_at_a_time() {
             }
             None
         });
-    // As files, each of which is a call of its own.
+    // The references are now asked for as files, each of which is a call of its own.
     let names: Vec<String> = (0..12).map(|index| format!("file.f{index}")).collect();
     let files: Vec<(&str, &str)> = names
         .iter()

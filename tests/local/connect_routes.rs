@@ -21,7 +21,7 @@ fn with_tls(pair: &Pair) -> Connect {
     Connect::with_faults(LOOPBACK, Some(pair), &account_with(&[A.1]), |_| None)
 }
 
-/// The folder is laid out as the kubelet does it.
+/// Runs a fetch that trusts `pem`, which is in a folder that is laid out as the kubelet does it.
 fn fetch_trusting(pem: &str, url: &str, env: &[(&str, &str)]) -> Ran {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("..data")).unwrap();

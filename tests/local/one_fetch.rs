@@ -7,7 +7,7 @@ use crate::support::in_process::TestInjector;
 use crate::support::{assert_mentions, key, names, pod, yaml};
 use crate::volume::{OnePassword, SHOW};
 
-/// Containers `a`, `b` and `c`, with these fields.
+/// A pod with the containers `a`, `b` and `c`, which have these fields.
 fn three(settings: &str, [a, b, c]: [&str; 3]) -> Value {
     let container = |name: &str, fields: &str| {
         format!(

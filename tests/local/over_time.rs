@@ -14,7 +14,7 @@ use crate::volume::{SHOW, TOKEN, Volume};
 
 const IMPORTS: &str = "envFrom: [{configMapRef: {name: c}}]";
 
-/// `data` is that of the `ConfigMap` `c`.
+/// A pod whose fetch has run. `data` is the content of the `ConfigMap` `c`.
 fn fetched(settings: &str, fields: &str, data: &str) -> Kubelet {
     let spec = format!(
         "containers: [{{name: app, command: ['{}'], {fields}}}]",

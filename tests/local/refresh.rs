@@ -29,7 +29,7 @@ fn account() -> Value {
     )
 }
 
-/// Its fetch has run.
+/// A pod with refreshed files, whose fetch has run.
 fn started(connect: &Connect, resolver: &str, settings: &str, fields: &str) -> Kubelet {
     let settings = format!(
         "inject: app, mode: isolated, connect-secret: op, refresh: 5s, render-volumes: c, {settings}"
@@ -51,7 +51,7 @@ fn file(kubelet: &Kubelet, name: &str) -> String {
     kubelet.file("app", &format!("current/{name}"))
 }
 
-/// It changes whenever a file is written anew.
+/// The inode changes whenever the file is written anew.
 fn inode(kubelet: &Kubelet, path: &str) -> u64 {
     fs::metadata(kubelet.volume.path(path)).unwrap().ino()
 }
@@ -90,7 +90,7 @@ fn only_what_has_changed_is_written_and_variables_stay() {
                 .collect::<Vec<_>>()
         };
 
-        // A new version with the same values.
+        // The item gets a new version with the same values.
         let before = paths.map(|path| inode(&kubelet, path));
         connect.state().edit("tls", &[]);
         assert_eq!(kubelet.round("op-refresh", "app").err, "");
@@ -125,7 +125,8 @@ fn only_what_has_changed_is_written_and_variables_stay() {
 
 #[test]
 fn a_pair_is_not_mixed_when_its_item_changes_between_two_calls() {
-    // From the first round on, the key is one renewal ahead of the certificate, until the second reading.
+    // From the first round on, the key is one renewal ahead of the certificate, until the second
+    // reading.
     let reads = AtomicUsize::new(0);
     let connect = Connect::with_faults(LOOPBACK, None, &account(), move |request| {
         let field = request.header("names").strip_prefix("v/tls/")?;

@@ -21,7 +21,7 @@ impl Ca {
         self.0.pem()
     }
 
-    /// Valid until the first day of `year`.
+    /// The certificate is valid until the first day of `year`.
     pub fn issue(&self, name: &str, year: i32) -> Pair {
         let (mut params, key) = (
             CertificateParams::new([name.to_owned()]).unwrap(),
@@ -35,7 +35,8 @@ impl Ca {
     }
 }
 
-/// As `openssl req -x509` makes it: marked as a CA's. Valid until the first day of `year`.
+/// The certificate is marked as a CA, as `openssl req -x509` marks it. It is valid until the first
+/// day of `year`.
 pub fn self_signed(name: &str, year: i32) -> Pair {
     let (mut params, key) = (
         CertificateParams::new([name.to_owned()]).unwrap(),

@@ -28,13 +28,13 @@ pub struct State {
     pub account: Value,
     /// The status of every answer, while it is set.
     pub outage: Option<u16>,
-    /// Of a service account. The double for `op` adds to the second.
+    /// A service account's daily limit. Each call of the double for `op` adds its cost to `used`.
     pub daily_limit: u64,
     pub used: u64,
 }
 
 impl State {
-    /// In any vault.
+    /// Finds an item by its title, in any vault.
     pub fn item(&mut self, title: &str) -> &mut Value {
         let vaults = self.account.as_array_mut().unwrap().iter_mut();
         vaults
@@ -88,7 +88,7 @@ impl Connect {
         Self::with_faults(ip, None, account, |_| None)
     }
 
-    /// `fault` may answer in its place.
+    /// If `fault` returns a reply for a request, the server sends that reply and not its own.
     pub fn with_faults(
         ip: &str,
         tls: Option<&Pair>,
@@ -120,7 +120,7 @@ impl Connect {
         self.state.lock().unwrap()
     }
 
-    /// Returns when this many more requests have come that end in `path`.
+    /// Waits for `count` further requests whose paths end in `path`.
     pub fn await_requests(&self, path: &str, count: usize) {
         let so_far = || {
             self.requests()
@@ -132,7 +132,8 @@ impl Connect {
         until(&format!("requests for {path}"), || so_far() >= wanted);
     }
 
-    /// A pod, or an object that holds a token, with this server in place of a service account.
+    /// Rewrites a pod, or an object that holds a token, to use this server in place of a service
+    /// account.
     pub fn serving(&self, object: &Value, resolver: &str) -> Value {
         let text = object
             .to_string()
@@ -154,7 +155,8 @@ impl Connect {
         self.mock.requests()
     }
 
-    /// Each call of `op` counts as one, with its subcommand for a path.
+    /// The path of each request. A call of `op` counts as one request, whose path is its
+    /// subcommand.
     pub fn paths(&self) -> Vec<String> {
         self.requests()
             .into_iter()
@@ -220,7 +222,7 @@ pub fn answer(account: &Value, request: &Request) -> Reply {
         return reply;
     }
     route(account, request).unwrap_or_else(|status| {
-        // The worst that an error could do.
+        // The error quotes the token, which is the worst that it could do.
         let message = format!("TEXT-FROM-THE-SERVER {}", request.header("authorization"));
         Reply(
             status,

@@ -6,7 +6,7 @@ use super::doubles::from_hex;
 use super::items;
 use super::mock::{Reply, Request};
 
-/// `None` if the request is not that double's.
+/// Returns `None` if the request does not come from the double for `op`.
 pub fn answer(account: &Value, request: &Request) -> Option<Reply> {
     if request.path == "/look-up" {
         let names: Vec<&str> = request.header("names").split('/').collect();
@@ -57,7 +57,8 @@ fn summaries(list: &Value) -> Vec<u8> {
     format!("{:#}\n", shown.map(summary).collect::<Value>()).into()
 }
 
-/// One name gives a vault's items, two an item, and more a field or file.
+/// With one name, this lists a vault's items. With two it gives an item, and with more a field or
+/// file.
 fn look_up(account: &Value, names: &[&str]) -> Result<Vec<u8>, String> {
     if names == ["?vaults"] {
         return Ok(summaries(account));

@@ -11,7 +11,8 @@ pub enum Resolver {
     Connect(Connect),
 }
 
-/// The double for `op` has a value for any reference, and that for Connect gets the same for these.
+/// The double for `op` makes up a value for any reference. The double for Connect is given the same
+/// values for `references`.
 pub fn both(ip: &str, references: &[impl AsRef<str>]) -> [Resolver; 2] {
     [
         Resolver::Op,
@@ -27,7 +28,7 @@ impl Resolver {
         }
     }
 
-    /// For a pod, or an object that holds a token.
+    /// Rewrites a pod, or an object that holds a token, to use this resolver.
     pub fn adapt(&self, object: &Value) -> Value {
         match self {
             Self::Op => object.clone(),
@@ -35,7 +36,7 @@ impl Resolver {
         }
     }
 
-    /// Our init containers, in a pod with one fetch.
+    /// The names of our init containers, in a pod that has one fetch.
     pub fn helpers<'a>(&self, fetch: &'a str) -> Vec<&'a str> {
         match self {
             Self::Op => vec!["copy-op-launch", fetch],
@@ -44,7 +45,8 @@ impl Resolver {
     }
 }
 
-/// Each reference has three parts. A value that is not text becomes an attachment.
+/// An account that holds a value for each reference, which must have no section. A value that is
+/// not text becomes an attachment.
 pub fn account_with(references: &[impl AsRef<str>]) -> Value {
     let mut account = json!([]);
     for reference in references {

@@ -7,7 +7,7 @@ use super::{key, pod, review};
 
 pub struct Shape {
     pub name: &'static str,
-    /// About the most that the limits let through.
+    /// Roughly the largest size that the limits let through.
     pub largest: usize,
     grow: fn(&mut Value, usize),
 }

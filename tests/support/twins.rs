@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::doubles::reference_to;
 use super::key;
 
-/// Every container draws on the same few names.
+/// All containers use the same few variable names, so that the names often collide.
 const NAMES: [&str; 5] = ["A", "B", "C", "P_A", "P_B"];
 const SECRETS: [&str; 4] = [
     "plain",
@@ -60,9 +60,9 @@ pub fn objects() -> Vec<(String, Value)> {
     objects
 }
 
-/// All that the pods of a namespace may ask for.
+/// Every reference that the pods of a namespace may ask for.
 pub fn references(namespace: &str) -> Vec<String> {
-    // The last three are what `edits` may leave.
+    // The last three memory requests are those that `edits` may give a container.
     let requests = ["1000000", "1000001", "1000002", "0", "20Mi", "24Mi"];
     let by_memory = requests.map(|request| format!("op://{namespace}/i/{request}"));
     SECRETS
@@ -73,7 +73,7 @@ pub fn references(namespace: &str) -> Vec<String> {
         .collect()
 }
 
-/// Both run `program`, from `image`.
+/// A pod and its oracle. The containers of both run `program`, from `image`.
 pub fn pods(seed: u64, image: &str, program: &str) -> [Value; 2] {
     let rng = &mut Rng::with_seed(seed);
     let (asked, oracle): (Vec<Value>, Vec<Value>) = (0..rng.usize(1..=3))
@@ -146,7 +146,7 @@ fn containers(rng: &mut Rng, index: usize, image: &str, program: &str) -> (Value
     )
 }
 
-/// Each entry with its oracle.
+/// Random env entries. Each comes with the entry that the oracle has in its place.
 fn entries(rng: &mut Rng, token: &str) -> Vec<(Value, Value)> {
     let (name, secret) = (rng.choice(NAMES).unwrap(), rng.usize(..SECRETS.len()));
     let real = from(name, "secretKeyRef", &format!("value-{secret}"));

@@ -32,7 +32,7 @@ pub fn references() -> Vec<String> {
 
 type Files = Vec<(&'static str, Vec<u8>)>;
 
-/// Each object's name and files. It must exist as a Secret and as a `ConfigMap`.
+/// The name and the files of each object. Each object must exist as a Secret and as a `ConfigMap`.
 pub fn objects() -> [(&'static str, Files); 2] {
     let config = |value: &str, url: &str| {
         format!("\u{feff}a: {value}\r\nb: '{{{{ .Own | x }}}}'\r\nc: {url}").into_bytes()
@@ -67,7 +67,7 @@ pub fn objects() -> [(&'static str, Files); 2] {
     ]
 }
 
-/// `images` are one that runs as root, and one whose user is 1000.
+/// The first image must run as root, and the second as uid 1000.
 pub fn pods(seed: u64, images: [&str; 2]) -> [Value; 2] {
     let settings = json!({key("inject"): "*", key("service-account-secret"): "op"});
     [("asked", settings, "references"), ("oracle", json!({}), "values")].map(|(name, mut annotations, object)| {
@@ -84,7 +84,7 @@ pub fn pods(seed: u64, images: [&str; 2]) -> [Value; 2] {
     })
 }
 
-/// Each that is not empty has `whole`.
+/// A random volume. Unless it is empty, it has the file `whole`.
 fn volume(rng: &mut Rng, index: usize, object: &str) -> Value {
     let picked = json!([
         {"key": "whole", "path": "whole", "mode": rng.choice(MODES).unwrap()},

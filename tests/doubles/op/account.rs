@@ -18,7 +18,7 @@ use crate::server::{self, Answer};
 use crate::vault::Vault;
 use crate::{Result, machine, variable};
 
-/// Each name that is not an id takes a look-up.
+/// The cost of reading one reference. Each name that is not an id costs a look-up.
 pub fn cost_of_one(reference: &str) -> usize {
     let is_id = |part: &str| {
         part.len() == 26
@@ -34,7 +34,8 @@ pub fn cost_of_one(reference: &str) -> usize {
         .count()
 }
 
-/// Reported for up to 24 references. More are assumed to cost in proportion.
+/// Users report this cost for up to 24 references. More references are assumed to cost in
+/// proportion.
 pub fn cost_of_batch(references: usize) -> usize {
     2 * references.div_ceil(24)
 }
@@ -89,7 +90,8 @@ fn initialize(subcommand: &str, cost: usize) -> Result<(u16, Vault)> {
         None => (200, None),
     };
     if !is_valid {
-        // The worst that an error could do, so that redaction is tested.
+        // The error quotes the token, which is the worst that it could do. That tests our
+        // redaction.
         return Err(format!("(401) Unauthorized: token {token} is not valid").into());
     }
     if ![200, 404, 429, 500].contains(&status) {

@@ -9,11 +9,13 @@ use std::time::{Duration, Instant};
 
 use crate::{Result, variable};
 
-/// What a developer's machine may lack is demanded only inside containers.
+/// A passwd entry and CA roots are demanded only inside containers, because a developer's machine
+/// may lack them.
 const IN_IMAGE: bool = option_env!("DOUBLE_IN_IMAGE").is_some();
 const DAEMON_LIFE: Duration = Duration::from_millis(250);
 
-/// Only for running the first release's `op-launch`, which is as it is.
+/// The first release's `op-launch` gives `op` no temp folder and cannot cope with a daemon. Its
+/// tests use an image in which the double needs no temp folder and starts no daemon.
 fn is_lenient() -> bool {
     IN_IMAGE && Path::new("/etc/lenient").exists()
 }
@@ -69,7 +71,7 @@ pub fn prepare() -> Result<()> {
     if is_lenient() {
         return Ok(());
     }
-    // Whatever `OP_CACHE` says.
+    // Users report that `op` starts a daemon whatever `OP_CACHE` says.
     Command::new(std::env::current_exe()?)
         .arg("daemon")
         .stdin(Stdio::null())

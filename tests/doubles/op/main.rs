@@ -89,7 +89,8 @@ fn flag<'a>(flags: &'a Flags, name: &str) -> Option<&'a str> {
 }
 
 fn read(flags: &Flags, reference: &str) -> Result<()> {
-    // The reference is quoted whatever went wrong, so its presence blames nothing.
+    // The error quotes the reference whatever went wrong, so the quote does not show that the
+    // reference is at fault.
     let mut content = account::sign_in("read", account::cost_of_one(reference))
         .and_then(|vault| vault.resolve(reference))
         .map_err(|error| format!("could not read secret '{reference}': {error}"))?;
@@ -113,7 +114,7 @@ fn item(flags: &Flags, words: &[String]) -> Result<()> {
     put_out(flags, &signed_in.item(vault, item)?)
 }
 
-/// Only from a test's server.
+/// The made-up vault cannot be listed, so these commands need a test's server.
 fn list(subcommand: &str, flags: &Flags, words: &[String]) -> Result<()> {
     if variable("OP_CONNECT_TOKEN").is_some() {
         return Err("this command doesn't work with Connect".into());

@@ -14,12 +14,12 @@ pub struct Vault {
     pub is_mended: bool,
     /// What follows `test-` in the token. Every field of the item `token` holds it.
     pub account: String,
-    /// It has the real account, in place of the made-up one.
+    /// A test's server, which holds an account that replaces the made-up vault.
     pub server: Option<SocketAddr>,
 }
 
 impl Vault {
-    /// As JSON. A made-up one has the one field `f`.
+    /// The item as JSON. An item of the made-up vault has only the field `f`.
     pub fn item(&self, vault: &str, item: &str) -> Result<Vec<u8>> {
         if let Some(address) = self.server {
             return server::look_up(address, &[vault, item]);

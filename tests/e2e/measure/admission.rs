@@ -39,7 +39,7 @@ fn starts(namespace: &Namespace) {
     );
     for count in [1, 10] {
         let mut times = KINDS.map(|_| Vec::new());
-        // In turn, so that all see the same noise.
+        // The ways take turns, so that all meet the same noise.
         for round in 0..ROUNDS {
             for (kind, times) in KINDS.iter().zip(&mut times) {
                 let pod = reporting_pod(kind, count, round, &listener.host, &connect.url);

@@ -41,7 +41,8 @@ fn a_copy_keeps_what_it_was_injected_with_whatever_the_defaults_have_become() {
     for (then, earlier) in DEFAULTS.iter().zip(&injectors) {
         let injected = earlier.inject(&pod("inject: app, service-account-secret: op", spec));
         for (now, later) in DEFAULTS.iter().zip(&injectors) {
-            // A default may add what the pod lacks. `op-injector inject` relies on that, as it knows no namespace.
+            // A default may add what the pod lacks. `op-injector inject` relies on that, as it
+            // knows no namespace.
             let may_add = match then {
                 [] => now.contains(&"masking=false"),
                 ["mode=isolated"] => now.len() > 1 && now[0] != "mode=run",
