@@ -75,7 +75,7 @@ fn insert<'a>(
 ) {
     match entry.origin {
         EnvOrigin::Kept(_) => {}
-        EnvOrigin::Supplied => patch.add(path, to_json(entry)),
+        EnvOrigin::Supplied => patch.add_json(path, to_json(entry)),
         EnvOrigin::Copied(owner, original) => {
             let mut index = paths.old_env_index(owner, original);
             let owner = ContainerId::Existing(owner);
@@ -90,7 +90,7 @@ fn insert<'a>(
         }
         EnvOrigin::Annotation(key) => {
             let value = child(&path, "value");
-            patch.add(path, json!({"name": entry.name, "value": ""}));
+            patch.add_json(path, json!({"name": entry.name, "value": ""}));
             patch.copy(child(&paths::annotations(), key), value);
         }
     }

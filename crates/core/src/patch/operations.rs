@@ -7,6 +7,8 @@ use serde_json::Value;
 
 use super::paths::child;
 
+const USUAL_PATCH_BYTES: usize = 4096;
+
 #[derive(Default)]
 pub struct Patch(Vec<PatchOperation>);
 
@@ -16,7 +18,9 @@ impl Patch {
     }
 
     pub fn to_json(&self) -> Vec<u8> {
-        serde_json::to_vec(&self.0).expect("a patch is plain JSON")
+        let mut json = Vec::with_capacity(USUAL_PATCH_BYTES);
+        serde_json::to_writer(&mut json, &self.0).expect("a patch is plain JSON");
+        json
     }
 
     pub fn apply(&self, pod: &mut Value) -> Result<(), json_patch::PatchError> {
@@ -26,6 +30,11 @@ impl Patch {
     /// If the field already exists, its value is replaced.
     pub(super) fn add(&mut self, path: PointerBuf, value: impl Serialize) {
         let value = serde_json::to_value(value).expect("a plan holds plain JSON");
+        self.add_json(path, value);
+    }
+
+    /// Like [`add`](Self::add), which would copy a value that is JSON already.
+    pub(super) fn add_json(&mut self, path: PointerBuf, value: Value) {
         self.0
             .push(PatchOperation::Add(AddOperation { path, value }));
     }

@@ -10,6 +10,9 @@ const MAX_VALUES: usize = 250_000;
 
 /// Scans the text without decoding it, and allocates nothing. The text need not be valid JSON.
 pub fn check(json: &[u8]) -> Result<(), Denial> {
+    if is_clearly_within_limits(json) {
+        return Ok(());
+    }
     let mut depth = 0_usize;
     // A value follows either an opening bracket or a comma.
     let mut values = 0;
@@ -33,6 +36,12 @@ pub fn check(json: &[u8]) -> Result<(), Denial> {
         return Err(too_large("the review holds more than 250,000 values"));
     }
     Ok(())
+}
+
+/// Nearly every review passes this test, which is much faster than following the text's strings.
+fn is_clearly_within_limits(json: &[u8]) -> bool {
+    let opening_brackets = memchr::memchr2_iter(b'[', b'{', json);
+    json.len() <= MAX_VALUES && opening_brackets.count() <= MAX_DEPTH
 }
 
 /// Advances past the closing quote.

@@ -279,8 +279,12 @@ impl PendingReview {
         let request = AdmissionRequest::decode(&self.body).map_err(ReviewError::Unreadable)?;
         // A text log would repeat a field that was recorded twice.
         if self.is_first_attempt {
-            self.span.record("uid", &*request.uid);
-            self.span.record("namespace", clip(request.namespace()));
+            // A JSON log encodes all the span's fields again for each call, so there is only one.
+            tracing::record_all!(
+                self.span,
+                uid = &*request.uid,
+                namespace = clip(request.namespace())
+            );
         }
         Ok(request)
     }
