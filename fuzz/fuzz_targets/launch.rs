@@ -51,7 +51,7 @@ fn check_environment(bytes: &[u8]) {
 /// The pieces must stand in `text` in their order, with only braces and white space between them.
 fn assert_cut_from(mut text: &[u8], pieces: &[Piece<'_>]) {
     for piece in pieces {
-        // No piece holds the text of a filter, so the check ends at the first filter.
+        // No piece holds the text of a filter or the quotes around it, so the check ends there.
         let (Piece::Text(bytes) | Piece::Reference(bytes)) = piece else {
             return;
         };

@@ -86,7 +86,12 @@ fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
     let (injector, binary) = (TestInjector::new(&[]), reference_to(b"\xff"));
     for resolver in both(LOOPBACK, &["op://v/i/f", &binary]) {
         for (third_line, cause) in [
-            ("{{ op://v/i/f | yaml }} PRIVATE", "unknown filter"),
+            ("{{ op://v/i/f | toml }} PRIVATE", "unknown filter"),
+            (
+                "a: 'PRIVATE-{{ op://v/i/f | yaml }}'",
+                "inside a longer value",
+            ),
+            ("{{ op://v/i/f PRIVATE\n  b: c }}", "malformed"),
             ("{{ op://v/i/f | base64 | json }}", "unknown filter"),
             ("{{ op://v/i/f PRIVATE", "not closed"),
             ("{{ op://v/i/f }\r\nPRIVATE: {{ .A }}", "not closed"),
@@ -109,6 +114,8 @@ fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
         for (content, cause) in [
             ("op://v/i/missing".into(), "no such field"),
             (format!("{{{{ {binary} | json }}}}"), "not UTF-8"),
+            (format!("{{{{ {binary} | yaml }}}}"), "not UTF-8"),
+            ("{{ op://v/i/f | base64-decode }}".into(), "not base64"),
         ] {
             let message = render(&injector, &resolver, content.as_bytes()).unwrap_err();
             assert_mentions(&message, &["file app.conf in volume \"conf\"", cause]);
@@ -121,6 +128,45 @@ fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
             message.contains("file password in volume \"creds\"") && !message.contains("PRIVATE"),
             "{message}"
         );
+    }
+}
+
+#[test]
+fn the_filter_yaml_gives_the_secret_however_a_yaml_writer_has_quoted_and_folded_it() {
+    let secret = "it's \"x\" #1: \\\n";
+    let (injector, reference) = (TestInjector::new(&[]), reference_to(secret));
+    let content = format!(
+        "plain: {{{{ {reference} | yaml }}}}\n\
+         single: '{{{{ {reference} | yaml }}}}'\n\
+         double: \"{{{{ {reference}\n  |\n  yaml }}}}\"\n\
+         list: ['{{{{ {reference} | yaml }}}}','{{{{ {reference} | yaml }}}}']\n\
+         folded: '{{{{ op://v/long\r\n    title/f | yaml }}}}'\n"
+    );
+    for resolver in both(LOOPBACK, &[&reference, "op://v/long title/f"]) {
+        let rendered = render(&injector, &resolver, content.as_bytes()).unwrap();
+        assert_eq!(
+            yaml(str::from_utf8(&rendered).unwrap()),
+            serde_json::json!({
+                "plain": secret, "single": secret, "double": secret, "list": [secret, secret],
+                "folded": "v.long title.f.s3cret",
+            })
+        );
+        let later_mistake = format!("{content}{{{{ op://v }}}}");
+        let message = render(&injector, &resolver, later_mistake.as_bytes()).unwrap_err();
+        assert_mentions(&message, &["line 9 of"]);
+    }
+}
+
+#[test]
+fn the_filter_base64_decode_takes_wrapped_and_unpadded_text() {
+    let injector = TestInjector::new(&[]);
+    for encoded in ["AP9rZXk=", "AP9r\r\nZXk=\n", "AP9rZXk"] {
+        let reference = reference_to(encoded);
+        for resolver in both(LOOPBACK, &[&reference]) {
+            let content = format!("{{{{ {reference} | base64-decode }}}}");
+            let rendered = render(&injector, &resolver, content.as_bytes());
+            assert_eq!(rendered.as_deref(), Ok(&b"\0\xffkey"[..]));
+        }
     }
 }
 

@@ -26,6 +26,38 @@ pub struct DocumentError {
     pub what: String,
 }
 
+/// Replaces each line break inside `{{ op://… }}`, with its indent, by one space. YAML writers fold
+/// a long value in that way. A file that is to be rendered goes through this before [`read`].
+///
+/// The line breaks move to the end of their braces, so that errors keep their line numbers.
+pub fn unfold(content: &[u8]) -> Vec<u8> {
+    if is_binary(content) || as_bare_reference(content).is_some() {
+        return content.to_vec();
+    }
+    let mut unfolded = Vec::with_capacity(content.len());
+    let mut copied = 0;
+    while let Ok(Some(braces)) = value::next_braces(content, copied) {
+        unfolded.extend_from_slice(&content[copied..braces.start]);
+        copied = braces.end;
+        let inside = value::inside(content, &braces);
+        // Other braces inside show that the `}}` belongs to them, and that ours are not closed.
+        if inside.contains(&b'{') || !inside.contains(&b'\n') {
+            unfolded.extend_from_slice(&content[braces]);
+            continue;
+        }
+        let lines: Vec<&[u8]> = inside
+            .split(|byte| *byte == b'\n')
+            .map(<[u8]>::trim_ascii)
+            .collect();
+        unfolded.extend_from_slice(b"{{");
+        unfolded.extend(lines.join(&b' '));
+        unfolded.extend(b"\n".repeat(lines.len() - 1));
+        unfolded.extend_from_slice(b"}}");
+    }
+    unfolded.extend_from_slice(&content[copied..]);
+    unfolded
+}
+
 /// Reads a file, and checks the syntax of every reference in it.
 pub fn read(content: &[u8]) -> Result<Document<'_>, DocumentError> {
     if let Some(reference) = as_bare_reference(content) {
@@ -124,7 +156,9 @@ fn check_reference(content: &[u8], reference: &[u8]) -> Result<(), DocumentError
 fn braces_error(content: &[u8], error: BracesError) -> DocumentError {
     let (offset, what) = match error {
         BracesError::Unclosed(offset) => (offset, UNCLOSED.into()),
-        BracesError::UnknownFilter(offset) => (offset, error.to_string()),
+        BracesError::UnknownFilter(offset) | BracesError::PartOfScalar(offset) => {
+            (offset, error.to_string())
+        }
     };
     DocumentError {
         line: line_of(content, &content[offset..]),

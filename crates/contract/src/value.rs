@@ -8,8 +8,9 @@
 //! ```
 
 use std::fmt;
+use std::ops::Range;
 
-use crate::filter::Filter;
+use crate::filter::{Filter, FilterError};
 use crate::reference::SCHEME;
 use crate::saved::Values;
 
@@ -50,23 +51,64 @@ pub fn whole(text: &[u8]) -> Result<Vec<Piece<'_>>, BracesError> {
 pub fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>, BracesError> {
     let mut pieces = Vec::new();
     let mut plain_start = 0;
-    let mut search_start = 0;
-    while let Some(distance) = find(&text[search_start..], OPEN) {
-        let open = search_start + distance;
-        let after_open = &text[open + OPEN.len()..];
-        if !after_open.trim_ascii_start().starts_with(SCHEME.as_bytes()) {
-            // The second brace may yet open a reference, as in `{{{ op://… }}}`.
-            search_start = open + 1;
-            continue;
-        }
-        let length = find(after_open, CLOSE).ok_or(BracesError::Unclosed(open))?;
-        pieces.push(Piece::Text(&text[plain_start..open]));
-        pieces.push(parse_braces(after_open[..length].trim_ascii(), open)?);
-        plain_start = open + OPEN.len() + length + CLOSE.len();
-        search_start = plain_start;
+    while let Some(braces) = next_braces(text, plain_start)? {
+        let piece = parse_braces(inside(text, &braces).trim_ascii(), braces.start)?;
+        let replaced = match piece {
+            Piece::Filtered(_, Filter::Yaml) => yaml_scalar_around(text, braces, plain_start)?,
+            _ => braces,
+        };
+        pieces.push(Piece::Text(&text[plain_start..replaced.start]));
+        pieces.push(piece);
+        plain_start = replaced.end;
     }
     pieces.push(Piece::Text(&text[plain_start..]));
     Ok(pieces)
+}
+
+/// The place of the next `{{ op://… }}` from `search_start` on, with its braces.
+pub(crate) fn next_braces(
+    text: &[u8],
+    mut search_start: usize,
+) -> Result<Option<Range<usize>>, BracesError> {
+    while let Some(distance) = find(&text[search_start..], OPEN) {
+        let open = search_start + distance;
+        let after_open = &text[open + OPEN.len()..];
+        if after_open.trim_ascii_start().starts_with(SCHEME.as_bytes()) {
+            let length = find(after_open, CLOSE).ok_or(BracesError::Unclosed(open))?;
+            return Ok(Some(open..open + OPEN.len() + length + CLOSE.len()));
+        }
+        // The second brace may yet open a reference, as in `{{{ op://… }}}`.
+        search_start = open + 1;
+    }
+    Ok(None)
+}
+
+/// The text between the braces that [`next_braces`] has found.
+pub(crate) fn inside<'a>(text: &'a [u8], braces: &Range<usize>) -> &'a [u8] {
+    &text[braces.start + OPEN.len()..braces.end - CLOSE.len()]
+}
+
+/// The text that the filter `yaml` replaces: the braces, and any quotes that hold nothing else.
+/// Helm's `toYaml` adds such quotes. The text before `plain_start` belongs to earlier pieces.
+fn yaml_scalar_around(
+    text: &[u8],
+    braces: Range<usize>,
+    plain_start: usize,
+) -> Result<Range<usize>, BracesError> {
+    let before = text[plain_start..braces.start].last().copied();
+    let after = text.get(braces.end).copied();
+    if before == after && before.is_some_and(is_quote) {
+        return Ok(braces.start - 1..braces.end + 1);
+    }
+    let mut neighbours = before.into_iter().chain(after);
+    if neighbours.any(|byte| is_quote(byte) || byte.is_ascii_alphanumeric()) {
+        return Err(BracesError::PartOfScalar(braces.start));
+    }
+    Ok(braces)
+}
+
+fn is_quote(byte: u8) -> bool {
+    matches!(byte, b'\'' | b'"')
 }
 
 /// Reads `reference` or `reference | filter`. `offset` is that of the opening braces, for errors.
@@ -89,6 +131,8 @@ fn parse_braces(inside: &[u8], offset: usize) -> Result<Piece<'_>, BracesError> 
 pub enum BracesError {
     Unclosed(usize),
     UnknownFilter(usize),
+    /// The filter `yaml` stands inside a longer scalar, which its quotes would break.
+    PartOfScalar(usize),
 }
 
 impl fmt::Display for BracesError {
@@ -97,7 +141,13 @@ impl fmt::Display for BracesError {
             Self::Unclosed(_) => {
                 "a reference after {{ is not closed by }}, or is built from another secret"
             }
-            Self::UnknownFilter(_) => "an unknown filter; use one of json, url and base64",
+            Self::UnknownFilter(_) => {
+                "an unknown filter; use one of json, yaml, url, base64 and base64-decode"
+            }
+            Self::PartOfScalar(_) => {
+                "the filter yaml inside a longer value; it gives a whole value, \
+                 so remove the text beside it, or use the filter url"
+            }
         })
     }
 }
@@ -116,8 +166,8 @@ pub fn fill(pieces: &[Piece<'_>], values: &Values<'_>) -> Result<Vec<u8>, FillEr
             }
             Piece::Filtered(reference, filter) => {
                 let value = values.get(reference).ok_or(FillError::NotFetched)?;
-                let filtered = filter.apply(value).ok_or(FillError::NotText)?;
-                filled.extend_from_slice(filtered.as_bytes());
+                let filtered = filter.apply(value).map_err(FillError::Filter)?;
+                filled.extend(filtered);
             }
         }
     }
@@ -128,19 +178,18 @@ pub fn fill(pieces: &[Piece<'_>], values: &Values<'_>) -> Result<Vec<u8>, FillEr
 pub enum FillError {
     /// There is no value for one of the references.
     NotFetched,
-    /// The filter `json` was given a value that is not UTF-8.
-    NotText,
+    Filter(FilterError),
 }
 
 impl fmt::Display for FillError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::NotFetched => {
+        match self {
+            Self::NotFetched => f.write_str(
                 "its reference was not fetched, so it comes from the image or changed after the \
-                 pod started; put it in the container's env and create the pod again"
-            }
-            Self::NotText => "the filter json is given a value that is not UTF-8; use base64",
-        })
+                 pod started; put it in the container's env and create the pod again",
+            ),
+            Self::Filter(error) => error.fmt(f),
+        }
     }
 }
 

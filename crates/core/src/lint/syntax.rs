@@ -185,9 +185,7 @@ fn check_references_in_braces(value: &str) -> Option<TextProblem> {
             .filter_map(Piece::reference)
             .find_map(|reference| check_fetched_reference(&String::from_utf8_lossy(reference))),
         Err(BracesError::Unclosed(_)) => Some(ReferenceError::Malformed.into()),
-        Err(unknown_filter) => Some(TextProblem::unparsable(format_args!(
-            "has {unknown_filter}"
-        ))),
+        Err(bad_filter) => Some(TextProblem::unparsable(format_args!("has {bad_filter}"))),
     }
 }
 

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use op_contract::document;
 use op_contract::paths::is_file_name;
 use op_contract::spec::{ReferenceHandling, VolumeSpec};
 
@@ -47,12 +48,17 @@ impl SourceVolume {
                 && mount_points.iter().all(|path| stays_inside(path)),
             "the fetch spec has a path that leaves its folder"
         );
-        let files = read_files(
+        let mut files = read_files(
             &sources_dir.join(volume_with_contents),
             &sources_dir.join(volume_with_modes),
             &spec.paths,
         )
         .with_context(|| format!("cannot read volume \"{}\"", spec.name))?;
+        if spec.handling == ReferenceHandling::Render {
+            for file in &mut files {
+                file.content = document::unfold(&file.content);
+            }
+        }
         Ok(Self {
             name: spec.name.clone(),
             is_secret: spec.is_secret,

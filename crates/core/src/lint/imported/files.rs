@@ -96,7 +96,8 @@ fn handling_of(container: &CheckedContainer<'_>, volume: &str) -> Option<Referen
 
 /// Checks a file in a volume that the fetch renders for this container.
 fn check_rendered(file: &MountedFile<'_>) -> Option<Finding> {
-    let pieces = match document::read(file.content) {
+    let content = document::unfold(file.content);
+    let pieces = match document::read(&content) {
         Ok(Document::Reference(_)) => return None,
         Ok(Document::Pieces(pieces)) => pieces,
         Err(error) => {
