@@ -56,7 +56,7 @@ pub fn decide<'a, W>(
     } = input;
     let steps = FormatSteps::of(observation.format)?;
     let sources = Sources::new(&observation.pod.metadata, namespace, &config.defaults);
-    let targets = targets::select(observation, &sources, steps.build_target, warnings)?;
+    let mut targets = targets::select(observation, &sources, steps.build_target, warnings)?;
     lint::check_pod(observation, &sources, &targets, warnings);
     if targets.is_empty() {
         return Ok(Decision {
@@ -67,6 +67,7 @@ pub fn decide<'a, W>(
 
     let images = plan::images_to_look_up(observation.pod, &targets);
     let entrypoints = look_up(images).map_err(Undecided::Waiting)?;
+    targets::pass_over_bare_sidecars(observation.pod, &mut targets, &entrypoints, warnings);
     let mut planner = Planner::new(observation, &targets, &entrypoints, config, pod_bytes)?;
     (steps.add_helpers)(&mut planner, warnings)?;
     let patch = patch::write(&planner.finish()?);

@@ -1,6 +1,7 @@
 //! Decides which containers are injected, in which mode, and with which credentials.
 
 mod backend;
+mod bare_sidecars;
 mod build;
 mod configure;
 mod credentials;
@@ -13,6 +14,8 @@ mod target;
 mod token_parts;
 mod volumes;
 
+pub use bare_sidecars::is_bare_sidecar;
+pub(crate) use bare_sidecars::pass_over_bare_sidecars;
 pub(crate) use build::{BuildTarget, build_target};
 pub(crate) use select::select;
 pub use target::Target;

@@ -15,6 +15,7 @@ mod support {
 }
 
 mod backends;
+mod bare_sidecars;
 mod chart_schema;
 mod copies;
 mod golden;
