@@ -1,10 +1,12 @@
 //! One setting as a source gives it, before its value is parsed.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use op_contract::diagnostic::{Location, Quoted};
 
 use super::table::Key;
+use super::values;
 use crate::pod::DOMAIN;
 
 /// 1Password's Operator has keys in the same domain. They are neither settings nor mistakes.
@@ -39,7 +41,7 @@ impl fmt::Display for SettingSource {
         f.write_str(match self {
             Self::PodAnnotation => "annotation",
             Self::PodLabel => "label",
-            Self::Earlier => "the earlier injection's",
+            Self::Earlier => "the pod's recorded setting",
             Self::Namespace => "namespace annotation",
             Self::Chart => "cluster default",
         })
@@ -59,11 +61,14 @@ pub struct Setting<'a> {
     pub key: Option<Key>,
     pub value: &'a str,
     pub source: SettingSource,
+    /// The source that messages name. It differs from `source` only for a setting of an earlier
+    /// pass, whose value the namespace or the chart still gives.
+    pub shown_source: SettingSource,
 }
 
 impl<'a> Setting<'a> {
     /// Reads an annotation or label. Returns `None` if its key belongs to another tool.
-    pub(super) fn read(written: &'a str, value: &'a str, source: SettingSource) -> Option<Self> {
+    pub(crate) fn read(written: &'a str, value: &'a str, source: SettingSource) -> Option<Self> {
         let (scope, name) = split_key(written)?;
         if OPERATOR_KEYS.contains(&name) {
             return None;
@@ -75,7 +80,32 @@ impl<'a> Setting<'a> {
             key: Key::parse(name),
             value,
             source,
+            shown_source: source,
         })
+    }
+
+    /// If this setting is from an earlier pass and `farther` has its value, then that pass took it
+    /// from `farther`, which is what the user wrote.
+    pub(super) fn trace_to(&mut self, farther: &Self) {
+        if self.shown_source == SettingSource::Earlier && self.has_value_of(farther) {
+            self.written = farther.written;
+            self.shown_source = farther.source;
+        }
+    }
+
+    /// An earlier pass keeps a value in its own spelling, such as `300s` for `5m`.
+    fn has_value_of(&self, other: &Self) -> bool {
+        let (own, other) = (self.value.trim(), other.value.trim());
+        match self.key {
+            Some(Key::Refresh) => values::interval(own) == values::interval(other),
+            Some(Key::FileMode) => values::file_mode(own) == values::file_mode(other),
+            // A pod records only those of the listed volumes that it has.
+            Some(Key::RenderVolumes) => {
+                let listed: BTreeSet<&str> = values::list(other).collect();
+                values::list(own).all(|volume| listed.contains(volume))
+            }
+            _ => values::list(own).eq(values::list(other)),
+        }
     }
 
     /// The `STAGE` of `env.STAGE`. It is empty if the setting is not of a family.
@@ -113,11 +143,11 @@ impl<'a> Setting<'a> {
 /// Displays the setting's source and key. It never displays the value, which may be a secret.
 impl fmt::Display for Setting<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let key = match self.source {
+        let key = match self.shown_source {
             SettingSource::Chart | SettingSource::Earlier => self.name,
             _ => self.written,
         };
-        write!(f, "{} {}", self.source, Quoted(key))
+        write!(f, "{} {}", self.shown_source, Quoted(key))
     }
 }
 

@@ -116,7 +116,13 @@ impl<'a> Sources<'a> {
         let mut settings = [self.scoped_to(None), self.scoped_to(Some(container))].concat();
         settings.extend(earlier);
         settings.sort_by_key(|setting| (setting.name, setting.distance()));
-        settings.dedup_by_key(|setting| setting.name);
+        settings.dedup_by(|farther, nearest| {
+            let is_same_name = farther.name == nearest.name;
+            if is_same_name {
+                nearest.trace_to(farther);
+            }
+            is_same_name
+        });
         settings
     }
 }

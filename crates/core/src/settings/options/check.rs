@@ -46,6 +46,7 @@ pub fn check_value(name: &str, value: &str) -> Result<(), InvalidValue> {
         key: Key::parse(name),
         value,
         source: SettingSource::PodAnnotation,
+        shown_source: SettingSource::PodAnnotation,
     })
 }
 

@@ -17,7 +17,7 @@ pub struct InvalidValue {
 }
 
 impl InvalidValue {
-    pub(super) fn diagnostic(self, setting: &Setting<'_>) -> Diagnostic {
+    pub(crate) fn diagnostic(self, setting: &Setting<'_>) -> Diagnostic {
         let cause = format!("{setting} {}", self.rule);
         let mut diagnostic = Diagnostic::new(codes::INVALID_SETTING, cause).at(setting.location());
         diagnostic.remedy = self.remedy.map(String::from);
