@@ -80,3 +80,25 @@ fn a_pod_that_got_the_inject_key_too_late_gets_a_warning() {
     assert_mentions(&warnings, &["not injected", "later webhook"]);
     assert_eq!(warnings_about(&server, &server.inject(&pod)), "");
 }
+
+#[test]
+fn a_misspelt_prefix_gets_a_warning_and_another_products_key_does_not() {
+    let server = Server::start(&[]);
+    for (written, is_mistake) in [
+        ("operator.onepassword.io/inject", true),
+        ("operator.1Password.io/inject", true),
+        ("operator.1password.com/mode", true),
+        ("1password.io/inject", true),
+        ("connect.1password.io/version", false),
+        ("password.example/inject", false),
+    ] {
+        let mut template = pod_with("");
+        template["metadata"]["annotations"][written] = "app".into();
+        let warnings = warnings_about(&server, &deployment(&json!({}), &template));
+        if is_mistake {
+            assert_mentions(&warnings, &[written, "use operator.1password.io"]);
+        } else {
+            assert_eq!(warnings, "");
+        }
+    }
+}

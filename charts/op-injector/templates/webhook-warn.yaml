@@ -1,4 +1,6 @@
 {{- if .Values.warnings.enabled }}
+{{- /* This also matches the usual misspellings of the prefix, such as operator.onepassword.io. */}}
+{{- $ourPrefix := "(?i)(1|one)pass?word[.].*/" }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
@@ -21,8 +23,8 @@ webhooks:
           object.?spec.?jobTemplate.?metadata.orValue({}),
           object.?spec.?jobTemplate.?spec.?template.?metadata.orValue({})
           ].exists(metadata,
-          metadata.?annotations.orValue({}).exists(key, key.contains('operator.1password.io/')) ||
-          metadata.?labels.orValue({}).exists(key, key.contains('operator.1password.io/')))
+          metadata.?annotations.orValue({}).exists(key, key.matches('{{ $ourPrefix }}')) ||
+          metadata.?labels.orValue({}).exists(key, key.matches('{{ $ourPrefix }}')))
       {{- /* Nobody reads a warning about an object that a controller creates, or that is being deleted. */}}
       - name: has-a-reader
         expression: >-

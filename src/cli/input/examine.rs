@@ -107,6 +107,7 @@ pub fn examine<W>(
     let known = imported::KnownNamespace {
         contents: &view,
         has_settings: view.namespace().is_some(),
+        is_served: false,
     };
     let sources = Sources::new(&pod.metadata, namespace_settings, &config.defaults);
     examination.import_findings = imported::about_imports(observation, &sources, &targets, known);

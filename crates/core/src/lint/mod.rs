@@ -5,6 +5,8 @@
 
 mod commands;
 pub mod imported;
+mod keys;
+mod own_op;
 mod pod;
 mod references;
 mod refresh;
@@ -23,6 +25,9 @@ use crate::pod::Pod;
 use crate::settings::{INJECT, Key, Sources, inject, on_object};
 use crate::targets::Target;
 
+pub use keys::{about_key_without_pod, has_wrong_prefix};
+pub use own_op::resolves_references_itself;
+pub use references::first_unresolved;
 pub use workload::{about_auto_restart, about_workload};
 
 /// Checks a pod that names containers to inject.
@@ -32,6 +37,7 @@ pub(crate) fn check_pod(
     targets: &[Target<'_>],
     warnings: &mut Warnings,
 ) {
+    keys::check_prefixes(&observation.pod.metadata, warnings);
     settings::check_keys(observation, sources.all().iter().copied(), warnings);
     for observed in &observation.containers {
         match find_target(targets, observed) {
@@ -52,6 +58,7 @@ pub(crate) fn check_pod(
 /// Checks a pod that names no container to inject.
 pub fn about_unrequested(pod: &Pod<'_>, warnings: &mut Warnings) {
     let observation = Observation::of(pod);
+    keys::check_prefixes(&pod.metadata, warnings);
     settings::check_keys(&observation, on_object(&pod.metadata), warnings);
     // An earlier warning, such as one about a misspelt `inject`, already explains why the pod is
     // not injected. An empty `inject` says that the author wants no injection.

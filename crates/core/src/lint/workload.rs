@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use op_contract::diagnostic::{Diagnostic, Location};
 
+use super::keys::check_prefixes;
 use crate::codes;
 use crate::message::Warnings;
 use crate::pod::workload::Workload;
@@ -18,6 +19,9 @@ pub fn about_workload(workload: &Workload<'_>, warnings: &mut Warnings) {
     let keys_on_template: BTreeSet<&str> = on_object(&workload.pod.metadata)
         .map(|setting| setting.written)
         .collect();
+    for metadata in &workload.outer {
+        check_prefixes(metadata, warnings);
+    }
     for setting in workload.outer.iter().flat_map(on_object) {
         if setting.key == Some(Key::Status) || keys_on_template.contains(setting.written) {
             continue;

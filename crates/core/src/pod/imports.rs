@@ -1,11 +1,13 @@
 //! Finds the Secrets and `ConfigMap`s from which a pod takes variables and files.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::container::{Container, EnvVar};
+use super::view::Pod;
 use super::volume::{Volume, VolumeMount, segments};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +68,23 @@ impl ImportedFiles {
         }
         let picks = self.items.iter().filter(|item| item.key == key);
         picks.map(|item| item.path.as_str()).collect()
+    }
+}
+
+impl Pod<'_> {
+    /// Every Secret and `ConfigMap` that the pod's volumes and variables use.
+    pub fn imports(&self) -> BTreeSet<Import> {
+        let mut imports = BTreeSet::new();
+        for volume in self.spec.volumes.iter() {
+            imports.extend(volume.imports().into_iter().map(|files| files.import));
+        }
+        for (_, container) in self.containers() {
+            let whole = container.env_imports().into_iter();
+            imports.extend(whole.map(|(import, _)| import));
+            let keys = container.env.iter().filter_map(EnvVar::import);
+            imports.extend(keys.map(|key| key.import));
+        }
+        imports
     }
 }
 

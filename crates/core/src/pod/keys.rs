@@ -10,8 +10,11 @@ use super::decoding::Text;
 /// The prefix of every setting's key.
 pub const DOMAIN: &str = "operator.1password.io";
 
-/// The entries of a string map whose keys are in our domain or in `kubernetes.io`. The other
-/// entries may be large, and are skipped.
+/// The prefix of the keys that only our own programs write.
+const INTERNAL_DOMAIN: &str = "op-injector.internal";
+
+/// The entries of a string map whose keys we may read. The other entries may be large, and are
+/// skipped.
 #[derive(Default)]
 pub struct Keys<'a> {
     kept: Vec<(Text<'a>, Text<'a>)>,
@@ -36,10 +39,13 @@ impl<'de: 'a, 'a> Deserialize<'de> for Keys<'a> {
     }
 }
 
-/// A node selector limits a pod's architecture and operating system by keys in `kubernetes.io`.
 fn is_kept(key: &str) -> bool {
-    key.split_once('/')
-        .is_some_and(|(prefix, _)| prefix == "kubernetes.io" || prefix.ends_with(DOMAIN))
+    let Some((prefix, _)) = key.split_once('/') else {
+        return false;
+    };
+    // A node selector limits a pod's architecture and operating system by keys in `kubernetes.io`.
+    // "word." is in our own domain, and in the misspellings of it that get a warning.
+    prefix == "kubernetes.io" || prefix == INTERNAL_DOMAIN || prefix.contains("word.")
 }
 
 struct KeysVisitor;

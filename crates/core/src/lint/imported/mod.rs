@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use op_contract::diagnostic::{Diagnostic, Location};
 
 use super::find_target;
+use super::own_op::resolves_references_itself;
 use crate::observe::{Observation, ObservedContainer};
 use crate::pod::imports::{Import, ImportKind};
 use crate::settings::{self, Key, Sources};
@@ -40,6 +41,9 @@ pub struct KnownNamespace<'a> {
     /// Whether the Namespace's own settings are known. If they are not, they may define variables
     /// that seem to be missing.
     pub has_settings: bool,
+    /// Whether the namespace is known to be served. A reference in a pod with no `inject` key is
+    /// then surely meant for us.
+    pub is_served: bool,
 }
 
 /// One of the pod's own containers, with the facts that several checks need.
@@ -48,8 +52,10 @@ struct CheckedContainer<'a> {
     /// This is `None` if the container is not injected.
     target: Option<&'a Target<'a>>,
     /// Whether the container is likely to take a reference for the secret itself. That is so if the
-    /// pod uses injection, and the container does not call `op` on its own.
+    /// pod or its namespace uses injection, unless the container is another tool's, or calls `op`.
     expects_secrets: bool,
+    /// Whether any container of the pod is injected.
+    is_pod_injected: bool,
     /// Whether `render-volumes: none` says that references in files are meant as text.
     wants_files_unrendered: bool,
 }
@@ -75,7 +81,10 @@ pub fn about_imports(
         let container = CheckedContainer {
             observed,
             target,
-            expects_secrets: !targets.is_empty() && !resolves_references_itself(observed),
+            expects_secrets: (!targets.is_empty() || known.is_served)
+                && !observed.is_guest
+                && !resolves_references_itself(observed),
+            is_pod_injected: !targets.is_empty(),
             wants_files_unrendered: renders_no_volume(sources, name),
         };
         let mut found = variables::check_imported(&container, known.contents);
@@ -109,26 +118,4 @@ fn renders_no_volume(sources: &Sources<'_>, container: &str) -> bool {
     sources.for_container(container, []).iter().any(|setting| {
         setting.key == Some(Key::RenderVolumes) && setting.value.trim() == settings::NONE
     })
-}
-
-/// Whether the container's command calls `op read`, `op inject`, or an `op run` that is not ours.
-fn resolves_references_itself(observed: &ObservedContainer<'_>) -> bool {
-    let words: Vec<&str> = observed
-        .container
-        .argv()
-        .flat_map(str::split_whitespace)
-        .collect();
-    words.windows(2).any(|pair| {
-        let is_resolving = match pair[1] {
-            "read" | "inject" => true,
-            "run" => observed.wrapper.is_none(),
-            _ => false,
-        };
-        is_resolving && is_op(pair[0])
-    })
-}
-
-/// Whether a word of a script names the program `op`, as `/usr/bin/op` and `X=$(op` do.
-fn is_op(word: &str) -> bool {
-    word.rsplit(['/', '(', '`']).next() == Some("op")
 }

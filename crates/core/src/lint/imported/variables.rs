@@ -128,7 +128,8 @@ fn check_in_container_left_out(
     );
     Some(Finding {
         diagnostic: variable_diagnostic(problem, name, source),
-        is_certain: source.is_named && container.expects_secrets,
+        // A sidecar often shares the app's `envFrom`, without reading the app's secrets.
+        is_certain: container.expects_secrets && (source.is_named || !container.is_pod_injected),
     })
 }
 
