@@ -541,3 +541,111 @@ fn the_manual_s_manifests_have_no_finding() {
         lint(&["--default=service-account-secret=op"], manifest).ok();
     }
 }
+
+/// The file, line and code of each finding in a folder.
+fn places_and_codes(folder: &TempDir) -> Vec<String> {
+    let arguments = ["lint", ".", "-o", "json"];
+    let ran = run(injector().current_dir(folder).args(arguments), "");
+    items(&yaml(&ran.out)["findings"])
+        .iter()
+        .map(|row| format!("{}:{} {}", row["file"], row["line"], row["code"]).replace('"', ""))
+        .collect()
+}
+
+#[test]
+fn other_tools_documents_and_large_files_in_a_folder_are_passed_over() {
+    let folder = tempfile::tempdir().unwrap();
+    let mixed = "cluster: {name: a}\n---\n[1, 2]\n---\napiVersion: v1\nkind: Pod\n\
+        metadata:\n  annotations: {operator.1password.io/injcet: app}\n";
+    write_file(&folder, "mixed.yaml", mixed);
+    let padding = "x".repeat(65 << 20);
+    write_file(&folder, "dump.json", &format!("[\"hadoop://{padding}\"]"));
+    assert_eq!(
+        places_and_codes(&folder),
+        ["./mixed.yaml:8 unknown-setting"]
+    );
+    // Standard input is named by the user, so nothing in it is passed over.
+    assert_mentions(&lint(&[], mixed).out, &["kind is missing"]);
+
+    write_file(&folder, "dump.json", &format!("[\"{padding} op://v/i/f\"]"));
+    assert_mentions(
+        &lint_folder(&folder).failure(),
+        &["dump.json", "larger than 64 MiB"],
+    );
+}
+
+#[test]
+fn a_reference_that_only_the_api_s_readers_see_is_found() {
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n";
+    let plain = "stringData: {a: 'op://v/i/a', b: 'op://v/i/b'}\n---\n";
+    let pull = "type: kubernetes.io/dockerconfigjson\n\
+        stringData: {.dockerconfigjson: '{\"password\": \"{{ op://v/i/f }}\"}'}\n---\n";
+    let pod = "apiVersion: v1\nkind: Pod\nspec:";
+    for (rest, expected) in [
+        (
+            "data: {a: 'op://v/i/a'}".to_owned(),
+            Some("move it to stringData"),
+        ),
+        (
+            format!("{plain}apiVersion: a/v1\nkind: Ingress\nspec: {{tls: [{{secretName: s}}]}}"),
+            Some("controller reads this Secret"),
+        ),
+        (
+            format!(
+                "{plain}apiVersion: a/v1\nkind: Gateway\n\
+                 spec: {{listeners: [{{tls: {{certificateRefs: [{{name: s}}]}}}}]}}"
+            ),
+            Some("controller reads this Secret"),
+        ),
+        (
+            format!("{plain}{pod} {{imagePullSecrets: [{{name: s}}]}}"),
+            Some("the kubelet reads"),
+        ),
+        (pull.to_owned(), Some("the kubelet reads")),
+        (format!("type: kubernetes.io/tls\n{plain}"), None),
+        (
+            format!("{pull}{pod} {{volumes: [{{name: v, secret: {{secretName: s}}}}]}}"),
+            None,
+        ),
+    ] {
+        let ran = lint(&[], format!("{secret}{rest}"));
+        assert_eq!(
+            ran.out.lines().count(),
+            usize::from(expected.is_some()),
+            "{rest}: {ran:?}"
+        );
+        if let Some(expected) = expected {
+            assert_mentions(&ran.out, &["Secret s: key", expected]);
+        }
+    }
+}
+
+#[test]
+fn our_keys_are_checked_in_custom_resources() {
+    let folder = tempfile::tempdir().unwrap();
+    let resource = "\
+apiVersion: example.com/v1
+kind: Database
+metadata: {name: db}
+spec:
+  instances:
+  - podMetadata:
+      annotations:
+        operator.1password.io/injet: app
+        operator.1password.io/mode: secure
+        operator.onepassword.io/inject: app
+        operator.1password.io/inject: app
+        operator.1password.io/item-path: vaults/v/items/i
+        app.operator.1password.io/mode: '{{ inputs.mode }}'
+        operator.1password.io/*: pattern
+";
+    write_file(&folder, "db.yaml", resource);
+    assert_eq!(
+        places_and_codes(&folder),
+        [
+            "./db.yaml:8 unknown-setting",
+            "./db.yaml:9 invalid-setting",
+            "./db.yaml:10 unknown-setting"
+        ]
+    );
+}

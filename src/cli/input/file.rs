@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::cli::manifests::{self, ManifestSyntaxError};
 
-const MAX_FILE_BYTES: u64 = 64 << 20;
+pub const MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// A file that has been read, but not yet parsed.
 pub struct FileText {

@@ -12,6 +12,7 @@ use op_core::scope::Namespace;
 use serde_json::Value;
 
 use super::file::{InputObject, InputPosition};
+use super::variants::Variants;
 
 pub struct InputIndex<'a> {
     /// The namespace of objects that name none.
@@ -26,10 +27,6 @@ struct NamespaceObjects<'a> {
     /// For each service account's name, whether the account has pull secrets.
     has_pull_secrets: BTreeMap<&'a str, Variants<'a, bool>>,
 }
-
-/// The objects that have the same kind and name, each with its file. A repository often has a
-/// variant for each environment.
-type Variants<'a, T> = Vec<(&'a Path, T)>;
 
 pub struct NamespaceManifest {
     pub namespace: Namespace,
@@ -95,7 +92,7 @@ impl<'a> InputIndex<'a> {
     pub fn namespaces(&self) -> Vec<(&str, &NamespaceManifest)> {
         let mut namespaces = Vec::new();
         for (name, objects) in &self.by_namespace {
-            for (_, manifest) in &objects.namespace {
+            for manifest in objects.namespace.all() {
                 namespaces.push((*name, manifest));
             }
         }
@@ -108,11 +105,11 @@ impl<'a> NamespaceObjects<'a> {
         match object.kind() {
             "Secret" => self.add_import(ImportKind::Secret, name, object),
             "ConfigMap" => self.add_import(ImportKind::ConfigMap, name, object),
-            "Namespace" => self.namespace.push((object.file, read_namespace(object))),
+            "Namespace" => self.namespace.add(object.file, read_namespace(object)),
             "ServiceAccount" => {
                 let has_pull_secrets = !object.value["imagePullSecrets"][0].is_null();
                 let variants = self.has_pull_secrets.entry(name).or_default();
-                variants.push((object.file, has_pull_secrets));
+                variants.add(object.file, has_pull_secrets);
             }
             _ => {}
         }
@@ -124,7 +121,7 @@ impl<'a> NamespaceObjects<'a> {
             name: name.into(),
         };
         let variants = self.imports.entry(import).or_default();
-        variants.push((object.file, read_import(kind, object)));
+        variants.add(object.file, read_import(kind, object));
     }
 }
 
@@ -161,13 +158,13 @@ fn read_import(kind: ImportKind, object: &InputObject<'_>) -> ImportManifest {
 
 impl<'a> NamespaceView<'a> {
     pub fn namespace(self) -> Option<&'a NamespaceManifest> {
-        self.nearest(&self.objects?.namespace)
+        self.objects?.namespace.nearest(self.file)
     }
 
     /// Returns `None` if the service account is not in the input.
     pub fn has_pull_secrets(self, account: &str) -> Option<bool> {
-        self.nearest(self.objects?.has_pull_secrets.get(account)?)
-            .copied()
+        let variants = self.objects?.has_pull_secrets.get(account)?;
+        variants.nearest(self.file).copied()
     }
 
     /// Where a key of a Secret or `ConfigMap` is written.
@@ -185,15 +182,7 @@ impl<'a> NamespaceView<'a> {
     }
 
     fn import(self, import: &Import) -> Option<&'a ImportManifest> {
-        self.nearest(self.objects?.imports.get(import)?)
-    }
-
-    /// If several variants are equally near, the last one wins, as it does with `kubectl apply`.
-    fn nearest<T>(self, variants: &'a Variants<'a, T>) -> Option<&'a T> {
-        variants
-            .iter()
-            .max_by_key(|(file, _)| shared_components(file, self.file))
-            .map(|(_, variant)| variant)
+        self.objects?.imports.get(import)?.nearest(self.file)
     }
 }
 
@@ -201,11 +190,6 @@ impl Contents for NamespaceView<'_> {
     fn get(&self, import: &Import) -> Option<&Data> {
         self.import(import).map(|manifest| &manifest.data)
     }
-}
-
-/// How many leading components two paths have in common.
-fn shared_components(first: &Path, second: &Path) -> usize {
-    first.iter().zip(second).take_while(|(a, b)| a == b).count()
 }
 
 fn base64_field(kind: ImportKind) -> &'static str {

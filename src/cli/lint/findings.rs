@@ -11,6 +11,8 @@ use op_core::settings::{self, SettingSource, options};
 use op_core::{Config, lint};
 
 use super::locate::locate;
+use super::stray_keys;
+use super::unresolvable::{self, SecretReaders};
 use crate::cli::input::{InputIndex, InputObject, InputPosition, examine, template_path};
 use crate::cli::report::RowStatus;
 
@@ -33,8 +35,9 @@ pub fn find_all<'a>(
         .iter()
         .map(|finding| finding.position.clone())
         .collect();
+    let readers = SecretReaders::of(objects, index);
     for object in objects {
-        for finding in check_object(object, index, config) {
+        for finding in check_object(object, index, &readers, config) {
             if !bad_annotations.contains(&finding.position) {
                 findings.push(finding);
             }
@@ -75,6 +78,7 @@ fn check_namespaces(index: &InputIndex<'_>) -> Vec<LocatedFinding> {
 fn check_object<'a>(
     object: &InputObject<'a>,
     index: &InputIndex<'a>,
+    readers: &SecretReaders<'a>,
     config: &Config,
 ) -> Vec<LocatedFinding> {
     let view = index.view_from(object);
@@ -93,6 +97,11 @@ fn check_object<'a>(
     }
     for finding in examination.import_findings {
         diagnostics.push((RowStatus::Warning, finding.diagnostic));
+    }
+    let mut outside_pods = stray_keys::check(object.value);
+    outside_pods.extend(unresolvable::check(object, index, readers));
+    for diagnostic in outside_pods {
+        diagnostics.push((RowStatus::Warning, diagnostic));
     }
 
     let title = object

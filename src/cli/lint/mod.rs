@@ -6,22 +6,28 @@ mod ignore;
 mod lines;
 mod locate;
 mod output;
+mod stray_keys;
+mod unresolvable;
 
 use std::cell::LazyCell;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use op_contract::diagnostic::{Diagnostic, one_line};
-use op_contract::reference::SCHEME;
+use op_contract::reference::{self, SCHEME};
 use op_core::Config;
 use op_core::pod::DOMAIN;
 use serde_json::Value;
 
 use super::codes;
 use super::flags::DefaultFlags;
-use super::input::{FileText, InputIndex, ManifestFile, ParseFileError, objects_in};
+use super::input::{
+    FileText, InputIndex, MAX_FILE_BYTES, ManifestFile, ParseFileError, objects_in,
+};
 use super::output::{Format, print, print_to_stderr};
 use super::report::{ReportEntry, RowStatus, exit_code};
 use lines::LineIndex;
@@ -61,7 +67,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // A failed `helm template` in front of the pipe must not pass as clean.
     ensure!(!input.is_empty(), "the input holds no manifest");
 
-    let mut report = lint_files(&input.files, args.namespace.as_deref(), &config);
+    let mut report = lint_files(&input, args.namespace.as_deref(), &config);
     report.rows.extend(input.parse_errors);
     for warning in ignore::apply(&args.ignore, &mut report) {
         print_to_stderr(format_args!("warning: {warning}"));
@@ -74,12 +80,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(exit_code(report.rows.is_empty()))
 }
 
-fn lint_files(
-    files: &[ManifestFile],
-    default_namespace: Option<&str>,
-    config: &Config,
-) -> LintReport {
-    let objects = objects_in(files);
+fn lint_files(input: &LintInput, default_namespace: Option<&str>, config: &Config) -> LintReport {
+    let files = &input.files;
+    let mut objects = objects_in(files);
+    objects.retain(|object| {
+        input.origins[object.position.file] == FileOrigin::NamedByUser
+            || is_kubernetes_object(object.value)
+    });
     let index = InputIndex::of(&objects, default_namespace);
     // Finding lines takes a second parse, so only a file that has a finding pays for it.
     let line_indexes: Vec<_> = files
@@ -103,12 +110,14 @@ fn lint_files(
 #[derive(Default)]
 struct LintInput {
     files: Vec<ManifestFile>,
+    /// The origin of each of the files.
+    origins: Vec<FileOrigin>,
     /// A row for each file that cannot be parsed.
     parse_errors: Vec<LintRow>,
 }
 
 /// A folder also holds values files, templates and other files that are no manifests. So a file
-/// that was found in a folder may be passed over, while a file that the user named never is.
+/// or document in a folder may be passed over, while none in a file that the user named ever is.
 #[derive(Clone, Copy, PartialEq)]
 enum FileOrigin {
     NamedByUser,
@@ -131,14 +140,18 @@ impl LintInput {
     }
 
     fn add_file(&mut self, path: &Path, origin: FileOrigin) -> Result<()> {
+        let is_named = origin == FileOrigin::NamedByUser;
+        if !is_named && is_large_and_unrelated(path).with_context(|| path.display().to_string())? {
+            return Ok(());
+        }
         let text = FileText::read(path)?;
         let name = text.name.clone();
-        let is_named = origin == FileOrigin::NamedByUser;
-        let has_setting_or_reference = text.text.contains(DOMAIN) || text.text.contains(SCHEME);
+        let has_setting_or_reference = has_setting_or_reference(&text.text);
         let may_be_template = text.text.contains("{{");
         match text.parse() {
             Ok(file) if is_named || file.documents.iter().any(is_kubernetes_object) => {
                 self.files.push(file);
+                self.origins.push(origin);
             }
             Err(error) if is_named || has_setting_or_reference => {
                 self.parse_errors
@@ -148,6 +161,28 @@ impl LintInput {
         }
         Ok(())
     }
+}
+
+fn has_setting_or_reference(text: &str) -> bool {
+    text.contains(DOMAIN) || text.starts_with(SCHEME) || reference::embedded(text).next().is_some()
+}
+
+/// Whether the file is past the limit for manifests, and has nothing of ours. It is searched in
+/// blocks, which overlap so that no key is cut in two.
+fn is_large_and_unrelated(path: &Path) -> std::io::Result<bool> {
+    const BLOCK_BYTES: u64 = 1 << 20;
+    if path.metadata()?.len() <= MAX_FILE_BYTES {
+        return Ok(false);
+    }
+    let mut file = File::open(path)?;
+    let mut block = Vec::new();
+    while (&mut file).take(BLOCK_BYTES).read_to_end(&mut block)? > 0 {
+        if has_setting_or_reference(&String::from_utf8_lossy(&block)) {
+            return Ok(false);
+        }
+        block.drain(..block.len().saturating_sub(DOMAIN.len()));
+    }
+    Ok(true)
 }
 
 fn is_kubernetes_object(document: &Value) -> bool {
