@@ -9,6 +9,7 @@ use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, Resource};
+use op_runtime::api_error;
 use op_runtime::tasks::Tasks;
 use op_runtime::watch::{self, WatchHandler};
 
@@ -133,7 +134,8 @@ where
     }
 
     fn on_failure(&mut self, error: Option<watcher::Error>, retry_delay: Duration) {
-        let error = error.map(|error| format!("{:.MAX_ERROR_CHARACTERS$}", error.to_string()));
+        let error =
+            error.map(|error| format!("{:.MAX_ERROR_CHARACTERS$}", api_error::describe(&error)));
         tracing::warn!(
             watch = self.name,
             error,

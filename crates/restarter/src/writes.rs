@@ -111,6 +111,7 @@ pub async fn create_event(
     let event: Event = serde_json::from_value(event).expect("those are an Event's fields");
     let events = Api::namespaced(client.clone(), &key.namespace);
     if let Err(error) = events.create(&PostParams::default(), &event).await {
-        tracing::warn!(%error, workload = %key, "cannot record an Event");
+        let error = op_runtime::api_error::describe(&error);
+        tracing::warn!(error, workload = %key, "cannot record an Event");
     }
 }

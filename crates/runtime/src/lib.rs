@@ -7,6 +7,7 @@
 //! - [`tasks`] ends the program when a background task ends.
 
 pub mod admin;
+pub mod api_error;
 pub mod budget;
 pub mod logging;
 pub mod metrics;

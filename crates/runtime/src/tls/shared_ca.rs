@@ -104,7 +104,8 @@ impl SharedCa {
                 }
                 Err(error) if is_conflict(&error) => tokio::time::sleep(DELAY_AFTER_CONFLICT).await,
                 Err(error) => {
-                    tracing::warn!(error = format!("{error:#}"), "cannot keep the CA");
+                    let error = crate::api_error::describe(error.as_ref());
+                    tracing::warn!(error, "cannot keep the CA");
                     self.serving.error_counter().inc();
                     tokio::time::sleep(DELAY_AFTER_ERROR).await;
                 }

@@ -122,7 +122,7 @@ impl WatchHandler<NamespaceMetadata> for NamespaceWatch {
         self.namespaces.lock().is_current = false;
         self.metrics.set_namespace_watch_healthy(false);
         tracing::warn!(
-            error = error.map(|error| error.to_string()),
+            error = error.map(|error| op_runtime::api_error::describe(&error)),
             retry_seconds = retry_delay.as_secs(),
             "the namespace watch failed; asking the API server for each pod meanwhile"
         );

@@ -1,0 +1,45 @@
+//! Puts an error of the Kubernetes client into words for people.
+
+use std::error::Error;
+
+use kube::runtime::watcher;
+
+/// The error and its causes, joined by colons. An answer of the API server is given by its message
+/// alone, because the client's own text for it is a dump of every field.
+pub fn describe(error: &(dyn Error + 'static)) -> String {
+    let mut parts = Vec::new();
+    for cause in std::iter::successors(Some(error), |cause| (*cause).source()) {
+        if let Some(kube::Error::Api(status)) = cause.downcast_ref() {
+            parts.push(status.message.clone());
+            break;
+        }
+        // The text of a watch's error repeats the text of its cause.
+        if !(cause.is::<watcher::Error>() && cause.source().is_some()) {
+            parts.push(cause.to_string());
+        }
+    }
+    parts.join(": ")
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::core::Status;
+
+    use super::{describe, watcher};
+
+    fn forbidden() -> kube::Error {
+        kube::Error::Api(Status::failure("pods is forbidden", "Forbidden").boxed())
+    }
+
+    #[test]
+    fn an_answer_of_the_api_server_is_its_message_wherever_it_stands() {
+        assert_eq!(describe(&forbidden()), "pods is forbidden");
+        let in_watch = watcher::Error::InitialListFailed(forbidden());
+        assert_eq!(describe(&in_watch), "pods is forbidden");
+        let in_context = anyhow::Error::new(forbidden()).context("cannot list pods");
+        assert_eq!(
+            describe(in_context.as_ref()),
+            "cannot list pods: pods is forbidden"
+        );
+    }
+}
