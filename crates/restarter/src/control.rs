@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use kube::Client;
+use op_runtime::api_error;
 use tokio::sync::watch::{Receiver, Sender};
 
 use crate::metrics::Metrics;
@@ -168,7 +169,7 @@ impl Control {
         {
             return;
         }
-        tracing::warn!(%error, workload = %key, "cannot patch a workload");
+        tracing::warn!(error = api_error::describe(&error), workload = %key, "cannot patch a workload");
         self.metrics.rollout("refused");
         if let kube::Error::Api(response) = error {
             let refused = RefusedPatch {
@@ -180,30 +181,32 @@ impl Control {
     }
 
     fn report_counts(&self, survey: &ClusterSurvey, status: &mut Status) {
-        self.metrics
-            .surveyed(&survey.counts_by_state, survey.unreadable_vaults.len());
+        self.metrics.surveyed(
+            &survey.counts_by_state,
+            survey.unreadable_vault_names().len(),
+        );
         status.has_polled = true;
         status.restartable_workloads = survey.restartable_workloads;
         status.stale_workloads = survey.counts_by_state.values().sum();
     }
 
     fn report_unreadable_vaults(&mut self, survey: &ClusterSurvey, status: &mut Status) {
-        for (name, vault) in &survey.unreadable_vaults {
+        for ((namespace, name), vault) in &survey.unreadable_vaults {
             let message = format!(
                 "it cannot read vault \"{name:.120}\", which {} uses: {}",
                 vault.used_by, vault.reason
             );
-            if !self.announced_vaults.contains(name) {
+            if self.announced_vaults.insert(name.clone()) {
                 tracing::warn!(problem = message, "a vault cannot be read");
             }
-            let finding = StatusFinding::cluster_wide(message);
+            let finding = StatusFinding::for_namespace(namespace, message);
             if vault.blocks_restarts {
                 status.add_fault(finding);
             } else {
                 status.add_warning(finding);
             }
         }
-        self.announced_vaults = survey.unreadable_vaults.keys().cloned().collect();
+        self.announced_vaults = survey.unreadable_vault_names();
     }
 
     /// Gives each problem one log line and one Event. A problem that has gone is forgotten, so it

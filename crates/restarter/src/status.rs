@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::usage::ObjectKey;
 
-/// The limit applies to faults and to warnings separately.
+/// The limit applies to each namespace by itself, so that one team's findings cannot hide another's.
+/// It also applies to faults and to warnings separately.
 const MAX_FINDINGS: usize = 20;
 
 #[derive(Serialize, Deserialize, Clone, Default)]
@@ -36,11 +37,15 @@ impl StatusFinding {
         }
     }
 
-    pub(crate) fn for_workload(workload: &ObjectKey, message: &str) -> Self {
+    pub(crate) fn for_namespace(namespace: &str, message: String) -> Self {
         Self {
-            namespace: Some(workload.namespace.clone()),
-            message: format!("{workload}: {message}"),
+            namespace: Some(namespace.into()),
+            message,
         }
+    }
+
+    pub(crate) fn for_workload(workload: &ObjectKey, message: &str) -> Self {
+        Self::for_namespace(&workload.namespace, format!("{workload}: {message}"))
     }
 }
 
@@ -54,13 +59,40 @@ impl Status {
     }
 }
 
-fn push_within_limit(findings: &mut Vec<StatusFinding>, finding: StatusFinding) {
-    match findings.len() {
+/// The findings of one namespace must be added one after another.
+fn push_within_limit(findings: &mut Vec<StatusFinding>, mut finding: StatusFinding) {
+    let of_same_namespace = findings
+        .iter()
+        .rev()
+        .take_while(|earlier| earlier.namespace == finding.namespace);
+    match of_same_namespace.count() {
         ..MAX_FINDINGS => findings.push(finding),
         MAX_FINDINGS => {
-            let message = "more findings are left out; see the restarter's log".into();
-            findings.push(StatusFinding::cluster_wide(message));
+            finding.message = "more findings are left out; see the restarter's log".into();
+            findings.push(finding);
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{ObjectKey, Status, StatusFinding};
+
+    #[test]
+    fn one_namespace_s_findings_neither_hide_nor_reach_another_s() {
+        let mut status = Status::default();
+        for namespace in ["noisy"; 100].into_iter().chain(["quiet"]) {
+            let workload = ObjectKey {
+                namespace: namespace.into(),
+                kind: "Deployment".into(),
+                name: "app".into(),
+            };
+            status.add_fault(StatusFinding::for_workload(&workload, "it is stuck"));
+        }
+        let faults = status.faults.iter();
+        let namespaces: Vec<_> = faults.map(|fault| fault.namespace.as_deref()).collect();
+        assert_eq!(namespaces[..21], [Some("noisy"); 21]);
+        assert_eq!(namespaces[21..], [Some("quiet")]);
     }
 }

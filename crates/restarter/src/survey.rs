@@ -3,7 +3,7 @@
 //! The inventory is locked while a survey is made. A survey owns its data, so that the lock can be
 //! released before the slow requests to the API server begin.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::SystemTime;
 
 use op_onepassword::catalog::Catalog;
@@ -25,8 +25,9 @@ pub struct ClusterSurvey {
     pub counts_by_state: BTreeMap<&'static str, usize>,
     /// The number of workloads that have opted in.
     pub restartable_workloads: usize,
-    /// The key is the name that pods use for the vault.
-    pub unreadable_vaults: BTreeMap<String, UnreadableVault>,
+    /// The key is a namespace, and the name that its pods use for the vault. Each namespace has its
+    /// own entry, so that no team is told of another team's vault or workload.
+    pub unreadable_vaults: BTreeMap<(String, String), UnreadableVault>,
 }
 
 pub struct WorkloadPatch {
@@ -101,6 +102,11 @@ impl ClusterSurvey {
         survey
     }
 
+    pub fn unreadable_vault_names(&self) -> BTreeSet<String> {
+        let keys = self.unreadable_vaults.keys();
+        keys.map(|(_, vault)| vault.clone()).collect()
+    }
+
     fn add_patch(&mut self, assessment: &Assessment<'_>, planned: PlannedAction) {
         if let Some(workload) = assessment.group.workload {
             self.patches.push(WorkloadPatch {
@@ -147,7 +153,8 @@ impl ClusterSurvey {
     fn add_unreadable_vaults(&mut self, assessment: &Assessment<'_>) {
         let blocks_restarts = assessment.restartable_workload().is_some();
         for &(name, reason) in &assessment.unreadable_vaults {
-            let is_best_example = match self.unreadable_vaults.get(name) {
+            let key = (assessment.group.key.namespace.clone(), name.to_owned());
+            let is_best_example = match self.unreadable_vaults.get(&key) {
                 Some(earlier) => blocks_restarts && !earlier.blocks_restarts,
                 None => true,
             };
@@ -157,7 +164,7 @@ impl ClusterSurvey {
                     used_by: assessment.group.key.clone(),
                     blocks_restarts,
                 };
-                self.unreadable_vaults.insert(name.into(), vault);
+                self.unreadable_vaults.insert(key, vault);
             }
         }
     }
