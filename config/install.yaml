@@ -313,8 +313,8 @@ webhooks:
           object.?spec.?jobTemplate.?metadata.orValue({}),
           object.?spec.?jobTemplate.?spec.?template.?metadata.orValue({})
           ].exists(metadata,
-          metadata.?annotations.orValue({}).exists(key, key.contains('operator.1password.io/')) ||
-          metadata.?labels.orValue({}).exists(key, key.contains('operator.1password.io/')))
+          metadata.?annotations.orValue({}).exists(key, key.matches('(?i)(1|one)pass?word[.].*/')) ||
+          metadata.?labels.orValue({}).exists(key, key.matches('(?i)(1|one)pass?word[.].*/')))
       - name: has-a-reader
         expression: >-
           !has(object.metadata.deletionTimestamp) &&
@@ -325,6 +325,217 @@ webhooks:
           !('operator.1password.io/status' in object.metadata.?annotations.orValue({})) || !(
           (has(object.metadata.annotations) && 'operator.1password.io/inject' in object.metadata.annotations) ||
           (has(object.metadata.labels) && 'operator.1password.io/inject' in object.metadata.labels))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app: op-injector
+    app.kubernetes.io/component: guard
+    app.kubernetes.io/instance: op-injector
+    app.kubernetes.io/name: op-injector
+  name: op-injector-guard-references
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+    objectSelector:
+      matchExpressions: [{key: op-injector.internal/self, operator: DoesNotExist}]
+    resourceRules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+  matchConditions:
+    - name: has-a-reference-but-no-inject-key
+      expression: >-
+        !('operator.1password.io/inject' in object.?metadata.?annotations.orValue({})) &&
+        !('operator.1password.io/inject' in object.?metadata.?labels.orValue({})) &&
+        (object.spec.?initContainers.orValue([]) + object.spec.containers).exists(container,
+        container.?env.orValue([]).exists(entry,
+        has(entry.value) && entry.value.contains('op://') && entry.value.matches('(^|[^[:alnum:]])op://') &&
+        !entry.name.matches('^(ARGO_TEMPLATE$|CI_COMMIT_|CI_MERGE_REQUEST_)')))
+    - name: is-no-static-pod
+      expression: >-
+        !('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))
+  variables:
+    - name: containers
+      expression: >-
+        object.spec.?initContainers.orValue([]) + object.spec.containers
+    - name: isInjected
+      expression: >-
+        variables.containers.exists(container,
+        (container.?command.orValue([]) + container.?args.orValue([])).join(' ')
+        .matches('/op/bin/op(-launch)?[\'"]* +[\'"]*(run|exec)') || (
+        container.?volumeMounts.orValue([]).exists(mount, mount.name.startsWith('op-secrets-') && mount.mountPath.startsWith('/op/secrets')) &&
+        !container.volumeMounts.exists(mount, mount.name == 'op-bin')))
+    - name: optInValues
+      expression: >-
+        [
+        namespaceObject.metadata.?labels[?'secrets-injection'].orValue(''),
+        namespaceObject.metadata.?annotations[?'secrets-injection'].orValue('')
+        ]
+    - name: isNamespaceServed
+      expression: >-
+        !('disabled' in variables.optInValues) && ('enabled' in variables.optInValues)
+    - name: containerWithReference
+      expression: >-
+        variables.containers.filter(container, container.?env.orValue([]).exists(entry,
+        has(entry.value) && entry.value.contains('op://') && entry.value.matches('(^|[^[:alnum:]])op://') &&
+        !entry.name.matches('^(ARGO_TEMPLATE$|CI_COMMIT_|CI_MERGE_REQUEST_)')))[0].name
+  validations:
+    - expression: "!variables.isNamespaceServed || variables.isInjected"
+      reason: Forbidden
+      message: the pod has a 1Password reference in its env, but lacks the annotation operator.1password.io/inject
+      messageExpression: >-
+        'container "' + variables.containerWithReference + '" has a 1Password reference in its env and would get it as text, ' +
+        'because the pod lacks the annotation operator.1password.io/inject. Put that on the pod or its template, with the value "' +
+        variables.containerWithReference + '". If the pod resolves references by itself, give it an empty value.'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app: op-injector
+    app.kubernetes.io/component: guard
+    app.kubernetes.io/instance: op-injector
+    app.kubernetes.io/name: op-injector
+  name: op-injector-guard-workloads
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+    objectSelector:
+      matchExpressions: [{key: op-injector.internal/self, operator: DoesNotExist}]
+    resourceRules:
+      - {operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets], scope: Namespaced}
+      - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], scope: Namespaced}
+  matchConditions:
+    - name: has-a-reference-but-no-inject-key
+      expression: >-
+        !('operator.1password.io/inject' in dyn(object.spec).?jobTemplate.spec.orValue(dyn(object.spec)).template.?metadata.?annotations.orValue({})) &&
+        !('operator.1password.io/inject' in dyn(object.spec).?jobTemplate.spec.orValue(dyn(object.spec)).template.?metadata.?labels.orValue({})) &&
+        (dyn(object.spec).?jobTemplate.spec.orValue(dyn(object.spec)).template.spec.?initContainers.orValue([]) + dyn(object.spec).?jobTemplate.spec.orValue(dyn(object.spec)).template.spec.containers).exists(container,
+        container.?env.orValue([]).exists(entry,
+        has(entry.value) && entry.value.contains('op://') && entry.value.matches('(^|[^[:alnum:]])op://') &&
+        !entry.name.matches('^(ARGO_TEMPLATE$|CI_COMMIT_|CI_MERGE_REQUEST_)')))
+    - name: is-no-static-pod
+      expression: >-
+        !('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))
+  variables:
+    - name: containers
+      expression: >-
+        dyn(object.spec).?jobTemplate.spec.orValue(dyn(object.spec)).template.spec.?initContainers.orValue([]) + dyn(object.spec).?jobTemplate.spec.orValue(dyn(object.spec)).template.spec.containers
+    - name: isInjected
+      expression: >-
+        variables.containers.exists(container,
+        (container.?command.orValue([]) + container.?args.orValue([])).join(' ')
+        .matches('/op/bin/op(-launch)?[\'"]* +[\'"]*(run|exec)') || (
+        container.?volumeMounts.orValue([]).exists(mount, mount.name.startsWith('op-secrets-') && mount.mountPath.startsWith('/op/secrets')) &&
+        !container.volumeMounts.exists(mount, mount.name == 'op-bin')))
+    - name: optInValues
+      expression: >-
+        [
+        namespaceObject.metadata.?labels[?'secrets-injection'].orValue(''),
+        namespaceObject.metadata.?annotations[?'secrets-injection'].orValue('')
+        ]
+    - name: isNamespaceServed
+      expression: >-
+        !('disabled' in variables.optInValues) && ('enabled' in variables.optInValues)
+    - name: containerWithReference
+      expression: >-
+        variables.containers.filter(container, container.?env.orValue([]).exists(entry,
+        has(entry.value) && entry.value.contains('op://') && entry.value.matches('(^|[^[:alnum:]])op://') &&
+        !entry.name.matches('^(ARGO_TEMPLATE$|CI_COMMIT_|CI_MERGE_REQUEST_)')))[0].name
+  validations:
+    - expression: "!variables.isNamespaceServed || variables.isInjected"
+      reason: Forbidden
+      message: the pod has a 1Password reference in its env, but lacks the annotation operator.1password.io/inject
+      messageExpression: >-
+        'container "' + variables.containerWithReference + '" has a 1Password reference in its env and would get it as text, ' +
+        'because the pod lacks the annotation operator.1password.io/inject. Put that on the pod or its template, with the value "' +
+        variables.containerWithReference + '". If the pod resolves references by itself, give it an empty value.'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app: op-injector
+    app.kubernetes.io/component: guard
+    app.kubernetes.io/instance: op-injector
+    app.kubernetes.io/name: op-injector
+  name: op-injector-guard
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+    objectSelector:
+      matchExpressions: [{key: op-injector.internal/self, operator: DoesNotExist}]
+    resourceRules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+  matchConditions:
+    - name: names-containers
+      expression: >-
+        object.metadata.?annotations[?'operator.1password.io/inject']
+        .or(object.metadata.?labels[?'operator.1password.io/inject']).orValue('').matches('[^,[:space:]]')
+    - name: is-no-static-pod
+      expression: >-
+        !('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))
+  variables:
+    - name: containers
+      expression: >-
+        object.spec.?initContainers.orValue([]) + object.spec.containers
+    - name: isInjected
+      expression: >-
+        variables.containers.exists(container,
+        (container.?command.orValue([]) + container.?args.orValue([])).join(' ')
+        .matches('/op/bin/op(-launch)?[\'"]* +[\'"]*(run|exec)') || (
+        container.?volumeMounts.orValue([]).exists(mount, mount.name.startsWith('op-secrets-') && mount.mountPath.startsWith('/op/secrets')) &&
+        !container.volumeMounts.exists(mount, mount.name == 'op-bin')))
+    - name: optInValues
+      expression: >-
+        [
+        namespaceObject.metadata.?labels[?'secrets-injection'].orValue(''),
+        namespaceObject.metadata.?annotations[?'secrets-injection'].orValue('')
+        ]
+    - name: isNamespaceServed
+      expression: >-
+        !('disabled' in variables.optInValues) && ('enabled' in variables.optInValues)
+    - name: injectedNames
+      expression: >-
+        object.metadata.?annotations[?'operator.1password.io/inject']
+        .or(object.metadata.?labels[?'operator.1password.io/inject']).orValue('').split(',').map(name, name.trim())
+    - name: namesAContainer
+      expression: >-
+        '*' in variables.injectedNames ||
+        variables.containers.exists(container, container.name in variables.injectedNames)
+  validations:
+    - expression: variables.isInjected
+      reason: Forbidden
+      message: the pod asks for 1Password secrets but was not injected; `op-injector check -n NAMESPACE` says why
+      messageExpression: >-
+        'the pod asks for 1Password secrets but was not injected, so it would get each reference as text. ' + (
+        !variables.isNamespaceServed ?
+        'Its namespace has not opted in or is disabled: label it secrets-injection=enabled. ' :
+        !variables.namesAContainer ?
+        'operator.1password.io/inject names none of its containers: name one, such as "' + object.spec.containers[0].name + '". ' :
+        'The injector may be uninstalled or down, or its selectors or the setting exclude may leave the pod out. ') +
+        'See `op-injector check -n ' + request.namespace + '`. A pod that needs no injection can have an empty inject.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -365,6 +576,45 @@ spec:
         object.metadata.?annotations == oldObject.metadata.?annotations &&
         dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences &&
         dyn(object.metadata).?finalizers == dyn(oldObject.metadata).?finalizers
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app: op-injector
+    app.kubernetes.io/component: guard
+    app.kubernetes.io/instance: op-injector
+    app.kubernetes.io/name: op-injector
+  name: op-injector-guard-references
+spec:
+  policyName: "op-injector-guard-references"
+  validationActions: [Warn]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app: op-injector
+    app.kubernetes.io/component: guard
+    app.kubernetes.io/instance: op-injector
+    app.kubernetes.io/name: op-injector
+  name: op-injector-guard-workloads
+spec:
+  policyName: "op-injector-guard-workloads"
+  validationActions: [Warn]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app: op-injector
+    app.kubernetes.io/component: guard
+    app.kubernetes.io/instance: op-injector
+    app.kubernetes.io/name: op-injector
+  name: op-injector-guard
+spec:
+  policyName: "op-injector-guard"
+  validationActions: [Warn]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -86,6 +86,11 @@ warnings:
   enabled: true
   timeoutSeconds: 3
 
+# Policies in the API server against a pod that would start with a reference as its secret.
+guard:
+  # Deny, Warn or "Off". Empty is Warn. Under Deny, a part of the guard outlives `helm uninstall`.
+  action: ""
+
 tls:
   # self, cert-manager, helm or secret.
   mode: self

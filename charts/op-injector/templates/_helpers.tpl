@@ -115,6 +115,17 @@ annotations:
 {{- toYaml $selector }}
 {{- end }}
 
+{{/* A label selector that also leaves out namespaces.never. Takes a dict of `root` and `selector`. */}}
+{{- define "op-injector.namespaceSelector" -}}
+{{- $never := .root.Values.namespaces.never | default list }}
+{{- range .root.Values.namespaces.always }}{{ $never = without $never . }}{{ end }}
+{{- $skipNamespaces := list }}
+{{- if $never }}
+{{- $skipNamespaces = list (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" $never) }}
+{{- end }}
+{{- include "op-injector.selectorWithExpressions" (dict "selector" .selector "expressions" $skipNamespaces) }}
+{{- end }}
+
 {{/* The fields that both webhooks share. Takes a dict of `root`, the root context, and `path`. */}}
 {{- define "op-injector.webhookCommonFields" -}}
 {{- $path := .path }}
@@ -130,17 +141,10 @@ clientConfig:
   {{- with include "op-injector.caBundle" . }}
   caBundle: {{ . }}
   {{- end }}
-{{- $never := .Values.namespaces.never | default list }}
-{{- range .Values.namespaces.always }}{{ $never = without $never . }}{{ end }}
-{{- $skipNamespaces := list }}
-{{- if $never }}
-{{- $skipNamespaces = list (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" $never) }}
-{{- end }}
 {{- $skipOwnPods := list (dict "key" "op-injector.internal/self" "operator" "DoesNotExist") }}
-{{- $namespaces := dict "selector" .Values.webhook.namespaceSelector "expressions" $skipNamespaces }}
 {{- $objects := dict "selector" .Values.webhook.objectSelector "expressions" $skipOwnPods }}
 namespaceSelector:
-  {{- include "op-injector.selectorWithExpressions" $namespaces | nindent 2 }}
+  {{- include "op-injector.namespaceSelector" (dict "root" . "selector" .Values.webhook.namespaceSelector) | nindent 2 }}
 objectSelector:
   {{- include "op-injector.selectorWithExpressions" $objects | nindent 2 }}
 {{- end }}
