@@ -12,6 +12,7 @@
 pub mod codes;
 mod config;
 pub mod decide;
+pub mod description;
 pub mod lint;
 pub mod message;
 pub mod mount;

@@ -66,7 +66,7 @@ impl Scope {
         }
     }
 
-    fn must_opt_in(&self, name: &str) -> bool {
+    pub fn must_opt_in(&self, name: &str) -> bool {
         self.needs_opt_in && !self.always.iter().any(|listed| listed == name)
     }
 }

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::LocalObjectReference;
 
+use crate::description::{DESCRIPTION, InstallDescription};
 use crate::plan::{ContainerId, Plan};
 use crate::pod::{ContainerIndex, Metadata};
 use crate::settings::STATUS;
@@ -42,6 +43,14 @@ pub(crate) fn write(plan: &Plan<'_>) -> Patch {
         container::write(changes, &paths, &mut patch);
     }
     write_status(&plan.pod.metadata, &mut patch);
+    patch
+}
+
+/// The patch that answers a pod which has the annotation [`DESCRIPTION`].
+pub fn describe(description: &InstallDescription) -> Patch {
+    let json = serde_json::to_string(description).expect("a description is plain JSON");
+    let mut patch = Patch::default();
+    patch.add(child(&paths::annotations(), DESCRIPTION), json);
     patch
 }
 

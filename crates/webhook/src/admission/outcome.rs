@@ -9,6 +9,8 @@ pub enum AdmissionOutcome {
     Unchanged,
     /// The route `/warn`, which never changes or denies an object, has found something.
     Warned,
+    /// The pod is a dry run with which `check` asks for the chart's values.
+    Described(Patch),
     Skipped(SkipReason),
     Denied(Denial),
 }
@@ -30,7 +32,7 @@ impl AdmissionOutcome {
             Self::Injected(_) => "injected",
             Self::Unchanged => "unchanged",
             Self::Warned => "warned",
-            Self::Skipped(_) => "skipped",
+            Self::Described(_) | Self::Skipped(_) => "skipped",
             Self::Denied(_) => "denied",
         }
     }
@@ -39,6 +41,7 @@ impl AdmissionOutcome {
     pub fn reason_label(&self) -> Option<&'static str> {
         match self {
             Self::Injected(_) | Self::Unchanged | Self::Warned => None,
+            Self::Described(_) => Some(SkipReason::NotRequested.label()),
             Self::Skipped(reason) => Some(reason.label()),
             Self::Denied(denial) => Some(denial.reason.label()),
         }

@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use op_contract::diagnostic::Diagnostic;
 use op_core::decide::{DecisionInput, Undecided, decide};
+use op_core::description::{DESCRIPTION, InstallDescription};
 use op_core::message::{Denial, DenialReason, Warnings};
 use op_core::observe::Observation;
 use op_core::pod::{Pod, workload};
 use op_core::scope::{Namespace, Scope, Unserved};
 use op_core::settings::{self, STATUS, SettingSource};
-use op_core::{codes, lint};
+use op_core::{codes, lint, patch};
 use serde_json::value::RawValue;
 
 use super::lookups::{EntrypointLookups, LookupRequest, LookupResults};
@@ -90,6 +91,10 @@ impl AdmissionPolicy {
             };
             return Ok(AdmissionOutcome::Denied(denial));
         };
+        if request.dry_run == Some(true) && asks_for_description(pod) {
+            let description = self.describe(request.namespace());
+            return Ok(AdmissionOutcome::Described(patch::describe(&description)));
+        }
         let reviewed = ReviewedPod {
             pod,
             namespace_name: request.namespace(),
@@ -133,6 +138,17 @@ impl AdmissionPolicy {
         } else {
             // The route `/inject` has seen this pod, and has given all other warnings.
             Ok(())
+        }
+    }
+
+    fn describe(&self, namespace: &str) -> InstallDescription {
+        let defaults = self.config.defaults.settings(SettingSource::Chart);
+        InstallDescription {
+            defaults: defaults
+                .map(|setting| (setting.name.into(), setting.value.into()))
+                .collect(),
+            needs_opt_in: self.scope.must_opt_in(namespace),
+            has_restarter: self.has_restarter(namespace),
         }
     }
 
@@ -275,6 +291,10 @@ impl AdmissionPolicy {
             }),
         }
     }
+}
+
+fn asks_for_description(pod: &Pod<'_>) -> bool {
+    pod.metadata.annotations.get(DESCRIPTION).is_some() && !settings::is_requested(&pod.metadata)
 }
 
 /// Returns whether a workload's pods may well be admitted, although its template was denied.

@@ -216,7 +216,7 @@ impl AdmissionService {
         let error = match tokio::time::timeout_at(deadline, namespaces.fetch(name)).await {
             // A namespace that does not exist counts as one without labels or annotations.
             Ok(Ok(found)) => return FetchedNamespace::Current(found.unwrap_or_default()),
-            Ok(Err(error)) => error.to_string(),
+            Ok(Err(error)) => op_runtime::api_error::describe(&error),
             Err(elapsed) => elapsed.to_string(),
         };
         tracing::warn!(error, namespace = clip(name), "cannot read a namespace");
@@ -240,7 +240,9 @@ impl AdmissionService {
     ) -> Vec<u8> {
         let uid = &*request.uid;
         let response = match outcome {
-            AdmissionOutcome::Injected(patch) => AdmissionResponse::patch(uid, patch),
+            AdmissionOutcome::Injected(patch) | AdmissionOutcome::Described(patch) => {
+                AdmissionResponse::patch(uid, patch)
+            }
             AdmissionOutcome::Denied(denial) => AdmissionResponse::deny(uid, denial),
             AdmissionOutcome::Unchanged
             | AdmissionOutcome::Warned
