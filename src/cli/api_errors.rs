@@ -4,6 +4,9 @@ use k8s_openapi::api::core::v1::ContainerStateWaiting;
 
 use super::webhooks::WEBHOOK_NAME;
 
+/// The guard against missed injection is named after its install, with this at the end.
+pub const GUARD_SUFFIX: &str = "-guard";
+
 const PULL_FAILURES: [&str; 4] = [
     "ErrImagePull",
     "ImagePullBackOff",
@@ -18,6 +21,7 @@ pub enum RefusalCause {
     OurCertificate,
     OurWebhookDenies,
     OurWebhookFails,
+    OurGuardDenies,
     /// The call to another project's webhook failed.
     OtherWebhookFails,
     /// The user may not create pods.
@@ -31,6 +35,8 @@ impl RefusalCause {
         // Our webhook's own words follow this phrase, and must not be searched.
         if message.contains(&format!("\"{WEBHOOK_NAME}\" denied the request")) {
             Self::OurWebhookDenies
+        } else if names_our_guard(message) {
+            Self::OurGuardDenies
         } else if message.contains(WEBHOOK_NAME) {
             if message.contains("x509") || message.contains("root certificates") {
                 Self::OurCertificate
@@ -51,9 +57,25 @@ impl RefusalCause {
     pub fn is_ours(self) -> bool {
         matches!(
             self,
-            Self::OurCertificate | Self::OurWebhookDenies | Self::OurWebhookFails
+            Self::OurCertificate
+                | Self::OurWebhookDenies
+                | Self::OurWebhookFails
+                | Self::OurGuardDenies
         )
     }
+}
+
+/// Whether a refusal or a warning comes from the guard against missed injection. The API server
+/// names the policy in front of the policy's own message.
+pub fn names_our_guard(message: &str) -> bool {
+    let Some((_, rest)) = message.split_once("ValidatingAdmissionPolicy '") else {
+        return false;
+    };
+    let Some((policy, own_message)) = rest.split_once('\'') else {
+        return false;
+    };
+    // Another project may also have a policy whose name ends like that of ours.
+    policy.ends_with(GUARD_SUFFIX) && own_message.contains("op-injector")
 }
 
 /// Why the kubelet has not started a container.
@@ -82,14 +104,6 @@ impl WaitingCause {
     }
 }
 
-/// The API server's own message, without the wrapping that the client adds to it.
-pub fn message_of(error: &kube::Error) -> String {
-    match error {
-        kube::Error::Api(status) => status.message.clone(),
-        _ => error.to_string(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::RefusalCause;
@@ -108,6 +122,16 @@ mod tests {
                 RefusalCause::OurWebhookDenies,
             ),
             (theirs, "x509: expired", RefusalCause::OtherWebhookFails),
+            (
+                "ValidatingAdmissionPolicy 'op-guard' with binding 'op-guard' denied request: ",
+                "see op-injector check",
+                RefusalCause::OurGuardDenies,
+            ),
+            (
+                "ValidatingAdmissionPolicy 'image-guard' denied request: ",
+                "no",
+                RefusalCause::Other,
+            ),
             ("User a ", "cannot create resource", RefusalCause::Forbidden),
             ("forbidden: ", "exceeded quota", RefusalCause::QuotaExceeded),
             ("forbidden: ", "violates PodSecurity", RefusalCause::Other),

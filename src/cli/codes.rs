@@ -25,6 +25,7 @@ op_contract::define_codes! {
     WEBHOOK_NOT_TRUSTED = "webhook-not-trusted";
     OLD_INJECTOR_RUNNING = "old-injector-running";
     OLD_INJECTOR_LEFT_OVER = "old-injector-left-over";
+    GUARD_LEFT_OVER = "guard-left-over";
     RESTARTER_NOT_RUNNING = "restarter-not-running";
     RESTARTER_STARTING = "restarter-starting";
     /// The restarter reports a problem, in its own words.
@@ -39,6 +40,8 @@ op_contract::define_codes! {
     INJECTION_MISSED = "injection-missed";
     /// A pod was created before a setting that it would get today.
     POD_OUTDATED = "pod-outdated";
+    /// A Secret or `ConfigMap` was edited after a pod had rendered its copy.
+    RENDERED_COPY_OUTDATED = "rendered-copy-outdated";
 
     // Pods
     TOKEN_SECRET_MISSING = "token-secret-missing";

@@ -4,6 +4,7 @@ mod api_errors;
 mod check;
 mod codes;
 mod connection;
+mod controllers;
 mod diff;
 mod flags;
 mod inject;
@@ -11,6 +12,7 @@ mod input;
 mod lint;
 mod list;
 pub mod manifests;
+mod object_paths;
 mod output;
 mod pages;
 mod report;
@@ -77,7 +79,7 @@ pub fn main() -> ExitCode {
     let outcome = run(Cli::parse().command);
     outcome.unwrap_or_else(|error| {
         if !is_broken_pipe(&error) {
-            eprintln!("error: {error:#}");
+            eprintln!("error: {}", op_runtime::api_error::describe(error.as_ref()));
         }
         ExitCode::FAILURE
     })

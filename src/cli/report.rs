@@ -1,10 +1,12 @@
 //! The report that `lint`, `check` and `verify` collect. Each command has a module `output`, which
 //! prints the report in that command's layout.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::process::ExitCode;
 
 use op_contract::diagnostic::{Code, Diagnostic};
+use op_runtime::api_error;
 
 use super::codes;
 
@@ -22,6 +24,11 @@ pub enum RowStatus {
 }
 
 impl RowStatus {
+    /// A fault if `is_fault`, and otherwise a warning.
+    pub fn fault_if(is_fault: bool) -> Self {
+        if is_fault { Self::Fault } else { Self::Warning }
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Fault => "fault",
@@ -41,6 +48,8 @@ pub struct ReportEntry {
     pub message: String,
     /// This is `None` if the row reports no finding.
     pub diagnostic: Option<Diagnostic>,
+    /// This is set only in a report that covers several namespaces.
+    pub namespace: Option<String>,
 }
 
 impl ReportEntry {
@@ -49,6 +58,7 @@ impl ReportEntry {
             status,
             message: message.to_string(),
             diagnostic: None,
+            namespace: None,
         }
     }
 
@@ -57,6 +67,7 @@ impl ReportEntry {
             status,
             message: diagnostic.to_string(),
             diagnostic: Some(diagnostic),
+            namespace: None,
         }
     }
 
@@ -67,6 +78,7 @@ impl ReportEntry {
             status,
             message: diagnostic.message(),
             diagnostic: Some(diagnostic),
+            namespace: None,
         }
     }
 
@@ -75,6 +87,17 @@ impl ReportEntry {
     pub fn with_prefix(mut self, prefix: impl Display) -> Self {
         self.message = format!("{prefix}: {}", self.message);
         self
+    }
+
+    pub fn is_problem(&self) -> bool {
+        matches!(self.status, RowStatus::Warning | RowStatus::Fault)
+    }
+
+    /// What the user may not do, if the row says that a check was left out for that reason.
+    pub fn missing_right(&self) -> Option<&str> {
+        let diagnostic = self.diagnostic.as_ref()?;
+        let is_left_out = diagnostic.code == codes::NOT_CHECKED;
+        diagnostic.detail.as_deref().filter(|_| is_left_out)
     }
 
     pub fn code(&self) -> Option<&Code> {
@@ -123,12 +146,38 @@ impl<Topic> Report<Topic> {
         self.warning(topic, Diagnostic::new(codes::NOT_CHECKED, cause));
     }
 
+    /// `right` is what the user may not do, such as `create pods`.
+    pub fn lacks_right(&mut self, topic: Topic, right: impl Display) {
+        let cause = format!("not checked: you may not {right}");
+        if !self.has_message(&cause) {
+            let diagnostic = Diagnostic::new(codes::NOT_CHECKED, cause).with_detail(right);
+            self.warning(topic, diagnostic);
+        }
+    }
+
+    /// Removes the rows whose messages are in `seen`, and adds the other messages to it.
+    pub fn remove_repeats(&mut self, seen: &mut BTreeSet<String>) {
+        self.rows
+            .retain(|row| seen.insert(row.assessment.message.clone()));
+    }
+
+    /// Takes the warnings and faults from `other`, which is the report on one namespace.
+    pub fn add_problems_of_namespace(&mut self, namespace: &str, other: Self) {
+        for mut row in other.rows {
+            if let Some(right) = row.assessment.missing_right() {
+                self.lacks_right(row.topic, right);
+            } else if row.assessment.is_problem() {
+                row.assessment.namespace = Some(namespace.into());
+                self.rows.push(row);
+            }
+        }
+    }
+
     /// Takes the warnings and faults from `other`, which is the report on one pod or workload.
     /// `object` names that pod or workload. A row whose message this report has is left out.
     pub fn add_problems(&mut self, object: impl Display, other: Self) {
         for ReportRow { topic, assessment } in other.rows {
-            let is_problem = matches!(assessment.status, RowStatus::Warning | RowStatus::Fault);
-            if !is_problem || self.has_message(&assessment.message) {
+            if !assessment.is_problem() || self.has_message(&assessment.message) {
                 continue;
             }
             // A right that the user lacks is lacking for every object, so it is reported once.
@@ -157,14 +206,14 @@ impl<Topic> Report<Topic> {
         match result {
             Ok(found) => return Some(found),
             Err(kube::Error::Api(status)) if status.is_forbidden() => {
-                self.not_checked(topic, format_args!("you may not read {what}"));
+                self.lacks_right(topic, format_args!("read {what}"));
             }
             Err(kube::Error::Api(status)) if status.is_not_found() => {
                 let cause = format!("{what} does not exist");
                 self.fault(topic, Diagnostic::new(codes::OBJECT_MISSING, cause));
             }
             Err(error) => {
-                let cause = format!("cannot read {what}: {error}");
+                let cause = format!("cannot read {what}: {}", api_error::describe(&error));
                 self.fault(topic, Diagnostic::new(codes::API_ERROR, cause));
             }
         }

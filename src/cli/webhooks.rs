@@ -10,7 +10,10 @@ use kube::api::{Api, ListParams, PostParams};
 use kube::core::{Request, Selector, SelectorExt};
 use kube::{Client, Resource, ResourceExt};
 use op_core::message::WARNING_PREFIX;
+use op_core::settings::Defaults;
 use serde_json::{Value, json};
+
+use super::flags::DEFAULTS_VARIABLE;
 
 pub const WEBHOOK_NAME: &str = "inject.op-injector.internal";
 /// The image of a pod that is only ever sent as a dry run.
@@ -62,6 +65,13 @@ pub fn server_variables(deployment: Option<Deployment>) -> BTreeMap<String, Stri
     variables
 }
 
+/// The chart's `defaults`, from the [`server_variables`].
+pub fn chart_defaults(variables: &BTreeMap<String, String>) -> Defaults {
+    let json = variables.get(DEFAULTS_VARIABLE).map_or("", String::as_str);
+    let by_name: BTreeMap<String, String> = serde_json::from_str(json).unwrap_or_default();
+    Defaults::from_names(by_name)
+}
+
 /// A webhook without a selector matches every object.
 pub fn selects(selector: Option<&LabelSelector>, labels: &BTreeMap<String, String>) -> bool {
     selector.is_none_or(|selector| {
@@ -99,12 +109,26 @@ pub enum DryRun {
     Admitted {
         /// The pod as the API server would store it.
         pod: Value,
-        /// The warnings of our webhook only.
-        warnings: Vec<String>,
+        warnings: ResponseWarnings,
     },
     Refused {
         message: String,
+        warnings: ResponseWarnings,
     },
+}
+
+/// The warnings of all webhooks and policies, each as its header has it.
+pub struct ResponseWarnings(Vec<String>);
+
+impl ResponseWarnings {
+    pub fn headers(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
+    /// The text of our webhook's last warning.
+    pub fn last_of_ours(&self) -> Option<String> {
+        self.headers().filter_map(our_warning).last()
+    }
 }
 
 /// An error means that the API server gave no answer.
@@ -117,18 +141,16 @@ pub async fn dry_run(client: &Client, namespace: &str, pod: &Value) -> anyhow::R
     let request = Request::new(Pod::url_path(&(), Some(namespace)))
         .create(&params, pod.to_string().into_bytes())?;
     let response = client.send(request.map(Into::into)).await?;
-    let warnings = response
-        .headers()
-        .get_all("warning")
-        .iter()
-        .filter_map(|header| our_warning(&String::from_utf8_lossy(header.as_bytes())))
-        .collect();
+    let headers = response.headers().get_all("warning").iter();
+    let texts = headers.map(|header| String::from_utf8_lossy(header.as_bytes()).into_owned());
+    let warnings = ResponseWarnings(texts.collect());
     let answer: Value = serde_json::from_slice(&response.into_body().collect_bytes().await?)?;
     if answer["kind"] == "Status"
         && let Some(message) = answer["message"].as_str()
     {
         return Ok(DryRun::Refused {
             message: message.to_owned(),
+            warnings,
         });
     }
     Ok(DryRun::Admitted {

@@ -98,6 +98,9 @@ impl MockCluster {
                 // The token is "t0ken", with a line break.
                 json!({"metadata": {}, "data": {"token": "dDBrZW4K"}})
             }
+            PODS if query.contains("dryRun") => {
+                admit(&serde_json::from_str(&request.body).unwrap())
+            }
             PODS => {
                 *pod = admit(&serde_json::from_str(&request.body).unwrap());
                 pod.clone()

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Namespace, Pod, Secret};
 use kube::{Api, Client, ResourceExt};
+use op_core::pod::Metadata;
+use op_core::settings::{Defaults, Sources};
 
+use super::imports::ImportReader;
 use super::install::Install;
 use super::object_name::ObjectName;
 use crate::cli::pages;
@@ -15,6 +18,9 @@ pub struct NamespaceContext<'a> {
     pub install: &'a Install,
     /// If the Namespace could not be read, this has only its name.
     pub namespace: Namespace,
+    pub imports: ImportReader,
+    /// The settings in the namespace's annotations.
+    pub defaults: Defaults,
     /// The key is the name of a Job that the `CronJob` has created.
     cron_jobs: BTreeMap<String, ObjectName>,
 }
@@ -36,6 +42,8 @@ impl<'a> NamespaceContext<'a> {
         Self {
             client,
             install,
+            imports: ImportReader::new(client, &namespace.name_any()),
+            defaults: Defaults::from_annotations(namespace.annotations().clone()),
             namespace,
             cron_jobs,
         }
@@ -43,6 +51,14 @@ impl<'a> NamespaceContext<'a> {
 
     pub fn namespace_name(&self) -> String {
         self.namespace.name_any()
+    }
+
+    pub fn is_served(&self) -> bool {
+        self.install.why_unserved(&self.namespace).is_none()
+    }
+
+    pub fn sources<'s>(&'s self, pod: &'s Metadata<'_>) -> Sources<'s> {
+        Sources::new(pod, &self.defaults, &self.install.defaults)
     }
 
     pub fn pods(&self) -> Api<Pod> {

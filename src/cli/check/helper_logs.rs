@@ -35,7 +35,7 @@ pub async fn check(
             Ok(log) if is_sidecar => check_sidecar_log(name, &log, report),
             Ok(log) => check_fetch_log(name, &log, report),
             Err(kube::Error::Api(status)) if status.is_forbidden() => {
-                report.not_checked("container", "you may not read the fetch's log");
+                report.lacks_right("container", "read the fetch's log");
                 return;
             }
             // The helper has not started, or its log is gone.

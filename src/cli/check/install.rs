@@ -1,6 +1,5 @@
 //! Finds the install, and checks what can be read from its objects.
 
-use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhook;
@@ -9,55 +8,85 @@ use k8s_openapi::api::core::v1::{Namespace, Service};
 use kube::{Api, Client, ResourceExt};
 use op_contract::diagnostic::Diagnostic;
 use op_core::codes::NAMESPACE_NOT_SERVED;
+use op_core::description::InstallDescription;
 use op_core::scope::Scope;
-use op_core::settings::Defaults;
+use op_core::settings::{self, Defaults};
+use op_runtime::api_error;
 use op_runtime::tls::authority::Root;
 
 use super::output::CheckReport;
 use super::restarter;
+use super::test_pods::Labels;
 use crate::cli::codes;
-use crate::cli::flags::DEFAULTS_VARIABLE;
 use crate::cli::serve::{ALWAYS_VARIABLE, OPT_IN_VARIABLE, RESTARTER_VARIABLE};
 use crate::cli::webhooks::{self, InstalledWebhook};
 
 pub struct Install {
-    pub webhook: MutatingWebhook,
+    /// This is `None` if the user may not read webhook configurations, as most tenants may not.
+    pub webhook: Option<MutatingWebhook>,
+    /// Labels with which a test pod matches the webhook's object selector.
+    pub test_pod_labels: Labels,
     pub defaults: Defaults,
     scope: Scope,
-    has_restarter: bool,
-    /// This is false if the Deployment could not be read. The chart's default values are then
-    /// assumed for the three fields above.
-    are_values_known: bool,
+    /// The namespaces that a restarter watches. `*` stands for all.
+    restarter_namespaces: Vec<String>,
+    /// This is false if neither the Deployment nor the webhook has told the chart's values. The
+    /// chart's default values are then assumed for the three fields above.
+    pub are_values_known: bool,
 }
 
 impl Install {
-    fn new(webhook: MutatingWebhook, deployment: Option<Deployment>) -> Self {
+    fn new(webhook: Option<MutatingWebhook>, deployment: Option<Deployment>) -> Self {
         let are_values_known = deployment.is_some();
         let mut variables = webhooks::server_variables(deployment);
-        let [defaults, opt_in, always, restarter] = [
-            DEFAULTS_VARIABLE,
-            OPT_IN_VARIABLE,
-            ALWAYS_VARIABLE,
-            RESTARTER_VARIABLE,
-        ]
-        .map(|name| variables.remove(name).unwrap_or_default());
-        let defaults: BTreeMap<String, String> =
-            serde_json::from_str(&defaults).unwrap_or_default();
+        let defaults = webhooks::chart_defaults(&variables);
+        let [opt_in, always, restarter] = [OPT_IN_VARIABLE, ALWAYS_VARIABLE, RESTARTER_VARIABLE]
+            .map(|name| variables.remove(name).unwrap_or_default());
         Self {
+            test_pod_labels: webhook
+                .as_ref()
+                .map(webhooks::selected_labels)
+                .unwrap_or_default(),
             webhook,
-            defaults: Defaults::from_names(defaults),
+            defaults,
             scope: Scope {
                 needs_opt_in: opt_in != "false",
-                always: always.split(',').map(String::from).collect(),
+                always: settings::list(&always).map(String::from).collect(),
             },
-            has_restarter: !restarter.is_empty(),
+            restarter_namespaces: settings::list(&restarter).map(String::from).collect(),
             are_values_known,
         }
     }
 
-    /// Whether the API server calls the webhook for pods in the namespace.
+    /// Takes the chart's values from the webhook's own answer. They hold only for the namespace in
+    /// which it was asked.
+    pub fn learn(&mut self, description: InstallDescription) {
+        self.defaults = Defaults::from_names(description.defaults);
+        self.scope.needs_opt_in = description.needs_opt_in;
+        if description.has_restarter {
+            self.restarter_namespaces = vec!["*".into()];
+        }
+        self.are_values_known = true;
+    }
+
+    /// Whether a restarter watches the namespace, or could do so by values that are not known.
+    pub fn may_restart_in(&self, namespace: &str) -> bool {
+        let mut watched = self.restarter_namespaces.iter();
+        !self.are_values_known || watched.any(|name| name == "*" || name == namespace)
+    }
+
+    /// Whether the API server calls the webhook for pods in the namespace, as far as is known.
     pub fn selects(&self, namespace: &Namespace) -> bool {
-        webhooks::selects(self.webhook.namespace_selector.as_ref(), namespace.labels())
+        let webhook = self.webhook.as_ref();
+        let selector = webhook.and_then(|webhook| webhook.namespace_selector.as_ref());
+        webhooks::selects(selector, namespace.labels())
+    }
+
+    /// Whether the API server calls the webhook for a pod with these labels, as far as is known.
+    pub fn selects_pod(&self, labels: &Labels) -> bool {
+        let webhook = self.webhook.as_ref();
+        let selector = webhook.and_then(|webhook| webhook.object_selector.as_ref());
+        webhooks::selects(selector, labels)
     }
 
     /// Whether the namespace is served, or could be served by chart values that are not known.
@@ -89,10 +118,16 @@ pub async fn check(
     checked_namespace: Option<&str>,
     report: &mut CheckReport,
 ) -> Option<Install> {
+    let result = webhooks::find(client, install_name).await;
+    if checked_namespace.is_some() && is_forbidden(&result) {
+        report.lacks_right("installed", "read webhook configurations");
+        report.lacks_right("installed", "read the install's pods");
+        return Some(Install::new(None, None));
+    }
     let InstalledWebhook {
         install_name,
         webhook,
-    } = match find(client, install_name).await {
+    } = match choose(result) {
         Ok(found) => found,
         Err(diagnostic) => {
             report.fault("installed", *diagnostic);
@@ -127,18 +162,19 @@ pub async fn check(
     }
     check_ca_bundle(&webhook, SystemTime::now(), report);
 
-    let install = Install::new(webhook, deployment);
-    if install.has_restarter {
+    let install = Install::new(Some(webhook), deployment);
+    if !install.restarter_namespaces.is_empty() {
         restarter::check(client, namespace, name, checked_namespace, report).await;
     }
     Some(install)
 }
 
-async fn find(
-    client: &Client,
-    install_name: Option<&str>,
-) -> Result<InstalledWebhook, Box<Diagnostic>> {
-    let diagnostic = match webhooks::find(client, install_name).await {
+fn is_forbidden<T>(result: &kube::Result<T>) -> bool {
+    matches!(result, Err(kube::Error::Api(status)) if status.is_forbidden())
+}
+
+fn choose(found: kube::Result<Vec<InstalledWebhook>>) -> Result<InstalledWebhook, Box<Diagnostic>> {
+    let diagnostic = match found {
         Ok(mut installs) if installs.len() == 1 => return Ok(installs.remove(0)),
         Ok(installs) if installs.is_empty() => {
             let cause = "op-injector's webhook configuration does not exist";
@@ -152,9 +188,17 @@ async fn find(
             let cause = format!("there are several installs ({})", names.join(", "));
             Diagnostic::new(codes::SEVERAL_INSTALLS, cause).with_remedy("choose one with --name")
         }
-        // A missing right is a fault here, because every other check needs the configuration.
+        // A missing right is a fault here, because nothing at all would be checked.
+        Err(kube::Error::Api(status)) if status.is_forbidden() => {
+            let cause = "you may not read webhook configurations";
+            Diagnostic::new(codes::API_ERROR, cause)
+                .with_remedy("name your namespace with -n, which needs only the role edit there")
+        }
         Err(error) => {
-            let cause = format!("cannot read webhook configurations: {error}");
+            let cause = format!(
+                "cannot read webhook configurations: {}",
+                api_error::describe(&error)
+            );
             Diagnostic::new(codes::API_ERROR, cause)
         }
     };

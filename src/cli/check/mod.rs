@@ -1,11 +1,15 @@
 //! `op-injector check`: diagnoses an install, a namespace, a workload or a pod. It changes nothing
 //! in the cluster.
 
+mod all_namespaces;
+mod auto_restart;
 mod context;
+mod description;
 mod explain;
+mod guard;
 mod helper_logs;
+mod imports;
 mod install;
-mod mounts;
 mod namespace;
 mod next_pod;
 mod object_name;
@@ -14,7 +18,11 @@ mod output;
 mod pod_health;
 mod pod_status;
 mod probe;
+mod references;
+mod relevance;
+mod rendered_copies;
 mod restarter;
+mod test_pods;
 mod token_secrets;
 mod workloads;
 
@@ -36,9 +44,12 @@ pub struct Args {
     /// Explain this pod, or this workload, such as deploy/api
     #[arg(value_name = "POD | KIND/NAME")]
     subject: Option<ObjectName>,
-    /// Explain this namespace, try the test pod there, and check all in it that asks for injection
+    /// Explain this namespace, try the test pod there, and check its workloads and pods
     #[arg(short, long)]
     namespace: Option<String>,
+    /// Check the workloads and pods of every namespace
+    #[arg(short = 'A', long, conflicts_with_all = ["namespace", "subject"])]
+    all_namespaces: bool,
     /// The install's injector.applicationName [default: the only install]
     #[arg(long)]
     name: Option<String>,
@@ -63,13 +74,22 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let mut report = CheckReport::new();
     old_injector::check(&client, &mut report).await;
     let install = install::check(&client, args.name.as_deref(), namespace, &mut report).await;
-    if let Some(install) = install {
-        if let Some(name) = namespace {
+    let probe_namespace = args.probe_namespace.as_deref();
+    guard::check(&client, namespace.or(probe_namespace), &mut report).await;
+    match (install, namespace) {
+        (Some(mut install), Some(name)) => {
+            if !install.are_values_known {
+                description::complete(&client, name, &mut install).await;
+            }
             check_namespace(&client, &install, name, args.subject.as_ref(), &mut report).await;
-        } else {
-            let chosen = args.probe_namespace.as_deref();
-            probe::check_anywhere(&client, &install, chosen, &mut report).await;
         }
+        (Some(install), None) => {
+            probe::check_anywhere(&client, &install, probe_namespace, &mut report).await;
+            if args.all_namespaces {
+                all_namespaces::check(&client, &install, &mut report).await;
+            }
+        }
+        (None, _) => {}
     }
 
     print(&match args.output {
@@ -97,8 +117,12 @@ async fn check_namespace(
     let mut namespace = namespace.unwrap_or_default();
     namespace.metadata.name = Some(name.into());
     let context = NamespaceContext::load(client, install, namespace).await;
-    match object {
-        Some(object) => workloads::check_named(&context, object, report).await,
-        None => workloads::check_all(&context, report).await,
+    if let Some(object) = object {
+        return workloads::check_named(&context, object, report).await;
     }
+    let count = workloads::check_all(&context, report).await;
+    report.info(
+        "workload",
+        format_args!("workloads and lone pods checked: {count}"),
+    );
 }

@@ -1,7 +1,7 @@
 //! Checks whether a namespace is served, and which default settings its pods get.
 
 use k8s_openapi::api::core::v1::Namespace;
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use op_core::pod::Metadata;
 use op_core::scope;
 use op_core::settings::{Sources, options};
@@ -21,9 +21,19 @@ pub async fn check(
     let title = format!("namespace \"{name}\"");
     let result = Api::<Namespace>::all(client.clone()).get(name).await;
     let namespace = report.value_or_report("namespace", &title, result)?;
-    match install.why_unserved(&namespace) {
+    assess(install, &namespace, report);
+    Some(namespace)
+}
+
+pub fn assess(install: &Install, namespace: &Namespace, report: &mut CheckReport) {
+    let title = format!("namespace \"{}\"", namespace.name_any());
+    match install.why_unserved(namespace) {
+        // The selectors, which the user may not read, could still leave the namespace out.
+        None if install.webhook.is_none() && !install.are_values_known => {
+            report.ok("namespace", format_args!("{title} has opted in"));
+        }
         None => report.ok("namespace", format_args!("{title} is served")),
-        Some(mut reason) if install.may_serve(&namespace) => {
+        Some(mut reason) if install.may_serve(namespace) => {
             reason
                 .cause
                 .insert_str(0, "unless the chart's values serve it, ");
@@ -31,8 +41,7 @@ pub async fn check(
         }
         Some(reason) => report.fault("namespace", reason),
     }
-    check_defaults(install, &namespace, report);
-    Some(namespace)
+    check_defaults(install, namespace, report);
 }
 
 /// Lists the settings that a pod with no settings of its own would get.

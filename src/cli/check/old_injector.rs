@@ -16,7 +16,8 @@ const CONFIGURATION: &str = "secrets-injector-webhook-config";
 pub async fn check(client: &Client, report: &mut CheckReport) {
     let api = Api::<MutatingWebhookConfiguration>::all(client.clone());
     let result = api.get_opt(CONFIGURATION).await;
-    let Some(configuration) = report.value_or_report(CHECK, CONFIGURATION, result) else {
+    let Some(configuration) = report.value_or_report(CHECK, "webhook configurations", result)
+    else {
         return;
     };
     let Some(configuration) = configuration else {

@@ -2,19 +2,38 @@
 
 use serde_json::{Value, json};
 
-use crate::cli::report::{Report, ReportRow};
+use crate::cli::report::{Report, ReportRow, RowStatus};
 
 /// The topic of a row is the name of a check, such as `dry-run`. Users' scripts filter by these
 /// names.
 pub type CheckReport = Report<&'static str>;
 
+/// All the rights that the user lacks are named in one line, at the end.
 pub fn to_text(report: &CheckReport) -> String {
-    report.rows.iter().map(row_to_text).collect()
+    let mut lines = Vec::new();
+    let mut missing_rights = Vec::new();
+    for ReportRow { topic, assessment } in &report.rows {
+        if let Some(right) = assessment.missing_right() {
+            missing_rights.push(right);
+        } else if let Some(namespace) = &assessment.namespace {
+            let message = format!("in {namespace}: {}", assessment.message);
+            lines.push(line(assessment.status, topic, &message));
+        } else {
+            lines.push(line(assessment.status, topic, &assessment.message));
+        }
+    }
+    if !missing_rights.is_empty() {
+        let message = format!("not checked: you may not {}", missing_rights.join(", nor "));
+        lines.push(line(RowStatus::Warning, "rights", &message));
+    }
+    lines.concat()
 }
 
-fn row_to_text(row: &ReportRow<&str>) -> String {
-    let status = row.assessment.status.label();
-    format!("{status:<8} {:<13} {}\n", row.topic, row.assessment.message)
+/// A helper's message may have several lines, which all start in the last column.
+fn line(status: RowStatus, topic: &str, message: &str) -> String {
+    let start = format!("{:<8} {topic:<13} ", status.label());
+    let message = message.replace('\n', &format!("\n{}", " ".repeat(start.len())));
+    format!("{start}{message}\n")
 }
 
 pub fn to_json(report: &CheckReport) -> Value {
@@ -23,10 +42,14 @@ pub fn to_json(report: &CheckReport) -> Value {
 }
 
 fn row_to_json(row: &ReportRow<&str>) -> Value {
-    json!({
+    let mut json = json!({
         "check": row.topic,
         "status": row.assessment.status.label(),
         "message": row.assessment.message,
         "code": row.assessment.code(),
-    })
+    });
+    if let Some(namespace) = &row.assessment.namespace {
+        json["namespace"] = namespace.as_str().into();
+    }
+    json
 }

@@ -5,23 +5,19 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{Api, ListParams};
 use kube::{Client, ResourceExt};
 use op_contract::diagnostic::Diagnostic;
-use op_core::pod::DOMAIN;
-use op_core::settings::INJECT;
-use serde_json::{Value, json};
+use op_runtime::api_error;
+use serde_json::Value;
 
 use super::install::Install;
 use super::output::CheckReport;
+use super::test_pods::{self, MARKER_VARIABLE};
 use crate::cli::api_errors::RefusalCause;
 use crate::cli::codes;
 use crate::cli::report::{ReportEntry, RowStatus};
-use crate::cli::webhooks::{self, DRY_RUN_IMAGE, DryRun};
+use crate::cli::webhooks::{self, DryRun, ResponseWarnings};
 
-pub const POD_NAME_PREFIX: &str = "op-injector-check-";
 /// Several namespaces are tried in turn, because a quota or a policy may refuse the test pod.
 const MAX_NAMESPACES: usize = 5;
-/// The test pod asks for this variable, so the variable proves that our webhook has answered. The
-/// `status` annotation would not prove that, because 1Password's injector writes it too.
-const MARKER_VARIABLE: &str = "OP_INJECTOR_CHECK";
 const TRUSTED: &str = "the API server trusts the injector's certificate";
 
 /// Tries the test pod in `chosen`, or else in the most promising namespaces of the cluster.
@@ -65,14 +61,23 @@ pub async fn check_in(
     report: &mut CheckReport,
 ) {
     let mut obstacle = "the webhook's namespace selector leaves no namespace to try".to_owned();
+    let test_pod = test_pods::asking_for_injection(&install.test_pod_labels);
     for namespace in candidates {
         let name = namespace.name_any();
-        match webhooks::dry_run(client, &name, &test_pod(install)).await {
+        match webhooks::dry_run(client, &name, &test_pod).await {
             Ok(DryRun::Admitted { pod, warnings }) => {
-                let has_warned = !warnings.is_empty();
-                return report_admission(install, namespace, &pod, has_warned, report);
+                return report_admission(install, namespace, Some(&pod), &warnings, report);
             }
-            Ok(DryRun::Refused { message }) => {
+            Ok(DryRun::Refused { message, warnings }) => {
+                match RefusalCause::of(&message) {
+                    RefusalCause::OurGuardDenies => {
+                        return report_admission(install, namespace, None, &warnings, report);
+                    }
+                    RefusalCause::Forbidden if candidates.len() == 1 => {
+                        return report.lacks_right("dry-run", "create pods");
+                    }
+                    _ => {}
+                }
                 if let Some((check, diagnostic)) = webhook_fault(&name, &message) {
                     return report.fault(check, diagnostic);
                 }
@@ -85,7 +90,10 @@ pub async fn check_in(
 }
 
 pub fn api_server_failure(error: &anyhow::Error) -> Diagnostic {
-    let cause = format!("cannot ask the API server: {error:#}");
+    let cause = format!(
+        "cannot ask the API server: {}",
+        api_error::describe(error.as_ref())
+    );
     Diagnostic::new(codes::API_ERROR, cause)
 }
 
@@ -108,23 +116,26 @@ fn webhook_fault(namespace: &str, message: &str) -> Option<(&'static str, Diagno
                 Diagnostic::new(codes::OTHER_WEBHOOK_FAILS, cause),
             ))
         }
-        RefusalCause::Forbidden | RefusalCause::QuotaExceeded | RefusalCause::Other => None,
+        RefusalCause::OurGuardDenies
+        | RefusalCause::Forbidden
+        | RefusalCause::QuotaExceeded
+        | RefusalCause::Other => None,
     }
 }
 
-/// `has_warned` says that our webhook gave a warning, which proves that it was called.
+/// `pod` is `None` if the guard has refused the test pod, which was then not injected.
 fn report_admission(
     install: &Install,
     namespace: &Namespace,
-    pod: &Value,
-    has_warned: bool,
+    pod: Option<&Value>,
+    warnings: &ResponseWarnings,
     report: &mut CheckReport,
 ) {
     let title = format!("a pod in namespace \"{}\"", namespace.name_any());
-    if pod["spec"]["containers"]
-        .to_string()
-        .contains(MARKER_VARIABLE)
-    {
+    // A warning of our webhook proves that it was called.
+    let has_warned = warnings.last_of_ours().is_some();
+    let containers = pod.map(|pod| pod["spec"]["containers"].to_string());
+    if containers.is_some_and(|json| json.contains(MARKER_VARIABLE)) {
         report.ok("trust", TRUSTED);
         report.ok("dry-run", format_args!("{title} comes back injected"));
     } else if has_warned && let Some(reason) = install.why_unserved(namespace) {
@@ -134,29 +145,14 @@ fn report_admission(
         report.add("dry-run", assessment);
     } else {
         let cause = format!("{title} comes back without injection");
-        let remedy = "check webhook.matchConditions; \
-            under failurePolicy Ignore, a failed call looks the same";
+        let remedy = if install.webhook.is_some() {
+            "check webhook.matchConditions; \
+             under failurePolicy Ignore, a failed call looks the same"
+        } else {
+            "the injector is not installed or is down, or its selectors leave this namespace out, \
+             so ask the cluster's administrator to run op-injector check"
+        };
         let diagnostic = Diagnostic::new(codes::TEST_POD_NOT_INJECTED, cause).with_remedy(remedy);
         report.fault("dry-run", diagnostic);
     }
-}
-
-/// The pod passes Pod Security `restricted`, quotas that ask for limits, and the object selector.
-fn test_pod(install: &Install) -> Value {
-    json!({
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {
-            "generateName": POD_NAME_PREFIX,
-            "labels": webhooks::selected_labels(&install.webhook),
-            "annotations": {INJECT: "app", format!("{DOMAIN}/env.{MARKER_VARIABLE}"): "1"},
-        },
-        "spec": {"containers": [{
-            "name": "app",
-            "image": DRY_RUN_IMAGE,
-            "command": ["/app"],
-            "resources": {"limits": {"cpu": "100m", "memory": "128Mi"}},
-            "securityContext": webhooks::restricted_security_context(),
-        }]},
-    })
 }

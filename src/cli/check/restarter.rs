@@ -9,7 +9,7 @@ use op_restarter::Status as RestarterStatus;
 
 use super::output::CheckReport;
 use super::pod_status;
-use crate::cli::{api_errors, codes};
+use crate::cli::codes;
 
 const CHECK: &str = "restarter";
 const ADMIN_PORT: u16 = 8080;
@@ -40,7 +40,7 @@ pub async fn check(
     match read_status(client, install_namespace, &pod.name_any()).await {
         Ok(status) => report_status(status, checked_namespace, report),
         Err(error) => {
-            let message = api_errors::message_of(&error);
+            let message = op_runtime::api_error::describe(&error);
             let cause = format!("not checked, so see its log: {message}");
             report.warning(CHECK, Diagnostic::new(codes::NOT_CHECKED, cause));
         }

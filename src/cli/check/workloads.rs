@@ -6,10 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{Api, ApiResource, DynamicObject};
-use op_contract::reference::SCHEME;
 use op_core::observe::Observation;
-use op_core::pod::Metadata;
-use op_core::settings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -17,10 +14,15 @@ use super::context::NamespaceContext;
 use super::explain::{PodOrigin, explain_pod};
 use super::object_name::{ObjectName, known_kinds, resource_of_kind};
 use super::output::CheckReport;
-use super::{helper_logs, mounts, next_pod, pod_health, pod_status};
+use super::relevance::{is_relevant, seems_to_want_injection};
+use super::{auto_restart, helper_logs, next_pod, pod_health, pod_status};
 use crate::cli::pages;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// For each workload that has been checked, the messages about it and its pods. A finding that
+/// holds for a template and for its pods is reported only for the template.
+type ReportedMessages = BTreeMap<ObjectName, BTreeSet<String>>;
 
 /// Checks the pod or workload that the user has named.
 pub async fn check_named(
@@ -41,7 +43,8 @@ pub async fn check_named(
     let result = list_matching(&context.pods(), |pod| belongs_to(context, pod, name)).await;
     let pods = report.value_or_report("workload", "pods", result);
     next_pod::check(context, &to_json(&resource, &workload), report).await;
-    check_sample_of_pods(context, pods.unwrap_or_default(), report).await;
+    let mut reported = ReportedMessages::new();
+    check_sample_of_pods(context, pods.unwrap_or_default(), &mut reported, report).await;
 }
 
 fn belongs_to(context: &NamespaceContext<'_>, pod: &Pod, workload: &ObjectName) -> bool {
@@ -83,83 +86,64 @@ async fn read_source_manifest(
     }
 }
 
-/// Checks every workload and pod in the namespace that asks for injection.
-pub async fn check_all(context: &NamespaceContext<'_>, report: &mut CheckReport) {
-    let mut checked = BTreeSet::new();
+/// Checks every workload and pod in the namespace that asks for injection or has references.
+/// Returns the number of those workloads and lone pods.
+pub async fn check_all(context: &NamespaceContext<'_>, report: &mut CheckReport) -> usize {
+    let mut reported = ReportedMessages::new();
     for (resource, _) in known_kinds() {
         if resource.kind != "Pod" {
-            checked.extend(check_all_of_kind(context, &resource, report).await);
+            check_all_of_kind(context, &resource, &mut reported, report).await;
         }
     }
-    let result = list_matching(&context.pods(), is_pod_to_check).await;
-    let Some(pods) = report.value_or_report("workload", "pods", result) else {
-        return;
-    };
-    checked.extend(pods.iter().map(|pod| context.workload_of(pod)));
-    check_sample_of_pods(context, pods, report).await;
-    let count = checked.len();
-    report.info(
-        "workload",
-        format_args!("workloads and lone pods checked: {count}"),
-    );
+    let result = list_matching(&context.pods(), |_| true).await;
+    let mut relevant_pods = Vec::new();
+    for pod in report
+        .value_or_report("workload", "pods", result)
+        .unwrap_or_default()
+    {
+        let json = serde_json::to_value(&pod).unwrap_or_default();
+        if is_relevant(context, &json, report).await {
+            reported.entry(context.workload_of(&pod)).or_default();
+            relevant_pods.push(pod);
+        }
+    }
+    check_sample_of_pods(context, relevant_pods, &mut reported, report).await;
+    reported.len()
 }
 
-/// Returns the names of the workloads that were checked.
 async fn check_all_of_kind(
     context: &NamespaceContext<'_>,
     resource: &ApiResource,
+    reported: &mut ReportedMessages,
     report: &mut CheckReport,
-) -> Vec<ObjectName> {
+) {
     let api = workload_api(context, resource);
-    let result = list_matching(&api, |workload| is_workload_to_check(resource, workload)).await;
+    let result = list_matching(&api, |workload| may_create_pods(resource, workload)).await;
     let workloads = report.value_or_report("workload", &resource.plural, result);
-    let mut names = Vec::new();
     for workload in workloads.unwrap_or_default() {
+        let json = to_json(resource, &workload);
+        if !is_relevant(context, &json, report).await {
+            continue;
+        }
         let name = ObjectName::new(&resource.kind, &workload.name_any());
         let mut workload_report = CheckReport::new();
-        next_pod::check(context, &to_json(resource, &workload), &mut workload_report).await;
+        next_pod::check(context, &json, &mut workload_report).await;
+        workload_report.remove_repeats(reported.entry(name.clone()).or_default());
         report.add_problems(&name, workload_report);
-        names.push(name);
     }
-    names
 }
 
 /// A `ReplicaSet` or Job that another workload has created is checked as a part of that workload.
-fn is_workload_to_check(resource: &ApiResource, workload: &DynamicObject) -> bool {
+fn may_create_pods(resource: &ApiResource, workload: &DynamicObject) -> bool {
     let owners = workload.owner_references();
     let has_known_owner = owners
         .iter()
         .any(|owner| resource_of_kind(&owner.kind).is_some());
-    !has_known_owner
-        && !next_pod::is_finished_job(&workload.data)
-        && seems_to_want_injection(&to_json(resource, workload))
-}
-
-/// If a controller's pods lack `inject`, the check of its template has already reported that.
-fn is_pod_to_check(pod: &Pod) -> bool {
-    let json = serde_json::to_value(pod).unwrap_or_default();
-    metadata_passes(&json, settings::is_requested)
-        || (pod.owner_references().is_empty() && seems_to_want_injection(&json))
-}
-
-/// This is also true if `inject` is misspelt, or is on the workload in place of its template.
-fn seems_to_want_injection(workload: &Value) -> bool {
-    let Some(pod) = next_pod::build(workload) else {
-        return false;
-    };
-    metadata_passes(workload, settings::is_requested)
-        || metadata_passes(&pod, settings::is_requested)
-        || (pod.to_string().contains(SCHEME) && metadata_passes(&pod, has_settings_without_inject))
-}
-
-fn has_settings_without_inject(metadata: &Metadata<'_>) -> bool {
-    settings::inject(metadata).is_none() && settings::on_object(metadata).next().is_some()
-}
-
-/// The core's `Metadata` borrows from JSON text, so it can be tested here but not returned.
-fn metadata_passes(object: &Value, test: fn(&Metadata<'_>) -> bool) -> bool {
-    let json = object["metadata"].to_string();
-    serde_json::from_str(&json).is_ok_and(|metadata| test(&metadata))
+    // A controller such as a Rollout keeps its earlier revisions as empty ReplicaSets.
+    let is_earlier_revision = resource.kind == "ReplicaSet"
+        && !owners.is_empty()
+        && workload.data["spec"]["replicas"] == 0;
+    !has_known_owner && !is_earlier_revision && !next_pod::is_finished_job(&workload.data)
 }
 
 /// Of a workload's pods that are in the same state, only the newest is checked. A failed pod is
@@ -167,6 +151,7 @@ fn metadata_passes(object: &Value, test: fn(&Metadata<'_>) -> bool) -> bool {
 async fn check_sample_of_pods(
     context: &NamespaceContext<'_>,
     mut pods: Vec<Pod>,
+    reported: &mut ReportedMessages,
     report: &mut CheckReport,
 ) {
     pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
@@ -186,6 +171,7 @@ async fn check_sample_of_pods(
         if is_in_sample {
             let mut pod_report = CheckReport::new();
             check_pod(context, pod, &mut pod_report).await;
+            pod_report.remove_repeats(reported.entry(context.workload_of(pod)).or_default());
             report.add_problems(ObjectName::new("Pod", &pod.name_any()), pod_report);
         }
     }
@@ -226,14 +212,16 @@ impl<'a> PodState<'a> {
 
 async fn check_pod(context: &NamespaceContext<'_>, pod: &Pod, report: &mut CheckReport) {
     let json = serde_json::to_string(pod).unwrap_or_default();
-    explain_pod(context, &json, PodOrigin::Cluster, report);
+    explain_pod(context, &json, PodOrigin::Cluster(pod), report).await;
     let Ok(view) = serde_json::from_str::<op_core::pod::Pod<'_>>(&json) else {
         return;
     };
     let observation = Observation::of(&view);
     pod_health::check(context, pod, &observation, report).await;
     helper_logs::check(context, &pod.name_any(), &observation, report).await;
-    mounts::check(context, &observation, report).await;
+    if observation.was_injected() {
+        auto_restart::check(context, pod, report).await;
+    }
 }
 
 fn workload_api(context: &NamespaceContext<'_>, resource: &ApiResource) -> Api<DynamicObject> {

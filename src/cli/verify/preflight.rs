@@ -62,10 +62,10 @@ pub async fn run(
     let image = image.as_deref().unwrap_or(DRY_RUN_IMAGE);
     let see_check =
         format!("`op-injector check -n {namespace}` looks at the install and the namespace");
-    let (pod, mut warnings) =
+    let (pod, warnings) =
         match dry_run_with_fitting_limits(client, namespace, image, &mut base).await? {
             DryRun::Admitted { pod, warnings } => (serde_json::from_value(pod)?, warnings),
-            DryRun::Refused { message } => {
+            DryRun::Refused { message, .. } => {
                 let cause = format!("a test pod is refused: {message}");
                 let diagnostic = Diagnostic::new(codes::POD_REFUSED, cause).with_remedy(see_check);
                 return Ok(Preflight::failed(diagnostic));
@@ -74,7 +74,7 @@ pub async fn run(
     let Some(mut setup) = NamespaceSetup::from_pod(&pod, base) else {
         // If the webhook has declined to inject the pod, its last warning says why.
         let cause = warnings
-            .pop()
+            .last_of_ours()
             .unwrap_or("a test pod comes back without injection".into());
         let diagnostic =
             Diagnostic::new(codes::TEST_POD_NOT_INJECTED, cause).with_remedy(see_check);

@@ -5,12 +5,13 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodStatus};
 use kube::api::{Api, DeleteParams, LogParams, PostParams};
 use kube::{Client, ResourceExt};
+use op_runtime::api_error;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::interruption::Interruption;
 use super::pod_base::APP;
-use crate::cli::api_errors::{RefusalCause, WaitingCause, message_of};
+use crate::cli::api_errors::{RefusalCause, WaitingCause};
 use crate::cli::output::print_to_stderr;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -120,7 +121,7 @@ impl Runner {
         loop {
             let message = match self.pods.create(&PostParams::default(), &pod).await {
                 Ok(created) => return Ok(created.name_any()),
-                Err(error) => message_of(&error),
+                Err(error) => api_error::describe(&error),
             };
             let is_over_quota = RefusalCause::of(&message) == RefusalCause::QuotaExceeded;
             if !is_over_quota || started.elapsed() >= QUOTA_LAG {
@@ -136,7 +137,7 @@ impl Runner {
             Ok(_) => {}
             Err(kube::Error::Api(status)) if status.is_not_found() => {}
             Err(error) => {
-                let error = message_of(&error);
+                let error = api_error::describe(&error);
                 self.undeleted = Some(UndeletedPod { name, error });
             }
         }
@@ -152,7 +153,7 @@ async fn await_outcome(pods: &Api<Pod>, name: &str, timeout: Duration) -> PodOut
         let status = match pods.get(name).await {
             Ok(pod) => pod.status.unwrap_or_default(),
             Err(error) => {
-                let reason = message_of(&error);
+                let reason = api_error::describe(&error);
                 return PodOutcome::Lost { reason };
             }
         };
@@ -231,7 +232,7 @@ fn outcome_of_exit(
     {
         let reason = format!(
             "it failed, and its log cannot be read: {}",
-            message_of(error)
+            api_error::describe(error)
         );
         return PodOutcome::Lost { reason };
     }
