@@ -1,17 +1,21 @@
 //! `op-injector list`, which shows the items that each workload uses, from its pods' receipts.
 
+mod auto_restart;
 mod filter;
 mod gather;
 mod rows;
 mod table;
+mod templates;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
+use kube::Client;
 use op_contract::environment;
 use op_onepassword::catalog::{Catalog, Poll, QuotaPolicy};
 use op_onepassword::store::Access;
+use op_restarter::usage::Inventory;
 use serde_json::json;
 
 use super::connection::Connection;
@@ -55,12 +59,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         None
     };
 
-    let mut rows: Vec<Row> = inventory
-        .groups()
-        .iter()
-        .filter(|group| !group.pods.is_empty())
-        .map(|group| Row::new(group, args.item.as_ref(), catalog.as_ref()))
-        .collect();
+    let mut rows = all_rows(&client, namespace, &inventory, &args, catalog.as_ref()).await?;
     print_warnings(&rows, &args);
     // A script that waits for one item must not take "not checked" for "current".
     let is_unsure = args.item.is_some() && rows.iter().any(Row::has_doubts);
@@ -79,6 +78,32 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::FAILURE);
     }
     Ok(ExitCode::SUCCESS)
+}
+
+async fn all_rows(
+    client: &Client,
+    namespace: Option<&str>,
+    inventory: &Inventory,
+    args: &Args,
+    catalog: Option<&Catalog>,
+) -> Result<Vec<Row>> {
+    let mut groups = inventory.groups();
+    groups.retain(|group| !group.pods.is_empty());
+    let mut rows = Vec::new();
+    for group in &groups {
+        let mut row = Row::new(group, args.item.as_ref(), catalog);
+        row.auto_restart_ignored = auto_restart::is_ignored(client, inventory, group).await;
+        rows.push(row);
+    }
+    // A workload with no pod holds nothing that could be outdated.
+    if !args.stale {
+        let running = groups.iter().map(|group| &group.key).collect();
+        for idle in templates::idle_workloads(client, namespace, &running).await? {
+            rows.push(Row::of_idle(&idle, inventory, args.item.as_ref()));
+        }
+        rows.sort_by(|a, b| a.sort_key().cmp(&b.sort_key()));
+    }
+    Ok(rows)
 }
 
 /// Asks 1Password with the user's own credentials. This fails if `filter` names a vault or an item

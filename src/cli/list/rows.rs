@@ -7,10 +7,11 @@ use std::time::SystemTime;
 use op_contract::item_path::ItemName;
 use op_contract::receipt::{Receipt, ReceiptEntry};
 use op_onepassword::catalog::{Catalog, Verdict, WhyUnknown};
-use op_restarter::usage::PodGroup;
+use op_restarter::usage::{Inventory, PodGroup};
 use serde::Serialize;
 
 use super::filter::ListFilter;
+use super::templates::IdleWorkload;
 
 const MAX_WORKLOADS_IN_WARNING: usize = 5;
 
@@ -20,12 +21,14 @@ pub struct Row {
     pub namespace: String,
     pub kind: String,
     pub name: String,
-    /// The number of injected pods.
+    /// The number of injected pods. With none, the row is made from the workload's template.
     pub pods: usize,
     pub modes: BTreeSet<&'static str>,
     /// The names of the Secrets that the pods' tokens come from.
     pub token_secrets: BTreeSet<String>,
     pub auto_restart: bool,
+    /// True if the pods ask for restarts, but their controller is none that the restarter rolls.
+    pub auto_restart_ignored: bool,
     pub oldest_fetch: Option<String>,
     /// True if the pods may hold items that are not known.
     pub partial: bool,
@@ -72,11 +75,38 @@ impl Row {
             modes,
             token_secrets,
             auto_restart: group.auto_restart,
+            auto_restart_ignored: false,
             oldest_fetch: oldest_fetch
                 .map(|time| humantime::format_rfc3339_seconds(time).to_string()),
             partial: receipts.iter().any(|receipt| receipt.is_partial),
             items: held_items(&receipts, filter, catalog),
         }
+    }
+
+    pub fn of_idle(
+        idle: &IdleWorkload,
+        inventory: &Inventory,
+        filter: Option<&ListFilter>,
+    ) -> Self {
+        let workload = inventory.workloads.get(&idle.key);
+        let inherited = inventory.restarts_by_default(&idle.key.namespace);
+        let group = PodGroup {
+            key: idle.key.clone(),
+            workload,
+            auto_restart: workload.is_some_and(|found| found.auto_restart.unwrap_or(inherited)),
+            pods: vec![&idle.next_pod],
+        };
+        let row = Self::new(&group, filter, None);
+        Self {
+            pods: 0,
+            oldest_fetch: None,
+            partial: row.partial || idle.next_pod.receipts.is_empty(),
+            ..row
+        }
+    }
+
+    pub fn sort_key(&self) -> [&str; 3] {
+        [&self.namespace, &self.kind, &self.name]
     }
 
     pub fn is_stale(&self) -> bool {

@@ -52,12 +52,22 @@ fn cells(row: &Row, only_outdated: bool) -> [String; COLUMNS] {
         row.pods.to_string(),
         Vec::from_iter(row.modes.clone()).join(","),
         Vec::from_iter(row.token_secrets.clone()).join(","),
-        String::from(if row.auto_restart { "on" } else { "off" }),
+        auto_restart_cell(row).into(),
         row.oldest_fetch.clone().unwrap_or_default(),
         items_cell(row, only_outdated),
     ];
     // A dash keeps the columns in place for tools that split a line at white space.
     cells.map(|cell| if cell.is_empty() { "-".into() } else { cell })
+}
+
+fn auto_restart_cell(row: &Row) -> &'static str {
+    if row.auto_restart_ignored {
+        "no-effect"
+    } else if row.auto_restart {
+        "on"
+    } else {
+        "off"
+    }
 }
 
 fn items_cell(row: &Row, only_outdated: bool) -> String {

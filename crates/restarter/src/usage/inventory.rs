@@ -74,13 +74,6 @@ impl Inventory {
     /// A workload that has a restart record is listed even while it has no pod, because its rollout
     /// may still be open.
     pub fn groups(&self) -> Vec<PodGroup<'_>> {
-        let opted_in_namespaces: BTreeSet<&str> = self
-            .namespaces
-            .iter()
-            .filter(|(_, namespace)| namespace.auto_restart)
-            .map(|(key, _)| key.name.as_str())
-            .collect();
-
         let mut groups = BTreeMap::new();
         for (key, workload) in &self.workloads {
             if workload.record.is_some() {
@@ -96,7 +89,7 @@ impl Inventory {
         }
         for group in groups.values_mut() {
             if let Some(workload) = group.workload {
-                let inherited = opted_in_namespaces.contains(group.key.namespace.as_str());
+                let inherited = self.restarts_by_default(&group.key.namespace);
                 group.auto_restart = workload.auto_restart.unwrap_or(inherited);
             }
         }
@@ -128,6 +121,17 @@ impl Inventory {
         } else {
             (pod_key.clone(), None)
         }
+    }
+
+    /// Whether the namespace's annotation turns `auto-restart` on for its workloads.
+    pub fn restarts_by_default(&self, namespace: &str) -> bool {
+        let key = ObjectKey {
+            namespace: String::new(),
+            kind: "Namespace".into(),
+            name: namespace.into(),
+        };
+        let digest = self.namespaces.get(&key);
+        digest.is_some_and(|digest| digest.auto_restart)
     }
 
     /// The names of the vaults in which an edit could leave some pod with an outdated item.

@@ -9,8 +9,8 @@ use op_contract::credentials::is_token;
 use op_contract::receipt::{Receipt, ReceiptEntry};
 use op_core::observe::{Observation, ObservedContainer};
 use op_core::pod::{Pod, ValueFrom};
-use op_core::settings::Mode;
-use op_core::settings::restarts::LAST_RESTARTED;
+use op_core::settings::restarts::{AUTO_RESTART, LAST_RESTARTED, is_on};
+use op_core::settings::{Key, Mode, NONE};
 use serde::Deserialize;
 
 use super::declared::DeclaredItems;
@@ -20,6 +20,8 @@ use super::digest::Digest;
 pub struct PodDigest {
     pub owner: Option<PodOwner>,
     pub labels: BTreeMap<String, String>,
+    /// The annotation `auto-restart`, which the pod has from its template.
+    pub auto_restart: Option<bool>,
     /// The annotation `last-restarted`. It equals that of the workload's template if the pod was
     /// created after the last restart.
     pub last_restarted: Option<String>,
@@ -39,6 +41,7 @@ pub struct PodDigest {
 /// The controller that a pod's owner references name.
 #[derive(Clone)]
 pub struct PodOwner {
+    pub api_version: String,
     pub kind: String,
     pub name: String,
 }
@@ -72,21 +75,16 @@ impl Digest for PodDigest {
             return None;
         }
 
-        let apps: Vec<&ObservedContainer<'_>> = observation
-            .containers
-            .iter()
-            .filter(|container| container.role.is_none() && container.was_injected())
-            .collect();
-        let mut modes: Vec<Mode> = apps.iter().copied().map(mode_of).collect();
-        modes.dedup();
+        let apps = injected_containers(&observation);
         let last_restarted = pod.metadata.annotations.get(LAST_RESTARTED);
         Some(Self {
             owner: controller(metadata.owner_references),
             labels: metadata.labels,
+            auto_restart: pod.metadata.annotations.get(AUTO_RESTART).and_then(is_on),
             last_restarted: last_restarted.map(String::from),
             ready_since: ready_since(&status),
             is_terminating: metadata.deletion_timestamp.is_some(),
-            modes,
+            modes: modes(&apps),
             token_secrets: token_secrets(&apps),
             receipts: receipts(&apps, &observation, &status),
         })
@@ -94,6 +92,31 @@ impl Digest for PodDigest {
 }
 
 impl PodDigest {
+    /// The digest that a pod of this injected template would have, as far as the spec shows it. The
+    /// time in its receipts means nothing.
+    pub fn of_template(json: &str) -> Option<Self> {
+        let pod: Pod<'_> = serde_json::from_str(json).ok()?;
+        let observation = Observation::of(&pod);
+        let apps = injected_containers(&observation);
+        let mut receipts = Vec::new();
+        for app in &apps {
+            let mut receipt = Receipt {
+                fetched: SystemTime::UNIX_EPOCH,
+                entries: Vec::new(),
+                is_partial: false,
+            };
+            add_declared_items(&mut receipt, app, &observation);
+            receipt.is_partial |= renders_volumes(app, &observation);
+            receipts.push(receipt);
+        }
+        (!apps.is_empty()).then(|| Self {
+            modes: modes(&apps),
+            token_secrets: token_secrets(&apps),
+            receipts,
+            ..Self::default()
+        })
+    }
+
     /// The items that only a restart renews, because no sidecar keeps them current.
     pub(super) fn unrefreshed_entries(&self) -> impl Iterator<Item = &ReceiptEntry> {
         self.receipts
@@ -103,11 +126,28 @@ impl PodDigest {
     }
 }
 
+fn injected_containers<'o, 'a>(observation: &'o Observation<'a>) -> Vec<&'o ObservedContainer<'a>> {
+    let containers = observation.own_containers();
+    containers.filter(|app| app.was_injected()).collect()
+}
+
+fn modes(apps: &[&ObservedContainer<'_>]) -> Vec<Mode> {
+    let mut modes: Vec<Mode> = apps.iter().copied().map(mode_of).collect();
+    modes.dedup();
+    modes
+}
+
+fn renders_volumes(app: &ObservedContainer<'_>, observation: &Observation<'_>) -> bool {
+    let mut settings = observation.earlier_settings(app.name());
+    settings.any(|setting| setting.key == Some(Key::RenderVolumes) && setting.value != NONE)
+}
+
 fn controller(owners: Vec<OwnerReference>) -> Option<PodOwner> {
     let owner = owners
         .into_iter()
         .find(|owner| owner.controller == Some(true))?;
     Some(PodOwner {
+        api_version: owner.api_version,
         kind: owner.kind,
         name: owner.name,
     })
@@ -167,6 +207,8 @@ fn receipts(
             && receipt.is_partial
         {
             add_declared_items(receipt, app, observation);
+            // A fetch may also have read references from volumes, which the spec does not show.
+            receipt.is_partial |= app.fetch.is_some();
         }
     }
 
@@ -234,6 +276,5 @@ fn add_declared_items(
             });
         }
     }
-    // A fetch may also have read references from volumes, which the spec does not show.
-    receipt.is_partial = declared.is_partial || app.fetch.is_some();
+    receipt.is_partial = declared.is_partial;
 }
