@@ -1,6 +1,8 @@
 //! Installs as the documentation gives them. They select every namespace, so no other test runs
 //! meanwhile.
 
+mod guard;
+
 use std::sync::LazyLock;
 
 use serde_json::json;

@@ -48,6 +48,8 @@ fn mistakes_in_values_fail_with_the_cause() {
     for (values, part) in [
         ("injector: {replica: 3}", "replica"),
         ("tls: {mode: certmanager}", "mode"),
+        ("guard: {action: deny}", "action"),
+        ("guard: {action: true}", "action"),
         ("tls: {mode: secret}", "tls.secretName"),
         ("defaults: {mdoe: isolated}", "mdoe"),
         ("defaults: {masking: maybe}", "masking"),

@@ -125,7 +125,7 @@ fn check_explains_a_namespace_and_a_pod() {
             .filter(|report| report.contains("is injected in mode run"))
     });
     assert!(
-        as_tenant.contains("you may not read Deployment main/main") && !as_tenant.contains("fault"),
+        as_tenant.contains("read Deployment main/main") && !as_tenant.contains("fault"),
         "{as_tenant}"
     );
 

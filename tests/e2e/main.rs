@@ -32,6 +32,7 @@ mod restarts;
 mod rotation;
 mod scope;
 mod stored;
+mod tenant;
 mod unread;
 mod verify;
 mod volumes;

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::harness::namespace::one_shot_pod;
-use crate::harness::neighbour::namespace_with_webhook;
-use crate::support::{items, key, names};
+use crate::harness::neighbour::{namespace_with_webhook, old_injector};
+use crate::support::{items, names};
 
 fn pod(mode: &str) -> Value {
     let spec = "containers: [{name: app, command: [/show], args: [$(B)], env: [{name: A, value: 'op://v/i/a'}]}]";
@@ -13,20 +13,6 @@ fn pod(mode: &str) -> Value {
         &format!("inject: '*', service-account-secret: op, mode: {mode}"),
         spec,
     )
-}
-
-fn old_injector(pod: &Value) -> Value {
-    if pod["metadata"]["annotations"][key("status")] == "injected" {
-        return json!([]);
-    }
-    let copy = json!({"name": "copy-op-bin", "image": "1password/op:2", "command": ["sh", "-c", "cp /usr/local/bin/op /op/bin/"], "volumeMounts": [{"name": "op-bin", "mountPath": "/op/bin/"}]});
-    json!([
-        {"op": "add", "path": "/spec/volumes/-", "value": {"name": "op-bin", "emptyDir": {"medium": "Memory"}}},
-        {"op": "add", "path": "/spec/initContainers", "value": [copy]},
-        {"op": "add", "path": "/spec/containers/0/command", "value": ["/op/bin/op", "run", "--", "/show"]},
-        {"op": "add", "path": "/spec/containers/0/volumeMounts/-", "value": {"name": "op-bin", "mountPath": "/op/bin/", "readOnly": true}},
-        {"op": "add", "path": "/metadata/annotations/operator.1password.io~1status", "value": "injected"},
-    ])
 }
 
 #[test]

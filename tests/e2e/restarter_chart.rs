@@ -128,6 +128,11 @@ fn it_has_only_the_rights_that_it_needs_and_check_reports_its_faults() {
         await_check(&install, "cannot read vault \"v\""),
         json!(["fault", false])
     );
+    for (namespace, is_concerned) in [("restarting-apps", true), ("restarting-unwatched", false)] {
+        let ran = op_injector(&format!("check --name restarting -n {namespace}"), "");
+        assert_eq!(ran.out.contains("vault \"v\""), is_concerned, "{ran:?}");
+        assert_eq!(ran.code != Some(0), is_concerned, "{ran:?}");
+    }
     own.state().outage = Some(401);
     assert_eq!(
         await_check(&install, "its poll fails"),

@@ -165,23 +165,21 @@ fn check_finds_a_mounted_reference_that_no_fetch_searches() {
         "inject: app, service-account-secret: op",
         spec,
     ));
-    let report = op_injector("check --name main -n unsearched pod", "").ok();
+    let ran = op_injector("check --name main -n unsearched pod", "");
+    let report = &ran.out;
     let found: Vec<&str> = report
         .lines()
         .filter(|line| line.contains("is a reference"))
         .collect();
     assert!(found.len() == 2 && !report.contains("PRIVATE"), "{report}");
+    let key = "key \"password\" of Secret \"s\"";
     assert_mentions(
         found[0],
-        &[
-            "warning",
-            "\"copy\"",
-            "file deep/pw in volume \"picked\"",
-            "render-volumes",
-        ],
+        &["fault", "\"copy\"", key, "\"picked\" to render-volumes"],
     );
     assert_mentions(
         found[1],
-        &["warning", "\"app\"", "file password in volume \"all\""],
+        &["fault", "\"app\"", key, "\"all\" to render-volumes"],
     );
+    ran.failure();
 }

@@ -45,7 +45,9 @@ fn warnings(namespace: &str, object: &Value) -> String {
         &object.to_string(),
     );
     assert_eq!(applied.code, Some(0), "{}", applied.err);
-    applied.err
+    // The guard's own warnings have their own test.
+    let lines = applied.err.split_inclusive('\n');
+    lines.filter(|line| !line.contains("'main-guard")).collect()
 }
 
 #[test]

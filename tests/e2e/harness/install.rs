@@ -20,6 +20,7 @@ pub static MAIN: LazyLock<Install> = LazyLock::new(|| {
     let values = format!(
         "webhook: {{objectSelector: {{matchExpressions: [{{key: skip, operator: DoesNotExist}}]}}}}
 namespaces: {{always: [listed]}}
+guard: {{action: ''}}
 defaults: {{env.FROM_CHART: $(NOWHERE)}}
 registry: {{insecure: ['{REGISTRY}', '{NODE}:5001']}}"
     );
@@ -67,6 +68,8 @@ impl Install {
                 // A test that needs the chart's longer default sets this to null.
                 "shutdownDelaySeconds": 1,
             },
+            // A part of each guard covers the whole cluster, so only the main install has a guard.
+            "guard": {"action": "Off"},
             "registry": {"insecure": [REGISTRY], "mirrors": {"docker.io": format!("http://{REGISTRY}")}},
             "webhook": {"namespaceSelector": {"matchLabels": {"install": name}}},
         });

@@ -15,7 +15,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::support::{PROJECT, Ran, run, yaml};
+use crate::support::{PROJECT, Ran, run, until, yaml};
 
 /// The address of the cluster's only node. Pods can reach a test's mock servers here.
 pub const NODE: &str = "10.200.0.1";
@@ -78,4 +78,21 @@ pub fn kubeconfig_of(user: &str) -> tempfile::NamedTempFile {
     config["users"][0]["user"]["as"] = user.into();
     std::fs::write(&file, config.to_string()).unwrap();
     file
+}
+
+/// A kubeconfig for a user whose only role is `edit` in the namespace.
+pub fn kubeconfig_of_tenant(namespace: &str) -> tempfile::NamedTempFile {
+    let user = format!("{namespace}-developer");
+    kubectl(&format!(
+        "create -n {namespace} rolebinding developer --clusterrole=edit --user={user}"
+    ))
+    .ok();
+    until("the role to apply", || {
+        kubectl(&format!(
+            "auth can-i create pods -n {namespace} --as={user}"
+        ))
+        .code
+            == Some(0)
+    });
+    kubeconfig_of(&user)
 }

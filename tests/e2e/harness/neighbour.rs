@@ -8,7 +8,7 @@ use super::namespace::{Namespace, pod_with_secret};
 use super::{NODE, api};
 use crate::support::certificates::Ca;
 use crate::support::mock::{Mock, Reply};
-use crate::support::until;
+use crate::support::{key, until};
 
 /// Creates a namespace whose pods also pass through `mutate`, which returns a JSON patch.
 ///
@@ -16,6 +16,13 @@ use crate::support::until;
 /// those names, so a name that sorts before `main` runs before our webhook.
 pub fn namespace_with_webhook(name: &str, mutate: fn(&Value) -> Value) -> Namespace {
     let namespace = MAIN.namespace(name);
+    add_webhook(&namespace, mutate);
+    namespace
+}
+
+/// Like [`namespace_with_webhook`], for a namespace that exists.
+pub fn add_webhook(namespace: &Namespace, mutate: fn(&Value) -> Value) {
+    let name = &namespace.name;
     let ca = Ca::new("neighbour");
     let mock = Mock::start(NODE, Some(&ca.issue(NODE, 2090)), move |request| {
         let request = &serde_json::from_str::<Value>(&request.body).unwrap()["request"];
@@ -40,5 +47,19 @@ pub fn namespace_with_webhook(name: &str, mutate: fn(&Value) -> Value) -> Namesp
     until("the neighbour to be called", || {
         namespace.dry_run(&pod_with_secret("probe", "")).is_ok() && !mock.requests().is_empty()
     });
-    namespace
+}
+
+/// The patch of 1Password's own injector, from the description of what it adds.
+pub fn old_injector(pod: &Value) -> Value {
+    if pod["metadata"]["annotations"][key("status")] == "injected" {
+        return json!([]);
+    }
+    let copy = json!({"name": "copy-op-bin", "image": "1password/op:2", "command": ["sh", "-c", "cp /usr/local/bin/op /op/bin/"], "volumeMounts": [{"name": "op-bin", "mountPath": "/op/bin/"}]});
+    json!([
+        {"op": "add", "path": "/spec/volumes/-", "value": {"name": "op-bin", "emptyDir": {"medium": "Memory"}}},
+        {"op": "add", "path": "/spec/initContainers", "value": [copy]},
+        {"op": "add", "path": "/spec/containers/0/command", "value": ["/op/bin/op", "run", "--", "/show"]},
+        {"op": "add", "path": "/spec/containers/0/volumeMounts/-", "value": {"name": "op-bin", "mountPath": "/op/bin/", "readOnly": true}},
+        {"op": "add", "path": "/metadata/annotations/operator.1password.io~1status", "value": "injected"},
+    ])
 }

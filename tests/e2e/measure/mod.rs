@@ -1,4 +1,5 @@
 //! The figures that need a real API server. `make bench-cluster` prints them; they are no tests.
 
 mod admission;
+mod guard;
 mod rotation;
