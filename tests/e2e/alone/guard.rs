@@ -202,7 +202,7 @@ fn assert_injected_samples_pass(unselected: &Namespace) {
     assert!(admitted_pods >= 50, "{admitted_pods}");
 }
 
-fn assert_large_pods_are_judged_as_small_ones(served: &Namespace) {
+fn assert_large_pods_are_judged_as_small_ones(served: &Namespace, unselected: &Namespace) {
     let variables: Vec<Value> = (0..10_000)
         .map(|index| json!({"name": format!("V{index}"), "value": "plain text"}))
         .collect();
@@ -229,7 +229,9 @@ fn assert_large_pods_are_judged_as_small_ones(served: &Namespace) {
             &["guarded-guard-references"],
         );
         pod["metadata"]["annotations"] = json!({key("inject"): name});
-        served.dry_run(&pod).unwrap();
+        assert_mentions(&unselected.dry_run(&pod).unwrap_err(), &["not injected"]);
+        let injected = TestInjector::new(&[]).inject(&pod);
+        unselected.dry_run(&injected).unwrap();
     }
 }
 
@@ -327,7 +329,7 @@ fn no_pod_starts_with_a_reference_and_no_sound_pod_is_refused() {
     assert_sound_pods_pass(&served);
     assert_other_webhooks_pods_pass(&install);
     assert_injected_samples_pass(&unselected);
-    assert_large_pods_are_judged_as_small_ones(&served);
+    assert_large_pods_are_judged_as_small_ones(&served, &unselected);
     assert_our_own_commands_work(&tenant_flag);
     assert_chart_cannot_start("unserved", "postgresql", "has not opted in");
     assert_chart_cannot_start("served", "postgres", "names none of its containers");

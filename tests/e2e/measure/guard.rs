@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::harness::install::Install;
-use crate::harness::namespace::{Namespace, one_shot_pod};
+use crate::harness::namespace::one_shot_pod;
 use crate::support::until;
 
 fn usual_pod() -> Value {
@@ -24,9 +24,12 @@ fn figures() {
         "timed",
         "{injector: {replicas: 1}, guard: {action: Warn}, namespaces: {never: [timed-exempt]}}",
     );
-    // The guard leaves the second namespace out. Both take turns, so that they see the same noise.
-    let namespaces: [Namespace; 2] =
-        ["timed-guarded", "timed-exempt"].map(|name| install.namespace(name));
+    // The second namespace has webhooks too, but no guard. Both take turns, and so see the same noise.
+    let without_guard = Install::new("untimed", "{injector: {replicas: 1}}");
+    let namespaces = [
+        install.namespace("timed-guarded"),
+        without_guard.namespace("timed-exempt"),
+    ];
     install.upgrade(&["--set=guard.action=Deny"]);
     let unguarded = one_shot_pod("x", "inject: other", "containers: [{name: app}]");
     until("the guard to deny", || {
@@ -53,4 +56,5 @@ fn figures() {
     }
     install.upgrade(&[]);
     install.uninstall();
+    without_guard.uninstall();
 }
