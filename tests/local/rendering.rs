@@ -91,6 +91,26 @@ fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
                 "a: 'PRIVATE-{{ op://v/i/f | yaml }}'",
                 "inside a longer value",
             ),
+            (
+                "a: 'db://PRIVATE:{{ op://v/i/f | yaml }}@h'",
+                "inside a longer value",
+            ),
+            (
+                "a: PRIVATE {{ op://v/i/f | yaml }}",
+                "inside a longer value",
+            ),
+            (
+                "a: 'PRIVATE: [{{ op://v/i/f | yaml }}]'",
+                "inside a longer value",
+            ),
+            (
+                "a: PRIVATE,{{ op://v/i/f | yaml }}",
+                "inside a longer value",
+            ),
+            (
+                "a: {{ op://v/i/f | yaml }} PRIVATE",
+                "inside a longer value",
+            ),
             ("{{ op://v/i/f PRIVATE\n  b: c }}", "malformed"),
             ("{{ op://v/i/f | base64 | json }}", "unknown filter"),
             ("{{ op://v/i/f PRIVATE", "not closed"),

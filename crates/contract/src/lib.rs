@@ -28,3 +28,4 @@ pub mod spec;
 pub mod spelling;
 pub mod template;
 pub mod value;
+mod yaml_scalar;

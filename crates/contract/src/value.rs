@@ -13,6 +13,7 @@ use std::ops::Range;
 use crate::filter::{Filter, FilterError};
 use crate::reference::SCHEME;
 use crate::saved::Values;
+use crate::yaml_scalar;
 
 const OPEN: &[u8] = b"{{";
 const CLOSE: &[u8] = b"}}";
@@ -54,7 +55,10 @@ pub fn embedded(text: &[u8]) -> Result<Vec<Piece<'_>>, BracesError> {
     while let Some(braces) = next_braces(text, plain_start)? {
         let piece = parse_braces(inside(text, &braces).trim_ascii(), braces.start)?;
         let replaced = match piece {
-            Piece::Filtered(_, Filter::Yaml) => yaml_scalar_around(text, braces, plain_start)?,
+            Piece::Filtered(_, Filter::Yaml) => {
+                yaml_scalar::around(text, braces.clone(), plain_start)
+                    .ok_or(BracesError::PartOfScalar(braces.start))?
+            }
             _ => braces,
         };
         pieces.push(Piece::Text(&text[plain_start..replaced.start]));
@@ -86,29 +90,6 @@ pub(crate) fn next_braces(
 /// The text between the braces that [`next_braces`] has found.
 pub(crate) fn inside<'a>(text: &'a [u8], braces: &Range<usize>) -> &'a [u8] {
     &text[braces.start + OPEN.len()..braces.end - CLOSE.len()]
-}
-
-/// The text that the filter `yaml` replaces: the braces, and any quotes that hold nothing else.
-/// Helm's `toYaml` adds such quotes. The text before `plain_start` belongs to earlier pieces.
-fn yaml_scalar_around(
-    text: &[u8],
-    braces: Range<usize>,
-    plain_start: usize,
-) -> Result<Range<usize>, BracesError> {
-    let before = text[plain_start..braces.start].last().copied();
-    let after = text.get(braces.end).copied();
-    if before == after && before.is_some_and(is_quote) {
-        return Ok(braces.start - 1..braces.end + 1);
-    }
-    let mut neighbours = before.into_iter().chain(after);
-    if neighbours.any(|byte| is_quote(byte) || byte.is_ascii_alphanumeric()) {
-        return Err(BracesError::PartOfScalar(braces.start));
-    }
-    Ok(braces)
-}
-
-fn is_quote(byte: u8) -> bool {
-    matches!(byte, b'\'' | b'"')
 }
 
 /// Reads `reference` or `reference | filter`. `offset` is that of the opening braces, for errors.
