@@ -10,7 +10,7 @@ use op_contract::reference::SCHEME;
 use super::target::Target;
 use crate::codes;
 use crate::message::Warnings;
-use crate::pod::{Container, ContainerIndex, DOMAIN, Entrypoints, Pod};
+use crate::pod::{Container, DOMAIN, Entrypoints, Pod};
 use crate::settings::{self, Key, Mode, Setting};
 
 /// The API server and the clouds' webhooks mount identity tokens here, in every container.
@@ -40,10 +40,8 @@ fn is_passed_over(pod: &Pod<'_>, target: &Target<'_>, entrypoints: &Entrypoints)
 
 /// Whether the container is passed over if the look-up of its entrypoint fails.
 pub fn is_bare_sidecar(pod: &Pod<'_>, target: &Target<'_>) -> bool {
-    // Settings for the whole pod can give an app secrets that its own spec does not show. The first
-    // container is the app by convention.
-    let may_be_app = target.observed.place == ContainerIndex::App(0)
-        && target.settings.iter().any(delivers_secrets);
+    // Settings for the whole pod can give an app secrets that its own spec does not show.
+    let may_be_app = target.settings.iter().any(delivers_secrets);
     is_bare(target.container())
         && !may_be_app
         && target.delivery.mode() != Mode::Files

@@ -20,7 +20,7 @@ fn a_bare_sidecar_is_passed_over_with_a_warning_in_each_pass() {
     let injector = TestInjector::new(&[]);
     let with_token = "{name: agent, image: private/agent, args: [--verbose], volumeMounts: \
         [{name: kube-api-access-x, mountPath: /var/run/secrets/kubernetes.io/serviceaccount}]}";
-    for settings in ["mode: run", "mode: isolated", "env.B: op://v/i/b"] {
+    for settings in ["mode: run", "mode: isolated", "env.B: plain"] {
         for sidecar in [SIDECAR, with_token] {
             let asked = pod_of(&format!("inject: '*', {settings}"), &[APP, sidecar]);
             let answer = injector.admit(&asked);
@@ -42,6 +42,7 @@ fn a_container_that_may_need_secrets_still_gets_its_pod_denied() {
         ("inject: '*, agent'", &[APP, SIDECAR][..]),
         ("inject: '*', 'agent:env.B': x", &[APP, SIDECAR]),
         ("inject: '*', env.B: op://v/i/b", &[SIDECAR, APP]),
+        ("inject: '*', env.B: op://v/i/b", &[APP, SIDECAR]),
         ("inject: '*'", &[SIDECAR]),
         ("inject: '*'", &[APP, "{name: agent, env: [{name: B}]}"]),
         (
