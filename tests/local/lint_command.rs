@@ -567,6 +567,14 @@ fn other_tools_documents_and_large_files_in_a_folder_are_passed_over() {
     // Standard input is named by the user, so nothing in it is passed over.
     assert_mentions(&lint(&[], mixed).out, &["kind is missing"]);
 
+    let incomplete = mixed.replace("apiVersion: v1\n", "");
+    write_file(
+        &folder,
+        "mixed.yaml",
+        &format!("{NAMESPACE}---\n{incomplete}"),
+    );
+    assert_mentions(&lint_folder(&folder).out, &["apiVersion is missing"]);
+
     write_file(&folder, "dump.json", &format!("[\"{padding} op://v/i/f\"]"));
     assert_mentions(
         &lint_folder(&folder).failure(),

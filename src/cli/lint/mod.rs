@@ -86,6 +86,7 @@ fn lint_files(input: &LintInput, default_namespace: Option<&str>, config: &Confi
     objects.retain(|object| {
         input.origins[object.position.file] == FileOrigin::NamedByUser
             || is_kubernetes_object(object.value)
+            || is_incomplete_object_of_ours(object.value)
     });
     let index = InputIndex::of(&objects, default_namespace);
     // Finding lines takes a second parse, so only a file that has a finding pays for it.
@@ -187,6 +188,12 @@ fn is_large_and_unrelated(path: &Path) -> std::io::Result<bool> {
 
 fn is_kubernetes_object(document: &Value) -> bool {
     document["kind"].is_string() && document["apiVersion"].is_string()
+}
+
+/// Whether a document has a setting, and lacks only one of `kind` and `apiVersion`.
+fn is_incomplete_object_of_ours(document: &Value) -> bool {
+    (document["kind"].is_string() || document["apiVersion"].is_string())
+        && document.to_string().contains(DOMAIN)
 }
 
 fn parse_error_row(file: String, error: &ParseFileError, may_be_template: bool) -> LintRow {
