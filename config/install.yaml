@@ -356,7 +356,7 @@ spec:
         !('operator.1password.io/inject' in object.?metadata.?labels.orValue({})) &&
         (object.spec.?initContainers.orValue([]) + object.spec.containers).exists(container,
         container.?env.orValue([]).exists(entry,
-        has(entry.value) && entry.value.contains('op://') && entry.value.matches('(^|[^[:alnum:]])op://') &&
+        has(entry.value) && entry.value.contains('op://') && entry.value.matches('^op://|[^[:alnum:]+.-]op://[^/]+/') &&
         !entry.name.matches('^(ARGO_TEMPLATE$|CI_COMMIT_|CI_MERGE_REQUEST_)')))
     - name: is-no-static-pod
       expression: >-
@@ -384,7 +384,7 @@ spec:
     - name: containerWithReference
       expression: >-
         variables.containers.filter(container, container.?env.orValue([]).exists(entry,
-        has(entry.value) && entry.value.contains('op://') && entry.value.matches('(^|[^[:alnum:]])op://') &&
+        has(entry.value) && entry.value.contains('op://') && entry.value.matches('^op://|[^[:alnum:]+.-]op://[^/]+/') &&
         !entry.name.matches('^(ARGO_TEMPLATE$|CI_COMMIT_|CI_MERGE_REQUEST_)')))[0].name
   validations:
     - expression: "!variables.isNamespaceServed || variables.isInjected"
@@ -426,7 +426,7 @@ spec:
         !('operator.1password.io/inject' in dyn(object.spec).?jobTemplate.spec.orValue(dyn(object.spec)).template.?metadata.?labels.orValue({})) &&
         (dyn(object.spec).?jobTemplate.spec.orValue(dyn(object.spec)).template.spec.?initContainers.orValue([]) + dyn(object.spec).?jobTemplate.spec.orValue(dyn(object.spec)).template.spec.containers).exists(container,
         container.?env.orValue([]).exists(entry,
-        has(entry.value) && entry.value.contains('op://') && entry.value.matches('(^|[^[:alnum:]])op://') &&
+        has(entry.value) && entry.value.contains('op://') && entry.value.matches('^op://|[^[:alnum:]+.-]op://[^/]+/') &&
         !entry.name.matches('^(ARGO_TEMPLATE$|CI_COMMIT_|CI_MERGE_REQUEST_)')))
     - name: is-no-static-pod
       expression: >-
@@ -454,7 +454,7 @@ spec:
     - name: containerWithReference
       expression: >-
         variables.containers.filter(container, container.?env.orValue([]).exists(entry,
-        has(entry.value) && entry.value.contains('op://') && entry.value.matches('(^|[^[:alnum:]])op://') &&
+        has(entry.value) && entry.value.contains('op://') && entry.value.matches('^op://|[^[:alnum:]+.-]op://[^/]+/') &&
         !entry.name.matches('^(ARGO_TEMPLATE$|CI_COMMIT_|CI_MERGE_REQUEST_)')))[0].name
   validations:
     - expression: "!variables.isNamespaceServed || variables.isInjected"

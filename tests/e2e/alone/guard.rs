@@ -131,7 +131,10 @@ fn assert_sound_pods_pass(served: &Namespace) {
             workload("DaemonSet", "x", "inject: app", WITH_REFERENCE),
         ),
         ("served", one_shot_pod("x", "inject: ''", WITH_REFERENCE)),
-        ("served", with_value("URL", "hadoop://host")),
+        (
+            "served",
+            with_value("URLS", "hadoop://a/b no-op://a/b vault://,op://"),
+        ),
         ("served", with_value("CI_COMMIT_TITLE", "Use op://v/i/a")),
         (
             "served",

@@ -4,11 +4,11 @@ of the same in a workload, because only a controller sees the answer about a wor
 */}}
 
 {{/*
-A CEL expression that is true if `entry` holds a reference. The end of a word, as in hadoop://, is no
-reference. The names are the default of the setting `literal`: those variables hold other people's text.
+A CEL expression that is true if `entry` holds a reference. Inside other text, a reference has a path,
+and is not the end of another scheme such as hadoop://. The names are the default of the setting `literal`: those variables hold other people's text.
 */}}
 {{- define "op-injector.guard.isReference" -}}
-has(entry.value) && entry.value.contains('op://') && entry.value.matches('(^|[^[:alnum:]])op://') &&
+has(entry.value) && entry.value.contains('op://') && entry.value.matches('^op://|[^[:alnum:]+.-]op://[^/]+/') &&
 !entry.name.matches('^(ARGO_TEMPLATE$|CI_COMMIT_|CI_MERGE_REQUEST_)')
 {{- end }}
 
