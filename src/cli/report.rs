@@ -220,6 +220,26 @@ impl<Topic> Report<Topic> {
         None
     }
 
+    /// Like [`value_or_report`](Self::value_or_report), for the very thing that the user asked
+    /// about. A missing right is then a fault, because a pass would say nothing.
+    pub fn value_or_fault<T>(
+        &mut self,
+        topic: Topic,
+        what: impl Display,
+        result: kube::Result<T>,
+    ) -> Option<T> {
+        match result {
+            Err(kube::Error::Api(status)) if status.is_forbidden() => {
+                let cause = format!("you may not read {what} in this namespace");
+                let diagnostic = Diagnostic::new(codes::MISSING_RIGHTS, cause)
+                    .with_remedy("check the namespace's name, and your role in it");
+                self.fault(topic, diagnostic);
+                None
+            }
+            result => self.value_or_report(topic, what, result),
+        }
+    }
+
     pub fn has_fault(&self) -> bool {
         self.rows
             .iter()

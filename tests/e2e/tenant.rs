@@ -65,6 +65,9 @@ fn planted_mistakes() -> Vec<(Value, &'static str)> {
     let sidecar = format!("}}, {{name: worker, command: [sleep, '9999'], {REFERENCE}");
     let in_url = "env: [{name: A, value: 'db://u:{{ op://v/i/a }}@h'}]";
     let in_args = format!("{REFERENCE}, readinessProbe: {{exec: {{command: [echo, $(A)]}}}}");
+    let env_from = "envFrom: [{secretRef: {name: references}}]";
+    let importing_sidecar = format!("}}, {{name: worker, command: [sleep, '9999'], {env_from}");
+    let own_op = format!("{REFERENCE}, args: [op, run]");
     let mut misplaced = with_secret("misplaced", "", REFERENCE);
     misplaced["metadata"]["annotations"][key("inject")] = "app".into();
     let mut prefix = with_secret("prefix", "", MOUNT);
@@ -78,10 +81,12 @@ fn planted_mistakes() -> Vec<(Value, &'static str)> {
             "\"app\" gets the reference in env \"A\"",
         ),
         (with_secret("key-ref", "", from_secret), imported),
+        (with_secret("env-from", "", env_from), imported),
         (
-            with_secret("env-from", "", "envFrom: [{secretRef: {name: references}}]"),
+            with_secret("half", "inject: 'app,wrker'", &importing_sidecar),
             imported,
         ),
+        (with_secret("calls-op", "", &own_op), "with an empty value"),
         (misplaced, "move it to spec.template.metadata"),
         (prefix, "has a prefix that nothing reads"),
         (
@@ -197,7 +202,7 @@ fn a_developer_gets_the_cause_of_each_mistake_once() {
     assert!(report.lines().any(is_cause), "{report}");
 
     let path = tenant.kubeconfig.path().display();
-    for command in ["check", "check -A", "list -A"] {
+    for command in ["check", "check -A", "check -n another", "list -A"] {
         let ran = op_injector(&format!("{command} --kubeconfig={path}"), "");
         assert!(
             ran.code == Some(1) && !format!("{}{}", ran.out, ran.err).contains("Status {"),

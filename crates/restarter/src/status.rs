@@ -59,7 +59,8 @@ impl Status {
     }
 }
 
-/// The findings of one namespace must be added one after another.
+/// Only the latest run of findings is counted, so that adding one takes constant time. A survey
+/// gives most of its findings in the order of their namespaces.
 fn push_within_limit(findings: &mut Vec<StatusFinding>, mut finding: StatusFinding) {
     let of_same_namespace = findings
         .iter()

@@ -6,7 +6,6 @@
 use std::convert::Infallible;
 
 use k8s_openapi::api::core::v1 as k8s;
-use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
 use op_contract::diagnostic::Diagnostic;
 use op_core::codes::{MALFORMED_INPUT, NOT_INJECTED};
@@ -20,6 +19,7 @@ use op_core::{Config, lint};
 
 use super::context::NamespaceContext;
 use super::imports::PodImports;
+use super::object_name::resource_of_kind;
 use super::output::CheckReport;
 use super::{references, rendered_copies};
 use crate::cli::codes;
@@ -157,17 +157,27 @@ impl ExplainedPod<'_> {
     }
 
     fn add_warning(&self, warning: &Diagnostic, report: &mut CheckReport) {
-        let has_controller = match self.origin {
-            PodOrigin::Cluster(pod) => !pod.owner_references().is_empty(),
-            PodOrigin::Template => false,
-        };
         let sources = self.context.sources(&self.observation.pod.metadata);
         let is_fault = self.is_mode_known()
-            && references::is_fault(warning, self.observation, &sources, has_controller);
+            && references::is_fault(
+                warning,
+                self.observation,
+                &sources,
+                self.has_known_template(),
+            );
         report.add(
             "pod",
             ReportEntry::one_line_finding(RowStatus::fault_if(is_fault), warning.clone()),
         );
+    }
+
+    /// Whether the pod exists, and comes from a workload whose template `check` judges too.
+    fn has_known_template(&self) -> bool {
+        let PodOrigin::Cluster(pod) = self.origin else {
+            return false;
+        };
+        let kind = self.context.workload_of(pod).kind;
+        kind != "Pod" && resource_of_kind(&kind).is_some()
     }
 
     /// The chart's defaults may choose a mode that resolves more references than mode `run` does.
@@ -192,7 +202,10 @@ impl ExplainedPod<'_> {
         for mut assessment in
             references::assess_imports(self.context, self.observation, targets, self.imports)
         {
-            if !self.is_mode_known() {
+            // A container that the template lacks is another tool's, as for `references::is_fault`.
+            let may_be_added =
+                self.has_known_template() && assessment.code() == Some(&NOT_INJECTED);
+            if may_be_added || !self.is_mode_known() {
                 assessment.status = RowStatus::Warning;
             }
             report.add("container", assessment);

@@ -83,12 +83,10 @@ pub fn assess_missing_inject(
 ) -> ReportEntry {
     let mut cause = "it names no container to inject".to_owned();
     let mut remedy = format!("put the annotation {INJECT} on the pod or its template");
-    let mut is_surely_misread = imported.iter().any(|row| row.status == RowStatus::Fault);
     let in_env = first_in_env(observation);
     if let Some((observed, variable)) = in_env {
         let (container, variable) = (Quoted(observed.name()), Quoted(variable));
         cause = format!("{cause}, so {container} gets the reference in env {variable} as text");
-        is_surely_misread |= !resolves_references_itself(observed);
     }
     let has_references = in_env.is_some() || !imported.is_empty();
     if has_references {
@@ -97,7 +95,9 @@ pub fn assess_missing_inject(
 
     let metadata = &observation.pod.metadata;
     let has_settings = settings::on_object(metadata).next().is_some() || has_wrong_prefix(metadata);
-    let may_be_meant = has_references && !has_settings && !is_surely_misread;
+    // The guard refuses a reference in `env` even if the container calls `op` by itself.
+    let is_certain = in_env.is_some() || imported.iter().any(|row| row.status == RowStatus::Fault);
+    let may_be_meant = has_references && !has_settings && !is_certain;
     let diagnostic = Diagnostic::new(NOT_INJECTED, cause).with_remedy(remedy);
     ReportEntry::one_line_finding(RowStatus::fault_if(!may_be_meant), diagnostic)
 }

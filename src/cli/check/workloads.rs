@@ -37,7 +37,7 @@ pub async fn check_named(
         return;
     };
     let result = workload_api(context, &resource).get(&name.name).await;
-    let Some(workload) = report.value_or_report("workload", name, result) else {
+    let Some(workload) = report.value_or_fault("workload", name, result) else {
         return;
     };
     let result = list_matching(&context.pods(), |pod| belongs_to(context, pod, name)).await;
@@ -54,7 +54,7 @@ fn belongs_to(context: &NamespaceContext<'_>, pod: &Pod, workload: &ObjectName) 
 
 async fn check_named_pod(context: &NamespaceContext<'_>, name: &str, report: &mut CheckReport) {
     let result = context.pods().get(name).await;
-    let Some(pod) = report.value_or_report("pod", format_args!("pod \"{name}\""), result) else {
+    let Some(pod) = report.value_or_fault("pod", format_args!("pod \"{name}\""), result) else {
         return;
     };
     check_pod(context, &pod, report).await;
@@ -98,7 +98,7 @@ pub async fn check_all(context: &NamespaceContext<'_>, report: &mut CheckReport)
     let result = list_matching(&context.pods(), |_| true).await;
     let mut relevant_pods = Vec::new();
     for pod in report
-        .value_or_report("workload", "pods", result)
+        .value_or_fault("workload", "pods", result)
         .unwrap_or_default()
     {
         let json = serde_json::to_value(&pod).unwrap_or_default();

@@ -54,8 +54,9 @@ struct CheckedContainer<'a> {
     /// Whether the container is likely to take a reference for the secret itself. That is so if the
     /// pod or its namespace uses injection, unless the container is another tool's, or calls `op`.
     expects_secrets: bool,
-    /// Whether any container of the pod is injected.
-    is_pod_injected: bool,
+    /// Whether a reference from `envFrom` counts as one that the container reads. That is assumed
+    /// only in a served namespace, where a false alarm costs less than a reference as a password.
+    reads_all_of_env_from: bool,
     /// Whether `render-volumes: none` says that references in files are meant as text.
     wants_files_unrendered: bool,
 }
@@ -84,7 +85,7 @@ pub fn about_imports(
             expects_secrets: (!targets.is_empty() || known.is_served)
                 && !observed.is_guest
                 && !resolves_references_itself(observed),
-            is_pod_injected: !targets.is_empty(),
+            reads_all_of_env_from: known.is_served,
             wants_files_unrendered: renders_no_volume(sources, name),
         };
         let mut found = variables::check_imported(&container, known.contents);

@@ -16,8 +16,8 @@ use crate::targets::Target;
 struct VariableSource {
     import: Import,
     key: String,
-    /// Whether an `env` entry names the key. `envFrom` often brings more than the app reads.
-    is_named: bool,
+    /// Whether the app is taken to read the variable. `envFrom` often brings more than it reads.
+    is_read: bool,
 }
 
 /// Checks the references in the variables that the container takes from Secrets and `ConfigMap`s.
@@ -51,7 +51,7 @@ fn imported_variables(
             let source = VariableSource {
                 import: import.clone(),
                 key: key.clone(),
-                is_named: false,
+                is_read: container.reads_all_of_env_from,
             };
             variables.insert(format!("{prefix}{key}"), source);
         }
@@ -61,7 +61,7 @@ fn imported_variables(
             let source = VariableSource {
                 import: imported.import,
                 key: imported.key,
-                is_named: true,
+                is_read: true,
             };
             variables.insert(entry.name.to_string(), source);
         } else {
@@ -96,7 +96,7 @@ fn check_in_target(
     };
     Some(Finding {
         diagnostic: variable_diagnostic(problem, name, source),
-        is_certain: looks_meant_as_reference(content) && (source.is_named || will_be_resolved),
+        is_certain: looks_meant_as_reference(content) && (source.is_read || will_be_resolved),
     })
 }
 
@@ -128,8 +128,7 @@ fn check_in_container_left_out(
     );
     Some(Finding {
         diagnostic: variable_diagnostic(problem, name, source),
-        // A sidecar often shares the app's `envFrom`, without reading the app's secrets.
-        is_certain: container.expects_secrets && (source.is_named || !container.is_pod_injected),
+        is_certain: container.expects_secrets && source.is_read,
     })
 }
 
