@@ -87,6 +87,14 @@ fn planted_mistakes() -> Vec<(Value, &'static str)> {
             imported,
         ),
         (with_secret("calls-op", "", &own_op), "with an empty value"),
+        (
+            with_secret(
+                "files",
+                "inject: app, mode: files, file.f: op://v/i/f",
+                env_from,
+            ),
+            "which mode files does not resolve",
+        ),
         (misplaced, "move it to spec.template.metadata"),
         (prefix, "has a prefix that nothing reads"),
         (
@@ -173,7 +181,7 @@ fn a_developer_gets_the_cause_of_each_mistake_once() {
     for (deployment, _) in &mistakes {
         tenant.apply(deployment);
     }
-    for name in ["forgotten", "mounted", "sidecar", "in-url"] {
+    for name in ["forgotten", "mounted", "sidecar", "in-url", "files"] {
         tenant.await_rollout(name);
     }
     let ran = eventually("the fetch to fail", || {

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{Api, ApiResource, DynamicObject};
+use op_core::codes::UNRESOLVED_REFERENCE;
 use op_core::observe::Observation;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -16,6 +17,7 @@ use super::object_name::{ObjectName, known_kinds, resource_of_kind};
 use super::output::CheckReport;
 use super::relevance::{is_relevant, seems_to_want_injection};
 use super::{auto_restart, helper_logs, next_pod, pod_health, pod_status};
+use crate::cli::codes::FETCH_NOTE;
 use crate::cli::pages;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -171,9 +173,22 @@ async fn check_sample_of_pods(
         if is_in_sample {
             let mut pod_report = CheckReport::new();
             check_pod(context, pod, &mut pod_report).await;
+            remove_notes_beside_unresolved_reference(&mut pod_report);
             pod_report.remove_repeats(reported.entry(context.workload_of(pod)).or_default());
             report.add_problems(ObjectName::new("Pod", &pod.name_any()), pod_report);
         }
+    }
+}
+
+/// A fetch notes an unresolved reference in its own words, which would repeat our finding. Any other
+/// note shows once that reference is mended, and whenever the pod is checked by name.
+fn remove_notes_beside_unresolved_reference(pod_report: &mut CheckReport) {
+    let rows = &mut pod_report.rows;
+    if rows
+        .iter()
+        .any(|row| row.assessment.code() == Some(&UNRESOLVED_REFERENCE))
+    {
+        rows.retain(|row| row.assessment.code() != Some(&FETCH_NOTE));
     }
 }
 
