@@ -141,7 +141,10 @@ fn a_mounted_reference_stops_the_start_whatever_its_mode_and_check_repeats_a_men
             assert_eq!(namespace.await_end(name)["status"]["phase"], "Failed");
             assert_mentions(&check(name).out, &["fault", mention, "render-volumes"]);
         }
-        assert_mentions(&check("rendered").ok(), &["warning", "\"other\"", mention]);
+        let half_injected = check("rendered");
+        let cause = "\"other\": key \"password\" of Secret \"s\" is a reference";
+        assert_mentions(&half_injected.out, &[cause]);
+        half_injected.failure();
         namespace.await_success("meant");
         assert_mentions(&check("meant").ok(), &["warning", mention]);
     }
