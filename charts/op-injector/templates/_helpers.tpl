@@ -126,6 +126,16 @@ annotations:
 {{- include "op-injector.selectorWithExpressions" (dict "selector" .selector "expressions" $skipNamespaces) }}
 {{- end }}
 
+{{/* The rules by which the webhooks and the guard match new pods, and workloads. */}}
+{{- define "op-injector.newPodsRule" -}}
+- {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+{{- end }}
+
+{{- define "op-injector.workloadRules" -}}
+- {operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets], scope: Namespaced}
+- {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], scope: Namespaced}
+{{- end }}
+
 {{/* The fields that both webhooks share. Takes a dict of `root`, the root context, and `path`. */}}
 {{- define "op-injector.webhookCommonFields" -}}
 {{- $path := .path }}

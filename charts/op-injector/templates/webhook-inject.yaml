@@ -9,7 +9,7 @@ webhooks:
     timeoutSeconds: {{ int .Values.webhook.timeoutSeconds }}
     reinvocationPolicy: {{ .Values.webhook.reinvocationPolicy }}
     rules:
-      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+      {{- include "op-injector.newPodsRule" . | nindent 6 }}
     matchConditions:
       - name: asks-for-injection
         expression: >-

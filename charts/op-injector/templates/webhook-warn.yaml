@@ -11,9 +11,8 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: {{ int .Values.warnings.timeoutSeconds }}
     rules:
-      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
-      - {operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets], scope: Namespaced}
-      - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], scope: Namespaced}
+      {{- include "op-injector.newPodsRule" . | nindent 6 }}
+      {{- include "op-injector.workloadRules" . | nindent 6 }}
     matchConditions:
       - name: has-our-keys
         expression: >-

@@ -61,10 +61,6 @@ spec:
   validationActions: [{{ .action }}]
 {{- end }}
 
-{{- define "op-injector.guard.newPodsRule" -}}
-- {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
-{{- end }}
-
 {{/*
 The variables that all the policies have. Takes a dict of `root`, the root context, and `pod`, a CEL
 expression for the pod or pod template.

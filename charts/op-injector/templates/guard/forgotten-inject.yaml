@@ -42,11 +42,6 @@ validations:
       variables.containerWithReference + '". If the pod resolves references by itself, give it an empty value.'
 {{- end }}
 
-{{- define "op-injector.guard.workloadRules" -}}
-- {operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets], scope: Namespaced}
-- {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], scope: Namespaced}
-{{- end }}
-
 {{- $name := include "op-injector.guard.name" . }}
 {{- $action := include "op-injector.guard.action" . }}
 {{- if ne $action "Off" }}
@@ -55,7 +50,7 @@ validations:
   "name" (print $name "-references")
   "action" $action
   "namespaceSelector" .Values.webhook.namespaceSelector
-  "resourceRules" (include "op-injector.guard.newPodsRule" .)
+  "resourceRules" (include "op-injector.newPodsRule" .)
   "judgement" (include "op-injector.guard.forgottenInject" (dict "root" . "pod" "object"))
 ) }}
 ---
@@ -65,7 +60,7 @@ validations:
   "name" (print $name "-workloads")
   "action" "Warn"
   "namespaceSelector" .Values.webhook.namespaceSelector
-  "resourceRules" (include "op-injector.guard.workloadRules" .)
+  "resourceRules" (include "op-injector.workloadRules" .)
   "judgement" (include "op-injector.guard.forgottenInject" (dict "root" . "pod" $template))
 ) }}
 {{- end }}

@@ -62,7 +62,7 @@ is replaced by one that matches no pod and has no mark. The next upgrade or unin
   "action" (eq $action "Off" | ternary "Audit" $action)
   "isKept" (eq $action "Deny")
   "namespaceSelector" (dict)
-  "resourceRules" (include "op-injector.guard.newPodsRule" .)
+  "resourceRules" (include "op-injector.newPodsRule" .)
   "judgement" (include "op-injector.guard.missedInjection" .)
 ) }}
 {{- end }}
