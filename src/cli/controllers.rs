@@ -50,7 +50,7 @@ pub fn controller_in(owners: &[OwnerReference]) -> Option<&OwnerReference> {
     owners.iter().find(|owner| owner.controller == Some(true))
 }
 
-pub fn is_kubernetes_own(owner: &OwnerReference) -> bool {
+fn is_kubernetes_own(owner: &OwnerReference) -> bool {
     KUBERNETES_API_VERSIONS.contains(&owner.api_version.as_str())
 }
 

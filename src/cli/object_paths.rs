@@ -3,8 +3,9 @@
 /// Whether `name` is one step of a URL's path, as the name of every Secret, `ConfigMap`, workload
 /// and API group is.
 pub fn is_safe_in_path(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '.')
+    name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(is_name_character)
+}
+
+pub fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '-' || c == '.'
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Namespace, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::api::{Api, ListParams, PostParams};
 use kube::core::{Request, Selector, SelectorExt};
@@ -23,6 +23,21 @@ pub struct InstalledWebhook {
     /// The name of the `MutatingWebhookConfiguration`, which is also the install's name.
     pub install_name: String,
     pub webhook: MutatingWebhook,
+}
+
+impl InstalledWebhook {
+    /// Whether the API server calls this webhook for pods in the namespace.
+    pub fn selects(&self, namespace: &Namespace) -> bool {
+        selects(self.webhook.namespace_selector.as_ref(), namespace.labels())
+    }
+
+    /// The [`server_variables`] of this install, if the user may read its Deployment.
+    pub async fn read_variables(&self, client: &Client) -> Option<BTreeMap<String, String>> {
+        let service = self.webhook.client_config.service.as_ref()?;
+        let api = Api::<Deployment>::namespaced(client.clone(), &service.namespace);
+        let deployment = api.get(&service.name).await.ok()?;
+        Some(server_variables(Some(deployment)))
+    }
 }
 
 /// The webhook of each install, or only the webhook of the install that has this name.

@@ -2,7 +2,7 @@
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client};
 use op_contract::diagnostic::Diagnostic;
 use op_runtime::api_error;
 
@@ -46,12 +46,7 @@ async fn namespaces_to_check(client: &Client, install: &Install) -> kube::Result
     let installs = webhooks::find(client, None).await.unwrap_or_default();
     let mut namespaces = Vec::new();
     pages::for_each(&Api::<Namespace>::all(client.clone()), |namespace| {
-        let is_selected_by_any = installs.iter().any(|other| {
-            webhooks::selects(
-                other.webhook.namespace_selector.as_ref(),
-                namespace.labels(),
-            )
-        });
+        let is_selected_by_any = installs.iter().any(|other| other.selects(&namespace));
         if namespace.metadata.deletion_timestamp.is_none()
             && (install.selects(&namespace) || !is_selected_by_any)
         {

@@ -9,6 +9,9 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::ApiResource;
 
+use crate::cli::controllers::controller_in;
+use crate::cli::object_paths::is_name_character;
+
 /// Each kind that `check` knows, with kubectl's short name for that kind.
 pub fn known_kinds() -> [(ApiResource, &'static str); 7] {
     [
@@ -56,10 +59,7 @@ impl ObjectName {
     }
 
     pub fn controller_of(object: &impl ResourceExt) -> Option<Self> {
-        let owner = object
-            .owner_references()
-            .iter()
-            .find(|owner| owner.controller == Some(true))?;
+        let owner = controller_in(object.owner_references())?;
         Some(Self::new(&owner.kind, &owner.name))
     }
 }
@@ -80,10 +80,6 @@ impl FromStr for ObjectName {
         };
         Ok(Self::new(&resource.kind, name))
     }
-}
-
-fn is_name_character(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '-' || c == '.'
 }
 
 impl fmt::Display for ObjectName {

@@ -21,10 +21,11 @@ pub async fn inventory(client: &Client, namespace: Option<&str>) -> Result<Inven
     let daemon_sets = read_all::<DaemonSet, _>(api_in(client, namespace), workloads).await;
     let namespaces = read_namespaces(client, namespace, &mut inventory).await;
 
-    warn_if_forbidden("Deployments", deployments)?;
-    warn_if_forbidden("StatefulSets", stateful_sets)?;
-    warn_if_forbidden("DaemonSets", daemon_sets)?;
-    warn_if_forbidden("namespaces", namespaces)?;
+    let consequence = "auto-restart may be on where it is shown as off";
+    warn_if_forbidden("Deployments", consequence, deployments)?;
+    warn_if_forbidden("StatefulSets", consequence, stateful_sets)?;
+    warn_if_forbidden("DaemonSets", consequence, daemon_sets)?;
+    warn_if_forbidden("namespaces", consequence, namespaces)?;
     Ok(inventory)
 }
 
@@ -51,13 +52,10 @@ async fn read_namespaces(
 }
 
 /// A lack of rights is no error, so that a user who may read only pods still learns what they hold.
-fn warn_if_forbidden(what: &str, outcome: kube::Result<()>) -> Result<()> {
+pub fn warn_if_forbidden(what: &str, consequence: &str, outcome: kube::Result<()>) -> Result<()> {
     match outcome {
         Err(kube::Error::Api(status)) if status.is_forbidden() => {
-            eprintln!(
-                "warning: you may not read {what}, \
-                 so auto-restart may be on where it is shown as off"
-            );
+            eprintln!("warning: you may not read {what}, so {consequence}");
             Ok(())
         }
         outcome => outcome.with_context(|| format!("cannot read {what}")),

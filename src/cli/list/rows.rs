@@ -89,11 +89,11 @@ impl Row {
         filter: Option<&ListFilter>,
     ) -> Self {
         let workload = inventory.workloads.get(&idle.key);
-        let inherited = inventory.restarts_by_default(&idle.key.namespace);
         let group = PodGroup {
             key: idle.key.clone(),
             workload,
-            auto_restart: workload.is_some_and(|found| found.auto_restart.unwrap_or(inherited)),
+            auto_restart: workload
+                .is_some_and(|found| inventory.has_opted_in(&idle.key.namespace, found)),
             pods: vec![&idle.next_pod],
         };
         let row = Self::new(&group, filter, None);

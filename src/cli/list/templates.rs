@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::batch::v1::{CronJob, Job};
 use k8s_openapi::api::core::v1::Namespace;
@@ -19,6 +19,7 @@ use op_core::settings::{Defaults, INJECT};
 use op_restarter::usage::{ObjectKey, PodDigest};
 use serde_json::Value;
 
+use super::gather::warn_if_forbidden;
 use crate::cli::pages;
 use crate::cli::webhooks::{self, InstalledWebhook};
 
@@ -82,14 +83,7 @@ async fn read_templates(
         }
     })
     .await;
-    let what = &resource.plural;
-    match outcome {
-        Err(kube::Error::Api(status)) if status.is_forbidden() => {
-            eprintln!("warning: you may not read {what}, so those with no pod are left out");
-            Ok(())
-        }
-        outcome => outcome.with_context(|| format!("cannot read {what}")),
-    }
+    warn_if_forbidden(&resource.plural, "those with no pod are left out", outcome)
 }
 
 fn template_to_inject<'a>(resource: &ApiResource, object: &'a DynamicObject) -> Option<&'a Value> {
@@ -166,13 +160,7 @@ async fn read_chart_defaults(
     namespace: &Namespace,
     installs: &[InstalledWebhook],
 ) -> Option<Defaults> {
-    let install = installs.iter().find(|install| {
-        let selector = install.webhook.namespace_selector.as_ref();
-        webhooks::selects(selector, namespace.labels())
-    })?;
-    let service = install.webhook.client_config.service.as_ref()?;
-    let api = Api::<Deployment>::namespaced(client.clone(), &service.namespace);
-    let deployment = api.get(&service.name).await.ok()?;
-    let variables = webhooks::server_variables(Some(deployment));
+    let install = installs.iter().find(|install| install.selects(namespace))?;
+    let variables = install.read_variables(client).await?;
     Some(webhooks::chart_defaults(&variables))
 }

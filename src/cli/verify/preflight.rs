@@ -4,10 +4,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use k8s_openapi::api::admissionregistration::v1::MutatingWebhook;
-use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{EnvVar, Namespace};
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client};
 use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, Credentials};
 use op_contract::diagnostic::Diagnostic;
 use op_core::codes::MISSING_CREDENTIALS;
@@ -16,7 +14,7 @@ use op_core::settings::Mode;
 use super::pod_base::{APP, PodBase};
 use super::setup::{NamespaceSetup, has_variable};
 use crate::cli::flags::INIT_IMAGE_VARIABLE;
-use crate::cli::webhooks::{self, DRY_RUN_IMAGE, DryRun};
+use crate::cli::webhooks::{self, DRY_RUN_IMAGE, DryRun, InstalledWebhook};
 use crate::cli::{codes, tokens};
 
 pub enum Preflight {
@@ -41,12 +39,12 @@ pub async fn run(
     let mut labels = BTreeMap::new();
     let mut image = None;
     match (
-        find_webhook(client, namespace, install_name).await,
+        find_install(client, namespace, install_name).await,
         install_name,
     ) {
-        (Ok(Some(webhook)), _) => {
-            labels = webhooks::selected_labels(&webhook);
-            image = init_image(client, webhook).await;
+        (Ok(Some(install)), _) => {
+            labels = webhooks::selected_labels(&install.webhook);
+            image = init_image(client, &install).await;
         }
         (Ok(None), Some(name)) => {
             let cause = format!("no install named \"{name}\" selects this namespace");
@@ -88,31 +86,24 @@ pub async fn run(
     Ok(Preflight::Passed(Box::new(setup)))
 }
 
-/// The webhook of the last install that selects the namespace. If the user may not read the
+/// The last install that selects the namespace. If the user may not read the
 /// Namespace, any install counts.
-async fn find_webhook(
+async fn find_install(
     client: &Client,
     namespace: &str,
     install_name: Option<&str>,
-) -> kube::Result<Option<MutatingWebhook>> {
+) -> kube::Result<Option<InstalledWebhook>> {
     let mut installs = webhooks::find(client, install_name).await?;
     if let Ok(namespace) = Api::<Namespace>::all(client.clone()).get(namespace).await {
-        installs.retain(|install| {
-            webhooks::selects(
-                install.webhook.namespace_selector.as_ref(),
-                namespace.labels(),
-            )
-        });
+        installs.retain(|install| install.selects(&namespace));
     }
-    Ok(installs.pop().map(|install| install.webhook))
+    Ok(installs.pop())
 }
 
 /// The dry run uses a real image if it can, because a policy may allow only some registries.
-async fn init_image(client: &Client, webhook: MutatingWebhook) -> Option<String> {
-    let service = webhook.client_config.service?;
-    let api = Api::<Deployment>::namespaced(client.clone(), &service.namespace);
-    let deployment = api.get(&service.name).await.ok();
-    webhooks::server_variables(deployment).remove(INIT_IMAGE_VARIABLE)
+async fn init_image(client: &Client, install: &InstalledWebhook) -> Option<String> {
+    let mut variables = install.read_variables(client).await?;
+    variables.remove(INIT_IMAGE_VARIABLE)
 }
 
 /// A quota may demand limits, while a `LimitRange` may refuse our limits and supply its own. So a

@@ -89,8 +89,7 @@ impl Inventory {
         }
         for group in groups.values_mut() {
             if let Some(workload) = group.workload {
-                let inherited = self.restarts_by_default(&group.key.namespace);
-                group.auto_restart = workload.auto_restart.unwrap_or(inherited);
+                group.auto_restart = self.has_opted_in(&group.key.namespace, workload);
             }
         }
         groups.into_values().collect()
@@ -121,6 +120,13 @@ impl Inventory {
         } else {
             (pod_key.clone(), None)
         }
+    }
+
+    /// Whether the workload has opted in to restarts, by itself or through its namespace.
+    pub fn has_opted_in(&self, namespace: &str, workload: &WorkloadDigest) -> bool {
+        workload
+            .auto_restart
+            .unwrap_or_else(|| self.restarts_by_default(namespace))
     }
 
     /// Whether the namespace's annotation turns `auto-restart` on for its workloads.
