@@ -1,14 +1,15 @@
 //! The interface through which a fetch turns references into values.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use op_contract::item_path::ItemName;
 use op_contract::receipt::ItemVersion;
-use op_contract::records::Item;
 
 use crate::error::ReadError;
 use crate::op_env::OpEnv;
+use crate::whole_item::WholeItem;
 
 /// Linux refuses to start a program if a variable and its name together take 128 KiB.
 pub const MAX_VARIABLE_BYTES: usize = 127 * 1024;
@@ -26,9 +27,8 @@ pub trait Resolver {
     /// `template` with its references filled in. The references may use `variables`.
     fn render(&self, template: &[u8], variables: &OpEnv) -> Result<Vec<u8>, ReadError>;
 
-    /// An item with all its fields and the id of its vault, but without the content of its
-    /// attachments.
-    fn item(&self, name: &ItemName) -> Result<Item, ReadError>;
+    /// All the values of an item. Each attachment may take a request of its own.
+    fn item(&self, name: &ItemName, with_attachments: bool) -> Result<WholeItem, ReadError>;
 
     /// The version of an item that an earlier call has read, if the resolver knows the version.
     fn item_version(&self, name: &ItemName) -> Option<ItemVersion>;
@@ -51,8 +51,8 @@ pub struct ResolverSetup<'a> {
     pub folder: PathBuf,
     /// Every reference that will be asked for, so that the resolver can read ahead.
     pub references: Vec<String>,
-    /// Every item that will be asked for as a whole.
-    pub whole_items: Vec<&'a ItemName>,
+    /// Every item that will be asked for as a whole, and whether with its attachments.
+    pub whole_items: BTreeMap<&'a ItemName, bool>,
 }
 
 /// Makes a resolver for one back end.

@@ -3,12 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use op_contract::item_keys::{self, KeyContent};
 use op_contract::item_path::ItemName;
-use op_contract::records::Item;
-use op_contract::reference::SCHEME;
 use op_onepassword::error::ReadError;
 use op_onepassword::resolver::Resolver;
+use op_onepassword::whole_item::WholeItem;
 
 use super::groups::FileRequest;
 
@@ -19,9 +17,7 @@ pub struct Answers<'a> {
     /// The values that were read for a file alone, by reference. These may be binary or large.
     file_values: BTreeMap<&'a [u8], Vec<u8>>,
     rendered_templates: BTreeMap<&'a FileRequest<'a>, Vec<u8>>,
-    pub items: BTreeMap<ItemName, Item>,
-    /// The contents of the items' attachments, by the item's name and the file's id.
-    pub attachments: BTreeMap<(ItemName, String), Vec<u8>>,
+    pub items: BTreeMap<ItemName, WholeItem>,
 }
 
 impl<'a> Answers<'a> {
@@ -61,30 +57,8 @@ impl<'a> Answers<'a> {
         name: &ItemName,
         with_attachments: bool,
     ) -> Result<(), ReadError> {
-        let item = resolver.item(name)?;
-        if with_attachments {
-            self.ask_for_attachments(resolver, name, &item)?;
-        }
+        let item = resolver.item(name, with_attachments)?;
         self.items.insert(name.clone(), item);
-        Ok(())
-    }
-
-    /// The attachments are read by their ids, because some file names are not valid in a reference.
-    fn ask_for_attachments(
-        &mut self,
-        resolver: &dyn Resolver,
-        name: &ItemName,
-        item: &Item,
-    ) -> Result<(), ReadError> {
-        let vault = item.vault.as_ref().map_or(&name.vault, |vault| &vault.id);
-        for content in item_keys::by_key(item).into_values() {
-            if let KeyContent::Attachment(file) = content {
-                let reference = format!("{SCHEME}{vault}/{}/{}", item.id, file.id);
-                let bytes = resolver.read(reference.as_bytes())?;
-                self.attachments
-                    .insert((name.clone(), file.id.clone()), bytes);
-            }
-        }
         Ok(())
     }
 

@@ -65,7 +65,11 @@ pub fn open_resolvers<'a>(
             op_path: &flags.op,
             folder: home.folder_for_credentials(index)?,
             references: group.references(),
-            whole_items: group.items.keys().copied().collect(),
+            whole_items: group
+                .items
+                .iter()
+                .map(|(name, request)| (*name, request.with_attachments))
+                .collect(),
         }));
     }
     Ok(resolvers)

@@ -6,8 +6,7 @@ use std::time::SystemTime;
 
 use op_contract::document::Document;
 use op_contract::item_path::ItemName;
-use op_contract::receipt::{ItemVersion, Receipt, ReceiptEntry};
-use op_contract::records::Item;
+use op_contract::receipt::{Receipt, ReceiptEntry};
 use op_contract::value::Piece;
 use op_onepassword::resolver::Resolver;
 
@@ -42,7 +41,10 @@ pub fn entries(
         // `op` reads references in another call than the whole item, and so perhaps from another
         // version. The whole item's version is then not known to be the one that the pod holds.
         if item_version.is_none() && !item_use.by_reference {
-            item_version = answers.items.get(&name).and_then(version_of);
+            item_version = answers
+                .items
+                .get(&name)
+                .and_then(|item| item.version.clone());
         }
         entries.push(ReceiptEntry {
             is_refreshed: !item_use.needs_restart,
@@ -51,14 +53,6 @@ pub fn entries(
         });
     }
     entries
-}
-
-fn version_of(item: &Item) -> Option<ItemVersion> {
-    Some(ItemVersion {
-        vault_id: item.vault.as_ref()?.id.clone(),
-        item_id: item.id.clone(),
-        version: item.version,
-    })
 }
 
 impl ItemUses {

@@ -4,11 +4,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use op_contract::item_keys::{self, KeyContent};
 use op_contract::layout::capture_target;
 use op_contract::paths::is_file_name;
-use op_contract::records::Item;
 use op_onepassword::resolver::MAX_VARIABLE_BYTES;
+use op_onepassword::whole_item::{KeyValue, WholeItem};
 
 use super::answers::Answers;
 use super::job::Job;
@@ -46,15 +45,15 @@ fn variables_of_items<'a>(job: &Job, answers: &'a Answers<'_>) -> BTreeMap<Strin
         for (key, content) in keys_of(&answers.items[&path.name]) {
             let name = format!("{}{key}", path.prefix);
             match content {
-                KeyContent::Attachment(_) => note(format_args!(
+                KeyValue::Attachment(_) | KeyValue::UnreadAttachment => note(format_args!(
                     "env-from-item leaves out the attachment {key}; use files-from-item"
                 )),
-                KeyContent::Text(_) if name.starts_with(WITHHELD_PREFIX) => note(format_args!(
+                KeyValue::Text(_) if name.starts_with(WITHHELD_PREFIX) => note(format_args!(
                     "env-from-item leaves out {name}, as {WITHHELD_PREFIX}* is reserved; \
                      add a prefix"
                 )),
-                KeyContent::Text(text) => {
-                    variables.insert(name, text.as_bytes());
+                KeyValue::Text(text) => {
+                    variables.insert(name, text.as_slice());
                 }
             }
         }
@@ -67,15 +66,12 @@ pub fn files<'a>(job: &Job, answers: &'a Answers<'_>) -> BTreeMap<String, &'a [u
     let mut files = BTreeMap::new();
     for path in &job.file_items {
         for (key, content) in keys_of(&answers.items[&path.name]) {
-            let bytes = match content {
-                KeyContent::Text(text) => text.as_bytes(),
-                KeyContent::Attachment(file) => {
-                    &answers.attachments[&(path.name.clone(), file.id.clone())]
-                }
+            let (KeyValue::Text(bytes) | KeyValue::Attachment(bytes)) = content else {
+                unreachable!("the items of files-from-item are read with their attachments");
             };
             let name = format!("{}{key}", path.prefix);
             if is_file_name(&name) {
-                files.insert(name, bytes);
+                files.insert(name, bytes.as_slice());
             } else {
                 note(format_args!(
                     "files-from-item leaves out \"{name}\", which is no plain file name; rename it"
@@ -87,11 +83,11 @@ pub fn files<'a>(job: &Job, answers: &'a Answers<'_>) -> BTreeMap<String, &'a [u
 }
 
 /// Also writes a note for each field or attachment that can have no key.
-fn keys_of(item: &Item) -> BTreeMap<String, KeyContent<'_>> {
-    for label in item_keys::labels_without_a_key(item) {
+fn keys_of(item: &WholeItem) -> &BTreeMap<String, KeyValue> {
+    for label in &item.labels_without_a_key {
         note(format_args!(
             "\"{label}\" is left out of its item, as it has no ASCII letter or digit; rename it"
         ));
     }
-    item_keys::by_key(item)
+    &item.values
 }

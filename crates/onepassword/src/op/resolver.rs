@@ -13,7 +13,7 @@ use op_contract::failure_codes::{OP_FAILED, UNUSABLE_REFERENCE};
 use op_contract::item_path::ItemName;
 use op_contract::op_error::OpErrorKind;
 use op_contract::receipt::ItemVersion;
-use op_contract::records::Item;
+use op_contract::records::{File, Item};
 use op_contract::reference::SCHEME;
 use op_contract::template;
 
@@ -21,6 +21,7 @@ use super::cli::{OpCli, add_variables};
 use crate::error::ReadError;
 use crate::op_env::OpEnv;
 use crate::resolver::{Resolver, ResolverSetup};
+use crate::whole_item::WholeItem;
 
 /// The pauses before each new attempt to reach a Connect server that may still be starting.
 const RETRY_PAUSES_IN_SECONDS: [u64; 4] = [1, 2, 4, 8];
@@ -92,9 +93,17 @@ impl Resolver for OpResolver<'_> {
         self.output_of(command)
     }
 
-    fn item(&self, name: &ItemName) -> Result<Item, ReadError> {
-        let command = self.op.item_command(&name.vault, &name.item)?;
-        OpCli::decode_item(&self.output_of(command)?)
+    fn item(&self, name: &ItemName, with_attachments: bool) -> Result<WholeItem, ReadError> {
+        let item = self.read_item(&name.vault, &name.item)?;
+        let vault_id = item.vault.as_ref().map(|vault| &vault.id);
+        let version = vault_id.map(|vault_id| ItemVersion {
+            vault_id: vault_id.clone(),
+            item_id: item.id.clone(),
+            version: item.version,
+        });
+        WholeItem::of(&item, version, with_attachments, |file| {
+            self.read_attachment(vault_id.unwrap_or(&name.vault), &item.id, file)
+        })
     }
 
     /// `op run`, `op read` and `op inject` do not say which version they have read.
@@ -110,6 +119,17 @@ impl Resolver for OpResolver<'_> {
 impl OpResolver<'_> {
     fn uses_connect(&self) -> bool {
         self.op.connection_env.credentials().is_connect()
+    }
+
+    fn read_item(&self, vault: &str, item: &str) -> Result<Item, ReadError> {
+        let command = self.op.item_command(vault, item)?;
+        OpCli::decode_item(&self.output_of(command)?)
+    }
+
+    /// The attachment is read by its id, because some file names are not valid in a reference.
+    fn read_attachment(&self, vault: &str, item: &str, file: &File) -> Result<Vec<u8>, ReadError> {
+        let reference = format!("{SCHEME}{vault}/{item}/{}", file.id);
+        self.output_of(self.op.read_command(reference.as_bytes()))
     }
 
     fn output_of(&self, mut command: Command) -> Result<Vec<u8>, ReadError> {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use op_contract::item_path::ItemName;
 use op_contract::receipt::ItemVersion;
-use op_contract::records::{Field, File, Item, Summary, VaultId};
+use op_contract::records::{Field, File, Item, Summary};
 
 use super::memo::Memo;
 use crate::matching::{Candidate, looks_like_id, pick};
@@ -29,17 +29,6 @@ impl FoundItem {
             vault_id: self.vault_id.clone(),
             item_id: self.item_id.clone(),
             version: self.item.version,
-        }
-    }
-
-    /// A copy of the item that is sure to have both ids, whatever the server has sent.
-    pub fn item_with_ids(&self) -> Item {
-        Item {
-            id: self.item_id.clone(),
-            vault: Some(VaultId {
-                id: self.vault_id.clone(),
-            }),
-            ..self.item.clone()
         }
     }
 }

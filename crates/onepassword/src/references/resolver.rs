@@ -7,7 +7,6 @@ use op_contract::diagnostic::Diagnostic;
 use op_contract::failure_codes::{UNUSABLE_REFERENCE, VALUE_TOO_LARGE};
 use op_contract::item_path::ItemName;
 use op_contract::receipt::ItemVersion;
-use op_contract::records::Item;
 use op_contract::reference::{self, Reference, ReferenceError};
 use op_contract::template::{self, TemplateError, TemplatePart};
 
@@ -18,6 +17,7 @@ use crate::error::{ReadError, StoreFailure};
 use crate::op_env::OpEnv;
 use crate::resolver::{MAX_VARIABLE_BYTES, Resolver, ResolverSetup};
 use crate::store::{ConnectStore, Retries, StoreError};
+use crate::whole_item::WholeItem;
 
 struct ConnectResolver<'a> {
     setup: ResolverSetup<'a>,
@@ -69,12 +69,16 @@ impl Resolver for ConnectResolver<'_> {
         Ok(rendered)
     }
 
-    fn item(&self, name: &ItemName) -> Result<Item, ReadError> {
-        let found = self
-            .reader()
-            .and_then(|reader| reader.find(&name.vault, &name.item))
-            .map_err(|error| to_read_error(error, &name.to_string()))?;
-        Ok(found.item_with_ids())
+    fn item(&self, name: &ItemName, with_attachments: bool) -> Result<WholeItem, ReadError> {
+        let blame = |error| to_read_error(error, &name.to_string());
+        let reader = self.reader().map_err(blame)?;
+        let found = reader.find(&name.vault, &name.item).map_err(blame)?;
+        WholeItem::of(
+            &found.item,
+            Some(found.version()),
+            with_attachments,
+            |file| Ok(reader.attachment(&found, file).map_err(blame)?.to_vec()),
+        )
     }
 
     fn item_version(&self, name: &ItemName) -> Option<ItemVersion> {
@@ -124,7 +128,7 @@ fn plan_reads(setup: &ResolverSetup<'_>) -> ReadPlan {
         }
     }
     plan.items
-        .extend(setup.whole_items.iter().copied().cloned());
+        .extend(setup.whole_items.keys().copied().cloned());
     plan.has_whole_items = !setup.whole_items.is_empty();
     plan
 }
