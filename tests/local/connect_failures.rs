@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::app_pod::AppPod;
 use crate::support::assert_mentions;
-use crate::support::connect::Connect;
+use crate::support::connect::{Connect, id_of};
 use crate::support::doubles::reference_to;
 use crate::support::mock::Reply;
 use crate::support::parallel::in_parallel;
@@ -53,9 +53,9 @@ fn it_waits_only_for_what_can_get_better() {
         (&[401, 401], Some("refuses the token"), 2),
         (&[200, 401], Some("refuses the token"), 2),
         (&[200, 200, 503], None, 4),
-        (&[200, 403], Some("outside the token's scope"), 2),
+        (&[200, 403, 403], Some("outside the token's scope"), 3),
         (&[404], Some("answers 404; check connect-host"), 1),
-        (&[429], Some("answers 429"), 1),
+        (&[429], None, 4),
         (&[407], Some("proxy refuses"), 1),
     ];
     in_parallel(cases, |(statuses, cause, requests)| {
@@ -193,7 +193,11 @@ fn a_reply_that_is_not_connects_is_refused_and_not_quoted() {
             r#"{"id":"i","files":[{"id":"f?s3cret","name":"f"}]}"#,
         ),
     ] {
-        let connect = broken(route, move || Reply::ok(body));
+        let body = body.replace(r#""i""#, &format!("{:?}", id_of("i")));
+        let connect = broken(route, {
+            let body = body.clone();
+            move || Reply::ok(body.clone())
+        });
         assert_mentions(
             &AppPod::with_connect(&connect.url, &ENV, &[])
                 .fetch()
@@ -234,7 +238,8 @@ fn a_reply_past_its_limit_is_refused() {
         ),
         (
             "/items/",
-            json!({"id": "a", "files": [{"id": "a", "name": "ff", "size": 9 << 20}]}).to_string(),
+            json!({"id": id_of("hex"), "files": [{"id": "a", "name": "ff", "size": 9 << 20}]})
+                .to_string(),
             "the attachment",
         ),
         ("/content", long(8), "the attachment"),

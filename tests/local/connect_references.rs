@@ -123,7 +123,7 @@ fn names_ids_sections_and_attributes_find_their_value() {
     }
 }
 
-/// Fetches `reference` between two good references. No request may be made twice.
+/// Fetches `reference` between two good references. Only a 403 may be asked for again.
 fn assert_fetch_blames(connect: &Connect, reference: &str, expected: &[&str]) {
     let before = connect.paths().len();
     let env = [
@@ -142,8 +142,9 @@ fn assert_fetch_blames(connect: &Connect, reference: &str, expected: &[&str]) {
     let is_malformed = ["unknown query", "use its id", "malformed"].contains(&expected[0]);
     assert!(is_malformed || !paths.is_empty(), "{reference}");
     paths.sort();
+    let is_forbidden = expected == ["outside the token's scope"];
     assert!(
-        paths.windows(2).all(|pair| pair[0] != pair[1]),
+        is_forbidden || paths.windows(2).all(|pair| pair[0] != pair[1]),
         "it was asked again: {paths:?}"
     );
 }

@@ -10,6 +10,7 @@ mod volume;
 
 mod composition;
 mod connect_failures;
+mod connect_passing_faults;
 mod connect_pods;
 mod connect_references;
 mod connect_routes;

@@ -277,3 +277,29 @@ fn a_stored_pod_is_refreshed() {
     assert_eq!(kubelet.copy("app", "c/key").unwrap(), b"key-2");
     assert_eq!(TestInjector::new(&[]).admit(&stored).patch, "");
 }
+
+#[test]
+fn the_files_never_go_back_to_an_older_version() {
+    let connect = Connect::start(LOOPBACK, &account());
+    let lagging = connect.state().account.clone();
+    connect.state().edit("tls", &[("key", "key-2")]);
+    let kubelet = started(&connect, "connect", FILES, "");
+    for current in ["key-2", "key-3"] {
+        let up_to_date = std::mem::replace(&mut connect.state().account, lagging.clone());
+        let message = kubelet.round("op-refresh", "app").failure();
+        assert_mentions(&message, &["an older version"]);
+        assert_eq!(file(&kubelet, "key"), current);
+
+        connect.state().account = up_to_date;
+        connect.state().edit("tls", &[("key", "key-3")]);
+        kubelet.round("op-refresh", "app").ok();
+    }
+
+    // An item that is made again under its old title counts from 1.
+    let mut state = connect.state();
+    let item = state.edit("tls", &[("key", "remade")]);
+    (item["id"], item["version"]) = ("b".repeat(26).into(), 1.into());
+    drop(state);
+    kubelet.round("op-refresh", "app").ok();
+    assert_eq!(file(&kubelet, "key"), "remade");
+}

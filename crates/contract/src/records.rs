@@ -27,6 +27,8 @@ pub struct Summary {
     pub name: Option<String>,
     #[serde(default)]
     pub state: State,
+    /// Only an item has this.
+    pub version: Option<u64>,
 }
 
 /// An item in the list of a vault. It has no fields, but shows whether the item has changed.
@@ -58,6 +60,17 @@ pub struct Item {
     pub fields: Vec<Field>,
     #[serde(default, deserialize_with = "bounded_list")]
     pub files: Vec<File>,
+}
+
+impl Item {
+    /// Whether this is the item that was asked for. A server may leave the vault out.
+    pub fn has_ids(&self, vault_id: &str, item_id: &str) -> bool {
+        self.id == item_id && self.vault.as_ref().is_none_or(|vault| vault.id == vault_id)
+    }
+
+    pub fn is_older_than(&self, version: Option<u64>) -> bool {
+        matches!((self.version, version), (Some(own), Some(other)) if own < other)
+    }
 }
 
 #[derive(Clone, Deserialize)]
@@ -111,6 +124,13 @@ pub struct File {
     pub name: Option<String>,
     pub size: Option<u64>,
     pub section: Option<Section>,
+}
+
+impl File {
+    /// Whether `content` has the size that the item gives for this attachment, if it gives one.
+    pub fn has_size_of(&self, content: &[u8]) -> bool {
+        self.size.is_none_or(|size| size == content.len() as u64)
+    }
 }
 
 /// Decodes a list that may be null, and refuses a list that has too many entries.

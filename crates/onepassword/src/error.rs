@@ -5,7 +5,7 @@ use std::io;
 
 use op_contract::credentials::is_token;
 use op_contract::diagnostic::Diagnostic;
-use op_contract::failure_codes::{FETCH_FAILED, NO_TOKEN};
+use op_contract::failure_codes::{FETCH_FAILED, NO_TOKEN, SERVER_ERROR};
 use op_contract::op_error::{OP_SAID, OpError, OpErrorKind};
 
 use crate::op_env::OpEnv;
@@ -68,6 +68,18 @@ impl ReadError {
         }
     }
 
+    /// Names the attachment of a whole item that could not be read. No reference names it.
+    #[must_use]
+    pub fn about_attachment(mut self, key: &str) -> Self {
+        let diagnostic = match &mut self {
+            Self::Local(diagnostic) => &mut **diagnostic,
+            Self::Store(failure) if failure.reference.is_some() => &mut failure.diagnostic,
+            Self::Store(_) | Self::OpTimedOut | Self::OpFailed(_) => return self,
+        };
+        diagnostic.cause = format!("attachment \"{key}\": {}", diagnostic.cause);
+        self
+    }
+
     /// Whether the error points to this reference, out of several that were asked for in one call.
     pub fn points_to(&self, reference: &str) -> bool {
         match self {
@@ -90,6 +102,16 @@ impl ReadError {
             Self::Store(failure) => failure.reference.is_some(),
         }
     }
+}
+
+pub(crate) fn attachment_of_wrong_size() -> Diagnostic {
+    Diagnostic::new(SERVER_ERROR, "the attachment arrived with the wrong size")
+        .with_remedy("if that lasts, attach the file again")
+}
+
+pub fn older_version() -> Diagnostic {
+    let cause = "1Password gives an older version of an item than it gave before";
+    Diagnostic::new(SERVER_ERROR, cause).with_remedy("see whether the Connect replicas agree")
 }
 
 fn diagnose_op(kind: &OpErrorKind) -> Diagnostic {

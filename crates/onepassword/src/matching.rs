@@ -54,15 +54,30 @@ impl<'a> Candidate<'a> {
         Some((how, self.is_in_section))
     }
 
-    /// Whether the candidate matches `wanted`, or is close enough to be suggested in its place.
-    pub fn is_near(&self, wanted: &str) -> bool {
-        self.rank(wanted).is_some() || self.name.is_some_and(|name| is_one_typo_from(name, wanted))
+    pub fn matches(&self, wanted: &str) -> bool {
+        self.rank(wanted).is_some()
     }
 }
 
-fn is_one_typo_from(name: &str, wanted: &str) -> bool {
-    name.len().abs_diff(wanted.len()) <= 1
-        && strsim::osa_distance(&name.to_lowercase(), &wanted.to_lowercase()) <= 1
+/// Whether `name` may be one typo away from `wanted`: apart from a common start and end, each has
+/// at most two bytes. This takes linear time, so it can be asked of every item in a large vault.
+pub fn may_be_typo_of(name: &str, wanted: &str) -> bool {
+    let (name, wanted) = (name.as_bytes(), wanted.as_bytes());
+    if name.len().abs_diff(wanted.len()) > 1 {
+        return false;
+    }
+    let common_start = common_length(name.iter(), wanted.iter());
+    let common_end = common_length(name.iter().rev(), wanted.iter().rev());
+    common_start + common_end + 2 >= name.len().max(wanted.len())
+}
+
+fn common_length<'a>(
+    one: impl Iterator<Item = &'a u8>,
+    other: impl Iterator<Item = &'a u8>,
+) -> usize {
+    one.zip(other)
+        .take_while(|(one, other)| one.eq_ignore_ascii_case(other))
+        .count()
 }
 
 /// Whether `text` has the form of the ids that 1Password makes.

@@ -38,7 +38,8 @@ impl WholeItem {
             let value = match content {
                 KeyContent::Text(text) => KeyValue::Text(text.into()),
                 KeyContent::Attachment(file) if with_attachments => {
-                    KeyValue::Attachment(read_attachment(file)?)
+                    let content = read_attachment(file);
+                    KeyValue::Attachment(content.map_err(|error| error.about_attachment(&key))?)
                 }
                 KeyContent::Attachment(_) => KeyValue::UnreadAttachment,
             };

@@ -1,6 +1,5 @@
 //! One run of the fetch's init container, which delivers everything that the pod needs to start.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -15,6 +14,7 @@ use super::answers::Answers;
 use super::calls::{self, FailedStep};
 use super::flags::Flags;
 use super::groups::{self, CredentialGroup};
+use super::held_versions::HeldVersions;
 use super::last_failure::{FailedRequest, LastFailure, Suspect};
 use super::{deliver, receipt};
 use crate::{files, report};
@@ -43,15 +43,15 @@ pub fn run(
     let was_costly = resolvers
         .iter()
         .any(|resolver| resolver.may_have_spent_quota());
-    let mut receipt_entries = BTreeSet::new();
-    for (index, answers) in answers.iter().flatten().enumerate() {
-        let resolver = &*resolvers[index];
-        receipt_entries.extend(receipt::entries(&groups[index], answers, resolver));
-    }
+    let receipt_entries = match &answers {
+        Ok(answers) => receipt::entries(groups, answers, &resolvers),
+        Err(_) => Vec::new(),
+    };
     // The items that the resolvers remember take memory that the files now need.
     drop(resolvers);
 
-    let Err(step) = answers.and_then(|answers| deliver_all(groups, &answers)) else {
+    let versions = HeldVersions::of(&receipt_entries);
+    let Err(step) = answers.and_then(|answers| deliver_all(groups, &answers, &versions)) else {
         LastFailure::remove(failure_dir);
         if let Some(path) = &flags.termination_log {
             receipt::write(path, started, receipt_entries);
@@ -117,10 +117,11 @@ fn supply_op_launch(bin_dir: &Path) -> io::Result<()> {
 fn deliver_all<'a>(
     groups: &'a [CredentialGroup<'a>],
     all_answers: &[Answers<'a>],
+    versions: &HeldVersions,
 ) -> Result<(), Box<FailedStep>> {
     for (group_index, (group, answers)) in groups.iter().zip(all_answers).enumerate() {
         for share in &group.shares {
-            let outcome = deliver::deliver(share, answers)
+            let outcome = deliver::deliver(share, answers, versions)
                 .with_context(|| format!("cannot deliver {}", share.job.label("secrets")));
             if let Err(error) = outcome {
                 return Err(Box::new(FailedStep {

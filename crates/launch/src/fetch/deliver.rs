@@ -13,6 +13,7 @@ use op_contract::value;
 
 use super::answers::Answers;
 use super::groups::ContainerShare;
+use super::held_versions::HeldVersions;
 use super::job::Job;
 use super::{render, whole_items};
 use crate::files::write_atomically;
@@ -32,7 +33,11 @@ impl Folder<'_> {
 }
 
 /// Writes everything that the container needs to start. `answers` must be complete.
-pub fn deliver<'a>(share: &'a ContainerShare<'a>, answers: &Answers<'a>) -> Result<()> {
+pub fn deliver<'a>(
+    share: &'a ContainerShare<'a>,
+    answers: &Answers<'a>,
+    versions: &HeldVersions,
+) -> Result<()> {
     let job = share.job;
     // Files that never change are plain files. Refreshed files are among the folders below.
     if !job.is_refreshed {
@@ -40,7 +45,7 @@ pub fn deliver<'a>(share: &'a ContainerShare<'a>, answers: &Answers<'a>) -> Resu
             write_atomically(content, &job.secrets_dir.join(name), job.file_mode)?;
         }
     }
-    write_folders(job, &folders(share, answers)?)?;
+    write_folders(job, &folders(share, answers)?, versions)?;
     make_mount_points(job)?;
     if job.wants_values {
         let path = job.secrets_dir.join(saved::FILE_NAME);
@@ -77,7 +82,7 @@ pub fn folders<'a: 'b, 'b>(
 }
 
 /// A folder that is already right is left alone, because an app may reload at each write.
-pub fn write_folders(job: &Job, folders: &[Folder<'_>]) -> Result<()> {
+pub fn write_folders(job: &Job, folders: &[Folder<'_>], versions: &HeldVersions) -> Result<()> {
     for folder in folders {
         if !folder.is_written() {
             tree::write(&folder.root, &folder.tree)
@@ -86,6 +91,7 @@ pub fn write_folders(job: &Job, folders: &[Folder<'_>]) -> Result<()> {
     }
     if job.is_refreshed {
         update_change_mark(job)?;
+        versions.write(job)?;
     }
     Ok(())
 }

@@ -18,6 +18,7 @@ mod deliver;
 mod flags;
 mod format_1;
 mod groups;
+mod held_versions;
 mod job;
 mod last_failure;
 mod notes;

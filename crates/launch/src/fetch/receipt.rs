@@ -26,7 +26,20 @@ struct ItemUse {
     needs_restart: bool,
 }
 
+/// The slices have one element for each group.
 pub fn entries(
+    groups: &[CredentialGroup<'_>],
+    answers: &[Answers<'_>],
+    resolvers: &[Box<dyn Resolver + '_>],
+) -> Vec<ReceiptEntry> {
+    let mut entries = BTreeSet::new();
+    for (index, group) in groups.iter().enumerate() {
+        entries.extend(entries_of_group(group, &answers[index], &*resolvers[index]));
+    }
+    entries.into_iter().collect()
+}
+
+fn entries_of_group(
     group: &CredentialGroup<'_>,
     answers: &Answers<'_>,
     resolver: &dyn Resolver,
@@ -101,10 +114,10 @@ fn references_in<'a>(document: &Document<'a>) -> Vec<&'a [u8]> {
 }
 
 /// The secrets have been delivered by now, so a receipt that cannot be written gives only a note.
-pub fn write(path: &Path, fetched: SystemTime, entries: BTreeSet<ReceiptEntry>) {
+pub fn write(path: &Path, fetched: SystemTime, entries: Vec<ReceiptEntry>) {
     let receipt = Receipt {
         fetched,
-        entries: entries.into_iter().collect(),
+        entries,
         is_partial: false,
     };
     if let Err(error) = std::fs::write(path, receipt.encode()) {

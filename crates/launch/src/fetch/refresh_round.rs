@@ -5,14 +5,16 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 
 use anyhow::{Context, Result, bail};
+use op_onepassword::error::{Failure, older_version};
 use op_onepassword::resolver::OpenResolver;
 
 use super::answers::Answers;
-use super::calls;
 use super::deliver::{self, Folder};
 use super::flags::Flags;
 use super::groups::CredentialGroup;
+use super::held_versions::HeldVersions;
 use super::job::Job;
+use super::{calls, receipt};
 
 const MAX_READINGS: usize = 3;
 
@@ -39,13 +41,15 @@ pub fn run(
         let resolvers = calls::open_resolvers(flags, groups, &home, open_resolver)?;
         let answers =
             calls::ask_for_everything(groups, &resolvers, None).map_err(|step| step.failure)?;
+        let versions = HeldVersions::of(&receipt::entries(groups, &answers, &resolvers));
         drop(resolvers);
+        refuse_older_versions(groups, &versions)?;
 
         let updates = plan_updates(groups, &answers)?;
         let hash = Some(hash_files(&updates));
         let has_a_change = updates.iter().any(|update| update.is_a_change);
         if !has_a_change || hash == hash_of_last_reading {
-            return write_updates(&updates);
+            return write_updates(&updates, &versions);
         }
         hash_of_last_reading = hash;
     }
@@ -64,6 +68,14 @@ fn lock_work_volume(flags: &Flags) -> io::Result<Option<File>> {
     let folder = File::open(work_dir)?;
     folder.lock()?;
     Ok(Some(folder))
+}
+
+fn refuse_older_versions(groups: &[CredentialGroup<'_>], read: &HeldVersions) -> Result<()> {
+    let mut shares = groups.iter().flat_map(|group| &group.shares);
+    if shares.any(|share| read.has_any_older_than(&HeldVersions::read(share.job))) {
+        return Err(Failure::from(older_version()).into());
+    }
+    Ok(())
 }
 
 fn plan_updates<'a: 'b, 'b>(
@@ -93,10 +105,10 @@ fn hash_files(updates: &[Update<'_>]) -> u64 {
     hasher.finish()
 }
 
-fn write_updates(updates: &[Update<'_>]) -> Result<()> {
+fn write_updates(updates: &[Update<'_>], versions: &HeldVersions) -> Result<()> {
     for update in updates {
         // This runs even with no change, to renew a change mark that a killed round did not write.
-        deliver::write_folders(update.job, &update.folders)?;
+        deliver::write_folders(update.job, &update.folders, versions)?;
         if update.is_a_change {
             eprintln!("op-refresh: updated {}", update.job.label("the files"));
         }

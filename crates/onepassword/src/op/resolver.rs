@@ -18,7 +18,7 @@ use op_contract::reference::SCHEME;
 use op_contract::template;
 
 use super::cli::{OpCli, add_variables};
-use crate::error::ReadError;
+use crate::error::{ReadError, attachment_of_wrong_size};
 use crate::op_env::OpEnv;
 use crate::resolver::{Resolver, ResolverSetup};
 use crate::whole_item::WholeItem;
@@ -129,7 +129,12 @@ impl OpResolver<'_> {
     /// The attachment is read by its id, because some file names are not valid in a reference.
     fn read_attachment(&self, vault: &str, item: &str, file: &File) -> Result<Vec<u8>, ReadError> {
         let reference = format!("{SCHEME}{vault}/{item}/{}", file.id);
-        self.output_of(self.op.read_command(reference.as_bytes()))
+        let content = self.output_of(self.op.read_command(reference.as_bytes()))?;
+        // Some versions of `op` exit with 0 after a server's error.
+        if !file.has_size_of(&content) {
+            return Err(attachment_of_wrong_size().into());
+        }
+        Ok(content)
     }
 
     fn output_of(&self, mut command: Command) -> Result<Vec<u8>, ReadError> {

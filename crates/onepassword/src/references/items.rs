@@ -1,5 +1,6 @@
 //! Finds an item from the names of its vault and itself, with as few requests as possible.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -9,10 +10,12 @@ use op_contract::receipt::ItemVersion;
 use op_contract::records::{Field, File, Item, Summary};
 
 use super::memo::Memo;
-use crate::matching::{Candidate, looks_like_id, pick};
+use crate::matching::{Candidate, looks_like_id, may_be_typo_of, pick};
 use crate::store::{ItemFilter, ItemStore, NameKind, Retries, StoreError};
 
 const PARALLEL_READS: usize = 4;
+/// In a vault of numbered items, hundreds of titles are one typo away from each title.
+const MAX_SUGGESTIONS: usize = 8;
 
 type SharedResult<T> = Result<Arc<T>, StoreError>;
 
@@ -50,10 +53,21 @@ impl ReadPlan {
         self.has_whole_items || names.any(|name| self.fields.contains(&name.to_ascii_lowercase()))
     }
 
-    /// Whether the item is one that will be asked for, or could be suggested in place of one.
-    fn may_need(&self, item: &Summary) -> bool {
+    /// Whether the item will be asked for, or could be suggested in place of one that is missing.
+    /// `suggestions` counts, for each of `self.items`, the items that were kept only to suggest.
+    fn may_need(&self, item: &Summary, suggestions: &[Cell<usize>]) -> bool {
         let candidate = Candidate::new(&item.id, item.name.as_deref());
-        self.items.iter().any(|name| candidate.is_near(&name.item))
+        if self.items.iter().any(|name| candidate.matches(&name.item)) {
+            return true;
+        }
+        let title = item.name.as_deref().unwrap_or_default();
+        for (name, count) in self.items.iter().zip(suggestions) {
+            if count.get() < MAX_SUGGESTIONS && may_be_typo_of(title, &name.item) {
+                count.set(count.get() + 1);
+                return true;
+            }
+        }
+        false
     }
 }
 
@@ -67,7 +81,7 @@ pub struct ItemReader {
     /// By vault id.
     similar_items: Memo<String, SharedResult<Vec<Summary>>>,
     /// By vault id and title.
-    item_ids: Memo<[String; 2], Result<String, StoreError>>,
+    summaries: Memo<[String; 2], Result<Summary, StoreError>>,
     /// By vault id and item id.
     items: Memo<[String; 2], SharedResult<FoundItem>>,
     /// By vault id, item id and file id.
@@ -89,7 +103,7 @@ impl ItemReader {
             plan,
             vaults,
             similar_items: Memo::new(),
-            item_ids: Memo::new(),
+            summaries: Memo::new(),
             items: Memo::new(),
             attachments: Memo::new(),
         };
@@ -106,17 +120,17 @@ impl ItemReader {
             Err(error) => return Err(error),
         };
         if looks_like_id(item) {
-            match self.read_item(vault_id, item) {
+            match self.read_item(vault_id, item, None) {
                 // A title may look like an id, so the search goes on.
                 Err(StoreError::Missing { .. } | StoreError::UnexpectedStatus(400)) => {}
                 outcome => return outcome,
             }
         }
         let key = [vault_id.into(), item.into()];
-        let item_id = self
-            .item_ids
+        let summary = self
+            .summaries
             .get_or_compute(key, || self.look_up_title(vault_id, item))?;
-        self.read_item(vault_id, &item_id)
+        self.read_item(vault_id, &summary.id, summary.version)
     }
 
     pub fn attachment(&self, found: &FoundItem, file: &File) -> SharedResult<Vec<u8>> {
@@ -160,12 +174,22 @@ impl ItemReader {
         }
     }
 
-    fn read_item(&self, vault_id: &str, item_id: &str) -> SharedResult<FoundItem> {
+    /// `listed_version` is the version that a search has shown. A replica that lags may give less.
+    fn read_item(
+        &self,
+        vault_id: &str,
+        item_id: &str,
+        listed_version: Option<u64>,
+    ) -> SharedResult<FoundItem> {
         let key = [vault_id.into(), item_id.into()];
         self.items.get_or_compute(key, || {
-            let mut item = self
-                .retries
-                .run(|timeout| self.store.item(vault_id, item_id, timeout))?;
+            let mut item = self.retries.run(|timeout| {
+                let item = self.store.item(vault_id, item_id, timeout)?;
+                if item.is_older_than(listed_version) {
+                    return Err(StoreError::OlderVersion);
+                }
+                Ok(item)
+            })?;
             for field in &mut item.fields {
                 if !self.plan.needs_value_of(field) {
                     field.value = None;
@@ -179,22 +203,23 @@ impl ItemReader {
         })
     }
 
-    /// The id of the item with this title. A search for the exact title is cheap, so it comes
+    /// The item with this title. A search for the exact title is cheap, so it comes
     /// first. The whole vault is listed only if that search finds nothing.
-    fn look_up_title(&self, vault_id: &str, title: &str) -> Result<String, StoreError> {
+    fn look_up_title(&self, vault_id: &str, title: &str) -> Result<Summary, StoreError> {
         let exact = self.find_items(vault_id, ItemFilter::Title(title))?;
         match &exact[..] {
-            [] => pick_item_id(title, &self.list_similar_items(vault_id)?),
+            [] => pick_item(title, &self.list_similar_items(vault_id)?),
             // A server may leave the title out of its reply.
-            [only] if only.name.is_none() => Ok(only.id.clone()),
-            _ => pick_item_id(title, &exact),
+            [only] if only.name.is_none() => Ok(only.clone()),
+            _ => pick_item(title, &exact),
         }
     }
 
     /// The vault's items whose titles are close to any title in the plan.
     fn list_similar_items(&self, vault_id: &str) -> SharedResult<Vec<Summary>> {
         self.similar_items.get_or_compute(vault_id.into(), || {
-            let filter = ItemFilter::Matching(&|item| self.plan.may_need(item));
+            let suggestions = vec![Cell::new(0); self.plan.items.len()];
+            let filter = ItemFilter::Matching(&|item| self.plan.may_need(item, &suggestions));
             self.find_items(vault_id, filter).map(Arc::new)
         })
     }
@@ -209,9 +234,9 @@ impl ItemReader {
     }
 }
 
-fn pick_item_id(title: &str, items: &[Summary]) -> Result<String, StoreError> {
+fn pick_item(title: &str, items: &[Summary]) -> Result<Summary, StoreError> {
     let index = pick(NameKind::Item, title, &candidates(items))?;
-    Ok(items[index].id.clone())
+    Ok(items[index].clone())
 }
 
 fn candidates(summaries: &[Summary]) -> Vec<Candidate<'_>> {

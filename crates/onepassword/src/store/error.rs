@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use op_contract::diagnostic::{Code, Diagnostic};
 use op_contract::failure_codes as codes;
 
-use crate::error::Failure;
+use crate::error::{Failure, attachment_of_wrong_size, older_version};
 
 /// No variant holds a reference, a value or Connect's own words, so each is safe to show.
 #[derive(Clone, Debug)]
@@ -45,8 +45,15 @@ pub enum StoreError {
     TokenRefused,
     VaultOutOfScope,
     Redirected,
-    /// An HTTP status that Connect gives while it starts.
+    /// An HTTP status that Connect gives while it starts, syncs or is overloaded.
     NotSynced(u16),
+    /// Such a status for the content of one attachment, whose item could be read.
+    AttachmentNotSynced(u16),
+    AttachmentOfWrongSize,
+    /// The reply is not the item that was asked for.
+    OtherItem,
+    /// The reply is older than a version of the item that has been seen before.
+    OlderVersion,
     /// Any other HTTP status.
     UnexpectedStatus(u16),
 
@@ -95,7 +102,21 @@ impl StoreError {
     pub fn is_transient(&self) -> bool {
         matches!(
             self.without_proxy(),
-            Self::Unreachable { .. } | Self::ReplyCutShort | Self::NotSynced(_)
+            Self::Unreachable { .. }
+                | Self::ReplyCutShort
+                | Self::NotSynced(_)
+                | Self::AttachmentNotSynced(_)
+                | Self::AttachmentOfWrongSize
+                | Self::OtherItem
+                | Self::OlderVersion
+        )
+    }
+
+    /// Whether Connect has answered 403. Some servers do so now and then for no reason.
+    pub fn is_forbidden_by_connect(&self) -> bool {
+        matches!(
+            self.without_proxy(),
+            Self::VaultOutOfScope | Self::UnexpectedStatus(403)
         )
     }
 
@@ -109,6 +130,8 @@ impl StoreError {
             self,
             Self::VaultOutOfScope
                 | Self::TooLarge { .. }
+                | Self::AttachmentNotSynced(_)
+                | Self::AttachmentOfWrongSize
                 | Self::Missing { .. }
                 | Self::Ambiguous { .. }
                 | Self::MalformedId
@@ -197,7 +220,7 @@ impl StoreError {
             ),
             Self::TooLarge { what, remedy } => diagnose(
                 codes::VALUE_TOO_LARGE,
-                format_args!("{what} is larger than resolver connect reads"),
+                format_args!("{what} is larger than op-injector reads"),
                 remedy,
             ),
             Self::TokenRefused => diagnose(
@@ -220,6 +243,18 @@ impl StoreError {
                 format_args!("the server answers {status}, so Connect is down or has not synced"),
                 "see the log of its connect-sync container",
             ),
+            Self::AttachmentNotSynced(status) => diagnose(
+                codes::SERVER_ERROR,
+                format_args!("Connect answers {status} for the attachment, but gives its item"),
+                "attach the file again, or see the log of Connect's connect-sync container",
+            ),
+            Self::AttachmentOfWrongSize => attachment_of_wrong_size(),
+            Self::OtherItem => diagnose(
+                codes::SERVER_ERROR,
+                "the server gives another item than was asked for",
+                "see its log, and that of any cache in front of it",
+            ),
+            Self::OlderVersion => older_version(),
             Self::UnexpectedStatus(status) => diagnose(
                 codes::SERVER_ERROR,
                 format_args!("the server answers {status}"),

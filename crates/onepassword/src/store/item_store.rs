@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use op_contract::records::{File, Item, ListedItem, Summary};
 
-use super::error::StoreError;
+use super::error::{NameKind, StoreError};
 use super::quota::Quota;
 
 /// 1Password, as one token sees it.
@@ -52,6 +52,17 @@ pub trait ItemStore: Send + Sync {
     fn quota(&self, timeout: Duration) -> Option<Quota>;
 
     fn properties(&self) -> StoreProperties;
+}
+
+/// Checks the reply to [`ItemStore::item`].
+pub(super) fn check_item(item: Item, vault_id: &str, item_id: &str) -> Result<Item, StoreError> {
+    if !item.has_ids(vault_id, item_id) {
+        return Err(StoreError::OtherItem);
+    }
+    if item.state.is_gone() {
+        return Err(StoreError::missing(NameKind::Item));
+    }
+    Ok(item)
 }
 
 #[derive(Clone, Copy)]

@@ -14,7 +14,7 @@ use op_contract::reference::SCHEME;
 use serde::de::DeserializeOwned;
 
 use super::error::{NameKind, StoreError};
-use super::item_store::{ItemFilter, ItemStore, StoreProperties};
+use super::item_store::{ItemFilter, ItemStore, StoreProperties, check_item};
 use super::quota::Quota;
 use crate::error::{PrivateValue, ReadError};
 use crate::op::{OpCli, home, orphans};
@@ -134,10 +134,7 @@ impl ItemStore for OpStore {
             .call(timeout, |op| op.item_command(vault_id, item_id))
             .and_then(|json| OpCli::decode_item(&json))
             .map_err(|error| self.classify(&error))?;
-        if item.state.is_gone() {
-            return Err(StoreError::missing(NameKind::Item));
-        }
-        Ok(item)
+        check_item(item, vault_id, item_id)
     }
 
     fn attachment(
@@ -149,8 +146,14 @@ impl ItemStore for OpStore {
     ) -> Result<Vec<u8>, StoreError> {
         let ids = [checked(vault_id)?, checked(item_id)?, checked(&file.id)?];
         let reference = format!("{SCHEME}{}", ids.join("/"));
-        self.call(timeout, |op| Ok(op.read_command(reference.as_bytes())))
-            .map_err(|error| self.classify(&error))
+        let content = self
+            .call(timeout, |op| Ok(op.read_command(reference.as_bytes())))
+            .map_err(|error| self.classify(&error))?;
+        // Some versions of `op` exit with 0 after a server's error.
+        if !file.has_size_of(&content) {
+            return Err(StoreError::AttachmentOfWrongSize);
+        }
+        Ok(content)
     }
 
     fn quota(&self, timeout: Duration) -> Option<Quota> {

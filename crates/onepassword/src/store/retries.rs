@@ -45,12 +45,17 @@ impl Retries {
         mut attempt: impl FnMut(Duration) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
         let mut pause = FIRST_PAUSE;
+        let mut was_forbidden = false;
         loop {
             let is_first_call = !self.has_made_a_call.swap(true, Relaxed);
             match attempt(self.timeout) {
                 // Old servers answer their very first request with 401.
                 Err(error) if is_first_call && error.is_token_refused_by_connect() => {
                     std::thread::sleep(self.timeout / 30);
+                }
+                Err(error) if error.is_forbidden_by_connect() && !was_forbidden => {
+                    was_forbidden = true;
+                    std::thread::sleep(FIRST_PAUSE);
                 }
                 Err(error) if error.is_transient() && self.has_time_for(pause) => {
                     self.log_the_wait_once();

@@ -15,7 +15,7 @@ use url::form_urlencoded::byte_serialize;
 use super::transport::{Transport, classify_body_error};
 use crate::op_env::OpEnv;
 use crate::store::error::{NameKind, StoreError};
-use crate::store::item_store::{ItemFilter, ItemStore, StoreProperties};
+use crate::store::item_store::{ItemFilter, ItemStore, StoreProperties, check_item};
 use crate::store::quota::Quota;
 
 const MIB: u64 = 1 << 20;
@@ -35,10 +35,10 @@ const VAULTS: ReplyLimit = ReplyLimit {
 };
 const FOUND_ITEMS: ReplyLimit = ReplyLimit {
     bytes: 8 * MIB,
-    what: "the list of items, at over 8 MiB,",
-    remedy: "use the item's exact title or its id",
+    what: "the list of items of one title, at over 8 MiB or 2,000,",
+    remedy: "use the item's id",
 };
-const ITEM_VERSIONS: ReplyLimit = ReplyLimit {
+const WHOLE_VAULT: ReplyLimit = ReplyLimit {
     bytes: 64 * MIB,
     what: "the vault, at over 50,000 items or 64 MiB of summaries,",
     remedy: "split it",
@@ -113,11 +113,6 @@ impl ConnectStore {
         timeout: Duration,
     ) -> Result<Vec<u8>, StoreError> {
         let response = self.transport.get(path, timeout)?;
-        // If the reply has no length, a lost connection looks like the end of the content.
-        let min_length = match response.content_length() {
-            Some(_) => 0,
-            None => file.size.unwrap_or(0),
-        };
         // A buffer that grew would leave its earlier copies in memory, and pages that are never
         // written cost nothing.
         let capacity = usize::try_from(ATTACHMENT.bytes + 1).unwrap_or_default();
@@ -129,8 +124,8 @@ impl ConnectStore {
         if length > ATTACHMENT.bytes {
             return Err(ATTACHMENT.error());
         }
-        if length < min_length {
-            return Err(StoreError::ReplyCutShort);
+        if !file.has_size_of(&content) {
+            return Err(StoreError::AttachmentOfWrongSize);
         }
         content.shrink_to_fit();
         Ok(content)
@@ -151,7 +146,7 @@ impl ItemStore for ConnectStore {
         timeout: Duration,
     ) -> Result<Vec<ListedItem>, StoreError> {
         let list = BoundedList::of_all(MAX_ITEMS_IN_A_VAULT);
-        self.get_json(&items_path(vault_id)?, &ITEM_VERSIONS, list, timeout)
+        self.get_json(&items_path(vault_id)?, &WHOLE_VAULT, list, timeout)
             .map_err(|error| interpret_status(error, NameKind::Vault))
     }
 
@@ -164,14 +159,18 @@ impl ItemStore for ConnectStore {
         let mut path = items_path(vault_id)?;
         let server_filter = filter_query(filter);
         path.extend(server_filter.as_deref());
+        let (limit, max_entries) = match server_filter {
+            Some(_) => (&FOUND_ITEMS, MAX_LIST_ENTRIES),
+            None => (&WHOLE_VAULT, MAX_ITEMS_IN_A_VAULT),
+        };
         let list = BoundedList {
             // A server that has filtered may leave the titles out, so its choice is not checked.
             keeps: &|item: &Summary| {
                 !item.state.is_gone() && (server_filter.is_some() || filter.accepts(item))
             },
-            max_entries: MAX_LIST_ENTRIES,
+            max_entries,
         };
-        self.get_json(&path, &FOUND_ITEMS, list, timeout)
+        self.get_json(&path, limit, list, timeout)
             .map_err(|error| interpret_status(error, NameKind::Vault))
     }
 
@@ -180,10 +179,7 @@ impl ItemStore for ConnectStore {
         let item: Item = self
             .get_json(&path, &ITEM, PhantomData, timeout)
             .map_err(|error| interpret_status(error, NameKind::Item))?;
-        if item.state.is_gone() {
-            return Err(StoreError::missing(NameKind::Item));
-        }
-        Ok(item)
+        check_item(item, vault_id, item_id)
     }
 
     fn attachment(
@@ -200,7 +196,10 @@ impl ItemStore for ConnectStore {
         let item = item_path(vault_id, item_id)?;
         let path = format!("{item}/files/{}/content", checked(&file.id)?);
         self.get_attachment(&path, file, timeout)
-            .map_err(|error| interpret_status(error, NameKind::Member))
+            .map_err(|error| match error {
+                StoreError::NotSynced(status) => StoreError::AttachmentNotSynced(status),
+                other => interpret_status(other, NameKind::Member),
+            })
     }
 
     fn quota(&self, _: Duration) -> Option<Quota> {

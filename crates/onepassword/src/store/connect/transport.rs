@@ -83,8 +83,9 @@ impl Transport {
             300..=399 => Err(StoreError::Redirected),
             401 => Err(StoreError::TokenRefused),
             407 => Err(StoreError::ProxyLoginRefused),
-            // 502 and 504 come from a proxy in front of a server that is starting.
-            status @ (500 | 502..=504) => Err(StoreError::NotSynced(status)),
+            // A new server answers 408 if its first sync takes long. A proxy in front of a server
+            // may give any of the others.
+            status @ (408 | 429 | 500..=599) => Err(StoreError::NotSynced(status)),
             status => Err(StoreError::UnexpectedStatus(status)),
         }
     }
