@@ -35,7 +35,7 @@ fn account() -> Value {
     - {{label: key, value: lower}}
     - {{label: KEY, value: upper}}
     - {{id: first, label: port, value: s3cret, section: {{id: s1}}}}
-    - {{id: second, label: port, value: s3cret, section: {{id: add more}}}}
+    - {{id: second, label: port, value: s3cret, section: {{id: s2}}}}
     - {{id: as-field, label: both, value: s3cret}}
     files:
     - {{name: ca.pem, hex: '6361'}}

@@ -100,7 +100,7 @@ fn variables_get_the_operators_names() {
         );
         let mut env = kubelet.show("app").env();
         env.retain(|name, _| !["HOSTNAME", "KUBERNETES_SERVICE_HOST"].contains(&&**name));
-        let expected = json!({"website": "main", "docs": "first", "host": "db", "API-key-new": "k", "password": "two\nlines",
+        let expected = json!({"website": "main", "docs": "second", "host": "db", "API-key-new": "k", "password": "two\nlines",
             "..-..-etc-passwd": "dots", "etc-shadow": "slash", "..values": "ours"});
         assert_eq!(json!(env), expected, "{resolver}");
     }

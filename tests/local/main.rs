@@ -24,6 +24,7 @@ mod growth;
 mod http;
 mod imports;
 mod inject_command;
+mod item_shapes;
 mod items;
 mod launch;
 mod limits;

@@ -10,19 +10,20 @@ use super::mock::{Reply, Request};
 pub fn answer(account: &Value, request: &Request) -> Option<Reply> {
     if request.path == "/look-up" {
         let names: Vec<&str> = request.header("names").split('/').collect();
+        let heeds_case = request.header("through") == "connect";
         return Some(
-            look_up(account, &names)
+            look_up(account, &names, heeds_case)
                 .map_or_else(|error| Reply(404, Vec::new(), error.into()), Reply::ok),
         );
     }
     (!request.header("cost").is_empty()).then(|| Reply::ok("").with("holds", "values"))
 }
 
-fn find<'a>(list: &'a Value, member: &str, name: &str) -> Option<&'a Value> {
+/// An archived item is found only by its id.
+fn find<'a>(list: &'a Value, member: &str, name: &str, heeds_case: bool) -> Option<&'a Value> {
     let is_named = |entry: &&Value| {
-        entry[member]
-            .as_str()
-            .is_some_and(|own| own.eq_ignore_ascii_case(name))
+        let own = entry[member].as_str().filter(|_| entry["state"].is_null());
+        own.is_some_and(|own| own == name || (!heeds_case && own.eq_ignore_ascii_case(name)))
     };
     items(list)
         .iter()
@@ -30,11 +31,11 @@ fn find<'a>(list: &'a Value, member: &str, name: &str) -> Option<&'a Value> {
 }
 
 pub fn rate_limits(daily: u64, used: u64) -> Reply {
-    let row = |holder: &str, action: &str, limit: u64, used: u64| json!({"type": holder, "action": action, "limit": limit, "used": used, "remaining": limit.saturating_sub(used), "reset": 60});
+    let row = |holder: &str, action: &str, limit: u64, used: u64| json!({"type": holder, "action": action, "limit": limit, "used": used, "remaining": limit.saturating_sub(used), "reset": 3000});
     Reply::ok(
         json!([
             row("token", "write", 100, 0),
-            row("token", "read", daily, 0),
+            row("token", "read", daily, used),
             row("account", "read_write", daily, used)
         ])
         .to_string(),
@@ -59,16 +60,16 @@ fn summaries(list: &Value) -> Vec<u8> {
 
 /// With one name, this lists a vault's items. With two it gives an item, and with more a field or
 /// file.
-fn look_up(account: &Value, names: &[&str]) -> Result<Vec<u8>, String> {
+fn look_up(account: &Value, names: &[&str], heeds_case: bool) -> Result<Vec<u8>, String> {
     if names == ["?vaults"] {
         return Ok(summaries(account));
     }
-    let vault = find(account, "name", names[0])
+    let vault = find(account, "name", names[0], heeds_case)
         .ok_or(format!("\"{}\" isn't a vault in this account", names[0]))?;
     if names.len() == 1 {
         return Ok(summaries(&vault["items"]));
     }
-    let item = find(&vault["items"], "title", names[1]).ok_or(format!(
+    let item = find(&vault["items"], "title", names[1], heeds_case).ok_or(format!(
         "could not find item {} in vault {}",
         names[1],
         vault["id"].as_str().unwrap()
@@ -91,8 +92,8 @@ fn look_up(account: &Value, names: &[&str]) -> Result<Vec<u8>, String> {
         return Ok(format!("{printed:#}\n").into());
     };
     match (
-        find(&item["fields"], "label", name),
-        find(&item["files"], "name", name),
+        find(&item["fields"], "label", name, heeds_case),
+        find(&item["files"], "name", name, heeds_case),
     ) {
         (Some(field), _) => Ok(field["value"].as_str().unwrap_or_default().into()),
         (_, Some(file)) => Ok(from_hex(file["hex"].as_str().unwrap())),

@@ -21,14 +21,14 @@ pub enum KeyContent<'a> {
 pub fn by_key(item: &Item) -> BTreeMap<String, KeyContent<'_>> {
     let mut keys = BTreeMap::new();
     // A later insertion wins. Among URLs with the same label, the primary URL must win, and
-    // otherwise the first URL.
+    // otherwise the last URL.
     let (primary_urls, other_urls): (Vec<_>, Vec<_>) =
         item.urls.iter().partition(|url| url.primary == Some(true));
-    for url in other_urls.into_iter().rev().chain(primary_urls) {
+    for url in other_urls.into_iter().chain(primary_urls) {
         insert_text(&mut keys, url.label.as_deref(), url.href.as_deref());
     }
     for field in &item.fields {
-        insert_text(&mut keys, field.label.as_deref(), field.value.as_deref());
+        insert_text(&mut keys, field.label.as_deref(), Some(field.text()));
     }
     for file in item.files.iter().filter(|file| file.size != Some(0)) {
         let key = to_key(file.name.as_deref().unwrap_or_default());
@@ -54,7 +54,7 @@ pub fn labels_without_a_key(item: &Item) -> impl Iterator<Item = &str> {
     let field_labels = item
         .fields
         .iter()
-        .filter(|field| field.value.as_ref().is_some_and(|value| !value.is_empty()))
+        .filter(|field| !field.text().is_empty())
         .filter_map(|field| field.label.as_deref());
     let file_names = item.files.iter().filter_map(|file| file.name.as_deref());
     field_labels

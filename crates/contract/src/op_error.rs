@@ -18,8 +18,9 @@ pub enum OpErrorKind {
     NoVault(String),
     NoItem(String),
     SeveralItems(String),
-    /// The item as `vault/item`, and then the field, which may have its section in front.
-    NoField(String, String),
+    /// The item as `vault/item`, and then the field, which may have its section in front. Through
+    /// Connect, `op` gives only the item's id, which is left out.
+    NoField(Option<String>, String),
     BadCharacter(String),
     BadReference(String),
     RateLimit,
@@ -121,7 +122,10 @@ fn cause_in_reference(message: &str) -> Option<OpErrorKind> {
     }
     if let Some(field) = between(message, "' does not have a field '", "'") {
         let item = between(message, "item '", "'")?;
-        return Some(OpErrorKind::NoField(item.into(), field.into()));
+        return Some(OpErrorKind::NoField(Some(item.into()), field.into()));
+    }
+    if let Some(cause) = cause_through_connect(message) {
+        return Some(cause);
     }
     if let Some(quoted) = between(message, "invalid character in secret reference: '", "'") {
         // If the character is itself a single quote, it is mistaken for the closing one.
@@ -130,6 +134,27 @@ fn cause_in_reference(message: &str) -> Option<OpErrorKind> {
     }
     let reference = between(message, "invalid secret reference '", "'")?;
     Some(OpErrorKind::BadReference(reference.into()))
+}
+
+/// When `op` goes through Connect, it has other words for a name that matches nothing.
+fn cause_through_connect(message: &str) -> Option<OpErrorKind> {
+    if let Some(field) = between(message, "could not find field or file ", " on item ") {
+        let field = match field.split_once(" in section ") {
+            Some((field, section)) => format!("{section}/{field}"),
+            None => field.into(),
+        };
+        return Some(OpErrorKind::NoField(None, field));
+    }
+    let title = between(message, " with title \"", "\"")?.into();
+    if message.contains("Found 0 vaults ") {
+        Some(OpErrorKind::NoVault(title))
+    } else if message.contains("Found 0 item(s) ") {
+        Some(OpErrorKind::NoItem(title))
+    } else if message.contains(" item(s) in vault ") {
+        Some(OpErrorKind::SeveralItems(title))
+    } else {
+        None
+    }
 }
 
 /// The errors that no reference is to blame for, each with the phrases that show it. The first
@@ -158,6 +183,7 @@ const GENERAL_CAUSES: &[(OpErrorKind, &[&str])] = &[
             "status 401",
             "decodesacredentials",
             "no accounts configured",
+            "(service account deleted)",
         ],
     ),
     (
@@ -218,7 +244,10 @@ impl OpErrorKind {
             }
             Self::NoField(item, field) => {
                 let own_item = format!("{}/{}", reference.vault(), reference.item());
-                item.eq_ignore_ascii_case(&own_item) && names_field(&reference, field)
+                let is_same_item = item
+                    .as_ref()
+                    .is_none_or(|item| item.eq_ignore_ascii_case(&own_item));
+                is_same_item && names_field(&reference, field)
             }
             // The colon of `op://` is in every reference, so it is no evidence.
             Self::BadCharacter(character) => text["op:".len()..].contains(character),
@@ -314,6 +343,11 @@ mod tests {
         for (error, cause, cost_no_quota) in [
             (
                 "error initializing client: Validation: (failed to session.DecodeSACredentials)",
+                OpErrorKind::Token,
+                true,
+            ),
+            (
+                "error initializing client: Server: (403) (Forbidden (Service Account Deleted))",
                 OpErrorKind::Token,
                 true,
             ),

@@ -117,6 +117,19 @@ pub struct Field {
     pub section: Option<Section>,
 }
 
+impl Field {
+    /// The value, which is empty if the field has none.
+    pub fn text(&self) -> &str {
+        self.value.as_deref().unwrap_or_default()
+    }
+
+    /// Whether `name` is the field's id or label, in any case.
+    pub fn has_name(&self, name: &str) -> bool {
+        let mut names = std::iter::once(&self.id).chain(&self.label);
+        names.any(|own| own.eq_ignore_ascii_case(name))
+    }
+}
+
 /// An attachment, without its content.
 #[derive(Clone, Deserialize)]
 pub struct File {

@@ -6,8 +6,8 @@ use std::fmt;
 pub const SCHEME: &str = "op://";
 
 /// The values that `?attribute=` may have.
-pub const ATTRIBUTES: [&str; 8] = [
-    "otp", "type", "value", "id", "purpose", "content", "size", "name",
+pub const ATTRIBUTES: [&str; 9] = [
+    "otp", "totp", "type", "value", "id", "purpose", "content", "size", "name",
 ];
 
 /// A reference, split into its parts. It may be malformed; [`flaw`] checks that.
@@ -52,6 +52,17 @@ impl<'a> Reference<'a> {
             .filter_map(|parameter| parameter.split_once('='))
             .find(|(key, _)| keys.contains(key))
             .map(|(_, value)| value)
+    }
+
+    /// The value of `?attribute=`, in lower case.
+    pub fn attribute(&self) -> Option<String> {
+        self.query_value(&["attribute", "attr"])
+            .map(str::to_ascii_lowercase)
+    }
+
+    /// Whether the reference asks for the current code of a one-time password.
+    pub fn asks_for_one_time_code(&self) -> bool {
+        matches!(self.attribute().as_deref(), Some("otp" | "totp"))
     }
 
     fn segments(&self) -> impl Iterator<Item = &'a str> {

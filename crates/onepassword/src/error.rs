@@ -5,7 +5,7 @@ use std::io;
 
 use op_contract::credentials::is_token;
 use op_contract::diagnostic::Diagnostic;
-use op_contract::failure_codes::{FETCH_FAILED, NO_TOKEN, SERVER_ERROR};
+use op_contract::failure_codes::{FETCH_FAILED, NO_SUCH_ITEM, NO_TOKEN, SERVER_ERROR};
 use op_contract::op_error::{OP_SAID, OpError, OpErrorKind};
 
 use crate::op_env::OpEnv;
@@ -102,6 +102,11 @@ impl ReadError {
             Self::Store(failure) => failure.reference.is_some(),
         }
     }
+}
+
+pub(crate) fn no_such_item() -> Diagnostic {
+    Diagnostic::new(NO_SUCH_ITEM, "the vault has no such item")
+        .with_remedy("check its name, and that it is not archived")
 }
 
 pub(crate) fn attachment_of_wrong_size() -> Diagnostic {

@@ -15,6 +15,7 @@ pub mod op;
 pub mod op_env;
 mod redaction;
 pub mod resolver;
+mod shadowing;
 pub mod whole_item;
 
 #[cfg(feature = "stores")]

@@ -13,8 +13,17 @@ const MAX_IDS_SHOWN: usize = 4;
 pub struct Candidate<'a> {
     pub id: &'a str,
     pub name: Option<&'a str>,
-    /// True for a field in a section. A field of the same name outside any section wins over it.
-    pub is_in_section: bool,
+    pub placement: Placement,
+}
+
+/// Where a member of an item lies. Among members that match equally well, an earlier place wins.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Placement {
+    /// The member is in no section. Vaults, items and sections all have this placement too.
+    BuiltIn,
+    /// A custom field that the user has put in no section.
+    UnnamedSection,
+    NamedSection,
 }
 
 /// How a candidate matches, from the best way to the worst.
@@ -30,12 +39,12 @@ impl<'a> Candidate<'a> {
         Self {
             id,
             name,
-            is_in_section: false,
+            placement: Placement::BuiltIn,
         }
     }
 
     /// The candidate with the lowest rank wins. The rank is `None` if `wanted` does not match.
-    fn rank(&self, wanted: &str) -> Option<(Match, bool)> {
+    fn rank(&self, wanted: &str) -> Option<(Match, Placement)> {
         // Built-in fields have ids such as `password`, which count as names.
         let names = [Some(self.id), self.name];
         let how = if looks_like_id(wanted) && self.id == wanted {
@@ -51,7 +60,7 @@ impl<'a> Candidate<'a> {
         } else {
             return None;
         };
-        Some((how, self.is_in_section))
+        Some((how, self.placement))
     }
 
     pub fn matches(&self, wanted: &str) -> bool {
@@ -88,17 +97,29 @@ pub fn looks_like_id(text: &str) -> bool {
             .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
 }
 
+/// Whether the error for a missing name suggests a close name. Finding one takes far more time than
+/// matching does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Suggest {
+    Closest,
+    Nothing,
+}
+
 /// The index of the one candidate that matches `wanted` best.
 pub fn pick(
     kind: NameKind,
     wanted: &str,
     candidates: &[Candidate<'_>],
+    suggest: Suggest,
 ) -> Result<usize, StoreError> {
     let ranks: Vec<_> = candidates
         .iter()
         .map(|candidate| candidate.rank(wanted))
         .collect();
     let Some(best_rank) = ranks.iter().flatten().min() else {
+        if suggest == Suggest::Nothing {
+            return Err(StoreError::missing(kind));
+        }
         let names = candidates.iter().filter_map(|candidate| candidate.name);
         let suggestion = closest_with_limit(usize::MAX, wanted, names).map(String::from);
         return Err(StoreError::Missing { kind, suggestion });

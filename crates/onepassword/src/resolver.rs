@@ -33,6 +33,10 @@ pub trait Resolver {
     /// The version of an item that an earlier call has read, if the resolver knows the version.
     fn item_version(&self, name: &ItemName) -> Option<ItemVersion>;
 
+    /// Whether a reference that an earlier call has read also matches another field of its item,
+    /// if the resolver knows that.
+    fn has_namesake(&self, reference: &str) -> bool;
+
     /// Whether any call so far may have taken requests from a service account's quota.
     fn may_have_spent_quota(&self) -> bool;
 }

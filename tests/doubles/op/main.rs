@@ -32,6 +32,10 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+fn goes_through_connect() -> bool {
+    variable("OP_CONNECT_HOST").is_some() && variable("OP_CONNECT_TOKEN").is_some()
+}
+
 fn call() -> Result<ExitCode> {
     let mut words = std::env::args().skip(1);
     let subcommand = words.next().ok_or("no command")?;
@@ -124,7 +128,7 @@ fn list(subcommand: &str, flags: &Flags, words: &[String]) -> Result<()> {
         ("service-account", "ratelimit", Some("json")) => ("?ratelimit", 0),
         ("item", "list", Some("json")) => {
             let vault = flag(flags, "--vault").ok_or("a vault query must be provided")?;
-            (vault, 1 + account::cost_of_one(&format!("op://{vault}")))
+            (vault, account::cost_of_one(&format!("op://{vault}")))
         }
         _ => return Err("unknown command".into()),
     };

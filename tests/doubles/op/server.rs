@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
-use crate::Result;
+use crate::{Result, goes_through_connect};
 
 pub struct Answer {
     pub status: u16,
@@ -31,7 +31,13 @@ pub fn get(address: SocketAddr, path: &str, headers: &str) -> Result<Answer> {
 
 /// The body of a refusal is `op`'s error.
 pub fn look_up(address: SocketAddr, names: &[&str]) -> Result<Vec<u8>> {
-    let answer = get(address, "/look-up", &format!("names: {}", names.join("/")))?;
+    let through = if goes_through_connect() {
+        "connect"
+    } else {
+        "service-account"
+    };
+    let headers = format!("names: {}\r\nthrough: {through}", names.join("/"));
+    let answer = get(address, "/look-up", &headers)?;
     if answer.status == 200 {
         Ok(answer.body)
     } else {

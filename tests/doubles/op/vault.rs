@@ -4,10 +4,11 @@
 
 use std::net::SocketAddr;
 
-use crate::{Result, server};
+use crate::{Result, goes_through_connect, server};
 
-const ATTRIBUTES: [&str; 8] = [
-    "otp", "type", "value", "id", "purpose", "content", "size", "name",
+const ID: &str = "abcdefghijklmnopqrstuvwxyz";
+const ATTRIBUTES: [&str; 9] = [
+    "otp", "totp", "type", "value", "id", "purpose", "content", "size", "name",
 ];
 
 pub struct Vault {
@@ -30,17 +31,26 @@ impl Vault {
 
     pub fn resolve(&self, reference: &str) -> Result<Vec<u8>> {
         let parts = parse(reference)?;
+        self.find(&parts).map_err(|error| {
+            if goes_through_connect() {
+                as_through_connect(&error.to_string(), &parts).into()
+            } else {
+                error
+            }
+        })
+    }
+
+    fn find(&self, parts: &[&str]) -> Result<Vec<u8>> {
         if let Some(address) = self.server.filter(|_| parts[1] != "token") {
-            return server::look_up(address, &parts);
+            return server::look_up(address, parts);
         }
         let (vault, item, field) = (parts[0], parts[1], parts[parts.len() - 1]);
         if vault.starts_with("missing") {
             return Err(format!("\"{vault}\" isn't a vault in this account").into());
         }
         if item.starts_with("missing") || (item == "mended" && !self.is_mended) {
-            let id = "abcdefghijklmnopqrstuvwxyz";
             return Err(format!(
-                "could not resolve item UUID for item {item}: could not find item {item} in vault {id}"
+                "could not resolve item UUID for item {item}: could not find item {item} in vault {ID}"
             )
             .into());
         }
@@ -70,6 +80,26 @@ impl Vault {
                 .collect();
         }
         Ok(format!("{}.s3cret", parts.join(".")).into_bytes())
+    }
+}
+
+/// Through Connect, `op` has other words for the same mistakes, and names most things by id.
+fn as_through_connect(error: &str, parts: &[&str]) -> String {
+    let (vault, item, field) = (parts[0], parts[1], parts[parts.len() - 1]);
+    if error.contains("isn't a vault") {
+        format!("Found 0 vaults with title {vault:?}")
+    } else if error.contains("could not find item") {
+        format!("Found 0 item(s) in vault {ID:?} with title {item:?}")
+    } else if error.contains("More than one item") {
+        format!("Found 2 item(s) in vault {ID:?} with title {item:?}")
+    } else if error.contains("does not have a field") {
+        let section = match parts {
+            [_, _, section, _] => format!(" in section {section}"),
+            _ => String::new(),
+        };
+        format!("could not find field or file {field}{section} on item {ID} in vault {ID}")
+    } else {
+        error.into()
     }
 }
 

@@ -14,6 +14,7 @@ use super::answers::Answers;
 use super::flags::Flags;
 use super::groups::{CredentialGroup, FileRequest, Origin};
 use super::last_failure::{FailedRequest, Suspect};
+use super::notes::note;
 
 /// Users report that `op run` with up to this many references costs no more than with one.
 const MAX_REFERENCES_IN_A_CHEAP_CALL: usize = 24;
@@ -64,7 +65,7 @@ pub fn open_resolvers<'a>(
             time_limit: flags.time_limit,
             op_path: &flags.op,
             folder: home.folder_for_credentials(index)?,
-            references: group.references(),
+            references: group.references().into_keys().collect(),
             whole_items: group
                 .items
                 .iter()
@@ -98,7 +99,22 @@ pub fn ask_for_everything<'a>(
         };
         outcome.map_err(|error| explain_failure(&call, group, &error))?;
     }
+    for (group, resolver) in groups.iter().zip(resolvers) {
+        note_namesakes(group, &**resolver);
+    }
     Ok(all_answers)
+}
+
+fn note_namesakes(group: &CredentialGroup<'_>, resolver: &dyn Resolver) {
+    for (reference, origin) in group.references() {
+        if resolver.has_namesake(&reference) {
+            note(format_args!(
+                "{} names a field that its item has more than once, and gets the best match; \
+                 to get another, name its section or its id",
+                origin.label()
+            ));
+        }
+    }
 }
 
 fn plan_calls<'a>(groups: &'a [CredentialGroup<'a>], suspect: Option<&Suspect>) -> Vec<Call<'a>> {

@@ -146,14 +146,18 @@ pub fn fingerprint(groups: &[CredentialGroup<'_>]) -> u64 {
 }
 
 impl<'a> CredentialGroup<'a> {
-    /// Every reference that the group's calls will ask for.
-    pub fn references(&self) -> Vec<String> {
-        let in_values = self
-            .values
-            .keys()
-            .map(|reference| String::from_utf8_lossy(reference).into());
-        let in_files = self.files.keys().flat_map(FileRequest::references);
-        in_values.chain(in_files).collect()
+    /// Every reference that the group's calls will ask for, with the first place that has it.
+    pub fn references(&self) -> BTreeMap<String, Origin<'a>> {
+        let mut references = BTreeMap::new();
+        for (reference, origin) in &self.values {
+            references.insert(String::from_utf8_lossy(reference).into(), *origin);
+        }
+        for (file, origin) in &self.files {
+            for reference in file.references() {
+                references.entry(reference).or_insert(*origin);
+            }
+        }
+        references
     }
 
     /// The private values that a resolver is given, and that its errors may therefore quote.

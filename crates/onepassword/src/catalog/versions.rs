@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use op_contract::receipt::ReceiptEntry;
 use op_contract::records::{ListedItem, Summary};
 
-use crate::matching::{Candidate, pick};
+use crate::matching::{Candidate, Suggest, pick};
 use crate::store::{NameKind, StoreError};
 
 /// 1Password's Operator does not restart workloads for an item with this tag, and neither do we.
@@ -180,7 +180,7 @@ impl VaultItems {
             .iter()
             .map(|item| Candidate::new(&item.id, item.title.as_deref()))
             .collect();
-        match pick(NameKind::Item, name, &candidates) {
+        match pick(NameKind::Item, name, &candidates, Suggest::Nothing) {
             Ok(index) => Ok(items[index]),
             Err(StoreError::Ambiguous { .. }) => Err(WhyUnknown::Item(
                 "its vault has several items of that title",

@@ -14,13 +14,14 @@ use op_contract::item_path::ItemName;
 use op_contract::op_error::OpErrorKind;
 use op_contract::receipt::ItemVersion;
 use op_contract::records::{File, Item};
-use op_contract::reference::SCHEME;
+use op_contract::reference::{Reference, SCHEME};
 use op_contract::template;
 
 use super::cli::{OpCli, add_variables};
-use crate::error::{ReadError, attachment_of_wrong_size};
+use crate::error::{ReadError, StoreFailure, attachment_of_wrong_size, no_such_item};
 use crate::op_env::OpEnv;
 use crate::resolver::{Resolver, ResolverSetup};
+use crate::shadowing::find_hidden_field;
 use crate::whole_item::WholeItem;
 
 /// The pauses before each new attempt to reach a Connect server that may still be starting.
@@ -67,6 +68,9 @@ impl Resolver for OpResolver<'_> {
         if values.len() != references.len() {
             return Err(Diagnostic::new(OP_FAILED, "op did not pass every value on").into());
         }
+        for (reference, value) in references.iter().zip(&values) {
+            self.check_empty_password(reference, value)?;
+        }
         Ok(values)
     }
 
@@ -76,7 +80,9 @@ impl Resolver for OpResolver<'_> {
             let cause = "a reference must start with op://";
             return Err(Diagnostic::new(UNUSABLE_REFERENCE, cause).into());
         }
-        self.output_of(self.op.read_command(reference))
+        let value = self.output_of(self.op.read_command(reference))?;
+        self.check_empty_password(reference, &value)?;
+        Ok(value)
     }
 
     fn render(&self, template: &[u8], variables: &OpEnv) -> Result<Vec<u8>, ReadError> {
@@ -111,6 +117,10 @@ impl Resolver for OpResolver<'_> {
         None
     }
 
+    fn has_namesake(&self, _: &str) -> bool {
+        false
+    }
+
     fn may_have_spent_quota(&self) -> bool {
         self.got_past_sign_in.get() && !self.uses_connect()
     }
@@ -123,7 +133,34 @@ impl OpResolver<'_> {
 
     fn read_item(&self, vault: &str, item: &str) -> Result<Item, ReadError> {
         let command = self.op.item_command(vault, item)?;
-        OpCli::decode_item(&self.output_of(command)?)
+        let item = OpCli::decode_item(&self.output_of(command)?)?;
+        // `op` returns an archived item if it is named by its id.
+        if item.state.is_gone() {
+            return Err(no_such_item().into());
+        }
+        Ok(item)
+    }
+
+    /// `op` does not say which field it has read. Reading the item costs requests, so that is done
+    /// only where an empty value does the most harm.
+    fn check_empty_password(&self, reference: &[u8], value: &[u8]) -> Result<(), ReadError> {
+        let text = String::from_utf8_lossy(reference);
+        let Some(reference) = Reference::split(&text) else {
+            return Ok(());
+        };
+        let first_name = reference.field().next().unwrap_or_default();
+        if !value.is_empty() || !first_name.eq_ignore_ascii_case("password") {
+            return Ok(());
+        }
+        let item = self.read_item(reference.vault(), reference.item())?;
+        match find_hidden_field(&item, &reference) {
+            None => Ok(()),
+            Some(diagnostic) => Err(ReadError::Store(Box::new(StoreFailure {
+                diagnostic,
+                reference: Some(text.into()),
+                suggestion: None,
+            }))),
+        }
     }
 
     /// The attachment is read by its id, because some file names are not valid in a reference.

@@ -10,7 +10,7 @@ use op_contract::receipt::ItemVersion;
 use op_contract::records::{Field, File, Item, Summary};
 
 use super::memo::Memo;
-use crate::matching::{Candidate, looks_like_id, may_be_typo_of, pick};
+use crate::matching::{Candidate, Suggest, looks_like_id, may_be_typo_of, pick};
 use crate::store::{ItemFilter, ItemStore, NameKind, Retries, StoreError};
 
 const PARALLEL_READS: usize = 4;
@@ -113,7 +113,12 @@ impl ItemReader {
 
     /// `vault` and `item` are each a name or an id, as a reference has them.
     pub fn find(&self, vault: &str, item: &str) -> SharedResult<FoundItem> {
-        let vault_id = match pick(NameKind::Vault, vault, &candidates(&self.vaults)) {
+        let vault_id = match pick(
+            NameKind::Vault,
+            vault,
+            &candidates(&self.vaults),
+            Suggest::Closest,
+        ) {
             Ok(index) => &self.vaults[index].id,
             // Asking with an unknown id shows whether the vault exists outside the token's scope.
             Err(StoreError::Missing { .. }) if looks_like_id(vault) => vault,
@@ -235,7 +240,7 @@ impl ItemReader {
 }
 
 fn pick_item(title: &str, items: &[Summary]) -> Result<Summary, StoreError> {
-    let index = pick(NameKind::Item, title, &candidates(items))?;
+    let index = pick(NameKind::Item, title, &candidates(items), Suggest::Closest)?;
     Ok(items[index].clone())
 }
 

@@ -11,9 +11,10 @@ use op_contract::reference::{self, Reference, ReferenceError};
 use op_contract::template::{self, TemplateError, TemplatePart};
 
 use super::items::{ItemReader, ReadPlan};
-use super::member::{self, Selection};
+use super::member::{self, Content};
 use super::ssh;
 use crate::error::{ReadError, StoreFailure};
+use crate::matching::Suggest;
 use crate::op_env::OpEnv;
 use crate::resolver::{MAX_VARIABLE_BYTES, Resolver, ResolverSetup};
 use crate::store::{ConnectStore, Retries, StoreError};
@@ -87,6 +88,10 @@ impl Resolver for ConnectResolver<'_> {
         Some(found.version())
     }
 
+    fn has_namesake(&self, reference: &str) -> bool {
+        self.find_namesake(reference).unwrap_or(false)
+    }
+
     fn may_have_spent_quota(&self) -> bool {
         false
     }
@@ -96,6 +101,12 @@ impl ConnectResolver<'_> {
     fn value_of(&self, reference: &str) -> Result<Vec<u8>, StoreError> {
         let reference = parse_reference(reference)?;
         read_value(self.reader()?, &reference)
+    }
+
+    fn find_namesake(&self, reference: &str) -> Result<bool, StoreError> {
+        let reference = parse_reference(reference)?;
+        let found = self.reader()?.find(reference.vault(), reference.item())?;
+        Ok(member::select(&found.item, &reference, Suggest::Nothing)?.has_namesake)
     }
 
     fn reader(&self) -> Result<&ItemReader, StoreError> {
@@ -135,9 +146,9 @@ fn plan_reads(setup: &ResolverSetup<'_>) -> ReadPlan {
 
 fn read_value(reader: &ItemReader, reference: &Reference<'_>) -> Result<Vec<u8>, StoreError> {
     let found = reader.find(reference.vault(), reference.item())?;
-    let value = match member::select(&found.item, reference)? {
-        Selection::Text(text) => text.into_bytes(),
-        Selection::ContentOf(file) => reader.attachment(&found, file)?.to_vec(),
+    let value = match member::select(&found.item, reference, Suggest::Closest)?.content {
+        Content::Text(text) => text.into_bytes(),
+        Content::Attachment(file) => reader.attachment(&found, file)?.to_vec(),
     };
     if reference.query_value(&["ssh-format"]).is_none() {
         return Ok(value);

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use op_contract::diagnostic::{Code, Diagnostic};
 use op_contract::failure_codes as codes;
 
-use crate::error::{Failure, attachment_of_wrong_size, older_version};
+use crate::error::{Failure, attachment_of_wrong_size, no_such_item, older_version};
 
 /// No variant holds a reference, a value or Connect's own words, so each is safe to show.
 #[derive(Clone, Debug)]
@@ -285,11 +285,7 @@ impl NameKind {
                 "the token sees no such vault",
                 "check its name, and that it is in the token's scope",
             ),
-            Self::Item => diagnose(
-                codes::NO_SUCH_ITEM,
-                "the vault has no such item",
-                "check its name, and that it is not archived",
-            ),
+            Self::Item => no_such_item(),
             Self::Section => diagnose(
                 codes::NO_SUCH_FIELD,
                 "the item has no such section",
