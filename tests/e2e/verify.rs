@@ -47,12 +47,12 @@ fn column<'a>(report: &'a Value, field: &str) -> Vec<&'a str> {
 #[test]
 fn a_sound_install_passes_within_the_cost_that_was_announced() {
     let namespace = MAIN.namespace("verified");
-    let counter = Mock::start(NODE, None, |_| Reply::status(200));
+    let counter = Connect::start(NODE, &account_with(&["op://v/i/f"]));
     namespace.change(&json!({
         "labels": {"pod-security.kubernetes.io/enforce": "restricted"},
         "annotations": {
             key("service-account-secret"): "op",
-            key("env.HTTPS_PROXY"): format!("http://{}", counter.host),
+            key("env.HTTPS_PROXY"): counter.url,
             // These settings are meant for the namespace's own apps, and must not break the pods of
             // `verify`.
             key("env.INHERITED"): "op://v/missing/f",
@@ -103,12 +103,14 @@ fn a_sound_install_passes_within_the_cost_that_was_announced() {
         (&json!("2.0.0-double"), &json!(27))
     );
     assert_mentions(column(&report, "message")[7], &["/etc/passwd"]);
-    let calls = counter.requests().split_off(earlier_calls);
+    let mut calls = counter.requests().split_off(earlier_calls);
+    calls.retain(|call| !["", "0"].contains(&call.header("cost")));
     let cost: usize = calls
         .iter()
         .map(|call| call.header("cost").parse::<usize>().unwrap())
         .sum();
     assert!((calls.len()..=27).contains(&cost), "{cost}");
+    assert_eq!(report["usedRequests"], cost);
     let uids: Vec<&str> = calls.iter().map(|call| call.header("uid")).collect();
     assert_eq!(
         uids,
@@ -297,7 +299,11 @@ fn ctrl_c_leaves_no_pod_behind() {
     assert!(output.stderr.starts_with(b"This costs at most 27 requests"));
     assert_mentions(
         &String::from_utf8_lossy(&output.stdout),
-        &["version 2.0.0-double", "interrupted"],
+        &[
+            "version 2.0.0-double",
+            "interrupted",
+            "could not be counted",
+        ],
     );
 }
 

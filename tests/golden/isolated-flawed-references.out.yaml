@@ -1,4 +1,4 @@
-# op-injector: container "app": env "A" has an unknown query; use ?ssh-format=openssh or ?attribute=otp|type|value|id|purpose|content|size|name
+# op-injector: container "app": env "A" has an unknown query; use ?ssh-format=openssh or ?attribute=otp|totp|type|value|id|purpose|content|size|name
 # op-injector: container "app": env "B" has a malformed reference; use op://vault/item/[section/]field, with ids for unusual names
 # op-injector: container "app": file "x" has $STAGE in a reference, which only templates fill; write $(STAGE)
 # op-injector: container "app": template "t" has a {{ }} that is no reference, which op refuses; to keep other text, write it as {{ "{{ x }}" }}

@@ -19,6 +19,8 @@ const FILES: [(&str, &str); 2] = [
 /// Gives the wait for a server 2 seconds.
 const SHORT: [&str; 2] = ["--time-limit", "8"];
 
+type MakeReply = fn() -> Reply;
+
 fn account() -> Value {
     yaml(
         "[{name: v, items: [{title: i, version: 5, fields: [{label: password, value: current}],
@@ -33,7 +35,7 @@ fn item(id: &str, vault: &str, version: u64) -> Reply {
 }
 
 /// Answers the first `count` requests whose paths end in `route` with `reply`.
-fn failing(route: String, count: usize, reply: fn() -> Reply) -> Connect {
+fn failing(route: String, count: usize, reply: MakeReply) -> Connect {
     let failures = AtomicUsize::new(0);
     Connect::with_faults(LOOPBACK, None, &account(), move |request| {
         (request.path.ends_with(&route) && failures.fetch_add(1, SeqCst) < count).then(reply)
@@ -41,7 +43,7 @@ fn failing(route: String, count: usize, reply: fn() -> Reply) -> Connect {
 }
 
 /// Each case has a route, its wrong reply, and the message if that reply never stops.
-fn wrong_replies() -> Vec<(String, fn() -> Reply, &'static str)> {
+fn wrong_replies() -> Vec<(String, MakeReply, &'static str)> {
     vec![
         ("/vaults".into(), || Reply::status(408), "has not synced"),
         ("/vaults".into(), || Reply::status(403), "answers 403"),

@@ -155,7 +155,7 @@ fn an_item_is_read_once_and_a_later_one_wins() {
         let env = kubelet.show("app").env();
         assert_eq!(
             ["host", "docs", "port", "DB_port"].map(|name| &env[name]),
-            ["other", "first", "1", "5432"]
+            ["other", "second", "1", "5432"]
         );
         assert_eq!(connect.paths().len(), calls, "{:?}", connect.paths());
     }

@@ -18,6 +18,7 @@ pub mod log_record;
 pub mod op_error;
 pub mod paths;
 pub mod pod_output;
+pub mod quota;
 pub mod receipt;
 pub mod records;
 pub mod reference;

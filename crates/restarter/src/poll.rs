@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use op_onepassword::catalog::{Catalog, Poll, PollOutcome, QuotaPolicy};
-use op_onepassword::store::{Access, ItemStore};
+use op_onepassword::catalog::{Catalog, Poll, PollOutcome};
+use op_onepassword::store::{Access, ItemStore, QuotaLedger};
 use tokio::sync::watch::Sender;
 use tokio::time::Instant;
 
@@ -44,17 +44,21 @@ pub async fn run(
     latest: Sender<LatestPoll>,
     metrics: Arc<Metrics>,
 ) {
+    let mut quota = QuotaLedger::new(Instant::now().into_std());
     loop {
         let vaults = vaults_in_use(&watched).await;
         let vault_count = vaults.len();
         let started = Instant::now();
         let earlier = latest.borrow().catalog.clone();
         let own_polling = polling.clone();
-        let task =
-            tokio::task::spawn_blocking(move || own_polling.poll_once(vaults, earlier.as_deref()));
-        let Ok(outcome) = task.await else {
+        let task = tokio::task::spawn_blocking(move || {
+            let outcome = own_polling.poll_once(vaults, earlier.as_deref(), &mut quota);
+            (outcome, quota)
+        });
+        let Ok((outcome, updated_quota)) = task.await else {
             return;
         };
+        quota = updated_quota;
         let pause = polling.interval.max(outcome.min_interval);
         metrics.polled(outcome.catalog.is_ok(), outcome.requests, pause);
         publish(&latest, outcome, vault_count, pause);
@@ -108,11 +112,16 @@ fn publish(latest: &Sender<LatestPoll>, outcome: PollOutcome, vault_count: usize
 
 impl Polling {
     /// This blocks its thread.
-    fn poll_once(&self, vaults: BTreeSet<String>, earlier: Option<&Catalog>) -> PollOutcome {
+    fn poll_once(
+        &self,
+        vaults: BTreeSet<String>,
+        earlier: Option<&Catalog>,
+        quota: &mut QuotaLedger,
+    ) -> PollOutcome {
         let poll = Poll {
             vaults,
             earlier,
-            quota_policy: QuotaPolicy::LeaveHalf,
+            quota: Some(quota),
         };
         match self.open_store() {
             Ok(store) => poll.run(&*store),

@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use kube::Client;
 use op_contract::environment;
-use op_onepassword::catalog::{Catalog, Poll, QuotaPolicy};
+use op_onepassword::catalog::{Catalog, Poll};
 use op_onepassword::store::Access;
 use op_restarter::usage::Inventory;
 use serde_json::json;
@@ -130,7 +130,7 @@ fn poll_once(vaults: BTreeSet<String>) -> Result<Catalog> {
     let poll = Poll {
         vaults,
         earlier: None,
-        quota_policy: QuotaPolicy::Ignore,
+        quota: None,
     };
     poll.run(&*access.open()?).catalog
 }

@@ -1,6 +1,7 @@
 //! `op-injector verify`: runs real pods through the installed webhook, and reports whether each pod
 //! got its secret.
 
+mod cost;
 mod diagnosis;
 mod interruption;
 mod output;
@@ -142,7 +143,7 @@ async fn verify(client: &Client, namespace: &str, args: &Args) -> Result<Verific
         Preflight::Failed(diagnostic) => verification.report.fault(Step::Webhook, *diagnostic),
         Preflight::Passed(setup) => {
             let mut runner = Runner::new(client, namespace, args.timeout, Interruption::listen()?);
-            verification.max_requests = announce_cost(&setup);
+            verification.max_requests = cost::announce(&setup);
             verification.report.ok(Step::Webhook, setup.summary());
             run_trials(&mut runner, &setup, &args.reference, &mut verification).await;
             if let Some(pod) = &runner.undeleted {
@@ -155,21 +156,6 @@ async fn verify(client: &Client, namespace: &str, args: &Args) -> Result<Verific
     Ok(verification)
 }
 
-/// Returns the most requests that the trials can take from a service account's quota.
-fn announce_cost(setup: &NamespaceSetup) -> usize {
-    if setup.credentials.is_connect() {
-        print_to_stderr(
-            "This goes through Connect, and costs no requests of a service account's quota.",
-        );
-        return 0;
-    }
-    let requests = TRIALS.into_iter().map(Trial::max_requests).sum();
-    print_to_stderr(format_args!(
-        "This costs at most {requests} requests of the service account's quota."
-    ));
-    requests
-}
-
 /// The pods run one at a time. So a small resource quota is enough, and a run that cannot succeed
 /// stops before it has cost many requests.
 async fn run_trials(
@@ -179,6 +165,7 @@ async fn run_trials(
     verification: &mut Verification,
 ) {
     let mut stop_reason = None;
+    let mut remaining_before = None;
     for (index, trial) in TRIALS.into_iter().enumerate() {
         if let Some(reason) = stop_reason.or_else(|| setup.reason_to_skip(trial)) {
             let assessment = ReportEntry::statement(RowStatus::Skipped, reason);
@@ -194,9 +181,18 @@ async fn run_trials(
         verification
             .report
             .add(Step::Trial(trial), diagnosis.assessment);
-        verification.was_interrupted = runner.was_interrupted();
+        // The first trial costs nothing, and shows that a pod in the image of `op` can run.
+        if trial == Trial::Version && verification.op_version.is_some() {
+            remaining_before = cost::remaining_requests(runner, setup).await;
+        }
         stop_reason = diagnosis.stop_reason.or(runner.stop_reason());
     }
+    if let Some(before) = remaining_before {
+        // If more are left than before, the limit has started over, and the cost is not known.
+        let after = cost::remaining_requests(runner, setup).await;
+        verification.used_requests = after.and_then(|after| before.checked_sub(after));
+    }
+    verification.was_interrupted = runner.was_interrupted();
 }
 
 fn clean_up_failure(namespace: &str, pod: &UndeletedPod) -> Diagnostic {

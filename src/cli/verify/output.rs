@@ -48,7 +48,9 @@ pub struct Verification {
     namespace: String,
     pub op_version: Option<String>,
     /// The most requests that the run can take from a service account's quota.
-    pub max_requests: usize,
+    pub max_requests: u64,
+    /// The requests that the token has made during the run, if they could be counted.
+    pub used_requests: Option<u64>,
     pub was_interrupted: bool,
 }
 
@@ -59,6 +61,7 @@ impl Verification {
             namespace: namespace.into(),
             op_version: None,
             max_requests: 0,
+            used_requests: None,
             was_interrupted: false,
         }
     }
@@ -74,6 +77,7 @@ impl Verification {
             "namespace": self.namespace,
             "opVersion": self.op_version,
             "mostRequests": self.max_requests,
+            "usedRequests": self.used_requests,
             "checks": checks,
         })
     }
@@ -101,7 +105,18 @@ impl Verification {
             }
             previous = current;
         }
+        lines.extend(self.describe_cost());
         lines.concat()
+    }
+
+    fn describe_cost(&self) -> Option<String> {
+        match self.used_requests {
+            Some(used) => Some(format!("The token made {used} requests during this run.\n")),
+            None if self.max_requests > 0 => {
+                Some("The run's requests could not be counted.\n".into())
+            }
+            None => None,
+        }
     }
 }
 

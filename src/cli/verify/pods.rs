@@ -4,6 +4,7 @@
 use k8s_openapi::api::core::v1::Container;
 use op_contract::backend::Backend;
 use op_contract::paths::SECRETS_DIR;
+use op_contract::quota::RATE_LIMIT_ARGUMENTS;
 use op_contract::reference::{Reference, SCHEME};
 use op_core::names::WORK_VOLUME;
 use op_core::plan::OP_USER;
@@ -37,6 +38,15 @@ pub fn for_trial(trial: Trial, setup: &NamespaceSetup, reference: &str) -> Value
             pod["spec"]["initContainers"] = json!([fetch_with_unknown_uid(&setup.fetch)]);
         }
     }
+    pod
+}
+
+/// Mode `run` gives `op` the token and the folders that it needs.
+pub fn rate_limit_pod(setup: &NamespaceSetup) -> Value {
+    let command = [&["/usr/local/bin/op"], &RATE_LIMIT_ARGUMENTS[..]].concat();
+    let app = app_in_op_image(setup, &command);
+    let mut pod = setup.base.injected_pod(Mode::Run, &app);
+    pod["spec"]["imagePullSecrets"] = json!(setup.pull_secrets);
     pod
 }
 

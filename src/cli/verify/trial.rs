@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use op_contract::quota::READ_BY_NAMES;
 use op_core::settings::Mode;
 
 /// No image is likely to have this uid in its `/etc/passwd`.
@@ -61,12 +62,10 @@ impl Trial {
         }
     }
 
-    /// Reading one reference takes three requests: one finds the vault, one finds the item, and
-    /// one reads the item.
-    pub fn max_requests(self) -> usize {
+    pub fn max_requests(self) -> u64 {
         match self {
             Self::Version => 0,
-            Self::Secret(..) | Self::Volume | Self::Item | Self::Refresh => 3,
+            Self::Secret(..) | Self::Volume | Self::Item | Self::Refresh => READ_BY_NAMES,
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::server::{self, Answer};
 use crate::vault::Vault;
 use crate::{Result, machine, variable};
 
-/// The cost of reading one reference. Each name that is not an id costs a look-up.
+/// The cost of reading one reference. Users have measured 2 by ids, where the documentation says 1.
 pub fn cost_of_one(reference: &str) -> usize {
     let is_id = |part: &str| {
         part.len() == 26
@@ -26,12 +26,8 @@ pub fn cost_of_one(reference: &str) -> usize {
                 .bytes()
                 .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
     };
-    1 + reference
-        .split('/')
-        .skip(2)
-        .take(2)
-        .filter(|part| !is_id(part))
-        .count()
+    let is_by_ids = reference.split('/').skip(2).take(2).all(is_id);
+    if is_by_ids { 2 } else { 3 }
 }
 
 /// Users report this cost for up to 24 references. More references are assumed to cost in

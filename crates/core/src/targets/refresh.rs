@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use op_contract::credentials::Credentials;
 use op_contract::diagnostic::{Diagnostic, Quoted};
+use op_contract::quota;
 use op_contract::refresh::{FOLDER, MIN_INTERVAL_WITH_SERVICE_ACCOUNT};
 
 use super::configure::ConfiguredContainer;
@@ -15,11 +16,6 @@ use crate::observe::{Observation, SecretsMount};
 use crate::settings::options::FileOptions;
 use crate::settings::{Key, Setting};
 use crate::{codes, names};
-
-/// What `op` is reported to take from a service account's quota for one `read` or `item get` by
-/// name, and for one `inject` or `run`.
-const REQUESTS_PER_READ: usize = 3;
-const REQUESTS_PER_TEMPLATE: usize = 2;
 
 pub fn is_refreshed(
     container: &ConfiguredContainer<'_>,
@@ -149,5 +145,5 @@ fn requests_per_round(files: &FileOptions<'_>, volumes: &[MountedVolume<'_>]) ->
         .count();
     let reads = files.references.len() + files.items.len();
     let templates = files.templates.len() + refreshed_volumes;
-    (REQUESTS_PER_READ * reads + REQUESTS_PER_TEMPLATE * templates) as u64
+    quota::READ_BY_NAMES * reads as u64 + quota::BATCH * templates as u64
 }

@@ -6,6 +6,7 @@ use std::io;
 
 use anyhow::Result;
 use op_contract::item_path::ItemName;
+use op_contract::quota::REFERENCES_IN_A_BATCH;
 use op_onepassword::error::{Failure, ReadError};
 use op_onepassword::op::home::{self, Home};
 use op_onepassword::resolver::{OpenResolver, Resolver, ResolverSetup};
@@ -16,8 +17,6 @@ use super::groups::{CredentialGroup, FileRequest, Origin};
 use super::last_failure::{FailedRequest, Suspect};
 use super::notes::note;
 
-/// Users report that `op run` with up to this many references costs no more than with one.
-const MAX_REFERENCES_IN_A_CHEAP_CALL: usize = 24;
 /// If an error fits more variables than this, the message names only the first of them.
 const MAX_BLAMED_VARIABLES: usize = 8;
 
@@ -151,7 +150,7 @@ fn requests_of<'a>(
         .keys()
         .partition(|reference| failed.is_some_and(|failed| failed.includes(reference)));
     let mut requests = Vec::new();
-    for batch in suspects.chunks(MAX_REFERENCES_IN_A_CHEAP_CALL) {
+    for batch in suspects.chunks(REFERENCES_IN_A_BATCH) {
         requests.push(Request::Values(batch.into()));
     }
     if !others.is_empty() {

@@ -4,5 +4,5 @@
 mod poll;
 mod versions;
 
-pub use poll::{Poll, PollOutcome, QuotaPolicy};
+pub use poll::{Poll, PollOutcome};
 pub use versions::{Catalog, CatalogItem, Verdict, WhyUnknown};

@@ -4,12 +4,12 @@
 //! that the token sees. So whatever a pod writes in its receipt, it cannot make a poll cost more.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 
 use super::versions::Catalog;
-use crate::store::{ItemStore, Quota, Retries};
+use crate::store::{ItemStore, QuotaLedger, Retries};
 
 /// What one poll is to read.
 pub struct Poll<'a> {
@@ -17,15 +17,9 @@ pub struct Poll<'a> {
     pub vaults: BTreeSet<String>,
     /// The catalog from the last poll of the same store, if there was such a poll.
     pub earlier: Option<&'a Catalog>,
-    pub quota_policy: QuotaPolicy,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum QuotaPolicy {
-    /// The poll fails rather than use the half of a service account's quota that is kept for pods.
-    LeaveHalf,
-    /// A person has asked for this one poll, so the quota is not checked.
-    Ignore,
+    /// With a ledger, the poll fails rather than use the half of a service account's quota that is
+    /// kept for pods. A poll that a person has asked for has none.
+    pub quota: Option<&'a mut QuotaLedger>,
 }
 
 /// A poll has a cost even if it fails.
@@ -44,9 +38,17 @@ struct Cost {
 }
 
 impl Poll<'_> {
-    pub fn run(&self, store: &dyn ItemStore) -> PollOutcome {
+    pub fn run(mut self, store: &dyn ItemStore) -> PollOutcome {
+        let properties = store.properties();
+        let mut quota = self.quota.take().filter(|_| properties.has_quota);
+        if let Some(quota) = &mut quota {
+            quota.update(store.rate_limits(properties.list_timeout), Instant::now());
+        }
         let mut cost = Cost::default();
-        let catalog = self.read_catalog(store, &mut cost);
+        let catalog = self.read_catalog(store, quota.as_deref(), &mut cost);
+        if let Some(quota) = quota {
+            quota.spend(cost.requests, Instant::now());
+        }
         PollOutcome {
             catalog,
             requests: cost.requests,
@@ -54,15 +56,16 @@ impl Poll<'_> {
         }
     }
 
-    fn read_catalog(&self, store: &dyn ItemStore, cost: &mut Cost) -> Result<Catalog> {
+    fn read_catalog(
+        &self,
+        store: &dyn ItemStore,
+        quota: Option<&QuotaLedger>,
+        cost: &mut Cost,
+    ) -> Result<Catalog> {
         let properties = store.properties();
-        let quota = match self.quota_policy {
-            QuotaPolicy::LeaveHalf => store.quota(properties.list_timeout),
-            QuotaPolicy::Ignore => None,
-        };
         let retries = Retries::new(properties.list_timeout);
 
-        cost.check_quota(quota.as_ref(), properties.cost_of_vaults)?;
+        cost.check_quota(quota, properties.cost_of_vaults)?;
         let vaults = retries.run(|timeout| {
             cost.requests += properties.cost_of_vaults;
             store.vaults(timeout)
@@ -71,7 +74,7 @@ impl Poll<'_> {
 
         let vault_ids = self.ids_of_vaults_in_use(&catalog);
         let cost_of_lists = properties.cost_of_item_versions * vault_ids.len() as u64;
-        cost.check_quota(quota.as_ref(), properties.cost_of_vaults + cost_of_lists)?;
+        cost.check_quota(quota, properties.cost_of_vaults + cost_of_lists)?;
         for vault_id in vault_ids {
             let items = retries.run(|timeout| {
                 cost.requests += properties.cost_of_item_versions;
@@ -103,11 +106,11 @@ impl Poll<'_> {
 
 impl Cost {
     /// `planned` is the cost of the whole poll, as far as that is known yet.
-    fn check_quota(&mut self, quota: Option<&Quota>, planned: u64) -> Result<()> {
+    fn check_quota(&mut self, quota: Option<&QuotaLedger>, planned: u64) -> Result<()> {
         let Some(quota) = quota else {
             return Ok(());
         };
         self.min_interval = quota.min_interval(planned);
-        quota.allows(planned)
+        quota.leaves_half(planned, Instant::now())
     }
 }

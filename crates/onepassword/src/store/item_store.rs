@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use op_contract::quota::RateLimit;
 use op_contract::records::{File, Item, ListedItem, Summary};
 
 use super::error::{NameKind, StoreError};
-use super::quota::Quota;
 
 /// 1Password, as one token sees it.
 ///
@@ -48,8 +48,9 @@ pub trait ItemStore: Send + Sync {
         timeout: Duration,
     ) -> Result<Vec<u8>, StoreError>;
 
-    /// What is left of the token's rate limits, or `None` if reads have no limit. Asking is free.
-    fn quota(&self, timeout: Duration) -> Option<Quota>;
+    /// What is left of the token's rate limits. Asking is free. Only a store that
+    /// [has a quota](StoreProperties::has_quota) has any.
+    fn rate_limits(&self, timeout: Duration) -> Result<Vec<RateLimit>, StoreError>;
 
     fn properties(&self) -> StoreProperties;
 }
@@ -85,6 +86,8 @@ impl ItemFilter<'_> {
 /// How one kind of store differs from another, for a caller that plans its calls.
 #[derive(Clone, Copy)]
 pub struct StoreProperties {
+    /// True if each request counts against a limit.
+    pub has_quota: bool,
     /// The requests that one call of [`ItemStore::vaults`] makes.
     pub cost_of_vaults: u64,
     /// The requests that one call of [`ItemStore::item_versions`] makes.

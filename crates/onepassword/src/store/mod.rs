@@ -13,5 +13,5 @@ pub use connect::ConnectStore;
 pub use error::{NameKind, StoreError};
 pub use item_store::{ItemFilter, ItemStore, StoreProperties};
 pub use op::OpStore;
-pub use quota::Quota;
+pub use quota::QuotaLedger;
 pub use retries::Retries;

@@ -9,13 +9,13 @@ use op_contract::diagnostic::Diagnostic;
 use op_contract::failure_codes::OP_FAILED;
 use op_contract::op_error::OpErrorKind;
 use op_contract::paths::WORK_DIR;
+use op_contract::quota::{self, RATE_LIMIT_ARGUMENTS, RateLimit};
 use op_contract::records::{File, Item, ListedItem, Summary, is_id};
 use op_contract::reference::SCHEME;
 use serde::de::DeserializeOwned;
 
 use super::error::{NameKind, StoreError};
 use super::item_store::{ItemFilter, ItemStore, StoreProperties, check_item};
-use super::quota::Quota;
 use crate::error::{PrivateValue, ReadError};
 use crate::op::{OpCli, home, orphans};
 use crate::op_env::OpEnv;
@@ -156,15 +156,17 @@ impl ItemStore for OpStore {
         Ok(content)
     }
 
-    fn quota(&self, timeout: Duration) -> Option<Quota> {
-        let json = self.json(&["service-account", "ratelimit"], timeout);
-        Some(Quota::read(json.ok().as_deref()))
+    fn rate_limits(&self, timeout: Duration) -> Result<Vec<RateLimit>, StoreError> {
+        self.call(timeout, |op| op.printing_command(&RATE_LIMIT_ARGUMENTS))
+            .and_then(|json| RateLimit::all_in(&json).ok_or_else(not_a_list))
+            .map_err(|error| self.redact(&error))
     }
 
     fn properties(&self) -> StoreProperties {
         StoreProperties {
-            cost_of_vaults: 1,
-            cost_of_item_versions: 2,
+            has_quota: true,
+            cost_of_vaults: quota::LIST_VAULTS,
+            cost_of_item_versions: quota::LIST_ITEMS,
             list_timeout: Duration::from_mins(1),
             may_lag: false,
         }
@@ -181,12 +183,12 @@ fn checked(id: &str) -> Result<&str, StoreError> {
 
 fn decode_list<T: DeserializeOwned>(json: &[u8]) -> Result<Vec<T>, ReadError> {
     // Go writes an empty list as null. The decoder's own error may quote a value.
-    match serde_json::from_slice::<Option<Vec<T>>>(json) {
-        Ok(list) => Ok(list.unwrap_or_default()),
-        Err(_) => Err(
-            Diagnostic::new(OP_FAILED, "op printed something other than a list")
-                .with_remedy("try another version")
-                .into(),
-        ),
-    }
+    let list: Option<Vec<T>> = serde_json::from_slice(json).map_err(|_| not_a_list())?;
+    Ok(list.unwrap_or_default())
+}
+
+fn not_a_list() -> ReadError {
+    Diagnostic::new(OP_FAILED, "op printed something other than a list")
+        .with_remedy("try another version")
+        .into()
 }

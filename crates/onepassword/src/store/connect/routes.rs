@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::path::Path;
 use std::time::Duration;
 
+use op_contract::quota::RateLimit;
 use op_contract::records::{
     BoundedList, File, Item, ListedItem, MAX_LIST_ENTRIES, Summary, TOO_MANY_ENTRIES, is_id,
 };
@@ -16,7 +17,6 @@ use super::transport::{Transport, classify_body_error};
 use crate::op_env::OpEnv;
 use crate::store::error::{NameKind, StoreError};
 use crate::store::item_store::{ItemFilter, ItemStore, StoreProperties, check_item};
-use crate::store::quota::Quota;
 
 const MIB: u64 = 1 << 20;
 const MAX_ITEMS_IN_A_VAULT: usize = 50_000;
@@ -202,12 +202,13 @@ impl ItemStore for ConnectStore {
             })
     }
 
-    fn quota(&self, _: Duration) -> Option<Quota> {
-        None
+    fn rate_limits(&self, _: Duration) -> Result<Vec<RateLimit>, StoreError> {
+        Ok(Vec::new())
     }
 
     fn properties(&self) -> StoreProperties {
         StoreProperties {
+            has_quota: false,
             cost_of_vaults: 1,
             cost_of_item_versions: 1,
             list_timeout: Duration::from_secs(15),
