@@ -1,5 +1,6 @@
 //! The command line. Each subcommand has a module of its own, and the other modules are shared.
 
+mod access_flags;
 mod api_errors;
 mod check;
 mod codes;

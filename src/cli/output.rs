@@ -20,3 +20,24 @@ pub fn print(text: &str) -> anyhow::Result<()> {
 pub fn print_to_stderr(line: impl Display) {
     writeln!(std::io::stderr(), "{line}").ok();
 }
+
+/// Lays lines of cells out as a table for a terminal.
+pub fn align_columns<const COLUMNS: usize>(lines: &[[String; COLUMNS]]) -> String {
+    let mut widths = [0; COLUMNS];
+    for line in lines {
+        for (width, cell) in widths.iter_mut().zip(line) {
+            *width = cell.len().max(*width);
+        }
+    }
+
+    let mut text = String::new();
+    for line in lines {
+        let padded: Vec<String> = line
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}"))
+            .collect();
+        text.extend([padded.join("  ").trim_end(), "\n"]);
+    }
+    text
+}

@@ -29,4 +29,5 @@ pub mod spec;
 pub mod spelling;
 pub mod template;
 pub mod value;
+pub mod wildcard;
 mod yaml_scalar;

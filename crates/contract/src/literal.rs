@@ -3,6 +3,8 @@
 //! They hold text that someone other than the pod's author wrote, such as a commit message. Whoever
 //! writes that text must not be able to read a secret by putting a reference in it.
 
+use crate::wildcard;
+
 /// The names of the literal variables, unless a setting gives other patterns.
 pub const DEFAULT_PATTERNS: &[&str] = &["ARGO_TEMPLATE", "CI_COMMIT_*", "CI_MERGE_REQUEST_*"];
 
@@ -19,58 +21,5 @@ pub fn has_syntax(text: &[u8]) -> bool {
 pub fn is_among(patterns: &[impl AsRef<str>], name: &str) -> bool {
     patterns
         .iter()
-        .any(|pattern| matches(pattern.as_ref(), name))
-}
-
-/// `*` stands for any text. A pod's author chooses both the pattern and the name, so this must take
-/// linear time, which a general glob matcher does not promise.
-fn matches(pattern: &str, name: &str) -> bool {
-    let Some((prefix, after_first_star)) = pattern.split_once('*') else {
-        return pattern == name;
-    };
-    let (middle, suffix) = after_first_star
-        .rsplit_once('*')
-        .unwrap_or(("", after_first_star));
-    let Some(mut rest) = name
-        .strip_prefix(prefix)
-        .and_then(|rest| rest.strip_suffix(suffix))
-    else {
-        return false;
-    };
-    // The earliest match of each word leaves the most room for the others, so no other is tried.
-    for word in middle.split('*') {
-        let Some((_, after)) = rest.split_once(word) else {
-            return false;
-        };
-        rest = after;
-    }
-    true
-}
-
-#[cfg(test)]
-mod tests {
-    use super::matches;
-
-    #[test]
-    fn a_star_stands_for_any_text() {
-        for (pattern, name) in [
-            ("A", "A"),
-            ("*", "A"),
-            ("A*", "A"),
-            ("*B", "AB"),
-            ("A*B*C*D", "AxBCyD"),
-            ("**", ""),
-        ] {
-            assert!(matches(pattern, name), "{pattern} {name}");
-        }
-        for (pattern, name) in [
-            ("A", "AB"),
-            ("A*A", "A"),
-            ("*B", "BA"),
-            ("A*B*C*D", "ACBD"),
-            ("a*", "A"),
-        ] {
-            assert!(!matches(pattern, name), "{pattern} {name}");
-        }
-    }
+        .any(|pattern| wildcard::matches(pattern.as_ref(), name))
 }

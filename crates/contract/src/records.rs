@@ -19,6 +19,14 @@ pub fn is_id(text: &str) -> bool {
     (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }
 
+/// Whether `text` has the form of the ids that 1Password makes.
+pub fn looks_like_id(text: &str) -> bool {
+    text.len() == 26
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+}
+
 /// The id and name of a vault, or the id and title of an item.
 #[derive(Clone, Deserialize)]
 pub struct Summary {

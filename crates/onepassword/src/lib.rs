@@ -21,7 +21,7 @@ pub mod whole_item;
 #[cfg(feature = "stores")]
 pub mod catalog;
 #[cfg(feature = "stores")]
-mod matching;
+pub mod matching;
 #[cfg(feature = "stores")]
 pub mod references;
 #[cfg(feature = "stores")]

@@ -1,11 +1,11 @@
 //! Finds the vault, item, section or field that one name in a reference means. If two match equally
 //! well, that is an error, because a guess could deliver the wrong secret.
 
+use op_contract::records::looks_like_id;
 use op_contract::spelling::closest_with_limit;
 
 use crate::store::{NameKind, StoreError};
 
-const ID_LENGTH: usize = 26;
 const MAX_IDS_SHOWN: usize = 4;
 
 /// A vault, item, section or field that a name could mean.
@@ -87,14 +87,6 @@ fn common_length<'a>(
     one.zip(other)
         .take_while(|(one, other)| one.eq_ignore_ascii_case(other))
         .count()
-}
-
-/// Whether `text` has the form of the ids that 1Password makes.
-pub fn looks_like_id(text: &str) -> bool {
-    text.len() == ID_LENGTH
-        && text
-            .bytes()
-            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
 }
 
 /// Whether the error for a missing name suggests a close name. Finding one takes far more time than

@@ -1,13 +1,11 @@
 //! The task that polls 1Password for the catalog of item versions.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
 use op_onepassword::catalog::{Catalog, Poll, PollOutcome};
-use op_onepassword::store::{Access, ItemStore, QuotaLedger};
+use op_onepassword::store::{Access, QuotaLedger};
 use tokio::sync::watch::Sender;
 use tokio::time::Instant;
 
@@ -21,9 +19,6 @@ const WATCH_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 #[derive(Clone)]
 pub struct Polling {
     pub access: Access,
-    /// The name of the token's variable, and a file that holds the token. The file is read for each
-    /// poll, because the token's Secret may be rotated.
-    pub token_file: Option<(&'static str, PathBuf)>,
     /// The time between polls. A service account's quota may make it longer.
     pub interval: Duration,
 }
@@ -123,7 +118,7 @@ impl Polling {
             earlier,
             quota: Some(quota),
         };
-        match self.open_store() {
+        match self.access.open() {
             Ok(store) => poll.run(&*store),
             Err(error) => PollOutcome {
                 catalog: Err(error),
@@ -131,15 +126,5 @@ impl Polling {
                 min_interval: Duration::ZERO,
             },
         }
-    }
-
-    fn open_store(&self) -> Result<Box<dyn ItemStore>> {
-        let mut access = self.access.clone();
-        if let Some((variable, path)) = &self.token_file {
-            let token = std::fs::read(path)
-                .with_context(|| format!("cannot read the token in {}", path.display()))?;
-            access.variables.insert((*variable).into(), token);
-        }
-        access.open()
     }
 }

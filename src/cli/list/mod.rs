@@ -126,6 +126,7 @@ fn poll_once(vaults: BTreeSet<String>) -> Result<Catalog> {
     let access = Access {
         variables: environment::variables(std::env::vars_os()),
         ca_dir: std::env::var_os("SSL_CERT_DIR").map(Into::into),
+        token_file: None,
     };
     let poll = Poll {
         vaults,

@@ -1,8 +1,7 @@
 //! Prints the rows of `list` as a table for a terminal.
 
-use std::fmt::Write;
-
 use super::rows::Row;
+use crate::cli::output::align_columns;
 
 const COLUMNS: usize = 8;
 
@@ -12,23 +11,7 @@ pub fn of(rows: &[Row], only_outdated: bool) -> String {
     for row in rows {
         lines.push(cells(row, only_outdated));
     }
-    let mut widths = [0; COLUMNS];
-    for line in &lines {
-        for (width, cell) in widths.iter_mut().zip(line) {
-            *width = cell.len().max(*width);
-        }
-    }
-
-    let mut text = String::new();
-    // The last cell is not padded, so that no line ends in spaces.
-    for [padded_cells @ .., last_cell] in &lines {
-        for (cell, width) in padded_cells.iter().zip(widths) {
-            write!(text, "{cell:width$}  ").expect("a String accepts every write");
-        }
-        text.push_str(last_cell);
-        text.push('\n');
-    }
-    text
+    align_columns(&lines)
 }
 
 fn header(only_outdated: bool) -> [String; COLUMNS] {

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use op_contract::item_path::ItemName;
 use op_contract::receipt::ItemVersion;
-use op_contract::records::{Field, File, Item, Summary};
+use op_contract::records::{Field, File, Item, Summary, looks_like_id};
 
 use super::memo::Memo;
-use crate::matching::{Candidate, Suggest, looks_like_id, may_be_typo_of, pick};
+use crate::matching::{Candidate, Suggest, may_be_typo_of, pick};
 use crate::store::{ItemFilter, ItemStore, NameKind, Retries, StoreError};
 
 const PARALLEL_READS: usize = 4;

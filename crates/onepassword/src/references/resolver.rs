@@ -3,20 +3,17 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use op_contract::diagnostic::Diagnostic;
-use op_contract::failure_codes::{UNUSABLE_REFERENCE, VALUE_TOO_LARGE};
 use op_contract::item_path::ItemName;
 use op_contract::receipt::ItemVersion;
-use op_contract::reference::{self, Reference, ReferenceError};
-use op_contract::template::{self, TemplateError, TemplatePart};
+use op_contract::reference::Reference;
 
 use super::items::{ItemReader, ReadPlan};
 use super::member::{self, Content};
-use super::ssh;
-use crate::error::{ReadError, StoreFailure};
+use super::values::{self, parse_reference, to_read_error};
+use crate::error::ReadError;
 use crate::matching::Suggest;
 use crate::op_env::OpEnv;
-use crate::resolver::{MAX_VARIABLE_BYTES, Resolver, ResolverSetup};
+use crate::resolver::{Resolver, ResolverSetup};
 use crate::store::{ConnectStore, Retries, StoreError};
 use crate::whole_item::WholeItem;
 
@@ -35,13 +32,7 @@ pub fn open_connect_resolver(setup: ResolverSetup<'_>) -> Box<dyn Resolver + '_>
 
 impl Resolver for ConnectResolver<'_> {
     fn resolve(&self, references: &[&[u8]]) -> Result<Vec<Vec<u8>>, ReadError> {
-        let mut values = Vec::new();
-        for reference in references {
-            let reference = String::from_utf8_lossy(reference);
-            let value = self.value_of(&reference).and_then(check_fits_a_variable);
-            values.push(value.map_err(|error| to_read_error(error, &reference))?);
-        }
-        Ok(values)
+        values::resolve(self, references)
     }
 
     fn read(&self, reference: &[u8]) -> Result<Vec<u8>, ReadError> {
@@ -51,23 +42,7 @@ impl Resolver for ConnectResolver<'_> {
     }
 
     fn render(&self, template: &[u8], variables: &OpEnv) -> Result<Vec<u8>, ReadError> {
-        let template = String::from_utf8_lossy(template);
-        // The whole template is parsed first, so that a broken template costs no request.
-        let parts: Vec<TemplatePart<'_>> = template::pieces(&template)
-            .collect::<Result<_, _>>()
-            .map_err(diagnose_template)?;
-        let mut rendered = Vec::new();
-        for part in parts {
-            match part {
-                TemplatePart::Text(text) => rendered.extend(text.bytes()),
-                TemplatePart::Quoted(quoted) => rendered.extend(template::unquote(quoted).bytes()),
-                TemplatePart::Reference(written) => {
-                    let reference = variables.fill_reference(written);
-                    rendered.extend(self.read(reference.as_bytes())?);
-                }
-            }
-        }
-        Ok(rendered)
+        values::render(self, template, variables)
     }
 
     fn item(&self, name: &ItemName, with_attachments: bool) -> Result<WholeItem, ReadError> {
@@ -150,68 +125,5 @@ fn read_value(reader: &ItemReader, reference: &Reference<'_>) -> Result<Vec<u8>,
         Content::Text(text) => text.into_bytes(),
         Content::Attachment(file) => reader.attachment(&found, file)?.to_vec(),
     };
-    if reference.query_value(&["ssh-format"]).is_none() {
-        return Ok(value);
-    }
-    ssh::to_openssh(&value).ok_or_else(|| {
-        StoreError::unusable(
-            UNUSABLE_REFERENCE,
-            "the value is no Ed25519 or RSA private key",
-            "name the item's field \"private key\"",
-        )
-    })
-}
-
-/// Refuses the references that `op` refuses, so that a pod works the same under either resolver.
-fn parse_reference(text: &str) -> Result<Reference<'_>, StoreError> {
-    // `flaw` lets variables pass, but by now every variable should have been filled in.
-    let flaw = if text.contains('$') {
-        Some(ReferenceError::Malformed)
-    } else {
-        reference::flaw(text)
-    };
-    match (Reference::split(text), flaw) {
-        (Some(reference), None) => Ok(reference),
-        (_, flaw) => {
-            let flaw = flaw.unwrap_or(ReferenceError::Malformed);
-            let cause = format!("it has {}", flaw.what());
-            Err(StoreError::unusable(
-                UNUSABLE_REFERENCE,
-                cause,
-                flaw.remedy(),
-            ))
-        }
-    }
-}
-
-fn check_fits_a_variable(value: Vec<u8>) -> Result<Vec<u8>, StoreError> {
-    if value.contains(&0) || value.len() >= MAX_VARIABLE_BYTES {
-        return Err(StoreError::unusable(
-            VALUE_TOO_LARGE,
-            "the value is binary, or too long for a variable or for {{ }}",
-            "deliver it as a whole file, as file.<name> does",
-        ));
-    }
-    Ok(value)
-}
-
-/// `reference` is what was being read. It is kept only if it is to blame.
-fn to_read_error(error: StoreError, reference: &str) -> ReadError {
-    ReadError::Store(Box::new(StoreFailure {
-        diagnostic: error.diagnostic(),
-        reference: error.is_about_a_reference().then(|| reference.into()),
-        suggestion: match error {
-            StoreError::Missing { suggestion, .. } => suggestion,
-            _ => None,
-        },
-    }))
-}
-
-fn diagnose_template(error: TemplateError) -> Diagnostic {
-    let cause = match error {
-        TemplateError::OtherBraces => "its template has a {{ }} that is no reference",
-        TemplateError::Unclosed => "its template has a {{ that is not closed",
-    };
-    Diagnostic::new(UNUSABLE_REFERENCE, cause)
-        .with_remedy(r#"to keep other text, write it as {{ "{{ x }}" }}"#)
+    values::apply_format(value, reference)
 }

@@ -23,12 +23,29 @@ pub struct Access {
     pub variables: Variables,
     /// A folder with the CA of a private Connect server.
     pub ca_dir: Option<PathBuf>,
+    /// The name of the token's variable, and a file that holds the token. The file is read anew
+    /// each time, because the token's Secret may be rotated.
+    pub token_file: Option<(&'static str, PathBuf)>,
 }
 
 impl Access {
     /// Makes no request.
     pub fn open(&self) -> Result<Box<dyn ItemStore>> {
-        let connection = OpEnv::for_connection(&self.variables);
+        self.open_with(self.read_connection()?)
+    }
+
+    /// The credentials and the proxy settings, as they are now.
+    pub fn read_connection(&self) -> Result<OpEnv> {
+        let mut variables = self.variables.clone();
+        if let Some((variable, path)) = &self.token_file {
+            let token = std::fs::read(path)
+                .with_context(|| format!("cannot read the token in {}", path.display()))?;
+            variables.insert((*variable).into(), token);
+        }
+        Ok(OpEnv::for_connection(&variables))
+    }
+
+    pub fn open_with(&self, connection: OpEnv) -> Result<Box<dyn ItemStore>> {
         match connection.credentials() {
             Credentials::Connect { .. } => {
                 let ca_dir = self.ca_dir.as_deref();

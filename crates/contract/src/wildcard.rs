@@ -1,0 +1,54 @@
+//! Patterns that match a whole name, and whose only wildcard is `*`.
+
+/// `*` stands for any text. A pod's author may choose both the pattern and the name, so this must take
+/// linear time, which a general glob matcher does not promise.
+pub fn matches(pattern: &str, name: &str) -> bool {
+    let Some((prefix, after_first_star)) = pattern.split_once('*') else {
+        return pattern == name;
+    };
+    let (middle, suffix) = after_first_star
+        .rsplit_once('*')
+        .unwrap_or(("", after_first_star));
+    let Some(mut rest) = name
+        .strip_prefix(prefix)
+        .and_then(|rest| rest.strip_suffix(suffix))
+    else {
+        return false;
+    };
+    // The earliest match of each word leaves the most room for the others, so no other is tried.
+    for word in middle.split('*') {
+        let Some((_, after)) = rest.split_once(word) else {
+            return false;
+        };
+        rest = after;
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::matches;
+
+    #[test]
+    fn a_star_stands_for_any_text() {
+        for (pattern, name) in [
+            ("A", "A"),
+            ("*", "A"),
+            ("A*", "A"),
+            ("*B", "AB"),
+            ("A*B*C*D", "AxBCyD"),
+            ("**", ""),
+        ] {
+            assert!(matches(pattern, name), "{pattern} {name}");
+        }
+        for (pattern, name) in [
+            ("A", "AB"),
+            ("A*A", "A"),
+            ("*B", "BA"),
+            ("A*B*C*D", "ACBD"),
+            ("a*", "A"),
+        ] {
+            assert!(!matches(pattern, name), "{pattern} {name}");
+        }
+    }
+}
