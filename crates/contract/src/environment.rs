@@ -29,6 +29,7 @@ use crate::literal;
 use crate::reference::SCHEME;
 use crate::saved::SavedValues;
 use crate::value::{self, Piece};
+use crate::wildcard;
 
 /// The values of environment variables, by name. Neither has to be UTF-8.
 pub type Variables = BTreeMap<Vec<u8>, Vec<u8>>;
@@ -372,7 +373,7 @@ fn is_literal(name: &[u8], patterns: &[String]) -> bool {
     let Ok(name) = str::from_utf8(name) else {
         return false;
     };
-    literal::is_among(patterns, capture_target(name).unwrap_or(name))
+    wildcard::matches_any(patterns, capture_target(name).unwrap_or(name))
 }
 
 #[cfg(test)]

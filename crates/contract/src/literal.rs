@@ -3,8 +3,6 @@
 //! They hold text that someone other than the pod's author wrote, such as a commit message. Whoever
 //! writes that text must not be able to read a secret by putting a reference in it.
 
-use crate::wildcard;
-
 /// The names of the literal variables, unless a setting gives other patterns.
 pub const DEFAULT_PATTERNS: &[&str] = &["ARGO_TEMPLATE", "CI_COMMIT_*", "CI_MERGE_REQUEST_*"];
 
@@ -15,11 +13,4 @@ pub const DEFAULT_PATTERNS: &[&str] = &["ARGO_TEMPLATE", "CI_COMMIT_*", "CI_MERG
 /// item, as in `op://$(CI_COMMIT_BRANCH)/db/password`.
 pub fn has_syntax(text: &[u8]) -> bool {
     text.iter().any(|byte| b"{}:/".contains(byte))
-}
-
-/// Whether any of the patterns matches the whole of `name`.
-pub fn is_among(patterns: &[impl AsRef<str>], name: &str) -> bool {
-    patterns
-        .iter()
-        .any(|pattern| wildcard::matches(pattern.as_ref(), name))
 }

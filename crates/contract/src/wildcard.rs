@@ -1,5 +1,12 @@
 //! Patterns that match a whole name, and whose only wildcard is `*`.
 
+/// Whether any of the patterns matches the whole of `name`.
+pub fn matches_any(patterns: &[impl AsRef<str>], name: &str) -> bool {
+    patterns
+        .iter()
+        .any(|pattern| matches(pattern.as_ref(), name))
+}
+
 /// `*` stands for any text. A pod's author may choose both the pattern and the name, so this must take
 /// linear time, which a general glob matcher does not promise.
 pub fn matches(pattern: &str, name: &str) -> bool {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use op_contract::diagnostic::{Diagnostic, Location, Quoted};
 use op_contract::layout::RESERVED_PREFIX;
 use op_contract::reference::SCHEME;
+use op_contract::wildcard;
 use op_contract::{expansion, literal};
 
 use super::syntax::{self, holds_reference};
@@ -22,7 +23,8 @@ pub fn first_unresolved<'a>(observed: &ObservedContainer<'a>) -> Option<&'a str>
         return None;
     }
     let entry = observed.container.env.iter().find(|entry| {
-        holds_reference(entry.value()) && !literal::is_among(literal::DEFAULT_PATTERNS, &entry.name)
+        holds_reference(entry.value())
+            && !wildcard::matches_any(literal::DEFAULT_PATTERNS, &entry.name)
     })?;
     Some(&entry.name)
 }

@@ -10,6 +10,7 @@ use op_contract::expansion::{self, Token};
 use op_contract::item_path::{ItemName, ItemPath};
 use op_contract::layout::RESERVED_PREFIX;
 use op_contract::value::{self, Piece};
+use op_contract::wildcard;
 use op_contract::{literal, template};
 use op_core::observe::{Observation, ObservedContainer};
 use op_core::pod::{Container, ValueFrom};
@@ -71,7 +72,7 @@ impl<'a> DeclaredItems<'a> {
         match mode {
             // `op run` resolves only a value that is one reference.
             Mode::Run => self.add_reference(text),
-            Mode::Isolated if !literal::is_among(literal::DEFAULT_PATTERNS, name) => {
+            Mode::Isolated if !wildcard::matches_any(literal::DEFAULT_PATTERNS, name) => {
                 let pieces = value::whole(text.as_bytes()).unwrap_or_default();
                 for reference in pieces.iter().filter_map(Piece::reference) {
                     self.add_reference(&String::from_utf8_lossy(reference));

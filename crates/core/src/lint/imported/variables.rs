@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use op_contract::diagnostic::{Diagnostic, Quoted};
+use op_contract::wildcard;
 use op_contract::{literal, reference, value};
 
 use super::{CheckedContainer, Contents, Finding, key_location};
@@ -118,7 +119,8 @@ fn check_in_container_left_out(
     source: &VariableSource,
     content: &[u8],
 ) -> Option<Finding> {
-    if !looks_meant_as_reference(content) || literal::is_among(literal::DEFAULT_PATTERNS, name) {
+    if !looks_meant_as_reference(content) || wildcard::matches_any(literal::DEFAULT_PATTERNS, name)
+    {
         return None;
     }
     let problem = TextProblem::new(

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use op_contract::backend::Backend;
 use op_contract::literal;
+use op_contract::wildcard;
 
 use crate::settings::mode::Mode;
 use crate::settings::setting::Setting;
@@ -30,7 +31,7 @@ impl Options<'_> {
     /// Whether the variable's value is never searched for references.
     pub fn is_literal(&self, variable: &str) -> bool {
         let patterns = self.literal.as_deref().unwrap_or(literal::DEFAULT_PATTERNS);
-        literal::is_among(patterns, variable)
+        wildcard::matches_any(patterns, variable)
     }
 }
 
