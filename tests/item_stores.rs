@@ -64,7 +64,7 @@ fn both_stores(server: &Connect, token: &str) -> [Box<dyn ItemStore>; 2] {
 
 fn password(store: &dyn ItemStore, title: &str, timeout: Duration) -> Result<String, StoreError> {
     let item = store.item(&id_of("shop"), &id_of(title), timeout)?;
-    Ok(item.fields[0].value.clone().unwrap())
+    Ok(item.fields[0].text().into())
 }
 
 /// A server that holds each request for the item `slow` until the test releases it.
@@ -126,7 +126,7 @@ fn both_stores_give_the_same_answers() {
         }
 
         let item = store.item(&shop, &id_of("db"), AMPLE).unwrap();
-        assert_eq!(item.fields[0].value.as_deref(), Some("first"));
+        assert_eq!(item.fields[0].text(), "first");
         let content = store.attachment(&shop, &item.id, &item.files[0], AMPLE);
         assert_eq!(content.unwrap(), [0x00, 0xff, 0x0a]);
 

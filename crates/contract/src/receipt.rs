@@ -16,6 +16,8 @@
 
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use crate::item_path::ItemName;
 use crate::records::is_id;
 
@@ -49,7 +51,8 @@ pub struct ReceiptEntry {
 }
 
 /// Which item was read, and in which version. The item has changed if any of these fields differs.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ItemVersion {
     pub vault_id: String,
     pub item_id: String,

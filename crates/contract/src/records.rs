@@ -1,10 +1,12 @@
 //! Vaults and items, as Connect sends them and as `op` prints them.
 //!
 //! Every JSON member except an id may be absent or null. Members that are not listed here are
-//! dropped while decoding, so an item's old passwords are never kept.
+//! dropped while decoding, so an item's old passwords are never kept. A field's value has a type that
+//! cannot be printed or encoded, and that is wiped when it is dropped.
 
 use std::fmt;
 
+use secrecy::{ExposeSecret, SecretString};
 use serde::de::{DeserializeSeed, Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
@@ -37,6 +39,9 @@ pub struct Summary {
     pub state: State,
     /// Only an item has this.
     pub version: Option<u64>,
+    /// Only a vault has this. It rises when one of the vault's items is made or edited.
+    #[serde(alias = "contentVersion")]
+    pub content_version: Option<u64>,
 }
 
 /// An item in the list of a vault. It has no fields, but shows whether the item has changed.
@@ -56,6 +61,7 @@ pub struct ListedItem {
 #[derive(Clone, Deserialize)]
 pub struct Item {
     pub id: String,
+    pub title: Option<String>,
     pub vault: Option<VaultId>,
     pub version: Option<u64>,
     #[serde(default, deserialize_with = "bounded_list")]
@@ -119,16 +125,20 @@ pub struct Field {
     pub kind: Option<String>,
     pub purpose: Option<String>,
     /// This is `None` if the field is empty.
-    pub value: Option<String>,
+    pub value: Option<SecretString>,
     /// The current code, if the field is a one-time password.
-    pub totp: Option<String>,
+    pub totp: Option<SecretString>,
     pub section: Option<Section>,
 }
 
 impl Field {
     /// The value, which is empty if the field has none.
     pub fn text(&self) -> &str {
-        self.value.as_deref().unwrap_or_default()
+        self.value.as_ref().map_or("", ExposeSecret::expose_secret)
+    }
+
+    pub fn one_time_code(&self) -> Option<&str> {
+        self.totp.as_ref().map(ExposeSecret::expose_secret)
     }
 
     /// Whether `name` is the field's id or label, in any case.

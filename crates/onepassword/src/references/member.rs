@@ -137,7 +137,7 @@ fn field_attribute(
     reference: &Reference<'_>,
 ) -> Result<String, StoreError> {
     if reference.asks_for_one_time_code() {
-        let code = field.totp.clone();
+        let code = field.one_time_code().map(String::from);
         return code.ok_or_else(|| bad_query("the field is no one-time password"));
     }
     match reference.attribute().as_deref() {

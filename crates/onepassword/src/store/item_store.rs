@@ -55,6 +55,12 @@ pub trait ItemStore: Send + Sync {
     fn properties(&self) -> StoreProperties;
 }
 
+pub(super) const MAX_ATTACHMENT_BYTES: u64 = 8 << 20;
+pub(super) const ATTACHMENT_TOO_LARGE: StoreError = StoreError::TooLarge {
+    what: "the attachment, at over 8 MiB,",
+    remedy: "set resolver to op",
+};
+
 /// Checks the reply to [`ItemStore::item`].
 pub(super) fn check_item(item: Item, vault_id: &str, item_id: &str) -> Result<Item, StoreError> {
     if !item.has_ids(vault_id, item_id) {

@@ -15,7 +15,9 @@ use op_contract::reference::SCHEME;
 use serde::de::DeserializeOwned;
 
 use super::error::{NameKind, StoreError};
-use super::item_store::{ItemFilter, ItemStore, StoreProperties, check_item};
+use super::item_store::{
+    ATTACHMENT_TOO_LARGE, ItemFilter, ItemStore, MAX_ATTACHMENT_BYTES, StoreProperties, check_item,
+};
 use crate::error::{PrivateValue, ReadError};
 use crate::op::{OpCli, home, orphans};
 use crate::op_env::OpEnv;
@@ -144,6 +146,9 @@ impl ItemStore for OpStore {
         file: &File,
         timeout: Duration,
     ) -> Result<Vec<u8>, StoreError> {
+        if file.size.is_some_and(|size| size > MAX_ATTACHMENT_BYTES) {
+            return Err(ATTACHMENT_TOO_LARGE);
+        }
         let ids = [checked(vault_id)?, checked(item_id)?, checked(&file.id)?];
         let reference = format!("{SCHEME}{}", ids.join("/"));
         let content = self

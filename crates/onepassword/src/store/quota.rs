@@ -72,6 +72,12 @@ impl QuotaLedger {
         }
     }
 
+    /// What is left of the limit that has the least left.
+    pub fn remaining(&self, now: Instant) -> u64 {
+        let of_each = self.limits.values().map(|limit| limit.remaining_at(now));
+        of_each.min().unwrap_or_default()
+    }
+
     /// Fails if `cost` more requests would leave less than half of any limit.
     pub fn leaves_half(&self, cost: u64, now: Instant) -> Result<()> {
         for (owner, allowance) in &self.limits {

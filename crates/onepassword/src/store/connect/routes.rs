@@ -16,7 +16,9 @@ use url::form_urlencoded::byte_serialize;
 use super::transport::{Transport, classify_body_error};
 use crate::op_env::OpEnv;
 use crate::store::error::{NameKind, StoreError};
-use crate::store::item_store::{ItemFilter, ItemStore, StoreProperties, check_item};
+use crate::store::item_store::{
+    ATTACHMENT_TOO_LARGE, ItemFilter, ItemStore, MAX_ATTACHMENT_BYTES, StoreProperties, check_item,
+};
 
 const MIB: u64 = 1 << 20;
 const MAX_ITEMS_IN_A_VAULT: usize = 50_000;
@@ -47,11 +49,6 @@ const ITEM: ReplyLimit = ReplyLimit {
     bytes: MIB,
     what: "the item, at over 1 MiB or 2,000 fields,",
     remedy: "move long text to an attachment",
-};
-const ATTACHMENT: ReplyLimit = ReplyLimit {
-    bytes: 8 * MIB,
-    what: "the attachment, at over 8 MiB,",
-    remedy: "set resolver to op",
 };
 
 impl ReplyLimit {
@@ -115,14 +112,14 @@ impl ConnectStore {
         let response = self.transport.get(path, timeout)?;
         // A buffer that grew would leave its earlier copies in memory, and pages that are never
         // written cost nothing.
-        let capacity = usize::try_from(ATTACHMENT.bytes + 1).unwrap_or_default();
+        let capacity = usize::try_from(MAX_ATTACHMENT_BYTES + 1).unwrap_or_default();
         let mut content = Vec::with_capacity(capacity);
         let length = response
-            .take(ATTACHMENT.bytes + 1)
+            .take(MAX_ATTACHMENT_BYTES + 1)
             .read_to_end(&mut content)
             .map_err(|error| classify_body_error(&error, timeout))? as u64;
-        if length > ATTACHMENT.bytes {
-            return Err(ATTACHMENT.error());
+        if length > MAX_ATTACHMENT_BYTES {
+            return Err(ATTACHMENT_TOO_LARGE);
         }
         if !file.has_size_of(&content) {
             return Err(StoreError::AttachmentOfWrongSize);
@@ -189,8 +186,8 @@ impl ItemStore for ConnectStore {
         file: &File,
         timeout: Duration,
     ) -> Result<Vec<u8>, StoreError> {
-        if file.size.is_some_and(|size| size > ATTACHMENT.bytes) {
-            return Err(ATTACHMENT.error());
+        if file.size.is_some_and(|size| size > MAX_ATTACHMENT_BYTES) {
+            return Err(ATTACHMENT_TOO_LARGE);
         }
         // Connect gives a `content_path` with each file, but some versions have got it wrong.
         let item = item_path(vault_id, item_id)?;
