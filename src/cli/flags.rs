@@ -36,7 +36,7 @@ pub struct LogFlags {
 
 impl LogFlags {
     pub fn init(&self) {
-        logging::init(self.log_format, self.log_level);
+        logging::init(self.log_format, self.log_level, std::io::stdout);
     }
 }
 

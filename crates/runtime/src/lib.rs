@@ -9,6 +9,7 @@
 pub mod admin;
 pub mod api_error;
 pub mod budget;
+pub mod config_map;
 pub mod logging;
 pub mod metrics;
 pub mod server;

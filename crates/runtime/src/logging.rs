@@ -1,10 +1,10 @@
-//! Sets up logs: a server's on standard output, and a command's on standard error.
+//! Sets up the logs of a server, or of a command.
 
 use std::io;
 
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
-use tracing_subscriber::fmt;
+use tracing_subscriber::fmt::{self, MakeWriter};
 use tracing_subscriber::prelude::*;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -13,13 +13,17 @@ pub enum LogFormat {
     Text,
 }
 
-/// Logs a server's events on standard output.
+/// Logs a server's events to the stream that `writer` gives, such as `std::io::stdout`.
 ///
 /// A JSON line has the event's fields at its top level, where users' queries expect them. If the
 /// event happens inside a span, the span's fields are in the object `span`.
-pub fn init(format: LogFormat, level: Level) {
+pub fn init(
+    format: LogFormat,
+    level: Level,
+    writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static,
+) {
     let subscriber = tracing_subscriber::registry().with(our_crates_only(level));
-    let layer = fmt::layer().with_target(false);
+    let layer = fmt::layer().with_target(false).with_writer(writer);
     match format {
         LogFormat::Json => {
             let json = layer.json().flatten_event(true).with_span_list(false);

@@ -24,7 +24,27 @@ pub trait WatchHandler<K> {
 
 /// Never returns. A page of the list is held whole while it is decoded, so `page_size` bounds the
 /// memory that listing takes.
-pub async fn run<K>(api: Api<K>, page_size: u32, mut handler: impl WatchHandler<K>)
+pub async fn run<K>(api: Api<K>, page_size: u32, handler: impl WatchHandler<K>)
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let config = watcher::Config::default().page_size(page_size);
+    run_with(api, config, handler).await;
+}
+
+/// Watches only the object of this name, for which RBAC can grant the right. Never returns.
+pub async fn run_for_name<K>(api: Api<K>, name: String, handler: impl WatchHandler<K>)
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    run_with(api, config_for_name(&name), handler).await;
+}
+
+pub(crate) fn config_for_name(name: &str) -> watcher::Config {
+    watcher::Config::default().fields(&format!("metadata.name={name}"))
+}
+
+async fn run_with<K>(api: Api<K>, config: watcher::Config, mut handler: impl WatchHandler<K>)
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
@@ -33,7 +53,9 @@ where
         // kube could resume a failed watch, but a resumed watch gives no sign that it works again.
         // A new list does, so every attempt starts with one.
         let started = Instant::now();
-        let error = list_and_watch(&api, page_size, &mut handler).await.err();
+        let error = list_and_watch(&api, config.clone(), &mut handler)
+            .await
+            .err();
         let retry_delay = backoff.delay_after(started.elapsed());
         handler.on_failure(error, retry_delay);
         tokio::time::sleep(retry_delay).await;
@@ -42,13 +64,12 @@ where
 
 async fn list_and_watch<K>(
     api: &Api<K>,
-    page_size: u32,
+    config: watcher::Config,
     handler: &mut impl WatchHandler<K>,
 ) -> watcher::Result<()>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let config = watcher::Config::default().page_size(page_size);
     let mut events = pin!(watcher::watcher(api.clone(), config));
     while let Some(event) = events.try_next().await? {
         handler.on_event(event);

@@ -6,6 +6,7 @@
 
 use std::convert::Infallible;
 use std::io;
+use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::sync::{Mutex, MutexGuard};
 use std::task::{Context, Poll};
@@ -25,6 +26,7 @@ use tokio::time::MissedTickBehavior;
 use tower_service::Service;
 
 use super::limits::Limits;
+use super::peers::PeerAddress;
 use super::refusal::{RefusalCounter, RefusalReason};
 use crate::shutdown::ServerPhase;
 
@@ -37,13 +39,13 @@ pub(super) struct ConnectionServer {
 }
 
 impl ConnectionServer {
-    pub async fn serve(&self, mut stream: impl AsyncRead + AsyncWrite + Unpin) {
-        self.serve_requests(&mut stream).await;
+    pub async fn serve(&self, mut stream: impl AsyncRead + AsyncWrite + Unpin, peer: SocketAddr) {
+        self.serve_requests(&mut stream, peer).await;
         let timeout = self.limits.linger_timeout;
         tokio::time::timeout(timeout, linger(stream)).await.ok();
     }
 
-    async fn serve_requests(&self, stream: impl AsyncRead + AsyncWrite + Unpin) {
+    async fn serve_requests(&self, stream: impl AsyncRead + AsyncWrite + Unpin, peer: SocketAddr) {
         let tracker = &ActivityTracker::default();
         let mut connection = pin!(
             http1::Builder::new()
@@ -52,7 +54,7 @@ impl ConnectionServer {
                     TokioIo::new(TrackedStream { stream, tracker }),
                     service_fn(|request| {
                         tracker.enter(Activity::Handling);
-                        self.answer(request, tracker)
+                        self.answer(request, peer, tracker)
                     }),
                 )
         );
@@ -82,9 +84,14 @@ impl ConnectionServer {
 
     async fn answer(
         &self,
-        request: Request<Incoming>,
+        mut request: Request<Incoming>,
+        peer: SocketAddr,
         tracker: &ActivityTracker,
     ) -> Result<Response, Infallible> {
+        if self.limits.tells_peers_apart {
+            let address = PeerAddress(peer.ip().to_canonical());
+            request.extensions_mut().insert(address);
+        }
         let mut response = self.router.clone().call(request).await?;
         tracker.enter(Activity::Idle);
         self.refusals.record_response(&response);

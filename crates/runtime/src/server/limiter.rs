@@ -95,11 +95,10 @@ impl RequestLimiter {
     fn check_size(&self, bytes: usize) -> Result<(), Refusal> {
         let max_bytes = self.limits.max_body_bytes;
         if bytes > max_bytes {
-            return Err(Refusal::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                RefusalReason::TooLarge,
-                format!("the body is larger than {} MiB", max_bytes / MIB),
-            ));
+            return Err(Refusal::too_large(format!(
+                "the body is larger than {} MiB",
+                max_bytes / MIB
+            )));
         }
         Ok(())
     }

@@ -5,11 +5,14 @@ use std::time::Duration;
 const KIB: usize = 1024;
 pub(super) const MIB: usize = 1024 * KIB;
 
-/// Every program runs with the default limits. Tests shorten a time-out, so as not to wait for it.
+/// The defaults are the webhook's. Tests shorten a time-out, so as not to wait for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub max_connections: usize,
     pub max_admin_connections: usize,
+    /// Set this if the clients do not trust each other. At the limit, the address that has the most
+    /// connections then loses its oldest, and each request carries its [`super::PeerAddress`].
+    pub tells_peers_apart: bool,
     /// A request counts once its body has arrived. Until then, `max_connections` applies.
     pub max_requests_in_flight: usize,
 
@@ -41,6 +44,7 @@ impl Default for Limits {
         Self {
             max_connections: 2048,
             max_admin_connections: 1280,
+            tells_peers_apart: false,
             max_requests_in_flight: 1024,
 
             max_header_bytes: 16 * KIB,

@@ -9,10 +9,10 @@ use std::time::Duration;
 use anyhow::Context;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
-use tokio::task::JoinSet;
 
 use super::connection::ConnectionServer;
 use super::limits::Limits;
+use super::peers::OpenConnections;
 use super::refusal::{RefusalCounter, RefusalReason};
 use crate::admin::AdminRouter;
 use crate::shutdown::ServerPhase;
@@ -108,21 +108,18 @@ impl ServedPort {
     pub async fn serve(self, listener: TcpListener) {
         let mut phase = self.connections.phase.clone();
         let port = Arc::new(self);
-        let mut open_connections = JoinSet::new();
+        let mut open_connections = OpenConnections::default();
         loop {
             let accepted = tokio::select! {
                 accepted = listener.accept() => accepted,
-                Some(_) = open_connections.join_next() => continue,
+                Some(()) = open_connections.next_to_end() => continue,
                 () = wait_for_closing(&mut phase) => break,
             };
             match accepted {
                 // Dropping the stream closes the connection.
-                Ok(_) if open_connections.len() >= port.max_connections => {
-                    let refusals = &port.connections.refusals;
-                    refusals.count(RefusalReason::TooManyConnections);
-                }
+                Ok((_, peer)) if !port.make_room(peer, &mut open_connections) => {}
                 Ok((stream, peer)) => {
-                    open_connections.spawn(port.clone().serve_connection(stream, peer));
+                    open_connections.spawn(peer.ip(), port.clone().serve_connection(stream, peer));
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
@@ -131,17 +128,27 @@ impl ServedPort {
             }
         }
         drop(listener);
-        while open_connections.join_next().await.is_some() {}
+        while open_connections.next_to_end().await.is_some() {}
+    }
+
+    /// Returns whether a new connection from `peer` may be served.
+    fn make_room(&self, peer: SocketAddr, open: &mut OpenConnections) -> bool {
+        if open.count() < self.max_connections {
+            return true;
+        }
+        let server = &self.connections;
+        server.refusals.count(RefusalReason::TooManyConnections);
+        server.limits.tells_peers_apart && open.evict_for(peer.ip())
     }
 
     async fn serve_connection(self: Arc<Self>, stream: TcpStream, peer: SocketAddr) {
         let server = &self.connections;
         stream.set_nodelay(true).ok();
         let Some(tls) = &self.tls else {
-            return server.serve(stream).await;
+            return server.serve(stream, peer).await;
         };
         match tokio::time::timeout(server.limits.handshake_timeout, tls.accept(stream)).await {
-            Ok(Ok(stream)) => server.serve(stream).await,
+            Ok(Ok(stream)) => server.serve(stream, peer).await,
             Ok(Err(error)) => {
                 tracing::debug!(%error, %peer, "TLS handshake failed");
                 server.refusals.count(RefusalReason::Handshake);

@@ -8,6 +8,7 @@ mod https;
 mod limiter;
 mod limits;
 pub mod listener;
+mod peers;
 mod refusal;
 #[cfg(test)]
 mod tests;
@@ -16,4 +17,5 @@ pub use https::HttpsServer;
 pub use limiter::RequestLimiter;
 pub use limits::Limits;
 pub use listener::spawn_admin;
+pub use peers::PeerAddress;
 pub use refusal::{Refusal, RefusalCounter};

@@ -18,6 +18,8 @@ pub(super) enum RefusalReason {
     Busy,
     TooManyConnections,
     Handshake,
+    Unauthenticated,
+    Unavailable,
 }
 
 impl RefusalReason {
@@ -31,6 +33,8 @@ impl RefusalReason {
             Self::Busy => "busy",
             Self::TooManyConnections => "too_many_connections",
             Self::Handshake => "handshake",
+            Self::Unauthenticated => "unauthenticated",
+            Self::Unavailable => "unavailable",
         }
     }
 }
@@ -66,6 +70,36 @@ impl Refusal {
             RefusalReason::ContentType,
             format!("the content type must be {expected}"),
         )
+    }
+
+    pub fn too_large(message: impl Into<String>) -> Self {
+        Self::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            RefusalReason::TooLarge,
+            message,
+        )
+    }
+
+    pub fn unauthenticated(message: impl Into<String>) -> Self {
+        Self::new(
+            StatusCode::UNAUTHORIZED,
+            RefusalReason::Unauthenticated,
+            message,
+        )
+    }
+
+    /// Something that the server depends on does not work now.
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            RefusalReason::Unavailable,
+            message,
+        )
+    }
+
+    /// The value of `reason` in logs and metrics.
+    pub fn reason(&self) -> &'static str {
+        self.reason.label()
     }
 
     pub fn busy() -> Self {

@@ -266,8 +266,7 @@ pub fn watch_for_changes<K>(api: &Api<K>, name: &str) -> BoxStream<'static, ()>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
-    watcher(api.clone(), config)
+    watcher(api.clone(), crate::watch::config_for_name(name))
         .default_backoff()
         .map(|_event| ())
         .boxed()

@@ -45,6 +45,18 @@ pub fn client_config(bundle: Vec<CertificateDer<'static>>) -> anyhow::Result<Cli
         .with_no_client_auth())
 }
 
+/// Trusts the CAs in this PEM text, and no others.
+pub fn client_config_for_only(bundle: &str) -> anyhow::Result<ClientConfig> {
+    let mut roots = RootCertStore::empty();
+    for certificate in CertificateDer::pem_slice_iter(bundle.as_bytes()) {
+        roots.add(certificate?)?;
+    }
+    Ok(ClientConfig::builder_with_provider(crypto_provider())
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
+}
+
 /// Verifies chains as webpki does, and also accepts a server certificate that is itself in the
 /// bundle.
 ///

@@ -21,6 +21,7 @@ fn the_default_limits_are_the_documented_ones() {
     let documented = Limits {
         max_connections: 2048,
         max_admin_connections: 1280,
+        tells_peers_apart: false,
         max_requests_in_flight: 1024,
         max_header_bytes: 16 << 10,
         max_body_bytes: 8 << 20,
