@@ -1,4 +1,4 @@
-//! The codes with which the programs inside a pod report a failure. Both back ends use the same
+//! The codes with which the programs inside a pod report a failure. All back ends use the same
 //! code for the same cause.
 
 crate::define_codes! {
@@ -14,6 +14,12 @@ crate::define_codes! {
     VALUE_TOO_LARGE = "value-too-large";
     NO_TOKEN = "no-token";
     TOKEN_REFUSED = "token-refused";
+    /// No rule of the gateway allows the pod to read the reference.
+    NOT_ALLOWED = "not-allowed";
+    /// The gateway does not accept the pod's Kubernetes token.
+    IDENTITY_REFUSED = "identity-refused";
+    /// The gateway has no room for the request now.
+    GATEWAY_BUSY = "gateway-busy";
     RATE_LIMITED = "rate-limited";
     UNREACHABLE = "unreachable";
     /// 1Password did not answer within the time limit.

@@ -46,6 +46,15 @@ impl<'a> Reference<'a> {
         self.segments().skip(2)
     }
 
+    /// All that follows the item, with any section and query.
+    pub fn after_item(&self) -> String {
+        let field = self.field().collect::<Vec<_>>().join("/");
+        match self.query {
+            Some(query) => format!("{field}?{query}"),
+            None => field,
+        }
+    }
+
     /// The value of the first query parameter whose key is one of `keys`.
     pub fn query_value(&self, keys: &[&str]) -> Option<&'a str> {
         self.parameters()

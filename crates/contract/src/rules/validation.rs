@@ -1,0 +1,155 @@
+//! Refuses a list of rules that is malformed, or that would let one namespace into another's vault.
+//!
+//! The chart makes the same checks, so that such a list fails `helm upgrade`. A test compares both.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{NAMESPACE_PLACEHOLDER, Rule};
+use crate::diagnostic::Quoted;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RulesError {
+    #[error("the rules are not JSON: {0}")]
+    NotJson(serde_json::Error),
+    #[error("the rules must be a list")]
+    NotAList,
+    /// `rule` is the rule's name in quotes, or its position if it has no name.
+    #[error("rule {rule}: {flaw}")]
+    BadRule { rule: String, flaw: String },
+}
+
+pub(super) fn read_list(list: &Value) -> Result<Vec<Rule>, RulesError> {
+    let entries = match list {
+        Value::Null => return Ok(Vec::new()),
+        Value::Array(entries) => entries,
+        _ => return Err(RulesError::NotAList),
+    };
+    let mut rules = Vec::new();
+    let mut names = BTreeSet::new();
+    for (index, entry) in entries.iter().enumerate() {
+        let rule = read_rule(entry, &mut names).map_err(|flaw| RulesError::BadRule {
+            rule: match entry["name"].as_str() {
+                Some(name) => Quoted(name).to_string(),
+                None => (index + 1).to_string(),
+            },
+            flaw,
+        })?;
+        rules.push(rule);
+    }
+    Ok(rules)
+}
+
+fn read_rule(entry: &Value, earlier_names: &mut BTreeSet<String>) -> Result<Rule, String> {
+    if !entry.is_object() {
+        return Err("it must be a map with name, namespaces and vaults".into());
+    }
+    for field in ["namespaces", "serviceAccounts", "vaults", "items"] {
+        if entry.get(field).is_some_and(|list| !is_list_of_text(list)) {
+            return Err(format!(
+                "{field} must be a list of at least one name or pattern"
+            ));
+        }
+    }
+    let rule = Rule::deserialize(entry).map_err(|error| error.to_string())?;
+    if rule.name.trim().is_empty() || !earlier_names.insert(rule.name.clone()) {
+        return Err("it needs a name that no other rule has".into());
+    }
+    check_kubernetes_patterns("namespaces", &rule.namespaces, "-")?;
+    check_kubernetes_patterns("serviceAccounts", &rule.service_accounts, "-.")?;
+    for pattern in rule.vaults.iter().chain(&rule.items) {
+        check_placeholders(pattern)?;
+    }
+    if rule.namespaces.iter().any(|pattern| pattern.contains('*')) {
+        check_for_chosen_names(&rule)?;
+    }
+    Ok(rule)
+}
+
+fn is_list_of_text(value: &Value) -> bool {
+    value
+        .as_array()
+        .is_some_and(|list| !list.is_empty() && list.iter().all(is_text))
+}
+
+fn is_text(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| !text.trim().is_empty())
+}
+
+/// A pattern with any other character could never match, and was probably meant as a regex.
+fn check_kubernetes_patterns(
+    field: &str,
+    patterns: &[String],
+    punctuation: &str,
+) -> Result<(), String> {
+    for pattern in patterns {
+        let is_valid = pattern.chars().all(|c| {
+            c.is_ascii_lowercase() || c.is_ascii_digit() || c == '*' || punctuation.contains(c)
+        });
+        if !is_valid {
+            return Err(format!(
+                "{} in {field} may hold only a-z, 0-9 and {punctuation}, and the wildcard *",
+                Quoted(pattern)
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn check_placeholders(pattern: &str) -> Result<(), String> {
+    if pattern
+        .replace(NAMESPACE_PLACEHOLDER, "")
+        .contains(['{', '}'])
+    {
+        return Err(format!(
+            "{} has braces, but the only placeholder is {NAMESPACE_PLACEHOLDER}",
+            Quoted(pattern)
+        ));
+    }
+    Ok(())
+}
+
+/// Whoever may create a namespace chooses its name, and so what the placeholder stands for.
+fn check_for_chosen_names(rule: &Rule) -> Result<(), String> {
+    const OR_LIST: &str = "or list the namespaces without a wildcard";
+    if rule
+        .vaults
+        .iter()
+        .any(|vault| vault == NAMESPACE_PLACEHOLDER)
+    {
+        return Err(format!(
+            "the vault {NAMESPACE_PLACEHOLDER} would give any vault to a namespace that takes its \
+             name; add a prefix, as in k8s-{NAMESPACE_PLACEHOLDER}, {OR_LIST}"
+        ));
+    }
+    let mut patterns = rule.vaults.iter().chain(&rule.items);
+    if let Some(pattern) = patterns.find(|pattern| reaches_longer_names(pattern)) {
+        return Err(format!(
+            "{} would also match what belongs to a namespace with a longer name; put a dot, an \
+             underscore or a space between {NAMESPACE_PLACEHOLDER} and *, {OR_LIST}",
+            Quoted(pattern)
+        ));
+    }
+    Ok(())
+}
+
+/// For the namespace `shop`, `{namespace}-*` also matches the names of the namespace `shop-prod`.
+/// That happens if only characters of a namespace's name stand between the placeholder and a `*`.
+fn reaches_longer_names(pattern: &str) -> bool {
+    pattern
+        .match_indices(NAMESPACE_PLACEHOLDER)
+        .any(|(start, placeholder)| {
+            let (before, after) = (&pattern[..start], &pattern[start + placeholder.len()..]);
+            before.trim_end_matches(may_be_in_namespace).ends_with('*')
+                || after
+                    .trim_start_matches(may_be_in_namespace)
+                    .starts_with('*')
+        })
+}
+
+/// Capital letters count, because patterns ignore case.
+fn may_be_in_namespace(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '-'
+}
