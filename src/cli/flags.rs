@@ -38,6 +38,37 @@ impl LogFlags {
     pub fn init(&self) {
         logging::init(self.log_format, self.log_level, std::io::stdout);
     }
+
+    pub fn init_on_stderr(&self) {
+        logging::init(self.log_format, self.log_level, std::io::stderr);
+    }
+}
+
+#[derive(clap::Args)]
+pub struct CertificateFlags {
+    /// Serve this certificate chain, reloading it on change, and keep no CA
+    #[arg(
+        long,
+        env = "OP_INJECTOR_TLS_CERT_FILE",
+        requires = "tls_key_file",
+        value_name = "FILE"
+    )]
+    tls_cert_file: Option<PathBuf>,
+    /// Its private key
+    #[arg(
+        long,
+        env = "OP_INJECTOR_TLS_KEY_FILE",
+        requires = "tls_cert_file",
+        value_name = "FILE"
+    )]
+    tls_key_file: Option<PathBuf>,
+}
+
+impl CertificateFlags {
+    /// The files of the chain and of the key.
+    pub fn into_files(self) -> Option<(PathBuf, PathBuf)> {
+        self.tls_cert_file.zip(self.tls_key_file)
+    }
 }
 
 #[derive(clap::Args)]

@@ -8,6 +8,7 @@ mod connection;
 mod controllers;
 mod diff;
 mod flags;
+mod gateway;
 mod inject;
 mod input;
 mod lint;
@@ -61,6 +62,8 @@ enum Command {
     Verify(Box<verify::Args>),
     /// Show which workloads use which items, and which hold an outdated one
     List(list::Args),
+    /// Hold the cluster's one 1Password token, and give each pod what the rules allow
+    Gateway(Box<gateway::Args>),
     /// Roll the workloads that have opted in whenever one of their items changes
     Restarter(restarter::Args),
     /// Run in a pod with `resolver: connect`, as its init container. It takes the flags of
@@ -101,6 +104,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Check(args) => on_runtime(check::run(args)),
         Command::Verify(args) => on_runtime(verify::run(*args)),
         Command::List(args) => on_runtime(list::run(args)),
+        Command::Gateway(args) => on_runtime(gateway::run(*args)),
         Command::Restarter(args) => on_runtime(restarter::run(args)),
         Command::Fetch { arguments } => Ok(fetch::main(&FETCH_FROM_CONNECT, &arguments)),
         Command::Completions { shell } => {

@@ -22,11 +22,11 @@ use op_webhook::registry::Registry;
 use op_webhook::server::WebhookServer;
 use tokio::net::TcpListener;
 
-use super::flags::{LogFlags, PodFlags, RegistryFlags};
+use super::flags::{CertificateFlags, LogFlags, PodFlags, RegistryFlags};
 
 /// Some container runtimes set a soft limit of 1024 open files, which is below our limit on
 /// connections.
-const OPEN_FILES: u64 = 16_384;
+pub const OPEN_FILES: u64 = 16_384;
 
 pub const OPT_IN_VARIABLE: &str = "OP_INJECTOR_NAMESPACE_OPT_IN";
 pub const RESTARTER_VARIABLE: &str = "OP_INJECTOR_RESTARTER_NAMESPACES";
@@ -93,22 +93,8 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Certificates")]
 struct TlsFlags {
-    /// Serve this certificate chain, reloading it on change, and keep no CA
-    #[arg(
-        long,
-        env = "OP_INJECTOR_TLS_CERT_FILE",
-        requires = "tls_key_file",
-        value_name = "FILE"
-    )]
-    tls_cert_file: Option<PathBuf>,
-    /// Its private key
-    #[arg(
-        long,
-        env = "OP_INJECTOR_TLS_KEY_FILE",
-        requires = "tls_cert_file",
-        value_name = "FILE"
-    )]
-    tls_key_file: Option<PathBuf>,
+    #[command(flatten)]
+    certificate: CertificateFlags,
     /// The name of the Service and the webhook configurations. The CA is kept in the Secret NAME-ca
     #[arg(long, env = "OP_INJECTOR_NAME", default_value = "op-injector")]
     name: String,
@@ -233,7 +219,7 @@ fn start_tls(
     tasks: &mut Tasks,
 ) -> Result<Acceptor> {
     let serving = ServingCertificate::new(metrics.certificates.clone());
-    if let (Some(chain), Some(key)) = (flags.tls_cert_file, flags.tls_key_file) {
+    if let Some((chain, key)) = flags.certificate.into_files() {
         let task = files::follow_pair(chain, key, serving.clone())?;
         tasks.spawn("follows the certificate", task);
     } else if let Some(client) = client {

@@ -11,6 +11,8 @@ use crate::error::{Failure, attachment_of_wrong_size, no_such_item, older_versio
 #[derive(Clone, Debug)]
 pub enum StoreError {
     NoConnectToken,
+    /// The file with the token cannot be read, or is empty. The text says which.
+    UnusableToken(String),
     BadConnectHost,
     /// The proxy variable of this name has a value that cannot be used.
     BadProxy(&'static str),
@@ -154,6 +156,9 @@ impl StoreError {
                 "there is no Connect token",
                 "set connect-secret to a Secret that is not empty, or set resolver to op",
             ),
+            Self::UnusableToken(reason) => {
+                diagnose(codes::NO_TOKEN, reason, "check the token's Secret")
+            }
             Self::BadConnectHost => diagnose(
                 codes::BAD_CONNECTION_SETTING,
                 "OP_CONNECT_HOST must be a URL with no login, \

@@ -7,6 +7,7 @@ mod item_store;
 mod op;
 mod quota;
 mod retries;
+mod rotating;
 
 pub use access::Access;
 pub use connect::ConnectStore;
@@ -15,3 +16,4 @@ pub use item_store::{ItemFilter, ItemStore, StoreProperties};
 pub use op::OpStore;
 pub use quota::QuotaLedger;
 pub use retries::Retries;
+pub use rotating::RotatingStore;

@@ -1,0 +1,51 @@
+//! What the gateway shows on its admin port. Any pod may be able to read it, so it names no vault
+//! and no item.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use axum::routing::get;
+use op_contract::diagnostic::Diagnostic;
+use op_runtime::admin::{AdminRouter, Readiness};
+use serde::{Deserialize, Serialize};
+
+use crate::cache::ItemCache;
+use crate::metrics::Metrics;
+use crate::rules::CurrentRules;
+
+/// The body of `/status`, which `op-injector check` reads.
+#[derive(Serialize, Deserialize)]
+pub struct Status {
+    /// How many vaults the token sees. This is `None` until they have been listed.
+    pub vaults: Option<usize>,
+    /// Why the last attempt to list the vaults has failed, if it has.
+    pub error: Option<Diagnostic>,
+}
+
+/// Failures of 1Password do not make a replica unready. An outage there must not fail an upgrade,
+/// and a pod learns more from the gateway's answer than from a refused connection.
+pub fn router(
+    rules: Arc<CurrentRules>,
+    cache: Arc<ItemCache>,
+    metrics: Arc<Metrics>,
+) -> AdminRouter {
+    let mut readiness = Readiness::default();
+    readiness.require("no valid rules yet", move || rules.get().is_some());
+    let status = get(show_status).with_state(cache.clone());
+    let encode_metrics = move || {
+        cache.report_size(&metrics);
+        metrics.encode()
+    };
+    AdminRouter::new(readiness, encode_metrics).route("/status", status)
+}
+
+async fn show_status(State(cache): State<Arc<ItemCache>>) -> impl IntoResponse {
+    let status = Status {
+        vaults: cache.vault_count(),
+        error: cache.error_of_vault_list(),
+    };
+    let json = serde_json::json!(status).to_string();
+    ([(CONTENT_TYPE, "application/json")], json)
+}

@@ -1,0 +1,74 @@
+//! The contents of attachments. Each belongs to one version of its item, so it needs no check.
+
+use std::sync::Arc;
+
+use op_contract::quota::READ_BY_IDS;
+use op_contract::records::File;
+use secrecy::{ExposeSecret, SecretSlice};
+
+use super::budget::Payer;
+use super::items::CurrentItem;
+use super::memory::MemoryUse;
+use super::upstream::{Plan, Resource, Step};
+use super::{ItemCache, ItemIds};
+use crate::error::EntryError;
+use crate::requester::Requester;
+
+pub type Content = SecretSlice<u8>;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct AttachmentKey {
+    item: ItemIds,
+    item_version: Option<u64>,
+    file_id: String,
+}
+
+impl MemoryUse for Content {
+    fn bytes(&self) -> usize {
+        self.expose_secret().len()
+    }
+}
+
+impl ItemCache {
+    /// `file` is one of the files of `current`.
+    pub async fn attachment(
+        &self,
+        requester: &Requester,
+        current: &CurrentItem,
+        file: &File,
+    ) -> Result<Arc<Content>, EntryError> {
+        let key = AttachmentKey {
+            item: current.ids.clone(),
+            item_version: current.item.version,
+            file_id: file.id.clone(),
+        };
+        let resource = Resource::Attachment(current.ids.clone(), file.id.clone());
+        let plan = || self.plan_attachment(requester, &key);
+        let turn = match self.upstream.step(requester, resource, plan).await? {
+            Step::Cached(content) => return Ok(content),
+            Step::Read(turn) => turn,
+        };
+        let (ids, file) = (current.ids.clone(), file.clone());
+        let (content, _) = turn
+            .call(READ_BY_IDS, move |store, timeout| {
+                store.attachment(&ids.vault, &ids.item, &file, timeout)
+            })
+            .await?;
+        let content = Arc::new(Content::from(content));
+        self.attachments.insert(key, content.clone());
+        Ok(content)
+    }
+
+    fn plan_attachment(
+        &self,
+        requester: &Requester,
+        key: &AttachmentKey,
+    ) -> Result<Plan<Arc<Content>>, EntryError> {
+        if let Some(content) = self.attachments.get(key) {
+            return Ok(Plan::UseCached(content));
+        }
+        let budget = &self.upstream.budget;
+        budget.check_share(&requester.namespace, READ_BY_IDS)?;
+        Ok(Plan::Read(Payer::Namespace))
+    }
+}

@@ -1,0 +1,203 @@
+//! Shares out a service account's quota. Connect has no quota, so there everything is affordable.
+//!
+//! - *Checks* are the listings that show whether cached items are current. All replicas together
+//!   spend at most half of any limit on them.
+//! - A namespace pays for what it has to have read, and may take a quarter of what there was.
+//! - A namespace may also look for a name that is missing, a few times and then rarely.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use op_contract::quota::{LIST_VAULTS, RateLimit};
+use op_onepassword::store::{QuotaLedger, StoreError};
+use tokio::time::Instant;
+
+use crate::error::EntryError;
+
+/// After a quiet time, this many requests for checks may be spent at once.
+const BURST_OF_CHECKS: u32 = 10;
+/// A vault that looks unchanged is listed again after this many intervals between checks.
+const CHECKS_IN_THE_LIFE_OF_A_LISTING: u32 = 50;
+const BURST_OF_MISSES: u32 = 3;
+const INTERVAL_OF_MISSES: Duration = Duration::from_mins(30);
+const PERIOD_OF_A_SHARE: Duration = Duration::from_hours(24);
+/// A namespace must leave this many times what it has spent.
+const LEFT_FOR_OTHERS: u64 = 3;
+
+#[derive(Clone, Copy)]
+pub enum Payer {
+    Checks,
+    Namespace,
+    MissesOfNamespace,
+}
+
+pub struct Budget(Option<Mutex<Accounts>>);
+
+struct Accounts {
+    ledger: QuotaLedger,
+    replicas: NonZeroU32,
+    checks: Bucket,
+    /// A namespace gets an entry only by reading what the rules allow it.
+    by_namespace: HashMap<String, Share>,
+}
+
+struct Share {
+    spent: u64,
+    ends_at: Instant,
+    misses: Bucket,
+}
+
+/// A token bucket, kept as the time at which all that was taken from it will have come back.
+#[derive(Clone, Copy)]
+struct Bucket {
+    full_at: Instant,
+}
+
+impl Bucket {
+    fn full() -> Self {
+        Self {
+            full_at: Instant::now(),
+        }
+    }
+
+    fn has_room(self, burst: u32, interval: Duration) -> bool {
+        self.full_at <= Instant::now() + interval * (burst - 1)
+    }
+
+    /// The bucket may go into debt.
+    fn take(&mut self, cost: u64, interval: Duration) {
+        let cost = u32::try_from(cost).unwrap_or(u32::MAX);
+        self.full_at = self.full_at.max(Instant::now()) + interval * cost;
+    }
+}
+
+impl Budget {
+    pub fn unlimited() -> Self {
+        Self(None)
+    }
+
+    pub fn with_quota(replicas: NonZeroU32) -> Self {
+        Self(Some(Mutex::new(Accounts {
+            ledger: QuotaLedger::new(now()),
+            replicas,
+            checks: Bucket::full(),
+            by_namespace: HashMap::new(),
+        })))
+    }
+
+    pub fn has_quota(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn may_check(&self) -> bool {
+        self.accounts()
+            .is_none_or(|accounts| accounts.has_room_for_checks(BURST_OF_CHECKS))
+    }
+
+    /// Whether a listing of this age should be renewed although its vault looks unchanged.
+    pub fn may_list_unchanged(&self, listed_at: Instant) -> bool {
+        self.accounts().is_none_or(|accounts| {
+            let max_age = accounts.interval_of_checks() * CHECKS_IN_THE_LIFE_OF_A_LISTING;
+            // Lists of vaults keep the bucket empty in a busy cluster, so this may overdraw it.
+            listed_at.elapsed() > max_age && accounts.has_room_for_checks(2 * BURST_OF_CHECKS)
+        })
+    }
+
+    pub fn may_look_for_miss(&self, namespace: &str) -> bool {
+        self.accounts().is_none_or(|accounts| {
+            let share = accounts.by_namespace.get(namespace);
+            let misses = share.map_or_else(Bucket::full, |share| share.misses);
+            // However many namespaces have a typo, together they cannot starve the others.
+            misses.has_room(BURST_OF_MISSES, INTERVAL_OF_MISSES)
+                && accounts.ledger.leaves_half(LIST_VAULTS, now()).is_ok()
+        })
+    }
+
+    /// Fails if the namespace may not spend `cost` more requests.
+    pub fn check_share(&self, namespace: &str, cost: u64) -> Result<(), EntryError> {
+        let Some(accounts) = self.accounts() else {
+            return Ok(());
+        };
+        let share = accounts.by_namespace.get(namespace);
+        let spent = share
+            .filter(|share| share.is_open())
+            .map_or(0, |share| share.spent);
+        // A namespace that has spent nothing may always try, and so learn what 1Password says.
+        if spent > 0 && (spent + cost) * LEFT_FOR_OTHERS > accounts.ledger.remaining(now()) {
+            return Err(EntryError::ShareSpent);
+        }
+        Ok(())
+    }
+
+    pub fn charge(&self, payer: Payer, namespace: &str, cost: u64) {
+        let Some(mut accounts) = self.accounts() else {
+            return;
+        };
+        accounts.ledger.spend(cost, now());
+        match payer {
+            Payer::Checks => {
+                let interval = accounts.interval_of_checks();
+                accounts.checks.take(cost, interval);
+            }
+            Payer::Namespace => accounts.share_of(namespace).spent += cost,
+            Payer::MissesOfNamespace => {
+                let misses = &mut accounts.share_of(namespace).misses;
+                misses.take(1, INTERVAL_OF_MISSES);
+            }
+        }
+    }
+
+    pub fn update(&self, reported: Result<Vec<RateLimit>, StoreError>) {
+        if let Some(mut accounts) = self.accounts() {
+            accounts.ledger.update(reported, now());
+            accounts.by_namespace.retain(|_, share| share.is_open());
+        }
+    }
+
+    fn accounts(&self) -> Option<MutexGuard<'_, Accounts>> {
+        let accounts = self.0.as_ref()?;
+        Some(accounts.lock().expect("nothing panics with the lock"))
+    }
+}
+
+impl Accounts {
+    /// The time in which this replica earns one request for checks. It is a quarter longer than the
+    /// half of the quota would allow, which leaves room for bursts and for the hourly upkeep.
+    fn interval_of_checks(&self) -> Duration {
+        self.ledger.min_interval(1) * self.replicas.get() * 5 / 4
+    }
+
+    fn has_room_for_checks(&self, burst: u32) -> bool {
+        self.checks.has_room(burst, self.interval_of_checks())
+    }
+
+    fn share_of(&mut self, namespace: &str) -> &mut Share {
+        let entry = self.by_namespace.entry(namespace.into());
+        let share = entry.or_insert_with(Share::new);
+        if !share.is_open() {
+            *share = Share::new();
+        }
+        share
+    }
+}
+
+impl Share {
+    fn new() -> Self {
+        Self {
+            spent: 0,
+            ends_at: Instant::now() + PERIOD_OF_A_SHARE,
+            misses: Bucket::full(),
+        }
+    }
+
+    fn is_open(&self) -> bool {
+        Instant::now() < self.ends_at
+    }
+}
+
+/// The time on tokio's clock, which a test can control.
+fn now() -> std::time::Instant {
+    Instant::now().into_std()
+}

@@ -1,0 +1,60 @@
+//! The list of vaults, whose content versions show which vaults have changed.
+
+use std::sync::Arc;
+
+use op_contract::quota::LIST_VAULTS;
+use op_contract::records::Summary;
+
+use super::budget::Payer;
+use super::listing::Listing;
+use super::upstream::{Plan, Resource, Step};
+use super::{Freshness, ItemCache, is_fresh};
+use crate::error::EntryError;
+use crate::requester::Requester;
+
+impl ItemCache {
+    pub async fn vaults(
+        &self,
+        requester: &Requester,
+        freshness: Freshness,
+    ) -> Result<Arc<Listing>, EntryError> {
+        let plan = || Ok(self.plan_vaults(requester, freshness));
+        let turn = match self
+            .upstream
+            .step(requester, Resource::Vaults, plan)
+            .await?
+        {
+            Step::Cached(listing) => return Ok(listing),
+            Step::Read(turn) => turn,
+        };
+        let (mut vaults, listed_at) = turn
+            .call(LIST_VAULTS, |store, timeout| store.vaults(timeout))
+            .await?;
+        vaults.iter_mut().for_each(keep_only_content_version);
+        let listing = Arc::new(Listing::new(vaults, listed_at));
+        self.vaults.store(Some(listing.clone()));
+        Ok(listing)
+    }
+
+    fn plan_vaults(&self, requester: &Requester, freshness: Freshness) -> Plan<Arc<Listing>> {
+        let Some(cached) = self.vaults.load_full() else {
+            return Plan::Read(Payer::Checks);
+        };
+        if freshness == Freshness::Any || is_fresh(cached.listed_at, requester) {
+            return Plan::UseCached(cached);
+        }
+        let budget = &self.upstream.budget;
+        if freshness == Freshness::Scheduled || budget.may_check() {
+            return Plan::Read(Payer::Checks);
+        }
+        if freshness == Freshness::AfterMiss && budget.may_look_for_miss(&requester.namespace) {
+            return Plan::Read(Payer::MissesOfNamespace);
+        }
+        Plan::UseCached(cached)
+    }
+}
+
+/// Any other version of a vault would not move when an item does, and so would hide every edit.
+fn keep_only_content_version(vault: &mut Summary) {
+    vault.version = None;
+}

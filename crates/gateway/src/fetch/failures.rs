@@ -1,0 +1,94 @@
+//! What a pod is told about an entry that is not served.
+
+use op_contract::diagnostic::Diagnostic;
+use op_contract::failure_codes as codes;
+use op_contract::gateway::v1::{FailedEntry, MAX_ANSWER_BYTES};
+use op_contract::rules;
+use op_onepassword::store::StoreError;
+
+use crate::error::EntryError;
+use crate::identity::Caller;
+
+pub fn explain(error: EntryError, caller: &Caller) -> FailedEntry {
+    let namespace = &caller.namespace;
+    match error {
+        EntryError::NotAllowed => {
+            let cause = rules::cause_of_refusal(namespace, &caller.service_account);
+            let diagnostic = Diagnostic::new(codes::NOT_ALLOWED, cause);
+            about_the_entry(diagnostic.with_remedy(rules::REMEDY_FOR_REFUSAL))
+        }
+        EntryError::Busy => {
+            let cause = format!("the gateway has no room for more of namespace {namespace} now");
+            passing(Diagnostic::new(codes::GATEWAY_BUSY, cause).with_remedy("try again"))
+        }
+        EntryError::ShareSpent => {
+            let cause = format!("namespace {namespace} has used its share of the day's quota");
+            let diagnostic = Diagnostic::new(codes::RATE_LIMITED, cause);
+            about_the_entry(diagnostic.with_remedy("wait, or put Connect behind the gateway"))
+        }
+        EntryError::AnswerTooLarge => {
+            let cause = format!(
+                "the pod's secrets pass {} MiB in all",
+                MAX_ANSWER_BYTES >> 20
+            );
+            let diagnostic = Diagnostic::new(codes::VALUE_TOO_LARGE, cause);
+            about_the_entry(diagnostic.with_remedy("ask for fewer attachments"))
+        }
+        EntryError::ChangedMeanwhile => {
+            let cause = "an item changed while the gateway was reading it";
+            passing(Diagnostic::new(codes::SERVER_ERROR, cause).with_remedy("try again"))
+        }
+        EntryError::Store(error) => explain_store_error(error),
+        EntryError::Attachment(key, error) => {
+            let mut failed = explain(*error, caller);
+            if failed.is_about_the_entry {
+                let cause = &mut failed.diagnostic.cause;
+                *cause = format!("attachment \"{key}\": {cause}");
+            }
+            failed
+        }
+    }
+}
+
+fn explain_store_error(error: StoreError) -> FailedEntry {
+    let diagnostic = error.diagnostic();
+    let is_passing = error.is_transient()
+        // The vault has just been listed, so a 403 is either a fluke or followed by a new listing.
+        || error.is_forbidden_by_connect()
+        || [codes::UNREACHABLE, codes::NO_ANSWER].contains(&diagnostic.code);
+    if !error.is_about_a_reference() {
+        // The remedy and `op`'s own words are for the gateway's administrator, and are in its log.
+        let cause = format!("the gateway cannot read 1Password: {}", diagnostic.cause);
+        let diagnostic = Diagnostic::new(diagnostic.code, cause);
+        return FailedEntry {
+            is_passing,
+            ..passing(diagnostic.with_remedy("see the gateway's log"))
+        };
+    }
+    FailedEntry {
+        is_passing,
+        suggestion: match error {
+            StoreError::Missing { suggestion, .. } => suggestion,
+            _ => None,
+        },
+        ..about_the_entry(diagnostic)
+    }
+}
+
+fn about_the_entry(diagnostic: Diagnostic) -> FailedEntry {
+    FailedEntry {
+        diagnostic,
+        is_passing: false,
+        is_about_the_entry: true,
+        suggestion: None,
+    }
+}
+
+fn passing(diagnostic: Diagnostic) -> FailedEntry {
+    FailedEntry {
+        diagnostic,
+        is_passing: true,
+        is_about_the_entry: false,
+        suggestion: None,
+    }
+}

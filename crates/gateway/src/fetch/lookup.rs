@@ -1,0 +1,223 @@
+//! Finds the item that a vault's name and an item's name lead to, if the rules allow it. Every value
+//! that the gateway serves comes from an [`AllowedItem`], and only this file makes one.
+//!
+//! The rules are applied twice. First the names are judged as text, so that a name outside the
+//! caller's grants costs no request and gets the same answer whether or not it exists. Then the
+//! names are resolved among only those vaults and items that the rules allow.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use op_contract::rules::{Grants, Subject, TextVerdict, VaultGrants};
+use op_onepassword::matching::Suggest;
+use op_onepassword::store::{NameKind, StoreError};
+use tokio::time::Instant;
+
+use super::visible::{VisibleListing, judge};
+use crate::audit::AuditSource;
+use crate::cache::{CurrentItem, Freshness, ItemCache, ListedItem, Listing, ListingEntry};
+use crate::error::EntryError;
+use crate::requester::Requester;
+
+/// Finding a close name takes far longer than a lookup, and a fetch reports only one failure.
+const FAILURES_WITH_A_SUGGESTION: usize = 8;
+
+pub struct Lookup<'a> {
+    pub cache: &'a ItemCache,
+    pub requester: &'a Requester,
+    pub grants: &'a Grants<'a>,
+    /// How many names of this request were not found so far.
+    pub failures: AtomicUsize,
+}
+
+pub struct AllowedItem {
+    pub current: CurrentItem,
+    pub origin: Arc<Origin>,
+}
+
+/// Where a value comes from, and why the caller may have it.
+pub struct Origin {
+    pub vault_name: String,
+    pub title: String,
+    pub source: AuditSource,
+}
+
+/// An item that the rules allow, as the listings show it.
+struct Resolved {
+    vault: ListingEntry,
+    item: ListingEntry,
+    rule: String,
+    confirmed_at: Instant,
+}
+
+impl Lookup<'_> {
+    pub async fn find(
+        &self,
+        vault: &str,
+        item: &str,
+        with_one_time_codes: bool,
+    ) -> Result<AllowedItem, EntryError> {
+        self.check_text(vault, item).await?;
+        match self
+            .resolve_and_read(vault, item, with_one_time_codes)
+            .await
+        {
+            // The listing was out of date, and the cache has forgotten it.
+            Err(EntryError::ChangedMeanwhile) => {
+                self.resolve_and_read(vault, item, with_one_time_codes)
+                    .await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Whether the error for a missing name should still suggest a close name.
+    pub fn suggest(&self) -> Suggest {
+        if self.failures.load(Relaxed) < FAILURES_WITH_A_SUGGESTION {
+            Suggest::Closest
+        } else {
+            Suggest::Nothing
+        }
+    }
+
+    pub fn count_failure(&self) {
+        self.failures.fetch_add(1, Relaxed);
+    }
+
+    /// Fails unless the caller may learn whether these names exist. Where an id must be compared
+    /// with a name, the cached listings decide.
+    async fn check_text(&self, vault: &str, item: &str) -> Result<(), EntryError> {
+        if is_decided_inside(self.grants.judge_text(vault, Some(item)))? {
+            return Ok(());
+        }
+        let vaults = self.cache.vaults(self.requester, Freshness::Any).await?;
+        let (vault, grants) = self
+            .find_vault(&vaults, vault, Suggest::Nothing)
+            .map_err(hide_missing)?;
+        if is_decided_inside(grants.judge_text(item))? {
+            return Ok(());
+        }
+        let titles = self
+            .cache
+            .titles(self.requester, &vaults, vault, Freshness::Any);
+        let titles = titles.await?;
+        find_item(&titles, &grants, item, Suggest::Nothing).map_err(hide_missing)?;
+        Ok(())
+    }
+
+    async fn resolve_and_read(
+        &self,
+        vault: &str,
+        item: &str,
+        with_one_time_codes: bool,
+    ) -> Result<AllowedItem, EntryError> {
+        let resolved = match self.resolve(vault, item, Freshness::Current).await {
+            Err(EntryError::Store(StoreError::Missing { .. })) => {
+                let outcome = self.resolve(vault, item, Freshness::AfterMiss).await;
+                outcome.inspect_err(|_| self.count_failure())?
+            }
+            outcome => outcome?,
+        };
+        let listed = ListedItem {
+            vault_id: &resolved.vault.id,
+            entry: &resolved.item,
+            confirmed_at: resolved.confirmed_at,
+        };
+        let current = self
+            .cache
+            .item(self.requester, &listed, with_one_time_codes);
+        let current = current.await?;
+        let origin = Origin {
+            vault_name: resolved.vault.name,
+            title: resolved.item.name,
+            source: AuditSource {
+                vault_id: resolved.vault.id,
+                item_id: resolved.item.id,
+                version: current.item.version,
+                rule: resolved.rule,
+                age_seconds: current.confirmed_at.elapsed().as_secs(),
+            },
+        };
+        Ok(AllowedItem {
+            current,
+            origin: Arc::new(origin),
+        })
+    }
+
+    async fn resolve(
+        &self,
+        vault: &str,
+        item: &str,
+        freshness: Freshness,
+    ) -> Result<Resolved, EntryError> {
+        // Only the second miss is reported, so the first needs no suggestion.
+        let suggest = match freshness {
+            Freshness::AfterMiss => self.suggest(),
+            _ => Suggest::Nothing,
+        };
+        let vaults = self.cache.vaults(self.requester, freshness).await?;
+        let (vault, grants) = self.find_vault(&vaults, vault, suggest)?;
+        if grants.judge_text(item) == TextVerdict::Outside {
+            return Err(EntryError::NotAllowed);
+        }
+        let titles = self.cache.titles(self.requester, &vaults, vault, freshness);
+        let titles = titles.await?;
+        let (item, rule) = find_item(&titles, &grants, item, suggest)?;
+        Ok(Resolved {
+            vault: vault.clone(),
+            item: item.clone(),
+            rule: rule.into(),
+            confirmed_at: titles.listed_at.max(vaults.listed_at),
+        })
+    }
+
+    /// Returns the vault, and the grants that cover it.
+    fn find_vault<'l>(
+        &self,
+        vaults: &'l Listing,
+        wanted: &str,
+        suggest: Suggest,
+    ) -> Result<(&'l ListingEntry, VaultGrants<'_>), EntryError> {
+        let visible = VisibleListing {
+            listing: vaults,
+            kind: NameKind::Vault,
+            is_allowed: |vault: Subject<'_>| !self.grants.for_vault(vault).is_empty(),
+        };
+        let vault = visible.find(wanted, suggest)?;
+        let grants = judge(vaults, vault, |vault| self.grants.for_vault(vault));
+        Ok((vault, grants.ok_or(EntryError::NotAllowed)?))
+    }
+}
+
+/// Returns the item, and the name of the rule that allows it.
+fn find_item<'l, 'g>(
+    titles: &'l Listing,
+    grants: &VaultGrants<'g>,
+    wanted: &str,
+    suggest: Suggest,
+) -> Result<(&'l ListingEntry, &'g str), EntryError> {
+    let visible = VisibleListing {
+        listing: titles,
+        kind: NameKind::Item,
+        is_allowed: |item: Subject<'_>| grants.rule_allowing(item).is_some(),
+    };
+    let item = visible.find(wanted, suggest)?;
+    let rule = judge(titles, item, |item| grants.rule_allowing(item)).flatten();
+    Ok((item, rule.ok_or(EntryError::NotAllowed)?))
+}
+
+/// Returns false if only a listing can decide.
+fn is_decided_inside(verdict: TextVerdict) -> Result<bool, EntryError> {
+    match verdict {
+        TextVerdict::Inside => Ok(true),
+        TextVerdict::DependsOnIds => Ok(false),
+        TextVerdict::Outside => Err(EntryError::NotAllowed),
+    }
+}
+
+fn hide_missing(error: EntryError) -> EntryError {
+    match error {
+        EntryError::Store(StoreError::Missing { .. }) => EntryError::NotAllowed,
+        other => other,
+    }
+}

@@ -1,0 +1,114 @@
+//! Answers one request of a pod whose identity is known. This knows nothing of HTTP.
+//!
+//! Each entry of the request has an outcome of its own, so that the pod learns which reference is at
+//! fault, and the audit line shows every one.
+
+mod encoding;
+mod entries;
+mod failures;
+mod lookup;
+mod values;
+mod visible;
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+
+use futures::stream::{self, StreamExt};
+use op_contract::gateway::v1::FetchRequest;
+use op_contract::rules::Rules;
+
+pub use encoding::Answer;
+use encoding::EntryResult;
+use entries::{Entry, ItemEntries};
+use lookup::Lookup;
+use values::Values;
+
+use crate::cache::ItemCache;
+use crate::error::EntryError;
+use crate::identity::Caller;
+use crate::requester::Requester;
+
+const ITEMS_AT_ONCE: usize = 4;
+/// The memory that each entry takes in the answer's head and in the audit line.
+const BYTES_PER_ENTRY: usize = 512;
+
+/// Fails only if there is no memory for even the head of the answer.
+pub async fn answer(
+    cache: &ItemCache,
+    rules: &Rules,
+    caller: &Caller,
+    requester: &Requester,
+    request: &FetchRequest,
+) -> Result<Answer, EntryError> {
+    let entries = entries::read_all(request);
+    let mut memory = requester.answer_memory();
+    memory.add(entries.len() * BYTES_PER_ENTRY)?;
+
+    let lookup = Lookup {
+        cache,
+        requester,
+        grants: &rules.grants(&caller.namespace, &caller.service_account),
+        failures: AtomicUsize::new(0),
+    };
+    let values = Values {
+        lookup: &lookup,
+        memory: Mutex::new(memory),
+    };
+    let (by_item, malformed) = entries::group_by_item(&entries);
+    let mut work = Vec::new();
+    for of_item in &by_item {
+        work.push(serve_item(&values, of_item));
+    }
+    let mut results = stream::iter(work)
+        .buffer_unordered(ITEMS_AT_ONCE)
+        .concat()
+        .await;
+    results.extend(malformed.into_iter().map(EntryResult::of_malformed));
+    results.sort_by_key(|result| result.entry.position);
+    refuse_mixed_versions(&mut results);
+
+    let memory = values.memory.into_inner();
+    let memory = memory.expect("nothing panics with the lock");
+    Ok(encoding::encode(results, caller, memory))
+}
+
+/// The item is dropped at the end, so a request holds few items at a time.
+async fn serve_item<'a>(values: &Values<'_>, of_item: &ItemEntries<'a>) -> Vec<EntryResult<'a>> {
+    let with_codes = of_item.entries.iter().copied().any(Entry::asks_for_code);
+    let found = values
+        .lookup
+        .find(of_item.vault, of_item.item, with_codes)
+        .await;
+    let mut results = Vec::new();
+    for entry in &of_item.entries {
+        let outcome = match &found {
+            Ok(found) => values.serve(found, entry).await,
+            Err(error) => Err(error.clone()),
+        };
+        results.push(EntryResult {
+            entry,
+            origin: found.as_ref().ok().map(|found| found.origin.clone()),
+            outcome,
+        });
+        // A request with thousands of entries must not keep a worker from other requests.
+        tokio::task::coop::consume_budget().await;
+    }
+    results
+}
+
+/// A request may name one item in two ways, and the item may be edited between the two readings.
+/// A pod must not get a certificate of one version with the key of another.
+fn refuse_mixed_versions(results: &mut [EntryResult<'_>]) {
+    let mut first_versions = HashMap::new();
+    for result in results {
+        let Some(origin) = &result.origin else {
+            continue;
+        };
+        let source = &origin.source;
+        let ids = (source.vault_id.clone(), source.item_id.clone());
+        if *first_versions.entry(ids).or_insert(source.version) != source.version {
+            result.outcome = Err(EntryError::ChangedMeanwhile);
+        }
+    }
+}

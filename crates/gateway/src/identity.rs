@@ -1,0 +1,191 @@
+//! Finds out which pod a request comes from, with a `TokenReview`.
+//!
+//! No result is remembered, so a deleted pod is refused as soon as the API server refuses it.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use k8s_openapi::api::authentication::v1::{
+    TokenReview, TokenReviewSpec, TokenReviewStatus, UserInfo,
+};
+use kube::api::PostParams;
+use kube::{Api, Client};
+use op_contract::diagnostic::one_line;
+use op_runtime::api_error;
+use op_runtime::server::Refusal;
+use serde::Serialize;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use crate::per_key::PerKey;
+use crate::requester::MAX_WAIT;
+
+/// Without a limit, kube's client would go on for minutes after a 429.
+const REVIEW_TIMEOUT: Duration = Duration::from_secs(5);
+const REVIEWS_AT_ONCE: usize = 32;
+/// Before its review, only its address tells one client from another.
+const REVIEWS_AT_ONCE_FOR_A_PEER: usize = 4;
+
+/// The pod that a request comes from.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Caller {
+    pub namespace: String,
+    pub service_account: String,
+    pub pod: String,
+    pub pod_uid: String,
+    /// A token that was made before its pod was scheduled names no node.
+    pub node: Option<String>,
+}
+
+pub struct TokenReviewer {
+    api: Api<TokenReview>,
+    audience: String,
+    all_reviews: Semaphore,
+    reviews_by_peer: PerKey<IpAddr, Semaphore>,
+}
+
+impl TokenReviewer {
+    pub fn new(client: Client, audience: String) -> Self {
+        Self {
+            api: Api::all(client),
+            audience,
+            all_reviews: Semaphore::new(REVIEWS_AT_ONCE),
+            reviews_by_peer: PerKey::default(),
+        }
+    }
+
+    pub async fn identify(&self, token: &str, peer: IpAddr) -> Result<Caller, Refusal> {
+        let own_reviews = self
+            .reviews_by_peer
+            .get_or_create(peer, || Semaphore::new(REVIEWS_AT_ONCE_FOR_A_PEER));
+        let turn = async {
+            (
+                own_reviews.acquire().await,
+                self.all_reviews.acquire().await,
+            )
+        };
+        let _permits = timeout(MAX_WAIT, turn).await.map_err(|_| Refusal::busy())?;
+
+        let status = self.review(token).await.map_err(|error| {
+            tracing::warn!(error, "cannot review a token");
+            Refusal::unavailable("the API server cannot review the pod's token now")
+        })?;
+        read_caller(status, &self.audience).map_err(Refusal::unauthenticated)
+    }
+
+    /// An error here is about our own account or the API server, and never about `token`.
+    async fn review(&self, token: &str) -> Result<TokenReviewStatus, String> {
+        let review = TokenReview {
+            spec: TokenReviewSpec {
+                token: Some(token.into()),
+                audiences: Some(vec![self.audience.clone()]),
+            },
+            ..TokenReview::default()
+        };
+        match timeout(
+            REVIEW_TIMEOUT,
+            self.api.create(&PostParams::default(), &review),
+        )
+        .await
+        {
+            Ok(Ok(review)) => Ok(review.status.unwrap_or_default()),
+            Ok(Err(error)) => Err(api_error::describe(&error)),
+            Err(_elapsed) => Err("the API server did not answer".into()),
+        }
+    }
+}
+
+/// The error says why the token is refused.
+fn read_caller(status: TokenReviewStatus, audience: &str) -> Result<Caller, String> {
+    if status.authenticated != Some(true) {
+        let reason = one_line(status.error.as_deref().unwrap_or("it gives no reason"));
+        return Err(format!("the API server refuses the token: {reason}"));
+    }
+    // An authenticator that knows nothing of audiences accepts a token and lists none.
+    if !status.audiences.iter().flatten().any(|own| own == audience) {
+        return Err(format!("the token's audience is not {audience}"));
+    }
+    let user = status.user.unwrap_or_default();
+    let (namespace, service_account) =
+        service_account_of(&user).ok_or("the token is not a service account's")?;
+    let (Some(pod), Some(pod_uid)) = (extra(&user, "pod-name"), extra(&user, "pod-uid")) else {
+        return Err("the token is bound to no pod".into());
+    };
+    Ok(Caller {
+        namespace: namespace.into(),
+        service_account: service_account.into(),
+        pod,
+        pod_uid,
+        node: extra(&user, "node-name"),
+    })
+}
+
+/// The namespace and the name. The namespace becomes part of the rules' patterns, so it is checked
+/// even though the API server has made it.
+fn service_account_of(user: &UserInfo) -> Option<(&str, &str)> {
+    let username = user.username.as_deref()?;
+    let (namespace, name) = username
+        .strip_prefix("system:serviceaccount:")?
+        .split_once(':')?;
+    let is_dns_label = !namespace.is_empty()
+        && namespace
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    is_dns_label.then_some((namespace, name))
+}
+
+fn extra(user: &UserInfo, name: &str) -> Option<String> {
+    let key = format!("authentication.kubernetes.io/{name}");
+    user.extra.as_ref()?.get(&key)?.first().cloned()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::{Caller, read_caller};
+
+    fn read_with(pointer: &str, value: Value) -> Result<Caller, String> {
+        let mut status = json!({
+            "authenticated": true,
+            "audiences": ["gateway"],
+            "user": {
+                "username": "system:serviceaccount:shop:api",
+                "extra": {
+                    "authentication.kubernetes.io/pod-name": ["web-1"],
+                    "authentication.kubernetes.io/pod-uid": ["u"],
+                },
+            },
+        });
+        *status.pointer_mut(pointer).unwrap() = value;
+        read_caller(serde_json::from_value(status).unwrap(), "gateway")
+    }
+
+    #[test]
+    fn only_a_pods_token_for_our_audience_names_a_caller() {
+        let caller = read_with("/authenticated", json!(true)).unwrap();
+        assert_eq!(
+            [caller.namespace, caller.service_account, caller.pod],
+            ["shop", "api", "web-1"]
+        );
+        let username = "/user/username";
+        for (pointer, value, reason) in [
+            ("/authenticated", json!(false), "refuses the token"),
+            ("/authenticated", Value::Null, "refuses the token"),
+            ("/audiences", Value::Null, "audience"),
+            ("/audiences", json!(["kubernetes"]), "audience"),
+            (username, json!("alice"), "not a service account's"),
+            (
+                username,
+                json!("system:serviceaccount:*:a"),
+                "not a service",
+            ),
+            (username, json!("system:serviceaccount::a"), "not a service"),
+            ("/user/extra", json!({}), "bound to no pod"),
+        ] {
+            let error = read_with(pointer, value).unwrap_err();
+            assert!(error.contains(reason), "{pointer}: {error}");
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Keeps one namespace from delaying another. Each namespace has a *lane*, with its own limits on
+//! requests, on calls to 1Password and on memory. A flood fills only its own lane.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use op_contract::gateway::v1::MAX_ANSWER_BYTES;
+use op_runtime::budget::{ByteBudget, Reservation};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::Instant;
+
+use crate::error::EntryError;
+use crate::per_key::PerKey;
+
+/// A request waits no longer than this for all its turns together. A fetch waits longer.
+pub const MAX_WAIT: Duration = Duration::from_secs(20);
+const REQUESTS_IN_A_LANE: usize = 8;
+const CONNECT_CALLS_IN_A_LANE: usize = 4;
+const OP_CALLS_IN_A_LANE: usize = 2;
+/// The memory of all answers that are being made or sent. One lane can hold a third of it.
+const ALL_ANSWER_BYTES: usize = 3 * MAX_ANSWER_BYTES;
+/// This much of each answer is not charged, so that large answers cannot crowd out small ones.
+const UNCHARGED_BYTES: usize = 48 * 1024;
+
+pub struct Lanes {
+    by_namespace: PerKey<String, Lane>,
+    calls_in_a_lane: usize,
+    all_answers: Arc<ByteBudget>,
+}
+
+struct Lane {
+    requests: Semaphore,
+    calls: Semaphore,
+    own_answers: ByteBudget,
+    all_answers: Arc<ByteBudget>,
+}
+
+/// One request, as far as waiting, freshness and quota are concerned.
+pub struct Requester {
+    pub namespace: String,
+    pub arrived: Instant,
+    lane: Arc<Lane>,
+}
+
+/// The memory that one answer has taken. Dropping this gives it back.
+pub struct AnswerMemory {
+    bytes: usize,
+    in_lane: Reservation,
+    in_all: Reservation,
+    /// A lane that nobody held would be made anew, with an empty budget.
+    _lane: Arc<Lane>,
+}
+
+impl Lanes {
+    pub fn new(uses_op: bool) -> Self {
+        Self {
+            by_namespace: PerKey::default(),
+            calls_in_a_lane: if uses_op {
+                OP_CALLS_IN_A_LANE
+            } else {
+                CONNECT_CALLS_IN_A_LANE
+            },
+            all_answers: Arc::new(ByteBudget::new(ALL_ANSWER_BYTES)),
+        }
+    }
+
+    pub fn requester(&self, namespace: &str, arrived: Instant) -> Requester {
+        let lane = self.by_namespace.get_or_create(namespace.into(), || Lane {
+            requests: Semaphore::new(REQUESTS_IN_A_LANE),
+            calls: Semaphore::new(self.calls_in_a_lane),
+            own_answers: ByteBudget::new(MAX_ANSWER_BYTES),
+            all_answers: self.all_answers.clone(),
+        });
+        Requester {
+            namespace: namespace.into(),
+            arrived,
+            lane,
+        }
+    }
+}
+
+impl Requester {
+    /// Waits until the namespace may have one more request answered.
+    pub async fn enter_lane(&self) -> Result<SemaphorePermit<'_>, EntryError> {
+        self.acquire(&self.lane.requests).await
+    }
+
+    /// Waits until the namespace may make one more call to 1Password.
+    pub async fn start_call(&self) -> Result<SemaphorePermit<'_>, EntryError> {
+        self.acquire(&self.lane.calls).await
+    }
+
+    pub async fn acquire<'a>(
+        &self,
+        semaphore: &'a Semaphore,
+    ) -> Result<SemaphorePermit<'a>, EntryError> {
+        let permit = self.wait_for(semaphore.acquire()).await?;
+        Ok(permit.expect("no semaphore is ever closed"))
+    }
+
+    /// Fails at once if the request is out of time, even if `turn` would not have to wait.
+    pub async fn wait_for<T>(&self, turn: impl Future<Output = T>) -> Result<T, EntryError> {
+        let deadline = self.arrived + MAX_WAIT;
+        if Instant::now() >= deadline {
+            return Err(EntryError::Busy);
+        }
+        let outcome = tokio::time::timeout_at(deadline, turn).await;
+        outcome.map_err(|_elapsed| EntryError::Busy)
+    }
+
+    pub fn answer_memory(&self) -> AnswerMemory {
+        AnswerMemory {
+            bytes: 0,
+            in_lane: self.lane.own_answers.empty_reservation(),
+            in_all: self.lane.all_answers.empty_reservation(),
+            _lane: self.lane.clone(),
+        }
+    }
+}
+
+impl AnswerMemory {
+    pub fn add(&mut self, bytes: usize) -> Result<(), EntryError> {
+        let total = self.bytes + bytes;
+        if total > MAX_ANSWER_BYTES {
+            return Err(EntryError::AnswerTooLarge);
+        }
+        let charged = total.saturating_sub(UNCHARGED_BYTES);
+        if !self.in_lane.grow_to(charged) || !self.in_all.grow_to(charged) {
+            return Err(EntryError::Busy);
+        }
+        self.bytes = total;
+        Ok(())
+    }
+}
