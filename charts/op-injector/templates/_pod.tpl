@@ -69,3 +69,16 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
 {{- end }}
+
+{{/* Topology spread constraints for the pods of the Deployment whose name is the argument. */}}
+{{- define "op-injector.spreadOverNodesAndZones" -}}
+{{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+- topologyKey: {{ . }}
+  maxSkew: 1
+  whenUnsatisfiable: ScheduleAnyway
+  matchLabelKeys: [pod-template-hash]
+  labelSelector:
+    matchLabels:
+      app: {{ quote $ }}
+{{- end }}
+{{- end }}

@@ -85,15 +85,7 @@ topologySpreadConstraints:
   {{- with $injector.topologySpreadConstraints }}
   {{- toYaml . | nindent 2 }}
   {{- else }}
-  {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-  - topologyKey: {{ . }}
-    maxSkew: 1
-    whenUnsatisfiable: ScheduleAnyway
-    matchLabelKeys: [pod-template-hash]
-    labelSelector:
-      matchLabels:
-        app: {{ quote $name }}
-  {{- end }}
+  {{- include "op-injector.spreadOverNodesAndZones" $name | trim | nindent 2 }}
   {{- end }}
 {{- with concat $volumes ($injector.extraVolumes | default list) }}
 volumes:

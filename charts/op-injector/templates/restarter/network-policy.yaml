@@ -10,9 +10,5 @@ spec:
       app: {{ include "op-injector.restarter.name" . | quote }}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: 8080, protocol: TCP}]
-      {{- with .Values.networkPolicy.metricsFrom }}
-      {{- /* `op-injector check` reaches this port through the API server, which webhookFrom names. */}}
-      from: {{ concat . ($.Values.networkPolicy.webhookFrom | default list) | toJson }}
-      {{- end }}
+    {{- include "op-injector.tokenHolder.adminIngress" . | nindent 4 }}
 {{- end }}

@@ -1,0 +1,113 @@
+{{/*
+What a pod of ours needs in order to read 1Password with a token of its own.
+
+With Connect, such a pod runs in our own image. With a service account it needs the `op` CLI, so it
+runs in 1Password's image, and an init container copies op-injector into the pod.
+
+Each template takes a dict of `root`, the root context, and `component`. That is the name of both the
+subcommand and its section of the values.
+*/}}
+
+{{/* Fails unless the values give one kind of credentials. Prints more keys for op-injector.podTemplate, as YAML. */}}
+{{- define "op-injector.tokenHolder.podArguments" -}}
+{{- $values := get .root.Values .component }}
+{{- $hasWholeConnect := and $values.connectHost $values.connectSecret }}
+{{- $hasAnyConnect := or $values.connectHost $values.connectSecret }}
+{{- $usesOp := $values.serviceAccountSecret }}
+{{- if or (and $usesOp $hasAnyConnect) (not (or $usesOp $hasWholeConnect)) }}
+{{- fail (replace "NAME" .component "NAME.enabled needs either NAME.connectHost and NAME.connectSecret, or NAME.serviceAccountSecret.") }}
+{{- end }}
+{{- if $usesOp }}
+{{- $opVersion := include "op-injector.scalarToString" (.root.Values.defaults).version | default "2" }}
+image: {{ printf "%s:%s" .root.Values.op.imageRepository $opVersion | quote }}
+imagePullPolicy: {{ .root.Values.op.imagePullPolicy }}
+{{- /* The op image gives its user by name, and the kubelet needs a number to check runAsNonRoot. */}}
+{{- $uid := .root.Values.init.runAsUser }}
+{{- if and $uid (not (kindIs "string" $uid)) }}
+runAsUser: {{ int $uid }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "op-injector.tokenHolder.podFields" -}}
+{{- $values := get .root.Values .component }}
+{{- $injector := .root.Values.injector }}
+{{- $usesOp := $values.serviceAccountSecret }}
+{{- /* The value is `name` or `name/key`. */}}
+{{- $secret := $values.connectSecret | default $values.serviceAccountSecret | default "" | split "/" -}}
+volumes:
+  - name: token
+    secret:
+      secretName: {{ quote $secret._0 }}
+      items: [{key: {{ $secret._1 | default "token" | quote }}, path: token}]
+  {{- if $usesOp }}
+  - {name: bin, emptyDir: {}}
+  - {name: work, emptyDir: {medium: Memory}}
+  {{- else if .root.Values.init.caConfigMap }}
+  - name: ca
+    configMap: {name: {{ quote .root.Values.init.caConfigMap }}, optional: true}
+  {{- end }}
+{{- if $usesOp }}
+initContainers:
+  - name: copy-op-injector
+    image: {{ include "op-injector.image" .root | quote }}
+    imagePullPolicy: {{ $injector.imagePullPolicy }}
+    command: [/op-launch, install, --injector, /op/bin]
+    resources: {{ toJson ($values.resources | default dict) }}
+    securityContext: {{ toJson ($injector.securityContext | default dict) }}
+    volumeMounts:
+      - {name: bin, mountPath: /op/bin}
+      - {name: work, mountPath: /op/work}
+{{- end }}
+{{- end }}
+
+{{/* The dict also has `variables`, the component's own env by name, and `ports`, a list in YAML. */}}
+{{- define "op-injector.tokenHolder.containerFields" -}}
+{{- $values := get .root.Values .component }}
+{{- $injector := .root.Values.injector }}
+{{- $usesOp := $values.serviceAccountSecret }}
+{{- $variables := merge .variables (dict
+  "OP_CONNECT_HOST" $values.connectHost
+  "OP_INJECTOR_TOKEN_FILE" "/etc/op-injector/token/token"
+  "OP_INJECTOR_LOG_FORMAT" $injector.logFormat
+  "OP_INJECTOR_LOG_LEVEL" $injector.logLevel
+) }}
+{{- if $usesOp }}
+{{- $_ := merge $variables (dict "PATH" "/usr/local/bin" "TMPDIR" "/op/work") }}
+{{- else if .root.Values.init.caConfigMap }}
+{{- $_ := set $variables "OP_INJECTOR_CA_DIR" "/etc/op-injector/ca" }}
+{{- end }}
+{{- $env := dict "variables" $variables "custom" $values.customEnvVars -}}
+name: {{ .component }}
+{{- if $usesOp }}
+command: [/op/bin/op-injector]
+{{- end }}
+args: [{{ .component }}]
+env:
+  {{- include "op-injector.envEntries" $env | trim | nindent 2 }}
+ports:
+  {{- .ports | nindent 2 }}
+resources: {{ toJson ($values.resources | default dict) }}
+{{- /* The pod template omits an empty context. Earlier charts wrote `{}`, and a change would roll the pod. */}}
+{{- if not $injector.securityContext }}
+securityContext: {}
+{{- end }}
+volumeMounts:
+  - {name: token, mountPath: /etc/op-injector/token, readOnly: true}
+  {{- if $usesOp }}
+  - {name: bin, mountPath: /op/bin, readOnly: true}
+  - {name: work, mountPath: /op/work}
+  - {name: work, mountPath: /etc/passwd, subPath: passwd, readOnly: true}
+  {{- else if .root.Values.init.caConfigMap }}
+  - {name: ca, mountPath: /etc/op-injector/ca, readOnly: true}
+  {{- end }}
+{{- end }}
+
+{{/* A NetworkPolicy's rule for such a pod's admin port. Takes the root context. */}}
+{{- define "op-injector.tokenHolder.adminIngress" -}}
+- ports: [{port: 8080, protocol: TCP}]
+  {{- with .Values.networkPolicy.metricsFrom }}
+  {{- /* `op-injector check` reaches this port through the API server, which webhookFrom names. */}}
+  from: {{ concat . ($.Values.networkPolicy.webhookFrom | default list) | toJson }}
+  {{- end }}
+{{- end }}
