@@ -12,6 +12,7 @@ use op_contract::expansion::{self, Token};
 use op_contract::{reference, template};
 use op_core::Config;
 use op_core::decide::{DecisionInput, Undecided, decide};
+use op_core::gateway::{GatewayFacts, RuleCoverage};
 use op_core::message::{Denial, Warnings};
 use op_core::observe::Observation;
 use op_core::patch::Patch;
@@ -86,6 +87,7 @@ fn patch_for(pod: &Pod<'_>) -> Result<Patch, Denial> {
             init_uid: Some(999),
             ..Config::default()
         },
+        gateway: GatewayFacts::without_rules(RuleCoverage::NoGateway),
     };
     let decided = decide(
         input,

@@ -26,6 +26,8 @@ op_contract::define_codes! {
     OLD_INJECTOR_RUNNING = "old-injector-running";
     OLD_INJECTOR_LEFT_OVER = "old-injector-left-over";
     GUARD_LEFT_OVER = "guard-left-over";
+    /// The gateway has no rule, or its rules are invalid.
+    BAD_RULES = "bad-rules";
     RESTARTER_NOT_RUNNING = "restarter-not-running";
     RESTARTER_STARTING = "restarter-starting";
     /// The restarter reports a problem, in its own words.

@@ -88,9 +88,10 @@ pub struct DefaultFlags {
 }
 
 impl DefaultFlags {
-    pub fn into_defaults(self) -> anyhow::Result<Defaults> {
+    /// `by_name` has the settings that the flags add to, or replace.
+    pub fn add_to(self, mut by_name: BTreeMap<String, String>) -> anyhow::Result<Defaults> {
         // A `--default` beats the same setting in `--defaults`.
-        let mut by_name = self.defaults.unwrap_or_default();
+        by_name.extend(self.defaults.unwrap_or_default());
         by_name.extend(self.single_defaults);
         let defaults = Defaults::from_names(by_name);
         defaults
@@ -187,7 +188,7 @@ impl PodFlags {
         // An empty variable gives a list with one empty name.
         self.init_image_pull_secrets.retain(|name| !name.is_empty());
         Ok(op_core::Config {
-            defaults: self.defaults.into_defaults()?,
+            defaults: self.defaults.add_to(BTreeMap::new())?,
             op_repository: self.op_image_repository,
             op_pull_policy: self.op_image_pull_policy,
             init_image: self.init_image,

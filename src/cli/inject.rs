@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use op_core::gateway::GatewayFacts;
 use op_core::patch::Patch;
 use op_core::pod::{Entrypoints, ImageQuery};
 use op_runtime::logging;
@@ -198,9 +199,13 @@ impl<'a> ManifestInjector<'a> {
         let view = self.index.view_from(object);
         let mut entrypoints = None;
         loop {
-            match examine(object, view, &self.config, |images| {
-                entrypoints.take().ok_or(images)
-            }) {
+            match examine(
+                object,
+                view,
+                &self.config,
+                GatewayFacts::default(),
+                |images| entrypoints.take().ok_or(images),
+            ) {
                 Ok(examination) => return examination,
                 Err(images) => entrypoints = Some(self.look_up(images).await),
             }

@@ -1,7 +1,9 @@
 //! The command line. Each subcommand has a module of its own, and the other modules are shared.
 
+mod access;
 mod access_flags;
 mod api_errors;
+mod chart_values;
 mod check;
 mod codes;
 mod connection;
@@ -32,13 +34,22 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use op_contract::backend::Backend;
 use op_launch::fetch::{self, FetchProgram};
+use op_onepassword::gateway::open_gateway_resolver;
 use op_onepassword::references::open_connect_resolver;
+use op_onepassword::resolver::{Resolver, ResolverSetup};
 
-const FETCH_FROM_CONNECT: FetchProgram = FetchProgram {
+const FETCH_WITHOUT_OP: FetchProgram = FetchProgram {
     message_prefix: "error: ",
-    backend: Backend::Connect,
-    open_resolver: open_connect_resolver,
+    backends: &[Backend::Connect, Backend::Gateway],
+    open_resolver,
 };
+
+fn open_resolver(setup: ResolverSetup<'_>) -> Box<dyn Resolver + '_> {
+    match setup.gateway {
+        Some(access) => open_gateway_resolver(setup, access),
+        None => open_connect_resolver(setup),
+    }
+}
 
 /// Gives Kubernetes pods their 1Password secrets.
 #[derive(Parser)]
@@ -62,12 +73,14 @@ enum Command {
     Verify(Box<verify::Args>),
     /// Show which workloads use which items, and which hold an outdated one
     List(list::Args),
+    /// Show who may read what through the gateway, and by which rule
+    Access(access::Args),
     /// Hold the cluster's one 1Password token, and give each pod what the rules allow
     Gateway(Box<gateway::Args>),
     /// Roll the workloads that have opted in whenever one of their items changes
     Restarter(restarter::Args),
-    /// Run in a pod with `resolver: connect`, as its init container. It takes the flags of
-    /// `op-launch fetch`
+    /// Run in a pod with `resolver: connect` or `gateway`, as its init container. It takes the
+    /// flags of `op-launch fetch`
     #[command(hide = true)]
     Fetch {
         #[arg(allow_hyphen_values = true)]
@@ -104,9 +117,10 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Check(args) => on_runtime(check::run(args)),
         Command::Verify(args) => on_runtime(verify::run(*args)),
         Command::List(args) => on_runtime(list::run(args)),
+        Command::Access(args) => on_runtime(access::run(args)),
         Command::Gateway(args) => on_runtime(gateway::run(*args)),
         Command::Restarter(args) => on_runtime(restarter::run(args)),
-        Command::Fetch { arguments } => Ok(fetch::main(&FETCH_FROM_CONNECT, &arguments)),
+        Command::Fetch { arguments } => Ok(fetch::main(&FETCH_WITHOUT_OP, &arguments)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "op-injector", &mut script);

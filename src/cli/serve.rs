@@ -15,6 +15,7 @@ use op_runtime::tls::shared_ca::SharedCa;
 use op_runtime::tls::{Acceptor, ClientAuth, ServingCertificate, files};
 use op_webhook::admission::{AdmissionPolicy, AdmissionService, EntrypointLookups};
 use op_webhook::cluster::ca_bundles::WebhookConfigurations;
+use op_webhook::cluster::gateway::WatchedGateway;
 use op_webhook::cluster::namespaces::Namespaces;
 use op_webhook::cluster::pull_secrets::PullSecrets;
 use op_webhook::metrics::WebhookMetrics;
@@ -30,6 +31,7 @@ pub const OPEN_FILES: u64 = 16_384;
 
 pub const OPT_IN_VARIABLE: &str = "OP_INJECTOR_NAMESPACE_OPT_IN";
 pub const RESTARTER_VARIABLE: &str = "OP_INJECTOR_RESTARTER_NAMESPACES";
+pub const GATEWAY_VARIABLE: &str = "OP_INJECTOR_GATEWAY";
 pub const ALWAYS_VARIABLE: &str = "OP_INJECTOR_ALWAYS_NAMESPACES";
 
 #[derive(clap::Args)]
@@ -81,6 +83,9 @@ pub struct Args {
     /// The namespaces that a restarter watches, or "*". Elsewhere, auto-restart gets a warning
     #[arg(long, env = RESTARTER_VARIABLE, value_delimiter = ',', value_name = "NAMES")]
     restarter_namespaces: Vec<String>,
+    /// The name of the gateway, whose config map is in our own namespace [default: no gateway]
+    #[arg(long, env = GATEWAY_VARIABLE, conflicts_with = "standalone", value_name = "NAME")]
+    gateway: Option<String>,
 
     #[command(flatten)]
     tls: TlsFlags,
@@ -171,6 +176,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let namespaces = client
         .clone()
         .map(|client| Namespaces::watch(client, metrics.clone(), &mut tasks));
+    let gateway = client
+        .clone()
+        .zip(args.gateway)
+        .map(|(client, name)| WatchedGateway::watch(client, name, &mut tasks));
     let acceptor = start_tls(args.tls, client.clone(), &metrics, &mut tasks)?;
     let pull_secrets = client.map(|client| PullSecrets {
         client,
@@ -185,6 +194,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         },
         restarter_namespaces: args.restarter_namespaces,
         namespaces,
+        gateway,
         lookups: EntrypointLookups {
             registry,
             pull_secrets,

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{Namespace, Pod};
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::api::{Api, ListParams, PostParams};
 use kube::core::{Request, Selector, SelectorExt};
 use kube::{Client, Resource, ResourceExt};
+use op_contract::gateway::config_map::Data;
 use op_core::message::WARNING_PREFIX;
 use op_core::settings::Defaults;
 use serde_json::{Value, json};
@@ -37,6 +38,16 @@ impl InstalledWebhook {
         let api = Api::<Deployment>::namespaced(client.clone(), &service.namespace);
         let deployment = api.get(&service.name).await.ok()?;
         Some(server_variables(Some(deployment)))
+    }
+
+    /// The data of the gateway's `ConfigMap`. Returns `None` if the install has no gateway.
+    pub async fn read_gateway_data(&self, client: &Client) -> kube::Result<Option<Data>> {
+        let Some(service) = &self.webhook.client_config.service else {
+            return Ok(None);
+        };
+        let api = Api::<ConfigMap>::namespaced(client.clone(), &service.namespace);
+        let object = api.get_opt(&format!("{}-gateway", service.name)).await?;
+        Ok(object.map(|object| object.data.unwrap_or_default()))
     }
 }
 

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 
+use op_contract::gateway::GatewayEndpoint;
+use op_contract::rules::Rules;
 use op_core::decide::{DecisionInput, Undecided, decide};
+use op_core::gateway::{GatewayFacts, GatewayLocation};
 use op_core::message::{Denial, Warnings};
 use op_core::observe::Observation;
 use op_core::patch::Patch;
@@ -11,6 +14,8 @@ use op_core::pod::{Entrypoints, workload};
 use op_core::settings::{self, Defaults};
 use op_core::{Config, lint};
 use serde_json::Value;
+
+pub const NAMESPACE: &str = "shop";
 
 /// The outcome of one admission, as an API server sees it.
 pub struct Answer {
@@ -58,9 +63,11 @@ impl Answer {
     }
 }
 
-/// An injector for a namespace with no settings. It knows no image's entrypoint.
+/// An injector for the namespace [`NAMESPACE`]. It knows no image's entrypoint.
 pub struct TestInjector {
     config: Config,
+    gateway: Option<(Rules, GatewayEndpoint)>,
+    namespace: Defaults,
 }
 
 impl TestInjector {
@@ -101,7 +108,34 @@ impl TestInjector {
             }
         }
         config.defaults = Defaults::from_names(defaults);
-        Self { config }
+        Self {
+            config,
+            gateway: None,
+            namespace: Defaults::default(),
+        }
+    }
+
+    pub fn with_gateway(mut self, rules: &Value, endpoint: GatewayEndpoint) -> Self {
+        self.gateway = Some((Rules::from_value(rules).unwrap(), endpoint));
+        self
+    }
+
+    /// Each setting is a name without the domain, and a value.
+    pub fn with_namespace_settings(mut self, settings: &[(&str, &str)]) -> Self {
+        let owned = settings
+            .iter()
+            .map(|(name, value)| (name.to_string(), value.to_string()));
+        self.namespace = Defaults::from_names(owned);
+        self
+    }
+
+    fn gateway_facts(&self) -> GatewayFacts<'_> {
+        match &self.gateway {
+            Some((rules, endpoint)) => {
+                GatewayFacts::new(rules, NAMESPACE, GatewayLocation::At(endpoint))
+            }
+            None => GatewayFacts::default(),
+        }
     }
 
     /// Runs the core on a pod in JSON, as the webhook does.
@@ -114,8 +148,9 @@ impl TestInjector {
         let input = DecisionInput {
             observation: &Observation::of(&pod),
             pod_bytes: json.len(),
-            namespace: &Defaults::default(),
+            namespace: &self.namespace,
             config: &self.config,
+            gateway: self.gateway_facts(),
         };
         match decide(input, |_| Ok::<_, Infallible>(Entrypoints::new()), warnings) {
             Ok(decision) => Ok(decision.patch),

@@ -12,6 +12,8 @@ pub enum Backend {
     Op,
     /// The fetch reads Connect's REST API, in our own image.
     Connect,
+    /// The fetch asks the gateway, in our own image. The pod holds no 1Password token.
+    Gateway,
 }
 
 impl Display for Backend {
@@ -19,6 +21,7 @@ impl Display for Backend {
         f.write_str(match self {
             Self::Op => "op",
             Self::Connect => "connect",
+            Self::Gateway => "gateway",
         })
     }
 }
@@ -30,7 +33,8 @@ impl FromStr for Backend {
         match word {
             "op" => Ok(Self::Op),
             "connect" => Ok(Self::Connect),
-            _ => Err("must be op or connect"),
+            "gateway" => Ok(Self::Gateway),
+            _ => Err("must be op, connect or gateway"),
         }
     }
 }

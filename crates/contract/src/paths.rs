@@ -8,10 +8,12 @@ pub const STATE_DIR: &str = "/op/state/";
 pub const SECRETS_DIR: &str = "/op/secrets/";
 /// Where a fetch finds the certificates of `init.caConfigMap`.
 pub const CA_DIR: &str = "/op/ca/";
+/// Where a fetch finds the pod's token for the gateway, in a file named [`TOKEN`].
+pub const GATEWAY_DIR: &str = "/op/gateway/";
 pub const OP: &str = "/op/bin/op";
 pub const OP_LAUNCH: &str = "/op/bin/op-launch";
 
-/// `op-injector` in our own image. Its subcommand `fetch` is the fetch that reads Connect directly.
+/// `op-injector` in our own image. Its subcommand `fetch` is the fetch that needs no `op`.
 pub const OP_INJECTOR: &str = "/op-injector";
 pub const OP_LAUNCH_IN_IMAGE: &str = "/op-launch";
 

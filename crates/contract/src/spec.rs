@@ -24,6 +24,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::Backend;
+use crate::gateway::GatewayEndpoint;
 use crate::layout::{Part, RESERVED_PREFIX};
 
 /// The format of the helpers that this release adds to a new pod.
@@ -34,6 +35,8 @@ pub const POD_FORMAT: u32 = 2;
 const FIRST_VERSION: u32 = 1;
 const VERSION_WITH_VOLUMES_AND_ITEMS: u32 = 2;
 const VERSION_WITH_REFRESH: u32 = 3;
+const VERSION_WITH_GATEWAY: u32 = 4;
+const LATEST_VERSION: u32 = VERSION_WITH_GATEWAY;
 
 /// Linux refuses to start a program that has a variable of 128 KiB, so a long spec is split into
 /// chunks, each in a variable of its own.
@@ -54,6 +57,9 @@ pub struct FetchSpec {
     /// A folder of CA certificates that the fetch trusts beside its image's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_dir: Option<String>,
+    /// This is set if the back end is the gateway.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gateway: Option<GatewayEndpoint>,
     pub containers: Vec<ContainerSpec>,
 }
 
@@ -278,7 +284,7 @@ impl SpecHeader {
             .backend
             .as_ref()
             .is_some_and(|name| name.parse::<Backend>().is_err());
-        self.version > VERSION_WITH_REFRESH
+        self.version > LATEST_VERSION
             || self.pod_format.is_some_and(|format| format > POD_FORMAT)
             || has_unknown_backend
     }
@@ -292,7 +298,7 @@ fn join_chunks(value_of: impl Fn(&str) -> Option<Vec<u8>>) -> Vec<u8> {
 }
 
 impl FetchSpec {
-    pub fn new(ca_dir: Option<String>, containers: Vec<ContainerSpec>) -> Self {
+    pub fn new(containers: Vec<ContainerSpec>) -> Self {
         let version = containers
             .iter()
             .map(ContainerSpec::required_version)
@@ -302,7 +308,8 @@ impl FetchSpec {
             version,
             pod_format: None,
             backend: None,
-            ca_dir,
+            ca_dir: None,
+            gateway: None,
             containers,
         }
     }
@@ -311,6 +318,12 @@ impl FetchSpec {
     pub fn record_format_and(&mut self, backend: Backend) {
         self.pod_format = Some(POD_FORMAT);
         self.backend = Some(backend);
+    }
+
+    pub fn use_gateway(&mut self, endpoint: GatewayEndpoint) {
+        self.record_format_and(Backend::Gateway);
+        self.version = self.version.max(VERSION_WITH_GATEWAY);
+        self.gateway = Some(endpoint);
     }
 
     /// The names and values of the variables that carry the spec.
@@ -335,7 +348,7 @@ impl FetchSpec {
         // The version is read by itself, so that a newer spec is not reported as a damaged one.
         let SpecHeader { version, .. } = serde_json::from_slice(&json).context(DAMAGED)?;
         ensure!(
-            (FIRST_VERSION..=VERSION_WITH_REFRESH).contains(&version),
+            (FIRST_VERSION..=LATEST_VERSION).contains(&version),
             "the fetch spec has version {version}, which this op-launch does not know; \
              set init.image to the injector's release"
         );

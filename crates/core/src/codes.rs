@@ -50,6 +50,8 @@ op_contract::define_codes! {
     MISSING_CREDENTIALS = "missing-credentials";
     /// A container's credentials contradict each other or its settings.
     CONFLICTING_CREDENTIALS = "conflicting-credentials";
+    /// A pod needs the gateway, and it is not known where that is.
+    GATEWAY_UNAVAILABLE = "gateway-unavailable";
     /// A copy of a pod lacks the fetch that held its token.
     TOKEN_LOST = "token-lost";
     /// A token is written in the manifest instead of in a Secret.

@@ -7,8 +7,7 @@ use crate::settings::Defaults;
 /// The lowest memory limit that a helper in `op`'s image gets. `op` is large, and its copy on an
 /// in-memory volume is charged to the container that writes it.
 pub const MEMORY_FOR_OP: &str = "128Mi";
-/// The least memory in which a fetch that reads Connect is known to run. A lower limit only gets a
-/// warning.
+/// The least memory in which a fetch without `op` is known to run. A lower limit only gets a warning.
 pub const MEMORY_FOR_CONNECT: &str = "8Mi";
 
 #[derive(Default)]

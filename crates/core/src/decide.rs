@@ -3,6 +3,7 @@
 use op_contract::diagnostic::Diagnostic;
 
 use crate::config::Config;
+use crate::gateway::GatewayFacts;
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::observe::{Observation, PodFormat};
 use crate::patch::{self, Patch};
@@ -20,6 +21,7 @@ pub struct DecisionInput<'a> {
     /// The settings on the pod's Namespace.
     pub namespace: &'a Defaults,
     pub config: &'a Config,
+    pub gateway: GatewayFacts<'a>,
 }
 
 pub struct Decision<'a> {
@@ -53,11 +55,18 @@ pub fn decide<'a, W>(
         pod_bytes,
         namespace,
         config,
+        gateway,
     } = input;
     let steps = FormatSteps::of(observation.format)?;
     let sources = Sources::new(&observation.pod.metadata, namespace, &config.defaults);
-    let mut targets = targets::select(observation, &sources, steps.build_target, warnings)?;
-    lint::check_pod(observation, &sources, &targets, warnings);
+    let mut targets = targets::select(
+        observation,
+        &sources,
+        gateway.coverage,
+        steps.build_target,
+        warnings,
+    )?;
+    lint::check_pod(observation, &sources, &targets, gateway, warnings);
     if targets.is_empty() {
         return Ok(Decision {
             targets,
@@ -68,7 +77,14 @@ pub fn decide<'a, W>(
     let images = plan::images_to_look_up(observation.pod, &targets);
     let entrypoints = look_up(images).map_err(Undecided::Waiting)?;
     targets::pass_over_bare_sidecars(observation.pod, &mut targets, &entrypoints, warnings);
-    let mut planner = Planner::new(observation, &targets, &entrypoints, config, pod_bytes)?;
+    let mut planner = Planner::new(
+        observation,
+        &targets,
+        &entrypoints,
+        config,
+        gateway.location,
+        pod_bytes,
+    )?;
     (steps.add_helpers)(&mut planner, warnings)?;
     let patch = patch::write(&planner.finish()?);
     Ok(Decision { targets, patch })

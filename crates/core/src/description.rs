@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::gateway::RuleCoverage;
+
 pub const DESCRIPTION: &str = "op-injector.internal/description";
 
 /// The chart's values as they apply to one namespace. Nothing here names another namespace.
@@ -17,4 +19,5 @@ pub struct InstallDescription {
     pub defaults: BTreeMap<String, String>,
     pub needs_opt_in: bool,
     pub has_restarter: bool,
+    pub gateway: RuleCoverage,
 }

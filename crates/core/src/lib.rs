@@ -13,6 +13,7 @@ pub mod codes;
 mod config;
 pub mod decide;
 pub mod description;
+pub mod gateway;
 pub mod lint;
 pub mod message;
 pub mod mount;

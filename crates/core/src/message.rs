@@ -19,6 +19,7 @@ pub enum DenialReason {
     TooLarge,
     Malformed,
     NamespaceUnknown,
+    GatewayUnknown,
 }
 
 impl DenialReason {
@@ -32,6 +33,7 @@ impl DenialReason {
             Self::TooLarge => "too_large",
             Self::Malformed => "malformed",
             Self::NamespaceUnknown => "namespace_unknown",
+            Self::GatewayUnknown => "gateway_unknown",
         }
     }
 

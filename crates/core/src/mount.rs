@@ -4,18 +4,20 @@ use std::borrow::Cow;
 
 use k8s_openapi::api::core::v1 as k8s;
 use op_contract::paths::{
-    BIN_DIR, CA_DIR, COPIES, PASSWD_FILE, SECRETS_DIR, SOURCES, STATE_DIR, TEMP_DIR, TOKEN,
-    VOLUMES_DIR, WORK_DIR,
+    BIN_DIR, CA_DIR, COPIES, GATEWAY_DIR, PASSWD_FILE, SECRETS_DIR, SOURCES, STATE_DIR, TEMP_DIR,
+    TOKEN, VOLUMES_DIR, WORK_DIR,
 };
 use op_contract::refresh;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::names::{self, BIN_VOLUME, CA_VOLUME, STATE_VOLUME, WORK_VOLUME};
+use crate::names::{self, BIN_VOLUME, CA_VOLUME, GATEWAY_TOKEN_VOLUME, STATE_VOLUME, WORK_VOLUME};
 use crate::pod::{Volume, VolumeMount, segments};
 
 /// About how much JSON a mount and an `emptyDir` volume take together.
 const TYPICAL_JSON_BYTES: usize = 150;
+/// This is the shortest life that Kubernetes allows.
+const GATEWAY_TOKEN_SECONDS: u32 = 600;
 const MEMORY_MEDIUM: &str = "Memory";
 
 /// A mount that a container needs, together with the volume behind it.
@@ -132,6 +134,20 @@ impl Mount {
         Self::filled_by_kubelet(
             names::token_volume(container),
             format!("{VOLUMES_DIR}{TOKEN}/{container}"),
+            Some(VolumeSource::Json(source)),
+        )
+    }
+
+    /// A token that proves the pod's identity to the gateway, and that the API server refuses.
+    pub fn gateway_token(audience: &str) -> Self {
+        let source = json!({"projected": {"sources": [{"serviceAccountToken": {
+            "audience": audience,
+            "expirationSeconds": GATEWAY_TOKEN_SECONDS,
+            "path": TOKEN,
+        }}]}});
+        Self::filled_by_kubelet(
+            GATEWAY_TOKEN_VOLUME.into(),
+            GATEWAY_DIR.into(),
             Some(VolumeSource::Json(source)),
         )
     }

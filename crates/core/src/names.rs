@@ -4,6 +4,7 @@ pub const BIN_VOLUME: &str = "op-bin";
 pub const STATE_VOLUME: &str = "op-state";
 pub const WORK_VOLUME: &str = "op-fetch-work";
 pub const CA_VOLUME: &str = "op-ca";
+pub const GATEWAY_TOKEN_VOLUME: &str = "op-gateway-token";
 pub const SECRETS_PREFIX: &str = "op-secrets-";
 pub const TEMP_PREFIX: &str = "op-tmp-";
 pub const RENDERED_PREFIX: &str = "op-rendered-";

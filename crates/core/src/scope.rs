@@ -4,6 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use op_contract::diagnostic::Diagnostic;
 
 use crate::codes;
+use crate::gateway::RuleCoverage;
 use crate::settings::Defaults;
 
 const OPT_IN_KEY: &str = "secrets-injection";
@@ -58,10 +59,20 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn serves(&self, name: &str, namespace: &Namespace) -> Result<(), Unserved> {
+    /// A rule of the gateway opts a namespace in, unless the namespace is marked `disabled`.
+    pub fn serves(
+        &self,
+        name: &str,
+        namespace: &Namespace,
+        coverage: RuleCoverage,
+    ) -> Result<(), Unserved> {
         match namespace.opt_in {
             OptIn::Disabled => Err(Unserved::Disabled),
-            OptIn::Unset if self.must_opt_in(name) => Err(Unserved::NotOptedIn),
+            OptIn::Unset if self.must_opt_in(name) => match coverage {
+                RuleCoverage::NoGateway => Err(Unserved::NotOptedIn),
+                RuleCoverage::NoRule => Err(Unserved::InNoRule),
+                RuleCoverage::HasRule => Ok(()),
+            },
             OptIn::Unset | OptIn::Enabled => Ok(()),
         }
     }
@@ -76,6 +87,8 @@ impl Scope {
 pub enum Unserved {
     Disabled,
     NotOptedIn,
+    /// The namespace has not opted in, and the cluster has a gateway whose rules could do that.
+    InNoRule,
 }
 
 impl Unserved {
@@ -88,6 +101,13 @@ impl Unserved {
             Self::NotOptedIn => (
                 "has not opted in".to_owned(),
                 format!("label or annotate it {OPT_IN_KEY}=enabled"),
+            ),
+            Self::InNoRule => (
+                "is in no rule of the gateway".to_owned(),
+                format!(
+                    "add it to gateway.rules or, if it has a token of its own, \
+                     label it {OPT_IN_KEY}=enabled"
+                ),
             ),
         };
         Diagnostic::new(

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::Config;
 use crate::decide::{DecisionInput, Undecided, decide};
+use crate::gateway::GatewayFacts;
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::observe::{HelperRole, Observation, PodFormat, Wrapper};
 use crate::patch::Patch;
@@ -42,6 +43,7 @@ fn patch<W>(
         pod_bytes: json.len(),
         namespace: &Defaults::default(),
         config: &config,
+        gateway: GatewayFacts::default(),
     };
     decide(input, look_up, &mut Warnings::default()).map(|decision| decision.patch)
 }

@@ -1,7 +1,7 @@
 //! `op-launch`, the program that runs inside pods. It fetches secrets, starts the app with them, and
 //! keeps the app's files current. It has no network code: in a fetch, `op` talks to 1Password.
 //!
-//! `op-injector fetch` runs the same [`fetch`], with a resolver that reads Connect.
+//! `op-injector fetch` runs the same [`fetch`], with resolvers for Connect and the gateway.
 
 mod confirm;
 mod exec;
@@ -38,7 +38,7 @@ usage: op-launch exec [--dir DIR] -- COMMAND [ARG]...
 
 const FETCH_WITH_OP: FetchProgram = FetchProgram {
     message_prefix: report::PREFIX,
-    backend: Backend::Op,
+    backends: &[Backend::Op],
     open_resolver: op::open_resolver,
 };
 

@@ -97,7 +97,7 @@ fn read_schedules() -> Result<Vec<Schedule>> {
         .context("it has no fetch spec; create the pod again")?;
     let mut names_by_interval: BTreeMap<Duration, Vec<String>> = BTreeMap::new();
     for container in spec.containers {
-        let interval = interval_of(&container, &variables)?;
+        let interval = interval_of(&container, &variables, spec.gateway.is_some())?;
         let names = names_by_interval.entry(interval).or_default();
         names.push(container.name);
     }
@@ -109,7 +109,11 @@ fn read_schedules() -> Result<Vec<Schedule>> {
 
 /// Applies the shortest allowed interval again. The webhook has checked it, but the webhook cannot
 /// see a service account's token that comes through `envFrom`.
-fn interval_of(container: &ContainerSpec, sidecar_variables: &Variables) -> Result<Duration> {
+fn interval_of(
+    container: &ContainerSpec,
+    sidecar_variables: &Variables,
+    asks_gateway: bool,
+) -> Result<Duration> {
     let seconds = container
         .refresh
         .as_ref()
@@ -117,7 +121,7 @@ fn interval_of(container: &ContainerSpec, sidecar_variables: &Variables) -> Resu
     // The upper limit keeps the arithmetic on times from overflowing.
     let requested = Duration::from_secs(seconds.min(u32::MAX.into()));
     let variables = Restored::new(container, sidecar_variables)?.into_variables();
-    if OpEnv::for_connection(&variables).credentials().is_connect() {
+    if asks_gateway || OpEnv::for_connection(&variables).credentials().is_connect() {
         return Ok(requested.max(MIN_INTERVAL));
     }
     if requested < MIN_INTERVAL_WITH_SERVICE_ACCOUNT {

@@ -2,9 +2,9 @@
 //!
 //! There are two interfaces:
 //!
-//! - A [`resolver::Resolver`] turns references into values, for one fetch. It either lets the `op`
-//!   CLI do that ([`op`]), or reads whole items from a store and picks their fields itself
-//!   (`references`).
+//! - A [`resolver::Resolver`] turns references into values, for one fetch. It lets the `op` CLI
+//!   do that ([`op`]), or reads whole items from a store and picks their fields itself
+//!   (`references`), or asks the `gateway`.
 //! - A `store::ItemStore` reads vaults, items and attachments by their ids, from Connect or through
 //!   `op`. The `catalog` uses a store to find out which items have changed.
 //!
@@ -20,6 +20,10 @@ pub mod whole_item;
 
 #[cfg(feature = "stores")]
 pub mod catalog;
+#[cfg(feature = "stores")]
+mod error_chain;
+#[cfg(feature = "stores")]
+pub mod gateway;
 #[cfg(feature = "stores")]
 pub mod matching;
 #[cfg(feature = "stores")]

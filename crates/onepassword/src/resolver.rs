@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use op_contract::gateway::GatewayEndpoint;
 use op_contract::item_path::ItemName;
 use op_contract::receipt::ItemVersion;
 
@@ -47,6 +48,8 @@ pub struct ResolverSetup<'a> {
     pub connection_env: &'a OpEnv,
     /// A folder of CA certificates to trust beside the image's own.
     pub ca_dir: Option<&'a Path>,
+    /// This is set if the fetch is to ask the gateway.
+    pub gateway: Option<GatewayAccess<'a>>,
     /// The time limit for one call of `op`.
     pub time_limit: Duration,
     /// The path of the `op` CLI.
@@ -59,5 +62,12 @@ pub struct ResolverSetup<'a> {
     pub whole_items: BTreeMap<&'a ItemName, bool>,
 }
 
-/// Makes a resolver for one back end.
+#[derive(Clone, Copy)]
+pub struct GatewayAccess<'a> {
+    pub endpoint: &'a GatewayEndpoint,
+    /// The pod's projected token, which the kubelet renews.
+    pub token_file: &'a Path,
+}
+
+/// Makes a resolver for a back end that its program can reach.
 pub type OpenResolver = fn(ResolverSetup<'_>) -> Box<dyn Resolver + '_>;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Namespace, Pod, Secret};
 use kube::{Api, Client, ResourceExt};
+use op_core::gateway::GatewayFacts;
 use op_core::pod::Metadata;
 use op_core::settings::{Defaults, Sources};
 
@@ -59,6 +60,11 @@ impl<'a> NamespaceContext<'a> {
 
     pub fn sources<'s>(&'s self, pod: &'s Metadata<'_>) -> Sources<'s> {
         Sources::new(pod, &self.defaults, &self.install.defaults)
+    }
+
+    pub fn gateway(&self) -> GatewayFacts<'_> {
+        let name = self.namespace.metadata.name.as_deref();
+        self.install.gateway(name.unwrap_or_default())
     }
 
     pub fn pods(&self) -> Api<Pod> {

@@ -110,6 +110,7 @@ impl ExplainedPod<'_> {
             pod_bytes: self.json.len(),
             namespace: &self.context.defaults,
             config: &config,
+            gateway: self.context.gateway(),
         };
         let mut warnings = Warnings::default();
         // `check` asks no registry, so it assumes that every image has an entrypoint.

@@ -7,18 +7,20 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Namespace, Service};
 use kube::{Api, Client, ResourceExt};
 use op_contract::diagnostic::Diagnostic;
+use op_contract::rules::Rules;
 use op_core::codes::NAMESPACE_NOT_SERVED;
 use op_core::description::InstallDescription;
+use op_core::gateway::{GatewayFacts, GatewayLocation, RuleCoverage};
 use op_core::scope::Scope;
 use op_core::settings::{self, Defaults};
 use op_runtime::api_error;
 use op_runtime::tls::authority::Root;
 
 use super::output::CheckReport;
-use super::restarter;
 use super::test_pods::Labels;
+use super::{gateway, replicas, restarter};
 use crate::cli::codes;
-use crate::cli::serve::{ALWAYS_VARIABLE, OPT_IN_VARIABLE, RESTARTER_VARIABLE};
+use crate::cli::serve::{ALWAYS_VARIABLE, GATEWAY_VARIABLE, OPT_IN_VARIABLE, RESTARTER_VARIABLE};
 use crate::cli::webhooks::{self, InstalledWebhook};
 
 pub struct Install {
@@ -30,9 +32,16 @@ pub struct Install {
     scope: Scope,
     /// The namespaces that a restarter watches. `*` stands for all.
     restarter_namespaces: Vec<String>,
-    /// This is false if neither the Deployment nor the webhook has told the chart's values. The
-    /// chart's default values are then assumed for the three fields above.
+    gateway: KnownGateway,
+    /// This is false if neither the install's objects nor the webhook have told the chart's values.
+    /// The chart's default values are then assumed for the four fields above.
     pub are_values_known: bool,
+}
+
+enum KnownGateway {
+    Rules(Rules),
+    /// Only this is known, and only for the namespace that is checked.
+    Coverage(RuleCoverage),
 }
 
 impl Install {
@@ -54,6 +63,11 @@ impl Install {
                 always: settings::list(&always).map(String::from).collect(),
             },
             restarter_namespaces: settings::list(&restarter).map(String::from).collect(),
+            gateway: KnownGateway::Coverage(if variables.contains_key(GATEWAY_VARIABLE) {
+                RuleCoverage::NoRule
+            } else {
+                RuleCoverage::NoGateway
+            }),
             are_values_known,
         }
     }
@@ -66,7 +80,17 @@ impl Install {
         if description.has_restarter {
             self.restarter_namespaces = vec!["*".into()];
         }
+        self.gateway = KnownGateway::Coverage(description.gateway);
         self.are_values_known = true;
+    }
+
+    pub fn gateway<'a>(&'a self, namespace: &'a str) -> GatewayFacts<'a> {
+        match &self.gateway {
+            KnownGateway::Rules(rules) => {
+                GatewayFacts::new(rules, namespace, GatewayLocation::NotNeeded)
+            }
+            KnownGateway::Coverage(coverage) => GatewayFacts::without_rules(*coverage),
+        }
     }
 
     /// Whether a restarter watches the namespace, or could do so by values that are not known.
@@ -105,7 +129,8 @@ impl Install {
             return Some(Diagnostic::new(NAMESPACE_NOT_SERVED, cause).with_remedy(remedy));
         }
         let metadata = namespace.metadata.clone();
-        let unserved = self.scope.serves(&name, &metadata.into()).err()?;
+        let coverage = self.gateway(&name).coverage;
+        let unserved = self.scope.serves(&name, &metadata.into(), coverage).err()?;
         Some(unserved.explain(&name))
     }
 }
@@ -158,11 +183,20 @@ pub async fn check(
     let what = format!("Deployment {namespace}/{name}");
     let deployment = report.value_or_report("ready", what, deployments.get(name).await);
     if let Some(deployment) = &deployment {
-        check_replicas(deployment, report);
+        replicas::check("ready", deployment, report);
     }
     check_ca_bundle(&webhook, SystemTime::now(), report);
 
-    let install = Install::new(Some(webhook), deployment);
+    let mut install = Install::new(Some(webhook), deployment);
+    if matches!(
+        install.gateway,
+        KnownGateway::Coverage(RuleCoverage::NoRule)
+    ) {
+        match gateway::check(client, namespace, &format!("{name}-gateway"), report).await {
+            Some(rules) => install.gateway = KnownGateway::Rules(rules),
+            None => install.are_values_known = false,
+        }
+    }
     if !install.restarter_namespaces.is_empty() {
         restarter::check(client, namespace, name, checked_namespace, report).await;
     }
@@ -203,33 +237,6 @@ fn choose(found: kube::Result<Vec<InstalledWebhook>>) -> Result<InstalledWebhook
         }
     };
     Err(Box::new(diagnostic))
-}
-
-pub fn ready_replicas(deployment: &Deployment) -> i32 {
-    let status = deployment.status.as_ref();
-    status.and_then(|status| status.ready_replicas).unwrap_or(0)
-}
-
-fn check_replicas(deployment: &Deployment, report: &mut CheckReport) {
-    let spec = deployment.spec.as_ref();
-    let wanted = spec.and_then(|spec| spec.replicas).unwrap_or(1);
-    let ready = ready_replicas(deployment);
-    let summary = format!("{ready} of {wanted} replicas are ready");
-    if ready > 0 && ready >= wanted {
-        report.ok("ready", summary);
-        return;
-    }
-    let remedy = format!(
-        "see `kubectl -n {} describe pods -l app={}`",
-        deployment.namespace().unwrap_or_default(),
-        deployment.name_any()
-    );
-    let diagnostic = Diagnostic::new(codes::REPLICAS_NOT_READY, summary).with_remedy(remedy);
-    if ready == 0 {
-        report.fault("ready", diagnostic);
-    } else {
-        report.warning("ready", diagnostic);
-    }
 }
 
 fn check_ca_bundle(webhook: &MutatingWebhook, now: SystemTime, report: &mut CheckReport) {

@@ -1,11 +1,13 @@
 //! `op-injector check`: diagnoses an install, a namespace, a workload or a pod. It changes nothing
 //! in the cluster.
 
+mod admin_status;
 mod all_namespaces;
 mod auto_restart;
 mod context;
 mod description;
 mod explain;
+mod gateway;
 mod guard;
 mod helper_logs;
 mod imports;
@@ -21,6 +23,7 @@ mod probe;
 mod references;
 mod relevance;
 mod rendered_copies;
+mod replicas;
 mod restarter;
 mod test_pods;
 mod token_secrets;

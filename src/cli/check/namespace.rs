@@ -3,8 +3,8 @@
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Client, ResourceExt};
 use op_core::pod::Metadata;
-use op_core::scope;
 use op_core::settings::{Sources, options};
+use op_core::{scope, targets};
 
 use super::explain::describe_setting;
 use super::install::Install;
@@ -46,10 +46,13 @@ pub fn assess(install: &Install, namespace: &Namespace, report: &mut CheckReport
 
 /// Lists the settings that a pod with no settings of its own would get.
 fn check_defaults(install: &Install, namespace: &Namespace, report: &mut CheckReport) {
+    let coverage = install.gateway(&namespace.name_any()).coverage;
     let namespace = scope::Namespace::from(namespace.metadata.clone());
     let no_pod = Metadata::default();
     let sources = Sources::new(&no_pod, &namespace.defaults, &install.defaults);
-    for setting in sources.for_container("", []) {
+    let mut settings = sources.for_container("", []);
+    targets::apply_rule(&mut settings, coverage, false);
+    for setting in settings {
         let assessment = match options::check_default(setting) {
             Ok(()) => ReportEntry::statement(RowStatus::Info, describe_setting(&setting)),
             Err(mistake) => ReportEntry::finding(RowStatus::Fault, *mistake),

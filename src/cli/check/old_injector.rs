@@ -6,8 +6,8 @@ use k8s_openapi::api::apps::v1::Deployment;
 use kube::{Api, Client, ResourceExt};
 use op_contract::diagnostic::Diagnostic;
 
-use super::install::ready_replicas;
 use super::output::CheckReport;
+use super::replicas::ready_replicas;
 use crate::cli::codes;
 
 const CHECK: &str = "old-injector";

@@ -2,6 +2,7 @@
 //! looks healthy, so each of these findings is a fault unless the reference may be meant as text.
 
 use op_contract::diagnostic::{Diagnostic, Quoted};
+use op_contract::failure_codes::NOT_ALLOWED;
 use op_core::codes::{BAD_TOKEN_SECRET, NOT_INJECTED, UNDEFINED_VARIABLE, UNRESOLVED_REFERENCE};
 use op_core::lint::imported::{self, Finding, KnownNamespace};
 use op_core::lint::{first_unresolved, has_wrong_prefix, resolves_references_itself};
@@ -28,6 +29,7 @@ pub fn assess_imports(
         contents: imports,
         has_settings: context.install.are_values_known,
         is_served: context.is_served(),
+        gateway: context.gateway(),
     };
     let sources = context.sources(&observation.pod.metadata);
     imported::about_imports(observation, &sources, targets, known)
@@ -44,7 +46,8 @@ fn assess_import(finding: Finding) -> ReportEntry {
     ReportEntry::one_line_finding(RowStatus::fault_if(is_fault), finding.diagnostic)
 }
 
-/// Whether one of admission's warnings says that a container gets a reference as text.
+/// Whether one of admission's warnings says that a container gets a reference as text, or that the
+/// gateway will refuse it.
 ///
 /// `may_have_added_containers` is for a controller's pod. Its template is judged too, so any further
 /// container is another tool's, which may have copied the app's env without reading it.
@@ -54,6 +57,9 @@ pub fn is_fault(
     sources: &Sources<'_>,
     may_have_added_containers: bool,
 ) -> bool {
+    if warning.code == NOT_ALLOWED {
+        return true;
+    }
     let container = warning.container.as_deref();
     let Some(observed) = container.and_then(|name| observation.named(name)) else {
         return false;

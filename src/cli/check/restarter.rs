@@ -2,17 +2,15 @@
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Api, ListParams};
-use kube::core::Request;
-use kube::{Client, Resource, ResourceExt};
+use kube::{Client, ResourceExt};
 use op_contract::diagnostic::Diagnostic;
 use op_restarter::Status as RestarterStatus;
 
+use super::admin_status;
 use super::output::CheckReport;
-use super::pod_status;
 use crate::cli::codes;
 
 const CHECK: &str = "restarter";
-const ADMIN_PORT: u16 = 8080;
 
 /// `install_name` is the name of the webhook's Deployment. If `checked_namespace` is set, findings
 /// about the workloads of other namespaces are left out.
@@ -31,40 +29,16 @@ pub async fn check(
         return;
     };
     let newest = pods.items.iter().max_by_key(|pod| pod.creation_timestamp());
-    let Some(pod) = newest.filter(|pod| is_running(pod)) else {
+    let Some(pod) = newest.filter(|pod| admin_status::is_running(pod)) else {
         let remedy = format!("see `kubectl -n {install_namespace} describe pods -l {selector}`");
         let diagnostic = Diagnostic::new(codes::RESTARTER_NOT_RUNNING, "it is not running");
         report.fault(CHECK, diagnostic.with_remedy(remedy));
         return;
     };
-    match read_status(client, install_namespace, &pod.name_any()).await {
+    match admin_status::read(client, pod).await {
         Ok(status) => report_status(status, checked_namespace, report),
-        Err(error) => {
-            let message = op_runtime::api_error::describe(&error);
-            let cause = format!("not checked, so see its log: {message}");
-            report.warning(CHECK, Diagnostic::new(codes::NOT_CHECKED, cause));
-        }
+        Err(not_checked) => report.warning(CHECK, *not_checked),
     }
-}
-
-/// A running init container does not count.
-fn is_running(pod: &Pod) -> bool {
-    let statuses = pod
-        .status
-        .as_ref()
-        .and_then(|status| status.container_statuses.as_deref());
-    pod.metadata.deletion_timestamp.is_none()
-        && statuses
-            .unwrap_or_default()
-            .iter()
-            .any(pod_status::is_running)
-}
-
-async fn read_status(client: &Client, namespace: &str, pod: &str) -> kube::Result<RestarterStatus> {
-    let request = Request::new(Pod::url_path(&(), Some(namespace)))
-        .get_subresource("proxy/status", &format!("{pod}:{ADMIN_PORT}"))
-        .map_err(kube::Error::BuildRequest)?;
-    client.request(request).await
 }
 
 fn report_status(

@@ -3,6 +3,7 @@
 use op_contract::diagnostic::Diagnostic;
 use op_contract::reference::SCHEME;
 use op_core::decide::{DecisionInput, Undecided, decide};
+use op_core::gateway::GatewayFacts;
 use op_core::lint::{self, imported};
 use op_core::message::Warnings;
 use op_core::observe::Observation;
@@ -58,6 +59,7 @@ pub fn examine<W>(
     object: &InputObject<'_>,
     view: NamespaceView<'_>,
     config: &Config,
+    gateway: GatewayFacts<'_>,
     look_up: impl FnOnce(Vec<ImageQuery>) -> Result<Entrypoints, W>,
 ) -> Result<Examination, W> {
     let mut examination = Examination::default();
@@ -91,6 +93,7 @@ pub fn examine<W>(
             pod_bytes: json.len(),
             namespace: namespace_settings,
             config,
+            gateway,
         };
         match decide(input, look_up, &mut examination.warnings) {
             Ok(decision) => {
@@ -108,6 +111,7 @@ pub fn examine<W>(
         contents: &view,
         has_settings: view.namespace().is_some(),
         is_served: false,
+        gateway,
     };
     let sources = Sources::new(&pod.metadata, namespace_settings, &config.defaults);
     examination.import_findings = imported::about_imports(observation, &sources, &targets, known);

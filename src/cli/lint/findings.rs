@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::convert::Infallible;
 
 use op_contract::diagnostic::Diagnostic;
+use op_contract::rules::Rules;
+use op_core::gateway::{GatewayFacts, GatewayLocation, RuleCoverage};
 use op_core::message::Warnings;
 use op_core::pod::{any_entrypoints, workload};
 use op_core::scope::Scope;
@@ -13,6 +15,7 @@ use op_core::{Config, lint};
 use super::locate::locate;
 use super::stray_keys;
 use super::unresolvable::{self, SecretReaders};
+use crate::cli::codes::NOT_CHECKED;
 use crate::cli::input::{InputIndex, InputObject, InputPosition, examine, template_path};
 use crate::cli::report::RowStatus;
 
@@ -24,10 +27,28 @@ pub struct LocatedFinding {
     pub diagnostic: Diagnostic,
 }
 
+/// What the flags say about the install that the manifests are for.
+pub struct KnownInstall {
+    pub config: Config,
+    /// This is `None` unless `--values` enables the gateway.
+    pub rules: Option<Rules>,
+}
+
+impl KnownInstall {
+    fn gateway<'a>(&'a self, namespace: &'a str) -> GatewayFacts<'a> {
+        match &self.rules {
+            // `add_cluster_warnings` says that the object is not checked against the rules.
+            Some(_) if namespace.is_empty() => GatewayFacts::without_rules(RuleCoverage::HasRule),
+            Some(rules) => GatewayFacts::new(rules, namespace, GatewayLocation::NotNeeded),
+            None => GatewayFacts::without_rules(RuleCoverage::NoGateway),
+        }
+    }
+}
+
 pub fn find_all<'a>(
     objects: &[InputObject<'a>],
     index: &InputIndex<'a>,
-    config: &Config,
+    install: &KnownInstall,
 ) -> Vec<LocatedFinding> {
     let mut findings = check_namespaces(index);
     // Each pod in a namespace would repeat a finding about one of the namespace's annotations.
@@ -37,7 +58,7 @@ pub fn find_all<'a>(
         .collect();
     let readers = SecretReaders::of(objects, index);
     for object in objects {
-        for finding in check_object(object, index, &readers, config) {
+        for finding in check_object(object, index, &readers, install) {
             if !bad_annotations.contains(&finding.position) {
                 findings.push(finding);
             }
@@ -79,14 +100,15 @@ fn check_object<'a>(
     object: &InputObject<'a>,
     index: &InputIndex<'a>,
     readers: &SecretReaders<'a>,
-    config: &Config,
+    install: &KnownInstall,
 ) -> Vec<LocatedFinding> {
     let view = index.view_from(object);
+    let gateway = install.gateway(index.namespace_of(object));
     // `lint` asks no registry, so it assumes that every image has an entrypoint.
-    let Ok(mut examination) = examine(object, view, config, |images| {
+    let Ok(mut examination) = examine(object, view, &install.config, gateway, |images| {
         Ok::<_, Infallible>(any_entrypoints(images))
     });
-    add_cluster_warnings(object, index, &mut examination.warnings);
+    add_cluster_warnings(object, index, install, &mut examination.warnings);
 
     let mut diagnostics = Vec::new();
     for warning in examination.warnings.diagnostics() {
@@ -118,11 +140,12 @@ fn check_object<'a>(
         .collect()
 }
 
-/// Adds the warnings about `auto-restart` and about a disabled namespace. [`examine`] leaves them
+/// Adds the warnings about `auto-restart` and about the namespace. [`examine`] leaves them
 /// out, because they do not matter to the output of `inject`.
 fn add_cluster_warnings<'a>(
     object: &InputObject<'a>,
     index: &InputIndex<'a>,
+    install: &KnownInstall,
     warnings: &mut Warnings,
 ) {
     let Ok(Some(path)) = template_path(object.value) else {
@@ -141,8 +164,13 @@ fn add_cluster_warnings<'a>(
     };
     lint::about_auto_restart(&workload, object.kind(), has_restarter, warnings);
     let name = index.namespace_of(object);
+    if name.is_empty() && install.rules.is_some() && settings::is_requested(&workload.pod.metadata)
+    {
+        let cause = "not checked against the gateway's rules, as it names no namespace";
+        warnings.push(Diagnostic::new(NOT_CHECKED, cause).with_remedy("pass -n NAMESPACE"));
+    }
     if let Some(manifest) = index.view_from(object).namespace()
-        && let Err(unserved) = scope.serves(name, &manifest.namespace)
+        && let Err(unserved) = scope.serves(name, &manifest.namespace, RuleCoverage::NoGateway)
         && settings::is_requested(&workload.pod.metadata)
     {
         warnings.push(unserved.warning(name));

@@ -23,6 +23,7 @@ use op_core::Config;
 use op_core::pod::DOMAIN;
 use serde_json::Value;
 
+use super::chart_values::ChartValues;
 use super::codes;
 use super::flags::DefaultFlags;
 use super::input::{
@@ -30,6 +31,7 @@ use super::input::{
 };
 use super::output::{Format, print, print_to_stderr};
 use super::report::{ReportEntry, RowStatus, exit_code};
+use findings::KnownInstall;
 use lines::LineIndex;
 use output::{LintReport, LintRow, SourceLine};
 
@@ -48,6 +50,9 @@ pub struct Args {
     /// repeated
     #[arg(long, value_name = "CODE | TEXT", value_parser = NonEmptyStringValueParser::new())]
     ignore: Vec<String>,
+    /// A values file of the chart, with the defaults and the gateway's rules. May be repeated
+    #[arg(long, value_name = "FILE")]
+    values: Vec<PathBuf>,
     /// The form of the output
     #[arg(short, long, default_value = "text", value_name = "FORMAT")]
     output: Format,
@@ -56,9 +61,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let config = Config {
-        defaults: args.defaults.into_defaults()?,
-        ..Config::default()
+    let values = ChartValues::read(&args.values)?;
+    let install = KnownInstall {
+        config: Config {
+            defaults: args.defaults.add_to(values.defaults)?,
+            ..Config::default()
+        },
+        rules: values.rules,
     };
     let mut input = LintInput::default();
     for path in args.paths.iter().chain(&args.files) {
@@ -67,7 +76,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // A failed `helm template` in front of the pipe must not pass as clean.
     ensure!(!input.is_empty(), "the input holds no manifest");
 
-    let mut report = lint_files(&input, args.namespace.as_deref(), &config);
+    let mut report = lint_files(&input, args.namespace.as_deref(), &install);
     report.rows.extend(input.parse_errors);
     for warning in ignore::apply(&args.ignore, &mut report) {
         print_to_stderr(format_args!("warning: {warning}"));
@@ -80,7 +89,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(exit_code(report.rows.is_empty()))
 }
 
-fn lint_files(input: &LintInput, default_namespace: Option<&str>, config: &Config) -> LintReport {
+fn lint_files(
+    input: &LintInput,
+    default_namespace: Option<&str>,
+    install: &KnownInstall,
+) -> LintReport {
     let files = &input.files;
     let mut objects = objects_in(files);
     objects.retain(|object| {
@@ -95,7 +108,7 @@ fn lint_files(input: &LintInput, default_namespace: Option<&str>, config: &Confi
         .map(|file| LazyCell::new(|| LineIndex::of(&file.text)))
         .collect();
     let mut report = LintReport::new();
-    for finding in findings::find_all(&objects, &index, config) {
+    for finding in findings::find_all(&objects, &index, install) {
         let position = finding.position;
         let source_line = SourceLine {
             file: files[position.file].name.clone(),

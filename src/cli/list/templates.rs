@@ -10,8 +10,10 @@ use k8s_openapi::api::batch::v1::{CronJob, Job};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{Api, ApiResource, DynamicObject};
 use kube::{Client, ResourceExt};
+use op_contract::gateway::config_map;
 use op_core::Config;
 use op_core::decide::{DecisionInput, decide};
+use op_core::gateway::{GatewayFacts, RuleCoverage};
 use op_core::message::Warnings;
 use op_core::observe::Observation;
 use op_core::pod::{Pod, any_entrypoints, workload};
@@ -104,14 +106,19 @@ fn template_to_inject<'a>(resource: &ApiResource, object: &'a DynamicObject) -> 
 struct InheritedSettings {
     namespace: Defaults,
     chart: Option<Defaults>,
+    coverage: RuleCoverage,
 }
 
 impl InheritedSettings {
     async fn read(client: &Client, name: &str, installs: &[InstalledWebhook]) -> Self {
         let namespace = Api::<Namespace>::all(client.clone()).get(name).await;
         let namespace = namespace.unwrap_or_default();
+        let install = installs.iter().find(|install| install.selects(&namespace));
         Self {
-            chart: read_chart_defaults(client, &namespace, installs).await,
+            chart: read_chart_defaults(client, install).await,
+            coverage: read_coverage(client, install, name)
+                .await
+                .unwrap_or_default(),
             namespace: Defaults::from_annotations(namespace.annotations().clone()),
         }
     }
@@ -143,6 +150,7 @@ impl InheritedSettings {
                 defaults: chart,
                 ..Config::default()
             },
+            gateway: GatewayFacts::without_rules(self.coverage),
         };
         let decision = decide(
             input,
@@ -157,10 +165,20 @@ impl InheritedSettings {
 
 async fn read_chart_defaults(
     client: &Client,
-    namespace: &Namespace,
-    installs: &[InstalledWebhook],
+    install: Option<&InstalledWebhook>,
 ) -> Option<Defaults> {
-    let install = installs.iter().find(|install| install.selects(namespace))?;
-    let variables = install.read_variables(client).await?;
+    let variables = install?.read_variables(client).await?;
     Some(webhooks::chart_defaults(&variables))
+}
+
+async fn read_coverage(
+    client: &Client,
+    install: Option<&InstalledWebhook>,
+    namespace: &str,
+) -> Option<RuleCoverage> {
+    let data = install?.read_gateway_data(client).await.ok()??;
+    Some(RuleCoverage::of(
+        &config_map::read_rules(&data).rules?,
+        namespace,
+    ))
 }

@@ -1,6 +1,7 @@
 //! What a run of `verify` takes from a service account's quota: an estimate before the trials, and
 //! a measurement around them.
 
+use op_contract::backend::Backend;
 use op_contract::quota::RateLimit;
 
 use super::pods;
@@ -11,6 +12,10 @@ use crate::cli::output::print_to_stderr;
 
 /// Returns the estimate.
 pub fn announce(setup: &NamespaceSetup) -> u64 {
+    if setup.backend == Backend::Gateway {
+        print_to_stderr("This goes through the gateway, which keeps within its own budget.");
+        return 0;
+    }
     if setup.credentials.is_connect() {
         print_to_stderr(
             "This goes through Connect, and costs no requests of a service account's quota.",

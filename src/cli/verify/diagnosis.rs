@@ -152,11 +152,11 @@ fn diagnose_failure(
         }
         match setup.backend {
             _ if is_app => {}
-            Backend::Connect if failure.remedy.is_some() => {
-                return diagnose_connect_failure(failure);
+            Backend::Connect | Backend::Gateway if failure.remedy.is_some() => {
+                return diagnose_failure_without_op(failure);
             }
             Backend::Op if is_failure_of_op(&failure) => return case.diagnose_op_failure(failure),
-            Backend::Connect | Backend::Op => {}
+            _ => {}
         }
         code = failure.code;
     }
@@ -173,7 +173,7 @@ fn is_failure_of_op(failure: &Diagnostic) -> bool {
 }
 
 /// The detail names the reference and may suggest another name, so it joins the remedy.
-fn diagnose_connect_failure(mut failure: Diagnostic) -> Diagnosis {
+fn diagnose_failure_without_op(mut failure: Diagnostic) -> Diagnosis {
     if let (Some(remedy), Some(detail)) = (&failure.remedy, failure.detail.take()) {
         failure.remedy = Some(format!("{remedy}. {detail}"));
     }

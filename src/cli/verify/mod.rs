@@ -39,7 +39,7 @@ const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A reference to any secret that the token can read. Its value is never shown
+    /// A reference to any secret that the namespace can read. Its value is never shown
     #[arg(long, value_parser = parse_reference, value_name = "REFERENCE")]
     reference: String,
     /// Where to run the pods [default: the context's namespace]
@@ -59,9 +59,12 @@ pub struct Args {
     /// The Connect server's URL
     #[arg(long, value_name = "URL")]
     connect_host: Option<String>,
-    /// op, or connect to read a Connect server directly [default: the namespace's]
+    /// op, connect to read a Connect server directly, or gateway [default: the namespace's]
     #[arg(long, value_parser = setting_parser("resolver"))]
     resolver: Option<String>,
+    /// The Kubernetes service account of the pods, for a rule that names one [default: default]
+    #[arg(long, value_name = "NAME")]
+    pod_service_account: Option<String>,
     /// The tag of the op image [default: the namespace's]
     #[arg(long, value_parser = setting_parser("version"), value_name = "TAG")]
     op_version: Option<String>,
@@ -139,7 +142,15 @@ async fn verify(client: &Client, namespace: &str, args: &Args) -> Result<Verific
         verification.report.fault(Step::Rights, missing_rights);
         return Ok(verification);
     }
-    match preflight::run(client, namespace, args.name.as_deref(), args.settings()).await? {
+    match preflight::run(
+        client,
+        namespace,
+        args.name.as_deref(),
+        args.settings(),
+        args.pod_service_account.clone(),
+    )
+    .await?
+    {
         Preflight::Failed(diagnostic) => verification.report.fault(Step::Webhook, *diagnostic),
         Preflight::Passed(setup) => {
             let mut runner = Runner::new(client, namespace, args.timeout, Interruption::listen()?);

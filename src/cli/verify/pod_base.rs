@@ -25,15 +25,22 @@ pub struct PodBase {
     labels: BTreeMap<String, String>,
     /// The settings of every injected pod, by name.
     settings: BTreeMap<String, String>,
+    /// With `None`, the pods run as the namespace's default account.
+    service_account: Option<String>,
     resources: Value,
 }
 
 impl PodBase {
-    pub fn new(mut labels: BTreeMap<String, String>, settings: BTreeMap<String, String>) -> Self {
+    pub fn new(
+        mut labels: BTreeMap<String, String>,
+        settings: BTreeMap<String, String>,
+        service_account: Option<String>,
+    ) -> Self {
         labels.insert(VERIFY_LABEL.into(), "true".into());
         let mut base = Self {
             labels,
             settings,
+            service_account,
             resources: json!({"limits": {"cpu": "100m", "memory": "128Mi"}}),
         };
         for name in CANCELLED_SETTINGS {
@@ -74,6 +81,7 @@ impl PodBase {
             "spec": {
                 "containers": [app],
                 "restartPolicy": "Never",
+                "serviceAccountName": self.service_account,
                 "automountServiceAccountToken": false,
                 "nodeSelector": {"kubernetes.io/os": "linux"},
             },

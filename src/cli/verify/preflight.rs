@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{EnvVar, Namespace};
 use kube::{Api, Client};
+use op_contract::backend::Backend;
 use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, Credentials};
 use op_contract::diagnostic::Diagnostic;
 use op_core::codes::MISSING_CREDENTIALS;
@@ -35,6 +36,7 @@ pub async fn run(
     namespace: &str,
     install_name: Option<&str>,
     settings: BTreeMap<String, String>,
+    service_account: Option<String>,
 ) -> Result<Preflight> {
     let mut labels = BTreeMap::new();
     let mut image = None;
@@ -56,7 +58,7 @@ pub async fn run(
         (Ok(None), None) | (Err(_), _) => {}
     }
 
-    let mut base = PodBase::new(labels, settings);
+    let mut base = PodBase::new(labels, settings, service_account);
     let image = image.as_deref().unwrap_or(DRY_RUN_IMAGE);
     let see_check =
         format!("`op-injector check -n {namespace}` looks at the install and the namespace");
@@ -78,7 +80,7 @@ pub async fn run(
             Diagnostic::new(codes::TEST_POD_NOT_INJECTED, cause).with_remedy(see_check);
         return Ok(Preflight::failed(diagnostic));
     };
-    if setup.credentials == Credentials::Missing {
+    if setup.credentials == Credentials::Missing && setup.backend != Backend::Gateway {
         return Ok(Preflight::failed(missing_credentials(&setup.app_env)));
     }
     let secrets = Api::namespaced(client.clone(), namespace);

@@ -17,7 +17,7 @@ use crate::cli::tokens::StoredToken;
 pub struct NamespaceSetup {
     pub base: PodBase,
     pub backend: Backend,
-    /// The helper that has our own image. With the back end `connect`, that is the fetch.
+    /// The helper that has our own image. Unless the back end is `op`, that is the fetch.
     pub installer: Container,
     /// With the back end `op`, the fetch has the image of `op`.
     pub fetch: Container,
@@ -45,7 +45,7 @@ impl NamespaceSetup {
         let backend = app.earlier_backend?;
         let installer = match backend {
             Backend::Op => init_container(spec, COPY_LAUNCH)?,
-            Backend::Connect => fetch,
+            Backend::Connect | Backend::Gateway => fetch,
         };
         let app_env = original_env(fetch);
         // Reading the namespace's own secrets would cost more requests than `verify` announces.
@@ -71,6 +71,9 @@ impl NamespaceSetup {
     }
 
     pub fn summary(&self) -> String {
+        if self.backend == Backend::Gateway {
+            return "pods are injected with resolver gateway, and need no token".into();
+        }
         let kind = if self.credentials.is_connect() {
             "a Connect token"
         } else {
@@ -89,6 +92,8 @@ impl NamespaceSetup {
         let needs_op = matches!(trial, Trial::Version | Trial::Secret(Mode::Run, _));
         if needs_op && self.backend == Backend::Connect {
             Some("resolver connect needs no op; to try op too, pass --resolver op")
+        } else if needs_op && self.backend == Backend::Gateway {
+            Some("with the gateway, no pod runs op")
         } else if self.cluster_assigns_uids && matches!(trial, Trial::Secret(_, TrialUid::Unknown))
         {
             Some("the cluster assigns uids, so its own stands in for an unknown one")

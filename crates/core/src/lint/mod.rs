@@ -10,6 +10,7 @@ mod own_op;
 mod pod;
 mod references;
 mod refresh;
+mod rules;
 mod settings;
 mod syntax;
 mod volumes;
@@ -19,6 +20,7 @@ use op_contract::backend::Backend;
 use op_contract::diagnostic::Diagnostic;
 
 use crate::codes;
+use crate::gateway::GatewayFacts;
 use crate::message::Warnings;
 use crate::observe::{Observation, ObservedContainer};
 use crate::pod::Pod;
@@ -35,6 +37,7 @@ pub(crate) fn check_pod(
     observation: &Observation<'_>,
     sources: &Sources<'_>,
     targets: &[Target<'_>],
+    gateway: GatewayFacts<'_>,
     warnings: &mut Warnings,
 ) {
     keys::check_prefixes(&observation.pod.metadata, warnings);
@@ -46,6 +49,7 @@ pub(crate) fn check_pod(
         }
     }
     if !targets.is_empty() {
+        rules::check_targets(observation.pod, targets, gateway, warnings);
         pod::check_mounts(observation, targets, warnings);
         volumes::check_rendering(observation, sources, targets, warnings);
         refresh::check_refresh(targets, warnings);

@@ -8,7 +8,7 @@ use op_contract::diagnostic::{Diagnostic, Location, Quoted};
 use crate::codes;
 use crate::config::MEMORY_FOR_OP;
 use crate::message::Warnings;
-use crate::names::{self, SECRETS_PREFIX, TOKEN_PREFIX, WORK_VOLUME};
+use crate::names::{self, GATEWAY_TOKEN_VOLUME, SECRETS_PREFIX, TOKEN_PREFIX, WORK_VOLUME};
 use crate::observe::Observation;
 use crate::pod::quantity::is_less;
 use crate::pod::{Pod, Resources, VolumeMount, segments};
@@ -26,7 +26,8 @@ pub fn check_mounts(
     for observed in observation.own_containers() {
         for mount in observed.container.volume_mounts.iter() {
             let volume = &*mount.name;
-            let is_for_helpers = volume == WORK_VOLUME || volume.starts_with(TOKEN_PREFIX);
+            let is_for_helpers = [WORK_VOLUME, GATEWAY_TOKEN_VOLUME].contains(&volume)
+                || volume.starts_with(TOKEN_PREFIX);
             if is_for_helpers && !owners.is_empty() {
                 warnings.push(mount_exposes_secrets(observed.name(), volume));
             }

@@ -10,8 +10,8 @@ use super::role::HelperRole;
 use super::wrapper::Wrapper;
 use crate::mount::Mount;
 use crate::names::{
-    self, BIN_VOLUME, RENDERED_PREFIX, SECRETS_PREFIX, STATE_VOLUME, TEMP_PREFIX, TOKEN_PREFIX,
-    WORK_VOLUME,
+    self, BIN_VOLUME, GATEWAY_TOKEN_VOLUME, RENDERED_PREFIX, SECRETS_PREFIX, STATE_VOLUME,
+    TEMP_PREFIX, TOKEN_PREFIX, WORK_VOLUME,
 };
 use crate::pod::{Container, ContainerIndex, EnvVar, Pod};
 use crate::settings::Defaults;
@@ -177,7 +177,7 @@ fn mounts_volume_of_others(container: &Container<'_>) -> bool {
         .any(|mount| match &*mount.name {
             BIN_VOLUME => !Mount::bin().matches(mount),
             STATE_VOLUME => !Mount::state().matches(mount),
-            WORK_VOLUME => true,
+            WORK_VOLUME | GATEWAY_TOKEN_VOLUME => true,
             name => is_per_container_volume(name) && !own_volumes.iter().any(|own| own == name),
         })
 }

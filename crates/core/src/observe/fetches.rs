@@ -87,13 +87,19 @@ pub(super) fn link_to_fetches<'a>(containers: &mut Containers<'a>) {
     }
 }
 
-/// If the spec is lost, or is of 0.2.0 and records no back end, the fetch's command tells.
+/// If the spec is lost, or is of 0.2.0 and records no back end, the fetch's mounts and command tell.
 fn backend_of(fetch: &Container<'_>, spec: Option<&FetchSpec>) -> Backend {
     match spec.and_then(|spec| spec.backend) {
         Some(recorded) => recorded,
+        None if mounts_gateway_token(fetch) => Backend::Gateway,
         None if role::runs_injector_fetch(fetch) => Backend::Connect,
         None => Backend::Op,
     }
+}
+
+fn mounts_gateway_token(fetch: &Container<'_>) -> bool {
+    let mut mounts = fetch.volume_mounts.iter();
+    mounts.any(|mount| &*mount.name == names::GATEWAY_TOKEN_VOLUME)
 }
 
 /// If two fetches have copies for one container, the container belongs to the first.

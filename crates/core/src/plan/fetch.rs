@@ -15,9 +15,9 @@ use super::changes::ContainerId;
 use super::env::{EnvContent, EnvEntry, EnvOrigin};
 use super::groups::FetchGroup;
 use super::recipe::HelperRecipe;
+use super::route::Route;
 use super::variable_names::{self, ImportedNames};
 use super::{file_access, rendering};
-use crate::config::Config;
 use crate::message::Denial;
 use crate::mount::Mount;
 use crate::observe::HelperRole;
@@ -39,7 +39,7 @@ pub fn recipe<'a>(
     pod: &Pod<'_>,
     group: &FetchGroup<'a>,
     apps: &[&App<'_>],
-    config: &Config,
+    route: &Route<'_>,
 ) -> HelperRecipe<'a> {
     let (program, mut mounts) = match group.backend {
         Backend::Op => (
@@ -47,16 +47,16 @@ pub fn recipe<'a>(
             vec![Mount::bin().read_only(), Mount::work(), Mount::passwd()],
         ),
         // This fetch runs in our own image. If it has the volume, it copies `op-launch` there.
-        Backend::Connect
+        Backend::Connect | Backend::Gateway
             if apps
                 .iter()
                 .any(|app| app.target.delivery.mode() == Mode::Isolated) =>
         {
             (OP_INJECTOR, vec![Mount::bin(), Mount::work()])
         }
-        Backend::Connect => (OP_INJECTOR, vec![Mount::work()]),
+        Backend::Connect | Backend::Gateway => (OP_INJECTOR, vec![Mount::work()]),
     };
-    mounts.extend(config.ca_config_map.as_deref().map(Mount::ca));
+    mounts.extend(route.mount());
     mounts.extend(
         apps.iter()
             .map(|app| Mount::secrets_in_fetch(app.target.name())),

@@ -3,27 +3,24 @@
 
 use std::collections::HashMap;
 
-use op_contract::backend::Backend;
 use op_contract::expansion::escape;
 use op_contract::layout::RESERVED_PREFIX;
-use op_contract::paths::CA_DIR;
-use op_contract::spec::{self, ContainerSpec, CopyName, FetchSpec, source_prefix};
+use op_contract::spec::{self, ContainerSpec, CopyName, source_prefix};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::changes::{ContainerChanges, EnvFromCopy};
 use super::env::EnvEntry;
 use super::fetch::ServedApp;
+use super::route::Route;
 use super::variable_names::EnvFromSource;
-use crate::config::Config;
 use crate::observe;
 use crate::targets::Target;
 
 pub fn write<'a>(
     helper: &mut ContainerChanges<'a>,
     served: Vec<ServedApp<'_, 'a>>,
-    backend: Backend,
-    config: &Config,
+    route: &Route<'_>,
 ) {
     let mut env = Vec::new();
     let mut env_from = SharedEnvFrom::default();
@@ -50,11 +47,7 @@ pub fn write<'a>(
         }
     }
 
-    let ca_dir = config.ca_config_map.as_ref().map(|_| CA_DIR.into());
-    let mut spec = FetchSpec::new(ca_dir, containers);
-    if !has_spec_without_backend(helper) {
-        spec.record_format_and(backend);
-    }
+    let spec = route.spec(containers, !has_spec_without_backend(helper));
     for (name, text) in spec.to_chunks() {
         env.push(EnvEntry::literal(name, escape(&text).into_owned()));
     }

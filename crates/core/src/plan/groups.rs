@@ -14,8 +14,8 @@ use crate::names;
 use crate::pod::{ContainerIndex, Pod};
 use crate::targets::Target;
 
-/// A container is offered to at most this many of the groups that have its image. No real pod has
-/// more, and the limit keeps the search linear for a pod that was made to be costly.
+/// A container is offered to at most this many of the groups that have its back end and image. No
+/// real pod has more, and the limit keeps the search linear for a pod that was made to be costly.
 const MAX_GROUPS_TRIED: usize = 32;
 
 /// The containers that one fetch serves.
@@ -107,10 +107,10 @@ pub fn form<'a>(
     config: &Config,
 ) -> Vec<FetchGroup<'a>> {
     let mut groups = groups_of_earlier_pass(pod, targets, writers);
-    let mut indexes_by_image: BTreeMap<HelperImage<'_>, Vec<usize>> = BTreeMap::new();
+    let mut indexes_by_kind: BTreeMap<(Backend, HelperImage<'_>), Vec<usize>> = BTreeMap::new();
     for (group_index, group) in groups.iter().enumerate() {
-        indexes_by_image
-            .entry(group.image)
+        indexes_by_kind
+            .entry((group.backend, group.image))
             .or_default()
             .push(group_index);
     }
@@ -127,10 +127,10 @@ pub fn form<'a>(
             required_uid: file_access::required_owner(pod, target, default_uid),
             last_writer: writers.last_before(target),
         };
-        let same_image = indexes_by_image
-            .entry(HelperImage::for_fetch(target))
+        let same_kind = indexes_by_kind
+            .entry((target.backend, HelperImage::for_fetch(target)))
             .or_default();
-        let fitting = same_image
+        let fitting = same_kind
             .iter()
             .take(MAX_GROUPS_TRIED)
             .find(|group_index| groups[**group_index].can_take(&candidate, runs_first));
@@ -140,7 +140,7 @@ pub fn form<'a>(
             let name = names::fetch_container(target.name());
             let mut group = FetchGroup::new(name, target, default_uid);
             group.add(&candidate);
-            same_image.push(groups.len());
+            same_kind.push(groups.len());
             groups.push(group);
         }
     }

@@ -120,12 +120,12 @@ impl<'a> Helpers<'a> {
     }
 
     pub fn warn_of_too_little_memory(&self, warnings: &mut Warnings) {
-        let reads_connect = self
+        let runs_without_op = self
             .targets
             .iter()
-            .any(|target| target.backend == Backend::Connect);
+            .any(|target| target.backend != Backend::Op);
         let copies_app_limit = self.config.init_resources.is_none();
-        if reads_connect && copies_app_limit && self.sizing.is_too_small_for_connect() {
+        if runs_without_op && copies_app_limit && self.sizing.is_too_small_for_connect() {
             let cause = format!(
                 "the fetch gets the app's memory limit, and may be killed under {MEMORY_FOR_CONNECT}"
             );

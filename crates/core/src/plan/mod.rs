@@ -23,6 +23,7 @@ mod planner;
 mod recipe;
 mod rendering;
 mod resources;
+mod route;
 mod shared_fetches;
 mod sidecar;
 mod sidecar_resources;

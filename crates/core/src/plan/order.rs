@@ -6,6 +6,7 @@
 
 use std::collections::BTreeSet;
 
+use op_contract::backend::Backend;
 use op_contract::diagnostic::Diagnostic;
 use op_contract::refresh;
 
@@ -19,6 +20,10 @@ use crate::targets::Target;
 
 /// Going in front of this container means going after every init container.
 const FIRST_APP: ContainerIndex = ContainerIndex::App(0);
+
+/// The init containers with which a mesh sends the pod's traffic to its proxy.
+const MESH_REDIRECTORS: [&str; 2] = ["istio-init", "linkerd-init"];
+const MESH_PROXIES: [&str; 2] = ["istio-proxy", "linkerd-proxy"];
 
 pub struct PlannedHelper<'a> {
     pub role: HelperRole,
@@ -154,6 +159,13 @@ impl OrderLimits {
         {
             first_dependent = first_dependent.min(first.place);
         }
+        if targets
+            .iter()
+            .any(|target| target.backend == Backend::Gateway)
+            && let Some(redirector) = redirector_without_proxy(others)
+        {
+            first_dependent = first_dependent.min(redirector);
+        }
         Self {
             readers,
             first_dependent,
@@ -189,6 +201,19 @@ impl OrderLimits {
         let next = self.readers.partition_point(|reader| *reader <= container);
         self.readers.get(next).copied().unwrap_or(FIRST_APP)
     }
+}
+
+/// If a mesh's proxy is an ordinary container, then no init container after the mesh's own has a
+/// network. A proxy that is a native sidecar starts among the init containers, and so does no harm.
+fn redirector_without_proxy(init_containers: &[&ObservedContainer<'_>]) -> Option<ContainerIndex> {
+    let mut names = init_containers.iter().map(|observed| observed.name());
+    if names.any(|name| MESH_PROXIES.contains(&name)) {
+        return None;
+    }
+    let redirector = init_containers
+        .iter()
+        .find(|observed| MESH_REDIRECTORS.contains(&observed.name()))?;
+    Some(redirector.place)
 }
 
 fn no_possible_order(container: &str) -> Denial {

@@ -6,6 +6,7 @@ use super::changes::{ContainerChanges, Plan};
 use super::helpers::Helpers;
 use super::{op_folders, order, volumes};
 use crate::config::Config;
+use crate::gateway::GatewayLocation;
 use crate::message::{Denial, Warnings};
 use crate::observe::{HelperRole, Observation};
 use crate::pod::{Entrypoints, Pod};
@@ -20,6 +21,7 @@ pub struct Planner<'a> {
     pub(super) observation: &'a Observation<'a>,
     pub(super) targets: &'a [Target<'a>],
     pub(super) config: &'a Config,
+    pub(super) gateway: GatewayLocation<'a>,
     /// One for each target, in the same order.
     pub(super) apps: Vec<App<'a>>,
     pub(super) helpers: Helpers<'a>,
@@ -33,6 +35,7 @@ impl<'a> Planner<'a> {
         targets: &'a [Target<'a>],
         entrypoints: &'a Entrypoints,
         config: &'a Config,
+        gateway: GatewayLocation<'a>,
         pod_bytes: usize,
     ) -> Result<Self, Denial> {
         let mut size = SizeEstimate::starting_at(pod_bytes);
@@ -48,6 +51,7 @@ impl<'a> Planner<'a> {
             observation,
             targets,
             config,
+            gateway,
             apps,
             helpers,
             size,

@@ -40,7 +40,7 @@ impl<'a> HelperImage<'a> {
             Backend::Op => Self::Op {
                 tag: target.options.version,
             },
-            Backend::Connect => Self::Injector,
+            Backend::Connect | Backend::Gateway => Self::Injector,
         }
     }
 

@@ -5,6 +5,7 @@ use super::app::App;
 use super::file_key_refs::FileWriters;
 use super::groups::{self, FetchGroup};
 use super::planner::Planner;
+use super::route::Route;
 use super::sidecar::{self, SidecarNames};
 use super::{fetch, fetch_env, file_access};
 use crate::message::{Denial, Warnings};
@@ -54,6 +55,7 @@ fn add_fetch_and_sidecar<'a>(
     let Planner {
         observation,
         config,
+        gateway,
         apps,
         helpers,
         size,
@@ -62,10 +64,11 @@ fn add_fetch_and_sidecar<'a>(
     let pod = observation.pod;
     let members: Vec<&App<'a>> = group.members.iter().map(|index| &apps[*index]).collect();
 
-    let fetch_changes = helpers.add(fetch::recipe(pod, group, &members, config))?;
+    let route = Route::of(group, observation, config, *gateway)?;
+    let fetch_changes = helpers.add(fetch::recipe(pod, group, &members, &route))?;
     let fetch_id = fetch_changes.id;
     let served = fetch::describe_apps(pod, &members, fetch_id, *size)?;
-    fetch_env::write(fetch_changes, served, group.backend, config);
+    fetch_env::write(fetch_changes, served, &route);
     size.add(fetch_changes.json_bytes())?;
 
     let refreshed: Vec<&App<'a>> = members
@@ -77,8 +80,8 @@ fn add_fetch_and_sidecar<'a>(
     }
     sidecar::warn_of_shared_processes(pod, &refreshed, group.effective_uid(pod), warnings);
     let name = sidecar_names.for_apps(&refreshed);
-    let (recipe, served) = sidecar::plan(pod, name, group, &refreshed, fetch_id, config);
+    let (recipe, served) = sidecar::plan(pod, name, group, &refreshed, fetch_id, &route);
     let sidecar_changes = helpers.add(recipe)?;
-    fetch_env::write(sidecar_changes, served, group.backend, config);
+    fetch_env::write(sidecar_changes, served, &route);
     size.add(sidecar_changes.json_bytes())
 }

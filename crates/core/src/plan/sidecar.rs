@@ -16,8 +16,8 @@ use super::fetch::{self, ServedApp};
 use super::groups::FetchGroup;
 use super::recipe::HelperRecipe;
 use super::rendering;
+use super::route::Route;
 use crate::codes;
-use crate::config::Config;
 use crate::message::Warnings;
 use crate::mount::Mount;
 use crate::names::{self, REFRESH, SECRETS_PREFIX};
@@ -77,7 +77,7 @@ pub fn plan<'s, 'a>(
     group: &FetchGroup<'a>,
     apps: &[&'s App<'a>],
     fetch: ContainerId,
-    config: &Config,
+    route: &Route<'_>,
 ) -> (HelperRecipe<'a>, Vec<ServedApp<'s, 'a>>) {
     // The last word names the program whose subcommand `fetch` runs each round.
     let (command, mut mounts) = match group.backend {
@@ -85,12 +85,12 @@ pub fn plan<'s, 'a>(
             [OP_LAUNCH, "refresh", OP_LAUNCH],
             vec![Mount::bin().read_only(), Mount::work(), Mount::passwd()],
         ),
-        Backend::Connect => (
+        Backend::Connect | Backend::Gateway => (
             [OP_LAUNCH_IN_IMAGE, "refresh", OP_INJECTOR],
             vec![Mount::work()],
         ),
     };
-    mounts.extend(config.ca_config_map.as_deref().map(Mount::ca));
+    mounts.extend(route.mount());
     let targets = apps.iter().map(|app| app.target);
     mounts.extend(rendering::mounts_in_fetch(pod, targets, |mounted| {
         mounted.can_be_refreshed()

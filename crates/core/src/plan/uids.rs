@@ -16,7 +16,7 @@ pub const OP_USER: i64 = 999;
 /// token.
 pub fn for_fetch(pod: &Pod<'_>, target: &Target<'_>, config: &Config) -> Option<i64> {
     let app = target.container();
-    if target.backend == Backend::Connect && !pod.shares_processes() {
+    if target.backend != Backend::Op && !pod.shares_processes() {
         return like_apps(pod, [app], config);
     }
     config

@@ -42,6 +42,9 @@ pub struct Spec<'a> {
     pub security_context: Option<SecurityContext<'a>>,
     pub resources: Option<Resources<'a>>,
     pub os: Option<Named<'a>>,
+    service_account_name: Option<Text<'a>>,
+    /// The deprecated name of `serviceAccountName`.
+    service_account: Option<Text<'a>>,
     share_process_namespace: Option<bool>,
     #[serde(rename = "hostPID")]
     host_pid: Option<bool>,
@@ -99,6 +102,14 @@ impl<'a> Pod<'a> {
             .flatten()
             .find_map(|context| context.run_as_non_root)
             .unwrap_or(false)
+    }
+
+    pub fn service_account(&self) -> &str {
+        [&self.spec.service_account_name, &self.spec.service_account]
+            .into_iter()
+            .filter_map(Option::as_deref)
+            .find(|name| !name.is_empty())
+            .unwrap_or("default")
     }
 
     pub fn has_fs_group(&self) -> bool {

@@ -27,6 +27,8 @@ pub enum SettingSource {
     /// The setting was recovered from what an earlier pass added to the pod.
     Earlier,
     Namespace,
+    /// A rule of the gateway names the pod's namespace.
+    Rule,
     Chart,
 }
 
@@ -43,6 +45,7 @@ impl fmt::Display for SettingSource {
             Self::PodLabel => "label",
             Self::Earlier => "the pod's recorded setting",
             Self::Namespace => "namespace annotation",
+            Self::Rule => "gateway rule's",
             Self::Chart => "cluster default",
         })
     }
@@ -84,6 +87,19 @@ impl<'a> Setting<'a> {
         })
     }
 
+    /// What a rule of the gateway says for the pods of its namespaces.
+    pub fn of_rule() -> [Self; 2] {
+        [(Key::Mode, "isolated"), (Key::Resolver, "gateway")].map(|(key, value)| Self {
+            written: key.name(),
+            scope: None,
+            name: key.name(),
+            key: Some(key),
+            value,
+            source: SettingSource::Rule,
+            shown_source: SettingSource::Rule,
+        })
+    }
+
     /// If this setting is from an earlier pass and `farther` has its value, then that pass took it
     /// from `farther`, which is what the user wrote.
     pub(super) fn trace_to(&mut self, farther: &Self) {
@@ -113,14 +129,14 @@ impl<'a> Setting<'a> {
         self.name.split_once('.').map_or("", |(_, suffix)| suffix)
     }
 
-    /// Where the setting is written. The chart's defaults and an earlier pass are in no manifest.
+    /// Where the setting is written. The other sources are in no manifest.
     pub fn location(&self) -> Location {
         match self.source {
             SettingSource::PodAnnotation | SettingSource::PodLabel => {
                 Location::Key(self.written.into())
             }
             SettingSource::Namespace => Location::NamespaceAnnotation(self.written.into()),
-            SettingSource::Earlier | SettingSource::Chart => Location::Whole,
+            SettingSource::Earlier | SettingSource::Rule | SettingSource::Chart => Location::Whole,
         }
     }
 
@@ -144,7 +160,7 @@ impl<'a> Setting<'a> {
 impl fmt::Display for Setting<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let key = match self.shown_source {
-            SettingSource::Chart | SettingSource::Earlier => self.name,
+            SettingSource::Chart | SettingSource::Rule | SettingSource::Earlier => self.name,
             _ => self.written,
         };
         write!(f, "{} {}", self.shown_source, Quoted(key))

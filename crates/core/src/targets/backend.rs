@@ -28,6 +28,7 @@ pub fn choose(
     }
     match container.options.resolver {
         None | Some((Backend::Op, _)) => Ok(Backend::Op),
+        Some((Backend::Gateway, _)) => Ok(Backend::Gateway),
         Some((Backend::Connect, setting)) if setting.source.is_pod() => {
             check_token_suits_connect(container, env, setting)?;
             Ok(Backend::Connect)

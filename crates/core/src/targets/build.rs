@@ -3,7 +3,7 @@
 use super::configure::{ConfiguredContainer, SelectedContainer};
 use super::target::Target;
 use super::token_parts::TokenParts;
-use super::{backend, env_additions, refresh, volumes};
+use super::{backend, env_additions, gateway, refresh, volumes};
 use crate::message::{Denial, Warnings};
 
 /// Each pod format has a function of this type.
@@ -16,12 +16,17 @@ pub fn build_target<'a>(
 ) -> Result<Target<'a>, Denial> {
     let SelectedContainer {
         observed,
-        settings,
+        mut settings,
         observation,
         pod_volumes,
+        coverage,
     } = selected;
-    let container = ConfiguredContainer::new(observed, settings, warnings)?;
+    gateway::adjust_settings(&observed, &mut settings, coverage);
+    let mut container = ConfiguredContainer::new(observed, settings, warnings)?;
     container.check_reserved_names()?;
+    if container.uses_gateway() {
+        gateway::remove_credentials(&mut container, warnings);
+    }
 
     // In mode `run` the container keeps its token, because `op` runs inside it.
     let token_parts = if container.has_fetch() {
@@ -30,7 +35,7 @@ pub fn build_target<'a>(
         TokenParts::default()
     };
     let volumes = volumes::choose_handling(&container, pod_volumes, warnings)?;
-    let env = env_additions::choose(&container, &token_parts, warnings)?;
+    let env = env_additions::choose(&container, &token_parts, coverage, warnings)?;
     let backend = backend::choose(&container, &env, observation, warnings)?;
     let refresh =
         if refresh::is_refreshed(&container, &volumes, observation, pod_volumes, warnings)? {

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use op_contract::backend::Backend;
 use op_contract::diagnostic::{Diagnostic, Location, Quoted};
 use op_contract::layout::RESERVED_PREFIX;
 
 use super::pod_volumes::PodVolumes;
 use crate::codes;
+use crate::gateway::RuleCoverage;
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::observe::{Observation, ObservedContainer};
 use crate::settings::options::{self, Delivery, Options, OptionsOfAllModes};
@@ -19,6 +21,7 @@ pub struct SelectedContainer<'a, 'v> {
     pub settings: Vec<Setting<'a>>,
     pub observation: &'a Observation<'a>,
     pub pod_volumes: &'v PodVolumes<'a>,
+    pub coverage: RuleCoverage,
 }
 
 /// A container whose mode is decided, and whose settings are valid in that mode.
@@ -54,6 +57,11 @@ impl<'a> ConfiguredContainer<'a> {
     /// Whether the container's mode needs a fetch.
     pub fn has_fetch(&self) -> bool {
         self.delivery.file_options().is_some()
+    }
+
+    pub fn uses_gateway(&self) -> bool {
+        let requested = self.options.resolver.map(|(backend, _)| backend);
+        self.has_fetch() && self.observed.earlier_backend.or(requested) == Some(Backend::Gateway)
     }
 
     /// Whether this is a copy of a pod that lacks the fetch to which an earlier pass moved the

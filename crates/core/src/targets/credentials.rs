@@ -4,6 +4,7 @@ use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKE
 use op_contract::diagnostic::{Diagnostic, Quoted};
 
 use super::configure::ConfiguredContainer;
+use crate::gateway::RuleCoverage;
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::settings::options::{EnvAddition, EnvValue};
 use crate::{codes, names};
@@ -13,6 +14,7 @@ use crate::{codes, names};
 pub fn check_complete(
     container: &ConfiguredContainer<'_>,
     is_set: impl Fn(&str) -> bool,
+    coverage: RuleCoverage,
     warnings: &mut Warnings,
 ) -> Result<(), Denial> {
     let has_service_account = is_set(SERVICE_ACCOUNT_TOKEN);
@@ -32,7 +34,7 @@ pub fn check_complete(
         (false, false, false) => (
             codes::MISSING_CREDENTIALS,
             "no 1Password credentials",
-            "set service-account-secret, or connect-secret and connect-host",
+            remedy_for_no_credentials(coverage),
         ),
         (false, true, false) => (
             codes::MISSING_CREDENTIALS,
@@ -57,6 +59,16 @@ pub fn check_complete(
             .in_container(container.name()),
     );
     Ok(())
+}
+
+fn remedy_for_no_credentials(coverage: RuleCoverage) -> &'static str {
+    match coverage {
+        RuleCoverage::NoGateway => "set service-account-secret, or connect-secret and connect-host",
+        RuleCoverage::NoRule => "add the namespace to gateway.rules, or give it a token",
+        RuleCoverage::HasRule => {
+            "to use the gateway, set mode to isolated and resolver to gateway, or give it a token"
+        }
+    }
 }
 
 fn token_is_gone(container: &str) -> Denial {

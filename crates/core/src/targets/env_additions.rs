@@ -10,6 +10,7 @@ use super::configure::ConfiguredContainer;
 use super::credentials;
 use super::token_parts::TokenParts;
 use crate::codes;
+use crate::gateway::RuleCoverage;
 use crate::message::{Denial, Warnings};
 use crate::pod::EnvVar;
 use crate::settings::options::{EnvAddition, EnvValue};
@@ -33,6 +34,7 @@ impl ChosenEnv<'_> {
 pub fn choose<'a>(
     container: &ConfiguredContainer<'a>,
     token_parts: &TokenParts<'a>,
+    coverage: RuleCoverage,
     warnings: &mut Warnings,
 ) -> Result<ChosenEnv<'a>, Denial> {
     let own = own_entries(container, token_parts);
@@ -55,7 +57,9 @@ pub fn choose<'a>(
     additions.sort_by_key(|addition| (addition.setting.source.is_pod(), uses_variables(addition)));
 
     let env = ChosenEnv { own, additions };
-    credentials::check_complete(container, |name| env.is_set(name), warnings)?;
+    if !container.uses_gateway() {
+        credentials::check_complete(container, |name| env.is_set(name), coverage, warnings)?;
+    }
     credentials::check_added_tokens(container, &env.additions, warnings);
     Ok(env)
 }

@@ -11,6 +11,7 @@ use super::target::Target;
 use super::token_parts::TokenParts;
 use super::{backend, env_additions};
 use crate::codes;
+use crate::gateway::RuleCoverage;
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::settings::{Key, Mode, NONE, Setting};
 
@@ -30,7 +31,7 @@ pub fn build_target<'a>(
     container.check_reserved_names()?;
 
     let token_parts = TokenParts::default();
-    let env = env_additions::choose(&container, &token_parts, warnings)?;
+    let env = env_additions::choose(&container, &token_parts, RuleCoverage::NoGateway, warnings)?;
     let backend = backend::choose(&container, &env, observation, warnings)?;
 
     Ok(Target {

@@ -113,7 +113,8 @@ pub fn choose_interval(
         // An earlier pass chose to refresh, and its interval is lost. This one suits any token.
         return Ok(MIN_INTERVAL_WITH_SERVICE_ACCOUNT);
     };
-    if !Credentials::choose_by_name(|name| env.is_set(name)).is_service_account() {
+    let credentials = Credentials::choose_by_name(|name| env.is_set(name));
+    if container.uses_gateway() || !credentials.is_service_account() {
         return Ok(requested);
     }
     if requested < MIN_INTERVAL_WITH_SERVICE_ACCOUNT && setting.source.is_pod() {

@@ -10,6 +10,7 @@ use super::configure::{self, SelectedContainer};
 use super::pod_volumes::PodVolumes;
 use super::target::Target;
 use crate::codes;
+use crate::gateway::RuleCoverage;
 use crate::message::{Denial, DenialReason, Warnings};
 use crate::names::MAX_NAME_LENGTH;
 use crate::observe::{Observation, ObservedContainer};
@@ -35,6 +36,7 @@ const MAX_EXCLUSIONS_CHECKED: usize = 16;
 pub fn select<'a>(
     observation: &'a Observation<'a>,
     sources: &Sources<'a>,
+    coverage: RuleCoverage,
     build_target: BuildTarget,
     warnings: &mut Warnings,
 ) -> Result<Vec<Target<'a>>, Denial> {
@@ -62,6 +64,7 @@ pub fn select<'a>(
             settings,
             observation,
             pod_volumes: &pod_volumes,
+            coverage,
         };
         targets.push(build_target(selected, warnings)?);
     }

@@ -32,7 +32,7 @@ pub fn rule_for(value_type: ValueType) -> Value {
             json!({"enum": [true, false, "true", "false", "True", "False", "TRUE", "FALSE", ""]})
         }
         ValueType::Mode => one_of(&Mode::ALL),
-        ValueType::Backend => one_of(&[Backend::Op, Backend::Connect]),
+        ValueType::Backend => one_of(&[Backend::Op, Backend::Connect, Backend::Gateway]),
         ValueType::Signal => one_of(&SIGNALS),
         // YAML reads the tag `2` as a number.
         ValueType::ImageTag => json!({

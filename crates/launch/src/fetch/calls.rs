@@ -9,7 +9,7 @@ use op_contract::item_path::ItemName;
 use op_contract::quota::REFERENCES_IN_A_BATCH;
 use op_onepassword::error::{Failure, ReadError};
 use op_onepassword::op::home::{self, Home};
-use op_onepassword::resolver::{OpenResolver, Resolver, ResolverSetup};
+use op_onepassword::resolver::{GatewayAccess, OpenResolver, Resolver, ResolverSetup};
 
 use super::answers::Answers;
 use super::flags::Flags;
@@ -61,6 +61,10 @@ pub fn open_resolvers<'a>(
         resolvers.push(open_resolver(ResolverSetup {
             connection_env: &group.connection_env,
             ca_dir: flags.ca_dir.as_deref(),
+            gateway: flags.gateway.as_ref().map(|endpoint| GatewayAccess {
+                endpoint,
+                token_file: &flags.gateway_token,
+            }),
             time_limit: flags.time_limit,
             op_path: &flags.op,
             folder: home.folder_for_credentials(index)?,

@@ -7,7 +7,10 @@ use std::slice::Iter;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use op_contract::paths::{BIN_DIR, SECRETS_DIR, TERMINATION_LOG, VOLUMES_DIR, WORK_DIR};
+use op_contract::gateway::GatewayEndpoint;
+use op_contract::paths::{
+    BIN_DIR, GATEWAY_DIR, SECRETS_DIR, TERMINATION_LOG, TOKEN, VOLUMES_DIR, WORK_DIR,
+};
 
 pub struct Flags {
     /// Where the secrets volumes are mounted, each in a folder named after its container.
@@ -23,6 +26,9 @@ pub struct Flags {
     pub op: PathBuf,
     /// A folder of CA certificates. A fetch spec overrides this.
     pub ca_dir: Option<PathBuf>,
+    /// Only a fetch spec sets this.
+    pub gateway: Option<GatewayEndpoint>,
+    pub gateway_token: PathBuf,
     /// The time limit for each call of `op`.
     pub time_limit: Duration,
     /// This is set if the fetch is a round of the sidecar.
@@ -39,6 +45,8 @@ impl Default for Flags {
             termination_log: if_it_exists(TERMINATION_LOG),
             op: "/usr/local/bin/op".into(),
             ca_dir: None,
+            gateway: None,
+            gateway_token: Path::new(GATEWAY_DIR).join(TOKEN),
             time_limit: Duration::from_mins(2),
             containers_to_refresh: None,
         }
@@ -60,6 +68,7 @@ impl Flags {
             Some("--receipt") => self.termination_log = Some(next_value(flag, rest)?.into()),
             Some("--op") => self.op = next_value(flag, rest)?.into(),
             Some("--ca-dir") => self.ca_dir = Some(next_value(flag, rest)?.into()),
+            Some("--gateway-token") => self.gateway_token = next_value(flag, rest)?.into(),
             Some("--time-limit") => {
                 let seconds = next_text(flag, rest)?.parse().context("--time-limit")?;
                 self.time_limit = Duration::from_secs(seconds);

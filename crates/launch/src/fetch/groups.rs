@@ -133,6 +133,15 @@ pub fn group_by_credentials(jobs: &[Job]) -> Result<Vec<CredentialGroup<'_>>> {
     Ok(groups)
 }
 
+/// The gateway needs no credentials, so one request serves all the containers.
+pub fn one_group(jobs: &[Job]) -> Result<Vec<CredentialGroup<'_>>> {
+    let mut group = CredentialGroup::default();
+    for job in jobs {
+        group.add(job)?;
+    }
+    Ok(vec![group])
+}
+
 /// A hash of what is asked for and with which credentials. Other variables do not change it.
 pub fn fingerprint(groups: &[CredentialGroup<'_>]) -> u64 {
     let mut hasher = DefaultHasher::new();

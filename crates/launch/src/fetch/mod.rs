@@ -52,8 +52,8 @@ use job::Job;
 pub struct FetchProgram {
     /// The start of the program's error messages.
     pub message_prefix: &'static str,
-    /// The one back end that `open_resolver` can reach.
-    pub backend: Backend,
+    /// The back ends that `open_resolver` can reach. The first serves a spec that names none.
+    pub backends: &'static [Backend],
     pub open_resolver: OpenResolver,
 }
 
@@ -95,11 +95,15 @@ fn run(program: &FetchProgram, arguments: &[OsString], flags: &mut Flags) -> Res
         Some(mut spec) => {
             check_backend(&spec, program)?;
             flags.ca_dir = spec.ca_dir.take().map(Into::into);
+            flags.gateway = spec.gateway.take();
             jobs_of_spec(spec, flags, &variables)?
         }
         None => vec![format_1_flags.into_job(&flags.secrets_dir, variables)?],
     };
-    let groups = groups::group_by_credentials(&jobs)?;
+    let groups = match flags.gateway {
+        Some(_) => groups::one_group(&jobs)?,
+        None => groups::group_by_credentials(&jobs)?,
+    };
     if is_refresh_round {
         refresh_round::run(flags, &groups, program.open_resolver)
     } else {
@@ -119,12 +123,16 @@ fn parse_flags(arguments: &[OsString], flags: &mut Flags) -> Result<Format1Flags
 
 /// The spec of a pod from 0.2.0 names no back end, so the program that runs it decides.
 fn check_backend(spec: &FetchSpec, program: &FetchProgram) -> Result<()> {
-    let wanted = spec.backend.unwrap_or(program.backend);
+    let first = program.backends[0];
+    let wanted = spec.backend.unwrap_or(first);
     ensure!(
-        wanted == program.backend,
+        program.backends.contains(&wanted),
         "the fetch spec is for resolver {wanted}, but the container runs the program for \
-         resolver {}; create the pod again, and keep other webhooks from editing its command",
-        program.backend
+         resolver {first}; create the pod again, and keep other webhooks from editing its command"
+    );
+    ensure!(
+        (wanted == Backend::Gateway) == spec.gateway.is_some(),
+        "the fetch spec is damaged; create the pod again"
     );
     Ok(())
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use op_contract::diagnostic::Diagnostic;
 use op_core::decide::{DecisionInput, Undecided, decide};
 use op_core::description::{DESCRIPTION, InstallDescription};
+use op_core::gateway::{GatewayFacts, RuleCoverage};
 use op_core::message::{Denial, DenialReason, Warnings};
 use op_core::observe::Observation;
 use op_core::pod::{Pod, workload};
@@ -20,6 +21,7 @@ use super::lookups::{EntrypointLookups, LookupRequest, LookupResults};
 use super::outcome::{AdmissionOutcome, SkipReason};
 use super::request::{AdmissionRequest, malformed};
 use super::slow_lane;
+use crate::cluster::gateway::{GatewayState, WatchedGateway};
 use crate::cluster::namespaces::Namespaces;
 
 /// The kubelet puts this annotation on the API server's copy of a static pod.
@@ -32,6 +34,8 @@ pub struct AdmissionPolicy {
     pub restarter_namespaces: Vec<String>,
     /// This is `None` if the webhook runs without a cluster.
     pub namespaces: Option<Arc<Namespaces>>,
+    /// This is `None` if the chart has no gateway.
+    pub gateway: Option<Arc<WatchedGateway>>,
     pub lookups: EntrypointLookups,
 }
 
@@ -149,7 +153,20 @@ impl AdmissionPolicy {
                 .collect(),
             needs_opt_in: self.scope.must_opt_in(namespace),
             has_restarter: self.has_restarter(namespace),
+            gateway: self.coverage(namespace),
         }
+    }
+
+    pub(super) fn serves(&self, name: &str, namespace: &Namespace) -> Result<(), Unserved> {
+        self.scope.serves(name, namespace, self.coverage(name))
+    }
+
+    fn coverage(&self, namespace: &str) -> RuleCoverage {
+        gateway_facts(self.gateway_state().as_deref(), namespace).coverage
+    }
+
+    fn gateway_state(&self) -> Option<Arc<GatewayState>> {
+        self.gateway.as_ref()?.state()
     }
 
     fn has_restarter(&self, namespace: &str) -> bool {
@@ -223,11 +240,11 @@ impl AdmissionPolicy {
                 return Ok(AdmissionOutcome::Denied(namespace_unknown()));
             }
         };
-        if let Err(unserved) = self.scope.serves(reviewed.namespace_name, &namespace) {
+        if let Err(unserved) = self.serves(reviewed.namespace_name, &namespace) {
             warnings.push(unserved.warning(reviewed.namespace_name));
             return Ok(AdmissionOutcome::Skipped(match unserved {
                 Unserved::Disabled => SkipReason::NamespaceDisabled,
-                Unserved::NotOptedIn => SkipReason::NamespaceNotOptedIn,
+                Unserved::NotOptedIn | Unserved::InNoRule => SkipReason::NamespaceNotOptedIn,
             }));
         }
 
@@ -247,7 +264,7 @@ impl AdmissionPolicy {
             return Ok(Arc::default());
         };
         match namespaces.current(name) {
-            Some(namespace) if self.scope.serves(name, &namespace).is_ok() => Ok(namespace),
+            Some(namespace) if self.serves(name, &namespace).is_ok() => Ok(namespace),
             _ => Err(Prerequisite::FetchNamespace(name.into())),
         }
     }
@@ -259,11 +276,13 @@ impl AdmissionPolicy {
         warnings: &mut Warnings,
     ) -> Result<AdmissionOutcome, Prerequisite> {
         let ReviewedPod { pod, facts, .. } = reviewed;
+        let gateway = self.gateway_state();
         let input = DecisionInput {
             observation: &Observation::of(pod),
             pod_bytes: reviewed.bytes,
             namespace: &namespace.defaults,
             config: &self.config,
+            gateway: gateway_facts(gateway.as_deref(), reviewed.namespace_name),
         };
         let decided = decide(
             input,
@@ -291,6 +310,10 @@ impl AdmissionPolicy {
             }),
         }
     }
+}
+
+fn gateway_facts<'a>(state: Option<&'a GatewayState>, namespace: &'a str) -> GatewayFacts<'a> {
+    state.map_or_else(GatewayFacts::default, |state| state.facts(namespace))
 }
 
 fn asks_for_description(pod: &Pod<'_>) -> bool {

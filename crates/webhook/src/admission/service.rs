@@ -222,7 +222,7 @@ impl AdmissionService {
         tracing::warn!(error, namespace = clip(name), "cannot read a namespace");
         match namespaces.last_seen(name) {
             // An old copy may let a pod be injected, but never lets one be skipped.
-            Some(namespace) if self.policy.scope.serves(name, &namespace).is_ok() => {
+            Some(namespace) if self.policy.serves(name, &namespace).is_ok() => {
                 FetchedNamespace::LastSeen(namespace)
             }
             _ => FetchedNamespace::Unknown,

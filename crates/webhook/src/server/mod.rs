@@ -48,6 +48,10 @@ fn admin_router(service: &AdmissionService) -> AdminRouter {
     if let Some(namespaces) = service.policy.namespaces.clone() {
         readiness.require("namespaces not listed yet", move || namespaces.has_listed());
     }
+    if let Some(gateway) = service.policy.gateway.clone() {
+        let has_rules = move || gateway.state().is_some();
+        readiness.require("the gateway's rules not read yet", has_rules);
+    }
     let metrics = service.metrics.clone();
     AdminRouter::new(readiness, move || metrics.encode())
 }

@@ -39,6 +39,7 @@ fn service() -> Arc<AdmissionService> {
         },
         restarter_namespaces: Vec::new(),
         namespaces: None,
+        gateway: None,
         lookups: EntrypointLookups {
             registry: Registry::new(config, metrics.clone()).unwrap(),
             pull_secrets: None,

@@ -77,7 +77,7 @@ fn check_volume(
                 content,
             };
             let finding = if handling == Some(ReferenceHandling::Render) {
-                check_rendered(&file)
+                check_rules(container, &file).or_else(|| check_rendered(&file))
             } else {
                 check_unrendered(container, &file, handling)
             };
@@ -92,6 +92,24 @@ fn handling_of(container: &CheckedContainer<'_>, volume: &str) -> Option<Referen
     let mut volumes = container.target?.volumes.iter();
     let mounted = volumes.find(|mounted| &*mounted.volume.name == volume)?;
     Some(mounted.handling)
+}
+
+fn check_rules(container: &CheckedContainer<'_>, file: &MountedFile<'_>) -> Option<Finding> {
+    let grants = container.grants?;
+    let content = document::unfold(file.content);
+    let references = match document::read(&content).ok()? {
+        Document::Reference(reference) => vec![reference],
+        Document::Pieces(pieces) => pieces.iter().filter_map(Piece::reference).collect(),
+    };
+    let mut texts = references.into_iter().map(String::from_utf8_lossy);
+    if !texts.any(|reference| grants.refuses(&reference)) {
+        return None;
+    }
+    let diagnostic = grants.refusal(format_args!("key {} of {}", Quoted(file.key), file.import));
+    Some(Finding {
+        diagnostic: diagnostic.at(key_location(file.import, file.key)),
+        is_certain: true,
+    })
 }
 
 /// Checks a file in a volume that the fetch renders for this container.

@@ -14,6 +14,8 @@ use op_contract::diagnostic::{Diagnostic, Location};
 
 use super::find_target;
 use super::own_op::resolves_references_itself;
+use super::rules::{PodGrants, uses_gateway};
+use crate::gateway::GatewayFacts;
 use crate::observe::{Observation, ObservedContainer};
 use crate::pod::imports::{Import, ImportKind};
 use crate::settings::{self, Key, Sources};
@@ -44,6 +46,7 @@ pub struct KnownNamespace<'a> {
     /// Whether the namespace is known to be served. A reference in a pod with no `inject` key is
     /// then surely meant for us.
     pub is_served: bool,
+    pub gateway: GatewayFacts<'a>,
 }
 
 /// One of the pod's own containers, with the facts that several checks need.
@@ -59,6 +62,8 @@ struct CheckedContainer<'a> {
     reads_all_of_env_from: bool,
     /// Whether `render-volumes: none` says that references in files are meant as text.
     wants_files_unrendered: bool,
+    /// This is set if the container uses the gateway, and the rules are known.
+    grants: Option<&'a PodGrants<'a>>,
 }
 
 /// Checks each of the pod's own containers against the Secrets and `ConfigMap`s that it uses.
@@ -72,6 +77,7 @@ pub fn about_imports(
     if targets.is_empty() && settings::inject(&observation.pod.metadata).is_some() {
         return Vec::new();
     }
+    let grants = PodGrants::of(observation.pod, targets, known.gateway);
     let mut findings = Vec::new();
     for observed in observation.own_containers() {
         let name = observed.name();
@@ -87,6 +93,7 @@ pub fn about_imports(
                 && !resolves_references_itself(observed),
             reads_all_of_env_from: known.is_served,
             wants_files_unrendered: renders_no_volume(sources, name),
+            grants: grants.as_ref().filter(|_| target.is_some_and(uses_gateway)),
         };
         let mut found = variables::check_imported(&container, known.contents);
         if let Some(target) = target {

@@ -3,8 +3,9 @@
 use op_contract::credentials::is_token;
 use op_contract::diagnostic::{Diagnostic, Quoted};
 
-use super::{Contents, Finding, key_location};
+use super::{Contents, Data, Finding, key_location};
 use crate::codes;
+use crate::lint::rules::uses_gateway;
 use crate::pod::imports::{Import, ImportKind};
 use crate::settings::Mode;
 use crate::settings::options::EnvValue;
@@ -34,7 +35,29 @@ pub(super) fn check_tokens(target: &Target<'_>, contents: &dyn Contents) -> Vec<
             is_certain: false,
         });
     }
+    if uses_gateway(target) {
+        findings.extend(check_env_from(target, contents));
+    }
     findings
+}
+
+/// Admission cannot see a token in `envFrom`. So a rule moves such a container to the gateway,
+/// whose rules may allow less than the token does.
+fn check_env_from(target: &Target<'_>, contents: &dyn Contents) -> Option<Finding> {
+    for (import, prefix) in target.container().env_imports() {
+        let mut keys = contents.get(&import).into_iter().flat_map(Data::keys);
+        let Some(key) = keys.find(|key| is_token(&format!("{prefix}{key}"))) else {
+            continue;
+        };
+        let cause = format!("the token in {import} is not used, as the gateway is");
+        return Some(Finding {
+            diagnostic: Diagnostic::new(codes::CONFLICTING_CREDENTIALS, cause)
+                .with_remedy("remove it or, to go on using it, set resolver to op")
+                .at(key_location(&import, key)),
+            is_certain: false,
+        });
+    }
+    None
 }
 
 /// The object and key of each token that the container's own `env` or its settings require.

@@ -33,7 +33,8 @@ pub(super) fn check_imported(
             continue;
         };
         let finding = match container.target {
-            Some(target) => check_in_target(target, &name, &source, content),
+            Some(target) => check_in_target(target, &name, &source, content)
+                .or_else(|| check_rules(container, &name, &source, content)),
             None => check_in_container_left_out(container, &name, &source, content),
         };
         findings.extend(finding);
@@ -98,6 +99,25 @@ fn check_in_target(
     Some(Finding {
         diagnostic: variable_diagnostic(problem, name, source),
         is_certain: looks_meant_as_reference(content) && (source.is_read || will_be_resolved),
+    })
+}
+
+fn check_rules(
+    container: &CheckedContainer<'_>,
+    name: &str,
+    source: &VariableSource,
+    content: &[u8],
+) -> Option<Finding> {
+    let (target, grants) = container.target.zip(container.grants)?;
+    let is_resolved = target.delivery.mode() == Mode::Isolated && !target.options.is_literal(name);
+    if !is_resolved || !grants.refuses_any_in(&String::from_utf8_lossy(content)) {
+        return None;
+    }
+    let VariableSource { import, key, .. } = source;
+    let diagnostic = grants.refusal(format_args!("env {}, from {import}", Quoted(name)));
+    Some(Finding {
+        diagnostic: diagnostic.at(key_location(import, key)),
+        is_certain: true,
     })
 }
 

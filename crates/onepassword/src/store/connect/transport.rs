@@ -1,6 +1,5 @@
 //! Sends requests to one Connect server with one token, and works out why a request has failed.
 
-use std::error::Error;
 use std::io;
 use std::path::Path;
 use std::time::Duration;
@@ -14,6 +13,7 @@ use rustls::CertificateError;
 use url::{Position, Url};
 
 use super::proxy;
+use crate::error_chain::{causes, root_cause};
 use crate::op_env::OpEnv;
 use crate::store::error::StoreError;
 
@@ -114,8 +114,7 @@ impl Transport {
         if error.is_timeout() && !error.is_connect() {
             return timed_out(timeout);
         }
-        let root_cause = causes(error).last();
-        let reason = root_cause.map(ToString::to_string).unwrap_or_default();
+        let reason = root_cause(error);
         // hyper-util does not export the type of this error.
         if reason.contains("proxy authorization required") {
             return StoreError::ProxyLoginRefused;
@@ -169,17 +168,4 @@ fn parse_server_url(text: &[u8]) -> Option<Url> {
     let ends_with_its_path = url[Position::AfterPath..].is_empty();
     let is_http = ["http", "https"].contains(&url.scheme());
     (is_http && !has_login && ends_with_its_path).then_some(url)
-}
-
-/// The error itself, and then each error that it wraps.
-fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |&error| wrapped_error(error))
-}
-
-fn wrapped_error<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
-    match error.downcast_ref::<io::Error>() {
-        // `io::Error::source` would skip the wrapped error, and return that error's own source.
-        Some(wrapper) => Some(wrapper.get_ref()?),
-        None => error.source(),
-    }
 }

@@ -1,0 +1,107 @@
+//! Checks the gateway: its replicas, its rules, and whether it can read 1Password.
+
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use kube::api::ListParams;
+use kube::{Api, Client, ResourceExt};
+use op_contract::diagnostic::Diagnostic;
+use op_contract::gateway::config_map::{self, Data};
+use op_contract::rules::Rules;
+use op_core::codes::GATEWAY_UNAVAILABLE;
+use op_gateway::Status;
+
+use super::output::CheckReport;
+use super::{admin_status, replicas};
+use crate::cli::codes;
+use crate::cli::report::{ReportEntry, RowStatus};
+
+const CHECK: &str = "gateway";
+
+/// `name` is that of the gateway's objects. Returns the rules in force, if they can be read.
+pub async fn check(
+    client: &Client,
+    namespace: &str,
+    name: &str,
+    report: &mut CheckReport,
+) -> Option<Rules> {
+    let result = Api::<Deployment>::namespaced(client.clone(), namespace)
+        .get(name)
+        .await;
+    let what = format!("Deployment {namespace}/{name}");
+    if let Some(deployment) = report.value_or_report(CHECK, what, result) {
+        replicas::check(CHECK, &deployment, report);
+    }
+    check_pods(client, namespace, name, report).await;
+
+    let result = Api::<ConfigMap>::namespaced(client.clone(), namespace)
+        .get(name)
+        .await;
+    let what = format!("ConfigMap {namespace}/{name}");
+    let object = report.value_or_report(CHECK, what, result)?;
+    Some(check_data(&object.data.unwrap_or_default(), report))
+}
+
+fn check_data(data: &Data, report: &mut CheckReport) -> Rules {
+    if config_map::read_endpoint(data).is_none() {
+        let cause = "it has not published its CA, so the pods that need it are denied";
+        let diagnostic = Diagnostic::new(GATEWAY_UNAVAILABLE, cause);
+        report.fault(CHECK, diagnostic.with_remedy("see its log"));
+    }
+    let in_force = config_map::read_rules(data);
+    let rules = in_force.rules.unwrap_or_default();
+    if let Some(error) = in_force.error {
+        let cause = format!("the last good rules stay in use, as the new ones are broken: {error}");
+        let diagnostic = Diagnostic::new(codes::BAD_RULES, cause)
+            .with_remedy("correct gateway.rules, and run helm upgrade");
+        report.add(
+            CHECK,
+            ReportEntry::one_line_finding(RowStatus::Fault, diagnostic),
+        );
+    } else if rules.all().is_empty() {
+        let diagnostic = Diagnostic::new(codes::BAD_RULES, "it has no rule, so it serves no pod");
+        report.warning(CHECK, diagnostic.with_remedy("set gateway.rules"));
+    } else {
+        report.ok(CHECK, format_args!("rules in force: {}", rules.all().len()));
+    }
+    rules
+}
+
+/// Each replica has a token and a network of its own, so each is asked.
+async fn check_pods(client: &Client, namespace: &str, name: &str, report: &mut CheckReport) {
+    let selector = ListParams::default().labels(&format!("app={name}"));
+    let result = Api::<Pod>::namespaced(client.clone(), namespace)
+        .list(&selector)
+        .await;
+    let what = format!("the pods in {namespace}");
+    let Some(pods) = report.value_or_report(CHECK, what, result) else {
+        return;
+    };
+    for pod in pods.iter().filter(|pod| admin_status::is_running(pod)) {
+        let entry = match admin_status::read(client, pod).await {
+            Ok(status) => assess_status(status, namespace, &pod.name_any()),
+            Err(not_checked) => ReportEntry::finding(RowStatus::Warning, *not_checked),
+        };
+        report.add(CHECK, entry.with_prefix(pod.name_any()));
+    }
+}
+
+fn assess_status(status: Status, namespace: &str, pod: &str) -> ReportEntry {
+    match (status.error, status.vaults) {
+        (Some(error), _) => {
+            let remedy = format!(
+                "check the chart's gateway values, and see `kubectl -n {namespace} logs {pod}`"
+            );
+            let diagnostic = Diagnostic::new(error.code, error.cause).with_remedy(remedy);
+            ReportEntry::one_line_finding(RowStatus::Fault, diagnostic)
+        }
+        (None, Some(count)) => {
+            let message = format!("it reads 1Password; vaults that its token sees: {count}");
+            ReportEntry::statement(RowStatus::Ok, message)
+        }
+        (None, None) => {
+            let cause = "not checked: it has not had an answer from 1Password yet";
+            let diagnostic = Diagnostic::new(codes::NOT_CHECKED, cause);
+            ReportEntry::finding(RowStatus::Warning, diagnostic)
+        }
+    }
+}
