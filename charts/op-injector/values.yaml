@@ -61,6 +61,32 @@ injector:
   extraVolumes: []
   extraVolumeMounts: []
 
+# Holds the cluster's one 1Password token, and gives each pod what the rules allow. It shares the
+# injector's image, security contexts, placement and log settings.
+gateway:
+  enabled: false
+  # The token is a Secret in this namespace, given as `name` (key `token`) or `name/key`.
+  # Set either connectHost and connectSecret, or serviceAccountSecret.
+  connectHost: ""
+  connectSecret: ""
+  serviceAccountSecret: ""
+  # Who may read what. A rule also opts its namespaces in. `*` is the only wildcard.
+  #   - name: teams
+  #     namespaces: ["team-*"]
+  #     serviceAccounts: [api]     # optional
+  #     vaults: ["k8s-{namespace}"]
+  #     items: ["stripe*"]         # optional
+  rules: []
+  replicas: 2
+  resources:
+    requests:
+      cpu: 20m
+      memory: 64Mi
+    limits:
+      memory: 512Mi
+  # Entries of `name` and `value` (or `valueFrom`), such as HTTPS_PROXY.
+  customEnvVars: []
+
 namespaces:
   # false serves every namespace that is not marked `secrets-injection: disabled`.
   optIn: true
@@ -88,7 +114,8 @@ warnings:
 
 # Policies in the API server against a pod that would start with a reference as its secret.
 guard:
-  # Deny, Warn or "Off". Empty is Warn. Under Deny, a part of the guard outlives `helm uninstall`.
+  # Deny, Warn or "Off". Empty is Deny with the gateway, and otherwise Warn.
+  # Under Deny, a part of the guard outlives `helm uninstall`.
   action: ""
 
 tls:
@@ -113,7 +140,7 @@ tls:
     names: [kube-apiserver]
 
 # Cluster-wide settings without the prefix, such as `mode: isolated` or `env.STAGE: prod`.
-# In production with a Connect server, use `{mode: isolated, resolver: connect}`.
+# With a Connect server and no gateway, use `{mode: isolated, resolver: connect}`.
 defaults: {}
 
 op:
@@ -188,9 +215,11 @@ registry:
 
 networkPolicy:
   enabled: false
-  # NetworkPolicy peers: an ipBlock for your API servers, and your Prometheus. Empty admits anyone.
+  # NetworkPolicy peers: an ipBlock for your API servers, your Prometheus, and the namespaces that use
+  # the gateway. Empty admits anyone.
   webhookFrom: []
   metricsFrom: []
+  gatewayFrom: []
 
 serviceMonitor:
   enabled: false

@@ -37,6 +37,9 @@
   "PULL_SECRET_NAMESPACES" (join "," $registry.pullSecrets.namespaces)
   "PULL_SECRETS_EVERYWHERE" ($registry.pullSecrets.allNamespaces | ternary "true" "")
 }}
+{{- if (.Values.gateway).enabled }}
+{{- $_ := set $flags "GATEWAY" (include "op-injector.gateway.name" .) }}
+{{- end }}
 {{- if eq $tls.mode "self" }}
 {{- $_ := set $flags "CA_LIFETIME" $tls.caLifetime }}
 {{- else }}

@@ -8,9 +8,15 @@ metadata:
     {{- merge (dict) (.Values.serviceMonitor.labels | default dict) (include "op-injector.labels" . | fromYaml) | toYaml | nindent 4 }}
 spec:
   selector:
-    {{- if (.Values.restarter).enabled }}
+    {{- $others := list }}
+    {{- range list "restarter" "gateway" }}
+    {{- if (get $.Values . | default dict).enabled }}
+    {{- $others = append $others (include (printf "op-injector.%s.name" .) $) }}
+    {{- end }}
+    {{- end }}
+    {{- if $others }}
     matchExpressions:
-      - {key: app, operator: In, values: [{{ include "op-injector.name" . | quote }}, {{ include "op-injector.restarter.name" . | quote }}]}
+      - {key: app, operator: In, values: {{ prepend $others (include "op-injector.name" .) | toJson }}}
     {{- else }}
     matchLabels:
       app: {{ include "op-injector.name" . | quote }}

@@ -6,7 +6,7 @@ ValidatingAdmissionPolicies, which run inside the API server, so it works while 
 {{/* Deny, Warn or Off. YAML reads an unquoted Off as false. */}}
 {{- define "op-injector.guard.action" -}}
 {{- $action := (.Values.guard).action }}
-{{- if kindIs "bool" $action }}Off{{ else }}{{ $action | default "Warn" }}{{ end }}
+{{- if kindIs "bool" $action }}Off{{ else }}{{ $action | default (empty (.Values.gateway).enabled | ternary "Warn" "Deny") }}{{ end }}
 {{- end }}
 
 {{/* The name of the policy and binding that outlive an uninstall under Deny. */}}
@@ -91,6 +91,7 @@ may have quoted for a shell. In mode files, it mounts its secrets volume and non
   expression: >-
     !('disabled' in variables.optInValues)
     {{- if $namespaces.optIn }} && ('enabled' in variables.optInValues
+    {{- with include "op-injector.gateway.namespacesRegex" .root }} || request.namespace.matches('{{ . }}'){{ end }}
     {{- with $namespaces.always }} || request.namespace in {{ toJson . }}{{ end }})
     {{- end }}
 {{- end }}

@@ -34,7 +34,11 @@ validations:
     messageExpression: >-
       'the pod asks for 1Password secrets but was not injected, so it would get each reference as text. ' + (
       !variables.isNamespaceServed ?
+      {{- if (.Values.gateway).enabled }}
+      'Its namespace is in no rule of gateway.rules, or is marked secrets-injection=disabled. ' :
+      {{- else }}
       'Its namespace has not opted in or is disabled: label it secrets-injection=enabled. ' :
+      {{- end }}
       !variables.namesAContainer ?
       'operator.1password.io/inject names none of its containers: name one, such as "' + object.spec.containers[0].name + '". ' :
       'The injector may be uninstalled or down, or its selectors or the setting exclude may leave the pod out. ') +

@@ -38,6 +38,18 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [create]
+  {{- if (.Values.gateway).enabled }}
+  - apiGroups: ["", apps]
+    resources: [configmaps, deployments]
+    resourceNames: [{{ include "op-injector.gateway.name" . | quote }}]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/proxy]
+    verbs: [get]
+  {{- end }}
 {{- range list "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

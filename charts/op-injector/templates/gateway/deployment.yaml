@@ -1,0 +1,41 @@
+{{- /* The gateway's Deployment. _pod.tpl and _token-holder.tpl have the fields that it shares. */}}
+{{- if (.Values.gateway).enabled }}
+{{- $name := include "op-injector.gateway.name" . }}
+{{- $replicas := int (.Values.gateway.replicas | default 2) }}
+{{- $ports := "- {name: https, containerPort: 8443}\n- {name: admin, containerPort: 8080}" }}
+{{- $holder := dict "root" . "component" "gateway" "ports" $ports "variables" (dict
+  "OP_INJECTOR_NAME" $name
+  "OP_INJECTOR_REPLICAS" (toString $replicas)
+  "OP_INJECTOR_SHUTDOWN_DELAY" (printf "%ds" (int .Values.injector.shutdownDelaySeconds))
+) }}
+{{- $pod := merge (include "op-injector.tokenHolder.podArguments" $holder | fromYaml) (dict
+  "name" $name
+  "podFields" (include "op-injector.gateway.podFields" $holder)
+  "containerFields" (include "op-injector.tokenHolder.containerFields" $holder)
+) }}
+{{- $_ := set $pod "root" . }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "op-injector.gateway.namespacedMetadata" . | nindent 2 }}
+spec:
+  replicas: {{ $replicas }}
+  selector:
+    matchLabels:
+      app: {{ quote $name }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  template:
+    {{- include "op-injector.podTemplate" $pod | nindent 4 }}
+{{- end }}
+
+{{- define "op-injector.gateway.podFields" -}}
+{{- $injector := .root.Values.injector -}}
+terminationGracePeriodSeconds: {{ add $injector.shutdownDelaySeconds 35 }}
+{{- with $injector.priorityClassName }}
+priorityClassName: {{ quote . }}
+{{- end }}
+topologySpreadConstraints:
+  {{- include "op-injector.spreadOverNodesAndZones" (include "op-injector.gateway.name" .root) | trim | nindent 2 }}
+{{ include "op-injector.tokenHolder.podFields" . }}
+{{- end }}
