@@ -1,1 +1,10 @@
+//! Tests of whole requests, in process. 1Password is a fake store, and the clock is tokio's.
 
+mod access;
+mod audit;
+mod fairness;
+mod fake_store;
+mod freshness;
+mod harness;
+mod model;
+mod quota;

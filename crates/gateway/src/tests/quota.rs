@@ -1,0 +1,108 @@
+//! What the gateway takes from a service account's quota. Each gateway here is one of two replicas,
+//! on the smallest plan of 1,000 requests a day.
+
+use super::fake_store::Kind;
+use super::harness::{TestGateway, advance};
+
+const DB: &str = "op://k8s-shop/db/f";
+const MINUTES_IN_A_DAY: u64 = 24 * 60;
+
+fn gateway() -> TestGateway {
+    let gateway = TestGateway::new(Kind::ServiceAccount);
+    gateway.account().add_item("k8s-shop", "db");
+    gateway
+}
+
+fn take_cost(gateway: &TestGateway) -> u64 {
+    std::mem::take(&mut gateway.account().cost)
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_item_is_read_only_when_its_version_has_moved() {
+    let gateway = gateway();
+    gateway.account().add_item("k8s-shop", "api");
+    gateway.read("shop", DB).await;
+    assert_eq!(take_cost(&gateway), 1 + 2 + 2);
+    for (edited, cost) in [(None, 1), (Some("api"), 1 + 2), (Some("db"), 1 + 2 + 2)] {
+        if let Some(title) = edited {
+            gateway.account().set_value(title, "new");
+        }
+        advance(10).await;
+        gateway.read("shop", DB).await;
+        assert_eq!(take_cost(&gateway), cost, "{edited:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_day_of_constant_fetches_and_edits_leaves_half_of_the_quota() {
+    let gateway = gateway();
+    gateway.account().add_item("k8s-shop", "busy");
+    gateway.start_upkeep();
+    let mut minutes_with_an_old_value = 0;
+    for minute in 0..MINUTES_IN_A_DAY {
+        gateway.account().set_value("busy", "new");
+        if minute == 600 {
+            gateway.account().set_value("db", "edited");
+        }
+        let value = gateway.read("shop", DB).await;
+        assert!(!value.starts_with('!'), "{value}");
+        minutes_with_an_old_value += u32::from(minute >= 600 && value != "edited");
+        advance(60).await;
+    }
+    assert!(take_cost(&gateway) <= 250);
+    assert!(
+        minutes_with_an_old_value <= 25,
+        "{minutes_with_an_old_value}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn names_that_do_not_exist_are_answered_from_the_listing() {
+    let gateway = gateway();
+    let missing: Vec<_> = (0..20)
+        .map(|item| format!("op://k8s-shop/no-{item}/f"))
+        .collect();
+    for _ in 0..MINUTES_IN_A_DAY {
+        let outcomes = gateway.read_all("shop", &missing).await;
+        assert_eq!(outcomes[19], Err("no-such-item".into()));
+        advance(60).await;
+    }
+    assert!(take_cost(&gateway) <= 250 + 51);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_namespace_finds_its_new_item_although_another_has_used_up_the_checks() {
+    let gateway = gateway();
+    gateway.account().add_item("k8s-bank", "ledger");
+    gateway.read("shop", DB).await;
+    for _ in 0..100 {
+        advance(6).await;
+        gateway.read("bank", "op://k8s-bank/typo/f").await;
+    }
+    gateway.account().add_item("k8s-shop", "new");
+    advance(6).await;
+    assert_eq!(
+        gateway.read("shop", "op://k8s-shop/new/f").await,
+        "k8s-shop.new"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_namespace_that_reads_without_end_is_stopped_and_the_others_are_not() {
+    let gateway = gateway();
+    gateway.account().add_item("k8s-bank", "login");
+    gateway.account().item("login")["fields"][0]["totp"] = "123456".into();
+    let code = "op://k8s-bank/login/f?attribute=otp";
+    for _ in 0..1000 {
+        gateway.read("bank", code).await;
+    }
+    assert_eq!(gateway.read("bank", code).await, "!rate-limited");
+    assert!(take_cost(&gateway) <= 251);
+    assert_eq!(
+        gateway.read("bank", "op://k8s-bank/login/f").await,
+        "k8s-bank.login"
+    );
+    assert_eq!(gateway.read("shop", DB).await, "k8s-shop.db");
+    advance(24 * 3600).await;
+    assert_eq!(gateway.read("bank", code).await, "123456");
+}
