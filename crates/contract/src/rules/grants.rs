@@ -1,7 +1,7 @@
 //! What the rules allow one caller. A *grant* is one rule's vaults and items, with the caller's
 //! namespace filled in.
 
-use super::{NAMESPACE_PLACEHOLDER, Rule};
+use super::rule::{NAMESPACE_PLACEHOLDER, Rule};
 use crate::records::looks_like_id;
 use crate::wildcard;
 

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{NAMESPACE_PLACEHOLDER, Rule};
+use super::rule::{NAMESPACE_PLACEHOLDER, Rule};
 use crate::diagnostic::Quoted;
 
 #[derive(Debug, thiserror::Error)]

@@ -4,30 +4,14 @@ use std::sync::Arc;
 
 use op_contract::quota::READ_BY_IDS;
 use op_contract::records::File;
-use secrecy::{ExposeSecret, SecretSlice};
 
 use super::budget::Payer;
+use super::copies::{AttachmentKey, Content};
+use super::item_cache::ItemCache;
 use super::items::CurrentItem;
-use super::memory::MemoryUse;
 use super::upstream::{Plan, Resource, Step};
-use super::{ItemCache, ItemIds};
 use crate::error::EntryError;
 use crate::requester::Requester;
-
-pub type Content = SecretSlice<u8>;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct AttachmentKey {
-    item: ItemIds,
-    item_version: Option<u64>,
-    file_id: String,
-}
-
-impl MemoryUse for Content {
-    fn bytes(&self) -> usize {
-        self.expose_secret().len()
-    }
-}
 
 impl ItemCache {
     /// `file` is one of the files of `current`.

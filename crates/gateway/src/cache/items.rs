@@ -8,10 +8,11 @@ use op_onepassword::store::StoreError;
 use tokio::time::Instant;
 
 use super::budget::Payer;
+use super::copies::{CachedItem, ItemIds};
+use super::freshness::is_fresh;
+use super::item_cache::ItemCache;
 use super::listing::ListingEntry;
-use super::memory::MemoryUse;
 use super::upstream::{Plan, Resource, Step, Turn};
-use super::{ItemCache, ItemIds, is_fresh};
 use crate::error::EntryError;
 use crate::requester::Requester;
 
@@ -29,18 +30,6 @@ pub struct CurrentItem {
     pub item: Arc<Item>,
     /// The time at which this version was last known to be current.
     pub confirmed_at: Instant,
-}
-
-pub struct CachedItem {
-    /// It holds no code of a one-time password.
-    item: Arc<Item>,
-    read_at: Instant,
-}
-
-impl MemoryUse for CachedItem {
-    fn bytes(&self) -> usize {
-        self.item.bytes()
-    }
 }
 
 impl ListedItem<'_> {

@@ -8,27 +8,16 @@ use op_onepassword::store::ItemFilter;
 use tokio::time::Instant;
 
 use super::budget::Payer;
+use super::copies::CachedTitles;
+use super::freshness::{Freshness, is_fresh};
+use super::item_cache::ItemCache;
 use super::listing::{Listing, ListingEntry};
-use super::memory::MemoryUse;
 use super::upstream::{Plan, Resource, Step};
-use super::{Freshness, ItemCache, is_fresh};
 use crate::error::EntryError;
 use crate::requester::Requester;
 
 /// A Connect replica that lags may have given the listing, so it is not trusted for longer.
 const MAX_AGE_WITH_CONNECT: Duration = Duration::from_mins(1);
-
-pub struct CachedTitles {
-    listing: Arc<Listing>,
-    /// The vault's content version, as it was known before the items were listed.
-    content_version: Option<u64>,
-}
-
-impl MemoryUse for CachedTitles {
-    fn bytes(&self) -> usize {
-        self.listing.bytes()
-    }
-}
 
 impl ItemCache {
     /// `vault` is an entry of `vaults`.

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+use super::freshness::Freshness;
+use super::item_cache::ItemCache;
 use super::upstream::is_free;
-use super::{Freshness, ItemCache};
 use crate::error::EntryError;
 use crate::requester::Lanes;
 

@@ -11,8 +11,8 @@ use quick_cache::sync::Cache;
 use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
-use super::ItemIds;
 use super::budget::{Budget, Payer};
+use super::copies::ItemIds;
 use crate::error::EntryError;
 use crate::metrics::Metrics;
 use crate::per_key::PerKey;

@@ -6,9 +6,10 @@ use op_contract::quota::LIST_VAULTS;
 use op_contract::records::Summary;
 
 use super::budget::Payer;
+use super::freshness::{Freshness, is_fresh};
+use super::item_cache::ItemCache;
 use super::listing::Listing;
 use super::upstream::{Plan, Resource, Step};
-use super::{Freshness, ItemCache, is_fresh};
 use crate::error::EntryError;
 use crate::requester::Requester;
 
