@@ -1,1 +1,1 @@
-# denied: container "app": annotation "operator.1password.io/resolver" must be op or connect
+# denied: container "app": annotation "operator.1password.io/resolver" must be op, connect or gateway

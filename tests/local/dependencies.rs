@@ -9,8 +9,9 @@ const NETWORK_CRATES: [&str; 8] = [
     "axum", "hyper", "kube", "mio", "reqwest", "rustls", "socket2", "tokio",
 ];
 /// Crates for files, processes, signals and logs, and our own crates that do I/O.
-const OTHER_IO_CRATES: [&str; 10] = [
+const OTHER_IO_CRATES: [&str; 11] = [
     "libc",
+    "op-gateway",
     "op-launch",
     "op-onepassword",
     "op-restarter",
@@ -54,7 +55,11 @@ fn check(package: &str, required: &[&str], forbidden: &[&str]) {
 fn the_webhook_cannot_reach_the_code_that_reads_1password() {
     // Only other crates depend on `strsim`, so finding it shows that the search goes deep.
     let required = ["op-core", "op-runtime", "strsim"];
-    check("op-webhook", &required, &["op-onepassword", "op-launch"]);
+    check(
+        "op-webhook",
+        &required,
+        &["op-onepassword", "op-gateway", "op-launch"],
+    );
 }
 
 #[test]

@@ -232,7 +232,7 @@ fn assert_stored_pod_gets_its_secrets(sample: &str) {
 fn a_spec_that_cannot_be_followed_stops_the_fetch() {
     let kubelet = kubelet(&three("env.B: b, env.A: x$(B)", ["", "", ""]));
     for (name, value, expected) in [
-        ("OP_LAUNCH_SPEC_0", r#"{"version":4}"#, "version 4"),
+        ("OP_LAUNCH_SPEC_0", r#"{"version":99}"#, "version 99"),
         (
             "OP_LAUNCH_SPEC_0",
             r#"{"version":1,"containers":["#,
