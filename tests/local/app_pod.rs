@@ -23,6 +23,7 @@ const TOKEN_SECRET: &str = "tokens";
 pub struct AppPod {
     /// The pod before injection.
     manifest: Value,
+    injector: TestInjector,
     kubelet: Kubelet,
 }
 
@@ -30,6 +31,10 @@ impl AppPod {
     /// A pod whose fetch calls `op`. `env` includes the credentials. The mode is `isolated`, unless
     /// `settings` give another.
     pub fn new(env: &Pairs<'_>, settings: &Pairs<'_>) -> Self {
+        Self::injected_by(TestInjector::new(&[]), env, settings)
+    }
+
+    fn injected_by(injector: TestInjector, env: &Pairs<'_>, settings: &Pairs<'_>) -> Self {
         let mut manifest = pod(
             "inject: app, mode: isolated",
             "containers: [{name: app, command: [/app]}]",
@@ -39,6 +44,7 @@ impl AppPod {
         }
         let mut app = Self {
             kubelet: Kubelet::new(&manifest, []),
+            injector,
             manifest,
         };
         app.set_env(env);
@@ -59,7 +65,12 @@ impl AppPod {
     pub fn with_resolver(resolver: &Resolver, env: &Pairs<'_>, settings: &Pairs<'_>) -> Self {
         match resolver {
             Resolver::Op => Self::new(&[env, &[TOKEN]].concat(), settings),
+            Resolver::OpThroughConnect(connect) => {
+                let settings = [settings, &[("resolver", "op")]].concat();
+                Self::with_connect(&connect.url, env, &settings)
+            }
             Resolver::Connect(connect) => Self::with_connect(&connect.url, env, settings),
+            _ => Self::injected_by(resolver.injector(), env, settings),
         }
     }
 
@@ -80,7 +91,7 @@ impl AppPod {
         }
         self.manifest["spec"]["containers"][0]["env"] = entries.into();
         self.kubelet.objects.insert(TOKEN_SECRET.into(), tokens);
-        self.kubelet.pod = TestInjector::new(&[]).inject(&self.manifest);
+        self.kubelet.pod = self.injector.inject(&self.manifest);
     }
 
     /// Injects the pod again with a `ConfigMap` of CA certificates, which `folder` stands in for.
@@ -131,6 +142,10 @@ impl AppPod {
     /// Runs `show` through [`Self::exec_command`].
     pub fn show(&self, env: &Pairs<'_>) -> Ran {
         run(self.exec_command(env).arg(&*SHOW), "")
+    }
+
+    pub fn set_pod_token(&self, token: &str) {
+        self.kubelet.set_pod_token(token);
     }
 
     pub fn volume(&self) -> &Volume {

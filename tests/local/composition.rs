@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use crate::kubelet::Kubelet;
 use crate::support::in_process::TestInjector;
-use crate::support::resolvers::both;
+use crate::support::resolvers::{account_with, both, gateways};
 use crate::support::{edits, names, twins};
 use crate::volume::{LOOPBACK, OnePassword, SHOW};
 
@@ -76,10 +76,8 @@ fn composition_is_that_of_secret_key_ref() {
 
 #[test]
 fn it_is_so_with_resolver_connect() {
-    let (injector, [_, connect]) = (
-        TestInjector::new(&[]),
-        both(LOOPBACK, &twins::references("apps")),
-    );
+    let injector = TestInjector::new(&[]);
+    let [_, connect] = both(LOOPBACK, &twins::references("apps"));
     for seed in 0..300 {
         let [asked, oracle] = twins::pods(seed, "app", SHOW.to_str().unwrap());
         let injected = injector.inject(&connect.adapt(&asked));
@@ -106,6 +104,40 @@ fn it_is_so_with_resolver_connect() {
                 "seed {seed}: {name} can read a token"
             );
         }
+    }
+}
+
+/// A container with a token of its own keeps it, so many of these pods have two fetches.
+#[test]
+fn it_is_so_with_the_gateway_and_after_other_webhooks_edits() {
+    let show = SHOW.to_str().unwrap();
+    for gateway in gateways(&account_with(&twins::references("apps"))) {
+        let mut pods_by_fetches = [0; 3];
+        for seed in 0..150 {
+            let [asked, mut oracle] = twins::pods(seed, "app", show);
+            let mut injected = gateway.inject(&asked);
+            if seed % 2 == 0 {
+                edits::edit(&mut oracle, seed, "app", show);
+                edits::edit(&mut injected, seed, "app", show);
+                injected = gateway.inject(&injected);
+            }
+            let [kubelet, oracle] =
+                [&injected, &oracle].map(|pod| Kubelet::new(pod, twins::objects()));
+            let fetches = kubelet.fetches();
+            pods_by_fetches[fetches.len()] += 1;
+            for fetch in fetches {
+                assert_eq!(kubelet.fetch(fetch, &[]).err, "", "seed {seed}: {injected}");
+            }
+            for name in names(&asked["spec"]["containers"]) {
+                let shown = kubelet.show(name);
+                assert_eq!(
+                    (shown.env(), shown.texts("arg")),
+                    oracle.start(name),
+                    "seed {seed}, {name}: {injected}"
+                );
+            }
+        }
+        assert!(pods_by_fetches[2] > 30, "{pods_by_fetches:?}");
     }
 }
 

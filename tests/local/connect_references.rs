@@ -1,4 +1,4 @@
-//! What each kind of reference gives with `resolver: connect`, and how many requests that takes.
+//! What each kind of reference gives with `resolver: connect` and the gateway, and how many requests that takes.
 
 use std::fs;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::app_pod::AppPod;
 use crate::support::connect::{Connect, id_of};
-use crate::support::resolvers::account_with;
+use crate::support::resolvers::{Resolver, account_with, connect_and_gateways, gateways};
 use crate::support::{assert_mentions, until, yaml};
 use crate::volume::LOOPBACK;
 
@@ -59,25 +59,32 @@ fn account() -> Value {
     ))
 }
 
-fn read(connect: &Connect, reference: &str) -> Result<String, String> {
-    let app = AppPod::with_connect(&connect.url, &[], &[("file.f", reference)]);
+fn read(resolver: &Resolver, reference: &str) -> Result<String, String> {
+    let app = AppPod::with_resolver(resolver, &[], &[("file.f", reference)]);
     let ran = app.fetch();
     fs::read_to_string(app.path("f")).map_err(|_| ran.failure())
 }
 
 #[test]
 fn names_ids_sections_and_attributes_find_their_value() {
-    let connect = Connect::start(LOOPBACK, &account());
+    for resolver in connect_and_gateways(&account()) {
+        assert_each_spelling_finds_its_value(&resolver);
+    }
+}
+
+fn assert_each_spelling_finds_its_value(resolver: &Resolver) {
     let by_ids = format!(
         "op://{}/{}/s1/{}",
         id_of("Shop Prod"),
         id_of("Database"),
         id_of("host")
     );
-    assert_eq!(read(&connect, &by_ids).as_deref(), Ok("replica.db"));
-    assert_eq!(connect.paths().len(), 2, "ids need no search");
+    assert_eq!(read(resolver, &by_ids).as_deref(), Ok("replica.db"));
+    if let Resolver::Connect(connect) = resolver {
+        assert_eq!(connect.paths().len(), 2, "ids need no search");
+    }
     assert_eq!(
-        read(&connect, "op://shop prod/DATABASE/replica/HOST").as_deref(),
+        read(resolver, "op://shop prod/DATABASE/replica/HOST").as_deref(),
         Ok("replica.db")
     );
 
@@ -116,7 +123,7 @@ fn names_ids_sections_and_attributes_find_their_value() {
         ("API/f", "upper"),
     ] {
         assert_eq!(
-            read(&connect, &format!("op://Shop Prod/{rest}")).as_deref(),
+            read(resolver, &format!("op://Shop Prod/{rest}")).as_deref(),
             Ok(expected),
             "{rest}"
         );
@@ -149,11 +156,10 @@ fn assert_fetch_blames(connect: &Connect, reference: &str, expected: &[&str]) {
     );
 }
 
-#[test]
-fn a_reference_that_finds_none_or_two_names_the_cause() {
-    let connect = Connect::start(LOOPBACK, &account());
+/// References that give no value, each with parts of its message.
+fn faulty_references() -> Vec<(String, Vec<String>)> {
     let in_vault = |rest: &str| format!("op://Shop Prod/{rest}");
-    for (reference, expected) in [
+    [
         (
             "op://Shop Prd/Database/host".into(),
             &["no such vault", "did you mean \"Shop Prod\"?"][..],
@@ -231,8 +237,37 @@ fn a_reference_that_finds_none_or_two_names_the_cause() {
         (in_vault("a\" or title eq \"b/f"), &["malformed"]),
         (in_vault("$X"), &["malformed"]),
         (in_vault("../f"), &["no such item"]),
-    ] {
-        assert_fetch_blames(&connect, &reference, expected);
+    ]
+    .map(|(reference, parts)| (reference, parts.iter().map(ToString::to_string).collect()))
+    .into()
+}
+
+#[test]
+fn a_reference_that_finds_none_or_two_names_the_cause() {
+    let connect = Connect::start(LOOPBACK, &account());
+    for (reference, expected) in faulty_references() {
+        let expected: Vec<&str> = expected.iter().map(String::as_str).collect();
+        assert_fetch_blames(&connect, &reference, &expected);
+    }
+}
+
+#[test]
+fn the_gateway_names_the_same_cause() {
+    for gateway in gateways(&account()) {
+        for (reference, expected) in faulty_references() {
+            let env = [("A", "op://Shop Prod/Database/host"), ("BAD", &reference)];
+            let message = AppPod::with_resolver(&gateway, &env, &[]).fetch().failure();
+            assert_mentions(&message, &["cannot fetch variable BAD: ", &reference]);
+            for part in expected {
+                // The gateway works from listings, which have no archived item and no other vault.
+                let part = match &*part {
+                    "outside the token's scope" => "no such vault",
+                    "archived" => "no such item",
+                    same => same,
+                };
+                assert_mentions(&message, &[part]);
+            }
+        }
     }
 }
 
@@ -316,5 +351,5 @@ fn a_value_too_long_for_a_variable_is_refused_there_and_fits_in_a_file() {
         .fetch()
         .failure();
     assert_mentions(&message, &["variable A", "too long for a variable"]);
-    assert_eq!(read(&connect, "op://v/i/f"), Ok(long));
+    assert_eq!(read(&Resolver::Connect(connect), "op://v/i/f"), Ok(long));
 }

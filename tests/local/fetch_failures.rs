@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use crate::app_pod::AppPod;
 use crate::support::assert_mentions;
+use crate::support::doubles::OP;
 use crate::support::parallel::in_parallel;
-use crate::volume::{OP, OnePassword, TOKEN};
+use crate::volume::{OnePassword, TOKEN};
 
 const GOOD: [(&str, &str); 3] = [
     ("A", "op://v/i/a"),

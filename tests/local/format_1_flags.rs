@@ -5,9 +5,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use crate::support::doubles::{Shown, reference_to};
+use crate::support::doubles::{OP, Shown, reference_to};
 use crate::support::{assert_mentions, run};
-use crate::volume::{OP, OnePassword, TOKEN, Volume};
+use crate::volume::{OnePassword, TOKEN, Volume};
 
 #[test]
 fn the_fetchs_own_references_take_one_call_and_reach_the_app() {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::app_pod::AppPod;
 use crate::support::connect::{Connect, id_of};
+use crate::support::resolvers::{Resolver, connect_and_gateways, gateways};
 use crate::support::{Ran, assert_mentions, yaml};
 use crate::volume::{LOOPBACK, TOKEN};
 
@@ -45,9 +46,9 @@ fn account() -> Value {
     )
 }
 
-fn read(connect: &Connect, rest: &str) -> (Option<String>, Ran) {
+fn read(resolver: &Resolver, rest: &str) -> (Option<String>, Ran) {
     let reference = format!("op://v/{rest}");
-    let app = AppPod::with_connect(&connect.url, &[], &[("file.f", &reference)]);
+    let app = AppPod::with_resolver(resolver, &[], &[("file.f", &reference)]);
     let ran = app.fetch();
     (fs::read_to_string(app.path("f")).ok(), ran)
 }
@@ -63,7 +64,7 @@ fn with_service_account(
 
 #[test]
 fn each_reference_gives_its_value() {
-    let connect = Connect::start(LOOPBACK, &account());
+    let resolvers = connect_and_gateways(&account());
     for (rest, expected) in [
         ("bank/Pins/card", "1234"),
         ("bank/card", "1234"),
@@ -77,38 +78,47 @@ fn each_reference_gives_its_value() {
         ("login/custom", "real"),
         ("login/username", ""),
     ] {
-        let (value, ran) = read(&connect, rest);
-        assert_eq!(
-            (value.as_deref(), &*ran.err),
-            (Some(expected), ""),
-            "{rest}"
-        );
+        for resolver in &resolvers {
+            let (value, ran) = read(resolver, rest);
+            assert_eq!(
+                (value.as_deref(), &*ran.err),
+                (Some(expected), ""),
+                "{}: {rest}",
+                resolver.name()
+            );
+        }
     }
 }
 
 #[test]
 fn a_namesake_that_loses_gets_a_note() {
-    let (value, ran) = read(&Connect::start(LOOPBACK, &account()), "bank/port");
-    assert_eq!(value.as_deref(), Some("of-no-section"));
-    assert_mentions(&ran.err, &["note: file f ", "name its section"]);
+    for resolver in connect_and_gateways(&account()) {
+        let (value, ran) = read(&resolver, "bank/port");
+        assert_eq!(value.as_deref(), Some("of-no-section"));
+        assert_mentions(&ran.err, &["note: file f ", "name its section"]);
+    }
 }
 
 #[test]
 fn different_values_under_one_name_stay_an_error() {
-    let connect = Connect::start(LOOPBACK, &account());
-    for rest in ["bank/clash", "bank/twin"] {
-        assert_mentions(&read(&connect, rest).1.failure(), &["several"]);
+    for resolver in connect_and_gateways(&account()) {
+        for rest in ["bank/clash", "bank/twin"] {
+            assert_mentions(&read(&resolver, rest).1.failure(), &["several"]);
+        }
+        let in_section = read(&resolver, "bank/Pins/website").1.failure();
+        assert_mentions(&in_section, &["no such field"]);
     }
-    let in_section = read(&connect, "bank/Pins/website").1.failure();
-    assert_mentions(&in_section, &["no such field"]);
 }
 
 #[test]
 fn an_empty_built_in_password_beside_a_custom_one_stops_the_start() {
     let connect = Connect::start(LOOPBACK, &account());
     let (env, file) = ([("A", "op://v/login/password")], "op://v/login/password");
+    let gateways = gateways(&account());
     for app in [
         AppPod::with_connect(&connect.url, &env, &[]),
+        AppPod::with_resolver(&gateways[0], &env, &[]),
+        AppPod::with_resolver(&gateways[1], &env, &[]),
         with_service_account(&connect, &env, &[]),
         with_service_account(&connect, &[], &[("file.f", file)]),
     ] {

@@ -1,4 +1,4 @@
-//! `env-from-item` and `files-from-item`, under both resolvers. The oracle is the Operator's Secret.
+//! `env-from-item` and `files-from-item`, under every resolver. The oracle is the Operator's Secret.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -9,11 +9,9 @@ use crate::kubelet::Kubelet;
 use crate::support::connect::Connect;
 use crate::support::doubles::Shown;
 use crate::support::in_process::TestInjector;
-use crate::support::resolvers::account_with;
+use crate::support::resolvers::{Resolver, account_with, all_with_account};
 use crate::support::{PROJECT, assert_mentions, items, key, names, pod, twins, yaml};
 use crate::volume::{LOOPBACK, SHOW, Volume};
-
-const RESOLVERS: [&str; 2] = ["op", "connect"];
 
 fn account() -> Value {
     yaml(
@@ -52,11 +50,8 @@ fn account() -> Value {
     )
 }
 
-fn kubelet(connect: &Connect, resolver: &str, settings: &str, fields: &str) -> Kubelet {
-    let settings = format!(
-        "inject: app, mode: isolated, resolver: {resolver}, connect-secret: op, connect-host: '{}', {settings}",
-        connect.url
-    );
+fn kubelet(resolver: &Resolver, settings: &str, fields: &str) -> Kubelet {
+    let settings = format!("inject: app, mode: isolated, connect-secret: op, {settings}");
     let asked = pod(
         &settings,
         &format!(
@@ -64,11 +59,8 @@ fn kubelet(connect: &Connect, resolver: &str, settings: &str, fields: &str) -> K
             SHOW.display()
         ),
     );
-    let injector = TestInjector::new(&[]);
-    let injected = injector.inject(&asked);
-    assert_eq!(injector.admit(&injected).patch, "");
     Kubelet::new(
-        &injected,
+        &resolver.inject(&asked),
         [
             ("op".into(), json!({"token": "test-t0ken"})),
             ("c".into(), json!({"port": "1"})),
@@ -80,14 +72,8 @@ const PASTED: &str = r#"vaults/Shop (EU)/items/-Café "Main""#;
 
 #[test]
 fn variables_get_the_operators_names() {
-    let connect = Connect::start(LOOPBACK, &account());
-    for resolver in RESOLVERS {
-        let kubelet = kubelet(
-            &connect,
-            resolver,
-            &format!("env-from-item: '{PASTED}'"),
-            "",
-        );
+    for resolver in all_with_account(&account()) {
+        let kubelet = kubelet(&resolver, &format!("env-from-item: '{PASTED}'"), "");
         let ran = kubelet.fetch("op-fetch-app", &[]);
         assert_mentions(
             &ran.err,
@@ -102,17 +88,16 @@ fn variables_get_the_operators_names() {
         env.retain(|name, _| !["HOSTNAME", "KUBERNETES_SERVICE_HOST"].contains(&&**name));
         let expected = json!({"website": "main", "docs": "second", "host": "db", "API-key-new": "k", "password": "two\nlines",
             "..-..-etc-passwd": "dots", "etc-shadow": "slash", "..values": "ours"});
-        assert_eq!(json!(env), expected, "{resolver}");
+        assert_eq!(json!(env), expected, "{}", resolver.name());
     }
 }
 
 #[test]
 fn files_get_them_too_and_stay_in_their_folder() {
-    let connect = Connect::start(LOOPBACK, &account());
-    for resolver in RESOLVERS {
+    for resolver in all_with_account(&account()) {
         let settings =
             format!("files-from-item: '{PASTED}, op://v/db?prefix=db.', file.docs: op://v/db/port");
-        let kubelet = kubelet(&connect, resolver, &settings, "");
+        let kubelet = kubelet(&resolver, &settings, "");
         assert_mentions(
             &kubelet.fetch("op-fetch-app", &[]).err,
             &["\"..-escape\", which is no plain file name"],
@@ -135,36 +120,34 @@ fn files_get_them_too_and_stay_in_their_folder() {
         let expected = json!({"website": "main", "docs": "5432", "host": "db", "API-key-new": "k", "password": "two\\nlines",
             "etc-shadow": "slash", "my-key.der": "\\x00\\xff", "db.host": "other", "db.port": "5432",
             "OP_SERVICE_ACCOUNT_TOKEN": "reserved", "OP_LAUNCH_LAYOUT": "reserved"});
-        assert_eq!(json!(files), expected, "{resolver}");
+        assert_eq!(json!(files), expected, "{}", resolver.name());
     }
 }
 
 #[test]
 fn an_item_is_read_once_and_a_later_one_wins() {
-    for (resolver, calls) in [("op", 2), ("connect", 5)] {
-        let connect = Connect::start(LOOPBACK, &account());
+    for resolver in all_with_account(&account()) {
         let settings =
             format!("env.V: v, env-from-item: '{PASTED}, op://$(V)/db, op://v/db?prefix=DB_'");
-        let kubelet = kubelet(
-            &connect,
-            resolver,
-            &settings,
-            "envFrom: [{configMapRef: {name: c}}]",
-        );
+        let kubelet = kubelet(&resolver, &settings, "envFrom: [{configMapRef: {name: c}}]");
         kubelet.fetch("op-fetch-app", &[]).ok();
         let env = kubelet.show("app").env();
         assert_eq!(
             ["host", "docs", "port", "DB_port"].map(|name| &env[name]),
             ["other", "second", "1", "5432"]
         );
-        assert_eq!(connect.paths().len(), calls, "{:?}", connect.paths());
+        let paths = resolver.store().paths();
+        match &resolver {
+            Resolver::Gateway(gateway) => assert_eq!(gateway.audit().len(), 1),
+            Resolver::Connect(_) => assert_eq!(paths.len(), 5, "{paths:?}"),
+            _ => assert_eq!(paths.len(), 2, "{paths:?}"),
+        }
     }
 }
 
 #[test]
 fn an_item_that_cannot_be_used_stops_the_start() {
-    let connect = Connect::start(LOOPBACK, &account());
-    for resolver in RESOLVERS {
+    for resolver in all_with_account(&account()) {
         for (settings, expected) in [
             (
                 "env-from-item: 'op://v/db, op://v/missing'",
@@ -184,7 +167,7 @@ fn an_item_that_cannot_be_used_stops_the_start() {
             ),
         ] {
             assert_mentions(
-                &kubelet(&connect, resolver, settings, "")
+                &kubelet(&resolver, settings, "")
                     .fetch("op-fetch-app", &[])
                     .failure(),
                 &expected,
@@ -209,34 +192,31 @@ fn random_containers_get_what_the_operators_secret_would_give_as_their_first_env
         .as_array_mut()
         .unwrap()
         .push(json!({"name": "operator", "items": [{"title": "item", "fields": fields}]}));
-    let (connect, injector) = (Connect::start(LOOPBACK, &account), TestInjector::new(&[]));
+    let resolvers = all_with_account(&account);
     let objects = || {
         twins::objects()
             .into_iter()
             .chain([("operators".into(), secret.clone())])
     };
 
-    for seed in 0..200 {
-        let [asked, mut oracle] = twins::pods(seed, "app", SHOW.to_str().unwrap());
-        let (prefix, resolver) = (
-            if seed % 4 < 2 { "" } else { "P_" },
-            RESOLVERS[usize::from(seed % 2 == 0)],
-        );
-        let mut asked = connect.serving(&asked, resolver);
+    for (seed, resolver) in (0..240).zip(resolvers.iter().cycle()) {
+        let [mut asked, mut oracle] = twins::pods(seed, "app", SHOW.to_str().unwrap());
+        let prefix = if seed % 8 < 4 { "" } else { "P_" };
         asked["metadata"]["annotations"][key("env-from-item")] =
             format!("op://operator/item?prefix={prefix}").into();
         for container in oracle["spec"]["containers"].as_array_mut().unwrap() {
             let first = json!({"prefix": prefix, "secretRef": {"name": "operators"}});
             container["envFrom"] = [&[first], items(&container["envFrom"])].concat().into();
         }
-        let injected = injector.inject(&asked);
-        assert_eq!(injector.admit(&injected).patch, "", "seed {seed}");
+        let injected = resolver.inject(&asked);
         let [kubelet, oracle] = [&injected, &oracle].map(|pod| Kubelet::new(pod, objects()));
-        assert_eq!(
-            kubelet.fetch("op-fetch-app-0", &[]).err,
-            "",
-            "seed {seed}: {asked}"
-        );
+        // Beside a gateway, a container with a token of its own reads the account with `op`.
+        let proxy = [("HTTPS_PROXY", &*resolver.store().url)];
+        let is_gateway = matches!(resolver, Resolver::Gateway(_));
+        for fetch in kubelet.fetches() {
+            let ran = kubelet.fetch(fetch, if is_gateway { &proxy } else { &[] });
+            assert_eq!(ran.err, "", "seed {seed}: {asked}");
+        }
         for name in names(&asked["spec"]["containers"]) {
             let shown = kubelet.show(name);
             assert_eq!(

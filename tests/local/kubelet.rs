@@ -8,10 +8,12 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::support::doubles::Shown;
+use crate::support::doubles::{OP, Shown};
+use crate::support::in_process::NAMESPACE;
 use crate::support::running::Running;
+use crate::support::token_reviews::pod_token;
 use crate::support::{Ran, items, names, run};
-use crate::volume::{OP, Volume};
+use crate::volume::Volume;
 
 pub type Env = BTreeMap<String, String>;
 
@@ -22,6 +24,8 @@ pub struct Kubelet {
     /// Each container's secrets volume is a folder in here, named after the container.
     pub volume: Volume,
     termination_log: NamedTempFile,
+    /// The token that is projected for the gateway.
+    pod_token: NamedTempFile,
 }
 
 /// Fills `$(NAME)` and turns `$$` into `$`, as the kubelet does. An unknown name stays as written.
@@ -56,12 +60,19 @@ impl Kubelet {
         {
             fs::create_dir(volume.path(name)).unwrap();
         }
-        Self {
+        let kubelet = Self {
             pod: pod.clone(),
             objects: objects.into_iter().collect(),
             volume,
             termination_log: NamedTempFile::new().unwrap(),
-        }
+            pod_token: NamedTempFile::new().unwrap(),
+        };
+        kubelet.set_pod_token(&pod_token(NAMESPACE, "default", "test"));
+        kubelet
+    }
+
+    pub fn set_pod_token(&self, token: &str) {
+        fs::write(&self.pod_token, token).unwrap();
     }
 
     fn container(&self, name: &str) -> &Value {
@@ -126,6 +137,12 @@ impl Kubelet {
         (env, argv)
     }
 
+    pub fn fetches(&self) -> Vec<&str> {
+        let mut helpers = names(&self.pod["spec"]["initContainers"]);
+        helpers.retain(|name| name.starts_with("op-fetch"));
+        helpers
+    }
+
     /// Runs the fetch `name`. `extra_env` is as if another webhook had given it to the fetch alone.
     pub fn fetch(&self, name: &str, extra_env: &[(&str, &str)]) -> Ran {
         self.fetch_with_flags(name, extra_env, &[])
@@ -176,7 +193,9 @@ impl Kubelet {
                 .arg("--work-dir")
                 .arg(self.volume.work.path())
                 .arg("--volumes-dir")
-                .arg(self.volume.path("..volumes")),
+                .arg(self.volume.path("..volumes"))
+                .arg("--gateway-token")
+                .arg(self.pod_token.path()),
         )
     }
 
@@ -198,7 +217,9 @@ impl Kubelet {
         };
         command
             .arg("--volumes-dir")
-            .arg(self.volume.path("..volumes"));
+            .arg(self.volume.path("..volumes"))
+            .arg("--gateway-token")
+            .arg(self.pod_token.path());
         command
     }
 

@@ -1,4 +1,4 @@
-//! `op-launch`, with the double in place of `op`. What a fetch delivers is tested under both resolvers.
+//! `op-launch`, with the double in place of `op`. What a fetch delivers is tested under every resolver.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -8,10 +8,10 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::app_pod::AppPod;
-use crate::support::doubles::{Shown, reference_to};
-use crate::support::resolvers::both;
+use crate::support::doubles::{OP, Shown, reference_to};
+use crate::support::resolvers::all;
 use crate::support::{PROJECT, assert_mentions, run, without_records};
-use crate::volume::{LOOPBACK, OP, OnePassword, SHOW, TOKEN, Volume};
+use crate::volume::{OnePassword, SHOW, TOKEN, Volume};
 
 #[test]
 fn all_references_take_one_call_in_a_clean_environment() {
@@ -64,7 +64,7 @@ fn bytes_that_are_not_utf8_are_kept() {
         reference_to(b"\xff\n\"$(X) op://"),
         OsStr::from_bytes(b"\xfe\x80"),
     );
-    for resolver in both(LOOPBACK, &[&reference]) {
+    for resolver in all(&[&reference]) {
         let app = AppPod::with_resolver(&resolver, &[("A", &reference)], &[]);
         app.fetch().ok();
         let shown = Shown::parse(
@@ -100,7 +100,7 @@ fn files_and_templates_are_written_whole_with_their_mode() {
         ("HOME", "/data"),
         ("UNUSED", "op://v/missing/f"),
     ];
-    for resolver in both(LOOPBACK, &[&reference, "op://prod/i/f"]) {
+    for resolver in all(&[&reference, "op://prod/i/f"]) {
         let app = AppPod::with_resolver(&resolver, &env, &settings);
         for _ in 0..2 {
             app.fetch().ok();
@@ -213,10 +213,8 @@ fn a_template_gets_variables_in_any_case_and_spelling() {
         ("op://v/${USER:-nobody}/f", "v.nobody.f"),
         ("op://${home}/i/f", "own.i.f"),
     ];
-    for resolver in both(
-        LOOPBACK,
-        &cases.map(|(_, expected)| format!("op://{}", expected.replace('.', "/"))),
-    ) {
+    for resolver in all(&cases.map(|(_, expected)| format!("op://{}", expected.replace('.', "/"))))
+    {
         for (reference, expected) in cases {
             let template = format!("{{{{ {reference} }}}}");
             let app = AppPod::with_resolver(&resolver, &env, &[("template.t", &template)]);
@@ -232,7 +230,7 @@ fn a_template_gets_variables_in_any_case_and_spelling() {
 
 #[test]
 fn a_variable_that_a_template_does_not_get_is_mentioned() {
-    for resolver in both(LOOPBACK, &["op://v/db/f"]) {
+    for resolver in all(&["op://v/db/f"]) {
         let said = |text: &str| {
             AppPod::with_resolver(
                 &resolver,
@@ -259,10 +257,7 @@ fn a_variable_that_a_template_does_not_get_is_mentioned() {
 
 #[test]
 fn a_template_keeps_all_but_its_references() {
-    for resolver in both(
-        LOOPBACK,
-        &["op://v/ann/f", "op://v/i/f", "op://v/i/two words"],
-    ) {
+    for resolver in all(&["op://v/ann/f", "op://v/i/f", "op://v/i/two words"]) {
         let render = |text: &str| {
             let app = AppPod::with_resolver(&resolver, &[("USER", "ann")], &[("template.t", text)]);
             let ran = app.fetch();

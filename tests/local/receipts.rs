@@ -6,11 +6,9 @@ use op_contract::receipt::Receipt;
 use serde_json::{Value, json};
 
 use crate::kubelet::Kubelet;
-use crate::support::connect::{Connect, id_of};
-use crate::support::in_process::TestInjector;
-use crate::support::resolvers::account_with;
+use crate::support::connect::id_of;
+use crate::support::resolvers::{Resolver, account_with, all_with_account};
 use crate::support::{assert_mentions, pod, without_records, yaml};
-use crate::volume::LOOPBACK;
 
 const ITEMS: [&str; 7] = [
     "composed",
@@ -22,14 +20,13 @@ const ITEMS: [&str; 7] = [
     "whole",
 ];
 
-fn kubelet(connect: &Connect, resolver: &str, imported: &Value) -> Kubelet {
+fn kubelet(resolver: &Resolver, imported: &Value) -> Kubelet {
     let settings = "inject: app, mode: isolated, connect-secret: op, render-volumes: c, env-from-item: op://v/whole, \
         file.f: op://v/file/hidden-field, template.t: '{{ op://$VAULT/template/hidden-field }}'";
     let spec = "containers: [{name: app, command: [x], envFrom: [{configMapRef: {name: c}}], \
         env: [{name: VAULT, value: v}, {name: A, value: 'x{{ op://$(VAULT)/composed/hidden-field }}'}], \
         volumeMounts: [{name: c, mountPath: /c}]}], volumes: [{name: c, configMap: {name: c}}]";
-    let injected = TestInjector::new(&[])
-        .inject(&connect.serving(&pod(settings, &format!("{{{spec}}}")), resolver));
+    let injected = resolver.inject(&pod(settings, &format!("{{{spec}}}")));
     let kubelet = Kubelet::new(
         &injected,
         [
@@ -42,22 +39,14 @@ fn kubelet(connect: &Connect, resolver: &str, imported: &Value) -> Kubelet {
     kubelet
 }
 
-fn connect() -> Connect {
-    Connect::start(
-        LOOPBACK,
-        &account_with(&ITEMS.map(|item| format!("op://v/{item}/hidden-field"))),
-    )
+fn account() -> Value {
+    account_with(&ITEMS.map(|item| format!("op://v/{item}/hidden-field")))
 }
 
 #[test]
 fn it_names_every_item_wherever_its_reference_stood_and_no_field_or_value() {
-    let connect = connect();
-    for resolver in ["op", "connect"] {
-        let kubelet = kubelet(
-            &connect,
-            resolver,
-            &json!({"B": "op://v/imported/hidden-field"}),
-        );
+    for resolver in all_with_account(&account()) {
+        let kubelet = kubelet(&resolver, &json!({"B": "op://v/imported/hidden-field"}));
         let before = SystemTime::now() - Duration::from_secs(1);
         kubelet.fetch("op-fetch-app", &[]).ok();
         let text = kubelet.receipt();
@@ -82,7 +71,7 @@ fn it_names_every_item_wherever_its_reference_stood_and_no_field_or_value() {
             let edition = entry
                 .item_version
                 .map(|edition| (edition.vault_id, edition.item_id, edition.version));
-            let is_known = resolver == "connect" || entry.name.item == "whole";
+            let is_known = resolver.name() != "op" || entry.name.item == "whole";
             assert_eq!(
                 edition,
                 is_known.then(|| (id_of("v"), id_of(&entry.name.item), Some(1))),
@@ -94,11 +83,13 @@ fn it_names_every_item_wherever_its_reference_stood_and_no_field_or_value() {
 
 #[test]
 fn a_failed_fetch_leaves_no_receipt_and_does_not_hide_its_message() {
-    let kubelet = kubelet(&connect(), "connect", &json!({"B": "op://v/absent/f"}));
-    let log = kubelet.fetch("op-fetch-app", &[]).failure();
-    assert_mentions(&log, &["cannot fetch variable B", "no such item"]);
-    let termination_message = kubelet.receipt();
-    assert!(Receipt::decode(&termination_message).is_none());
-    // The kubelet shows the log only if the termination message is empty.
-    assert_eq!(without_records(&termination_message), log);
+    for resolver in all_with_account(&account()) {
+        let kubelet = kubelet(&resolver, &json!({"B": "op://v/absent/f"}));
+        let log = kubelet.fetch("op-fetch-app", &[]).failure();
+        assert_mentions(&log, &["cannot fetch variable B", "no such item"]);
+        let termination_message = kubelet.receipt();
+        assert!(Receipt::decode(&termination_message).is_none());
+        // The kubelet shows the log only if the termination message is empty.
+        assert_eq!(without_records(&termination_message), log);
+    }
 }

@@ -12,11 +12,13 @@ use crate::kubelet::Kubelet;
 use crate::support::connect::Connect;
 use crate::support::in_process::TestInjector;
 use crate::support::mock::Reply;
+use crate::support::parallel::in_parallel;
+use crate::support::resolvers::{Resolver, all_with_account, gateways};
 use crate::support::running::Running;
+use crate::support::token_reviews::pod_token;
 use crate::support::{assert_mentions, pod, run, until, without_records, yaml};
 use crate::volume::{LOOPBACK, SHOW};
 
-const RESOLVERS: [&str; 2] = ["op", "connect"];
 const FILES: &str = "file.crt: op://v/tls/crt, file.key: op://v/tls/key";
 
 fn account() -> Value {
@@ -30,7 +32,7 @@ fn account() -> Value {
 }
 
 /// A pod with refreshed files, whose fetch has run.
-fn started(connect: &Connect, resolver: &str, settings: &str, fields: &str) -> Kubelet {
+fn started(resolver: &Resolver, settings: &str, fields: &str) -> Kubelet {
     let settings = format!(
         "inject: app, mode: isolated, connect-secret: op, refresh: 5s, render-volumes: c, {settings}"
     );
@@ -39,8 +41,7 @@ fn started(connect: &Connect, resolver: &str, settings: &str, fields: &str) -> K
          volumes: [{{name: c, configMap: {{name: c}}}}]}}",
         SHOW.display()
     );
-    let injected =
-        TestInjector::new(&[]).inject(&connect.serving(&pod(&settings, &spec), resolver));
+    let injected = resolver.inject(&pod(&settings, &spec));
     let kubelet = Kubelet::new(&injected, [("op".into(), yaml("token: test-first"))]);
     kubelet.put("c", "config", "password = {{ op://v/db/password }}");
     kubelet.fetch("op-fetch-app", &[]).ok();
@@ -58,17 +59,20 @@ fn inode(kubelet: &Kubelet, path: &str) -> u64 {
 
 #[test]
 fn only_what_has_changed_is_written_and_variables_stay() {
-    for resolver in RESOLVERS {
-        let connect = Connect::start(LOOPBACK, &account());
+    in_parallel(all_with_account(&account()), |resolver| {
+        let connect = resolver.store();
         let settings = format!(
             "{FILES}, files-from-item: op://v/whole, template.t: 'x{{{{ op://v/tls/key }}}}'"
         );
         let kubelet = started(
-            &connect,
-            resolver,
+            &resolver,
             &settings,
             "env: [{name: A, value: 'op://v/db/password'}]",
         );
+        let round = || {
+            resolver.await_edits();
+            kubelet.round("op-refresh", "app")
+        };
         let receipt = Receipt::decode(&kubelet.receipt()).unwrap();
         let marks: Vec<_> = receipt
             .entries
@@ -93,14 +97,11 @@ fn only_what_has_changed_is_written_and_variables_stay() {
         // The item gets a new version with the same values.
         let before = paths.map(|path| inode(&kubelet, path));
         connect.state().edit("tls", &[]);
-        assert_eq!(kubelet.round("op-refresh", "app").err, "");
+        assert_eq!(round().err, "");
         assert_eq!(unchanged(before), [true; 4]);
 
         connect.state().edit("db", &[("password", "second")]);
-        assert_eq!(
-            kubelet.round("op-refresh", "app").err,
-            "op-refresh: updated the files\n"
-        );
+        assert_eq!(round().err, "op-refresh: updated the files\n");
         assert_eq!(unchanged(before), [true, false, false, true]);
         assert_eq!(
             kubelet.copy("app", "c/config").unwrap(),
@@ -112,7 +113,7 @@ fn only_what_has_changed_is_written_and_variables_stay() {
             .edit("tls", &[("crt", "crt-2"), ("key", "key-2")]);
         connect.state().edit("whole", &[("b", "")]);
         kubelet.put("c", "added", "op://v/tls/crt");
-        kubelet.round("op-refresh", "app").ok();
+        round().ok();
         assert_eq!(
             ["crt", "..data/key", "t", "a"].map(|name| file(&kubelet, name)),
             ["crt-2", "key-2", "xkey-2", "a"]
@@ -120,7 +121,7 @@ fn only_what_has_changed_is_written_and_variables_stay() {
         assert!(fs::symlink_metadata(kubelet.volume.path("app/current/b")).is_err());
         assert_eq!(kubelet.copy("app", "c/added").unwrap(), b"crt-2");
         assert_eq!(inode(&kubelet, paths[3]), before[3]);
-    }
+    });
 }
 
 #[test]
@@ -135,7 +136,8 @@ fn a_pair_is_not_mixed_when_its_item_changes_between_two_calls() {
             [1, 1, 1, 2].get(reads.fetch_add(1, Relaxed)).unwrap_or(&2)
         )))
     });
-    let kubelet = started(&connect, "op", FILES, "");
+    let resolver = Resolver::OpThroughConnect(connect);
+    let kubelet = started(&resolver, FILES, "");
     kubelet.round("op-refresh", "app").ok();
     assert_eq!(
         [file(&kubelet, "crt"), file(&kubelet, "key")],
@@ -145,8 +147,8 @@ fn a_pair_is_not_mixed_when_its_item_changes_between_two_calls() {
 
 #[test]
 fn a_round_that_was_killed_halfway_is_completed() {
-    let connect = Connect::start(LOOPBACK, &account());
-    let kubelet = started(&connect, "connect", FILES, "");
+    let resolver = Resolver::Connect(Connect::start(LOOPBACK, &account()));
+    let kubelet = started(&resolver, FILES, "");
     let (mark, root) = (
         file(&kubelet, "..changed"),
         kubelet.volume.path("app/current"),
@@ -164,13 +166,9 @@ fn a_round_that_was_killed_halfway_is_completed() {
 
 #[test]
 fn a_rotated_token_is_used() {
-    for resolver in RESOLVERS {
-        let kubelet = started(
-            &Connect::start(LOOPBACK, &account()),
-            resolver,
-            "file.who: op://v/token/f",
-            "",
-        );
+    for resolver in [Resolver::OpThroughConnect, Resolver::Connect] {
+        let resolver = resolver(Connect::start(LOOPBACK, &account()));
+        let kubelet = started(&resolver, "file.who: op://v/token/f", "");
         assert_eq!(file(&kubelet, "who"), "first");
         let folder = kubelet.volume.path("..volumes/token/app");
         fs::create_dir_all(&folder).unwrap();
@@ -181,9 +179,24 @@ fn a_rotated_token_is_used() {
 }
 
 #[test]
+fn a_sidecar_outlives_its_first_token_for_the_gateway() {
+    let [gateway, _] = gateways(&account());
+    let kubelet = started(&gateway, FILES, "");
+    kubelet.set_pod_token("expired.shop.default.test");
+    let sidecar = kubelet.refresh("op-refresh");
+    sidecar.await_log("token has expired", 1);
+    assert_eq!(file(&kubelet, "crt"), "crt-1");
+
+    gateway.store().state().edit("tls", &[("crt", "crt-2")]);
+    kubelet.set_pod_token(&pod_token("shop", "default", "test"));
+    until("the new value", || file(&kubelet, "crt") == "crt-2");
+}
+
+#[test]
 fn the_sidecar_outlasts_a_failure_with_the_last_good_files_and_leaves_no_process() {
-    let connect = Connect::start(LOOPBACK, &account());
-    let kubelet = started(&connect, "op", FILES, "");
+    let resolver = Resolver::OpThroughConnect(Connect::start(LOOPBACK, &account()));
+    let connect = resolver.store();
+    let kubelet = started(&resolver, FILES, "");
     connect.state().edit("tls", &[("crt", "crt-2")]);
     connect.state().item("db")["title"] = "renamed".into();
     let mut sidecar = kubelet.refresh("op-refresh");
@@ -228,8 +241,9 @@ fn a_service_account_that_admission_cannot_see_is_asked_hourly() {
 
 #[test]
 fn the_app_keeps_its_process_and_is_signalled_once_for_each_change() {
-    let connect = Connect::start(LOOPBACK, &account());
-    let kubelet = started(&connect, "connect", FILES, "");
+    let resolver = Resolver::Connect(Connect::start(LOOPBACK, &account()));
+    let connect = resolver.store();
+    let kubelet = started(&resolver, FILES, "");
     let folder = kubelet.volume.path("app/current");
     let script = r#"trap 'echo "got $(cat key)"' USR1; echo "pid $$"; while :; do sleep 0.1; done"#;
     let mut command = Command::new(env!("CARGO_BIN_EXE_op-launch"));
@@ -280,10 +294,11 @@ fn a_stored_pod_is_refreshed() {
 
 #[test]
 fn the_files_never_go_back_to_an_older_version() {
-    let connect = Connect::start(LOOPBACK, &account());
+    let resolver = Resolver::Connect(Connect::start(LOOPBACK, &account()));
+    let connect = resolver.store();
     let lagging = connect.state().account.clone();
     connect.state().edit("tls", &[("key", "key-2")]);
-    let kubelet = started(&connect, "connect", FILES, "");
+    let kubelet = started(&resolver, FILES, "");
     for current in ["key-2", "key-3"] {
         let up_to_date = std::mem::replace(&mut connect.state().account, lagging.clone());
         let message = kubelet.round("op-refresh", "app").failure();

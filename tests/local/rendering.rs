@@ -1,4 +1,4 @@
-//! `render-volumes`, the safety net and the filters, under both resolvers.
+//! `render-volumes`, the safety net and the filters, under every resolver.
 
 use serde_json::{Value, json};
 
@@ -6,7 +6,7 @@ use crate::kubelet::Kubelet;
 use crate::support::connect::Connect;
 use crate::support::doubles::reference_to;
 use crate::support::in_process::TestInjector;
-use crate::support::resolvers::{Resolver, account_with, both};
+use crate::support::resolvers::{Resolver, account_with, all};
 use crate::support::{assert_mentions, key, pod, yaml};
 use crate::volume::{LOOPBACK, OnePassword, SHOW};
 
@@ -26,9 +26,8 @@ fn asking(settings: &str, fields: &str) -> Value {
     )
 }
 
-fn kubelet(injector: &TestInjector, asked: &Value) -> Kubelet {
-    let injected = injector.inject(asked);
-    assert_eq!(injector.admit(&injected).patch, "");
+fn kubelet(resolver: &Resolver, asked: &Value) -> Kubelet {
+    let injected = resolver.inject(asked);
     let kubelet = Kubelet::new(&injected, [("op".into(), json!({"token": "test-t0ken"}))]);
     for volume in ["creds", "conf"] {
         kubelet.put(volume, "other", "plain");
@@ -37,8 +36,8 @@ fn kubelet(injector: &TestInjector, asked: &Value) -> Kubelet {
 }
 
 /// The copy of a file with this content, or why there is none.
-fn render(injector: &TestInjector, resolver: &Resolver, content: &[u8]) -> Result<Vec<u8>, String> {
-    let kubelet = kubelet(injector, &resolver.adapt(&asking(RENDERED, MOUNTS)));
+fn render(resolver: &Resolver, content: &[u8]) -> Result<Vec<u8>, String> {
+    let kubelet = kubelet(resolver, &asking(RENDERED, MOUNTS));
     kubelet.put("conf", "app.conf", content);
     let ran = kubelet.fetch("op-fetch-app", &[]);
     kubelet
@@ -48,8 +47,8 @@ fn render(injector: &TestInjector, resolver: &Resolver, content: &[u8]) -> Resul
 
 #[test]
 fn a_file_keeps_every_byte_but_its_references() {
-    let (injector, binary) = (TestInjector::new(&[]), reference_to(b"\0\xff\n"));
-    for resolver in both(LOOPBACK, &["op://v/i/f", "op://v/i/two words", &binary]) {
+    let binary = reference_to(b"\0\xff\n");
+    for resolver in all(&["op://v/i/f", "op://v/i/two words", &binary]) {
         for (content, expected) in [
             (&b"op://v/i/f"[..], &b"v.i.f.s3cret"[..]),
             (b" \top://v/i/two words\r\n\r\n", b"v.i.two words.s3cret"),
@@ -72,7 +71,7 @@ fn a_file_keeps_every_byte_but_its_references() {
             (b"", b""),
         ] {
             assert_eq!(
-                render(&injector, &resolver, content).as_deref(),
+                render(&resolver, content).as_deref(),
                 Ok(expected),
                 "{}",
                 content.escape_ascii()
@@ -83,8 +82,8 @@ fn a_file_keeps_every_byte_but_its_references() {
 
 #[test]
 fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
-    let (injector, binary) = (TestInjector::new(&[]), reference_to(b"\xff"));
-    for resolver in both(LOOPBACK, &["op://v/i/f", &binary]) {
+    let binary = reference_to(b"\xff");
+    for resolver in all(&["op://v/i/f", &binary]) {
         for (third_line, cause) in [
             ("{{ op://v/i/f | toml }} PRIVATE", "unknown filter"),
             (
@@ -124,7 +123,7 @@ fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
             ("{{ op://v/missing/f }}", "no such item"),
         ] {
             let content = format!("PRIVATE\r\n{{{{ op://v/i/f }}}}\r\n{third_line}");
-            let message = render(&injector, &resolver, content.as_bytes()).unwrap_err();
+            let message = render(&resolver, content.as_bytes()).unwrap_err();
             assert_mentions(
                 &message,
                 &["line 3 of file app.conf in volume \"conf\"", cause],
@@ -137,11 +136,11 @@ fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
             (format!("{{{{ {binary} | yaml }}}}"), "not UTF-8"),
             ("{{ op://v/i/f | base64-decode }}".into(), "not base64"),
         ] {
-            let message = render(&injector, &resolver, content.as_bytes()).unwrap_err();
+            let message = render(&resolver, content.as_bytes()).unwrap_err();
             assert_mentions(&message, &["file app.conf in volume \"conf\"", cause]);
         }
 
-        let in_secret = kubelet(&injector, &resolver.adapt(&asking(RENDERED, MOUNTS)));
+        let in_secret = kubelet(&resolver, &asking(RENDERED, MOUNTS));
         in_secret.put("creds", "password", "op://v/missing-PRIVATE/f");
         let message = in_secret.fetch("op-fetch-app", &[]).failure();
         assert!(
@@ -154,7 +153,7 @@ fn a_file_that_cannot_be_rendered_is_named_with_its_line_and_not_quoted() {
 #[test]
 fn the_filter_yaml_gives_the_secret_however_a_yaml_writer_has_quoted_and_folded_it() {
     let secret = "it's \"x\" #1: \\\n";
-    let (injector, reference) = (TestInjector::new(&[]), reference_to(secret));
+    let reference = reference_to(secret);
     let content = format!(
         "plain: {{{{ {reference} | yaml }}}}\n\
          single: '{{{{ {reference} | yaml }}}}'\n\
@@ -162,8 +161,8 @@ fn the_filter_yaml_gives_the_secret_however_a_yaml_writer_has_quoted_and_folded_
          list: ['{{{{ {reference} | yaml }}}}','{{{{ {reference} | yaml }}}}']\n\
          folded: '{{{{ op://v/long\r\n    title/f | yaml }}}}'\n"
     );
-    for resolver in both(LOOPBACK, &[&reference, "op://v/long title/f"]) {
-        let rendered = render(&injector, &resolver, content.as_bytes()).unwrap();
+    for resolver in all(&[&reference, "op://v/long title/f"]) {
+        let rendered = render(&resolver, content.as_bytes()).unwrap();
         assert_eq!(
             yaml(str::from_utf8(&rendered).unwrap()),
             serde_json::json!({
@@ -172,19 +171,18 @@ fn the_filter_yaml_gives_the_secret_however_a_yaml_writer_has_quoted_and_folded_
             })
         );
         let later_mistake = format!("{content}{{{{ op://v }}}}");
-        let message = render(&injector, &resolver, later_mistake.as_bytes()).unwrap_err();
+        let message = render(&resolver, later_mistake.as_bytes()).unwrap_err();
         assert_mentions(&message, &["line 9 of"]);
     }
 }
 
 #[test]
 fn the_filter_base64_decode_takes_wrapped_and_unpadded_text() {
-    let injector = TestInjector::new(&[]);
     for encoded in ["AP9rZXk=", "AP9r\r\nZXk=\n", "AP9rZXk"] {
         let reference = reference_to(encoded);
-        for resolver in both(LOOPBACK, &[&reference]) {
+        for resolver in all(&[&reference]) {
             let content = format!("{{{{ {reference} | base64-decode }}}}");
-            let rendered = render(&injector, &resolver, content.as_bytes());
+            let rendered = render(&resolver, content.as_bytes());
             assert_eq!(rendered.as_deref(), Ok(&b"\0\xffkey"[..]));
         }
     }
@@ -193,17 +191,16 @@ fn the_filter_base64_decode_takes_wrapped_and_unpadded_text() {
 #[test]
 fn filters_give_the_same_in_variables_and_files() {
     let secret = "a \"b\" 'c' \\ &=/:@%+~\n\té😀\u{7f}\u{85}\u{2028}";
-    let (injector, reference) = (TestInjector::new(&[]), reference_to(secret));
-    for resolver in both(LOOPBACK, &[&reference]) {
+    let reference = reference_to(secret);
+    for resolver in all(&[&reference]) {
         let [json, url, base64] = ["json", "url", "base64"].map(|filter| {
             let text = format!("{{{{ {reference} | {filter} }}}}");
             let env = format!("env: [{{name: A, value: '{text}'}}, {{name: B, value: '<$(A)>'}}]");
             let asked = resolver.adapt(&asking("", &env));
-            assert_eq!(injector.admit(&asked).warnings, [""; 0]);
-            let kubelet = kubelet(&injector, &asked);
+            assert_eq!(resolver.injector().admit(&asked).warnings, [""; 0]);
+            let kubelet = kubelet(&resolver, &asked);
             kubelet.fetch("op-fetch-app", &[]).ok();
-            let filtered =
-                String::from_utf8(render(&injector, &resolver, text.as_bytes()).unwrap()).unwrap();
+            let filtered = String::from_utf8(render(&resolver, text.as_bytes()).unwrap()).unwrap();
             assert_eq!(kubelet.show("app").env()["B"], format!("<{filtered}>"));
             filtered
         });
@@ -223,11 +220,11 @@ fn filters_give_the_same_in_variables_and_files() {
     }
     let misspelt = asking("env.A: '{{ op://v/i/f | jsno }}'", "");
     assert_mentions(
-        &injector.admit(&misspelt).warnings.concat(),
+        &TestInjector::new(&[]).admit(&misspelt).warnings.concat(),
         &["env \"A\" has an unknown filter"],
     );
     assert_mentions(
-        &kubelet(&injector, &misspelt)
+        &kubelet(&Resolver::Op, &misspelt)
             .fetch("op-fetch-app", &[])
             .failure(),
         &["variable A", "unknown filter"],
@@ -250,7 +247,7 @@ fn all_embedded_references_join_the_one_call_and_each_whole_file_takes_one() {
         .as_array_mut()
         .unwrap()
         .push(second);
-    let kubelet = kubelet(&TestInjector::new(&[]), &asked);
+    let kubelet = kubelet(&Resolver::Op, &asked);
     for (name, content) in [
         ("a", "op://v/i/a"),
         ("b", "{{ op://v/i/b }}{{ op://v/i/a | url }}"),
@@ -271,7 +268,7 @@ fn all_embedded_references_join_the_one_call_and_each_whole_file_takes_one() {
 fn only_what_a_container_mounts_is_fetched_or_searched() {
     let mounts = "volumeMounts: [{name: creds, mountPath: /p, subPath: ./password}]";
     for settings in [RENDERED, ""] {
-        let kubelet = kubelet(&TestInjector::new(&[]), &asking(settings, mounts));
+        let kubelet = kubelet(&Resolver::Op, &asking(settings, mounts));
         kubelet.put(
             "creds",
             "password",
@@ -293,8 +290,7 @@ fn only_what_a_container_mounts_is_fetched_or_searched() {
 
 #[test]
 fn a_mounted_reference_stops_the_start_or_is_mentioned() {
-    let injector = TestInjector::new(&[]);
-    for resolver in both(LOOPBACK, &["op://v/i/f"]) {
+    for resolver in all(&["op://v/i/f"]) {
         for (settings, volume, content, stops) in [
             ("", "creds", "op://v/i/f\n", true),
             (
@@ -315,7 +311,7 @@ fn a_mounted_reference_stops_the_start_or_is_mentioned() {
         ] {
             let mut asked = asking("", MOUNTS);
             json_patch::merge(&mut asked["metadata"], &pod(settings, "{}")["metadata"]);
-            let kubelet = kubelet(&injector, &resolver.adapt(&asked));
+            let kubelet = kubelet(&resolver, &asked);
             kubelet.put(volume, "password", content);
             let ran = kubelet.fetch("op-fetch-app", &[]);
             assert_eq!(
@@ -334,17 +330,14 @@ fn a_mounted_reference_stops_the_start_or_is_mentioned() {
             );
         }
     }
-    let innocent = kubelet(&injector, &asking("", MOUNTS));
+    let innocent = kubelet(&Resolver::Op, &asking("", MOUNTS));
     innocent.put("creds", "url", "hadoop://host {{ .A }}");
     assert_eq!(innocent.fetch("op-fetch-app", &[]).err, "");
 }
 
 #[test]
 fn many_mentions_in_one_volume_do_not_hide_a_password_in_another() {
-    let kubelet = kubelet(
-        &TestInjector::new(&[]),
-        &asking("render-volumes: none", MOUNTS),
-    );
+    let kubelet = kubelet(&Resolver::Op, &asking("render-volumes: none", MOUNTS));
     for number in 0..40 {
         kubelet.put("conf", &format!("page-{number}"), "See op://v/i/f");
         kubelet.put("conf", &format!("whole-{number}"), "op://v/i/f");
@@ -382,7 +375,7 @@ fn mode_files_mentions_a_reference_that_a_variable_imports() {
 
 #[test]
 fn a_value_too_long_for_op_to_pass_on_gets_a_remedy() {
-    let kubelet = kubelet(&TestInjector::new(&[]), &asking(RENDERED, MOUNTS));
+    let kubelet = kubelet(&Resolver::Op, &asking(RENDERED, MOUNTS));
     kubelet.put("conf", "big", "key: {{ op://v/long/200000 }}");
     assert_mentions(
         &kubelet.fetch("op-fetch-app", &[]).failure(),
@@ -393,7 +386,7 @@ fn a_value_too_long_for_op_to_pass_on_gets_a_remedy() {
 #[test]
 fn a_copy_that_encloses_our_own_mounts_has_their_mount_points() {
     let asked = asking(RENDERED, "volumeMounts: [{name: conf, mountPath: /op}]");
-    let kubelet = kubelet(&TestInjector::new(&[]), &asked);
+    let kubelet = kubelet(&Resolver::Op, &asked);
     kubelet.fetch("op-fetch-app", &[]).ok();
     for folder in ["bin", "secrets"] {
         assert!(
@@ -410,7 +403,7 @@ fn a_copy_that_encloses_our_own_mounts_has_their_mount_points() {
 #[test]
 fn a_volume_past_the_limit_is_refused_and_not_paid_for_again_and_again() {
     let (kubelet, one_password) = (
-        kubelet(&TestInjector::new(&[]), &asking(RENDERED, MOUNTS)),
+        kubelet(&Resolver::Op, &asking(RENDERED, MOUNTS)),
         OnePassword::answering(&[200]),
     );
     kubelet.put("conf", "big", "{{ op://v/long/100000 }}".repeat(40_000));
@@ -427,7 +420,7 @@ fn a_volume_past_the_limit_is_refused_and_not_paid_for_again_and_again() {
 
 #[test]
 fn a_fetch_that_runs_again_replaces_the_copy() {
-    let kubelet = kubelet(&TestInjector::new(&[]), &asking(RENDERED, MOUNTS));
+    let kubelet = kubelet(&Resolver::Op, &asking(RENDERED, MOUNTS));
     kubelet.put("conf", "a", "op://v/i/first");
     kubelet.fetch("op-fetch-app", &[]).ok();
     kubelet.put("conf", "a", "op://v/i/second");

@@ -10,11 +10,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tempfile::TempDir;
 
+use crate::support::doubles::{OP, write_script};
 use crate::support::mock::{Mock, Reply, Request};
 use crate::support::{Ran, doubles, injector, run};
 
-/// The double for `op`.
-pub static OP: LazyLock<PathBuf> = LazyLock::new(|| doubles::build("op", false));
 /// An app that prints its arguments and environment.
 pub static SHOW: LazyLock<PathBuf> = LazyLock::new(|| doubles::build("show", false));
 pub const LOOPBACK: &str = "127.0.0.1";
@@ -92,15 +91,10 @@ impl Volume {
         file_names(self.secrets.path())
     }
 
-    /// Writes a shell script to use with `--op`, and returns its path. A child process writes the
-    /// file, because Linux refuses to run a file that a fork of this process has open for writing.
+    /// Writes a shell script to use with `--op`, and returns its path.
     pub fn script(&self, text: &str) -> String {
         let path = self.work.path().join("script");
-        run(
-            Command::new("install").arg("/dev/stdin").arg(&path),
-            format!("#!/bin/sh\n{text}\n"),
-        )
-        .ok();
+        write_script(&path, text);
         path.display().to_string()
     }
 }

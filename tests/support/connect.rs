@@ -256,14 +256,14 @@ fn route(account: &Value, request: &Request) -> Result<Reply, u16> {
     let [vault, steps @ ..] = &steps[..] else {
         let in_scope =
             matching(account, "name", query)?.filter(|vault| vault["outOfScope"] != true);
-        return reply(in_scope.map(|vault| without(vault, &["items"])).collect());
+        return reply(in_scope.map(vault_summary).collect());
     };
     let vault = by_id(account, vault)?;
     if vault["outOfScope"] == true {
         return Err(403);
     }
     let (item, steps) = match steps {
-        [] => return reply(without(vault, &["items"])),
+        [] => return reply(vault_summary(vault)),
         ["items"] => {
             let summary = |item| without(item, &["sections", "fields", "files"]);
             return reply(
@@ -285,7 +285,17 @@ fn route(account: &Value, request: &Request) -> Result<Reply, u16> {
     }
 }
 
-fn whole(item: &Value, token: &str) -> Value {
+/// The content version moves when an item is added or edited. Nothing promises that it moves when
+/// an item is archived, so here it does not.
+pub fn vault_summary(vault: &Value) -> Value {
+    let versions = items(&vault["items"]).iter().map(|item| &item["version"]);
+    let mut summary = without(vault, &["items"]);
+    summary["contentVersion"] = versions.filter_map(Value::as_u64).sum::<u64>().into();
+    summary
+}
+
+/// The item without the contents of its files.
+pub fn whole(item: &Value, token: &str) -> Value {
     let mut item = item.clone();
     for field in item
         .get_mut("fields")

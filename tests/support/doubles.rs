@@ -4,8 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use super::{PROJECT, run};
+
+/// The double for `op`, for use outside a cluster.
+pub static OP: LazyLock<PathBuf> = LazyLock::new(|| build("op", false));
 
 pub fn build(name: &str, in_image: bool) -> PathBuf {
     // The local tests and the cluster tests may run at once.
@@ -31,6 +35,14 @@ pub fn build(name: &str, in_image: bool) -> PathBuf {
     }
     run(&mut rustc, "").ok();
     program
+}
+
+/// A child process writes the file, because Linux refuses to run a file that a fork of this process
+/// has open for writing.
+pub fn write_script(path: &Path, text: &str) {
+    let mut install = Command::new("install");
+    install.arg("/dev/stdin").arg(path);
+    run(&mut install, format!("#!/bin/sh\n{text}\n")).ok();
 }
 
 pub fn hex(bytes: &[u8]) -> String {

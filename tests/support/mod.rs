@@ -5,6 +5,7 @@ pub mod certificates;
 pub mod connect;
 pub mod doubles;
 pub mod edits;
+pub mod gateway;
 pub mod golden;
 pub mod in_process;
 pub mod manual;
@@ -19,6 +20,7 @@ pub mod resolvers;
 pub mod running;
 pub mod server;
 pub mod shapes;
+pub mod token_reviews;
 pub mod twins;
 pub mod volume_twins;
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::connect::{vault_summary, whole};
 use super::doubles::from_hex;
 use super::items;
 use super::mock::{Reply, Request};
@@ -12,7 +13,7 @@ pub fn answer(account: &Value, request: &Request) -> Option<Reply> {
         let names: Vec<&str> = request.header("names").split('/').collect();
         let heeds_case = request.header("through") == "connect";
         return Some(
-            look_up(account, &names, heeds_case)
+            look_up(account, &names, heeds_case, request.header("account"))
                 .map_or_else(|error| Reply(404, Vec::new(), error.into()), Reply::ok),
         );
     }
@@ -42,6 +43,14 @@ pub fn rate_limits(daily: u64, used: u64) -> Reply {
     )
 }
 
+fn name_in_op(name_in_connect: &str) -> &str {
+    match name_in_connect {
+        "updatedAt" => "updated_at",
+        "contentVersion" => "content_version",
+        other => other,
+    }
+}
+
 fn summaries(list: &Value) -> Vec<u8> {
     let summary = |entry: &Value| {
         let members =
@@ -49,7 +58,7 @@ fn summaries(list: &Value) -> Vec<u8> {
                 !["items", "sections", "fields", "files"].contains(&name.as_str())
             });
         members
-            .map(|(name, value)| (name.replace("updatedAt", "updated_at"), value.clone()))
+            .map(|(name, value)| (name_in_op(name), value.clone()))
             .collect::<Value>()
     };
     let shown = items(list)
@@ -60,9 +69,16 @@ fn summaries(list: &Value) -> Vec<u8> {
 
 /// With one name, this lists a vault's items. With two it gives an item, and with more a field or
 /// file.
-fn look_up(account: &Value, names: &[&str], heeds_case: bool) -> Result<Vec<u8>, String> {
+fn look_up(
+    account: &Value,
+    names: &[&str],
+    heeds_case: bool,
+    token: &str,
+) -> Result<Vec<u8>, String> {
     if names == ["?vaults"] {
-        return Ok(summaries(account));
+        return Ok(summaries(
+            &items(account).iter().map(vault_summary).collect(),
+        ));
     }
     let vault = find(account, "name", names[0], heeds_case)
         .ok_or(format!("\"{}\" isn't a vault in this account", names[0]))?;
@@ -75,20 +91,12 @@ fn look_up(account: &Value, names: &[&str], heeds_case: bool) -> Result<Vec<u8>,
         vault["id"].as_str().unwrap()
     ))?;
     let Some(name) = names[2..].last() else {
-        let mut printed = item.clone();
+        let mut printed = whole(item, token);
         printed["updated_at"] = printed
             .as_object_mut()
             .unwrap()
             .remove("updatedAt")
             .unwrap();
-        for file in printed
-            .get_mut("files")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten()
-        {
-            file.as_object_mut().unwrap().remove("hex");
-        }
         return Ok(format!("{printed:#}\n").into());
     };
     match (

@@ -1,18 +1,27 @@
-//! Runs a test that is written for `op` and a service account under `resolver: connect` too.
+//! Runs a test that is written for `op` and a service account under the other resolvers too.
 
 use serde_json::{Value, json};
 
 use super::connect::Connect;
 use super::doubles::{from_hex, hex};
-use super::items;
+use super::gateway::{Gateway, UPSTREAMS, Upstream, rule_for_everything};
+use super::in_process::TestInjector;
+use super::{items, key};
+
+const LOOPBACK: &str = "127.0.0.1";
 
 pub enum Resolver {
+    /// The double for `op` makes up a value for any reference.
     Op,
+    OpThroughConnect(Connect),
     Connect(Connect),
+    Gateway(Box<Gateway>),
+    /// A gateway in the cluster, with the name of its install.
+    InstalledGateway(&'static str),
 }
 
-/// The double for `op` makes up a value for any reference. The double for Connect is given the same
-/// values for `references`.
+/// The resolvers for which a pod has a token. The double for Connect is given the values that the
+/// double for `op` makes up for `references`.
 pub fn both(ip: &str, references: &[impl AsRef<str>]) -> [Resolver; 2] {
     [
         Resolver::Op,
@@ -20,11 +29,43 @@ pub fn both(ip: &str, references: &[impl AsRef<str>]) -> [Resolver; 2] {
     ]
 }
 
+/// As [`both`], and a gateway in front of each double, all on loopback.
+pub fn all(references: &[impl AsRef<str>]) -> Vec<Resolver> {
+    let with_tokens = both(LOOPBACK, references).into_iter();
+    with_tokens
+        .chain(gateways(&account_with(references)))
+        .collect()
+}
+
+/// Each resolver on loopback, with a copy of `account` that a test can edit.
+pub fn all_with_account(account: &Value) -> Vec<Resolver> {
+    let connect = || Connect::start(LOOPBACK, account);
+    let with_tokens = [
+        Resolver::OpThroughConnect(connect()),
+        Resolver::Connect(connect()),
+    ];
+    with_tokens.into_iter().chain(gateways(account)).collect()
+}
+
+/// The resolvers that pick a field from its item with our own code, and not with `op`'s.
+pub fn connect_and_gateways(account: &Value) -> Vec<Resolver> {
+    all_with_account(account).split_off(1)
+}
+
+pub fn gateways(account: &Value) -> [Resolver; 2] {
+    UPSTREAMS.map(|upstream| {
+        Resolver::Gateway(Gateway::start(upstream, account, &rule_for_everything()).into())
+    })
+}
+
 impl Resolver {
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Op => "op",
+            Self::Op | Self::OpThroughConnect(_) => "op",
             Self::Connect(_) => "connect",
+            Self::Gateway(gateway) if gateway.upstream == Upstream::Connect => "gateway-connect",
+            Self::Gateway(_) => "gateway-op",
+            Self::InstalledGateway(name) => name,
         }
     }
 
@@ -32,17 +73,66 @@ impl Resolver {
     pub fn adapt(&self, object: &Value) -> Value {
         match self {
             Self::Op => object.clone(),
+            Self::OpThroughConnect(connect) => connect.serving(object, "op"),
             Self::Connect(connect) => connect.serving(object, "connect"),
+            Self::Gateway(_) | Self::InstalledGateway(_) => without_token_settings(object),
+        }
+    }
+
+    /// An injector that knows this resolver's gateway, if it has one.
+    pub fn injector(&self) -> TestInjector {
+        let injector = TestInjector::new(&[]);
+        match self {
+            Self::Gateway(gateway) => {
+                injector.with_gateway(&gateway.rules, gateway.endpoint.clone())
+            }
+            _ => injector,
+        }
+    }
+
+    /// Adapts and injects a pod, and checks that a second pass would change nothing.
+    #[track_caller]
+    pub fn inject(&self, pod: &Value) -> Value {
+        let injector = self.injector();
+        let injected = injector.inject(&self.adapt(pod));
+        assert_eq!(injector.admit(&injected).patch, "", "{pod}");
+        injected
+    }
+
+    /// The double that holds the account.
+    pub fn store(&self) -> &Connect {
+        match self {
+            Self::OpThroughConnect(connect) | Self::Connect(connect) => connect,
+            Self::Gateway(gateway) => &gateway.store,
+            Self::Op | Self::InstalledGateway(_) => panic!("{} has no account here", self.name()),
+        }
+    }
+
+    /// Waits until a fetch is sure to see the edits that were made in [`Self::store`].
+    pub fn await_edits(&self) {
+        if matches!(self, Self::Gateway(_)) {
+            Gateway::await_freshness();
         }
     }
 
     /// The names of our init containers, in a pod that has one fetch.
     pub fn helpers<'a>(&self, fetch: &'a str) -> Vec<&'a str> {
         match self {
-            Self::Op => vec!["copy-op-launch", fetch],
-            Self::Connect(_) => vec![fetch],
+            Self::Op | Self::OpThroughConnect(_) => vec!["copy-op-launch", fetch],
+            _ => vec![fetch],
         }
     }
+}
+
+/// A rule gives the resolver to a pod that has none of these settings.
+fn without_token_settings(object: &Value) -> Value {
+    let mut adapted = object.clone();
+    if let Some(Value::Object(annotations)) = adapted.pointer_mut("/metadata/annotations") {
+        for setting in ["service-account-secret", "connect-secret", "connect-host"] {
+            annotations.remove(&key(setting));
+        }
+    }
+    adapted
 }
 
 /// An account that holds a value for each reference, which must have no section. A value that is

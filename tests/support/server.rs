@@ -219,7 +219,7 @@ fn has_flag(flags: &[&str], name: &str) -> bool {
 }
 
 /// Finds the HTTPS address and the admin address in a log, which may be in JSON or text.
-fn addresses_in(log: &str) -> Option<(String, String)> {
+pub fn addresses_in(log: &str) -> Option<(String, String)> {
     let mut addresses = log
         .split(['"', '=', ' '])
         .filter(|word| word.starts_with("127.0.0.1:"));

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
-use crate::{Result, goes_through_connect};
+use crate::{Result, goes_through_connect, variable};
 
 pub struct Answer {
     pub status: u16,
@@ -36,7 +36,10 @@ pub fn look_up(address: SocketAddr, names: &[&str]) -> Result<Vec<u8>> {
     } else {
         "service-account"
     };
-    let headers = format!("names: {}\r\nthrough: {through}", names.join("/"));
+    let token = variable("OP_CONNECT_TOKEN").or_else(|| variable("OP_SERVICE_ACCOUNT_TOKEN"));
+    let account = token.unwrap_or_default().replacen("test-", "", 1);
+    let names = names.join("/");
+    let headers = format!("names: {names}\r\nthrough: {through}\r\naccount: {account}");
     let answer = get(address, "/look-up", &headers)?;
     if answer.status == 200 {
         Ok(answer.body)
