@@ -18,6 +18,7 @@ mod backends;
 mod bare_sidecars;
 mod chart_schema;
 mod copies;
+mod gateway;
 mod golden;
 mod messages;
 mod other_tools;
