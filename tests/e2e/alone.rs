@@ -1,6 +1,7 @@
 //! Installs as the documentation gives them. They select every namespace, so no other test runs
 //! meanwhile.
 
+mod gateway;
 mod guard;
 
 use std::sync::LazyLock;

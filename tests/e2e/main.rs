@@ -15,6 +15,8 @@ mod connect;
 mod diagnosis;
 mod entrypoints;
 mod examples;
+mod gateway;
+mod gateway_modes;
 mod isolated;
 mod items;
 mod measure;

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use crate::harness::NODE;
 use crate::harness::images::SCRATCH;
-use crate::harness::install::MAIN;
+use crate::harness::install::{Install, MAIN};
 use crate::harness::namespace::{RESTRICTED, one_shot_pod};
 use crate::support::mock::{Mock, Reply};
-use crate::support::resolvers::both;
+use crate::support::resolvers::{Resolver, both};
 use crate::support::{key, names, twins};
 
 #[test]
@@ -103,32 +103,36 @@ fn three_containers_that_share_21_references_make_one_call_and_see_only_their_ow
 #[test]
 fn private_files_belong_to_the_app() {
     for resolver in both(NODE, &["op://v/i/key"]) {
-        let namespace = MAIN.namespace(&format!("private-files-{}", resolver.name()));
-        let container = |name: &str| {
-            format!(
-                "{{name: {name}, image: '{SCRATCH}', args: ['file:/op/secrets/key'], {RESTRICTED}}}"
-            )
-        };
-        let settings = "inject: '*', mode: files, service-account-secret: op, file.key: op://v/i/key, file-mode: '0600'";
-        let mut pod = one_shot_pod(
-            "private",
-            settings,
-            &format!(
-                "containers: [{}]",
-                ["a", "b", "root"].map(container).join(", ")
-            ),
+        read_private_files(&MAIN, &resolver);
+    }
+}
+
+pub fn read_private_files(install: &Install, resolver: &Resolver) {
+    let namespace = install.namespace(&format!("private-files-{}", resolver.name()));
+    let container = |name: &str| {
+        format!(
+            "{{name: {name}, image: '{SCRATCH}', args: ['file:/op/secrets/key'], {RESTRICTED}}}"
+        )
+    };
+    let settings = "inject: '*', mode: files, service-account-secret: op, file.key: op://v/i/key, file-mode: '0600'";
+    let mut pod = one_shot_pod(
+        "private",
+        settings,
+        &format!(
+            "containers: [{}]",
+            ["a", "b", "root"].map(container).join(", ")
+        ),
+    );
+    pod["spec"]["securityContext"] = json!({"runAsNonRoot": true, "fsGroup": 2000});
+    pod["spec"]["containers"][1]["securityContext"]["runAsUser"] = 1_000_700_000.into();
+    let root: &mut Value = &mut pod["spec"]["containers"][2]["securityContext"];
+    (root["runAsUser"], root["runAsNonRoot"]) = (0.into(), false.into());
+    namespace.run(&resolver.adapt(&pod));
+    for (name, uid) in [("a", "1000"), ("b", "1000700000"), ("root", "0")] {
+        let shown = namespace.shown("private", name);
+        assert_eq!(
+            ["file", "owner", "mode"].map(|kind| shown.texts(kind).concat()),
+            ["v.i.key.s3cret", uid, "600"]
         );
-        pod["spec"]["securityContext"] = json!({"runAsNonRoot": true, "fsGroup": 2000});
-        pod["spec"]["containers"][1]["securityContext"]["runAsUser"] = 1_000_700_000.into();
-        let root: &mut Value = &mut pod["spec"]["containers"][2]["securityContext"];
-        (root["runAsUser"], root["runAsNonRoot"]) = (0.into(), false.into());
-        namespace.run(&resolver.adapt(&pod));
-        for (name, uid) in [("a", "1000"), ("b", "1000700000"), ("root", "0")] {
-            let shown = namespace.shown("private", name);
-            assert_eq!(
-                ["file", "owner", "mode"].map(|kind| shown.texts(kind).concat()),
-                ["v.i.key.s3cret", uid, "600"]
-            );
-        }
     }
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use crate::harness::install::MAIN;
+use crate::harness::install::{Install, MAIN};
 use crate::harness::namespace::{RESTRICTED, one_shot_pod};
 use crate::harness::{NODE, REGISTRY, images, op_injector};
-use crate::support::resolvers::both;
+use crate::support::resolvers::{Resolver, both};
 use crate::support::{assert_mentions, names, volume_twins};
 
 const SEEDS: u64 = 24;
@@ -86,68 +86,72 @@ fn random_volumes_hold_what_real_secrets_would() {
 #[test]
 fn a_mounted_reference_stops_the_start_whatever_its_mode_and_check_repeats_a_mention() {
     for resolver in both(NODE, &["op://v/i/f"]) {
-        let namespace = MAIN.namespace(&format!("safety-net-{}", resolver.name()));
-        namespace.change(&json!({"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}));
-        namespace.add(
-            "secrets",
-            &json!({"metadata": {"name": "s"}, "stringData": {"password": "op://v/i/f"}}),
-        );
-        let pod = |name: &str, settings: &str, volume: &str| {
-            let container = |name: &str| {
-                format!(
-                    "{{name: {name}, command: [/show, 'file:/creds/password'], volumeMounts: [{{name: creds, mountPath: /creds}}], {RESTRICTED}}}"
-                )
-            };
-            let spec = format!(
-                "volumes: [{{name: creds, {volume}}}], containers: [{}, {}]",
-                container("app"),
-                container("other")
-            );
-            resolver.adapt(&one_shot_pod(
-                name,
-                &format!("inject: app, mode: isolated, service-account-secret: op, {settings}"),
-                &spec,
-            ))
-        };
-        let stopped = [
-            ("usual", "secret: {secretName: s}"),
-            ("private", "secret: {secretName: s, defaultMode: 256}"),
-            (
-                "with-token",
-                "projected: {sources: [{secret: {name: s}}, {serviceAccountToken: {path: token}}]}",
-            ),
-        ];
-        for (name, volume) in stopped {
-            namespace.add("pods", &pod(name, "", volume));
-        }
-        namespace.add("pods", &pod("meant", "render-volumes: none", stopped[0].1));
-        namespace.run(&pod("rendered", "render-volumes: creds", stopped[0].1));
-        let files = ["app", "other"].map(|container| {
-            namespace
-                .shown("rendered", container)
-                .texts("file")
-                .concat()
-        });
-        assert_eq!(files, ["v.i.f.s3cret", "op://v/i/f"]);
+        mount_a_reference(&MAIN, &resolver);
+    }
+}
 
-        let check = |name: &str| {
-            op_injector(
-                &format!("check --name main -n {} {name}", namespace.name),
-                "",
+pub fn mount_a_reference(install: &Install, resolver: &Resolver) {
+    let namespace = install.namespace(&format!("safety-net-{}", resolver.name()));
+    namespace.change(&json!({"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}));
+    namespace.add(
+        "secrets",
+        &json!({"metadata": {"name": "s"}, "stringData": {"password": "op://v/i/f"}}),
+    );
+    let pod = |name: &str, settings: &str, volume: &str| {
+        let container = |name: &str| {
+            format!(
+                "{{name: {name}, command: [/show, 'file:/creds/password'], volumeMounts: [{{name: creds, mountPath: /creds}}], {RESTRICTED}}}"
             )
         };
-        let mention = "file password in volume \"creds\" is a reference";
-        for (name, _) in stopped {
-            assert_eq!(namespace.await_end(name)["status"]["phase"], "Failed");
-            assert_mentions(&check(name).out, &["fault", mention, "render-volumes"]);
-        }
-        let half_injected = check("rendered");
-        let cause = "\"other\": key \"password\" of Secret \"s\" is a reference";
-        assert_mentions(&half_injected.out, &[cause]);
-        half_injected.failure();
-        namespace.await_success("meant");
-        assert_mentions(&check("meant").ok(), &["warning", mention]);
+        let spec = format!(
+            "volumes: [{{name: creds, {volume}}}], containers: [{}, {}]",
+            container("app"),
+            container("other")
+        );
+        resolver.adapt(&one_shot_pod(
+            name,
+            &format!("inject: app, mode: isolated, service-account-secret: op, {settings}"),
+            &spec,
+        ))
+    };
+    let stopped = [
+        ("usual", "secret: {secretName: s}"),
+        ("private", "secret: {secretName: s, defaultMode: 256}"),
+        (
+            "with-token",
+            "projected: {sources: [{secret: {name: s}}, {serviceAccountToken: {path: token}}]}",
+        ),
+    ];
+    for (name, volume) in stopped {
+        namespace.add("pods", &pod(name, "", volume));
     }
+    namespace.add("pods", &pod("meant", "render-volumes: none", stopped[0].1));
+    namespace.run(&pod("rendered", "render-volumes: creds", stopped[0].1));
+    let files = ["app", "other"].map(|container| {
+        namespace
+            .shown("rendered", container)
+            .texts("file")
+            .concat()
+    });
+    assert_eq!(files, ["v.i.f.s3cret", "op://v/i/f"]);
+
+    let check = |name: &str| {
+        op_injector(
+            &format!("check --name {} -n {} {name}", install.name, namespace.name),
+            "",
+        )
+    };
+    let mention = "file password in volume \"creds\" is a reference";
+    for (name, _) in stopped {
+        assert_eq!(namespace.await_end(name)["status"]["phase"], "Failed");
+        assert_mentions(&check(name).out, &["fault", mention, "render-volumes"]);
+    }
+    let half_injected = check("rendered");
+    let cause = "\"other\": key \"password\" of Secret \"s\" is a reference";
+    assert_mentions(&half_injected.out, &[cause]);
+    half_injected.failure();
+    namespace.await_success("meant");
+    assert_mentions(&check("meant").ok(), &["warning", mention]);
 }
 
 #[test]

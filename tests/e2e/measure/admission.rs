@@ -4,10 +4,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::harness::gateway::GatewayInstall;
 use crate::harness::install::{Install, container_pid};
 use crate::harness::namespace::{Namespace, is_injected, one_shot_pod, pod_with_secret};
 use crate::harness::{NODE, api};
 use crate::support::connect::Connect;
+use crate::support::gateway::Upstream;
 use crate::support::mock::{Mock, Reply};
 use crate::support::resolvers::account_with;
 use crate::support::{key, peak_megabytes, until};
@@ -16,15 +18,29 @@ use crate::support::{key, peak_megabytes, until};
 #[ignore = "a benchmark"]
 fn figures() {
     let install = Install::new("measured", "{injector: {replicas: 1}}");
-    starts(&install.namespace("measured-starts"));
     admission_and_memory(&install);
 }
 
+#[test]
+#[ignore = "a benchmark"]
+fn pod_starts() {
+    let rules = "[{name: all, namespaces: [started-apps], vaults: [v]}]";
+    let account = account_with(&["op://v/i/a"]);
+    let gateway = GatewayInstall::new("started", Upstream::Connect, &account, rules);
+    starts(&gateway.install.namespace("started-apps"), &gateway.store);
+}
+
 /// From the request that creates a pod until the last of its containers has run with the secret.
-fn starts(namespace: &Namespace) {
+fn starts(namespace: &Namespace, connect: &Connect) {
     const ROUNDS: u32 = 20;
-    const KINDS: [&str; 5] = ["secretKeyRef", "run", "isolated", "files", "connect"];
-    let connect = Connect::start(NODE, &account_with(&["op://v/i/a"]));
+    const KINDS: [&str; 6] = [
+        "secretKeyRef",
+        "run",
+        "isolated",
+        "files",
+        "connect",
+        "gateway",
+    ];
     namespace.add(
         "secrets",
         &json!({"metadata": {"name": "real"}, "stringData": {"a": "v.i.a.s3cret"}}),
@@ -88,6 +104,7 @@ fn reporting_pod(kind: &str, containers: usize, round: u32, host: &str, connect:
             );
             (direct, "{name: A, value: 'op://v/i/a'}", "$A")
         }
+        "gateway" => ("inject: '*'".into(), "{name: A, value: 'op://v/i/a'}", "$A"),
         _ => (injected, "{name: A, value: 'op://v/i/a'}", "$A"),
     };
     let container = |index| {
