@@ -11,12 +11,16 @@ use crate::support::run;
 use crate::support::server::{Server, review};
 use crate::support::shapes::SHAPES;
 
-pub fn print(rootfs: &Path) {
+pub fn under_valgrind(rootfs: &Path) -> Command {
     let mut valgrind = Command::new("valgrind");
     valgrind
         .args(["-q", "--tool=callgrind", "--callgrind-out-file=/dev/null"])
         .arg(rootfs.join("op-injector"));
-    let counted_server = Server::start_from(valgrind, &[]);
+    valgrind
+}
+
+pub fn print(rootfs: &Path) {
+    let counted_server = Server::start_from(under_valgrind(rootfs), &[]);
     let plain_server = start_server(rootfs, &[]);
 
     println!("| Ten times the | Up to | Mode | Pass | Blocks before | After | Factor |");
@@ -45,14 +49,14 @@ fn growth_columns(server: &Server, [small, large]: &[Value; 2]) -> String {
 }
 
 fn blocks_to_review(server: &Server, pod: &Value) -> f64 {
-    let before = blocks_so_far(server);
+    let before = blocks_so_far(server.process.id());
     let (status, _) = server.post("/inject", "application/json", review(pod).to_string());
     assert_eq!(status, 200);
-    blocks_so_far(server) - before
+    blocks_so_far(server.process.id()) - before
 }
 
-fn blocks_so_far(server: &Server) -> f64 {
-    let pid = format!("--pid={}", server.process.id());
+pub fn blocks_so_far(pid: u32) -> f64 {
+    let pid = format!("--pid={pid}");
     let status = run(Command::new("vgdb").args([&pid, "status", "internal"]), "").ok();
     status
         .lines()

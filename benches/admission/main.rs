@@ -3,6 +3,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod gateway;
 mod growth;
 mod launch;
 mod load;
@@ -13,7 +14,7 @@ mod stress;
 
 use std::path::Path;
 
-const SECTIONS: [&str; 4] = ["speed", "growth", "stress", "launch"];
+const SECTIONS: [&str; 5] = ["speed", "growth", "stress", "launch", "gateway"];
 
 /// The arguments are the image's root file system, the floor's program, and the sections to run.
 fn main() -> anyhow::Result<()> {
@@ -35,7 +36,8 @@ fn main() -> anyhow::Result<()> {
     for section in sections {
         println!("\n## {section}\n");
         match section {
-            "speed" => over_budget = speed::print(rootfs, Path::new(floor)),
+            "speed" => over_budget.extend(speed::print(rootfs, Path::new(floor))),
+            "gateway" => over_budget.extend(gateway::print(rootfs)),
             "growth" => growth::print(rootfs),
             "stress" => stress::print(rootfs),
             "launch" => launch::print(rootfs),

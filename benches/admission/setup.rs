@@ -7,11 +7,15 @@ use serde_json::Value;
 
 use crate::support::server::Server;
 
-pub fn start_server(rootfs: &Path, flags: &[&str]) -> Server {
+pub fn image_program(rootfs: &Path) -> Command {
     let mut command = Command::new(rootfs.join("op-injector"));
     // The image has no CA files, so the server must not load this machine's into its memory.
     command.env_clear().env("SSL_CERT_DIR", "/nonexistent");
-    Server::start_from(command, flags)
+    command
+}
+
+pub fn start_server(rootfs: &Path, flags: &[&str]) -> Server {
+    Server::start_from(image_program(rootfs), flags)
 }
 
 /// A denial is cheap, and must not pass for a fast injection.

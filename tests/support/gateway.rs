@@ -1,6 +1,7 @@
 //! The real gateway on loopback, between a double of 1Password and a double of the API server.
 
 use std::fs::{self, File};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -95,7 +96,7 @@ impl Gateway {
             assert_eq!(process.try_wait().unwrap(), None, "{log}");
             addresses_in(&log)
         });
-        let address: std::net::SocketAddr = address.parse().unwrap();
+        let address: SocketAddr = address.parse().unwrap();
         let client = client_trusting(&ca.pem()).resolve(AUDIENCE, address);
         Self {
             process,
@@ -117,6 +118,18 @@ impl Gateway {
 
     pub fn url(&self) -> String {
         format!("https://{AUDIENCE}:{}{ROUTE}", self.endpoint.port)
+    }
+
+    /// A client that connects from `source`, which must be a loopback address.
+    pub fn async_client(&self, source: Ipv4Addr) -> reqwest::Client {
+        let ca = reqwest::Certificate::from_pem(self.endpoint.ca.as_bytes()).unwrap();
+        reqwest::Client::builder()
+            .no_proxy()
+            .tls_certs_only([ca])
+            .resolve(AUDIENCE, (Ipv4Addr::LOCALHOST, 0).into())
+            .local_address(IpAddr::V4(source))
+            .build()
+            .unwrap()
     }
 
     /// A request to the fetch route, with no token and no body yet.

@@ -3,8 +3,10 @@
 //! A token is not signed here. It is a kind, a namespace, a service account and a pod, with dots
 //! between them.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use super::certificates::Ca;
 use super::mock::{Mock, Reply, Request};
 
 /// The audience of a gateway that has the default name and runs in the namespace `system`.
@@ -20,11 +22,15 @@ pub fn start() -> Mock {
 }
 
 pub fn kubeconfig(api_server: &Mock) -> String {
+    // The client wants a CA even for plain HTTP, and would otherwise load this machine's.
+    let ca = BASE64_STANDARD.encode(Ca::new("unused").pem());
+    let cluster =
+        json!({"server": format!("http://{}", api_server.host), "certificate-authority-data": ca});
     let context = json!({"cluster": "test", "namespace": "system"});
     json!({
         "current-context": "test",
         "contexts": [{"name": "test", "context": context}],
-        "clusters": [{"name": "test", "cluster": {"server": format!("http://{}", api_server.host)}}],
+        "clusters": [{"name": "test", "cluster": cluster}],
     })
     .to_string()
 }
