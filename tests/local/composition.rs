@@ -42,12 +42,7 @@ fn composition_is_that_of_secret_key_ref() {
         with_several_tokens += usize::from(tokens.len() > 1);
 
         for name in names(&asked["spec"]["containers"]) {
-            let shown = kubelet.show(name);
-            assert_eq!(
-                (shown.env(), shown.texts("arg")),
-                oracle.start(name),
-                "seed {seed}, {name}: {injected}"
-            );
+            kubelet.assert_starts_like(&oracle, name);
             let (own, saved) = (kubelet.start(name).0, kubelet.file(name, "..values"));
             assert!(
                 !saved.contains("test-"),
@@ -93,12 +88,7 @@ fn it_is_so_with_resolver_connect() {
             "seed {seed}: {asked}"
         );
         for name in names(&asked["spec"]["containers"]) {
-            let shown = kubelet.show(name);
-            assert_eq!(
-                (shown.env(), shown.texts("arg")),
-                oracle.start(name),
-                "seed {seed}, {name}: {injected}"
-            );
+            kubelet.assert_starts_like(&oracle, name);
             assert!(
                 !kubelet.file(name, "..values").contains("test-"),
                 "seed {seed}: {name} can read a token"
@@ -129,12 +119,7 @@ fn it_is_so_with_the_gateway_and_after_other_webhooks_edits() {
                 assert_eq!(kubelet.fetch(fetch, &[]).err, "", "seed {seed}: {injected}");
             }
             for name in names(&asked["spec"]["containers"]) {
-                let shown = kubelet.show(name);
-                assert_eq!(
-                    (shown.env(), shown.texts("arg")),
-                    oracle.start(name),
-                    "seed {seed}, {name}: {injected}"
-                );
+                kubelet.assert_starts_like(&oracle, name);
             }
         }
         assert!(pods_by_fetches[2] > 30, "{pods_by_fetches:?}");
@@ -163,12 +148,7 @@ fn it_stays_so_after_other_webhooks_edits() {
             "seed {seed}: {injected}"
         );
         for name in names(&asked["spec"]["containers"]) {
-            let shown = kubelet.show(name);
-            assert_eq!(
-                (shown.env(), shown.texts("arg")),
-                oracle.start(name),
-                "seed {seed}, {name}: {injected}"
-            );
+            kubelet.assert_starts_like(&oracle, name);
         }
     }
 }

@@ -218,12 +218,7 @@ fn random_containers_get_what_the_operators_secret_would_give_as_their_first_env
             assert_eq!(ran.err, "", "seed {seed}: {asked}");
         }
         for name in names(&asked["spec"]["containers"]) {
-            let shown = kubelet.show(name);
-            assert_eq!(
-                (shown.env(), shown.texts("arg")),
-                oracle.start(name),
-                "seed {seed}, {name}: {injected}"
-            );
+            kubelet.assert_starts_like(&oracle, name);
         }
     }
 }

@@ -253,6 +253,14 @@ impl Kubelet {
         Shown::parse(&self.exec(name).ok())
     }
 
+    /// Checks that a container gets the environment and the arguments that it gets in `oracle`.
+    #[track_caller]
+    pub fn assert_starts_like(&self, oracle: &Self, name: &str) {
+        let shown = self.show(name);
+        let own = (shown.env(), shown.texts("arg"));
+        assert_eq!(own, oracle.start(name), "{name} of {}", self.pod);
+    }
+
     /// Starts a container in mode `isolated`, through its wrapper.
     pub fn exec(&self, name: &str) -> Ran {
         let (env, argv) = self.start(name);

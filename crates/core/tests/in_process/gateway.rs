@@ -148,6 +148,34 @@ fn only_the_fetch_and_its_sidecar_mount_the_pods_token() {
 }
 
 #[test]
+fn the_fetch_runs_where_a_mesh_leaves_it_a_network() {
+    for (init_containers, expected) in [
+        ("{name: istio-init}", "op-fetch-app istio-init"),
+        (
+            "{name: own}, {name: linkerd-init}, {name: later}",
+            "own op-fetch-app linkerd-init later",
+        ),
+        (
+            "{name: istio-init}, {name: istio-proxy, restartPolicy: Always}",
+            "istio-init istio-proxy op-fetch-app",
+        ),
+    ] {
+        let spec = format!("{{initContainers: [{init_containers}], containers: [{APP}]}}");
+        let asked = pod("inject: app", &spec);
+        // The mesh's webhook may also come after ours.
+        let mut meshed_later = injector(&[]).inject(&app_pod(""));
+        let of_mesh = items(&asked["spec"]["initContainers"]).to_vec();
+        list(&mut meshed_later, "/spec/initContainers").splice(..0, of_mesh);
+        for pod in [asked, meshed_later] {
+            let injected = injector(&[]).inject(&pod);
+            let order = names(&injected["spec"]["initContainers"]).join(" ");
+            assert_eq!(order, expected);
+            assert_eq!(injector(&[]).admit(&injected).patch, "");
+        }
+    }
+}
+
+#[test]
 fn a_restored_copy_gets_the_new_ca_and_address() {
     let asked = app_pod("file.f: op://k8s-shop/i/f, refresh: 1m");
     let copy = injector(&[]).inject(&asked);
