@@ -300,9 +300,18 @@ fn the_chart_refuses_exactly_the_rules_that_the_gateway_would() {
         "namespaces: [a], vaults: ['{namespace}-*']",
         "namespaces: ['a*'], vaults: [v], items: ['{namespace}.*', '* {namespace}']",
         "namespaces: [a], vaults: [Shop (EU)], serviceAccounts: [a.b, 'c*']",
+        "namespaces: ['*'], vaults: ['k-{namespace}', 'k-{namespace}.prod', 'j-{namespace}-prod']",
+        "namespaces: [a, a-b], vaults: ['{namespace}.*', '(x) {namespace}']",
         "namespaces: [a, 'b*'], vaults: [v, '{namespace}']",
-        "namespaces: ['*'], vaults: ['{namespace}-*']",
-        "namespaces: ['*'], vaults: [v], items: ['*X{namespace}']",
+        "namespaces: ['*'], vaults: ['{namespace} *']",
+        "namespaces: ['*'], vaults: ['k-{namespace}.{namespace}']",
+        "namespaces: ['*'], vaults: ['k-{namespace}', 'k-{namespace}-prod']",
+        "namespaces: ['*'], vaults: [v], items: ['k-p-{namespace}', 'k-{namespace}-dev']",
+        "namespaces: ['*'], vaults: ['k-{namespace}-db']}, {name: s, namespaces: [a], vaults: ['k-{namespace}-*']",
+        "namespaces: [a, a-b], vaults: [v], items: ['{namespace}-*']",
+        "namespaces: [a], vaults: ['{namespace}-b']}, {name: s, namespaces: [a-b], vaults: ['{namespace}']",
+        "namespaces: ['*'], vaults: ['k-{namespace}-*']",
+        "namespaces: ['*'], vaults: [v], items: ['*x{namespace}']",
         "namespaces: [a], vaults: ['{ns}']",
         "namespaces: [a], vaults: [v], items: ['{{namespace}}']",
         "namespaces: ['a.*'], vaults: [v]",
@@ -336,7 +345,7 @@ fn the_chart_refuses_exactly_the_rules_that_the_gateway_would() {
             );
         }
     }
-    assert_eq!(accepted, 5);
+    assert_eq!(accepted, 7);
 }
 
 /// The shortest life that a token may have is ten minutes.

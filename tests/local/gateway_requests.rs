@@ -209,6 +209,7 @@ fn the_admin_port_counts_and_names_nothing() {
     ] {
         assert_eq!(gateway.metric(series), Some(1), "{series}");
     }
+    assert_eq!(gateway.metric("cache_bytes"), Some(1 << 20));
     assert_eq!(yaml(&gateway.admin("/status"))["vaults"], 2);
     assert!(!(gateway.admin("/metrics") + &gateway.admin("/status")).contains("k8s-"));
 }

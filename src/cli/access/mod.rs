@@ -101,7 +101,7 @@ fn to_text(rows: &[AccessRow]) -> String {
     }
     let mut text = align_columns(&lines);
     if rows.iter().any(|row| !row.is_certain) {
-        text += "\n(?) An id stands against a name, and only the gateway knows if they belong together.\n";
+        text += "\n(?) It depends on the real names, as an id or another letter case is involved.\n";
     }
     text
 }

@@ -46,7 +46,8 @@ pub struct AccessRow {
     pub service_accounts: Vec<String>,
     pub vaults: Vec<String>,
     pub items: Vec<String>,
-    /// This is false if the rule applies only if some id belongs to some name.
+    /// This is false if the rule applies only if some id belongs to some name, or if the real name
+    /// has the rule's case.
     #[serde(rename = "certain")]
     pub is_certain: bool,
 }
@@ -65,7 +66,8 @@ pub fn find(rules: &Rules, namespace: Option<&str>, wanted: Option<&WantedItem>)
                 .iter()
                 .filter(|name| rule.names_namespace(name));
             let narrowed = named.filter_map(|name| row_if_allowed(rule, Some(name), wanted));
-            rows.extend(narrowed.filter(|row| row.is_certain));
+            // An id would give an uncertain row for each of its parts, and `row` covers them all.
+            rows.extend(narrowed.filter(|narrow| narrow.is_certain || row.is_none()));
         }
         rows.extend(row);
     }

@@ -32,16 +32,14 @@ enum Pattern {
 pub struct Subject<'a> {
     pub id: &'a str,
     pub name: &'a str,
-    /// The names beside it that differ from `name` at most in case.
-    pub namesakes: &'a [&'a str],
 }
 
 /// What the rules say of the names in a reference, before anything is looked up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TextVerdict {
     Outside,
-    /// The reference has an id where the rule has a name, or the other way round.
-    DependsOnIds,
+    /// One of the reference and the rule has an id where the other has a name, or their case differs.
+    DependsOnListing,
     /// The caller may learn whether these names exist. What they lead to must still be judged.
     Inside,
 }
@@ -121,28 +119,27 @@ impl Pattern {
         }
     }
 
-    fn judge_text(&self, text: &str) -> TextVerdict {
-        let text = text.to_ascii_lowercase();
+    fn judge_text(&self, wanted: &str) -> TextVerdict {
+        let in_lower_case = wanted.to_ascii_lowercase();
         match self {
-            Self::Id(id) if *id == text => TextVerdict::Inside,
-            Self::Name { lower_case, .. } if wildcard::matches(lower_case, &text) => {
-                TextVerdict::Inside
+            Self::Id(id) if *id == in_lower_case => TextVerdict::Inside,
+            Self::Name { text, .. } if wildcard::matches(text, wanted) => TextVerdict::Inside,
+            Self::Name { lower_case, .. }
+                if !wildcard::matches(lower_case, &in_lower_case)
+                    && !looks_like_id(&in_lower_case) =>
+            {
+                TextVerdict::Outside
             }
-            Self::Name { .. } if !looks_like_id(&text) => TextVerdict::Outside,
-            Self::Id(_) | Self::Name { .. } => TextVerdict::DependsOnIds,
+            Self::Id(_) | Self::Name { .. } => TextVerdict::DependsOnListing,
         }
     }
 
-    /// As in a reference, a name in another case counts only if no namesake matches exactly.
+    /// Case counts here, though not in a reference. Otherwise the grant of the vault `ops` would also
+    /// be one of the vault `Ops`.
     fn allows(&self, subject: Subject<'_>) -> bool {
         match self {
             Self::Id(id) => id == subject.id,
-            Self::Name { text, .. } if wildcard::matches(text, subject.name) => true,
-            Self::Name { text, lower_case } => {
-                let mut namesakes = subject.namesakes.iter();
-                wildcard::matches(lower_case, &subject.name.to_ascii_lowercase())
-                    && !namesakes.any(|namesake| wildcard::matches(text, namesake))
-            }
+            Self::Name { text, .. } => wildcard::matches(text, subject.name),
         }
     }
 }

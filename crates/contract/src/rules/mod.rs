@@ -3,7 +3,10 @@
 //! The gateway enforces them. The webhook and the commands read them to give warnings.
 
 mod grants;
+mod overlaps;
 mod rule;
+#[cfg(test)]
+mod tests;
 mod validation;
 
 pub use grants::{Grants, Subject, TextVerdict, VaultGrants};

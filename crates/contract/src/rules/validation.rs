@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::overlaps::{self, Field};
 use super::rule::{NAMESPACE_PLACEHOLDER, Rule};
 use crate::diagnostic::Quoted;
 
@@ -39,6 +40,13 @@ pub(super) fn read_list(list: &Value) -> Result<Vec<Rule>, RulesError> {
         })?;
         rules.push(rule);
     }
+    let fields: [Field; 2] = [|rule| &rule.vaults, |rule| &rule.items];
+    for field in fields {
+        overlaps::check_field(&rules, field).map_err(|(rule, flaw)| RulesError::BadRule {
+            rule: Quoted(&rule.name).to_string(),
+            flaw,
+        })?;
+    }
     Ok(rules)
 }
 
@@ -62,9 +70,7 @@ fn read_rule(entry: &Value, earlier_names: &mut BTreeSet<String>) -> Result<Rule
     for pattern in rule.vaults.iter().chain(&rule.items) {
         check_placeholders(pattern)?;
     }
-    if rule.namespaces.iter().any(|pattern| pattern.contains('*')) {
-        check_for_chosen_names(&rule)?;
-    }
+    overlaps::check_for_bare_vault(&rule)?;
     Ok(rule)
 }
 
@@ -100,56 +106,13 @@ fn check_kubernetes_patterns(
 
 fn check_placeholders(pattern: &str) -> Result<(), String> {
     if pattern
-        .replace(NAMESPACE_PLACEHOLDER, "")
+        .replacen(NAMESPACE_PLACEHOLDER, "", 1)
         .contains(['{', '}'])
     {
         return Err(format!(
-            "{} has braces, but the only placeholder is {NAMESPACE_PLACEHOLDER}",
+            "{} has braces, but the only placeholder is {NAMESPACE_PLACEHOLDER}, and only once",
             Quoted(pattern)
         ));
     }
     Ok(())
-}
-
-/// Whoever may create a namespace chooses its name, and so what the placeholder stands for.
-fn check_for_chosen_names(rule: &Rule) -> Result<(), String> {
-    const OR_LIST: &str = "or list the namespaces without a wildcard";
-    if rule
-        .vaults
-        .iter()
-        .any(|vault| vault == NAMESPACE_PLACEHOLDER)
-    {
-        return Err(format!(
-            "the vault {NAMESPACE_PLACEHOLDER} would give any vault to a namespace that takes its \
-             name; add a prefix, as in k8s-{NAMESPACE_PLACEHOLDER}, {OR_LIST}"
-        ));
-    }
-    let mut patterns = rule.vaults.iter().chain(&rule.items);
-    if let Some(pattern) = patterns.find(|pattern| reaches_longer_names(pattern)) {
-        return Err(format!(
-            "{} would also match what belongs to a namespace with a longer name; put a dot, an \
-             underscore or a space between {NAMESPACE_PLACEHOLDER} and *, {OR_LIST}",
-            Quoted(pattern)
-        ));
-    }
-    Ok(())
-}
-
-/// For the namespace `shop`, `{namespace}-*` also matches the names of the namespace `shop-prod`.
-/// That happens if only characters of a namespace's name stand between the placeholder and a `*`.
-fn reaches_longer_names(pattern: &str) -> bool {
-    pattern
-        .match_indices(NAMESPACE_PLACEHOLDER)
-        .any(|(start, placeholder)| {
-            let (before, after) = (&pattern[..start], &pattern[start + placeholder.len()..]);
-            before.trim_end_matches(may_be_in_namespace).ends_with('*')
-                || after
-                    .trim_start_matches(may_be_in_namespace)
-                    .starts_with('*')
-        })
-}
-
-/// Capital letters count, because patterns ignore case.
-fn may_be_in_namespace(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '-'
 }

@@ -1,7 +1,7 @@
 //! Warnings about references that the gateway's rules would refuse. Only the gateway enforces.
 //!
-//! A reference that has a variable in its vault or item, or that has an id where the rule has a
-//! name, cannot be judged here, and gets no warning.
+//! A reference that has a variable in its vault or item, an id where the rule has a name, or
+//! another case than the rule, cannot be judged here, and gets no warning.
 
 use std::fmt::Display;
 

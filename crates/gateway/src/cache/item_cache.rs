@@ -58,7 +58,8 @@ impl ItemCache {
 
     pub fn report_size(&self, metrics: &Metrics) {
         let bytes = self.titles.weight() + self.items.weight() + self.attachments.weight();
-        set_gauge(&metrics.cache_bytes, bytes);
+        // An exact figure would show any pod by how much the length of a secret has changed.
+        set_gauge(&metrics.cache_bytes, bytes.next_multiple_of(MIB));
         set_gauge(&metrics.cached_items, self.items.len());
     }
 }

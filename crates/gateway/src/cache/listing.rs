@@ -1,6 +1,7 @@
 //! The vaults of the token, or the items of one vault, indexed by name and by id.
 
 use op_contract::records::Summary;
+use op_contract::rules::Subject;
 use tokio::time::Instant;
 
 use super::memory::{MemoryUse, bytes_of_list, bytes_of_text};
@@ -53,6 +54,16 @@ impl Listing {
         let start = entries.partition_point(|entry| entry.lower_case_name < name);
         let end = entries.partition_point(|entry| entry.lower_case_name <= name);
         &entries[start..end]
+    }
+}
+
+impl ListingEntry {
+    /// The entry as the rules see it.
+    pub fn subject(&self) -> Subject<'_> {
+        Subject {
+            id: &self.id,
+            name: &self.name,
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use op_onepassword::matching::Suggest;
 use op_onepassword::store::{NameKind, StoreError};
 use tokio::time::Instant;
 
-use super::visible::{VisibleListing, judge};
+use super::visible::VisibleListing;
 use crate::audit::AuditSource;
 use crate::cache::{CurrentItem, Freshness, ItemCache, ListedItem, Listing, ListingEntry};
 use crate::error::EntryError;
@@ -84,8 +84,8 @@ impl Lookup<'_> {
         self.failures.fetch_add(1, Relaxed);
     }
 
-    /// Fails unless the caller may learn whether these names exist. Where an id must be compared
-    /// with a name, the cached listings decide.
+    /// Fails unless the caller may learn whether these names exist. Where the text alone does not
+    /// show that, the cached listings decide.
     async fn check_text(&self, vault: &str, item: &str) -> Result<(), EntryError> {
         if is_decided_inside(self.grants.judge_text(vault, Some(item)))? {
             return Ok(());
@@ -184,8 +184,7 @@ impl Lookup<'_> {
             is_allowed: |vault: Subject<'_>| !self.grants.for_vault(vault).is_empty(),
         };
         let vault = visible.find(wanted, suggest)?;
-        let grants = judge(vaults, vault, |vault| self.grants.for_vault(vault));
-        Ok((vault, grants.ok_or(EntryError::NotAllowed)?))
+        Ok((vault, self.grants.for_vault(vault.subject())))
     }
 }
 
@@ -202,7 +201,7 @@ fn find_item<'l, 'g>(
         is_allowed: |item: Subject<'_>| grants.rule_allowing(item).is_some(),
     };
     let item = visible.find(wanted, suggest)?;
-    let rule = judge(titles, item, |item| grants.rule_allowing(item)).flatten();
+    let rule = grants.rule_allowing(item.subject());
     Ok((item, rule.ok_or(EntryError::NotAllowed)?))
 }
 
@@ -210,7 +209,7 @@ fn find_item<'l, 'g>(
 fn is_decided_inside(verdict: TextVerdict) -> Result<bool, EntryError> {
     match verdict {
         TextVerdict::Inside => Ok(true),
-        TextVerdict::DependsOnIds => Ok(false),
+        TextVerdict::DependsOnListing => Ok(false),
         TextVerdict::Outside => Err(EntryError::NotAllowed),
     }
 }

@@ -10,7 +10,7 @@ use op_onepassword::store::{NameKind, StoreError};
 
 use crate::cache::{Listing, ListingEntry};
 
-/// Each namesake is judged against all the others, so their number must be bounded.
+/// Each lookup of a name judges all its namesakes, so their number must be bounded.
 const MAX_NAMESAKES: usize = 64;
 
 pub struct VisibleListing<'a, F> {
@@ -23,12 +23,11 @@ impl<'a, F: Fn(Subject<'_>) -> bool> VisibleListing<'a, F> {
     /// `wanted` is a name or an id, as a reference has it.
     pub fn find(&self, wanted: &str, suggest: Suggest) -> Result<&'a ListingEntry, StoreError> {
         let by_id = self.listing.with_id(&wanted.to_ascii_lowercase());
-        let by_name = self
-            .listing
-            .namesakes(wanted)
-            .iter()
-            .take(MAX_NAMESAKES + 1);
-        let mut matches: Vec<&ListingEntry> = by_name.collect();
+        let by_name = self.listing.namesakes(wanted);
+        let mut matches: Vec<&ListingEntry> = Vec::new();
+        if by_name.len() <= MAX_NAMESAKES {
+            matches.extend(by_name);
+        }
         matches.retain(|entry| by_id.is_none_or(|other| other.id != entry.id));
         matches.extend(by_id);
         matches.retain(|entry| self.shows(entry));
@@ -47,7 +46,7 @@ impl<'a, F: Fn(Subject<'_>) -> bool> VisibleListing<'a, F> {
     }
 
     fn shows(&self, entry: &ListingEntry) -> bool {
-        judge(self.listing, entry, &self.is_allowed).unwrap_or(false)
+        (self.is_allowed)(entry.subject())
     }
 
     fn suggest(&self, wanted: &str) -> Option<String> {
@@ -56,23 +55,4 @@ impl<'a, F: Fn(Subject<'_>) -> bool> VisibleListing<'a, F> {
             entries.filter(|entry| may_be_typo_of(&entry.name, wanted) && self.shows(entry));
         closest(wanted, close.map(|entry| entry.name.as_str())).map(String::from)
     }
-}
-
-/// Calls `verdict` with the entry as the rules see it. Returns `None` if the entry has too many
-/// namesakes to be judged.
-pub fn judge<T>(
-    listing: &Listing,
-    entry: &ListingEntry,
-    verdict: impl FnOnce(Subject<'_>) -> T,
-) -> Option<T> {
-    let namesakes = listing.namesakes(&entry.name);
-    if namesakes.len() > MAX_NAMESAKES {
-        return None;
-    }
-    let names: Vec<&str> = namesakes.iter().map(|other| other.name.as_str()).collect();
-    Some(verdict(Subject {
-        id: &entry.id,
-        name: &entry.name,
-        namesakes: &names,
-    }))
 }

@@ -44,16 +44,11 @@ fn patterns<'a>(rule: &'a Value, field: &str) -> Vec<&'a str> {
     }
 }
 
-fn covers(pattern: &str, namespace: &str, (id, name): Named<'_>, all: &[Named<'_>]) -> bool {
+fn covers(pattern: &str, namespace: &str, (id, name): Named<'_>) -> bool {
     if pattern.len() == 26 {
         return pattern == id;
     }
-    let pattern = pattern.replace("{namespace}", namespace);
-    let has_exact_namesake = all
-        .iter()
-        .any(|(_, other)| other.eq_ignore_ascii_case(name) && glob(&pattern, other));
-    glob(&pattern, name)
-        || (glob(&pattern.to_lowercase(), &name.to_lowercase()) && !has_exact_namesake)
+    glob(&pattern.replace("{namespace}", namespace), name)
 }
 
 /// An id beats an exact name, which beats a name in another case. A tie finds nothing.
@@ -104,11 +99,11 @@ struct Model<'a> {
 }
 
 impl Model<'_> {
-    fn matches(&self, rule: &Value, field: &str, one: Named<'_>, all: &[Named<'_>]) -> bool {
+    fn matches(&self, rule: &Value, field: &str, one: Named<'_>) -> bool {
         let patterns = patterns(rule, field);
         patterns
             .iter()
-            .any(|pattern| covers(pattern, self.namespace, one, all))
+            .any(|pattern| covers(pattern, self.namespace, one))
     }
 
     fn rules_for(&self, vault: Named<'_>) -> Vec<&Value> {
@@ -117,7 +112,7 @@ impl Model<'_> {
         let rules = self.rules.iter().filter(|rule| {
             is_named(rule, "namespaces", self.namespace)
                 && is_named(rule, "serviceAccounts", self.account)
-                && self.matches(rule, "vaults", vault, &named(self.vaults))
+                && self.matches(rule, "vaults", vault)
         });
         rules.collect()
     }
@@ -127,13 +122,9 @@ impl Model<'_> {
         visible.retain(|vault| !self.rules_for(*vault).is_empty());
         let vault_id = resolve(vault, &visible)?;
         let vault = self.vaults.iter().find(|vault| vault.id == vault_id)?;
-        let (rules, all) = (self.rules_for((&vault.id, &vault.name)), items_of(vault));
-        let mut allowed = all.clone();
-        allowed.retain(|item| {
-            rules
-                .iter()
-                .any(|rule| self.matches(rule, "items", *item, &all))
-        });
+        let rules = self.rules_for((&vault.id, &vault.name));
+        let mut allowed = items_of(vault);
+        allowed.retain(|item| rules.iter().any(|rule| self.matches(rule, "items", *item)));
         let item_id = resolve(item, &allowed)?;
         let item = vault.items.iter().find(|item| item["id"] == item_id)?;
         Some(item["fields"][0]["value"].as_str()?.into())
@@ -176,8 +167,9 @@ fn random_rules(rng: &mut Rng, ids: &[String]) -> Vec<Value> {
         if rng.u8(..3) == 0 {
             rule["serviceAccounts"] = json!([rng.choice(ACCOUNTS)]);
         }
-        if Rules::from_value(&json!([rule])).is_ok() {
-            rules.push(rule);
+        rules.push(rule);
+        if Rules::from_value(&json!(rules)).is_err() {
+            rules.pop();
         }
     }
     rules
