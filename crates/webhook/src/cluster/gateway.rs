@@ -12,7 +12,6 @@ use op_runtime::tasks::Tasks;
 #[derive(Default)]
 pub struct WatchedGateway(ArcSwapOption<GatewayState>);
 
-#[derive(Default, Clone)]
 pub(crate) struct GatewayState {
     rules: Rules,
     endpoint: Option<GatewayEndpoint>,
@@ -28,7 +27,8 @@ impl WatchedGateway {
         watched
     }
 
-    /// Returns `None` until the `ConfigMap` has been listed.
+    /// Returns `None` until valid rules have been read. A replica is not ready until then, because
+    /// it would pass over the pods of the namespaces that only a rule opts in.
     pub(crate) fn state(&self) -> Option<Arc<GatewayState>> {
         self.0.load_full()
     }
@@ -36,14 +36,15 @@ impl WatchedGateway {
     /// What is missing or broken in `data` stays as it was. The gateway goes on serving with its
     /// last good rules too, and it reports the fault.
     fn apply(&self, data: &Data) {
-        let mut state = self.state().as_deref().cloned().unwrap_or_default();
-        if let Some(rules) = config_map::read_rules(data).rules {
-            state.rules = rules;
-        }
-        if let Some(endpoint) = config_map::read_endpoint(data) {
-            state.endpoint = Some(endpoint);
-        }
-        self.0.store(Some(Arc::new(state)));
+        let earlier = self.state();
+        let earlier = earlier.as_deref();
+        let rules = config_map::read_rules(data).rules;
+        let Some(rules) = rules.or_else(|| Some(earlier?.rules.clone())) else {
+            return tracing::warn!("the gateway's ConfigMap is missing, or has no valid rules");
+        };
+        let endpoint = config_map::read_endpoint(data).or_else(|| earlier?.endpoint.clone());
+        self.0
+            .store(Some(Arc::new(GatewayState { rules, endpoint })));
     }
 }
 
@@ -54,5 +55,24 @@ impl GatewayState {
             None => GatewayLocation::Unknown,
         };
         GatewayFacts::new(&self.rules, namespace, location)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use op_contract::gateway::config_map::{Data, RULES};
+
+    use super::WatchedGateway;
+
+    #[test]
+    fn a_missing_config_map_is_not_taken_for_an_empty_list_of_rules() {
+        let watched = WatchedGateway::default();
+        watched.apply(&Data::new());
+        assert!(watched.state().is_none());
+
+        let rules = r#"[{"name": "a", "namespaces": ["a"], "vaults": ["a"]}]"#;
+        watched.apply(&Data::from([(RULES.into(), rules.into())]));
+        watched.apply(&Data::new());
+        assert!(watched.state().unwrap().rules.names_namespace("a"));
     }
 }
