@@ -62,7 +62,7 @@ injector:
   extraVolumeMounts: []
 
 # Holds the cluster's one 1Password token, and gives each pod what the rules allow. It shares the
-# injector's image, security contexts, placement and log settings.
+# injector's image, security contexts, node selector, node affinity, tolerations and log settings.
 gateway:
   enabled: false
   # The token is a Secret in this namespace, given as `name` (key `token`) or `name/key`.

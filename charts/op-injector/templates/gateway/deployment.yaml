@@ -35,6 +35,11 @@ terminationGracePeriodSeconds: {{ add $injector.shutdownDelaySeconds 35 }}
 {{- with $injector.priorityClassName }}
 priorityClassName: {{ quote . }}
 {{- end }}
+{{- /* The other kinds of affinity, and injector.topologySpreadConstraints, select the webhook's pods. */}}
+{{- with ($injector.affinity).nodeAffinity }}
+affinity:
+  nodeAffinity: {{ toJson . }}
+{{- end }}
 topologySpreadConstraints:
   {{- include "op-injector.spreadOverNodesAndZones" (include "op-injector.gateway.name" .root) | trim | nindent 2 }}
 {{ include "op-injector.tokenHolder.podFields" . }}
