@@ -184,6 +184,30 @@ fn there_is_no_answer_without_its_audit_line() {
 }
 
 #[test]
+fn a_namespace_cannot_push_the_others_lines_out_of_the_audit_log() {
+    let gateway = start();
+    let long = format!("op://{0}/{0}/f", "x".repeat(250));
+    let flood = json!({"references": vec![long; 2000]});
+    let statuses: Vec<u16> = (0..20)
+        .map(|_| gateway.ask(&token_of("a"), &flood).0)
+        .collect();
+    let refused = statuses.iter().filter(|status| **status == 503).count();
+    assert!(refused >= 5, "{statuses:?}");
+    assert_eq!(value(&gateway, "b", "op://k8s-b/db/f"), "s3cret of b");
+
+    let mut sent = statuses.len() + 1;
+    until("room in the log", || {
+        sent += 1;
+        gateway.ask(&token_of("a"), &json!({})).0 == 200
+    });
+    let requests_of = |line: &Value| 1 + line["unloggedRefusals"].as_u64().unwrap_or(0);
+    assert_eq!(
+        gateway.audit().iter().map(requests_of).sum::<u64>(),
+        sent as u64
+    );
+}
+
+#[test]
 fn the_gateway_follows_its_token() {
     for upstream in UPSTREAMS {
         let gateway = Gateway::start(upstream, &account(), &rules());

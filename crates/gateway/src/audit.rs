@@ -2,12 +2,14 @@
 
 use std::io::{self, Write};
 use std::net::IpAddr;
+use std::num::NonZeroU64;
 use std::time::{Duration, SystemTime};
 
 use op_contract::diagnostic::Code;
 use serde::Serialize;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::audit_shares::AuditShares;
 use crate::identity::Caller;
 
 /// If the log's reader stalls for longer, requests are refused.
@@ -88,11 +90,14 @@ struct TimedRecord<'a> {
     time: String,
     #[serde(flatten)]
     record: &'a AuditRecord<'a>,
+    #[serde(rename = "unloggedRefusals", skip_serializing_if = "Option::is_none")]
+    unlogged: Option<NonZeroU64>,
 }
 
 /// A thread of its own does the writing, so that a stalled reader blocks no worker of the server.
 pub struct AuditLog {
     queue: mpsc::Sender<QueuedLine>,
+    shares: AuditShares,
 }
 
 struct QueuedLine {
@@ -104,14 +109,30 @@ impl AuditLog {
     pub fn start(output: impl Write + Send + 'static) -> io::Result<Self> {
         let (queue, lines) = mpsc::channel(QUEUED_LINES);
         std::thread::Builder::new().spawn(move || write_lines(lines, output))?;
-        Ok(Self { queue })
+        Ok(Self {
+            queue,
+            shares: AuditShares::default(),
+        })
+    }
+
+    /// If this returns false, the caller's namespace has filled its share of the log. The request
+    /// must then be refused with no line of its own, and the namespace's next line counts it.
+    pub fn admit(&self, caller: Option<&Caller>) -> bool {
+        self.shares.admit(namespace_of(caller))
     }
 
     /// Returns once the line has left the process.
     pub async fn write(&self, record: &AuditRecord<'_>) -> io::Result<()> {
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-        let mut line = serde_json::to_vec(&TimedRecord { time, record })?;
+        let namespace = namespace_of(record.caller);
+        let unlogged = NonZeroU64::new(self.shares.take_unlogged(namespace));
+        let mut line = serde_json::to_vec(&TimedRecord {
+            time,
+            record,
+            unlogged,
+        })?;
         line.push(b'\n');
+        self.shares.charge(namespace, line.len());
         tokio::time::timeout(WRITE_TIMEOUT, self.send(line)).await?
     }
 
@@ -121,6 +142,10 @@ impl AuditLog {
         queued.map_err(|_| io::ErrorKind::BrokenPipe)?;
         outcome.await.map_err(|_| io::ErrorKind::BrokenPipe)?
     }
+}
+
+fn namespace_of(caller: Option<&Caller>) -> &str {
+    caller.map_or("", |caller| &caller.namespace)
 }
 
 fn write_lines(mut lines: mpsc::Receiver<QueuedLine>, mut output: impl Write) {

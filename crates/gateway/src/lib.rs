@@ -11,6 +11,8 @@
 
 mod admin;
 mod audit;
+mod audit_shares;
+mod bucket;
 mod cache;
 mod error;
 mod fetch;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use op_contract::gateway::v1::MAX_ANSWER_BYTES;
 use op_runtime::budget::{ByteBudget, Reservation};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
 use crate::error::EntryError;
@@ -29,7 +29,7 @@ pub struct Lanes {
 }
 
 struct Lane {
-    requests: Semaphore,
+    requests: Arc<Semaphore>,
     calls: Semaphore,
     own_answers: ByteBudget,
     all_answers: Arc<ByteBudget>,
@@ -47,6 +47,8 @@ pub struct AnswerMemory {
     bytes: usize,
     in_lane: Reservation,
     in_all: Reservation,
+    /// Why an addition has failed. Each later addition fails in the same way.
+    error: Option<EntryError>,
     /// A lane that nobody held would be made anew, with an empty budget.
     _lane: Arc<Lane>,
 }
@@ -66,7 +68,7 @@ impl Lanes {
 
     pub fn requester(&self, namespace: &str, arrived: Instant) -> Requester {
         let lane = self.by_namespace.get_or_create(namespace.into(), || Lane {
-            requests: Semaphore::new(REQUESTS_IN_A_LANE),
+            requests: Semaphore::new(REQUESTS_IN_A_LANE).into(),
             calls: Semaphore::new(self.calls_in_a_lane),
             own_answers: ByteBudget::new(MAX_ANSWER_BYTES),
             all_answers: self.all_answers.clone(),
@@ -81,8 +83,9 @@ impl Lanes {
 
 impl Requester {
     /// Waits until the namespace may have one more request answered.
-    pub async fn enter_lane(&self) -> Result<SemaphorePermit<'_>, EntryError> {
-        self.acquire(&self.lane.requests).await
+    pub async fn enter_lane(&self) -> Result<OwnedSemaphorePermit, EntryError> {
+        let permit = self.wait_for(self.lane.requests.clone().acquire_owned());
+        Ok(permit.await?.expect("no semaphore is ever closed"))
     }
 
     /// Waits until the namespace may make one more call to 1Password.
@@ -113,6 +116,7 @@ impl Requester {
             bytes: 0,
             in_lane: self.lane.own_answers.empty_reservation(),
             in_all: self.lane.all_answers.empty_reservation(),
+            error: None,
             _lane: self.lane.clone(),
         }
     }
@@ -120,6 +124,13 @@ impl Requester {
 
 impl AnswerMemory {
     pub fn add(&mut self, bytes: usize) -> Result<(), EntryError> {
+        if self.error.is_none() {
+            self.error = self.grow(bytes).err();
+        }
+        self.error.clone().map_or(Ok(()), Err)
+    }
+
+    fn grow(&mut self, bytes: usize) -> Result<(), EntryError> {
         let total = self.bytes + bytes;
         if total > MAX_ANSWER_BYTES {
             return Err(EntryError::AnswerTooLarge);

@@ -48,10 +48,28 @@ async fn handle_fetch(
         Ok(caller) => caller,
         Err(refusal) => return Err(service.audit_refusal(None, peer, refusal).await),
     };
+    let identified = Instant::now();
+    let requester = service.lanes.requester(&caller.namespace, arrived);
+    // The turn also covers the audit line, so a namespace has few lines ahead of another's.
+    let Ok(turn) = requester.enter_lane().await else {
+        return Err(service
+            .audit_refusal(Some(&caller), peer, Refusal::busy())
+            .await);
+    };
+    if !service.audit.admit(Some(&caller)) {
+        let message = "the namespace has filled its share of the audit log; ask less often";
+        return Err(Refusal::unavailable(message));
+    }
     // The work goes on if the client hangs up. A client could otherwise start any number of calls to
     // 1Password, whose results would be lost and whose cost would not be counted.
-    let outcome = tokio::spawn(service.serve(caller, peer, body, arrived)).await;
-    outcome.unwrap_or_else(|_| Err(Refusal::unavailable("the gateway has failed")))
+    let work = tokio::spawn(async move {
+        let _turn = turn;
+        service
+            .serve(&caller, &requester, peer, body, identified)
+            .await
+    });
+    work.await
+        .unwrap_or_else(|_| Err(Refusal::unavailable("the gateway has failed")))
 }
 
 impl FetchService {
@@ -64,26 +82,19 @@ impl FetchService {
     }
 
     async fn serve(
-        self: Arc<Self>,
-        caller: Caller,
+        &self,
+        caller: &Caller,
+        requester: &Requester,
         peer: IpAddr,
         body: Body,
-        arrived: Instant,
+        identified: Instant,
     ) -> Result<Bytes, Refusal> {
-        let identified = Instant::now();
-        let requester = self.lanes.requester(&caller.namespace, arrived);
-        // The turn also covers the audit line, so a namespace has few lines ahead of another's.
-        let Ok(_turn) = requester.enter_lane().await else {
-            return Err(self
-                .audit_refusal(Some(&caller), peer, Refusal::busy())
-                .await);
-        };
-        let answer = match self.answer(&caller, &requester, body).await {
+        let answer = match self.answer(caller, requester, body).await {
             Ok(answer) => answer,
-            Err(refusal) => return Err(self.audit_refusal(Some(&caller), peer, refusal).await),
+            Err(refusal) => return Err(self.audit_refusal(Some(caller), peer, refusal).await),
         };
         let record = AuditRecord {
-            caller: Some(&caller),
+            caller: Some(caller),
             peer,
             refusal: None,
             references: &answer.audit_entries,
@@ -114,6 +125,9 @@ impl FetchService {
         peer: IpAddr,
         refusal: Refusal,
     ) -> Refusal {
+        if !self.audit.admit(caller) {
+            return refusal;
+        }
         let record = AuditRecord {
             caller,
             peer,

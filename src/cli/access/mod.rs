@@ -101,7 +101,8 @@ fn to_text(rows: &[AccessRow]) -> String {
     }
     let mut text = align_columns(&lines);
     if rows.iter().any(|row| !row.is_certain) {
-        text += "\n(?) It depends on the real names, as an id or another letter case is involved.\n";
+        text +=
+            "\n(?) It depends on the real names, as an id or another letter case is involved.\n";
     }
     text
 }

@@ -2,10 +2,11 @@
 //!
 //! - *Checks* are the listings that show whether cached items are current. All replicas together
 //!   spend at most half of any limit on them.
-//! - A namespace pays for what it has to have read, and may take a quarter of what there was.
+//! - A namespace pays for what it has to have read. On all replicas together, it may take a quarter
+//!   of what there was of each limit.
 //! - A namespace may also look for a name that is missing, a few times and then rarely.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU32;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
@@ -14,15 +15,17 @@ use op_contract::quota::{LIST_VAULTS, RateLimit};
 use op_onepassword::store::{QuotaLedger, StoreError};
 use tokio::time::Instant;
 
+use crate::bucket::Bucket;
 use crate::error::EntryError;
 
 /// After a quiet time, this many requests for checks may be spent at once.
 const BURST_OF_CHECKS: u32 = 10;
+/// Lists of vaults keep the bucket empty in a busy cluster, so the other checks may overdraw it.
+const OVERDRAWN_BURST: u32 = 2 * BURST_OF_CHECKS;
 /// A vault that looks unchanged is listed again after this many intervals between checks.
 const CHECKS_IN_THE_LIFE_OF_A_LISTING: u32 = 50;
 const BURST_OF_MISSES: u32 = 3;
 const INTERVAL_OF_MISSES: Duration = Duration::from_mins(30);
-const PERIOD_OF_A_SHARE: Duration = Duration::from_hours(24);
 /// A namespace must leave this many times what it has spent.
 const LEFT_FOR_OTHERS: u64 = 3;
 
@@ -44,33 +47,14 @@ struct Accounts {
 }
 
 struct Share {
-    spent: u64,
-    ends_at: Instant,
+    /// By the period of each limit.
+    spendings: BTreeMap<Duration, Spending>,
     misses: Bucket,
 }
 
-/// A token bucket, kept as the time at which all that was taken from it will have come back.
-#[derive(Clone, Copy)]
-struct Bucket {
-    full_at: Instant,
-}
-
-impl Bucket {
-    fn full() -> Self {
-        Self {
-            full_at: Instant::now(),
-        }
-    }
-
-    fn has_room(self, burst: u32, interval: Duration) -> bool {
-        self.full_at <= Instant::now() + interval * (burst - 1)
-    }
-
-    /// The bucket may go into debt.
-    fn take(&mut self, cost: u64, interval: Duration) {
-        let cost = u32::try_from(cost).unwrap_or(u32::MAX);
-        self.full_at = self.full_at.max(Instant::now()) + interval * cost;
-    }
+struct Spending {
+    spent: u64,
+    ends_at: Instant,
 }
 
 impl Budget {
@@ -96,13 +80,18 @@ impl Budget {
             .is_none_or(|accounts| accounts.has_room_for_checks(BURST_OF_CHECKS))
     }
 
+    /// Whether a check is affordable that must not wait until no list of vaults is wanted.
+    pub fn may_overdraw(&self) -> bool {
+        self.accounts()
+            .is_none_or(|accounts| accounts.has_room_for_checks(OVERDRAWN_BURST))
+    }
+
     /// Whether a listing of this age should be renewed although its vault looks unchanged.
     pub fn may_list_unchanged(&self, listed_at: Instant) -> bool {
-        self.accounts().is_none_or(|accounts| {
-            let max_age = accounts.interval_of_checks() * CHECKS_IN_THE_LIFE_OF_A_LISTING;
-            // Lists of vaults keep the bucket empty in a busy cluster, so this may overdraw it.
-            listed_at.elapsed() > max_age && accounts.has_room_for_checks(2 * BURST_OF_CHECKS)
-        })
+        let is_due = self.accounts().is_none_or(|accounts| {
+            listed_at.elapsed() > accounts.interval_of_checks() * CHECKS_IN_THE_LIFE_OF_A_LISTING
+        });
+        is_due && self.may_overdraw()
     }
 
     pub fn may_look_for_miss(&self, namespace: &str) -> bool {
@@ -120,13 +109,16 @@ impl Budget {
         let Some(accounts) = self.accounts() else {
             return Ok(());
         };
-        let share = accounts.by_namespace.get(namespace);
-        let spent = share
-            .filter(|share| share.is_open())
-            .map_or(0, |share| share.spent);
-        // A namespace that has spent nothing may always try, and so learn what 1Password says.
-        if spent > 0 && (spent + cost) * LEFT_FOR_OTHERS > accounts.ledger.remaining(now()) {
-            return Err(EntryError::ShareSpent);
+        let Some(share) = accounts.by_namespace.get(namespace) else {
+            return Ok(());
+        };
+        let left_for_others = LEFT_FOR_OTHERS * u64::from(accounts.replicas.get());
+        for (period, remaining) in accounts.ledger.remaining_by_period(now()) {
+            let spent = share.spent_in(period);
+            // A namespace that has spent nothing may always try, and so learn what 1Password says.
+            if spent > 0 && (spent + cost) * left_for_others > remaining {
+                return Err(EntryError::ShareSpent);
+            }
         }
         Ok(())
     }
@@ -140,8 +132,15 @@ impl Budget {
             Payer::Checks => {
                 let interval = accounts.interval_of_checks();
                 accounts.checks.take(cost, interval);
+                // Only the first list of vaults is tried at any debt, and its failures are paced.
+                accounts.checks.limit_debt(OVERDRAWN_BURST + 2, interval);
             }
-            Payer::Namespace => accounts.share_of(namespace).spent += cost,
+            Payer::Namespace => {
+                let limits = accounts.ledger.remaining_by_period(now());
+                for (period, _) in limits {
+                    accounts.share_of(namespace).spend(cost, period);
+                }
+            }
             Payer::MissesOfNamespace => {
                 let misses = &mut accounts.share_of(namespace).misses;
                 misses.take(1, INTERVAL_OF_MISSES);
@@ -152,7 +151,7 @@ impl Budget {
     pub fn update(&self, reported: Result<Vec<RateLimit>, StoreError>) {
         if let Some(mut accounts) = self.accounts() {
             accounts.ledger.update(reported, now());
-            accounts.by_namespace.retain(|_, share| share.is_open());
+            accounts.by_namespace.retain(|_, share| share.is_in_use());
         }
     }
 
@@ -175,25 +174,39 @@ impl Accounts {
 
     fn share_of(&mut self, namespace: &str) -> &mut Share {
         let entry = self.by_namespace.entry(namespace.into());
-        let share = entry.or_insert_with(Share::new);
-        if !share.is_open() {
-            *share = Share::new();
-        }
-        share
+        entry.or_insert_with(|| Share {
+            spendings: BTreeMap::new(),
+            misses: Bucket::full(),
+        })
     }
 }
 
 impl Share {
-    fn new() -> Self {
-        Self {
-            spent: 0,
-            ends_at: Instant::now() + PERIOD_OF_A_SHARE,
-            misses: Bucket::full(),
+    fn spent_in(&self, period: Duration) -> u64 {
+        let spending = self.spendings.get(&period);
+        let current = spending.filter(|spending| Instant::now() < spending.ends_at);
+        current.map_or(0, |spending| spending.spent)
+    }
+
+    fn spend(&mut self, cost: u64, period: Duration) {
+        match self.spendings.get_mut(&period) {
+            Some(spending) if Instant::now() < spending.ends_at => spending.spent += cost,
+            _ => {
+                let ends_at = Instant::now() + period;
+                self.spendings.insert(
+                    period,
+                    Spending {
+                        spent: cost,
+                        ends_at,
+                    },
+                );
+            }
         }
     }
 
-    fn is_open(&self) -> bool {
-        Instant::now() < self.ends_at
+    fn is_in_use(&self) -> bool {
+        let mut periods = self.spendings.keys();
+        !self.misses.is_full() || periods.any(|period| self.spent_in(*period) > 0)
     }
 }
 

@@ -19,6 +19,12 @@ use crate::requester::Requester;
 /// A Connect replica that lags may have given the listing, so it is not trusted for longer.
 const MAX_AGE_WITH_CONNECT: Duration = Duration::from_mins(1);
 
+pub struct Titles {
+    pub listing: Arc<Listing>,
+    /// The time at which the listing was last known to be current.
+    pub confirmed_at: Instant,
+}
+
 impl ItemCache {
     /// `vault` is an entry of `vaults`.
     pub async fn titles(
@@ -27,11 +33,11 @@ impl ItemCache {
         vaults: &Listing,
         vault: &ListingEntry,
         freshness: Freshness,
-    ) -> Result<Arc<Listing>, EntryError> {
+    ) -> Result<Titles, EntryError> {
         let resource = Resource::Titles(vault.id.clone());
         let plan = || self.plan_titles(requester, vaults, vault, freshness);
         let turn = match self.upstream.step(requester, resource, plan).await? {
-            Step::Cached(listing) => return Ok(listing),
+            Step::Cached(titles) => return Ok(titles),
             Step::Read(turn) => turn,
         };
         let vault_id = vault.id.clone();
@@ -46,7 +52,10 @@ impl ItemCache {
             content_version: vault.version,
         };
         self.titles.insert(vault.id.clone(), Arc::new(cached));
-        Ok(listing)
+        Ok(Titles {
+            listing,
+            confirmed_at: listed_at,
+        })
     }
 
     fn plan_titles(
@@ -55,9 +64,9 @@ impl ItemCache {
         vaults: &Listing,
         vault: &ListingEntry,
         freshness: Freshness,
-    ) -> Result<Plan<Arc<Listing>>, EntryError> {
+    ) -> Result<Plan<Titles>, EntryError> {
+        let budget = &self.upstream.budget;
         let Some(cached) = self.titles.get(&vault.id) else {
-            let budget = &self.upstream.budget;
             budget.check_share(&requester.namespace, LIST_ITEMS)?;
             return Ok(Plan::Read(Payer::Namespace));
         };
@@ -66,18 +75,38 @@ impl ItemCache {
             (Some(current), Some(listed)) => current > listed,
             _ => vaults.listed_at > listed_at && !is_fresh(listed_at, requester),
         };
-        let must_list = match freshness {
-            Freshness::Any => false,
-            Freshness::Scheduled => may_have_changed,
-            Freshness::Current | Freshness::AfterMiss => {
-                may_have_changed || self.is_due_unchanged(listed_at, requester, freshness)
+        let payer = match freshness {
+            Freshness::Any => None,
+            Freshness::Scheduled => {
+                (may_have_changed && budget.may_check()).then_some(Payer::Checks)
             }
+            _ if may_have_changed => self.payer_after_change(requester),
+            _ => self
+                .is_due_unchanged(listed_at, requester, freshness)
+                .then_some(Payer::Checks),
         };
-        Ok(if must_list {
-            Plan::Read(Payer::Checks)
-        } else {
-            Plan::UseCached(cached.listing.clone())
-        })
+        if let Some(payer) = payer {
+            return Ok(Plan::Read(payer));
+        }
+        Ok(Plan::UseCached(Titles {
+            listing: cached.listing.clone(),
+            confirmed_at: if may_have_changed {
+                listed_at
+            } else {
+                listed_at.max(vaults.listed_at)
+            },
+        }))
+    }
+
+    /// Once the checks are used up, each namespace pays for its own vaults. If it cannot, it gets
+    /// the old listing, and the audit line shows that listing's age.
+    fn payer_after_change(&self, requester: &Requester) -> Option<Payer> {
+        let budget = &self.upstream.budget;
+        if budget.may_overdraw() {
+            return Some(Payer::Checks);
+        }
+        let share = budget.check_share(&requester.namespace, LIST_ITEMS);
+        share.is_ok().then_some(Payer::Namespace)
     }
 
     /// A vault's content version may stay the same when an item is archived or deleted. So a vault

@@ -24,23 +24,24 @@ const REMEMBERED_FAILURES: usize = 4096;
 struct CallPolicy {
     calls_at_once: usize,
     timeout: Duration,
-    pause_after_free_failure: Duration,
-    pause_after_costly_failure: Duration,
+    first_pause_after_failure: Duration,
+    /// The pause doubles up to this while a call fails that takes from the quota.
+    longest_pause: Duration,
 }
 
 const THROUGH_CONNECT: CallPolicy = CallPolicy {
     calls_at_once: 16,
     timeout: Duration::from_secs(10),
-    pause_after_free_failure: Duration::from_secs(1),
-    pause_after_costly_failure: Duration::from_secs(1),
+    first_pause_after_failure: Duration::from_secs(1),
+    longest_pause: Duration::from_secs(1),
 };
 
 const THROUGH_OP: CallPolicy = CallPolicy {
     // Each `op` is a process, with tens of megabytes.
     calls_at_once: 4,
     timeout: Duration::from_mins(1),
-    pause_after_free_failure: Duration::from_secs(5),
-    pause_after_costly_failure: Duration::from_mins(1),
+    first_pause_after_failure: Duration::from_secs(5),
+    longest_pause: Duration::from_mins(10),
 };
 
 /// What one call reads. Each part is an id that 1Password has given.
@@ -76,6 +77,7 @@ pub struct Upstream {
 #[derive(Clone)]
 struct Failure {
     error: StoreError,
+    pause: Duration,
     /// A request that arrives before this time gets the error without a call.
     repeated_until: Instant,
 }
@@ -207,13 +209,15 @@ impl Turn<'_> {
 
     pub fn remember_failure(&self, error: StoreError) {
         let policy = self.upstream.policy;
-        let pause = if is_free(&error) && error.diagnostic().code != codes::RATE_LIMITED {
-            policy.pause_after_free_failure
-        } else {
-            policy.pause_after_costly_failure
+        let pause = match self.upstream.failures.peek(&self.resource) {
+            Some(earlier) if !is_free(&error) || error.diagnostic().code == codes::RATE_LIMITED => {
+                policy.longest_pause.min(earlier.pause * 2)
+            }
+            _ => policy.first_pause_after_failure,
         };
         let failure = Failure {
             error,
+            pause,
             repeated_until: Instant::now() + pause,
         };
         self.upstream

@@ -9,12 +9,27 @@ use super::budget::Payer;
 use super::freshness::{Freshness, is_fresh};
 use super::item_cache::ItemCache;
 use super::listing::Listing;
-use super::upstream::{Plan, Resource, Step};
+use super::upstream::{Plan, Resource, Step, is_free};
 use crate::error::EntryError;
 use crate::requester::Requester;
 
 impl ItemCache {
+    /// With a quota, checks are skipped whenever they are not affordable. So a check that has failed
+    /// counts as skipped, unless the failure is one such as a revoked token.
     pub async fn vaults(
+        &self,
+        requester: &Requester,
+        freshness: Freshness,
+    ) -> Result<Arc<Listing>, EntryError> {
+        match self.check_vaults(requester, freshness).await {
+            Err(EntryError::Store(error)) if self.has_quota() && !is_free(&error) => {
+                self.vaults.load_full().ok_or(error.into())
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn check_vaults(
         &self,
         requester: &Requester,
         freshness: Freshness,
@@ -45,7 +60,7 @@ impl ItemCache {
             return Plan::UseCached(cached);
         }
         let budget = &self.upstream.budget;
-        if freshness == Freshness::Scheduled || budget.may_check() {
+        if budget.may_check() || (freshness == Freshness::Scheduled && budget.may_overdraw()) {
             return Plan::Read(Payer::Checks);
         }
         if freshness == Freshness::AfterMiss && budget.may_look_for_miss(&requester.namespace) {

@@ -1,6 +1,6 @@
 //! What a pod is told about an entry that is not served.
 
-use op_contract::diagnostic::Diagnostic;
+use op_contract::diagnostic::{Code, Diagnostic};
 use op_contract::failure_codes as codes;
 use op_contract::gateway::v1::{FailedEntry, MAX_ANSWER_BYTES};
 use op_contract::rules;
@@ -8,6 +8,14 @@ use op_onepassword::store::StoreError;
 
 use crate::error::EntryError;
 use crate::identity::Caller;
+
+/// The cache paces its calls after a failure, so a fetch that asks again in vain costs little.
+const PASSING_CODES: [Code; 4] = [
+    codes::UNREACHABLE,
+    codes::NO_ANSWER,
+    codes::SERVER_ERROR,
+    codes::OP_FAILED,
+];
 
 pub fn explain(error: EntryError, caller: &Caller) -> FailedEntry {
     let namespace = &caller.namespace;
@@ -22,7 +30,7 @@ pub fn explain(error: EntryError, caller: &Caller) -> FailedEntry {
             passing(Diagnostic::new(codes::GATEWAY_BUSY, cause).with_remedy("try again"))
         }
         EntryError::ShareSpent => {
-            let cause = format!("namespace {namespace} has used its share of the day's quota");
+            let cause = format!("namespace {namespace} has used its share of the quota");
             let diagnostic = Diagnostic::new(codes::RATE_LIMITED, cause);
             about_the_entry(diagnostic.with_remedy("wait, or put Connect behind the gateway"))
         }
@@ -55,7 +63,7 @@ fn explain_store_error(error: StoreError) -> FailedEntry {
     let is_passing = error.is_transient()
         // The vault has just been listed, so a 403 is either a fluke or followed by a new listing.
         || error.is_forbidden_by_connect()
-        || [codes::UNREACHABLE, codes::NO_ANSWER].contains(&diagnostic.code);
+        || PASSING_CODES.contains(&diagnostic.code);
     if !error.is_about_a_reference() {
         // The remedy and `op`'s own words are for the gateway's administrator, and are in its log.
         let cause = format!("the gateway cannot read 1Password: {}", diagnostic.cause);

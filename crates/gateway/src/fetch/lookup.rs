@@ -101,7 +101,7 @@ impl Lookup<'_> {
             .cache
             .titles(self.requester, &vaults, vault, Freshness::Any);
         let titles = titles.await?;
-        find_item(&titles, &grants, item, Suggest::Nothing).map_err(hide_missing)?;
+        find_item(&titles.listing, &grants, item, Suggest::Nothing).map_err(hide_missing)?;
         Ok(())
     }
 
@@ -162,12 +162,12 @@ impl Lookup<'_> {
         }
         let titles = self.cache.titles(self.requester, &vaults, vault, freshness);
         let titles = titles.await?;
-        let (item, rule) = find_item(&titles, &grants, item, suggest)?;
+        let (item, rule) = find_item(&titles.listing, &grants, item, suggest)?;
         Ok(Resolved {
             vault: vault.clone(),
             item: item.clone(),
             rule: rule.into(),
-            confirmed_at: titles.listed_at.max(vaults.listed_at),
+            confirmed_at: titles.confirmed_at,
         })
     }
 

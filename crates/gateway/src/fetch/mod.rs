@@ -92,7 +92,7 @@ async fn serve_item<'a>(values: &Values<'_>, of_item: &ItemEntries<'a>) -> Vec<E
             outcome,
         });
         // A request with thousands of entries must not keep a worker from other requests.
-        tokio::task::coop::consume_budget().await;
+        tokio::task::yield_now().await;
     }
     results
 }

@@ -38,6 +38,8 @@ impl Values<'_> {
         found: &AllowedItem,
         entry: &Entry<'_>,
     ) -> Result<Served, EntryError> {
+        // Once the answer has run out of room, the fetch fails, and more work would be in vain.
+        self.reserve(0)?;
         match &entry.wanted {
             Wanted::Value(reference) => self.serve_value(found, reference).await,
             Wanted::WholeItem {

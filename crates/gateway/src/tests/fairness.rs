@@ -72,3 +72,25 @@ async fn answers_that_are_never_read_take_only_their_own_namespaces_memory() {
     assert!(outcomes[3].is_ok());
     assert_eq!(outcomes[4], Err("value-too-large".into()));
 }
+
+/// This runtime has one thread, so the other namespace runs only where the flood gives way.
+#[tokio::test(start_paused = true)]
+async fn a_request_with_thousands_of_entries_gives_way_after_each() {
+    let gateway = Arc::new(TestGateway::new(Kind::Connect));
+    gateway.account().add_item("k8s-flood", "db");
+    gateway.read("flood", "op://k8s-flood/db/f").await;
+    let missing = (0..2000).map(|number| format!("op://k8s-flood/no-{number}/f"));
+    for request in [
+        json!({"items": vec![json!({"vault": "k8s-flood", "item": "db"}); 2000]}),
+        json!({"references": missing.collect::<Vec<_>>()}),
+    ] {
+        let gateway = gateway.clone();
+        let flood = tokio::spawn(async move { gateway.answer("flood", request).await });
+        let mut turns_of_others = 0;
+        while !flood.is_finished() {
+            turns_of_others += 1;
+            tokio::task::yield_now().await;
+        }
+        assert!(turns_of_others >= 500, "{turns_of_others}");
+    }
+}

@@ -29,6 +29,11 @@ pub struct Account {
     /// What the calls would have taken from a service account's quota.
     pub cost: u64,
     pub outage: Option<StoreError>,
+    /// Each list of vaults, or of items, fails after it has been paid for.
+    pub vault_lists_fail: bool,
+    pub item_lists_fail: bool,
+    /// What `op` reports of the limits, in its JSON.
+    pub rate_limits: Value,
     /// Each read of an item in the vault of this name hangs.
     pub hanging_vault: Option<String>,
     pub hanging_calls: usize,
@@ -143,6 +148,9 @@ fn decode<T: serde::de::DeserializeOwned>(json: &Value) -> T {
 impl ItemStore for FakeStore {
     fn vaults(&self, _: Duration) -> Result<Vec<Summary>, StoreError> {
         let account = self.begin_call(1)?;
+        if account.vault_lists_fail {
+            return Err(StoreError::BadReply);
+        }
         let vaults = account.vaults.iter().map(|vault| {
             decode(&json!({"id": vault.id, "name": vault.name, "content_version": vault.content_version}))
         });
@@ -160,6 +168,9 @@ impl ItemStore for FakeStore {
         _: Duration,
     ) -> Result<Vec<Summary>, StoreError> {
         let account = self.begin_call(2)?;
+        if account.item_lists_fail {
+            return Err(StoreError::BadReply);
+        }
         let items = account.vault(vault_id)?.items.iter().map(decode::<Summary>);
         Ok(items
             .filter(|item| !item.state.is_gone() && filter.accepts(item))
@@ -192,7 +203,8 @@ impl ItemStore for FakeStore {
 
     /// With no report, the gateway counts the smallest plan down by itself.
     fn rate_limits(&self, _: Duration) -> Result<Vec<RateLimit>, StoreError> {
-        Ok(Vec::new())
+        let report = self.account().rate_limits.to_string();
+        Ok(RateLimit::all_in(report.as_bytes()).unwrap_or_default())
     }
 
     fn properties(&self) -> StoreProperties {

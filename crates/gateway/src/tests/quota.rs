@@ -1,6 +1,8 @@
 //! What the gateway takes from a service account's quota. Each gateway here is one of two replicas,
 //! on the smallest plan of 1,000 requests a day.
 
+use serde_json::json;
+
 use super::fake_store::Kind;
 use super::harness::{TestGateway, advance};
 
@@ -97,7 +99,7 @@ async fn a_namespace_that_reads_without_end_is_stopped_and_the_others_are_not() 
         gateway.read("bank", code).await;
     }
     assert_eq!(gateway.read("bank", code).await, "!rate-limited");
-    assert!(take_cost(&gateway) <= 251);
+    assert!(take_cost(&gateway) <= 1000 / 7 + 1);
     assert_eq!(
         gateway.read("bank", "op://k8s-bank/login/f").await,
         "k8s-bank.login"
@@ -105,4 +107,112 @@ async fn a_namespace_that_reads_without_end_is_stopped_and_the_others_are_not() 
     assert_eq!(gateway.read("shop", DB).await, "k8s-shop.db");
     advance(24 * 3600).await;
     assert_eq!(gateway.read("bank", code).await, "123456");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_upkeep_of_many_busy_vaults_stays_within_the_checks() {
+    let gateway = gateway();
+    let teams: Vec<String> = (0..20).map(|team| format!("team{team}")).collect();
+    for team in &teams {
+        gateway.account().add_item(&format!("k8s-{team}"), team);
+    }
+    for team in &teams {
+        let value = gateway
+            .read(team, &format!("op://k8s-{team}/{team}/f"))
+            .await;
+        assert!(value.starts_with("k8s-"), "{value}");
+    }
+    take_cost(&gateway);
+    gateway.start_upkeep();
+    for _ in 0..24 {
+        for team in &teams {
+            gateway.account().set_value(team, "new");
+        }
+        advance(3600).await;
+    }
+    assert!(take_cost(&gateway) <= 250);
+}
+
+#[tokio::test(start_paused = true)]
+async fn edits_in_many_vaults_do_not_hold_back_the_next_check_for_hours() {
+    let gateway = gateway();
+    let teams: Vec<String> = (0..30).map(|team| format!("team{team}")).collect();
+    for team in &teams {
+        gateway.account().add_item(&format!("k8s-{team}"), team);
+    }
+    for (value, minutes) in [("first", 1), ("second", 1), ("third", 90)] {
+        for team in &teams {
+            gateway.account().set_value(team, value);
+        }
+        advance(60 * minutes).await;
+        for team in &teams {
+            let reference = format!("op://k8s-{team}/{team}/f");
+            assert_eq!(gateway.read(team, &reference).await, value);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_listing_that_keeps_failing_is_not_paid_for_all_day() {
+    for is_cached in [false, true] {
+        let gateway = gateway();
+        if is_cached {
+            gateway.read("shop", DB).await;
+            gateway.account().set_value("db", "new");
+            gateway.account().item_lists_fail = true;
+        } else {
+            gateway.account().vault_lists_fail = true;
+        }
+        for _ in 0..MINUTES_IN_A_DAY {
+            advance(60).await;
+            gateway.read("shop", DB).await;
+        }
+        // The checks and the namespace's own share, of one replica.
+        assert!(take_cost(&gateway) <= 250 + 125, "{is_cached}");
+
+        gateway.account().vault_lists_fail = false;
+        gateway.account().item_lists_fail = false;
+        advance(600).await;
+        assert!(!gateway.read("shop", DB).await.starts_with('!'));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_failed_check_stops_no_pod_and_a_failed_listing_is_soon_tried_again() {
+    let gateway = gateway();
+    gateway.read("shop", DB).await;
+    gateway.account().vault_lists_fail = true;
+    advance(20).await;
+    assert_eq!(gateway.read("shop", DB).await, "k8s-shop.db");
+
+    gateway.account().vault_lists_fail = false;
+    gateway.account().item_lists_fail = true;
+    gateway.account().set_value("db", "new");
+    advance(5).await;
+    assert!(
+        gateway
+            .raw("shop", DB)
+            .await
+            .contains(r#""isPassing":true"#)
+    );
+    gateway.account().item_lists_fail = false;
+    advance(5).await;
+    assert_eq!(gateway.read("shop", DB).await, "new");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_namespace_gets_its_share_of_an_hourly_limit_again_each_hour() {
+    let gateway = gateway();
+    gateway.account().rate_limits = json!([
+        {"type": "token", "action": "read", "limit": 1000, "remaining": 1000},
+        {"type": "account", "action": "read_write", "limit": 50_000, "remaining": 50_000},
+    ]);
+    gateway.account().item("db")["fields"][0]["totp"] = "123456".into();
+    gateway.start_upkeep();
+    for _ in 0..3 {
+        advance(3601).await;
+        take_cost(&gateway);
+        while gateway.read("shop", &format!("{DB}?attribute=otp")).await == "123456" {}
+        assert!((125..=170).contains(&take_cost(&gateway)));
+    }
 }

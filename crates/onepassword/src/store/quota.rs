@@ -72,10 +72,14 @@ impl QuotaLedger {
         }
     }
 
-    /// What is left of the limit that has the least left.
-    pub fn remaining(&self, now: Instant) -> u64 {
-        let of_each = self.limits.values().map(|limit| limit.remaining_at(now));
-        of_each.min().unwrap_or_default()
+    /// What is left in each period that has a limit.
+    pub fn remaining_by_period(&self, now: Instant) -> BTreeMap<Duration, u64> {
+        let mut by_period = BTreeMap::new();
+        for allowance in self.limits.values() {
+            let least = by_period.entry(allowance.period).or_insert(u64::MAX);
+            *least = allowance.remaining_at(now).min(*least);
+        }
+        by_period
     }
 
     /// Fails if `cost` more requests would leave less than half of any limit.
