@@ -114,7 +114,7 @@ warnings:
 
 # Policies in the API server against a pod that would start with a reference as its secret.
 guard:
-  # Deny, Warn or "Off". Empty is Deny with the gateway, and otherwise Warn.
+  # Deny, Warn or "Off". Empty is Deny once the install has had a gateway, and otherwise Warn.
   # Under Deny, a part of the guard outlives `helm uninstall`.
   action: ""
 

@@ -15,7 +15,7 @@ subcommand and its section of the values.
 {{- $hasAnyConnect := or $values.connectHost $values.connectSecret }}
 {{- $usesOp := $values.serviceAccountSecret }}
 {{- if or (and $usesOp $hasAnyConnect) (not (or $usesOp $hasWholeConnect)) }}
-{{- fail (replace "NAME" .component "NAME.enabled needs either NAME.connectHost and NAME.connectSecret, or NAME.serviceAccountSecret.") }}
+{{- fail (replace "NAME" .component "NAME.enabled needs either NAME.connectHost and NAME.connectSecret, or NAME.serviceAccountSecret, but not both.") }}
 {{- end }}
 {{- if $usesOp }}
 {{- $opVersion := include "op-injector.scalarToString" (.root.Values.defaults).version | default "2" }}

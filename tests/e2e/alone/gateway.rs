@@ -81,6 +81,13 @@ fn a_new_namespace_gets_its_own_secrets_and_no_others() {
     kubectl_with_input("apply -n team-a --dry-run=server -f -", policy).ok();
 
     api::delete(&namespace.path("pods"));
+
+    // With the gateway off, nobody injects the namespace's pods.
+    assert_mentions(&gateway.install.upgrade(&[]), &["The guard denies"]);
+    until("the guard to deny a pod that is no longer served", || {
+        let outcome = namespace.dry_run(&pod("unserved", "inject: app", own));
+        outcome.is_err_and(|error| error.contains("central-guard"))
+    });
     gateway.install.uninstall();
     kubectl("delete validatingadmissionpolicy,validatingadmissionpolicybinding central-guard").ok();
 }

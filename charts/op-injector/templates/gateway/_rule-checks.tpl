@@ -23,6 +23,8 @@ which crates/contract/src/rules/overlaps.rs explains, and a test compares both.
 {{- range $text := get $rule $field | default list }}
 {{- if regexMatch "[{]namespace[}].*[{]namespace[}]" $text }}
 {{- fail (printf "gateway.rules: rule %q: %q may have {namespace} only once" $rule.name $text) }}
+{{- else if or (hasPrefix "op://" $text) (contains "${" $text) }}
+{{- fail (printf "gateway.rules: rule %q: %q must be a plain name, with no op:// in front and no $ before {namespace}" $rule.name $text) }}
 {{- else if contains "{namespace}" $text }}
 {{- $sides := splitList "{namespace}" $text }}
 {{- $patterns = append $patterns (dict

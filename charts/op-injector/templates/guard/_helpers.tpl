@@ -3,10 +3,21 @@ The guard keeps a pod from starting with a reference as its secret. It is made o
 ValidatingAdmissionPolicies, which run inside the API server, so it works while no webhook is called.
 */}}
 
-{{/* Deny, Warn or Off. YAML reads an unquoted Off as false. */}}
+{{/*
+Deny, Warn or Off. YAML reads an unquoted Off as false.
+
+When the gateway is turned off, the namespaces of its rules are no longer served, and only the guard
+keeps their pods from starting with references. So the default stays Deny while the gateway's CA,
+which outlives the gateway, is there.
+*/}}
 {{- define "op-injector.guard.action" -}}
 {{- $action := (.Values.guard).action }}
-{{- if kindIs "bool" $action }}Off{{ else }}{{ $action | default (empty (.Values.gateway).enabled | ternary "Warn" "Deny") }}{{ end }}
+{{- if kindIs "bool" $action }}Off
+{{- else if $action }}{{ $action }}
+{{- else if (.Values.gateway).enabled }}Deny
+{{- else if lookup "v1" "Secret" .Release.Namespace (print (include "op-injector.name" .) "-gateway-ca") }}Deny
+{{- else }}Warn
+{{- end }}
 {{- end }}
 
 {{/* The name of the policy and binding that outlive an uninstall under Deny. */}}
