@@ -290,6 +290,37 @@ fn assert_commands_know_the_gateway(gateway: &GatewayInstall) {
     refused.failure();
 }
 
+#[test]
+fn check_names_the_cause_of_a_stuck_rollout_while_the_old_replicas_are_ready() {
+    let rules = rule_for("stuck-apps", "v");
+    let gateway = start("stuck", &rules);
+    let own = gateway.own_namespace();
+    own.add(
+        "secrets",
+        &json!({"metadata": {"name": "empty"}, "stringData": {"token": ""}}),
+    );
+    for (secret, cause) in [
+        ("absent", "Secret \"absent\" does not exist"),
+        ("op/other", "has no key \"other\""),
+        ("empty", "it cannot start: error"),
+    ] {
+        let flags = [
+            gateway.helm_flag(&rules),
+            format!("--set=gateway.connectSecret={secret}"),
+        ];
+        gateway
+            .install
+            .helm("upgrade", &[&flags[0], &flags[1]])
+            .ok();
+        let ran = eventually(cause, || {
+            Some(check(&gateway)).filter(|ran| ran.out.contains(cause))
+        });
+        assert_mentions(&ran.out, &["2 of 2 replicas are ready"]);
+        ran.failure();
+    }
+    gateway.install.uninstall();
+}
+
 /// The chart and the gateway each check the rules, and must agree.
 #[test]
 fn the_chart_refuses_exactly_the_rules_that_the_gateway_would() {
@@ -313,6 +344,8 @@ fn the_chart_refuses_exactly_the_rules_that_the_gateway_would() {
         "namespaces: ['*'], vaults: ['k-{namespace}-*']",
         "namespaces: ['*'], vaults: [v], items: ['*x{namespace}']",
         "namespaces: [a], vaults: ['{ns}']",
+        "namespaces: [a], vaults: ['k-${namespace}']",
+        "namespaces: [a], vaults: ['op://v']",
         "namespaces: [a], vaults: [v], items: ['{{namespace}}']",
         "namespaces: ['a.*'], vaults: [v]",
         "namespaces: [A], vaults: [v]",

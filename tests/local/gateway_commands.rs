@@ -119,6 +119,17 @@ fn a_later_values_file_replaces_the_rules() {
 }
 
 #[test]
+fn lint_mentions_values_that_tell_it_nothing() {
+    let nested = "op-injector: {gateway: {enabled: true}}";
+    let input = deployment("default", "op://k8s-team-a/db/f");
+    assert_mentions(
+        &with_values("lint -", &[nested], &input).err,
+        &["top level"],
+    );
+    assert_eq!(with_values("lint -", &[VALUES], &input).err, "");
+}
+
+#[test]
 fn values_that_cannot_be_used_are_refused_with_the_cause() {
     for (values, cause) in [
         (VALUES.replace("items:", "item:"), "unknown field `item`"),

@@ -11,7 +11,8 @@ use op_core::codes::GATEWAY_UNAVAILABLE;
 use op_gateway::Status;
 
 use super::output::CheckReport;
-use super::{admin_status, replicas};
+use super::pod_status::{container_statuses, failed_exit, waiting_message};
+use super::{admin_status, replicas, token_secrets};
 use crate::cli::codes;
 use crate::cli::report::{ReportEntry, RowStatus};
 
@@ -30,6 +31,11 @@ pub async fn check(
     let what = format!("Deployment {namespace}/{name}");
     if let Some(deployment) = report.value_or_report(CHECK, what, result) {
         replicas::check(CHECK, &deployment, report);
+        // The old replicas of a stuck rollout stay ready, with their old token.
+        if let Some((secret, key)) = token_secret(&deployment) {
+            let secrets = Api::namespaced(client.clone(), namespace);
+            token_secrets::check_key(&secrets, secret, key, CHECK, report).await;
+        }
     }
     check_pods(client, namespace, name, report).await;
 
@@ -41,18 +47,37 @@ pub async fn check(
     Some(check_data(&object.data.unwrap_or_default(), report))
 }
 
+/// The name and the key of the Secret from which a new replica gets its token.
+fn token_secret(deployment: &Deployment) -> Option<(&str, &str)> {
+    let pod = deployment.spec.as_ref()?.template.spec.as_ref()?;
+    let volume = pod
+        .volumes
+        .iter()
+        .flatten()
+        .find(|volume| volume.name == "token")?;
+    let source = volume.secret.as_ref()?;
+    Some((
+        source.secret_name.as_ref()?,
+        &source.items.as_ref()?.first()?.key,
+    ))
+}
+
 fn check_data(data: &Data, report: &mut CheckReport) -> Rules {
     if config_map::read_endpoint(data).is_none() {
         let cause = "it has not published its CA, so the pods that need it are denied";
         let diagnostic = Diagnostic::new(GATEWAY_UNAVAILABLE, cause);
-        report.fault(CHECK, diagnostic.with_remedy("see its log"));
+        report.fault(
+            CHECK,
+            diagnostic.with_remedy("see why its replicas do not start, or their log"),
+        );
     }
     let in_force = config_map::read_rules(data);
     let rules = in_force.rules.unwrap_or_default();
     if let Some(error) = in_force.error {
         let cause = format!("the last good rules stay in use, as the new ones are broken: {error}");
-        let diagnostic = Diagnostic::new(codes::BAD_RULES, cause)
-            .with_remedy("correct gateway.rules, and run helm upgrade");
+        let diagnostic = Diagnostic::new(codes::BAD_RULES, cause).with_remedy(
+            "run helm upgrade with correct gateway.rules; Helm 4 needs --force-conflicts",
+        );
         report.add(
             CHECK,
             ReportEntry::one_line_finding(RowStatus::Fault, diagnostic),
@@ -76,6 +101,12 @@ async fn check_pods(client: &Client, namespace: &str, name: &str, report: &mut C
     let Some(pods) = report.value_or_report(CHECK, what, result) else {
         return;
     };
+    for pod in &pods {
+        if let Some(diagnostic) = explain_failed_start(pod) {
+            let entry = ReportEntry::one_line_finding(RowStatus::Fault, diagnostic);
+            report.add(CHECK, entry.with_prefix(pod.name_any()));
+        }
+    }
     for pod in pods.iter().filter(|pod| admin_status::is_running(pod)) {
         let entry = match admin_status::read(client, pod).await {
             Ok(status) => assess_status(status, namespace, &pod.name_any()),
@@ -83,6 +114,21 @@ async fn check_pods(client: &Client, namespace: &str, name: &str, report: &mut C
         };
         report.add(CHECK, entry.with_prefix(pod.name_any()));
     }
+}
+
+/// A replica's own last words say more than the kubelet's, which only tell of the back-off.
+fn explain_failed_start(pod: &Pod) -> Option<Diagnostic> {
+    if pod.metadata.deletion_timestamp.is_some() {
+        return None;
+    }
+    let words = container_statuses(pod).find_map(|status| match failed_exit(status) {
+        Some(exit) => exit.message.as_deref().or(exit.reason.as_deref()),
+        None => waiting_message(status),
+    })?;
+    let last_line = words.trim().lines().last().unwrap_or_default();
+    let cause = format!("it cannot start: {last_line}");
+    let diagnostic = Diagnostic::new(codes::REPLICAS_NOT_READY, cause);
+    Some(diagnostic.with_remedy("check the chart's gateway values, and the token"))
 }
 
 fn assess_status(status: Status, namespace: &str, pod: &str) -> ReportEntry {

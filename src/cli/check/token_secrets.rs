@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::Api;
 use op_contract::credentials::is_token;
-use op_contract::diagnostic::Diagnostic;
+use op_contract::diagnostic::{Diagnostic, Quoted};
 use op_core::codes::BAD_TOKEN_SECRET;
 use op_core::observe::Observation;
 use op_core::pod::imports::{Import, ImportKind};
@@ -23,27 +24,33 @@ pub async fn check_existence(
     report: &mut CheckReport,
 ) {
     for (import, key) in required_keys(observation) {
-        match context.secrets().get_opt(&import.name).await {
-            Ok(None) => {
-                let cause = format!("the token's {import} does not exist");
-                let remedy = format!("create it, with the key \"{key}\"");
-                report.fault(
-                    "token",
-                    Diagnostic::new(codes::TOKEN_SECRET_MISSING, cause).with_remedy(remedy),
-                );
-            }
-            Ok(Some(secret)) if !has_key(&secret, &key) => {
-                let cause = format!("the token's {import} has no key \"{key}\"");
-                let remedy = "add it, or name another as name/key";
-                report.fault(
-                    "token",
-                    Diagnostic::new(BAD_TOKEN_SECRET, cause).with_remedy(remedy),
-                );
-            }
-            // Most users may not read Secrets. The pod's status also shows a missing Secret.
-            Ok(Some(_)) | Err(_) => {}
-        }
+        check_key(&context.secrets(), &import.name, &key, "token", report).await;
     }
+}
+
+/// Reports a fault under `check` if the token's Secret or its key is missing.
+pub async fn check_key(
+    secrets: &Api<Secret>,
+    name: &str,
+    key: &str,
+    check: &'static str,
+    report: &mut CheckReport,
+) {
+    let diagnostic = match secrets.get_opt(name).await {
+        Ok(None) => {
+            let cause = format!("the token's Secret {} does not exist", Quoted(name));
+            Diagnostic::new(codes::TOKEN_SECRET_MISSING, cause)
+                .with_remedy(format!("create it, with the key \"{key}\""))
+        }
+        Ok(Some(secret)) if !has_key(&secret, key) => {
+            let cause = format!("the token's Secret {} has no key \"{key}\"", Quoted(name));
+            Diagnostic::new(BAD_TOKEN_SECRET, cause)
+                .with_remedy("add it, or name another as name/key")
+        }
+        // Most users may not read Secrets. The pod's status also shows a missing Secret.
+        Ok(Some(_)) | Err(_) => return,
+    };
+    report.fault(check, diagnostic);
 }
 
 /// Each Secret and key from which an injected container, or its fetch, must get a token.

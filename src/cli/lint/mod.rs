@@ -62,6 +62,11 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let values = ChartValues::read(&args.values)?;
+    if !args.values.is_empty() && values.rules.is_none() && values.defaults.is_empty() {
+        print_to_stderr(
+            "warning: the values have neither `defaults` nor `gateway.enabled` at their top level",
+        );
+    }
     let install = KnownInstall {
         config: Config {
             defaults: args.defaults.add_to(values.defaults)?,

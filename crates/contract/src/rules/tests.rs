@@ -52,6 +52,8 @@ fn a_list_that_lets_one_namespace_into_anothers_vault_is_refused() {
             &[("shop", "{namespace}-prod"), ("shop-prod", "{namespace}")],
             "belongs to shop-prod",
         ),
+        (&[("*", "k8s-${namespace}")], "a plain name"),
+        (&[("*", "op://shared")], "a plain name"),
         (&[("*", "k8s-{namespace}.{namespace}")], "only once"),
     ] {
         let error = rules(list).unwrap_err();

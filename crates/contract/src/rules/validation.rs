@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::overlaps::{self, Field};
 use super::rule::{NAMESPACE_PLACEHOLDER, Rule};
 use crate::diagnostic::Quoted;
+use crate::reference::SCHEME;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RulesError {
@@ -69,6 +70,7 @@ fn read_rule(entry: &Value, earlier_names: &mut BTreeSet<String>) -> Result<Rule
     check_kubernetes_patterns("serviceAccounts", &rule.service_accounts, "-.")?;
     for pattern in rule.vaults.iter().chain(&rule.items) {
         check_placeholders(pattern)?;
+        check_for_other_syntax(pattern)?;
     }
     overlaps::check_for_bare_vault(&rule)?;
     Ok(rule)
@@ -111,6 +113,17 @@ fn check_placeholders(pattern: &str) -> Result<(), String> {
     {
         return Err(format!(
             "{} has braces, but the only placeholder is {NAMESPACE_PLACEHOLDER}, and only once",
+            Quoted(pattern)
+        ));
+    }
+    Ok(())
+}
+
+/// These are slips of habit, after which a rule would match nothing and say nothing.
+fn check_for_other_syntax(pattern: &str) -> Result<(), String> {
+    if pattern.starts_with(SCHEME) || pattern.contains("${") {
+        return Err(format!(
+            "{} must be a plain name, with no {SCHEME} in front and no $ before {NAMESPACE_PLACEHOLDER}",
             Quoted(pattern)
         ));
     }

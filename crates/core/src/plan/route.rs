@@ -84,9 +84,9 @@ fn choose_endpoint(
         (_, Some(earlier)) => Ok(earlier),
         (GatewayLocation::NotNeeded, None) => Ok(GatewayEndpoint::default()),
         (GatewayLocation::Unknown, None) => {
-            let cause = "the pod needs the gateway, and none is known to the injector";
+            let cause = "the pod needs the gateway, whose address and CA are not known here";
             let diagnostic = Diagnostic::new(codes::GATEWAY_UNAVAILABLE, cause).with_remedy(
-                "set gateway.enabled and wait for the gateway to start, or choose another resolver",
+                "only the webhook knows them, once the gateway of gateway.enabled has started",
             );
             Err(DenialReason::GatewayUnknown.deny(diagnostic))
         }
