@@ -321,66 +321,6 @@ fn check_names_the_cause_of_a_stuck_rollout_while_the_old_replicas_are_ready() {
     gateway.install.uninstall();
 }
 
-/// The chart and the gateway each check the rules, and must agree.
-#[test]
-fn the_chart_refuses_exactly_the_rules_that_the_gateway_would() {
-    let mut accepted = 0;
-    for fields in [
-        "namespaces: ['*'], vaults: ['k8s-{namespace}']",
-        "namespaces: [a, b], vaults: ['{namespace}']",
-        "namespaces: [a], vaults: ['{namespace}-*']",
-        "namespaces: ['a*'], vaults: [v], items: ['{namespace}.*', '* {namespace}']",
-        "namespaces: [a], vaults: [Shop (EU)], serviceAccounts: [a.b, 'c*']",
-        "namespaces: ['*'], vaults: ['k-{namespace}', 'k-{namespace}.prod', 'j-{namespace}-prod']",
-        "namespaces: [a, a-b], vaults: ['{namespace}.*', '(x) {namespace}']",
-        "namespaces: [a, 'b*'], vaults: [v, '{namespace}']",
-        "namespaces: ['*'], vaults: ['{namespace} *']",
-        "namespaces: ['*'], vaults: ['k-{namespace}.{namespace}']",
-        "namespaces: ['*'], vaults: ['k-{namespace}', 'k-{namespace}-prod']",
-        "namespaces: ['*'], vaults: [v], items: ['k-p-{namespace}', 'k-{namespace}-dev']",
-        "namespaces: ['*'], vaults: ['k-{namespace}-db']}, {name: s, namespaces: [a], vaults: ['k-{namespace}-*']",
-        "namespaces: [a, a-b], vaults: [v], items: ['{namespace}-*']",
-        "namespaces: [a], vaults: ['{namespace}-b']}, {name: s, namespaces: [a-b], vaults: ['{namespace}']",
-        "namespaces: ['*'], vaults: ['k-{namespace}-*']",
-        "namespaces: ['*'], vaults: [v], items: ['*x{namespace}']",
-        "namespaces: [a], vaults: ['{ns}']",
-        "namespaces: [a], vaults: ['k-${namespace}']",
-        "namespaces: [a], vaults: ['op://v']",
-        "namespaces: [a], vaults: [v], items: ['{{namespace}}']",
-        "namespaces: ['a.*'], vaults: [v]",
-        "namespaces: [A], vaults: [v]",
-        "namespaces: [a], vaults: [v], serviceAccounts: ['a|b']",
-        "namespaces: a, vaults: [v]",
-        "namespaces: [], vaults: [v]",
-        "namespaces: [a], vaults: [' ']",
-        "namespaces: [a], vaults: [1]",
-        "namespaces: [a], vaults: [v], items: []",
-        "namespaces: [a], vaults: [v], items: null",
-        "namespaces: [a], vaults: [v], item: [i]",
-        "namespaces: [a]",
-        "namespaces: [a], vaults: [v]}, {name: r, namespaces: [b], vaults: [v]",
-        "namespaces: [a], vaults: [v]}, {name: ' ', namespaces: [b], vaults: [v]",
-    ] {
-        let rules = yaml(&format!("[{{name: r, {fields}}}]"));
-        let is_valid = op_contract::rules::Rules::from_value(&rules).is_ok();
-        accepted += usize::from(is_valid);
-        let values =
-            json!({"gateway": {"enabled": true, "serviceAccountSecret": "op", "rules": rules}});
-        for major in [3, 4] {
-            let mut command = helm(major);
-            command.args(["template", "charts/op-injector", "--values", "-"]);
-            let ran = run(&mut command, values.to_string());
-            assert_eq!(
-                ran.code == Some(0),
-                is_valid,
-                "Helm {major}, {fields}: {}",
-                ran.err
-            );
-        }
-    }
-    assert_eq!(accepted, 7);
-}
-
 /// The shortest life that a token may have is ten minutes.
 #[test]
 #[ignore = "it takes twelve minutes"]

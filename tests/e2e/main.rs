@@ -17,6 +17,7 @@ mod entrypoints;
 mod examples;
 mod gateway;
 mod gateway_modes;
+mod gateway_rules;
 mod isolated;
 mod items;
 mod measure;

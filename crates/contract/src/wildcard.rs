@@ -32,6 +32,24 @@ pub fn matches(pattern: &str, name: &str) -> bool {
     true
 }
 
+/// Whether some name matches both patterns.
+pub fn overlap(one: &str, other: &str) -> bool {
+    match (fixed_ends(one), fixed_ends(other)) {
+        (None, _) => matches(other, one),
+        (_, None) => matches(one, other),
+        // The stars of each pattern can take in the whole middle of the other.
+        (Some((start, end)), Some((other_start, other_end))) => {
+            (start.starts_with(other_start) || other_start.starts_with(start))
+                && (end.ends_with(other_end) || other_end.ends_with(end))
+        }
+    }
+}
+
+/// The text before the first `*`, and after the last.
+fn fixed_ends(pattern: &str) -> Option<(&str, &str)> {
+    Some((pattern.split_once('*')?.0, pattern.rsplit_once('*')?.1))
+}
+
 #[cfg(test)]
 mod tests {
     use super::matches;

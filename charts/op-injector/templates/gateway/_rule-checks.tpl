@@ -18,70 +18,115 @@ which crates/contract/src/rules/overlaps.rs explains, and a test compares both.
 {{- end }}
 
 {{- range $field := list "vaults" "items" }}
-{{- $patterns := list }}
+{{- $withPlaceholder := list }}
+{{- $speltOut := list }}
 {{- range $rule := $.Values.gateway.rules }}
 {{- range $text := get $rule $field | default list }}
+{{- $entry := dict "title" (printf "gateway.rules: rule %q" $rule.name) "rule" $rule "field" $field "text" $text }}
 {{- if regexMatch "[{]namespace[}].*[{]namespace[}]" $text }}
-{{- fail (printf "gateway.rules: rule %q: %q may have {namespace} only once" $rule.name $text) }}
+{{- fail (printf "%s: %q may have {namespace} only once" $entry.title $text) }}
 {{- else if or (hasPrefix "op://" $text) (contains "${" $text) }}
-{{- fail (printf "gateway.rules: rule %q: %q must be a plain name, with no op:// in front and no $ before {namespace}" $rule.name $text) }}
+{{- fail (printf "%s: %q must be a plain name, with no op:// in front and no $ before {namespace}" $entry.title $text) }}
 {{- else if contains "{namespace}" $text }}
-{{- $sides := splitList "{namespace}" $text }}
-{{- $patterns = append $patterns (dict
-  "title" (printf "gateway.rules: rule %q" $rule.name)
-  "text" $text
-  "namespaces" $rule.namespaces
-  "isForAnyName" (contains "*" (join "" $rule.namespaces))
-  "before" (regexFind "[-a-z0-9*]*$" (first $sides))
-  "after" (regexFind "^[-a-z0-9*]*" (last $sides))
-) }}
+{{- $_ := set $entry "prefix" (splitList "{namespace}" $text | first) }}
+{{- $_ := set $entry "wordEnding" (splitList "{namespace}" $text | last | regexFind "^[-a-z0-9*]*") }}
+{{- $withPlaceholder = append $withPlaceholder $entry }}
+{{- else if not (or (contains "*" $text) (regexMatch "^[a-z0-9]{26}$" $text)) }}
+{{- $speltOut = append $speltOut $entry }}
 {{- end }}
-{{- end }}
-{{- end }}
-{{- include "op-injector.gateway.checkChosenNames" $patterns }}
-{{- include "op-injector.gateway.checkListedNames" $patterns }}
 {{- end }}
 {{- end }}
 
-{{/* Whoever may create a namespace chooses its name, and so what {namespace} stands for. */}}
-{{- define "op-injector.gateway.checkChosenNames" -}}
-{{- $remedy := "put a dot, an underscore or a space next to {namespace}, or list the namespaces without a wildcard" }}
-{{- $others := dict }}
-{{- range . }}{{ $_ := set $others (print .before "{namespace}" .after) . }}{{ end }}
-{{- range $own := . }}
-{{- if .isForAnyName }}
-{{- if contains "*" (print .before .after) }}
-{{- fail (printf "%s: %q would also match what belongs to a namespace with a longer name; %s" .title .text $remedy) }}
+{{- $listedClaims := list }}
+{{- $chosenClaims := list }}
+{{- range $entry := $withPlaceholder }}
+{{- if contains "*" (join "" .rule.namespaces) }}
+{{- include "op-injector.gateway.checkForAnyName" (list $entry $withPlaceholder) }}
+{{- range $speltOut }}
+{{- $word := trimPrefix $entry.prefix .text | regexFind "^[-a-z0-9]*" }}
+{{- $owner := trimSuffix $entry.wordEnding $word }}
+{{- if and $owner (include "op-injector.matchesAny" (list $entry.rule.namespaces $owner)) }}
+{{- $chosenClaims = append $chosenClaims (dict "entry" $entry "namespace" $owner "pattern" (replace "{namespace}" $owner $entry.text)) }}
 {{- end }}
-{{- range omit $others (print .before "{namespace}" .after) }}
-{{- $startsFit := or (contains "*" .before) (hasPrefix .before $own.before) (hasPrefix $own.before .before) }}
-{{- $endsFit := or (contains "*" .after) (hasSuffix .after $own.after) (hasSuffix $own.after .after) }}
-{{- if and $startsFit $endsFit }}
+{{- end }}
+{{- else }}
+{{- range .rule.namespaces }}
+{{- $listedClaims = append $listedClaims (dict "entry" $entry "namespace" . "pattern" (replace "{namespace}" . $entry.text)) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- include "op-injector.gateway.checkListedClaims" $listedClaims }}
+{{- range concat $listedClaims $chosenClaims }}
+{{- include "op-injector.gateway.checkSpeltOutNames" (list . $speltOut) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "op-injector.gateway.useASeparator" -}}
+put what differs after {namespace} and a dot, as in k8s-{namespace}.prod
+{{- end }}
+
+{{/* Takes a list of one entry, and of all the entries that have the placeholder. */}}
+{{- define "op-injector.gateway.checkForAnyName" -}}
+{{- $own := first . }}
+{{- $remedy := print (include "op-injector.gateway.useASeparator" .) ", or list the namespaces without a wildcard" }}
+{{- if contains "*" (print $own.prefix $own.wordEnding) }}
+{{- fail (printf "%s: %q would also match what belongs to a namespace with a longer name; %s" $own.title $own.text $remedy) }}
+{{- end }}
+{{- range last . }}
+{{- $isOneTheLonger := or (hasSuffix .wordEnding $own.wordEnding) (hasSuffix $own.wordEnding .wordEnding) }}
+{{- $mayEndElsewhere := or (contains "*" .wordEnding) (and (ne .wordEnding $own.wordEnding) $isOneTheLonger) }}
+{{- if and
+  (or (ne .prefix $own.prefix) $mayEndElsewhere)
+  (include "op-injector.overlap" (list (replace "{namespace}" "*" $own.text) (replace "{namespace}" "*" .text)))
+  (include "op-injector.gateway.mayMeet" (list $own .))
+}}
 {{- fail (printf "%s: %q and %q can give one name for two namespaces; %s" $own.title $own.text .text $remedy) }}
 {{- end }}
 {{- end }}
 {{- end }}
+
+{{- define "op-injector.gateway.checkListedClaims" -}}
+{{- $claims := . }}
+{{- range $own := $claims }}
+{{- $start := splitList "*" .pattern | first }}
+{{- range $claims }}
+{{- /* Of two patterns that overlap, one starts as the other does. That test spares most of the work. */}}
+{{- if and
+  (hasPrefix $start .pattern)
+  (ne .namespace $own.namespace)
+  (include "op-injector.overlap" (list $own.pattern .pattern))
+  (include "op-injector.gateway.mayMeet" (list $own.entry .entry))
+}}
+{{- fail (printf "%s: %q for namespace %s overlaps %q, which belongs to %s; %s" $own.entry.title $own.pattern $own.namespace .pattern .namespace (include "op-injector.gateway.useASeparator" .)) }}
+{{- end }}
+{{- end }}
 {{- end }}
 {{- end }}
 
-{{/* With the names known, each pattern is filled in and tried on those of the other namespaces. */}}
-{{- define "op-injector.gateway.checkListedNames" -}}
-{{- $filledIn := list }}
-{{- range $pattern := . }}
-{{- if not .isForAnyName }}
-{{- range .namespaces }}
-{{- $filledIn = append $filledIn (dict "pattern" $pattern "namespace" . "text" (replace "{namespace}" . $pattern.text)) }}
+{{/* Takes a list of one claim, and of all the entries that spell a name out. */}}
+{{- define "op-injector.gateway.checkSpeltOutNames" -}}
+{{- $claim := first . }}
+{{- $start := splitList "*" $claim.pattern | first }}
+{{- range last . }}
+{{- if and
+  (hasPrefix $start .text)
+  (include "op-injector.matchesAny" (list (list $claim.pattern) .text))
+  (not (include "op-injector.matchesAny" (list .rule.namespaces $claim.namespace)))
+  (include "op-injector.gateway.mayMeet" (list $claim.entry .))
+}}
+{{- fail (printf "%s: rule %q also gives %q to a namespace %s; if that is meant, add %[4]s to this rule's namespaces, and otherwise rename it" .title $claim.entry.rule.name .text $claim.namespace) }}
 {{- end }}
 {{- end }}
 {{- end }}
-{{- range $own := $filledIn }}
-{{- $start := splitList "*" .text | first }}
-{{- $regex := printf "(?s)^%s$" (regexQuoteMeta .text | replace "\\*" ".*") }}
-{{- range $filledIn }}
-{{- /* The first test spares most of the regular expressions. */}}
-{{- if and (hasPrefix $start .text) (ne .namespace $own.namespace) (regexMatch $regex .text) }}
-{{- fail (printf "%s: %q would give another namespace %q, which belongs to %s; put a dot, an underscore or a space next to {namespace}" $own.pattern.title $own.pattern.text .text .namespace) }}
-{{- end }}
+
+{{/* Takes a list of two entries. Prints nothing if they are items, and their rules can have no vault in common. */}}
+{{- define "op-injector.gateway.mayMeet" -}}
+{{- if eq (first .).field "vaults" }}true{{ end }}
+{{- range $one := (first .).rule.vaults }}
+{{- range $other := (last $).rule.vaults }}
+{{- if ne (regexMatch "^[a-z0-9]{26}$" $one) (regexMatch "^[a-z0-9]{26}$" $other) }}true{{ end }}
+{{- include "op-injector.overlap" (list (replace "{namespace}" "*" $one) (replace "{namespace}" "*" $other)) }}
 {{- end }}
 {{- end }}
 {{- end }}

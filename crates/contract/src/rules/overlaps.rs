@@ -1,35 +1,39 @@
-//! Finds patterns with which one namespace would get what `{namespace}` sets aside for another.
+//! Finds patterns with which one namespace would get what is meant for another.
 //!
-//! Whoever may create a namespace chooses its name. So where a rule's `namespaces` have a wildcard,
-//! the placeholder may stand for any name.
-
-use std::collections::BTreeMap;
+//! A name that a pattern with `{namespace}` matches *belongs* to that namespace. No name may belong
+//! to two, and a rule that spells such a name out must know whose it is. Whoever may create a
+//! namespace chooses its name, so under a wildcard the placeholder may stand for any name.
 
 use super::rule::{NAMESPACE_PLACEHOLDER, Rule};
 use crate::diagnostic::Quoted;
+use crate::records::looks_like_id;
 use crate::wildcard;
 
 const OR_LIST: &str = "or list the namespaces without a wildcard";
-const USE_A_SEPARATOR: &str = "put a dot, an underscore or a space next to {namespace}";
+const USE_A_SEPARATOR: &str =
+    "put what differs after {namespace} and a dot, as in k8s-{namespace}.prod";
 
-/// The field `vaults` or `items` of a rule.
-pub type Field = fn(&Rule) -> &[String];
+#[derive(Clone, Copy)]
+pub enum Field {
+    Vaults,
+    Items,
+}
 
 /// The rule that has a flaw, and the flaw.
 pub type Flaw<'a> = (&'a Rule, String);
 
-/// One pattern that has the placeholder.
+/// One entry of a rule's `vaults` or `items`.
 #[derive(Clone, Copy)]
-struct OwnedPattern<'a> {
+struct Entry<'a> {
     rule: &'a Rule,
     text: &'a str,
 }
 
-/// What stands next to the placeholder, as far as it could also be part of a namespace's name.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Surroundings<'a> {
-    before: &'a str,
-    after: &'a str,
+/// What an entry with the placeholder sets aside for one namespace.
+struct Claim<'a> {
+    entry: Entry<'a>,
+    namespace: &'a str,
+    pattern: String,
 }
 
 pub fn check_for_bare_vault(rule: &Rule) -> Result<(), String> {
@@ -48,100 +52,172 @@ pub fn check_for_bare_vault(rule: &Rule) -> Result<(), String> {
 }
 
 pub fn check_field(rules: &[Rule], field: Field) -> Result<(), Flaw<'_>> {
-    let mut patterns = Vec::new();
+    let (mut with_placeholder, mut spelt_out) = (Vec::new(), Vec::new());
     for rule in rules {
-        let with_placeholder = field(rule)
-            .iter()
-            .filter(|text| text.contains(NAMESPACE_PLACEHOLDER));
-        patterns.extend(with_placeholder.map(|text| OwnedPattern { rule, text }));
+        for text in field.of(rule) {
+            if text.contains(NAMESPACE_PLACEHOLDER) {
+                with_placeholder.push(Entry { rule, text });
+            } else if !text.contains('*') && !looks_like_id(text) {
+                spelt_out.push(Entry { rule, text });
+            }
+        }
     }
-    let (for_any_name, for_listed_names): (Vec<_>, Vec<_>) = patterns
-        .iter()
-        .partition(|pattern| has_wildcard(pattern.rule));
-    check_chosen_names(&for_any_name, &patterns)?;
-    check_listed_names(&for_listed_names)
+    let (mut listed_claims, mut chosen_claims) = (Vec::new(), Vec::new());
+    for entry in &with_placeholder {
+        if has_wildcard(entry.rule) {
+            check_for_any_name(*entry, &with_placeholder, field)?;
+            let owners = spelt_out
+                .iter()
+                .filter_map(|name| entry.owner_of(name.text));
+            chosen_claims.extend(owners.map(|owner| entry.claim(owner)));
+        } else {
+            listed_claims.extend(entry.rule.namespaces.iter().map(|name| entry.claim(name)));
+        }
+    }
+    check_listed_claims(&listed_claims, field)?;
+    let mut claims = listed_claims.iter().chain(&chosen_claims);
+    claims.try_for_each(|claim| check_spelt_out_names(claim, &spelt_out, field))
 }
 
 fn has_wildcard(rule: &Rule) -> bool {
     rule.namespaces.iter().any(|pattern| pattern.contains('*'))
 }
 
-fn check_chosen_names<'a>(
-    for_any_name: &[OwnedPattern<'a>],
-    all: &[OwnedPattern<'a>],
+/// A name has one owner if every pattern that can match it finds the namespace in the same place.
+fn check_for_any_name<'a>(
+    entry: Entry<'a>,
+    all: &[Entry<'a>],
+    field: Field,
 ) -> Result<(), Flaw<'a>> {
-    let others: BTreeMap<_, _> = all
-        .iter()
-        .map(|pattern| (Surroundings::of(pattern.text), pattern.text))
-        .collect();
-    for pattern in for_any_name {
-        let (own, text) = (Surroundings::of(pattern.text), Quoted(pattern.text));
-        let flaw = if own.has_wildcard() {
-            format!("{text} would also match what belongs to a namespace with a longer name")
-        } else if let Some((_, other)) = others.iter().find(|(other, _)| own.overlaps(**other)) {
-            let other = Quoted(other);
-            format!("{text} and {other} can give one name for two namespaces")
-        } else {
-            continue;
-        };
-        return Err((
-            pattern.rule,
-            format!("{flaw}; {USE_A_SEPARATOR}, {OR_LIST}"),
-        ));
-    }
-    Ok(())
+    let text = Quoted(entry.text);
+    let collides = |other: &&Entry<'_>| {
+        field.may_meet(entry.rule, other.rule) && entry.may_find_other_owner_than(**other)
+    };
+    let flaw = if entry.prefix().contains('*') || entry.word_ending().contains('*') {
+        format!("{text} would also match what belongs to a namespace with a longer name")
+    } else if let Some(other) = all.iter().find(collides) {
+        let other = Quoted(other.text);
+        format!("{text} and {other} can give one name for two namespaces")
+    } else {
+        return Ok(());
+    };
+    Err((entry.rule, format!("{flaw}; {USE_A_SEPARATOR}, {OR_LIST}")))
 }
 
-/// With the names known, each pattern is filled in and tried on those of the other namespaces.
-fn check_listed_names<'a>(patterns: &[OwnedPattern<'a>]) -> Result<(), Flaw<'a>> {
-    let mut filled_in = Vec::new();
-    for pattern in patterns {
-        for namespace in &pattern.rule.namespaces {
-            let text = pattern.text.replace(NAMESPACE_PLACEHOLDER, namespace);
-            filled_in.push((pattern, namespace, text));
-        }
-    }
-    for (pattern, namespace, own_text) in &filled_in {
-        for (_, other_namespace, other_text) in &filled_in {
-            if namespace != other_namespace && wildcard::matches(own_text, other_text) {
+fn check_listed_claims<'a>(claims: &[Claim<'a>], field: Field) -> Result<(), Flaw<'a>> {
+    for claim in claims {
+        for other in claims {
+            if claim.namespace != other.namespace
+                && wildcard::overlap(&claim.pattern, &other.pattern)
+                && field.may_meet(claim.entry.rule, other.entry.rule)
+            {
                 let flaw = format!(
-                    "{} would give another namespace {}, which belongs to {other_namespace}; \
-                     {USE_A_SEPARATOR}",
-                    Quoted(pattern.text),
-                    Quoted(other_text)
+                    "{} for namespace {} overlaps {}, which belongs to {}; {USE_A_SEPARATOR}",
+                    Quoted(&claim.pattern),
+                    claim.namespace,
+                    Quoted(&other.pattern),
+                    other.namespace
                 );
-                return Err((pattern.rule, flaw));
+                return Err((claim.entry.rule, flaw));
             }
         }
     }
     Ok(())
 }
 
-impl<'a> Surroundings<'a> {
-    fn of(pattern: &'a str) -> Self {
-        let (start, end) = pattern
-            .split_once(NAMESPACE_PLACEHOLDER)
-            .unwrap_or_default();
-        let is_separator = |c: char| !matches!(c, 'a'..='z' | '0'..='9' | '-' | '*');
-        Self {
-            before: start.rsplit(is_separator).next().unwrap_or_default(),
-            after: end.split(is_separator).next().unwrap_or_default(),
+/// Sharing a namespace's vault looks the same as a vault that only happens to have such a name. So a
+/// rule that shares must list the owner too.
+fn check_spelt_out_names<'a>(
+    claim: &Claim<'a>,
+    names: &[Entry<'a>],
+    field: Field,
+) -> Result<(), Flaw<'a>> {
+    let owner = claim.namespace;
+    for name in names {
+        if wildcard::matches(&claim.pattern, name.text)
+            && !name.rule.names_namespace(owner)
+            && field.may_meet(claim.entry.rule, name.rule)
+        {
+            let flaw = format!(
+                "rule {} also gives {} to a namespace {owner}; if that is meant, add {owner} to \
+                 this rule's namespaces, and otherwise rename it",
+                Quoted(&claim.entry.rule.name),
+                Quoted(name.text)
+            );
+            return Err((name.rule, flaw));
+        }
+    }
+    Ok(())
+}
+
+impl Field {
+    fn of(self, rule: &Rule) -> &[String] {
+        match self {
+            Self::Vaults => &rule.vaults,
+            Self::Items => &rule.items,
         }
     }
 
-    fn has_wildcard(self) -> bool {
-        self.before.contains('*') || self.after.contains('*')
+    /// Two rules' items can be the same only if the rules may have a vault in common.
+    fn may_meet(self, one: &Rule, other: &Rule) -> bool {
+        let may_be_same = |vault: &String, other: &String| {
+            looks_like_id(vault) != looks_like_id(other)
+                || wildcard::overlap(&for_any_namespace(vault), &for_any_namespace(other))
+        };
+        let is_shared = |vault| other.vaults.iter().any(|other| may_be_same(vault, other));
+        matches!(self, Self::Vaults) || one.vaults.iter().any(is_shared)
+    }
+}
+
+impl<'a> Entry<'a> {
+    fn claim(self, namespace: &'a str) -> Claim<'a> {
+        Claim {
+            entry: self,
+            namespace,
+            pattern: self.text.replace(NAMESPACE_PLACEHOLDER, namespace),
+        }
     }
 
-    /// `k8s-{namespace}` for `shop-prod` is the same name as `k8s-{namespace}-prod` for `shop`. That
-    /// can happen if, on each side, one pattern only adds to what the other has.
-    fn overlaps(self, other: Self) -> bool {
-        let starts_fit = other.before.contains('*')
-            || self.before.starts_with(other.before)
-            || other.before.starts_with(self.before);
-        let ends_fit = other.after.contains('*')
-            || self.after.ends_with(other.after)
-            || other.after.ends_with(self.after);
-        self != other && starts_fit && ends_fit
+    fn prefix(self) -> &'a str {
+        self.sides().0
     }
+
+    /// What follows the placeholder, as far as it could also be part of a namespace's name.
+    fn word_ending(self) -> &'a str {
+        first_word(self.sides().1)
+    }
+
+    fn sides(self) -> (&'a str, &'a str) {
+        self.text
+            .split_once(NAMESPACE_PLACEHOLDER)
+            .unwrap_or_default()
+    }
+
+    /// The only namespace of the rule for which the entry could match `name`.
+    fn owner_of(self, name: &'a str) -> Option<&'a str> {
+        let word = first_word(name.strip_prefix(self.prefix())?);
+        let owner = word.strip_suffix(self.word_ending())?;
+        (!owner.is_empty() && self.rule.names_namespace(owner)).then_some(owner)
+    }
+
+    /// `k8s-{namespace}` for `shop-prod` is the same name as `k8s-{namespace}-prod` for `shop`.
+    fn may_find_other_owner_than(self, other: Self) -> bool {
+        let (ending, other_ending) = (self.word_ending(), other.word_ending());
+        let may_end_elsewhere = other_ending.contains('*')
+            || (ending != other_ending
+                && (ending.ends_with(other_ending) || other_ending.ends_with(ending)));
+        wildcard::overlap(
+            &for_any_namespace(self.text),
+            &for_any_namespace(other.text),
+        ) && (self.prefix() != other.prefix() || may_end_elsewhere)
+    }
+}
+
+fn for_any_namespace(pattern: &str) -> String {
+    pattern.replace(NAMESPACE_PLACEHOLDER, "*")
+}
+
+fn first_word(text: &str) -> &str {
+    let is_separator = |c: char| !matches!(c, 'a'..='z' | '0'..='9' | '-' | '*');
+    text.split(is_separator).next().unwrap_or_default()
 }

@@ -1,3 +1,4 @@
+use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{NAMESPACE_PLACEHOLDER, Rules, Subject};
@@ -52,6 +53,23 @@ fn a_list_that_lets_one_namespace_into_anothers_vault_is_refused() {
             &[("shop", "{namespace}-prod"), ("shop-prod", "{namespace}")],
             "belongs to shop-prod",
         ),
+        (
+            &[("*", "k8s.{namespace}.*"), ("shop", "k8s.prod.{namespace}")],
+            two_names,
+        ),
+        (&[("*", "k8s_*_{namespace}_*")], "a longer name"),
+        (
+            &[("shop,prod", "k8s.{namespace}.*,k8s.*.{namespace}")],
+            "belongs to prod",
+        ),
+        (
+            &[("team-*", "k8s-{namespace}"), ("team-b", "k8s-team-b-prod")],
+            "add team-b-prod",
+        ),
+        (
+            &[("b", "k8s-{namespace}-*"), ("b-prod", "k8s-b-prod")],
+            "add b to",
+        ),
         (&[("*", "k8s-${namespace}")], "a plain name"),
         (&[("*", "op://shared")], "a plain name"),
         (&[("*", "k8s-{namespace}.{namespace}")], "only once"),
@@ -72,6 +90,11 @@ fn the_remedies_are_accepted() {
             ("*", "k8s-{namespace}"),
             ("a*", "apps-{namespace},k8s-{namespace}"),
         ],
+        &[
+            ("team-*", "k8s-{namespace}"),
+            ("team-a,team-b", "k8s-team-b"),
+            ("a", "k8s-shared"),
+        ],
         &[("*", "k8s-{namespace}-dev,k8s-{namespace}-prod")],
         &[
             ("shop,bank", "{namespace},{namespace}-*"),
@@ -83,41 +106,59 @@ fn the_remedies_are_accepted() {
 }
 
 #[test]
-fn under_an_accepted_list_no_two_namespaces_share_a_vault() {
-    let mut patterns = Vec::new();
-    for before in ["a-", "a-b-", "b-", "a-*", "ab"] {
-        for after in ["", "-a", "-b-a", "-b", "-*", ".*", ".a"] {
-            patterns.push(format!("{before}{NAMESPACE_PLACEHOLDER}{after}"));
-        }
+fn items_overlap_only_in_a_vault_that_both_rules_may_have() {
+    let id = "a".repeat(26);
+    for (vault, is_accepted) in [
+        ("other", true),
+        ("shared", false),
+        ("s*", false),
+        (&id, false),
+    ] {
+        let list = json!([
+            {"name": "own", "namespaces": ["*"], "vaults": ["shared"], "items": ["{namespace}"]},
+            {"name": "pki", "namespaces": ["pki"], "vaults": [vault], "items": ["root-ca"]},
+        ]);
+        assert_eq!(Rules::from_value(&list).is_ok(), is_accepted, "{vault}");
     }
-    let names = ["a", "b", "a-b", "b-a", "b-b", "a-b-a", "b-a-b"];
+}
+
+fn random_text(rng: &mut Rng, pieces: &[&str]) -> String {
+    (0..rng.u8(..3))
+        .map(|_| *rng.choice(pieces).unwrap())
+        .collect()
+}
+
+#[test]
+fn under_an_accepted_list_no_vault_belongs_to_two_namespaces() {
+    const NAMESPACES: [&str; 6] = ["a", "b", "a-b", "b-a", "ab", "a-a"];
     let mut accepted = 0;
-    for (one, other) in patterns
-        .iter()
-        .flat_map(|one| patterns.iter().map(move |other| (one, other)))
-    {
-        for namespaces in ["*", "a,a-b,b-a"] {
-            let Ok(rules) = rules(&[("*", one), (namespaces, other)]) else {
-                continue;
-            };
-            accepted += 1;
-            for (owner, rule) in names
-                .iter()
-                .flat_map(|name| rules.all().iter().map(move |rule| (name, rule)))
-            {
-                let vault = rule.vaults[0]
-                    .replace(NAMESPACE_PLACEHOLDER, owner)
-                    .replace('*', "x");
-                let mut readers = names.iter().filter(|name| may_read(&rules, name, &vault));
-                let has_only_its_owner = readers.all(|name| name == owner);
-                assert!(
-                    has_only_its_owner || !rule.names_namespace(owner),
-                    "{one} {other}: {vault}"
-                );
+    for seed in 0..20_000 {
+        let rng = &mut Rng::with_seed(seed);
+        let [one, other] = [(); 2].map(|()| {
+            let before = random_text(rng, &["a", "a-", "a.", "b.", "*", "*."]);
+            let after = random_text(rng, &["b", "-b", "-a", ".a", ".b", "*", ".*"]);
+            (
+                rng.choice(["*", "a*", "a,a-b", "b,a"]).unwrap(),
+                format!("{before}{NAMESPACE_PLACEHOLDER}{after}"),
+            )
+        });
+        let Ok(rules) = rules(&[(one.0, &one.1), (other.0, &other.1)]) else {
+            continue;
+        };
+        accepted += 1;
+        for rule in rules.all() {
+            for owner in NAMESPACES.iter().filter(|name| rule.names_namespace(name)) {
+                for filling in ["", "a", "-b", "b.a", ".b", "a-b"] {
+                    let vault = rule.vaults[0].replace(NAMESPACE_PLACEHOLDER, owner);
+                    let vault = vault.replace('*', filling);
+                    let mut readers = NAMESPACES.to_vec();
+                    readers.retain(|name| may_read(&rules, name, &vault));
+                    assert_eq!(readers, [*owner], "{one:?} {other:?}: {vault}");
+                }
             }
         }
     }
-    assert!(accepted > 500, "{accepted}");
+    assert!(accepted > 1000, "{accepted}");
 }
 
 #[test]

@@ -41,8 +41,7 @@ pub(super) fn read_list(list: &Value) -> Result<Vec<Rule>, RulesError> {
         })?;
         rules.push(rule);
     }
-    let fields: [Field; 2] = [|rule| &rule.vaults, |rule| &rule.items];
-    for field in fields {
+    for field in [Field::Vaults, Field::Items] {
         overlaps::check_field(&rules, field).map_err(|(rule, flaw)| RulesError::BadRule {
             rule: Quoted(&rule.name).to_string(),
             flaw,
