@@ -12,7 +12,7 @@ use op_gateway::Status;
 
 use super::output::CheckReport;
 use super::pod_status::{container_statuses, failed_exit, waiting_message};
-use super::{admin_status, replicas, token_secrets};
+use super::{admin_status, replicas, token_key};
 use crate::cli::codes;
 use crate::cli::report::{ReportEntry, RowStatus};
 
@@ -34,7 +34,7 @@ pub async fn check(
         // The old replicas of a stuck rollout stay ready, with their old token.
         if let Some((secret, key)) = token_secret(&deployment) {
             let secrets = Api::namespaced(client.clone(), namespace);
-            token_secrets::check_key(&secrets, secret, key, CHECK, report).await;
+            token_key::check(&secrets, secret, key, CHECK, report).await;
         }
     }
     check_pods(client, namespace, name, report).await;

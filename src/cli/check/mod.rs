@@ -26,6 +26,7 @@ mod rendered_copies;
 mod replicas;
 mod restarter;
 mod test_pods;
+mod token_key;
 mod token_secrets;
 mod workloads;
 

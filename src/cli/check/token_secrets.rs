@@ -2,11 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::core::v1::{Pod, Secret};
-use kube::Api;
+use k8s_openapi::api::core::v1::Pod;
 use op_contract::credentials::is_token;
-use op_contract::diagnostic::{Diagnostic, Quoted};
-use op_core::codes::BAD_TOKEN_SECRET;
 use op_core::observe::Observation;
 use op_core::pod::imports::{Import, ImportKind};
 use op_core::settings::Mode;
@@ -14,8 +11,9 @@ use op_core::settings::Mode;
 use super::context::NamespaceContext;
 use super::output::CheckReport;
 use super::pod_status::{container_statuses, failed_exit};
+use super::token_key;
 use crate::cli::report::{ReportEntry, RowStatus};
-use crate::cli::{codes, tokens};
+use crate::cli::tokens;
 
 /// A missing Secret is a fault even for a running pod, which needs the Secret at its next start.
 pub async fn check_existence(
@@ -24,33 +22,8 @@ pub async fn check_existence(
     report: &mut CheckReport,
 ) {
     for (import, key) in required_keys(observation) {
-        check_key(&context.secrets(), &import.name, &key, "token", report).await;
+        token_key::check(&context.secrets(), &import.name, &key, "token", report).await;
     }
-}
-
-/// Reports a fault under `check` if the token's Secret or its key is missing.
-pub async fn check_key(
-    secrets: &Api<Secret>,
-    name: &str,
-    key: &str,
-    check: &'static str,
-    report: &mut CheckReport,
-) {
-    let diagnostic = match secrets.get_opt(name).await {
-        Ok(None) => {
-            let cause = format!("the token's Secret {} does not exist", Quoted(name));
-            Diagnostic::new(codes::TOKEN_SECRET_MISSING, cause)
-                .with_remedy(format!("create it, with the key \"{key}\""))
-        }
-        Ok(Some(secret)) if !has_key(&secret, key) => {
-            let cause = format!("the token's Secret {} has no key \"{key}\"", Quoted(name));
-            Diagnostic::new(BAD_TOKEN_SECRET, cause)
-                .with_remedy("add it, or name another as name/key")
-        }
-        // Most users may not read Secrets. The pod's status also shows a missing Secret.
-        Ok(Some(_)) | Err(_) => return,
-    };
-    report.fault(check, diagnostic);
 }
 
 /// Each Secret and key from which an injected container, or its fetch, must get a token.
@@ -72,13 +45,6 @@ fn required_keys(observation: &Observation<'_>) -> BTreeSet<(Import, String)> {
         }
     }
     keys
-}
-
-fn has_key(secret: &Secret, key: &str) -> bool {
-    secret
-        .data
-        .as_ref()
-        .is_some_and(|data| data.contains_key(key))
 }
 
 /// White space around a token matters only in mode `run`, because a fetch trims its token.
