@@ -33,6 +33,15 @@ impl Bucket {
         self.full_at = self.full_at.max(Instant::now()) + interval * cost;
     }
 
+    /// Keeps the number of tokens that are missing, when their interval changes.
+    pub fn change_interval(&mut self, old: Duration, new: Duration) {
+        let now = Instant::now();
+        let missing = self.full_at.saturating_duration_since(now);
+        if !old.is_zero() {
+            self.full_at = now + new.mul_f64(missing.div_duration_f64(old));
+        }
+    }
+
     /// Forgets whatever was taken beyond `most` tokens.
     pub fn limit_debt(&mut self, most: u32, interval: Duration) {
         self.full_at = self.full_at.min(Instant::now() + interval * most);

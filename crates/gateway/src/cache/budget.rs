@@ -150,7 +150,10 @@ impl Budget {
 
     pub fn update(&self, reported: Result<Vec<RateLimit>, StoreError>) {
         if let Some(mut accounts) = self.accounts() {
+            let old_interval = accounts.interval_of_checks();
             accounts.ledger.update(reported, now());
+            let new_interval = accounts.interval_of_checks();
+            accounts.checks.change_interval(old_interval, new_interval);
             accounts.by_namespace.retain(|_, share| share.is_in_use());
         }
     }

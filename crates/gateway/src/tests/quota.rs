@@ -216,3 +216,16 @@ async fn a_namespace_gets_its_share_of_an_hourly_limit_again_each_hour() {
         assert!((125..=170).contains(&take_cost(&gateway)));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_check_made_before_the_first_report_costs_no_more_than_the_real_plan_says() {
+    let gateway = gateway();
+    gateway.read("shop", DB).await;
+    gateway.account().rate_limits = json!([
+        {"type": "account", "action": "read_write", "limit": 50_000, "remaining": 50_000},
+    ]);
+    gateway.start_upkeep();
+    gateway.account().set_value("db", "new");
+    advance(5).await;
+    assert_eq!(gateway.read("shop", DB).await, "new");
+}
