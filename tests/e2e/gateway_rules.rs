@@ -27,6 +27,9 @@ fn the_chart_refuses_exactly_the_rules_that_the_gateway_would() {
         "namespaces: [a], vaults: ['{namespace}-b']}, {name: s, namespaces: [a-b], vaults: ['{namespace}']",
         "namespaces: ['*'], vaults: ['k-{namespace}-*']",
         "namespaces: ['*'], vaults: [v], items: ['*x{namespace}']",
+        "namespaces: ['*'], vaults: ['k-{namespace}']}, {name: s, namespaces: ['*'], vaults: [k-b]",
+        "namespaces: ['*'], vaults: ['k-{namespace}']}, {name: s, namespaces: ['*', b], vaults: [k-b], items: [i]",
+        "namespaces: ['*'], vaults: ['k-{namespace}']}, {name: s, namespaces: ['*'], vaults: [k-b], items: [i]",
         "namespaces: [a], vaults: ['{ns}']",
         "namespaces: [a], vaults: ['k-${namespace}']",
         "namespaces: [a], vaults: ['op://v']",
@@ -48,7 +51,7 @@ fn the_chart_refuses_exactly_the_rules_that_the_gateway_would() {
         let rules = yaml(&format!("[{{name: r, {fields}}}]"));
         accepted += usize::from(assert_chart_agrees(&rules, &[3, 4]));
     }
-    assert_eq!(accepted, 7);
+    assert_eq!(accepted, 9);
 }
 
 #[test]

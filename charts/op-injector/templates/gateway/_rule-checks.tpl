@@ -109,10 +109,12 @@ put what differs after {namespace} and a dot, as in k8s-{namespace}.prod
 {{- $claim := first . }}
 {{- $start := splitList "*" $claim.pattern | first }}
 {{- range last . }}
+{{- $givesAll := or (eq .field "items") (not .rule.items) (has "*" (.rule.items | default list)) }}
 {{- if and
   (hasPrefix $start .text)
   (include "op-injector.matchesAny" (list (list $claim.pattern) .text))
-  (not (include "op-injector.matchesAny" (list .rule.namespaces $claim.namespace)))
+  (not (has $claim.namespace .rule.namespaces))
+  (not (and $givesAll (include "op-injector.matchesAny" (list .rule.namespaces $claim.namespace))))
   (include "op-injector.gateway.mayMeet" (list $claim.entry .))
 }}
 {{- fail (printf "%s: rule %q also gives %q to a namespace %s; if that is meant, add %[4]s to this rule's namespaces, and otherwise rename it" .title $claim.entry.rule.name .text $claim.namespace) }}

@@ -135,7 +135,7 @@ fn check_spelt_out_names<'a>(
     let owner = claim.namespace;
     for name in names {
         if wildcard::matches(&claim.pattern, name.text)
-            && !name.rule.names_namespace(owner)
+            && !field.is_shared_knowingly(name.rule, owner)
             && field.may_meet(claim.entry.rule, name.rule)
         {
             let flaw = format!(
@@ -156,6 +156,14 @@ impl Field {
             Self::Vaults => &rule.vaults,
             Self::Items => &rule.items,
         }
+    }
+
+    /// A wildcard in `namespaces` does not show that the rule's author knows of the owner. That
+    /// matters where the rule gives only some items of a vault, and the owner would get them all.
+    fn is_shared_knowingly(self, rule: &Rule, owner: &str) -> bool {
+        let gives_all = matches!(self, Self::Items) || rule.items.iter().any(|item| item == "*");
+        rule.namespaces.iter().any(|name| name == owner)
+            || (gives_all && rule.names_namespace(owner))
     }
 
     /// Two rules' items can be the same only if the rules may have a vault in common.

@@ -122,6 +122,22 @@ fn items_overlap_only_in_a_vault_that_both_rules_may_have() {
     }
 }
 
+#[test]
+fn a_vault_that_is_shared_in_part_cannot_fall_whole_to_a_new_namespace() {
+    for (namespaces, items, is_accepted) in [
+        (json!(["team-*"]), "app.{namespace}.*", false),
+        (json!(["*"]), "ca-cert", false),
+        (json!(["team-*", "team-shared"]), "ca-cert", true),
+        (json!(["team-*"]), "*", true),
+    ] {
+        let list = json!([
+            {"name": "own", "namespaces": ["team-*"], "vaults": ["k8s-{namespace}"]},
+            {"name": "shared", "namespaces": namespaces, "vaults": ["k8s-team-shared"], "items": [items]},
+        ]);
+        assert_eq!(Rules::from_value(&list).is_ok(), is_accepted, "{list}");
+    }
+}
+
 fn random_text(rng: &mut Rng, pieces: &[&str]) -> String {
     (0..rng.u8(..3))
         .map(|_| *rng.choice(pieces).unwrap())
