@@ -30,6 +30,8 @@ fn the_chart_refuses_exactly_the_rules_that_the_gateway_would() {
         "namespaces: ['*'], vaults: ['k-{namespace}']}, {name: s, namespaces: ['*'], vaults: [k-b]",
         "namespaces: ['*'], vaults: ['k-{namespace}']}, {name: s, namespaces: ['*', b], vaults: [k-b], items: [i]",
         "namespaces: ['*'], vaults: ['k-{namespace}']}, {name: s, namespaces: ['*'], vaults: [k-b], items: [i]",
+        "namespaces: ['*'], vaults: ['k-{namespace}']}, {name: s, namespaces: ['*', b], vaults: [k-b], items: ['{namespace}']",
+        "namespaces: ['*'], vaults: ['k-{namespace}.*']}, {name: s, namespaces: [a], vaults: ['k-b.*']",
         "namespaces: [a], vaults: ['{ns}']",
         "namespaces: [a], vaults: ['k-${namespace}']",
         "namespaces: [a], vaults: ['op://v']",

@@ -31,7 +31,7 @@ which crates/contract/src/rules/overlaps.rs explains, and a test compares both.
 {{- $_ := set $entry "prefix" (splitList "{namespace}" $text | first) }}
 {{- $_ := set $entry "wordEnding" (splitList "{namespace}" $text | last | regexFind "^[-a-z0-9*]*") }}
 {{- $withPlaceholder = append $withPlaceholder $entry }}
-{{- else if not (or (contains "*" $text) (regexMatch "^[a-z0-9]{26}$" $text)) }}
+{{- else if not (regexMatch "^[a-z0-9]{26}$" $text) }}
 {{- $speltOut = append $speltOut $entry }}
 {{- end }}
 {{- end }}
@@ -110,14 +110,16 @@ put what differs after {namespace} and a dot, as in k8s-{namespace}.prod
 {{- $start := splitList "*" $claim.pattern | first }}
 {{- range last . }}
 {{- $givesAll := or (eq .field "items") (not .rule.items) (has "*" (.rule.items | default list)) }}
+{{- $isDivided := and (eq .field "vaults") (contains "{namespace}" (join "" .rule.items)) }}
 {{- if and
   (hasPrefix $start .text)
   (include "op-injector.matchesAny" (list (list $claim.pattern) .text))
-  (not (has $claim.namespace .rule.namespaces))
+  (or $isDivided (not (has $claim.namespace .rule.namespaces)))
   (not (and $givesAll (include "op-injector.matchesAny" (list .rule.namespaces $claim.namespace))))
   (include "op-injector.gateway.mayMeet" (list $claim.entry .))
 }}
-{{- fail (printf "%s: rule %q also gives %q to a namespace %s; if that is meant, add %[4]s to this rule's namespaces, and otherwise rename it" .title $claim.entry.rule.name .text $claim.namespace) }}
+{{- $orShare := $isDivided | ternary "" (printf ", or create that namespace and add %s to this rule's namespaces" $claim.namespace) }}
+{{- fail (printf "%s: rule %q also gives %q to whoever has the namespace %s; rename it%s" .title $claim.entry.rule.name .text $claim.namespace $orShare) }}
 {{- end }}
 {{- end }}
 {{- end }}

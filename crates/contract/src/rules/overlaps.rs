@@ -57,7 +57,7 @@ pub fn check_field(rules: &[Rule], field: Field) -> Result<(), Flaw<'_>> {
         for text in field.of(rule) {
             if text.contains(NAMESPACE_PLACEHOLDER) {
                 with_placeholder.push(Entry { rule, text });
-            } else if !text.contains('*') && !looks_like_id(text) {
+            } else if !looks_like_id(text) {
                 spelt_out.push(Entry { rule, text });
             }
         }
@@ -126,7 +126,8 @@ fn check_listed_claims<'a>(claims: &[Claim<'a>], field: Field) -> Result<(), Fla
 }
 
 /// Sharing a namespace's vault looks the same as a vault that only happens to have such a name. So a
-/// rule that shares must list the owner too.
+/// rule that shares must list the owner too. A `*` in a name is taken as text here, so that a pattern
+/// counts only if it lies inside the claim, and an administrator's `k8s-*` does not.
 fn check_spelt_out_names<'a>(
     claim: &Claim<'a>,
     names: &[Entry<'a>],
@@ -138,9 +139,13 @@ fn check_spelt_out_names<'a>(
             && !field.is_shared_knowingly(name.rule, owner)
             && field.may_meet(claim.entry.rule, name.rule)
         {
+            let or_share = if field.is_divided_among_namespaces(name.rule) {
+                String::new()
+            } else {
+                format!(", or create that namespace and add {owner} to this rule's namespaces")
+            };
             let flaw = format!(
-                "rule {} also gives {} to a namespace {owner}; if that is meant, add {owner} to \
-                 this rule's namespaces, and otherwise rename it",
+                "rule {} also gives {} to whoever has the namespace {owner}; rename it{or_share}",
                 Quoted(&claim.entry.rule.name),
                 Quoted(name.text)
             );
@@ -162,8 +167,15 @@ impl Field {
     /// matters where the rule gives only some items of a vault, and the owner would get them all.
     fn is_shared_knowingly(self, rule: &Rule, owner: &str) -> bool {
         let gives_all = matches!(self, Self::Items) || rule.items.iter().any(|item| item == "*");
-        rule.namespaces.iter().any(|name| name == owner)
+        let is_listed = rule.namespaces.iter().any(|name| name == owner);
+        (is_listed && !self.is_divided_among_namespaces(rule))
             || (gives_all && rule.names_namespace(owner))
+    }
+
+    /// Whether the rule's vaults hold items of several namespaces, and so can belong to none.
+    fn is_divided_among_namespaces(self, rule: &Rule) -> bool {
+        let mut items = rule.items.iter();
+        matches!(self, Self::Vaults) && items.any(|item| item.contains(NAMESPACE_PLACEHOLDER))
     }
 
     /// Two rules' items can be the same only if the rules may have a vault in common.
@@ -205,7 +217,8 @@ impl<'a> Entry<'a> {
     fn owner_of(self, name: &'a str) -> Option<&'a str> {
         let word = first_word(name.strip_prefix(self.prefix())?);
         let owner = word.strip_suffix(self.word_ending())?;
-        (!owner.is_empty() && self.rule.names_namespace(owner)).then_some(owner)
+        (!owner.is_empty() && !owner.contains('*') && self.rule.names_namespace(owner))
+            .then_some(owner)
     }
 
     /// `k8s-{namespace}` for `shop-prod` is the same name as `k8s-{namespace}-prod` for `shop`.

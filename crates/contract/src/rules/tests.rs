@@ -70,6 +70,10 @@ fn a_list_that_lets_one_namespace_into_anothers_vault_is_refused() {
             &[("b", "k8s-{namespace}-*"), ("b-prod", "k8s-b-prod")],
             "add b to",
         ),
+        (
+            &[("*", "k8s-{namespace}.*"), ("a", "k8s-pool.*")],
+            "add pool to",
+        ),
         (&[("*", "k8s-${namespace}")], "a plain name"),
         (&[("*", "op://shared")], "a plain name"),
         (&[("*", "k8s-{namespace}.{namespace}")], "only once"),
@@ -94,6 +98,10 @@ fn the_remedies_are_accepted() {
             ("team-*", "k8s-{namespace}"),
             ("team-a,team-b", "k8s-team-b"),
             ("a", "k8s-shared"),
+        ],
+        &[
+            ("t-*", "k8s-{namespace},k8s-{namespace}.*"),
+            ("admin", "*,k8s-*,k8s-t-*"),
         ],
         &[("*", "k8s-{namespace}-dev,k8s-{namespace}-prod")],
         &[
@@ -126,6 +134,7 @@ fn items_overlap_only_in_a_vault_that_both_rules_may_have() {
 fn a_vault_that_is_shared_in_part_cannot_fall_whole_to_a_new_namespace() {
     for (namespaces, items, is_accepted) in [
         (json!(["team-*"]), "app.{namespace}.*", false),
+        (json!(["team-*", "team-shared"]), "{namespace}.*", false),
         (json!(["*"]), "ca-cert", false),
         (json!(["team-*", "team-shared"]), "ca-cert", true),
         (json!(["team-*"]), "*", true),
