@@ -107,13 +107,13 @@ put what differs after {namespace} and a dot, as in k8s-{namespace}.prod
 {{/* Takes a list of one claim, and of all the entries that spell a name out. */}}
 {{- define "op-injector.gateway.checkSpeltOutNames" -}}
 {{- $claim := first . }}
-{{- $start := splitList "*" $claim.pattern | first }}
+{{- $start := print $claim.entry.prefix $claim.namespace | splitList "*" | first }}
 {{- range last . }}
 {{- $givesAll := or (eq .field "items") (not .rule.items) (has "*" (.rule.items | default list)) }}
 {{- $isDivided := and (eq .field "vaults") (contains "{namespace}" (join "" .rule.items)) }}
 {{- if and
   (hasPrefix $start .text)
-  (include "op-injector.matchesAny" (list (list $claim.pattern) .text))
+  (include "op-injector.gateway.singlesOut" (list $claim .text))
   (or $isDivided (not (has $claim.namespace .rule.namespaces)))
   (not (and $givesAll (include "op-injector.matchesAny" (list .rule.namespaces $claim.namespace))))
   (include "op-injector.gateway.mayMeet" (list $claim.entry .))
@@ -121,6 +121,17 @@ put what differs after {namespace} and a dot, as in k8s-{namespace}.prod
 {{- $orShare := $isDivided | ternary "" (printf ", or create that namespace and add %s to this rule's namespaces" $claim.namespace) }}
 {{- fail (printf "%s: rule %q also gives %q to whoever has the namespace %s; rename it%s" .title $claim.entry.rule.name .text $claim.namespace $orShare) }}
 {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Takes a list of a claim, and of a name or a pattern. Prints nothing unless that is about the claim's namespace. */}}
+{{- define "op-injector.gateway.singlesOut" -}}
+{{- $claim := first . }}
+{{- $text := last . }}
+{{- include "op-injector.matchesAny" (list (list $claim.pattern) $text) }}
+{{- $word := trimPrefix $claim.entry.prefix $text | regexFind "^[-a-z0-9*]*" }}
+{{- if and (hasPrefix $claim.entry.prefix $text) (eq $word (print $claim.namespace $claim.entry.wordEnding)) }}
+{{- include "op-injector.overlap" (list $claim.pattern $text) }}
 {{- end }}
 {{- end }}
 

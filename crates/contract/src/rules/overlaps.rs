@@ -126,8 +126,7 @@ fn check_listed_claims<'a>(claims: &[Claim<'a>], field: Field) -> Result<(), Fla
 }
 
 /// Sharing a namespace's vault looks the same as a vault that only happens to have such a name. So a
-/// rule that shares must list the owner too. A `*` in a name is taken as text here, so that a pattern
-/// counts only if it lies inside the claim, and an administrator's `k8s-*` does not.
+/// rule that shares must list the owner too.
 fn check_spelt_out_names<'a>(
     claim: &Claim<'a>,
     names: &[Entry<'a>],
@@ -135,7 +134,7 @@ fn check_spelt_out_names<'a>(
 ) -> Result<(), Flaw<'a>> {
     let owner = claim.namespace;
     for name in names {
-        if wildcard::matches(&claim.pattern, name.text)
+        if claim.is_singled_out_by(name.text)
             && !field.is_shared_knowingly(name.rule, owner)
             && field.may_meet(claim.entry.rule, name.rule)
         {
@@ -153,6 +152,16 @@ fn check_spelt_out_names<'a>(
         }
     }
     Ok(())
+}
+
+impl Claim<'_> {
+    /// A pattern counts if it lies inside the claim, or if it overlaps the claim and spells out the
+    /// namespace, as `k8s-shop.*` does. An administrator's `k8s-*` does neither.
+    fn is_singled_out_by(&self, text: &str) -> bool {
+        wildcard::matches(&self.pattern, text)
+            || (self.entry.owner_of(text) == Some(self.namespace)
+                && wildcard::overlap(&self.pattern, text))
+    }
 }
 
 impl Field {

@@ -74,6 +74,14 @@ fn a_list_that_lets_one_namespace_into_anothers_vault_is_refused() {
             &[("*", "k8s-{namespace}.*"), ("a", "k8s-pool.*")],
             "add pool to",
         ),
+        (
+            &[("*", "k8s-{namespace}.prod"), ("a", "k8s-pay.*")],
+            "add pay to",
+        ),
+        (
+            &[("pay", "k8s-{namespace}.prod"), ("a", "k8s-pay.p*")],
+            "add pay to",
+        ),
         (&[("*", "k8s-${namespace}")], "a plain name"),
         (&[("*", "op://shared")], "a plain name"),
         (&[("*", "k8s-{namespace}.{namespace}")], "only once"),
@@ -103,6 +111,7 @@ fn the_remedies_are_accepted() {
             ("t-*", "k8s-{namespace},k8s-{namespace}.*"),
             ("admin", "*,k8s-*,k8s-t-*"),
         ],
+        &[("*", "k8s-{namespace}.prod"), ("shop", "k8s-shop.*")],
         &[("*", "k8s-{namespace}-dev,k8s-{namespace}-prod")],
         &[
             ("shop,bank", "{namespace},{namespace}-*"),
