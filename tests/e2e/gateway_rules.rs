@@ -35,6 +35,7 @@ fn the_chart_refuses_exactly_the_rules_that_the_gateway_would() {
         "namespaces: ['*'], vaults: ['k-{namespace}.p']}, {name: s, namespaces: [a], vaults: ['k-b.*']",
         "namespaces: [b], vaults: [v], items: ['k-{namespace}.p']}, {name: s, namespaces: [a], vaults: [v], items: ['k-b.*']",
         "namespaces: ['*'], vaults: ['k-{namespace}.p']}, {name: s, namespaces: ['*'], vaults: ['k-b.*'], items: ['i-{namespace}']",
+        "namespaces: ['*'], vaults: ['k-{namespace}'], items: [db]}, {name: s, namespaces: ['*'], vaults: ['k-*'], items: ['{namespace}']",
         "namespaces: [a], vaults: ['{ns}']",
         "namespaces: [a], vaults: ['k-${namespace}']",
         "namespaces: [a], vaults: ['op://v']",

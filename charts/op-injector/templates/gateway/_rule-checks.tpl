@@ -109,7 +109,8 @@ put what differs after {namespace} and a dot, as in k8s-{namespace}.prod
 {{- $claim := first . }}
 {{- $start := print $claim.entry.prefix $claim.namespace | splitList "*" | first }}
 {{- range last . }}
-{{- $givesAll := or (eq .field "items") (not .rule.items) (has "*" (.rule.items | default list)) }}
+{{- $givesAll := has "*" (.rule.items | default (list "*")) }}
+{{- if eq .field "items" }}{{ $givesAll = not (contains "{namespace}" (join "" .rule.vaults)) }}{{ end }}
 {{- $isDivided := and (eq .field "vaults") (contains "{namespace}" (join "" .rule.items)) }}
 {{- if and
   (hasPrefix $start .text)
@@ -118,7 +119,7 @@ put what differs after {namespace} and a dot, as in k8s-{namespace}.prod
   (not (and $givesAll (include "op-injector.matchesAny" (list .rule.namespaces $claim.namespace))))
   (include "op-injector.gateway.mayMeet" (list $claim.entry .))
 }}
-{{- $orShare := $isDivided | ternary "" (printf ", or create that namespace and add %s to this rule's namespaces" $claim.namespace) }}
+{{- $orShare := $isDivided | ternary "" (printf ", or create that namespace, move this name to a rule of its own, and add %s to that rule's namespaces" $claim.namespace) }}
 {{- fail (printf "%s: rule %q also gives %q to whoever has the namespace %s; rename it%s" .title $claim.entry.rule.name .text $claim.namespace $orShare) }}
 {{- end }}
 {{- end }}

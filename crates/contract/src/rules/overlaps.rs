@@ -79,6 +79,12 @@ pub fn check_field(rules: &[Rule], field: Field) -> Result<(), Flaw<'_>> {
     claims.try_for_each(|claim| check_spelt_out_names(claim, &spelt_out, field))
 }
 
+fn has_placeholder(patterns: &[String]) -> bool {
+    patterns
+        .iter()
+        .any(|pattern| pattern.contains(NAMESPACE_PLACEHOLDER))
+}
+
 fn has_wildcard(rule: &Rule) -> bool {
     rule.namespaces.iter().any(|pattern| pattern.contains('*'))
 }
@@ -141,7 +147,9 @@ fn check_spelt_out_names<'a>(
             let or_share = if field.is_divided_among_namespaces(name.rule) {
                 String::new()
             } else {
-                format!(", or create that namespace and add {owner} to this rule's namespaces")
+                format!(
+                    ", or create that namespace, move this name to a rule of its own, and add {owner} to that rule's namespaces"
+                )
             };
             let flaw = format!(
                 "rule {} also gives {} to whoever has the namespace {owner}; rename it{or_share}",
@@ -173,9 +181,13 @@ impl Field {
     }
 
     /// A wildcard in `namespaces` does not show that the rule's author knows of the owner. That
-    /// matters where the rule gives only some items of a vault, and the owner would get them all.
+    /// matters where the rule gives the owner less than its claim does: only some items of a vault,
+    /// or an item only in the owner's own vault.
     fn is_shared_knowingly(self, rule: &Rule, owner: &str) -> bool {
-        let gives_all = matches!(self, Self::Items) || rule.items.iter().any(|item| item == "*");
+        let gives_all = match self {
+            Self::Vaults => rule.items.iter().any(|item| item == "*"),
+            Self::Items => !has_placeholder(&rule.vaults),
+        };
         let is_listed = rule.namespaces.iter().any(|name| name == owner);
         (is_listed && !self.is_divided_among_namespaces(rule))
             || (gives_all && rule.names_namespace(owner))
@@ -183,8 +195,7 @@ impl Field {
 
     /// Whether the rule's vaults hold items of several namespaces, and so can belong to none.
     fn is_divided_among_namespaces(self, rule: &Rule) -> bool {
-        let mut items = rule.items.iter();
-        matches!(self, Self::Vaults) && items.any(|item| item.contains(NAMESPACE_PLACEHOLDER))
+        matches!(self, Self::Vaults) && has_placeholder(&rule.items)
     }
 
     /// Two rules' items can be the same only if the rules may have a vault in common.

@@ -156,6 +156,19 @@ fn a_vault_that_is_shared_in_part_cannot_fall_whole_to_a_new_namespace() {
     }
 }
 
+#[test]
+fn an_item_of_each_namespaces_vault_cannot_fall_to_a_namespace_of_its_name() {
+    let list = json!([
+        {"name": "own", "namespaces": ["*"], "vaults": ["app-{namespace}"], "items": ["db"]},
+        {"name": "exports", "namespaces": ["*"], "vaults": ["app-*"], "items": ["{namespace}"]},
+    ]);
+    let error = Rules::from_value(&list).unwrap_err().to_string();
+    assert!(
+        error.contains("namespace db") && error.contains("a rule of its own"),
+        "{error}"
+    );
+}
+
 fn random_text(rng: &mut Rng, pieces: &[&str]) -> String {
     (0..rng.u8(..3))
         .map(|_| *rng.choice(pieces).unwrap())
