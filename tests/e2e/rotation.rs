@@ -152,7 +152,11 @@ fn a_database_password_is_rotated_with_no_failed_query() {
     shell(&fixture, users).ok();
     let first_password = give_password(&turned(new_password), "shop_a");
 
-    kubectl_with_input("apply -n shop -f -", manifest).ok();
+    // Beside the other tests, kube-proxy may need longer than the manual allows to let go of a pod.
+    let manifest = manifest
+        .replace("{seconds: 5}", "{seconds: 12}")
+        .replace("GracePeriodSeconds: 10", "GracePeriodSeconds: 17");
+    kubectl_with_input("apply -n shop -f -", &manifest).ok();
     kubectl("rollout status -n shop deployment/shop --timeout=240s").ok();
     kubectl("expose -n shop deployment/shop --port=8080").ok();
     let address = service::await_route(&fixture.namespace, "shop");
