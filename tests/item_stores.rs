@@ -106,7 +106,7 @@ fn both_stores_give_the_same_answers() {
         assert_eq!(vaults[0].name.as_deref(), Some("shop"));
 
         let versions: Vec<_> = store
-            .item_versions(&shop, AMPLE)
+            .item_versions(&shop, &|_| true, AMPLE)
             .unwrap()
             .into_iter()
             .filter(|item| !item.state.is_gone())
@@ -130,7 +130,10 @@ fn both_stores_give_the_same_answers() {
         let content = store.attachment(&shop, &item.id, &item.files[0], AMPLE);
         assert_eq!(content.unwrap(), [0x00, 0xff, 0x0a]);
 
-        let error = store.item_versions(&id_of("absent"), AMPLE).err().unwrap();
+        let error = store
+            .item_versions(&id_of("absent"), &|_| true, AMPLE)
+            .err()
+            .unwrap();
         assert_eq!(error.diagnostic().code, codes::NO_SUCH_VAULT);
         assert!(error.is_about_a_reference());
         for title in ["old", "absent"] {
@@ -181,7 +184,7 @@ fn an_id_never_becomes_a_path_or_a_flag_and_an_error_never_shows_the_token() {
     let server = Connect::start("127.0.0.1", &account());
     for store in both_stores(&server, "test-t0ken") {
         for id in ["../vaults", "--help", "a b", ""] {
-            assert!(store.item_versions(id, AMPLE).is_err(), "{id}");
+            assert!(store.item_versions(id, &|_| true, AMPLE).is_err(), "{id}");
             assert!(store.item(&id_of("shop"), id, AMPLE).is_err(), "{id}");
         }
     }

@@ -118,8 +118,8 @@ impl<'a> Assessment<'a> {
             Verdict::Unknown(WhyUnknown::Vault(reason)) => {
                 self.unreadable_vaults.insert((&entry.name.vault, reason));
             }
-            Verdict::Current
-            | Verdict::Unknown(WhyUnknown::VaultNotListed | WhyUnknown::Item(_)) => {}
+            Verdict::Current(_) | Verdict::Unknown(WhyUnknown::NotPolled | WhyUnknown::Item(_)) => {
+            }
         }
     }
 

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use op_contract::item_path::ItemName;
 use op_onepassword::catalog::{Catalog, Poll, PollOutcome};
 use op_onepassword::store::{Access, QuotaLedger};
 use tokio::sync::watch::Sender;
@@ -41,13 +42,14 @@ pub async fn run(
 ) {
     let mut quota = QuotaLedger::new(Instant::now().into_std());
     loop {
-        let vaults = vaults_in_use(&watched).await;
-        let vault_count = vaults.len();
+        let items = items_in_use(&watched).await;
+        let vault_names: BTreeSet<&String> = items.iter().map(|name| &name.vault).collect();
+        let vault_count = vault_names.len();
         let started = Instant::now();
         let earlier = latest.borrow().catalog.clone();
         let own_polling = polling.clone();
         let task = tokio::task::spawn_blocking(move || {
-            let outcome = own_polling.poll_once(vaults, earlier.as_deref(), &mut quota);
+            let outcome = own_polling.poll_once(&items, earlier.as_deref(), &mut quota);
             (outcome, quota)
         });
         let Ok((outcome, updated_quota)) = task.await else {
@@ -61,19 +63,21 @@ pub async fn run(
     }
 }
 
-/// Waits until every watch is current, so that no vault is left out.
-async fn vaults_in_use(watched: &Watched) -> BTreeSet<String> {
+/// Waits until every watch is current, so that no item is left out.
+async fn items_in_use(watched: &Watched) -> BTreeSet<ItemName> {
     loop {
-        if let Some(vaults) = vaults_if_current(watched) {
-            return vaults;
+        if let Some(items) = items_if_current(watched) {
+            return items;
         }
         tokio::time::sleep(WATCH_CHECK_INTERVAL).await;
     }
 }
 
-fn vaults_if_current(watched: &Watched) -> Option<BTreeSet<String>> {
+fn items_if_current(watched: &Watched) -> Option<BTreeSet<ItemName>> {
     let view = watched.view();
-    view.behind.is_empty().then(|| view.inventory.vaults())
+    view.behind
+        .is_empty()
+        .then(|| view.inventory.items_in_use())
 }
 
 /// Every failure is logged, but a success only if it is the first or follows a failure.
@@ -109,14 +113,15 @@ impl Polling {
     /// This blocks its thread.
     fn poll_once(
         &self,
-        vaults: BTreeSet<String>,
+        items: &BTreeSet<ItemName>,
         earlier: Option<&Catalog>,
         quota: &mut QuotaLedger,
     ) -> PollOutcome {
         let poll = Poll {
-            vaults,
+            items,
             earlier,
             quota: Some(quota),
+            clock: &SystemTime::now,
         };
         match self.access.open() {
             Ok(store) => poll.run(&*store),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use op_core::settings::restarts::{AUTO_RESTART, LAST_RESTARTED, RECORD};
-use op_onepassword::catalog::Catalog;
+use op_onepassword::catalog::{Catalog, Listing, WantedItems};
 use serde_json::{Value, json};
 
 use crate::plan::RolloutAction;
@@ -167,13 +167,16 @@ impl World {
             .iter()
             .map(|(title, version)| json!({"id": id(title), "title": title, "version": version}))
             .collect();
-        let listing = if self.is_vault_readable {
-            Ok(serde_json::from_value(items).unwrap())
-        } else {
-            Err("it answers 403".into())
-        };
+        let mut wanted = WantedItems::default();
+        for title in ["x", "y", "z"] {
+            wanted.insert(title);
+        }
+        let listing = Listing::new(wanted, serde_json::from_value(items).unwrap(), self.now);
         let mut catalog = Catalog::new(serde_json::from_value(vaults).unwrap());
-        catalog.add(&id("v"), listing);
+        catalog.add_listing(&id("v"), listing.into());
+        if !self.is_vault_readable {
+            catalog.add_failure(&id("v"), "it answers 403".into());
+        }
         catalog
     }
 

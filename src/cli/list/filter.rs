@@ -12,7 +12,7 @@ const EXPECTED_FORM: &str = "expected op://VAULT or op://VAULT/ITEM, with no fie
 /// A vault, and perhaps an item in it. Each may be given by name or by id.
 #[derive(Clone)]
 pub struct ListFilter {
-    pub vault: String,
+    vault: String,
     item: Option<String>,
 }
 
@@ -82,15 +82,19 @@ impl ListFilter {
             .is_ok_and(|id| catalog.item_id_for(entry) == Ok(id))
     }
 
-    /// The item in the form that the catalog looks up, or `None` if the filter is a whole vault.
-    fn as_entry(&self) -> Option<ReceiptEntry> {
-        let name = ItemName {
+    /// This is `None` if the filter is a whole vault.
+    pub fn item_name(&self) -> Option<ItemName> {
+        Some(ItemName {
             vault: self.vault.clone(),
             item: self.item.clone()?,
-        };
+        })
+    }
+
+    /// The item in the form that the catalog looks up.
+    fn as_entry(&self) -> Option<ReceiptEntry> {
         Some(ReceiptEntry {
             is_refreshed: false,
-            name,
+            name: self.item_name()?,
             item_version: None,
         })
     }

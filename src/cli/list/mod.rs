@@ -9,10 +9,12 @@ mod templates;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use kube::Client;
 use op_contract::environment;
+use op_contract::item_path::ItemName;
 use op_onepassword::catalog::{Catalog, Poll};
 use op_onepassword::store::Access;
 use op_restarter::usage::Inventory;
@@ -54,7 +56,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     let inventory = gather::inventory(&client, namespace).await?;
     let catalog = if args.stale {
-        Some(read_catalog(inventory.vaults(), args.item.as_ref()).await?)
+        Some(read_catalog(inventory.items_in_use(), args.item.as_ref()).await?)
     } else {
         None
     };
@@ -109,11 +111,11 @@ async fn all_rows(
 /// Asks 1Password with the user's own credentials. This fails if `filter` names a vault or an item
 /// that those credentials cannot find.
 async fn read_catalog(
-    mut vaults: BTreeSet<String>,
+    mut items: BTreeSet<ItemName>,
     filter: Option<&ListFilter>,
 ) -> Result<Catalog> {
-    vaults.extend(filter.map(|filter| filter.vault.clone()));
-    let catalog = tokio::task::spawn_blocking(|| poll_once(vaults))
+    items.extend(filter.and_then(ListFilter::item_name));
+    let catalog = tokio::task::spawn_blocking(move || poll_once(&items))
         .await?
         .context("--stale cannot ask 1Password")?;
     if let Some(reason) = filter.and_then(|filter| filter.fault(&catalog)) {
@@ -122,16 +124,17 @@ async fn read_catalog(
     Ok(catalog)
 }
 
-fn poll_once(vaults: BTreeSet<String>) -> Result<Catalog> {
+fn poll_once(items: &BTreeSet<ItemName>) -> Result<Catalog> {
     let access = Access {
         variables: environment::variables(std::env::vars_os()),
         ca_dir: std::env::var_os("SSL_CERT_DIR").map(Into::into),
         token_file: None,
     };
     let poll = Poll {
-        vaults,
+        items,
         earlier: None,
         quota: None,
+        clock: &SystemTime::now,
     };
     poll.run(&*access.open()?).catalog
 }

@@ -191,7 +191,7 @@ impl HeldItem {
         match catalog.judge(entry, fetched) {
             Verdict::Outdated(_) => self.outdated = Some(true),
             // Another pod may have been found outdated already.
-            Verdict::Current => self.outdated = Some(self.is_outdated()),
+            Verdict::Current(_) => self.outdated = Some(self.is_outdated()),
             Verdict::Unknown(WhyUnknown::Vault(reason)) => {
                 let warning = format!("vault {:?} is not checked: {reason}", entry.name.vault);
                 self.unchecked_warning = Some(warning);
@@ -199,7 +199,7 @@ impl HeldItem {
             Verdict::Unknown(WhyUnknown::Item(reason)) => {
                 self.unchecked_warning = Some(format!("{} is not checked: {reason}", entry.name));
             }
-            Verdict::Unknown(WhyUnknown::VaultNotListed) => {}
+            Verdict::Unknown(WhyUnknown::NotPolled) => {}
         }
     }
 }

@@ -157,7 +157,12 @@ impl ItemStore for FakeStore {
         Ok(vaults.collect())
     }
 
-    fn item_versions(&self, _: &str, _: Duration) -> Result<Vec<ListedItem>, StoreError> {
+    fn item_versions(
+        &self,
+        _: &str,
+        _: &dyn Fn(&ListedItem) -> bool,
+        _: Duration,
+    ) -> Result<Vec<ListedItem>, StoreError> {
         unreachable!("the gateway lists items with find_items")
     }
 
@@ -213,7 +218,6 @@ impl ItemStore for FakeStore {
             cost_of_vaults: 1,
             cost_of_item_versions: 2,
             list_timeout: Duration::from_secs(1),
-            may_lag: false,
         }
     }
 }

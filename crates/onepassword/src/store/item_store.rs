@@ -21,10 +21,12 @@ pub trait ItemStore: Send + Sync {
     /// The vaults that the token may read.
     fn vaults(&self, timeout: Duration) -> Result<Vec<Summary>, StoreError>;
 
-    /// Every item of a vault with its version, and without any field. Archived items may be listed.
+    /// The items of a vault with their versions, and without any field. Archived items may be
+    /// listed. An item for which `keeps` returns false is dropped as soon as it is decoded.
     fn item_versions(
         &self,
         vault_id: &str,
+        keeps: &dyn Fn(&ListedItem) -> bool,
         timeout: Duration,
     ) -> Result<Vec<ListedItem>, StoreError>;
 
@@ -100,6 +102,4 @@ pub struct StoreProperties {
     pub cost_of_item_versions: u64,
     /// A time limit that suits those two calls.
     pub list_timeout: Duration,
-    /// True if the store may go on giving an old item for a while after the time of an edit.
-    pub may_lag: bool,
 }

@@ -10,9 +10,9 @@ use op_contract::failure_codes::OP_FAILED;
 use op_contract::op_error::OpErrorKind;
 use op_contract::paths::WORK_DIR;
 use op_contract::quota::{self, RATE_LIMIT_ARGUMENTS, RateLimit};
-use op_contract::records::{File, Item, ListedItem, Summary, is_id};
+use op_contract::records::{BoundedList, File, Item, ListedItem, Summary, is_id};
 use op_contract::reference::SCHEME;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, DeserializeSeed};
 
 use super::error::{NameKind, StoreError};
 use super::item_store::{
@@ -72,19 +72,25 @@ impl OpStore {
     fn list<T: DeserializeOwned>(
         &self,
         arguments: &[&str],
+        keeps: &dyn Fn(&T) -> bool,
         timeout: Duration,
     ) -> Result<Vec<T>, StoreError> {
         self.json(arguments, timeout)
-            .and_then(|json| decode_list(&json))
+            .and_then(|json| decode_list(&json, keeps))
             .map_err(|error| self.classify(&error))
     }
 
     fn list_items<T: DeserializeOwned>(
         &self,
         vault_id: &str,
+        keeps: &dyn Fn(&T) -> bool,
         timeout: Duration,
     ) -> Result<Vec<T>, StoreError> {
-        self.list(&["item", "list", "--vault", checked(vault_id)?], timeout)
+        self.list(
+            &["item", "list", "--vault", checked(vault_id)?],
+            keeps,
+            timeout,
+        )
     }
 
     /// Tells a missing vault, item or attachment from other errors, as Connect's store does.
@@ -108,15 +114,16 @@ impl OpStore {
 
 impl ItemStore for OpStore {
     fn vaults(&self, timeout: Duration) -> Result<Vec<Summary>, StoreError> {
-        self.list(&["vault", "list"], timeout)
+        self.list(&["vault", "list"], &|_| true, timeout)
     }
 
     fn item_versions(
         &self,
         vault_id: &str,
+        keeps: &dyn Fn(&ListedItem) -> bool,
         timeout: Duration,
     ) -> Result<Vec<ListedItem>, StoreError> {
-        self.list_items(vault_id, timeout)
+        self.list_items(vault_id, keeps, timeout)
     }
 
     fn find_items(
@@ -125,9 +132,11 @@ impl ItemStore for OpStore {
         filter: ItemFilter<'_>,
         timeout: Duration,
     ) -> Result<Vec<Summary>, StoreError> {
-        let mut items: Vec<Summary> = self.list_items(vault_id, timeout)?;
-        items.retain(|item| !item.state.is_gone() && filter.accepts(item));
-        Ok(items)
+        self.list_items(
+            vault_id,
+            &|item: &Summary| !item.state.is_gone() && filter.accepts(item),
+            timeout,
+        )
     }
 
     fn item(&self, vault_id: &str, item_id: &str, timeout: Duration) -> Result<Item, StoreError> {
@@ -173,7 +182,6 @@ impl ItemStore for OpStore {
             cost_of_vaults: quota::LIST_VAULTS,
             cost_of_item_versions: quota::LIST_ITEMS,
             list_timeout: Duration::from_mins(1),
-            may_lag: false,
         }
     }
 }
@@ -186,10 +194,20 @@ fn checked(id: &str) -> Result<&str, StoreError> {
     }
 }
 
-fn decode_list<T: DeserializeOwned>(json: &[u8]) -> Result<Vec<T>, ReadError> {
-    // Go writes an empty list as null. The decoder's own error may quote a value.
-    let list: Option<Vec<T>> = serde_json::from_slice(json).map_err(|_| not_a_list())?;
-    Ok(list.unwrap_or_default())
+fn decode_list<T: DeserializeOwned>(
+    json: &[u8],
+    keeps: &dyn Fn(&T) -> bool,
+) -> Result<Vec<T>, ReadError> {
+    let list = BoundedList {
+        keeps,
+        // The whole list is in memory already.
+        max_entries: usize::MAX,
+    };
+    let mut decoder = serde_json::Deserializer::from_slice(json);
+    // The decoder's own error may quote a value.
+    list.deserialize(&mut decoder)
+        .and_then(|entries| decoder.end().map(|()| entries))
+        .map_err(|_| not_a_list())
 }
 
 fn not_a_list() -> ReadError {

@@ -60,9 +60,10 @@ impl ItemStore for RotatingStore {
     fn item_versions(
         &self,
         vault_id: &str,
+        keeps: &dyn Fn(&ListedItem) -> bool,
         timeout: Duration,
     ) -> Result<Vec<ListedItem>, StoreError> {
-        self.current()?.item_versions(vault_id, timeout)
+        self.current()?.item_versions(vault_id, keeps, timeout)
     }
 
     fn find_items(

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::core::SelectorExt;
+use op_contract::item_path::ItemName;
 use op_core::settings::restarts::{AUTO_RESTART, is_on};
 use serde::Deserialize;
 
@@ -140,15 +141,14 @@ impl Inventory {
         digest.is_some_and(|digest| digest.auto_restart)
     }
 
-    /// The names of the vaults in which an edit could leave some pod with an outdated item.
-    pub fn vaults(&self) -> BTreeSet<String> {
-        let names: BTreeSet<&str> = self
-            .pods
-            .values()
-            .flat_map(PodDigest::unrefreshed_entries)
-            .map(|entry| entry.name.vault.as_str())
+    /// The items that pods hold. Refreshed items count too, because a new pod needs them to start.
+    pub fn items_in_use(&self) -> BTreeSet<ItemName> {
+        let receipts = self.pods.values().flat_map(|pod| &pod.receipts);
+        let names: BTreeSet<&ItemName> = receipts
+            .flat_map(|receipt| &receipt.entries)
+            .map(|entry| &entry.name)
             .collect();
-        names.into_iter().map(String::from).collect()
+        names.into_iter().cloned().collect()
     }
 }
 

@@ -116,14 +116,6 @@ impl PodDigest {
             ..Self::default()
         })
     }
-
-    /// The items that only a restart renews, because no sidecar keeps them current.
-    pub(super) fn unrefreshed_entries(&self) -> impl Iterator<Item = &ReceiptEntry> {
-        self.receipts
-            .iter()
-            .flat_map(|receipt| &receipt.entries)
-            .filter(|entry| !entry.is_refreshed)
-    }
 }
 
 fn injected_containers<'o, 'a>(observation: &'o Observation<'a>) -> Vec<&'o ObservedContainer<'a>> {

@@ -140,9 +140,13 @@ impl ItemStore for ConnectStore {
     fn item_versions(
         &self,
         vault_id: &str,
+        keeps: &dyn Fn(&ListedItem) -> bool,
         timeout: Duration,
     ) -> Result<Vec<ListedItem>, StoreError> {
-        let list = BoundedList::of_all(MAX_ITEMS_IN_A_VAULT);
+        let list = BoundedList {
+            keeps,
+            max_entries: MAX_ITEMS_IN_A_VAULT,
+        };
         self.get_json(&items_path(vault_id)?, &WHOLE_VAULT, list, timeout)
             .map_err(|error| interpret_status(error, NameKind::Vault))
     }
@@ -209,7 +213,6 @@ impl ItemStore for ConnectStore {
             cost_of_vaults: 1,
             cost_of_item_versions: 1,
             list_timeout: Duration::from_secs(15),
-            may_lag: true,
         }
     }
 }
