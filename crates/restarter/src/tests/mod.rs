@@ -1,0 +1,7 @@
+//! Tests the restarter's decisions one situation at a time. The simulation tests them together, and
+//! the cluster tests cover the watches and the writes.
+
+mod decisions;
+mod world;
+
+const NONE: [&str; 0] = [];
