@@ -183,8 +183,11 @@ restarter:
   namespaces: []
   # The maximum number of rollouts at a time.
   concurrency: 3
-  # A ValidatingAdmissionPolicy that lets the restarter change only its own two annotations.
+  # A ValidatingAdmissionPolicy that lets the restarter change only the annotations that it writes.
   restrictPatches: true
+  # Annotations that other webhooks write on a workload whenever it is patched, which that policy must let through. Each entry
+  # is the start of a key, such as `example.com/`. GKE Autopilot's are always allowed.
+  allowedAnnotations: []
   resources:
     requests:
       cpu: 10m

@@ -126,7 +126,7 @@ impl<'a> Assessment<'a> {
     fn is_of_newest_template(&self, pod: &PodDigest) -> bool {
         self.group
             .workload
-            .is_some_and(|workload| workload.last_restarted == pod.last_restarted)
+            .is_some_and(|workload| workload.restart_mark == pod.restart_mark)
     }
 
     /// The workload, if it has opted in to restarts.
@@ -148,7 +148,7 @@ impl<'a> Assessment<'a> {
         let Some(workload) = self.group.workload else {
             return false;
         };
-        workload.is_rolled_out && self.group.active_pods().all(|pod| is_steady(pod, now))
+        is_rolled_out(workload) && self.group.active_pods().all(|pod| is_steady(pod, now))
     }
 
     /// Whether no pod is ready. A restart can then neither harm the workload, nor show whether the
@@ -186,7 +186,7 @@ impl<'a> Assessment<'a> {
             || self
                 .group
                 .workload
-                .is_some_and(|workload| workload.has_timed_out)
+                .is_some_and(|workload| workload.status.is_some_and(|status| status.has_timed_out))
     }
 
     /// The outdated items that the open rollout, if any, is not for. Only these can make the
@@ -213,6 +213,12 @@ impl<'a> Assessment<'a> {
         }
         names.join(", ")
     }
+}
+
+pub fn is_rolled_out(workload: &WorkloadDigest) -> bool {
+    workload
+        .status
+        .is_some_and(|status| status.are_all_updated && status.are_all_available)
 }
 
 fn is_steady(pod: &PodDigest, now: SystemTime) -> bool {

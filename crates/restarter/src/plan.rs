@@ -19,7 +19,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
-use crate::assessment::{Assessment, short_name, unix_seconds};
+use crate::assessment::{Assessment, is_rolled_out, short_name, unix_seconds};
 use crate::record::RestartRecord;
 use crate::usage::{ObjectKey, WorkloadDigest};
 
@@ -248,7 +248,7 @@ fn state_after_restart(
             "its rollout is not ready in time, and holds back the other workloads of its items; \
              mend the item or the workload, or set auto-restart to false on it",
         ))
-    } else if assessment.has_open_rollout() || !workload.is_rolled_out {
+    } else if assessment.has_open_rollout() || !is_rolled_out(workload) {
         RolloutState::Rolling
     } else if workload.has_partition {
         RolloutState::Stuck(format!(

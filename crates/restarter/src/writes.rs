@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Event;
 use kube::Client;
 use kube::api::{Api, Patch, PatchParams, PostParams};
 use kube::core::Request;
-use op_core::settings::restarts::{LAST_RESTARTED, RECORD};
+use op_core::settings::restarts::RECORD;
 use serde_json::json;
 use serde_json::value::RawValue;
 
@@ -34,7 +34,7 @@ pub async fn patch_workload(
     });
     if patch.action == RolloutAction::Restart {
         let now = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-        body["spec"] = json!({"template": {"metadata": {"annotations": {LAST_RESTARTED: now}}}});
+        body["spec"] = json!({"template": {"metadata": {"annotations": {patch.workload.restart_annotation(): now}}}});
     }
 
     // Deployments, StatefulSets and DaemonSets differ only in this path.

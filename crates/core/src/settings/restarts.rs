@@ -1,5 +1,5 @@
 //! The annotations that control and record restarts. 1Password's Operator uses all of them too,
-//! except [`RECORD`].
+//! except [`RESTARTED_AT`] and [`RECORD`].
 
 /// Turns restarts on or off, on a workload or a namespace.
 pub const AUTO_RESTART: &str = "operator.1password.io/auto-restart";
@@ -7,6 +7,9 @@ pub const AUTO_RESTART: &str = "operator.1password.io/auto-restart";
 pub const ITEM_PATH: &str = "operator.1password.io/item-path";
 /// The restarter changes this annotation of a pod template in order to start a rollout.
 pub const LAST_RESTARTED: &str = "operator.1password.io/last-restarted";
+/// `kubectl rollout restart` changes this annotation of a pod template, and operators leave it
+/// alone for that reason.
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 /// The restarter records in this annotation of a workload which changes it has restarted it for.
 pub const RECORD: &str = "op-injector.internal/restarted-for";
 

@@ -3,7 +3,7 @@
 //! A receipt is the better source, because it also has the references from `ConfigMap`s, Secrets
 //! and mounted files. The spec stands in where a receipt is missing or cut short, as in mode `run`.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use op_contract::credentials::is_credential;
 use op_contract::expansion::{self, Token};
@@ -23,7 +23,8 @@ const MAX_ITEMS: usize = 100;
 
 #[derive(Default)]
 pub struct DeclaredItems<'a> {
-    pub items: BTreeSet<ItemName>,
+    /// The value is true if the container uses the item only in files that a sidecar refreshes.
+    pub items: BTreeMap<ItemName, bool>,
     /// True if the container may read more items, by references that the spec does not show.
     pub is_partial: bool,
     /// The values that the spec gives to variables, by which `$(VAR)` in a reference is expanded.
@@ -39,9 +40,13 @@ impl<'a> DeclaredItems<'a> {
             ..Self::default()
         };
         declared.add_env(container, mode);
+        let are_files_refreshed = observation
+            .earlier_settings(app.name())
+            .any(|setting| setting.key == Some(Key::Refresh));
         for setting in observation.earlier_settings(app.name()) {
             if let Some(key) = setting.key {
-                declared.add_setting(key, setting.value);
+                let is_refreshed = are_files_refreshed && key != Key::EnvFromItem;
+                declared.add_setting(key, setting.value, is_refreshed);
             }
         }
         declared
@@ -71,28 +76,28 @@ impl<'a> DeclaredItems<'a> {
     fn add_variable(&mut self, name: &str, text: &str, mode: Mode) {
         match mode {
             // `op run` resolves only a value that is one reference.
-            Mode::Run => self.add_reference(text),
+            Mode::Run => self.add_reference(text, false),
             Mode::Isolated if !wildcard::matches_any(literal::DEFAULT_PATTERNS, name) => {
                 let pieces = value::whole(text.as_bytes()).unwrap_or_default();
                 for reference in pieces.iter().filter_map(Piece::reference) {
-                    self.add_reference(&String::from_utf8_lossy(reference));
+                    self.add_reference(&String::from_utf8_lossy(reference), false);
                 }
             }
             Mode::Isolated | Mode::Files => {}
         }
     }
 
-    fn add_setting(&mut self, key: Key, value: &str) {
+    fn add_setting(&mut self, key: Key, value: &str, is_refreshed: bool) {
         match key {
-            Key::File => self.add_reference(value),
+            Key::File => self.add_reference(value, is_refreshed),
             Key::Template => {
                 for reference in template::references(value).flatten() {
-                    self.add_reference(reference);
+                    self.add_reference(reference, is_refreshed);
                 }
             }
             Key::EnvFromItem | Key::FilesFromItem => {
                 for path in settings::list(value).filter_map(ItemPath::parse) {
-                    self.add_reference(&path.name.to_string());
+                    self.add_reference(&path.name.to_string(), is_refreshed);
                 }
             }
             _ => {}
@@ -100,7 +105,7 @@ impl<'a> DeclaredItems<'a> {
     }
 
     /// Does nothing if `text` is no reference.
-    fn add_reference(&mut self, text: &str) {
+    fn add_reference(&mut self, text: &str, is_refreshed: bool) {
         let start = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
         let Some(name) = ItemName::of_reference(&self.expand(start)) else {
             return;
@@ -110,7 +115,7 @@ impl<'a> DeclaredItems<'a> {
         if has_unknown_variable || path.len() > MAX_TEXT_BYTES || self.items.len() == MAX_ITEMS {
             self.is_partial = true;
         } else {
-            self.items.insert(name);
+            *self.items.entry(name).or_insert(true) &= is_refreshed;
         }
     }
 

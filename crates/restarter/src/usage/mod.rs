@@ -8,10 +8,12 @@ mod digest;
 mod inventory;
 mod key;
 mod pod;
+mod restart_mark;
 mod workload;
 
 pub use digest::{Digest, Digested, PAGE_SIZE, api_in};
 pub use inventory::{Inventory, PodGroup};
 pub use key::{ObjectKey, Table};
-pub use pod::PodDigest;
-pub use workload::WorkloadDigest;
+pub use pod::{PodDigest, PodOwner};
+pub use restart_mark::RestartMark;
+pub use workload::{RolloutStatus, WorkloadDigest};

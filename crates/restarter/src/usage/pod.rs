@@ -3,18 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
-use k8s_openapi::api::core::v1::{ContainerState, ContainerStatus, PodStatus};
+use k8s_openapi::api::core::v1::{ContainerState, ContainerStatus, PodCondition, PodStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use op_contract::credentials::is_token;
 use op_contract::receipt::{Receipt, ReceiptEntry};
 use op_core::observe::{Observation, ObservedContainer};
 use op_core::pod::{Pod, ValueFrom};
-use op_core::settings::restarts::{AUTO_RESTART, LAST_RESTARTED, is_on};
+use op_core::settings::restarts::{AUTO_RESTART, is_on};
 use op_core::settings::{Key, Mode, NONE};
 use serde::Deserialize;
 
 use super::declared::DeclaredItems;
 use super::digest::Digest;
+use super::restart_mark::RestartMark;
 
 #[derive(Clone, Default)]
 pub struct PodDigest {
@@ -22,9 +23,12 @@ pub struct PodDigest {
     pub labels: BTreeMap<String, String>,
     /// The annotation `auto-restart`, which the pod has from its template.
     pub auto_restart: Option<bool>,
-    /// The annotation `last-restarted`. It equals that of the workload's template if the pod was
-    /// created after the last restart.
-    pub last_restarted: Option<String>,
+    /// This equals the mark of the workload's template if the pod was created after the last
+    /// restart.
+    pub restart_mark: RestartMark,
+    pub created: Option<SystemTime>,
+    /// True if the scheduler has found no node for the pod.
+    pub is_unschedulable: bool,
     /// This is `None` while the pod is not ready.
     pub ready_since: Option<SystemTime>,
     /// True if the pod is being deleted. It may use its secrets until it has ended.
@@ -59,6 +63,7 @@ struct PodJson {
 struct PodMetadataJson {
     labels: BTreeMap<String, String>,
     owner_references: Vec<OwnerReference>,
+    creation_timestamp: Option<Time>,
     deletion_timestamp: Option<Time>,
 }
 
@@ -76,12 +81,13 @@ impl Digest for PodDigest {
         }
 
         let apps = injected_containers(&observation);
-        let last_restarted = pod.metadata.annotations.get(LAST_RESTARTED);
         Some(Self {
             owner: controller(metadata.owner_references),
             labels: metadata.labels,
             auto_restart: pod.metadata.annotations.get(AUTO_RESTART).and_then(is_on),
-            last_restarted: last_restarted.map(String::from),
+            restart_mark: RestartMark::read(|key| pod.metadata.annotations.get(key)),
+            created: metadata.creation_timestamp.map(|Time(time)| time.into()),
+            is_unschedulable: find_condition(&status, "PodScheduled", "False").is_some(),
             ready_since: ready_since(&status),
             is_terminating: metadata.deletion_timestamp.is_some(),
             modes: modes(&apps),
@@ -116,6 +122,12 @@ impl PodDigest {
             ..Self::default()
         })
     }
+
+    /// The label by which the pod's controller tells the revisions of its template apart.
+    pub fn template_hash(&self) -> Option<&String> {
+        let of_deployment = self.labels.get("pod-template-hash");
+        of_deployment.or_else(|| self.labels.get("controller-revision-hash"))
+    }
 }
 
 fn injected_containers<'o, 'a>(observation: &'o Observation<'a>) -> Vec<&'o ObservedContainer<'a>> {
@@ -145,12 +157,13 @@ fn controller(owners: Vec<OwnerReference>) -> Option<PodOwner> {
     })
 }
 
+fn find_condition<'a>(status: &'a PodStatus, kind: &str, value: &str) -> Option<&'a PodCondition> {
+    let mut conditions = status.conditions.iter().flatten();
+    conditions.find(|condition| condition.type_ == kind && condition.status == value)
+}
+
 fn ready_since(status: &PodStatus) -> Option<SystemTime> {
-    let ready = status
-        .conditions
-        .as_ref()?
-        .iter()
-        .find(|condition| condition.type_ == "Ready" && condition.status == "True")?;
+    let ready = find_condition(status, "Ready", "True")?;
     let Time(since) = ready.last_transition_time.as_ref()?;
     Some((*since).into())
 }
@@ -259,13 +272,15 @@ fn add_declared_items(
     observation: &Observation<'_>,
 ) {
     let declared = DeclaredItems::of(app, mode_of(app), observation);
-    for name in declared.items {
-        if !receipt.entries.iter().any(|entry| entry.name == name) {
-            receipt.entries.push(ReceiptEntry {
-                is_refreshed: false,
+    for (name, is_refreshed) in declared.items {
+        match receipt.entries.iter_mut().find(|entry| entry.name == name) {
+            // Another container of the same fetch may have declared the item as refreshed.
+            Some(entry) => entry.is_refreshed &= is_refreshed,
+            None => receipt.entries.push(ReceiptEntry {
+                is_refreshed,
                 name,
                 item_version: None,
-            });
+            }),
         }
     }
     receipt.is_partial = declared.is_partial;

@@ -1,13 +1,15 @@
 //! The digest of a Deployment, `StatefulSet` or `DaemonSet`: what the restarter must know about it.
 
 use std::collections::BTreeMap;
+use std::time::SystemTime;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReference, Time};
 use kube::core::Selector;
-use op_core::settings::restarts::{AUTO_RESTART, LAST_RESTARTED, RECORD, is_on};
+use op_core::settings::restarts::{AUTO_RESTART, LAST_RESTARTED, RECORD, RESTARTED_AT, is_on};
 use serde::Deserialize;
 
 use super::digest::Digest;
+use super::restart_mark::RestartMark;
 
 #[derive(Clone, Default)]
 pub struct WorkloadDigest {
@@ -17,18 +19,46 @@ pub struct WorkloadDigest {
     /// The annotation `auto-restart` of the pod template, or else of the workload. If neither has
     /// it, this is `None`, and the namespace decides.
     pub auto_restart: Option<bool>,
-    /// The annotation `last-restarted` of the pod template.
-    pub last_restarted: Option<String>,
+    pub created: Option<SystemTime>,
+    /// True if a controller, such as an operator, owns the workload.
+    pub is_owned: bool,
+    /// The mark of the pod template.
+    pub restart_mark: RestartMark,
     /// The restart record, as the annotation has it.
     pub record: Option<String>,
-    /// True if all pods are available, and of the current template as far as a partition allows.
-    pub is_rolled_out: bool,
-    /// True if the workload's controller says that a rollout has passed its deadline.
-    pub has_timed_out: bool,
+    /// This is `None` until the workload's controller has seen the latest spec.
+    pub status: Option<RolloutStatus>,
     /// True if a `StatefulSet`'s partition leaves some pods out of every rollout.
     pub has_partition: bool,
     /// The reason, if a change of the pod template would replace no pod.
     pub restart_obstacle: Option<&'static str>,
+}
+
+/// What a workload's controller says about the rollout of the current template.
+#[derive(Clone, Copy, Default, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
+pub struct RolloutStatus {
+    pub has_updated_pod: bool,
+    /// True if all pods are of the current template, as far as a partition allows.
+    pub are_all_updated: bool,
+    pub are_all_available: bool,
+    /// True if the rollout has passed its `progressDeadlineSeconds`.
+    pub has_timed_out: bool,
+    /// True if the API server refuses the workload's pods, as it does when a quota is full.
+    pub cannot_create_pods: bool,
+}
+
+impl WorkloadDigest {
+    /// The annotation of the pod template that the restarter changes.
+    ///
+    /// An operator removes the annotations that it does not know, which would undo the rollout.
+    pub fn restart_annotation(&self) -> &'static str {
+        if self.is_owned {
+            RESTARTED_AT
+        } else {
+            LAST_RESTARTED
+        }
+    }
 }
 
 impl Digest for WorkloadDigest {
@@ -39,15 +69,22 @@ impl Digest for WorkloadDigest {
         } else {
             workload.spec.replicas
         };
-        let template_annotations = &mut workload.spec.template.metadata.annotations;
+        let template_annotations = &workload.spec.template.metadata.annotations;
+        let mut owners = workload.metadata.owner_references.iter();
         Some(Self {
-            last_restarted: template_annotations.remove(LAST_RESTARTED),
+            is_owned: owners.any(|owner| owner.controller == Some(true)),
+            restart_mark: RestartMark::read(|key| {
+                template_annotations.get(key).map(String::as_str)
+            }),
             record: workload.metadata.annotations.remove(RECORD),
             auto_restart: workload.auto_restart(),
-            is_rolled_out: workload.is_rolled_out(desired_pods),
-            has_timed_out: workload.has_timed_out(),
+            status: workload.rollout_status(desired_pods),
             has_partition: workload.partition() > 0,
             restart_obstacle: workload.restart_obstacle(desired_pods),
+            created: workload
+                .metadata
+                .creation_timestamp
+                .map(|Time(time)| time.into()),
             uid: workload.metadata.uid,
             resource_version: workload.metadata.resource_version,
             selector: workload.spec.selector.try_into().ok()?,
@@ -78,22 +115,25 @@ impl WorkloadJson {
         self.spec.update_strategy.rolling_update.partition
     }
 
-    /// Until the controller has seen the latest spec, the status describes an earlier rollout.
-    fn is_status_current(&self) -> bool {
-        self.status.observed_generation >= self.metadata.generation
+    fn rollout_status(&self, desired_pods: i64) -> Option<RolloutStatus> {
+        let status = &self.status;
+        // Until the controller has seen the latest spec, the status describes an earlier rollout.
+        if status.observed_generation < self.metadata.generation {
+            return None;
+        }
+        Some(RolloutStatus {
+            has_updated_pod: status.updated_replicas > 0,
+            are_all_updated: status.replicas <= desired_pods
+                && status.updated_replicas >= desired_pods - self.partition(),
+            are_all_available: status.available_replicas >= desired_pods,
+            has_timed_out: self.has_condition_with_reason("ProgressDeadlineExceeded"),
+            cannot_create_pods: self.has_condition_with_reason("FailedCreate"),
+        })
     }
 
-    fn is_rolled_out(&self, desired_pods: i64) -> bool {
-        self.is_status_current()
-            && self.status.replicas <= desired_pods
-            && self.status.updated_replicas >= desired_pods - self.partition()
-            && self.status.available_replicas >= desired_pods
-    }
-
-    fn has_timed_out(&self) -> bool {
+    fn has_condition_with_reason(&self, reason: &str) -> bool {
         let mut conditions = self.status.conditions.iter();
-        self.is_status_current()
-            && conditions.any(|condition| condition.reason == "ProgressDeadlineExceeded")
+        conditions.any(|condition| condition.reason == reason)
     }
 
     fn restart_obstacle(&self, desired_pods: i64) -> Option<&'static str> {
@@ -115,6 +155,8 @@ struct MetadataJson {
     uid: String,
     resource_version: String,
     generation: i64,
+    creation_timestamp: Option<Time>,
+    owner_references: Vec<OwnerReference>,
     annotations: BTreeMap<String, String>,
 }
 
