@@ -21,7 +21,7 @@ CARGO_RUSTC := cargo rustc --locked $(if $(TRIPLE),--target $(TRIPLE) --config '
 output_dir = $(TARGET_DIR)/$(if $(TRIPLE),$(TRIPLE)/)$(patsubst dev,debug,$(1))
 CHECKSUMS = cd "$(DIST)" && sha256sum op-injector-* >SHA256SUMS
 
-.PHONY: demo test test-core e2e test-release lint bench bench-cluster rootfs image deploy config
+.PHONY: demo test test-core simulate e2e test-release lint bench bench-cluster rootfs image deploy config
 .PHONY: cross-tools dist dist-macos push sbom release
 
 demo:
@@ -34,6 +34,10 @@ test:
 # The tests that run in process, and need none of the programs.
 test-core:
 	cargo test --locked --package op-contract --package op-core $(ONLY)
+
+# The restarter's simulation, with many more seeds than `make test` runs.
+simulate:
+	SEEDS=$(or $(SEEDS),0..1000) cargo test --locked --release --package op-restarter --lib simulation -- --nocapture
 
 e2e:
 	$(MAKE) rootfs DEST=$(TARGET_DIR)/rootfs

@@ -183,7 +183,7 @@ restarter:
   namespaces: []
   # The maximum number of rollouts at a time.
   concurrency: 3
-  # A ValidatingAdmissionPolicy that lets the restarter change only the annotations that it writes.
+  # ValidatingAdmissionPolicies that let the restarter change only the annotations that it writes, and create pods only in dry runs.
   restrictPatches: true
   # Annotations that other webhooks write on a workload whenever it is patched, which that policy must let through. Each entry
   # is the start of a key, such as `example.com/`. GKE Autopilot's are always allowed.

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use op_restarter::{Polling, Restarter};
+use op_restarter::{Polling, Restarter, RestarterLease};
 use op_runtime::server::listener::Address;
 
 use super::access_flags::AccessFlags;
@@ -34,6 +34,9 @@ pub struct Args {
         value_name = "COUNT"
     )]
     concurrency: NonZeroUsize,
+    /// A Lease in the restarter's namespace, by which only one restarter at a time starts rollouts
+    #[arg(long, env = "OP_INJECTOR_LEASE", value_name = "NAME")]
+    lease: Option<String>,
     /// Where to serve /healthz, /readyz, /metrics and /status
     #[arg(
         long,
@@ -57,10 +60,19 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         access: args.one_password.into_access()?,
         interval: args.interval.unwrap_or(default_interval),
     };
+    let client = kube::Client::try_default()
+        .await
+        .context("cannot find a cluster")?;
+    let lease = match args.lease {
+        Some(name) => {
+            let pod = std::env::var("HOSTNAME").context("--lease needs the variable HOSTNAME")?;
+            Some(RestarterLease::new(client.clone(), name, pod))
+        }
+        None => None,
+    };
     let restarter = Restarter {
-        client: kube::Client::try_default()
-            .await
-            .context("cannot find a cluster")?,
+        client,
+        lease,
         polling,
         namespaces: args.namespaces,
         concurrency: args.concurrency.get(),

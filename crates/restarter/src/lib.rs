@@ -3,19 +3,38 @@
 //! Watches keep an inventory of the cluster, and a poll keeps a catalog of 1Password's items. A
 //! pure plan compares the two, and the control loop carries out the plan's steps. Whatever must
 //! outlast the process is kept in a record on each workload.
+//!
+//! The plan is built up in this order:
+//!
+//! 1. `progress` and `holdings` say how far one workload has rolled, and what its pods hold.
+//! 2. `assessment` puts that in the terms of the rules, and `triage` decides what it can from that.
+//! 3. `turns` and `plan` weigh the workloads against each other.
+//! 4. `survey` turns the plan into patches and findings.
 
 mod admin;
 mod assessment;
 mod control;
+mod dry_run;
+mod holdings;
+mod lease;
+mod memory;
 mod metrics;
 mod plan;
 mod poll;
+mod progress;
 mod record;
+mod reports;
+#[cfg(test)]
+mod simulation;
 mod status;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod time;
+mod triage;
+mod turns;
 pub mod usage;
+mod view;
 mod watch;
 mod writes;
 
@@ -31,6 +50,7 @@ use op_runtime::shutdown::StopSignals;
 use op_runtime::tasks::Tasks;
 use watch::Watched;
 
+pub use lease::RestarterLease;
 pub use poll::Polling;
 pub use status::Status;
 
@@ -41,6 +61,8 @@ pub struct Restarter {
     pub namespaces: Vec<String>,
     /// The most rollouts that may be under way at a time.
     pub concurrency: usize,
+    /// Without a Lease, two restarters may each let a workload try the same change.
+    pub lease: Option<RestarterLease>,
     pub admin_listener: TcpListener,
 }
 
@@ -72,7 +94,7 @@ impl Restarter {
             "polls 1Password",
             poll::run(self.polling, watched.clone(), poll_sender, metrics.clone()),
         );
-        let control = Control::new(self.client, watched, metrics, self.concurrency);
+        let control = Control::new(self.client, watched, metrics, self.concurrency, self.lease);
         tasks.spawn("rolls workloads", control.run(polls, status_sender));
         tokio::select! {
             _ = signals.wait() => Ok(()),

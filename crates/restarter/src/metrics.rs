@@ -1,6 +1,5 @@
 //! The restarter's Prometheus metrics.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use op_runtime::metrics::{self, Labels, register, set_gauge};
@@ -9,12 +8,14 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use super::assessment::unix_seconds;
-use super::plan::RolloutState;
+use super::survey::ClusterSurvey;
+use super::time::unix_seconds;
+use super::triage::RolloutState;
 
 pub struct Metrics {
     registry: Registry,
     stale: Family<Labels<1>, Gauge>,
+    longest_wait: Gauge,
     rollouts: Family<Labels<1>, Counter>,
     polls: Family<Labels<1>, Counter>,
     requests: Counter,
@@ -25,6 +26,8 @@ pub struct Metrics {
     pods: Gauge,
     /// The time in Unix seconds from which `poll_age` is worked out. It is not exported.
     last_good_poll: Gauge,
+    /// The time in Unix seconds at which the control loop last ended a pass. It is not exported.
+    last_pass: Gauge,
 }
 
 impl Metrics {
@@ -35,6 +38,11 @@ impl Metrics {
                 &mut registry,
                 "stale_workloads",
                 "Workloads that hold an outdated item, or whose rollout is open",
+            ),
+            longest_wait: register(
+                &mut registry,
+                "longest_wait_seconds",
+                "The longest time for which a workload has been waiting for its restart",
             ),
             rollouts: register(
                 &mut registry,
@@ -69,6 +77,7 @@ impl Metrics {
             ),
             pods: register(&mut registry, "pods", "Injected pods known from the watch"),
             last_good_poll: Gauge::default(),
+            last_pass: Gauge::default(),
             registry,
         };
         // A series that starts at zero lets `increase` see its first event.
@@ -80,6 +89,7 @@ impl Metrics {
         }
         set_gauge(&metrics.poll_interval, interval.as_secs());
         set_gauge(&metrics.last_good_poll, unix_seconds(SystemTime::now()));
+        metrics.passed();
         metrics
     }
 
@@ -100,15 +110,27 @@ impl Metrics {
         set_gauge(&self.pods, pods);
     }
 
-    /// `stale` gives the number of workloads for each value of the label `state`.
-    pub fn surveyed(&self, stale: &BTreeMap<&str, usize>, unreadable_vaults: usize) {
+    pub fn surveyed(&self, survey: &ClusterSurvey) {
         for state in RolloutState::LABELS {
             set_gauge(
                 &self.stale.get_or_create(&[("state", state)]),
-                stale.get(state).copied().unwrap_or(0),
+                survey.counts_by_state.get(state).copied().unwrap_or(0),
             );
         }
-        set_gauge(&self.unreadable_vaults, unreadable_vaults);
+        set_gauge(&self.longest_wait, survey.longest_wait);
+        set_gauge(
+            &self.unreadable_vaults,
+            survey.unreadable_vault_names().len(),
+        );
+    }
+
+    /// Notes that the control loop has ended a pass.
+    pub fn passed(&self) {
+        set_gauge(&self.last_pass, unix_seconds(SystemTime::now()));
+    }
+
+    pub fn seconds_since_last_pass(&self) -> u64 {
+        seconds_since(&self.last_pass)
     }
 
     /// `outcome` is `started`, `ready` or `refused`.
@@ -117,9 +139,12 @@ impl Metrics {
     }
 
     pub fn encode(&self) -> String {
-        let last_good_poll = self.last_good_poll.get().cast_unsigned();
-        let age = unix_seconds(SystemTime::now()).saturating_sub(last_good_poll);
-        set_gauge(&self.poll_age, age);
+        set_gauge(&self.poll_age, seconds_since(&self.last_good_poll));
         metrics::encode(&self.registry)
     }
+}
+
+/// `time` holds Unix seconds.
+fn seconds_since(time: &Gauge) -> u64 {
+    unix_seconds(SystemTime::now()).saturating_sub(time.get().cast_unsigned())
 }

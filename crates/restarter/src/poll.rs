@@ -63,7 +63,7 @@ pub async fn run(
     }
 }
 
-/// Waits until every watch is current, so that no item is left out.
+/// Waits until the watches have listed the cluster, so that no item is left out.
 async fn items_in_use(watched: &Watched) -> BTreeSet<ItemName> {
     loop {
         if let Some(items) = items_if_current(watched) {
@@ -75,9 +75,8 @@ async fn items_in_use(watched: &Watched) -> BTreeSet<ItemName> {
 
 fn items_if_current(watched: &Watched) -> Option<BTreeSet<ItemName>> {
     let view = watched.view();
-    view.behind
-        .is_empty()
-        .then(|| view.inventory.items_in_use())
+    let is_usable = view.unwatched_namespaces().is_some();
+    is_usable.then(|| view.inventory.items_in_use())
 }
 
 /// Every failure is logged, but a success only if it is the first or follows a failure.

@@ -1,7 +1,8 @@
 //! The annotation in which the restarter records what it has restarted a workload for.
 //!
 //! ```json
-//! {"version":1,"serial":3,"started":1767323045,"items":{"<item id>":7},"pending":["<item id>"]}
+//! {"version":2,"serial":3,"started":1767323045,"items":{"<id>":7},"pending":["<id>"],
+//!  "trying":["<id>"],"turn":1767323045,"readyPods":2}
 //! ```
 //!
 //! One patch writes both the record and the restart, so a crash cannot leave one without the other.
@@ -11,13 +12,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// A record with more items than this forgets all but the pending ones. Otherwise it would keep
 /// every item that the workload has ever used.
 const MAX_ITEMS: usize = 500;
 
 #[derive(Serialize, Deserialize, Clone, Default, PartialEq, Debug)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct RestartRecord {
     version: u32,
     /// This rises with each write, so that an old record which was put back can be recognised.
@@ -29,17 +30,54 @@ pub struct RestartRecord {
     /// The ids of the items that the open rollout is for. It is empty if no rollout is open.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub pending: BTreeSet<String>,
+    /// The pending items whose change reached the workload while it was ready. Only these can have
+    /// broken it.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub trying: BTreeSet<String>,
+    /// When the workload's turn began. A workload that was not ready gets no turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<u64>,
+    /// The number of ready pods when the last turn began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_pods: Option<usize>,
+    /// The number of restarts in a row at which the workload was not ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unready_restarts: Option<u32>,
     /// True once the restarter has seen that the open rollout was rolled back.
     #[serde(rename = "undone", skip_serializing_if = "std::ops::Not::not")]
     pub is_rolled_back: bool,
 }
 
+/// The state in which a restart finds a workload.
+pub enum StateAtRestart {
+    Ready {
+        ready_pods: usize,
+    },
+    /// The workload is not ready, because the rollout of its turn is still under way.
+    InTurn,
+    Unready {
+        /// The items that have broken the workload, and that have not changed since.
+        culprits: BTreeSet<String>,
+    },
+}
+
 impl RestartRecord {
     /// A missing or damaged annotation gives an empty record.
     pub fn decode(annotation: Option<&str>) -> Self {
-        annotation
+        let mut record: Self = annotation
             .and_then(|json| serde_json::from_str(json).ok())
-            .unwrap_or_default()
+            .unwrap_or_default();
+        // Version 1 left a rollout open only if the workload had been up before it.
+        if record.version == 1 && record.is_open() {
+            record.trying = record.pending.clone();
+            record.turn = Some(record.started);
+        }
+        record
+    }
+
+    /// A rollout is open from the restart until the restarter records that it is complete.
+    pub fn is_open(&self) -> bool {
+        !self.pending.is_empty()
     }
 
     pub fn encode(&self) -> String {
@@ -54,13 +92,29 @@ impl RestartRecord {
     }
 
     /// The record to write with a restart for these item ids and revisions, at the Unix time `now`.
-    pub fn restarted<'a>(&self, revisions: impl Iterator<Item = (&'a str, u64)>, now: u64) -> Self {
+    pub fn restarted(&self, changes: &[(&str, u64)], state: StateAtRestart, now: u64) -> Self {
         let mut next = self.successor();
         next.started = now;
-        for (id, revision) in revisions {
+        let ids: BTreeSet<String> = changes.iter().map(|(id, _)| (*id).into()).collect();
+        next.unready_restarts = Some(self.unready_restarts.unwrap_or(0).saturating_add(1));
+        match state {
+            StateAtRestart::Ready { ready_pods } => {
+                next.pending.clear();
+                next.trying.clone_from(&ids);
+                next.turn = Some(now);
+                next.ready_pods = Some(ready_pods);
+                next.unready_restarts = None;
+            }
+            StateAtRestart::InTurn => next.trying.extend(ids.clone()),
+            StateAtRestart::Unready { culprits } => {
+                next.trying = culprits;
+                next.turn = None;
+            }
+        }
+        next.pending.extend(ids);
+        for &(id, revision) in changes {
             let recorded = next.items.entry(id.into()).or_default();
             *recorded = revision.max(*recorded);
-            next.pending.insert(id.into());
         }
         if next.items.len() > MAX_ITEMS {
             next.items.retain(|id, _| next.pending.contains(id));
@@ -68,10 +122,13 @@ impl RestartRecord {
         next
     }
 
-    /// The record to write when the open rollout is ready.
+    /// The record to write when the open rollout is complete.
     pub fn finished(&self) -> Self {
         Self {
             pending: BTreeSet::new(),
+            trying: BTreeSet::new(),
+            turn: None,
+            unready_restarts: None,
             ..self.successor()
         }
     }

@@ -3,15 +3,34 @@
 //! The inventory is locked while a survey is made. A survey owns its data, so that the lock can be
 //! released before the slow requests to the API server begin.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::time::SystemTime;
+use std::collections::{BTreeMap, BTreeSet};
 
 use op_onepassword::catalog::Catalog;
 
-use crate::assessment::{Assessment, short_name};
-use crate::plan::{self, PlanContext, PlannedAction, RefusedPatch, RolloutAction, RolloutState};
+use crate::assessment::{Assessment, MAX_TURN};
+use crate::holdings::short_name;
+use crate::memory::{PatchOutcome, RestarterMemory, WorkloadMemory};
+use crate::plan::{self, PlanContext, PlannedAction, RolloutAction};
 use crate::record::RestartRecord;
+use crate::time::MINUTE;
+use crate::triage::RolloutState;
 use crate::usage::{Inventory, ObjectKey, PodGroup, WorkloadDigest};
+
+/// A wait of this length is reported. `LONG_WAIT_MESSAGE` and the manual's alert name it too.
+const LONG_WAIT: u64 = 30 * MINUTE;
+const LONG_WAIT_MESSAGE: &str = "it has waited for its restart for over 30 minutes; \
+    if op-injector check shows no other fault, raise restarter.concurrency or restart it yourself";
+
+/// What a survey is made from.
+pub struct SurveyInput<'a> {
+    pub inventory: &'a Inventory,
+    pub catalog: &'a Catalog,
+    pub unwatched_namespaces: &'a BTreeSet<String>,
+    pub concurrency: usize,
+    /// False while the poll of 1Password fails.
+    pub may_restart: bool,
+    pub now: u64,
+}
 
 #[derive(Default)]
 pub struct ClusterSurvey {
@@ -19,6 +38,10 @@ pub struct ClusterSurvey {
     pub patches: Vec<WorkloadPatch>,
     /// The workloads for which a person must step in.
     pub stuck: Vec<WorkloadProblem>,
+    /// The workloads that have waited long for their restart.
+    pub delayed: Vec<WorkloadProblem>,
+    /// The seconds for which the workload that has waited longest has been waiting.
+    pub longest_wait: u64,
     /// The workloads that have opted in and need no restart now, but hold an item that is gone.
     pub missing_items: Vec<WorkloadProblem>,
     /// The number of workloads in each state, by [`RolloutState::label`].
@@ -54,52 +77,56 @@ pub struct UnreadableVault {
     pub blocks_restarts: bool,
 }
 
-/// What the restarter remembers from one survey to the next.
-///
-/// It is lost when the process ends. That costs at most one needless rollout, and only of a
-/// workload whose record was removed.
-#[derive(Default)]
-pub struct RestarterMemory {
-    /// The newest record that was seen or written, by the uid of its workload. A tool that syncs
-    /// manifests may remove the annotation, or put an older one back.
-    pub records: HashMap<String, RestartRecord>,
-    pub refused_patches: BTreeMap<ObjectKey, RefusedPatch>,
+impl WorkloadPatch {
+    /// Remembers how the attempt to send this patch has ended.
+    pub fn note_outcome(&self, outcome: PatchOutcome, memory: &mut RestarterMemory, now: u64) {
+        if matches!(outcome, PatchOutcome::Applied) && self.action == RolloutAction::Restart {
+            memory.slots_full_since = None;
+        }
+        let workload = memory.workloads.entry(self.workload.uid.clone());
+        workload
+            .or_default()
+            .note_outcome(outcome, &self.record, now);
+    }
 }
 
 impl ClusterSurvey {
-    pub fn new(
-        inventory: &Inventory,
-        catalog: &Catalog,
-        memory: &mut RestarterMemory,
-        concurrency: usize,
-        may_restart: bool,
-        now: SystemTime,
-    ) -> Self {
-        let groups = inventory.groups();
-        let assessments = assess(&groups, catalog, memory);
+    pub fn new(input: &SurveyInput<'_>, memory: &mut RestarterMemory) -> Self {
+        let now = input.now;
+        let groups = input.inventory.groups();
+        let mut assessments = assess(&groups, input, memory);
+        let full_since = memory.slots_full_since;
         let context = PlanContext {
             now,
-            concurrency,
-            may_restart,
-            refused_patches: &memory.refused_patches,
+            concurrency: input.concurrency,
+            may_restart: input.may_restart,
+            unwatched_namespaces: input.unwatched_namespaces,
+            has_spare_slot: full_since.is_some_and(|since| since + MAX_TURN < now),
         };
-        let plan = plan::plan(&assessments, &context);
+        let mut plan = plan::plan(&assessments, &context);
+        memory.slots_full_since = plan.are_slots_full.then(|| full_since.unwrap_or(now));
 
         let mut survey = Self::default();
         for planned in plan.actions {
             survey.add_patch(&assessments[planned.index], planned);
         }
-        for (index, state) in plan.states {
-            survey.add_state(&groups[index], state);
-        }
-        for assessment in &assessments {
+        for (index, assessment) in assessments.iter_mut().enumerate() {
             if assessment.restartable_workload().is_some() {
                 survey.restartable_workloads += 1;
             }
+            let state = plan.states.remove(&index);
+            survey.add_wait(assessment, state.as_ref(), now);
+            survey.add_state(assessment, state);
             survey.add_missing_item(assessment);
             survey.add_unreadable_vaults(assessment);
         }
+        remember(assessments, memory);
         survey
+    }
+
+    pub fn has_restart(&self) -> bool {
+        let mut patches = self.patches.iter();
+        patches.any(|patch| patch.action == RolloutAction::Restart)
     }
 
     pub fn unreadable_vault_names(&self) -> BTreeSet<String> {
@@ -114,45 +141,70 @@ impl ClusterSurvey {
                 workload: workload.clone(),
                 action: planned.action,
                 record: planned.record,
-                item_names: assessment.outdated_names(),
+                item_names: assessment.holdings.outdated_names(),
             });
         }
     }
 
-    fn add_state(&mut self, group: &PodGroup<'_>, state: RolloutState) {
-        *self.counts_by_state.entry(state.label()).or_default() += 1;
-        if let RolloutState::Stuck(message) = state
-            && let Some(workload) = group.workload
+    fn add_wait(
+        &mut self,
+        assessment: &mut Assessment<'_>,
+        state: Option<&RolloutState>,
+        now: u64,
+    ) {
+        if !assessment.is_due()
+            || matches!(state, Some(RolloutState::Rolling | RolloutState::Manual))
         {
-            self.stuck.push(WorkloadProblem {
-                key: group.key.clone(),
-                workload: workload.clone(),
-                message,
-            });
+            assessment.memory.waiting_since = None;
+            return;
+        }
+        // The clock runs on while the workload is stuck, or short holds could hide a long wait.
+        let wait = now.saturating_sub(*assessment.memory.waiting_since.get_or_insert(now));
+        if state != Some(&RolloutState::Waiting) || assessment.memory.refusal.is_some() {
+            return;
+        }
+        self.longest_wait = self.longest_wait.max(wait);
+        if wait > LONG_WAIT {
+            self.delayed
+                .extend(problem_of(assessment, LONG_WAIT_MESSAGE.into()));
+        }
+    }
+
+    /// A refusal stays in the report until a patch succeeds, so that retries do not hide it.
+    fn add_state(&mut self, assessment: &mut Assessment<'_>, state: Option<RolloutState>) {
+        let needs_a_patch = assessment.is_due() || assessment.record().is_open();
+        if !needs_a_patch {
+            assessment.memory.refusal = None;
+        }
+        let Some(mut state) = state else { return };
+        if let Some(refusal) = &assessment.memory.refusal
+            && matches!(state, RolloutState::Waiting | RolloutState::Rolling)
+        {
+            state = RolloutState::Stuck(refusal.message.clone());
+        }
+        *self.counts_by_state.entry(state.label()).or_default() += 1;
+        if let RolloutState::Stuck(message) = state {
+            self.stuck.extend(problem_of(assessment, message));
         }
     }
 
     fn add_missing_item(&mut self, assessment: &Assessment<'_>) {
-        // A workload that has a missing item and needs a restart is reported as stuck instead.
-        if !assessment.needs_restart
-            && let Some(workload) = assessment.restartable_workload()
-            && let Some(missing) = &assessment.missing_item
+        // A workload that has a missing item and is due is reported as stuck instead.
+        if let Some(missing) = &assessment.holdings.missing_item
+            && !assessment.is_due()
         {
-            self.missing_items.push(WorkloadProblem {
-                key: assessment.group.key.clone(),
-                workload: workload.clone(),
-                message: format!(
-                    "its next pod would not find {}: {}; mend the item or the reference",
-                    short_name(missing.name),
-                    missing.reason
-                ),
-            });
+            let message = format!(
+                "its next pod would not find {}: {}; mend the item or the reference",
+                short_name(missing.name),
+                missing.reason
+            );
+            self.missing_items.extend(problem_of(assessment, message));
         }
     }
 
     fn add_unreadable_vaults(&mut self, assessment: &Assessment<'_>) {
         let blocks_restarts = assessment.restartable_workload().is_some();
-        for &(name, reason) in &assessment.unreadable_vaults {
+        for &(name, reason) in &assessment.holdings.unreadable_vaults {
             let key = (assessment.group.key.namespace.clone(), name.to_owned());
             let is_best_example = match self.unreadable_vaults.get(&key) {
                 Some(earlier) => blocks_restarts && !earlier.blocks_restarts,
@@ -170,32 +222,45 @@ impl ClusterSurvey {
     }
 }
 
-/// Assesses each group with the newest record of its workload. The remembered records are replaced
-/// by those, so that a workload that is gone is forgotten.
+/// Returns `None` unless the workload has opted in.
+fn problem_of(assessment: &Assessment<'_>, message: String) -> Option<WorkloadProblem> {
+    Some(WorkloadProblem {
+        key: assessment.group.key.clone(),
+        workload: assessment.restartable_workload()?.clone(),
+        message,
+    })
+}
+
+/// Moves what is remembered of each workload into its assessment. A workload that is gone is
+/// forgotten.
 fn assess<'a>(
     groups: &'a [PodGroup<'a>],
-    catalog: &'a Catalog,
+    input: &SurveyInput<'a>,
     memory: &mut RestarterMemory,
 ) -> Vec<Assessment<'a>> {
-    let mut remembered = std::mem::take(&mut memory.records);
     let mut assessments = Vec::with_capacity(groups.len());
     for group in groups {
-        let mut record = RestartRecord::default();
+        let mut own = WorkloadMemory::default();
         if let Some(workload) = group.workload {
-            record = newest_record(workload, remembered.remove(&workload.uid));
-            if record.serial > 0 {
-                memory.records.insert(workload.uid.clone(), record.clone());
-            }
+            own = memory.workloads.remove(&workload.uid).unwrap_or_default();
+            own.read_record(workload, input.now);
         }
-        assessments.push(Assessment::new(group, record, catalog));
+        assessments.push(Assessment::new(group, own, input.catalog, input.now));
     }
+    // A workload whose record was removed has no group while it has no pod.
+    let workloads = input.inventory.workloads.values();
+    let uids: BTreeSet<&String> = workloads.map(|workload| &workload.uid).collect();
+    memory.workloads.retain(|uid, _| uids.contains(uid));
     assessments
 }
 
-fn newest_record(workload: &WorkloadDigest, remembered: Option<RestartRecord>) -> RestartRecord {
-    let annotated = RestartRecord::decode(workload.record.as_deref());
-    match remembered {
-        Some(remembered) if remembered.serial > annotated.serial => remembered,
-        _ => annotated,
+fn remember(assessments: Vec<Assessment<'_>>, memory: &mut RestarterMemory) {
+    for assessment in assessments {
+        if let Some(workload) = assessment.group.workload
+            && assessment.memory != WorkloadMemory::default()
+        {
+            let uid = workload.uid.clone();
+            memory.workloads.insert(uid, assessment.memory);
+        }
     }
 }

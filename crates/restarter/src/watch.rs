@@ -1,6 +1,6 @@
 //! Keeps the inventory in step with the cluster.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -14,6 +14,7 @@ use op_runtime::tasks::Tasks;
 use op_runtime::watch::{self, WatchHandler};
 
 use crate::usage::{Digest, Digested, Inventory, ObjectKey, PAGE_SIZE, Table, api_in};
+use crate::view::{View, Watch, WatchState};
 
 /// An error may quote a whole reply, and goes into the log and `/status`.
 const MAX_ERROR_CHARACTERS: usize = 500;
@@ -21,15 +22,6 @@ const MAX_ERROR_CHARACTERS: usize = 500;
 /// A shared handle on what the watches have seen.
 #[derive(Clone, Default)]
 pub struct Watched(Arc<Mutex<View>>);
-
-#[derive(Default)]
-pub struct View {
-    pub inventory: Inventory,
-    /// The name of each watch that is not current, with its last error if it has failed. The
-    /// inventory can be trusted only while this map is empty.
-    pub behind: BTreeMap<String, Option<String>>,
-    watch_names: BTreeSet<String>,
-}
 
 /// Picks the table of the inventory that a watch fills.
 type SelectTable<D> = fn(&mut Inventory) -> &mut Table<D>;
@@ -56,7 +48,7 @@ impl Watched {
     }
 
     pub fn watch_names(&self) -> BTreeSet<String> {
-        self.view().watch_names.clone()
+        self.view().watches.keys().cloned().collect()
     }
 
     /// Watches pods and workloads in one namespace, or with `None` in all.
@@ -74,13 +66,17 @@ impl Watched {
     {
         let place = api.namespace().unwrap_or("the cluster");
         let name = format!("{} in {place}", K::plural(&()));
-        let mut view = self.view();
-        view.watch_names.insert(name.clone());
-        view.behind.insert(name.clone(), None);
+        let namespace = api.namespace().map(String::from);
+        let watch = Watch {
+            namespace: namespace.clone(),
+            state: WatchState::Listing,
+        };
+        self.view().watches.insert(name.clone(), watch);
 
         let handler = InventoryWatch::<K, D> {
             name,
-            namespace: api.namespace().map(String::from),
+            namespace,
+            is_awaiting_list: false,
             select_table,
             watched: self.clone(),
             kind: PhantomData,
@@ -95,6 +91,8 @@ struct InventoryWatch<K, D> {
     name: String,
     /// This is `None` if the watch covers all namespaces.
     namespace: Option<String>,
+    /// True from the request for a list until its first object.
+    is_awaiting_list: bool,
     select_table: SelectTable<D>,
     watched: Watched,
     kind: PhantomData<K>,
@@ -106,6 +104,15 @@ impl<K: Resource<DynamicType = ()>, D> InventoryWatch<K, D> {
         let namespace = self.namespace.as_deref();
         key.kind == K::kind(&()) && namespace.is_none_or(|namespace| namespace == key.namespace)
     }
+
+    fn forget_objects(&self, view: &mut View) {
+        (self.select_table)(&mut view.inventory).retain(|key, _| !self.covers(key));
+    }
+
+    fn set_state(&self, view: &mut View, state: WatchState) {
+        let watch = view.watches.get_mut(&self.name);
+        watch.expect("each watch is entered at its start").state = state;
+    }
 }
 
 impl<K, D> WatchHandler<Digested<K, D>> for InventoryWatch<K, D>
@@ -115,18 +122,17 @@ where
 {
     fn on_event(&mut self, event: Event<Digested<K, D>>) {
         let view = &mut *self.watched.view();
+        // The old entries stay while the list fails. They go before the new ones come, so that a
+        // large cluster is never held twice.
+        if !matches!(event, Event::Init) && std::mem::take(&mut self.is_awaiting_list) {
+            self.forget_objects(view);
+            self.set_state(view, WatchState::Listing);
+        }
         let table = (self.select_table)(&mut view.inventory);
         match event {
-            Event::Init => {
-                // The old entries go before the new list comes, so that a large cluster is never
-                // held twice.
-                table.retain(|key, _| !self.covers(key));
-                view.behind.entry(self.name.clone()).or_default();
-            }
+            Event::Init => self.is_awaiting_list = true,
             Event::InitApply(object) | Event::Apply(object) => object.store_in(table),
-            Event::InitDone => {
-                view.behind.remove(&self.name);
-            }
+            Event::InitDone => self.set_state(view, WatchState::Current),
             Event::Delete(object) => {
                 table.remove(&ObjectKey::of(&object));
             }
@@ -134,14 +140,20 @@ where
     }
 
     fn on_failure(&mut self, error: Option<watcher::Error>, retry_delay: Duration) {
-        let error =
-            error.map(|error| format!("{:.MAX_ERROR_CHARACTERS$}", api_error::describe(&error)));
+        let error = match error {
+            Some(error) => format!("{:.MAX_ERROR_CHARACTERS$}", api_error::describe(&error)),
+            None => "its stream of events has ended".into(),
+        };
         tracing::warn!(
             watch = self.name,
             error,
             retry_seconds = retry_delay.as_secs(),
-            "a watch failed; nothing is restarted meanwhile"
+            "a watch failed; nothing that it covers is restarted meanwhile"
         );
-        self.watched.view().behind.insert(self.name.clone(), error);
+        let view = &mut *self.watched.view();
+        self.set_state(view, WatchState::Failed(error));
+        if view.absent_namespace(&view.watches[&self.name]).is_some() {
+            self.forget_objects(view);
+        }
     }
 }

@@ -1,12 +1,13 @@
 //! All that the restarter writes to the cluster: patches of workloads, and Events.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use k8s_openapi::api::core::v1::Event;
 use kube::Client;
 use kube::api::{Api, Patch, PatchParams, PostParams};
 use kube::core::Request;
 use op_core::settings::restarts::RECORD;
+use op_runtime::api_error;
 use serde_json::json;
 use serde_json::value::RawValue;
 
@@ -16,6 +17,25 @@ use crate::usage::{Digest, ObjectKey, WorkloadDigest};
 
 /// The field manager of our patches, and the source of our Events.
 const COMPONENT: &str = "op-injector-restarter";
+/// This leaves room for a webhook that takes its default time limit of ten seconds.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// kube's client has no time limit of its own, and a request that hangs would stop every restart.
+pub async fn within_time_limit<T>(
+    request: impl Future<Output = kube::Result<T>>,
+) -> kube::Result<T> {
+    let outcome = tokio::time::timeout(REQUEST_TIMEOUT, request).await;
+    outcome.unwrap_or_else(|_| Err(api_error::no_answer(REQUEST_TIMEOUT)))
+}
+
+/// Deployments, `StatefulSet`s and `DaemonSet`s differ only in the path of their collection.
+pub fn collection_of(workload: &ObjectKey) -> Request {
+    Request::new(format!(
+        "/apis/apps/v1/namespaces/{}/{}s",
+        workload.namespace,
+        workload.kind.to_ascii_lowercase()
+    ))
+}
 
 /// Writes the workload's record, and starts a rollout if the action is a restart. Returns the
 /// patched workload, or `None` if the API server's answer cannot be read as one.
@@ -37,21 +57,15 @@ pub async fn patch_workload(
         body["spec"] = json!({"template": {"metadata": {"annotations": {patch.workload.restart_annotation(): now}}}});
     }
 
-    // Deployments, StatefulSets and DaemonSets differ only in this path.
     let key = &patch.key;
-    let collection = format!(
-        "/apis/apps/v1/namespaces/{}/{}s",
-        key.namespace,
-        key.kind.to_ascii_lowercase()
-    );
     let params = PatchParams {
         field_manager: Some(COMPONENT.into()),
         ..PatchParams::default()
     };
-    let request = Request::new(collection)
+    let request = collection_of(key)
         .patch(&key.name, &params, &Patch::Merge(body))
         .map_err(kube::Error::BuildRequest)?;
-    let patched: Box<RawValue> = client.request(request).await?;
+    let patched: Box<RawValue> = within_time_limit(client.request(request)).await?;
     Ok(WorkloadDigest::of(patched.get(), &key.kind))
 }
 
@@ -61,6 +75,8 @@ pub enum EventReason {
     ItemChanged,
     /// The workload's next pod would not find one of its items.
     ItemMissing,
+    /// The workload has waited long for its restart.
+    RestartDelayed,
     RestartStuck,
 }
 
@@ -69,6 +85,7 @@ impl EventReason {
         match self {
             Self::ItemChanged => "ItemChanged",
             Self::ItemMissing => "ItemMissing",
+            Self::RestartDelayed => "RestartDelayed",
             Self::RestartStuck => "RestartStuck",
         }
     }
@@ -76,7 +93,7 @@ impl EventReason {
     fn event_type(self) -> &'static str {
         match self {
             Self::ItemChanged => "Normal",
-            Self::ItemMissing | Self::RestartStuck => "Warning",
+            Self::ItemMissing | Self::RestartDelayed | Self::RestartStuck => "Warning",
         }
     }
 }
@@ -110,8 +127,8 @@ pub async fn create_event(
     });
     let event: Event = serde_json::from_value(event).expect("those are an Event's fields");
     let events = Api::namespaced(client.clone(), &key.namespace);
-    if let Err(error) = events.create(&PostParams::default(), &event).await {
-        let error = op_runtime::api_error::describe(&error);
+    if let Err(error) = within_time_limit(events.create(&PostParams::default(), &event)).await {
+        let error = api_error::describe(&error);
         tracing::warn!(error, workload = %key, "cannot record an Event");
     }
 }

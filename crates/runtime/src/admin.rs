@@ -45,6 +45,8 @@ impl Readiness {
 /// Collects what a program shows on its admin port.
 pub struct AdminRouter {
     readiness: Readiness,
+    /// The conditions without which the kubelet should restart the replica.
+    liveness: Readiness,
     encode_metrics: Box<dyn Fn() -> String + Send + Sync>,
     extra_routes: Router,
 }
@@ -57,6 +59,7 @@ impl AdminRouter {
     ) -> Self {
         Self {
             readiness,
+            liveness: Readiness::default(),
             encode_metrics: Box::new(encode_metrics),
             extra_routes: Router::new(),
         }
@@ -68,6 +71,17 @@ impl AdminRouter {
         self
     }
 
+    /// Has `/healthz` fail with `name` while the condition does not hold.
+    #[must_use]
+    pub fn require_for_health(
+        mut self,
+        name: &str,
+        holds: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.liveness.require(name, holds);
+        self
+    }
+
     /// Adds conditions that are checked before the program's own.
     pub(crate) fn require_first(&mut self, first: Readiness) {
         self.readiness.conditions.splice(..0, first.conditions);
@@ -76,7 +90,7 @@ impl AdminRouter {
     pub(crate) fn into_router(self) -> Router {
         let extra_routes = self.extra_routes.clone();
         Router::new()
-            .route("/healthz", get(async || "ok\n"))
+            .route("/healthz", get(healthz))
             .route("/readyz", get(readyz))
             .route("/metrics", get(metrics))
             .with_state(Arc::new(self))
@@ -84,8 +98,16 @@ impl AdminRouter {
     }
 }
 
+async fn healthz(State(admin): State<Arc<AdminRouter>>) -> (StatusCode, String) {
+    answer_probe(&admin.liveness)
+}
+
 async fn readyz(State(admin): State<Arc<AdminRouter>>) -> (StatusCode, String) {
-    match admin.readiness.first_unmet() {
+    answer_probe(&admin.readiness)
+}
+
+fn answer_probe(conditions: &Readiness) -> (StatusCode, String) {
+    match conditions.first_unmet() {
         Some(name) => (StatusCode::SERVICE_UNAVAILABLE, format!("{name}\n")),
         None => (StatusCode::OK, "ok\n".into()),
     }

@@ -1,6 +1,7 @@
 //! Puts an error of the Kubernetes client into words for people.
 
 use std::error::Error;
+use std::time::Duration;
 
 use kube::runtime::watcher;
 
@@ -19,6 +20,12 @@ pub fn describe(error: &(dyn Error + 'static)) -> String {
         }
     }
     parts.join(": ")
+}
+
+/// The error for a request that has passed its caller's time limit.
+pub fn no_answer(time_limit: Duration) -> kube::Error {
+    let seconds = time_limit.as_secs();
+    kube::Error::Service(format!("no answer within {seconds} seconds").into())
 }
 
 #[cfg(test)]

@@ -9,6 +9,10 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 
+use crate::api_error;
+
+/// The API server itself gives up on a request after a minute.
+const PAGE_TIMEOUT: Duration = Duration::from_secs(70);
 const MIN_RETRY_DELAY: Duration = Duration::from_secs(1);
 const MAX_RETRY_DELAY: Duration = Duration::from_mins(1);
 
@@ -71,10 +75,21 @@ where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
     let mut events = pin!(watcher::watcher(api.clone(), config));
-    while let Some(event) = events.try_next().await? {
+    let mut is_listing = true;
+    loop {
+        // kube limits how long a watch may be silent, but not how long a list may take.
+        let next = if is_listing {
+            let outcome = tokio::time::timeout(PAGE_TIMEOUT, events.try_next()).await;
+            outcome.map_err(|_| {
+                watcher::Error::InitialListFailed(api_error::no_answer(PAGE_TIMEOUT))
+            })?
+        } else {
+            events.try_next().await
+        };
+        let Some(event) = next? else { return Ok(()) };
+        is_listing = matches!(event, Event::Init | Event::InitApply(_));
         handler.on_event(event);
     }
-    Ok(())
 }
 
 /// Doubles the delay after each failure.

@@ -5,7 +5,7 @@ use op_core::lint;
 use op_core::message::Warnings;
 use op_core::observe::Observation;
 use op_core::pod::{Pod, workload};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::context::NamespaceContext;
 use super::explain::{PodOrigin, explain_pod};
@@ -23,30 +23,9 @@ pub fn build(workload: &Value) -> Option<Value> {
         return None;
     };
     let template = path.iter().fold(workload, |value, field| &value[field]);
-    let mut spec = template["spec"].clone();
-    if let Some(claims) = workload["spec"]["volumeClaimTemplates"].as_array() {
-        for claim in claims {
-            add_claim_volume(&mut spec, &claim["metadata"]["name"]);
-        }
-    }
-    Some(json!({
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {
-            "generateName": test_pods::NAME_PREFIX,
-            "labels": template["metadata"]["labels"],
-            "annotations": template["metadata"]["annotations"],
-        },
-        "spec": spec,
-    }))
-}
-
-/// A `StatefulSet` gives its pods a volume for each claim, in place of any volume of that name.
-fn add_claim_volume(spec: &mut Value, name: &Value) {
-    let mut volumes = spec["volumes"].as_array().cloned().unwrap_or_default();
-    volumes.retain(|volume| volume["name"] != *name);
-    volumes.push(json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
-    spec["volumes"] = volumes.into();
+    let mut pod = workload::next_pod(workload, template);
+    pod["metadata"]["generateName"] = test_pods::NAME_PREFIX.into();
+    Some(pod)
 }
 
 pub async fn check(context: &NamespaceContext<'_>, workload: &Value, report: &mut CheckReport) {

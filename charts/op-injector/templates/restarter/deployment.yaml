@@ -4,6 +4,7 @@
 {{- $name := include "op-injector.restarter.name" . }}
 {{- $holder := dict "root" . "component" "restarter" "ports" "- {name: admin, containerPort: 8080}" "variables" (dict
   "OP_INJECTOR_INTERVAL" $restarter.interval
+  "OP_INJECTOR_LEASE" $name
   "OP_INJECTOR_NAMESPACES" (join "," $restarter.namespaces)
   "OP_INJECTOR_CONCURRENCY" (include "op-injector.scalarToString" $restarter.concurrency)
 ) }}

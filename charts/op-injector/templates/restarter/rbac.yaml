@@ -1,8 +1,9 @@
 {{- if (.Values.restarter).enabled }}
 {{- $name := include "op-injector.restarter.name" . }}
 {{- $namespaces := .Values.restarter.namespaces | default list | uniq }}
+{{- /* The restarter creates pods only in dry runs, and dry-run-policy.yaml holds it to that. */}}
 {{- $rules := list
-  (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "list" "watch"))
+  (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "list" "watch" "create"))
   (dict "apiGroups" (list "") "resources" (list "events") "verbs" (list "create"))
   (dict "apiGroups" (list "apps") "resources" (list "deployments" "statefulsets" "daemonsets") "verbs" (list "list" "watch" "patch"))
 }}

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use op_contract::diagnostic::{Diagnostic, Location};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use serde_path_to_error::Segment;
 
 use super::view::{Metadata, Pod};
@@ -90,4 +91,31 @@ fn field_json<'a>(fields: &RawFields<'a>, name: &str) -> &'a str {
         Some(Some(json)) => json.get(),
         _ => "{}",
     }
+}
+
+/// The pod that the controller of `workload` would create from `template`. It has no name yet.
+pub fn next_pod(workload: &Value, template: &Value) -> Value {
+    let mut spec = template["spec"].clone();
+    if let Some(claims) = workload["spec"]["volumeClaimTemplates"].as_array() {
+        for claim in claims {
+            add_claim_volume(&mut spec, &claim["metadata"]["name"]);
+        }
+    }
+    json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "labels": template["metadata"]["labels"],
+            "annotations": template["metadata"]["annotations"],
+        },
+        "spec": spec,
+    })
+}
+
+/// A `StatefulSet` gives its pods a volume for each claim, in place of any volume of that name.
+fn add_claim_volume(spec: &mut Value, name: &Value) {
+    let mut volumes = spec["volumes"].as_array().cloned().unwrap_or_default();
+    volumes.retain(|volume| volume["name"] != *name);
+    volumes.push(json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
+    spec["volumes"] = volumes.into();
 }

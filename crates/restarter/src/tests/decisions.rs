@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::NONE;
 use super::world::{START, World, id};
-use crate::record::RestartRecord;
-use crate::survey::RestarterMemory;
+use crate::memory::RestarterMemory;
+use crate::record::{RestartRecord, StateAtRestart};
 
 #[test]
 fn one_workload_goes_first_and_the_others_follow_a_few_at_a_time() {
@@ -63,32 +63,26 @@ fn a_rollout_stalls_if_it_is_not_ready_after_ten_minutes() {
 }
 
 #[test]
-fn a_stalled_rollout_holds_back_only_its_own_items_and_gets_their_next_edit_first() {
-    let mut world = World::new(1, &[("a", &["x", "y"]), ("b", &["x"]), ("c", &["z"])]);
-    world.app("a").deployment["status"]["availableReplicas"] = 0.into();
+fn a_stalled_rollout_holds_back_only_its_own_items_until_it_opts_out() {
+    let mut world = World::new(1, &[("a", &["x"]), ("b", &["x", "y"]), ("c", &["z"])]);
     world.edit_item("x");
-    assert_eq!(
-        world.run_restarter(),
-        ["b"],
-        "a workload that is unready anyway goes last"
-    );
-    world.start_unavailable_pod("b", &[("x", 2)]);
+    assert_eq!(world.run_restarter(), ["a"]);
+    world.start_unavailable_pod("a", &[("x", 2)]);
     world.edit_item("z");
     assert_eq!(world.run_restarter(), NONE);
-    world.exceed_deadline("b");
+    world.exceed_deadline("a");
     world.edit_item("y");
     assert_eq!(world.run_restarter(), ["c"]);
     assert!(
         world
             .stuck()
-            .contains("a: it is held back, as the rollout of Deployment n/b for op://v/x")
+            .contains("b: it is held back, as the rollout of Deployment n/a for op://v/x")
     );
 
     world.finish_rollout("c", &[("z", 2)]);
-    world.edit_item("x");
+    assert_eq!(world.run_restarter(), NONE);
+    world.app("a").deployment["metadata"]["annotations"][AUTO_RESTART] = "false".into();
     assert_eq!(world.run_restarter(), ["b"]);
-    world.app("b").deployment["metadata"]["annotations"][AUTO_RESTART] = "false".into();
-    assert_eq!(world.run_restarter(), ["a"]);
 }
 
 #[test]
@@ -211,15 +205,17 @@ fn a_rolled_back_rollout_stays_open_while_its_item_cannot_be_read() {
 fn a_workload_that_was_down_before_holds_nobody_back() {
     let mut world = World::new(3, &[("down", &["x"]), ("up", &["x"])]);
     world.start_unavailable_pod("down", &[("x", 1)]);
-    world.app("down").pod["status"]["conditions"] = json!([]);
-    world.edit_item("x");
-    assert_eq!(world.run_restarter(), ["up"]);
-    world.finish_rollout("up", &[("x", 2)]);
-    assert_eq!(world.run_restarter(), ["down"]);
-    world.start_unavailable_pod("down", &[("x", 2)]);
-    world.exceed_deadline("down");
-    world.edit_item("x");
-    assert_eq!(world.run_restarter(), ["up"]);
+    for version in [2, 3] {
+        world.edit_item("x");
+        assert_eq!(world.run_restarter(), ["down", "up"]);
+        world.finish_rollout("up", &[("x", version)]);
+        world.start_unavailable_pod("down", &[("x", version)]);
+        world.wait(11);
+        assert_eq!(
+            (world.run_restarter().len(), world.stuck()),
+            (0, String::new())
+        );
+    }
 }
 
 #[test]
@@ -234,9 +230,13 @@ fn a_partition_is_named_as_the_cause() {
 
 #[test]
 fn a_rollback_is_recorded_under_its_stored_name() {
-    let record = RestartRecord::default().restarted([("x", 7)].into_iter(), 9);
+    let state = StateAtRestart::Ready { ready_pods: 3 };
+    let record = RestartRecord::default().restarted(&[("x", 7)], state, 9);
     assert_eq!(
         record.rolled_back().encode(),
-        r#"{"version":1,"serial":2,"started":9,"items":{"x":7},"pending":["x"],"undone":true}"#
+        concat!(
+            r#"{"version":2,"serial":2,"started":9,"items":{"x":7},"pending":["x"],"#,
+            r#""trying":["x"],"turn":9,"readyPods":3,"undone":true}"#
+        )
     );
 }

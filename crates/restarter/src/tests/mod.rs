@@ -2,6 +2,8 @@
 //! the cluster tests cover the watches and the writes.
 
 mod decisions;
+mod fairness;
+mod proof;
 mod world;
 
 const NONE: [&str; 0] = [];

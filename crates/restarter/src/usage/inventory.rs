@@ -19,7 +19,6 @@ pub struct Inventory {
     pub pods: Table<PodDigest>,
     /// The Deployments, `StatefulSet`s and `DaemonSet`s.
     pub workloads: Table<WorkloadDigest>,
-    /// The namespaces that have the annotation `auto-restart`.
     pub namespaces: Table<NamespaceDigest>,
 }
 
@@ -63,9 +62,11 @@ struct NamespaceJson {
 impl Digest for NamespaceDigest {
     fn of(json: &str, _kind: &str) -> Option<Self> {
         let namespace: NamespaceJson = serde_json::from_str(json).ok()?;
-        let annotations = namespace.metadata.annotations?;
-        let auto_restart = is_on(annotations.get(AUTO_RESTART)?)?;
-        Some(Self { auto_restart })
+        let annotations = namespace.metadata.annotations.unwrap_or_default();
+        let value = annotations.get(AUTO_RESTART);
+        Some(Self {
+            auto_restart: value.is_some_and(|value| is_on(value) == Some(true)),
+        })
     }
 }
 
@@ -132,13 +133,16 @@ impl Inventory {
 
     /// Whether the namespace's annotation turns `auto-restart` on for its workloads.
     pub fn restarts_by_default(&self, namespace: &str) -> bool {
-        let key = ObjectKey {
+        self.namespace(namespace)
+            .is_some_and(|digest| digest.auto_restart)
+    }
+
+    pub fn namespace(&self, name: &str) -> Option<&NamespaceDigest> {
+        self.namespaces.get(&ObjectKey {
             namespace: String::new(),
             kind: "Namespace".into(),
-            name: namespace.into(),
-        };
-        let digest = self.namespaces.get(&key);
-        digest.is_some_and(|digest| digest.auto_restart)
+            name: name.into(),
+        })
     }
 
     /// The items that pods hold. Refreshed items count too, because a new pod needs them to start.
