@@ -116,7 +116,7 @@ spec:
       limits:
         memory: 64Mi
       requests:
-        cpu: 10m
+        cpu: 5m
         memory: 16Mi
     restartPolicy: Always
     securityContext:

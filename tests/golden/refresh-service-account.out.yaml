@@ -114,10 +114,10 @@ spec:
     name: op-refresh
     resources:
       limits:
-        cpu: 100m
+        cpu: 50m
         memory: 128Mi
       requests:
-        cpu: 100m
+        cpu: 50m
         memory: 128Mi
     restartPolicy: Always
     securityContext:

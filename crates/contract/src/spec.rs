@@ -141,6 +141,10 @@ pub struct VolumeSpec {
     /// True if the sidecar keeps the rendered copy current.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_refreshed: bool,
+    /// The container's mounts of the rendered copy, each as its `mountPath` and its `subPath`. They
+    /// are listed only in a pod that may run in a sandbox, where such a mount can be empty.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mounts_to_confirm: Vec<(String, String)>,
 }
 
 /// What the fetch does about the references in a volume.

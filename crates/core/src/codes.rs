@@ -78,12 +78,18 @@ op_contract::define_codes! {
     UNREADABLE_FILES = "unreadable-files";
     /// A file is mounted in a way that a refresh does not reach.
     NOT_REFRESHED = "not-refreshed";
+    /// Containers have refreshed copies of one volume, which do not change at the same moment.
+    SEPARATE_COPIES = "separate-copies";
     /// `refresh` takes requests from a service account's quota.
     REFRESH_QUOTA = "refresh-quota";
 
     // Limits and privileges
     /// A memory limit may get one of our helpers killed.
     LOW_MEMORY_LIMIT = "low-memory-limit";
+    /// The sidecar requests so much of the pod's CPU that an autoscaler may be misled.
+    SIDECAR_SHARE = "sidecar-share";
+    /// A sandboxed runtime may show the app an empty folder in place of its files.
+    SANDBOXED_RUNTIME = "sandboxed-runtime";
     /// Behind our wrapper, a program loses its file capabilities.
     CAPABILITIES_LOST = "capabilities-lost";
 }

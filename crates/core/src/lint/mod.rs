@@ -53,6 +53,8 @@ pub(crate) fn check_pod(
         pod::check_mounts(observation, targets, warnings);
         volumes::check_rendering(observation, sources, targets, warnings);
         refresh::check_refresh(targets, warnings);
+        refresh::check_shared_volumes(targets, warnings);
+        pod::check_runtime(observation.pod, targets, warnings);
     }
     if targets.iter().any(|target| target.backend == Backend::Op) {
         pod::check_memory_limit(observation.pod, warnings);

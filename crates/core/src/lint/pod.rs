@@ -131,3 +131,23 @@ pub fn check_memory_limit(pod: &Pod<'_>, warnings: &mut Warnings) {
         );
     }
 }
+
+/// A sandbox keeps an in-memory volume inside itself, and the kubelet resolves a `subPath` outside.
+pub fn check_runtime(pod: &Pod<'_>, targets: &[Target<'_>], warnings: &mut Warnings) {
+    let Some(class) = pod.possible_sandbox() else {
+        return;
+    };
+    for target in targets {
+        if target.refresh.is_some() || target.rendered().next().is_some() {
+            let cause = format!(
+                "if runtime {} is a sandbox, its subPath mounts of our files may be empty",
+                Quoted(class)
+            );
+            warnings.push(
+                Diagnostic::new(codes::SANDBOXED_RUNTIME, cause)
+                    .with_remedy("use file settings without refresh there")
+                    .in_container(target.name()),
+            );
+        }
+    }
+}

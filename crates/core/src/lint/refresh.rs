@@ -1,5 +1,7 @@
 //! Warnings about a `refresh` or `refresh-signal` that will do less than it seems to.
 
+use std::collections::BTreeMap;
+
 use op_contract::diagnostic::{Diagnostic, Location, Quoted};
 
 use super::settings::comes_too_late;
@@ -38,6 +40,32 @@ pub fn check_refresh(targets: &[Target<'_>], warnings: &mut Warnings) {
                         .at(setting.location()),
                 );
             }
+        }
+    }
+}
+
+/// Each container has its own copy of a rendered volume, and the copies are swapped in turn. A
+/// reloader that watches its copy may therefore have the app read the app's copy too early.
+pub fn check_shared_volumes(targets: &[Target<'_>], warnings: &mut Warnings) {
+    let mut first_users: BTreeMap<&str, &str> = BTreeMap::new();
+    for target in targets.iter().filter(|target| target.refresh.is_some()) {
+        for mounted in target.rendered().filter(|volume| volume.can_be_refreshed()) {
+            let volume = &*mounted.volume.name;
+            let first_user = *first_users.entry(volume).or_insert(target.name());
+            if first_user == target.name() {
+                continue;
+            }
+            let cause = format!(
+                "its copy of volume {} does not change at the same moment as that of {}",
+                Quoted(volume),
+                Quoted(first_user)
+            );
+            warnings.push(
+                Diagnostic::new(codes::SEPARATE_COPIES, cause)
+                    .with_remedy("if one reloads the other, use refresh-signal instead")
+                    .in_container(target.name())
+                    .at(Location::Mount(volume.into())),
+            );
         }
     }
 }

@@ -99,11 +99,13 @@ impl<'a> FetchGroup<'a> {
     }
 }
 
-/// Returns the groups in the order of their first members.
+/// Returns the groups in the order of their first members. `pod_uid` is set if every fetch must have
+/// the uid of the pod's own containers.
 pub fn form<'a>(
     pod: &Pod<'_>,
     targets: &[Target<'a>],
     writers: &FileWriters<'_>,
+    pod_uid: Option<i64>,
     config: &Config,
 ) -> Vec<FetchGroup<'a>> {
     let mut groups = groups_of_earlier_pass(pod, targets, writers);
@@ -142,6 +144,11 @@ pub fn form<'a>(
             group.add(&candidate);
             same_kind.push(groups.len());
             groups.push(group);
+        }
+    }
+    if pod_uid.is_some() {
+        for group in &mut groups {
+            group.uid = pod_uid;
         }
     }
     groups.sort_by_key(|group| group.first_member);

@@ -136,6 +136,14 @@ impl<'a> Helpers<'a> {
         }
     }
 
+    pub fn warn_of_large_sidecar(&self, recipe: &HelperRecipe<'_>, warnings: &mut Warnings) {
+        if let Some(resources) = self.resources(recipe)
+            && let Some(diagnostic) = self.sidecar_sizing().check_cpu_share(&resources)
+        {
+            warnings.push(diagnostic);
+        }
+    }
+
     /// Returns the helper's changes, so that the caller can add its env.
     pub fn add(&mut self, recipe: HelperRecipe<'_>) -> Result<&mut ContainerChanges<'a>, Denial> {
         let role = recipe.role;

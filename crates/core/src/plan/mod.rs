@@ -19,6 +19,7 @@ mod helpers;
 mod layout;
 mod op_folders;
 mod order;
+mod own_tokens;
 mod planner;
 mod recipe;
 mod rendering;

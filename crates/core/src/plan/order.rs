@@ -1,12 +1,11 @@
 //! Decides where our helpers go among the pod's init containers.
 //!
-//! A new helper goes as late as it can, so that the pod's own init containers, such as a mesh's,
-//! run first. A helper from an earlier pass is moved only if it would run too late or too early.
+//! A new helper goes as late as it can, so that the pod's own init containers run first, unless a
+//! mesh would cut it off from the network. A helper from an earlier pass is moved only if it would run too late or too early.
 //! The pod's own init containers keep their order.
 
 use std::collections::BTreeSet;
 
-use op_contract::backend::Backend;
 use op_contract::diagnostic::Diagnostic;
 use op_contract::refresh;
 
@@ -159,9 +158,7 @@ impl OrderLimits {
         {
             first_dependent = first_dependent.min(first.place);
         }
-        if targets
-            .iter()
-            .any(|target| target.backend == Backend::Gateway)
+        if targets.iter().any(Target::has_fetch)
             && let Some(redirector) = redirector_without_proxy(others)
         {
             first_dependent = first_dependent.min(redirector);

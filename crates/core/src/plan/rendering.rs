@@ -91,9 +91,33 @@ pub fn describe(pod: &Pod<'_>, target: &Target<'_>) -> Vec<VolumeSpec> {
             paths: mounted_paths(mounted),
             mount_points: mount_points.remove(name).into_iter().flatten().collect(),
             is_refreshed: target.refresh.is_some() && mounted.can_be_refreshed(),
+            mounts_to_confirm: mounts_to_confirm(pod, target, mounted),
         });
     }
     specs
+}
+
+fn mounts_to_confirm(
+    pod: &Pod<'_>,
+    target: &Target<'_>,
+    mounted: &MountedVolume<'_>,
+) -> Vec<(String, String)> {
+    if pod.possible_sandbox().is_none() || mounted.handling != ReferenceHandling::Render {
+        return Vec::new();
+    }
+    let mut mounts = Vec::new();
+    for mount in mounted
+        .mounts
+        .iter()
+        .filter(|mount| !mount.sub_path.is_expression)
+    {
+        let mount_path = &target.container().volume_mounts[mount.index].mount_path;
+        mounts.push((
+            mount_path.to_string(),
+            segments(mount.sub_path.text).join("/"),
+        ));
+    }
+    mounts
 }
 
 /// The paths in the volume that the container mounts. The list is empty if any mount may show the

@@ -17,7 +17,7 @@ use crate::targets::Target;
 
 pub const CPU: &str = "cpu";
 pub const MEMORY: &str = "memory";
-const MEBIBYTE: f64 = 1024.0 * 1024.0;
+pub const MEBIBYTE: f64 = 1024.0 * 1024.0;
 
 /// Limits or requests, by the name of the resource.
 pub type Quantities = BTreeMap<String, Quantity>;
@@ -164,7 +164,7 @@ fn are_equivalent(present: Resources<'_>, limits: &Quantities, requests: Quantit
 }
 
 /// The API server gives each missing request the value of its limit.
-fn with_default_requests(requests: Quantities, limits: &Quantities) -> Quantities {
+pub fn with_default_requests(requests: Quantities, limits: &Quantities) -> Quantities {
     let mut all = limits.clone();
     all.extend(requests);
     all

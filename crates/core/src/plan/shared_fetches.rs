@@ -7,7 +7,7 @@ use super::groups::{self, FetchGroup};
 use super::planner::Planner;
 use super::route::Route;
 use super::sidecar::{self, SidecarNames};
-use super::{fetch, fetch_env, file_access};
+use super::{fetch, fetch_env, file_access, own_tokens};
 use crate::message::{Denial, Warnings};
 use crate::mount::Mount;
 
@@ -22,7 +22,14 @@ pub fn add_helpers(planner: &mut Planner<'_>, warnings: &mut Warnings) -> Result
     let observation = planner.observation;
     let writers = FileWriters::new(observation);
     let mut sidecar_names = SidecarNames::new(observation);
-    for group in groups::form(observation.pod, planner.targets, &writers, planner.config) {
+    let pod_uid = own_tokens::uid_to_keep(observation, planner.targets, warnings);
+    for group in groups::form(
+        observation.pod,
+        planner.targets,
+        &writers,
+        pod_uid,
+        planner.config,
+    ) {
         check_file_access(planner, &group, warnings)?;
         add_fetch_and_sidecar(planner, &group, &mut sidecar_names, warnings)?;
     }
@@ -81,6 +88,7 @@ fn add_fetch_and_sidecar<'a>(
     sidecar::warn_of_shared_processes(pod, &refreshed, group.effective_uid(pod), warnings);
     let name = sidecar_names.for_apps(&refreshed);
     let (recipe, served) = sidecar::plan(pod, name, group, &refreshed, fetch_id, &route);
+    helpers.warn_of_large_sidecar(&recipe, warnings);
     let sidecar_changes = helpers.add(recipe)?;
     fetch_env::write(sidecar_changes, served, &route);
     size.add(sidecar_changes.json_bytes())

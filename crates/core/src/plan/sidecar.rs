@@ -126,6 +126,9 @@ pub fn plan<'s, 'a>(
 
 fn keep_only_refreshed_files(mut spec: ContainerSpec) -> ContainerSpec {
     spec.volumes.retain(|volume| volume.is_refreshed);
+    for volume in &mut spec.volumes {
+        volume.mounts_to_confirm.clear();
+    }
     ContainerSpec {
         values: false,
         has_keys: false,

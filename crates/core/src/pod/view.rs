@@ -42,6 +42,7 @@ pub struct Spec<'a> {
     pub security_context: Option<SecurityContext<'a>>,
     pub resources: Option<Resources<'a>>,
     pub os: Option<Named<'a>>,
+    runtime_class_name: Option<Text<'a>>,
     service_account_name: Option<Text<'a>>,
     /// The deprecated name of `serviceAccountName`.
     service_account: Option<Text<'a>>,
@@ -110,6 +111,13 @@ impl<'a> Pod<'a> {
             .filter_map(Option::as_deref)
             .find(|name| !name.is_empty())
             .unwrap_or("default")
+    }
+
+    /// The pod's runtime class, if that may be a sandbox such as Kata or gVisor. A cluster names its
+    /// classes as it likes, so only the usual names of other runtimes are ruled out.
+    pub fn possible_sandbox(&self) -> Option<&str> {
+        let class = self.spec.runtime_class_name.as_deref()?;
+        (!["", "runc", "crun", "nvidia"].contains(&class)).then_some(class)
     }
 
     pub fn has_fs_group(&self) -> bool {

@@ -31,6 +31,10 @@ pub struct Volume<'a> {
 }
 
 impl Volume<'_> {
+    pub fn is_projected(&self) -> bool {
+        self.projected.is_some()
+    }
+
     /// Whether the kubelet mounts the volume read-only even if a mount does not ask for that.
     pub fn is_always_read_only(&self) -> bool {
         self.config_map.is_some()

@@ -16,6 +16,7 @@ mod support {
 
 mod backends;
 mod bare_sidecars;
+mod beside_the_app;
 mod chart_schema;
 mod copies;
 mod gateway;

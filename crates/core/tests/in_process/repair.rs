@@ -84,7 +84,7 @@ fn a_sidecar_that_would_block_the_start_or_change_the_class_is_mended() {
     let resources = &injector.inject(&resized)["spec"]["initContainers"][1]["resources"];
     assert_eq!(
         *resources,
-        yaml("{limits: {cpu: 100m, memory: 64Mi}, requests: {cpu: 100m, memory: 64Mi}}")
+        yaml("{limits: {cpu: 50m, memory: 64Mi}, requests: {cpu: 50m, memory: 64Mi}}")
     );
 }
 
