@@ -201,12 +201,14 @@ impl Kubelet {
 
     /// Runs one round of the sidecar `name`, for `containers`, which are split by commas.
     pub fn round(&self, name: &str, containers: &str) -> Ran {
+        run(&mut self.round_command(name, containers), "")
+    }
+
+    pub fn round_command(&self, name: &str, containers: &str) -> Command {
         let (env, argv) = self.start(name);
-        run(
-            self.fetch_command(&argv[2], env)
-                .args(["--again", containers]),
-            "",
-        )
+        let mut command = self.fetch_command(&argv[2], env);
+        command.args(["--again", containers]);
+        command
     }
 
     fn fetch_command(&self, program: &str, env: Env) -> Command {

@@ -19,9 +19,9 @@ use crate::support::token_reviews::pod_token;
 use crate::support::{assert_mentions, pod, run, until, without_records, yaml};
 use crate::volume::{LOOPBACK, SHOW};
 
-const FILES: &str = "file.crt: op://v/tls/crt, file.key: op://v/tls/key";
+pub const FILES: &str = "file.crt: op://v/tls/crt, file.key: op://v/tls/key";
 
-fn account() -> Value {
+pub fn account() -> Value {
     yaml(
         "[{name: v, items: [
           {title: tls, fields: [{label: crt, value: crt-1}, {label: key, value: key-1}]},
@@ -32,7 +32,7 @@ fn account() -> Value {
 }
 
 /// A pod with refreshed files, whose fetch has run.
-fn started(resolver: &Resolver, settings: &str, fields: &str) -> Kubelet {
+pub fn started(resolver: &Resolver, settings: &str, fields: &str) -> Kubelet {
     let settings = format!(
         "inject: app, mode: isolated, connect-secret: op, refresh: 5s, render-volumes: c, {settings}"
     );
@@ -48,7 +48,7 @@ fn started(resolver: &Resolver, settings: &str, fields: &str) -> Kubelet {
     kubelet
 }
 
-fn file(kubelet: &Kubelet, name: &str) -> String {
+pub fn file(kubelet: &Kubelet, name: &str) -> String {
     kubelet.file("app", &format!("current/{name}"))
 }
 

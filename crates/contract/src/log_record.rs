@@ -1,4 +1,4 @@
-//! The lines that the programs inside a pod write for `check` and `verify`, beside their messages
+//! The lines that the programs inside a pod write for `check`, `list` and `verify`, beside their messages
 //! for people.
 //!
 //! ```text
@@ -9,7 +9,7 @@
 //! |---|---|
 //! | A fetch that fails | On the last line of its termination message. Its log has only the message. |
 //! | Any other command of `op-launch` that fails, and a failed round of `op-refresh` | In its log, on the line before the message |
-//! | `op-refresh` | In its log, after each line that says whether it is working |
+//! | `op-refresh` | In its log, after each line that says whether it is working, and whenever its report changes |
 //!
 //! This is a stored format: a pod keeps its image for life, so later releases must read it.
 
@@ -28,6 +28,19 @@ pub enum LogRecord {
     RefreshWorking,
     /// A round of `op-refresh` failed, for the cause in the last `Failure` before this record.
     RefreshFailing,
+    /// What the files of `op-refresh` hold now.
+    RefreshReport { containers: Vec<RefreshedContainer> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RefreshedContainer {
+    pub name: String,
+    /// The items of the container's refreshed files, as an encoded [`crate::receipt::Receipt`]. The
+    /// text is empty if the container has lost its files.
+    pub receipt: String,
+    /// True while the process that sends `refresh-signal` runs in the container.
+    pub has_watcher: bool,
 }
 
 impl LogRecord {

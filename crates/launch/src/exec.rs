@@ -18,7 +18,7 @@ use op_contract::layout::RESERVED_PREFIX;
 use op_contract::saved::{self, SavedValues};
 use op_contract::value::{self, Piece};
 
-use crate::report;
+use crate::{mounts, report};
 
 // A shell uses the same two statuses.
 const NOT_FOUND_STATUS: u8 = 127;
@@ -26,8 +26,8 @@ const CANNOT_RUN_STATUS: u8 = 126;
 
 /// `dir` is the container's secrets volume. This returns only if the app cannot be started.
 pub fn run(dir: &Path, argv: &[OsString]) -> Result<ExitCode> {
-    let bytes = std::fs::read(dir.join(saved::FILE_NAME))
-        .with_context(|| format!("cannot read the saved values in {}", dir.display()))?;
+    let bytes = read_saved_values(dir)?;
+    mounts::confirm(dir)?;
     let saved = SavedValues::decode(&bytes)?;
     let variables = environment::variables(std::env::vars_os());
     let environment = Environment::read_after(&variables, &saved)?;
@@ -43,6 +43,17 @@ pub fn run(dir: &Path, argv: &[OsString]) -> Result<ExitCode> {
 
     // A message names the program as it was written, because the resolved name may hold a secret.
     Ok(replace_process(&mut command, &argv[0]))
+}
+
+fn read_saved_values(dir: &Path) -> Result<Vec<u8>> {
+    let what = format!("cannot read the saved values in {}", dir.display());
+    match std::fs::read(dir.join(saved::FILE_NAME)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => bail!(
+            "{what}, as they are gone; after a reboot of the node, delete the pod, \
+             and in a sandboxed runtime, leave out refresh"
+        ),
+        outcome => outcome.context(what),
+    }
 }
 
 /// Returns only if the command cannot be started. `name` is what the message then calls it.

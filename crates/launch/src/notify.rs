@@ -5,6 +5,7 @@
 //! could then read the sidecar's token.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::{File, TryLockError};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, parent_id};
 use std::path::Path;
@@ -15,7 +16,7 @@ use anyhow::{Context, Result, bail};
 use op_contract::refresh::{CHANGE_MARK, SIGNALS};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::exec;
+use crate::{exec, handlers};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -51,18 +52,31 @@ fn start_watcher(mark_file: &Path, signal_name: &OsStr) -> Result<()> {
     Ok(())
 }
 
+/// Whether a watcher runs for `dir`, which is a container's secrets volume. Each watcher holds a
+/// lock on that folder, which the kernel releases when the watcher ends.
+pub fn has_watcher(dir: &Path) -> bool {
+    File::open(dir).is_ok_and(|folder| matches!(folder.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
 /// The watcher's own work. It goes on until its parent, which is the app, has ended.
 pub fn watch(mark_file: &Path, signal_name: &OsStr, first_mark: &OsStr) -> Result<()> {
     let signal = parse_signal(signal_name)?;
     let name = signal_name.display();
     let app_id = parent_id();
     let app = Pid::from_raw(app_id.cast_signed()).context("it has no parent")?;
+    // The lock only informs the sidecar, so the watcher also works without it.
+    let folder = mark_file.parent().and_then(|dir| File::open(dir).ok());
+    let _lock = folder.filter(|folder| folder.lock_shared().is_ok());
+
     let mut last_mark = first_mark.as_bytes().to_vec();
+    let mut is_signal_owed = false;
     while parent_id() == app_id {
-        if let Ok(mark) = std::fs::read(mark_file)
-            && mark != last_mark
-        {
-            last_mark = mark;
+        let new_mark = std::fs::read(mark_file)
+            .ok()
+            .filter(|mark| *mark != last_mark);
+        is_signal_owed |= new_mark.is_some();
+        if is_signal_owed && handlers::takes_signal(app_id, signal) {
+            is_signal_owed = false;
             match kill_process(app, signal) {
                 Ok(()) => eprintln!("op-launch: files have changed; sent {name}"),
                 Err(error) => eprintln!(
@@ -70,7 +84,15 @@ pub fn watch(mark_file: &Path, signal_name: &OsStr, first_mark: &OsStr) -> Resul
                      add the capability KILL"
                 ),
             }
+        } else if new_mark.is_some() {
+            eprintln!("op-launch: files have changed; {name} waits until the app handles it");
+            // An init program may wait for the signal in a way that does not show. The kernel drops
+            // a signal that PID 1 does not expect, so trying does no harm.
+            if app.is_init() {
+                kill_process(app, signal).ok();
+            }
         }
+        last_mark = new_mark.unwrap_or(last_mark);
         std::thread::sleep(POLL_INTERVAL);
     }
     Ok(())

@@ -74,8 +74,11 @@ pub fn write(root: &Path, tree: &Tree<'_>) -> io::Result<()> {
         .duration_since(UNIX_EPOCH)
         .map_err(io::Error::other)?;
     let version = format!("..{}", now.as_micros());
-    write_version(&root.join(&version), tree)?;
-    switch_to(root, &version)?;
+    // The volume is in memory, and half of a version could keep every later one from fitting.
+    remove_other_versions(root);
+    write_version(&root.join(&version), tree)
+        .and_then(|()| switch_to(root, &version))
+        .inspect_err(|_| remove_other_versions(root))?;
 
     let top_names: BTreeSet<&OsStr> = tree.keys().filter_map(|path| path.iter().next()).collect();
     for name in &top_names {
@@ -83,7 +86,21 @@ pub fn write(root: &Path, tree: &Tree<'_>) -> io::Result<()> {
             symlink(Path::new(DATA_LINK).join(name), root.join(name))?;
         }
     }
-    remove_outdated(root, &version, &top_names)
+    remove_other_versions(root);
+    remove_outdated_links(root, &top_names)
+}
+
+/// Removes the folder of each version that is not the current one, as far as that is possible.
+pub fn remove_other_versions(root: &Path) {
+    let current = fs::read_link(root.join(DATA_LINK)).unwrap_or_default();
+    for entry in fs::read_dir(root).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let is_version = name.as_encoded_bytes().starts_with(b"..")
+            && entry.file_type().is_ok_and(|kind| kind.is_dir());
+        if is_version && name != current {
+            fs::remove_dir_all(entry.path()).ok();
+        }
+    }
 }
 
 fn write_version(folder: &Path, tree: &Tree<'_>) -> io::Result<()> {
@@ -105,18 +122,13 @@ fn switch_to(root: &Path, version: &str) -> io::Result<()> {
     fs::rename(&draft, root.join(DATA_LINK))
 }
 
-/// Removes the folders of other versions, and the links to files that are gone.
-fn remove_outdated(root: &Path, version: &str, top_names: &BTreeSet<&OsStr>) -> io::Result<()> {
+/// Removes the links to files that are gone.
+fn remove_outdated_links(root: &Path, top_names: &BTreeSet<&OsStr>) -> io::Result<()> {
     for entry in fs::read_dir(root)? {
-        let name = entry?.file_name();
-        if name == DATA_LINK || name == version || top_names.contains(&*name) {
-            continue;
-        }
-        let path = root.join(&name);
-        if path.is_symlink() {
-            fs::remove_file(path)?;
-        } else if name.as_encoded_bytes().starts_with(b"..") && path.is_dir() {
-            fs::remove_dir_all(path)?;
+        let entry = entry?;
+        let name = entry.file_name();
+        if name != DATA_LINK && !top_names.contains(&*name) && entry.file_type()?.is_symlink() {
+            fs::remove_file(entry.path())?;
         }
     }
     Ok(())

@@ -12,7 +12,7 @@ mod tests;
 
 use crate::diagnostic::{Code, Diagnostic};
 use crate::failure_codes::FETCH_FAILED;
-use crate::log_record::LogRecord;
+use crate::log_record::{LogRecord, RefreshedContainer};
 use crate::op_error::NOTE;
 
 pub use op_errors::{LoggedOpError, read_op_error};
@@ -89,6 +89,16 @@ pub fn refresh_failure(log: &str) -> Option<RefreshFailure> {
     })
 }
 
+/// The last report in the log of `op-refresh`. The sidecar of 0.2.0 makes none.
+pub fn refresh_report(log: &str) -> Option<Vec<RefreshedContainer>> {
+    log.lines()
+        .rev()
+        .find_map(|line| match LogRecord::decode(line)? {
+            LogRecord::RefreshReport { containers } => Some(containers),
+            _ => None,
+        })
+}
+
 /// What a fetch has left as it was, such as a reference in a volume that is not rendered.
 pub fn fetch_notes(log: &str) -> impl Iterator<Item = String> {
     log.lines()
@@ -133,7 +143,7 @@ fn is_refresh_state(line: &str) -> bool {
 fn failure_on_line(line: &str) -> Option<Diagnostic> {
     match LogRecord::decode(line)? {
         LogRecord::Failure(failure) => Some(sanitize(failure)),
-        LogRecord::RefreshWorking | LogRecord::RefreshFailing => None,
+        _ => None,
     }
 }
 

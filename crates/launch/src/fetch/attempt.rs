@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use op_contract::failure_codes::FETCH_FAILED;
+use op_contract::receipt::Receipt;
 use op_onepassword::error::Failure;
 use op_onepassword::resolver::OpenResolver;
 
@@ -14,7 +15,6 @@ use super::answers::Answers;
 use super::calls::{self, FailedStep};
 use super::flags::Flags;
 use super::groups::{self, CredentialGroup};
-use super::held_versions::HeldVersions;
 use super::last_failure::{FailedRequest, LastFailure, Suspect};
 use super::{deliver, receipt};
 use crate::{files, report};
@@ -39,24 +39,25 @@ pub fn run(
     let resolvers = calls::open_resolvers(flags, groups, &home, open_resolver)?;
     let started = SystemTime::now();
     let suspect = last_failure.as_ref().map(|last| &last.suspect);
-    let answers = calls::ask_for_everything(groups, &resolvers, suspect);
+    let answers = calls::ask_for_everything(groups, &resolvers, suspect, &|| Ok(()));
     let was_costly = resolvers
         .iter()
         .any(|resolver| resolver.may_have_spent_quota());
-    let receipt_entries = match &answers {
-        Ok(answers) => receipt::entries(groups, answers, &resolvers),
-        Err(_) => Vec::new(),
-    };
-    // The items that the resolvers remember take memory that the files now need.
-    drop(resolvers);
-
-    let versions = HeldVersions::of(&receipt_entries);
-    let Err(step) = answers.and_then(|answers| deliver_all(groups, &answers, &versions)) else {
-        LastFailure::remove(failure_dir);
-        if let Some(path) = &flags.termination_log {
-            receipt::write(path, started, receipt_entries);
+    let outcome = answers.and_then(|answers| {
+        let reading = receipt::of_reading(started, groups, &answers, &resolvers);
+        // The items that the resolvers remember take memory that the files now need.
+        drop(resolvers);
+        deliver_all(groups, &answers, &reading).map(|()| reading)
+    });
+    let step = match outcome {
+        Ok(reading) => {
+            LastFailure::remove(failure_dir);
+            if let Some(path) = &flags.termination_log {
+                receipt::write(path, &reading);
+            }
+            return Ok(());
         }
-        return Ok(());
+        Err(step) => step,
     };
     let earlier_costly_failures = last_failure.map_or(0, |last| last.costly_failures);
     let failure = LastFailure {
@@ -117,11 +118,11 @@ fn supply_op_launch(bin_dir: &Path) -> io::Result<()> {
 fn deliver_all<'a>(
     groups: &'a [CredentialGroup<'a>],
     all_answers: &[Answers<'a>],
-    versions: &HeldVersions,
+    reading: &Receipt,
 ) -> Result<(), Box<FailedStep>> {
     for (group_index, (group, answers)) in groups.iter().zip(all_answers).enumerate() {
         for share in &group.shares {
-            let outcome = deliver::deliver(share, answers, versions)
+            let outcome = deliver::deliver(share, answers, reading)
                 .with_context(|| format!("cannot deliver {}", share.job.label("secrets")));
             if let Err(error) = outcome {
                 return Err(Box::new(FailedStep {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::io;
 
 use anyhow::Result;
+use op_contract::diagnostic::Diagnostic;
 use op_contract::item_path::ItemName;
 use op_contract::quota::REFERENCES_IN_A_BATCH;
 use op_onepassword::error::{Failure, ReadError};
@@ -82,17 +83,19 @@ pub fn open_resolvers<'a>(
 /// Returns the answers of each group, or stops at the first call that fails.
 ///
 /// `suspect` is what failed in the last attempt. It is asked for first, so that nothing else is paid
-/// for while it still fails.
+/// for while it still fails. No call is made unless `may_call` succeeds just before it.
 pub fn ask_for_everything<'a>(
     groups: &'a [CredentialGroup<'a>],
     resolvers: &[Box<dyn Resolver + 'a>],
     suspect: Option<&Suspect>,
+    may_call: &dyn Fn() -> Result<(), Box<Diagnostic>>,
 ) -> Result<Vec<Answers<'a>>, Box<FailedStep>> {
     let mut all_answers: Vec<Answers<'a>> = groups.iter().map(|_| Answers::default()).collect();
     for call in plan_calls(groups, suspect) {
         let group = &groups[call.group_index];
         let resolver = &*resolvers[call.group_index];
         let answers = &mut all_answers[call.group_index];
+        may_call().map_err(|refusal| explain_failure(&call, group, &(*refusal).into()))?;
         let outcome = match &call.request {
             Request::Values(references) => answers.ask_for_values(resolver, references),
             Request::File(_, file) => answers.ask_for_file(resolver, file),

@@ -7,6 +7,8 @@ use std::{fs, io};
 
 use anyhow::{Context, Result};
 use op_contract::environment::{self, Environment};
+use op_contract::paths::is_file_name;
+use op_contract::receipt::Receipt;
 use op_contract::refresh::CHANGE_MARK;
 use op_contract::saved::{self, SavedValues};
 use op_contract::value;
@@ -15,8 +17,9 @@ use super::answers::Answers;
 use super::groups::ContainerShare;
 use super::held_versions::HeldVersions;
 use super::job::Job;
-use super::{render, whole_items};
+use super::{receipt, render, whole_items};
 use crate::files::write_atomically;
+use crate::mounts;
 use crate::tree::{self, DATA_LINK, Tree, TreeFile};
 
 /// Files that must change at the same moment, and the folder that they go in.
@@ -30,28 +33,69 @@ impl Folder<'_> {
     pub fn is_written(&self) -> bool {
         tree::is_written(&self.root, &self.tree)
     }
+
+    pub fn bytes(&self) -> usize {
+        self.tree.values().map(|file| file.content.len()).sum()
+    }
 }
 
 /// Writes everything that the container needs to start. `answers` must be complete.
 pub fn deliver<'a>(
     share: &'a ContainerShare<'a>,
     answers: &Answers<'a>,
-    versions: &HeldVersions,
+    reading: &Receipt,
 ) -> Result<()> {
     let job = share.job;
     // Files that never change are plain files. Refreshed files are among the folders below.
     if !job.is_refreshed {
-        for (name, content) in secret_files(share, answers)? {
-            write_atomically(content, &job.secrets_dir.join(name), job.file_mode)?;
-        }
+        write_plain_files(job, &secret_files(share, answers)?)?;
     }
-    write_folders(job, &folders(share, answers)?, versions)?;
+    write_folders(share, &folders(share, answers)?, reading)?;
     make_mount_points(job)?;
     if job.wants_values {
         let path = job.secrets_dir.join(saved::FILE_NAME);
         write_atomically(&*encode_values(share, answers)?, &path, job.file_mode)?;
+        write_mounts_to_confirm(job)?;
     }
     Ok(())
+}
+
+/// A fetch runs again when the pod's sandbox is remade, and an item may have lost a field since.
+fn write_plain_files(job: &Job, files: &BTreeMap<String, &[u8]>) -> io::Result<()> {
+    for (name, content) in files {
+        write_atomically(*content, &job.secrets_dir.join(name), job.file_mode)?;
+    }
+    if job.file_items.is_empty() {
+        return Ok(());
+    }
+    for entry in fs::read_dir(&job.secrets_dir)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if is_file_name(&name) && !files.contains_key(&name) && entry.file_type()?.is_file() {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// A mount of a path that the volume lacks is an empty folder in any runtime, so it is left out.
+fn write_mounts_to_confirm(job: &Job) -> io::Result<()> {
+    let mut mount_paths = Vec::new();
+    for volume in &job.volumes_to_render {
+        for (mount_path, sub_path) in &volume.mounts_to_confirm {
+            if volume
+                .files
+                .iter()
+                .any(|file| file.path.starts_with(sub_path))
+            {
+                mount_paths.push(mount_path.as_str());
+            }
+        }
+    }
+    if mount_paths.is_empty() {
+        return Ok(());
+    }
+    mounts::write(&job.secrets_dir, &mount_paths)
 }
 
 /// The container's rendered volumes, and its secrets volume if that is refreshed.
@@ -82,7 +126,13 @@ pub fn folders<'a: 'b, 'b>(
 }
 
 /// A folder that is already right is left alone, because an app may reload at each write.
-pub fn write_folders(job: &Job, folders: &[Folder<'_>], versions: &HeldVersions) -> Result<()> {
+/// `reading` has every item that the fetch has read, for any container.
+pub fn write_folders(
+    share: &ContainerShare<'_>,
+    folders: &[Folder<'_>],
+    reading: &Receipt,
+) -> Result<()> {
+    let job = share.job;
     for folder in folders {
         if !folder.is_written() {
             tree::write(&folder.root, &folder.tree)
@@ -91,7 +141,8 @@ pub fn write_folders(job: &Job, folders: &[Folder<'_>], versions: &HeldVersions)
     }
     if job.is_refreshed {
         update_change_mark(job)?;
-        versions.write(job)?;
+        HeldVersions::of(&reading.entries).write(job)?;
+        receipt::write_for_sidecar(share, reading)?;
     }
     Ok(())
 }
@@ -126,13 +177,8 @@ fn make_mount_points(job: &Job) -> Result<()> {
 /// version of each refreshed folder. So if a round is killed after writing the files, the next
 /// round still changes the mark, and the signal is not lost.
 fn update_change_mark(job: &Job) -> io::Result<()> {
-    let refreshed_copies = job
-        .volumes_to_render
-        .iter()
-        .filter(|volume| volume.is_refreshed)
-        .map(|volume| job.copies_dir.join(&volume.name));
     let mut mark = Vec::new();
-    for root in refreshed_copies.chain([job.secrets_dir.clone()]) {
+    for root in job.refreshed_folders() {
         let version = fs::read_link(root.join(DATA_LINK))?;
         mark.extend(version.into_os_string().into_vec());
     }

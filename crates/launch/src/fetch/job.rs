@@ -117,6 +117,15 @@ impl Job {
         }
     }
 
+    /// The folders that the sidecar keeps current, if the container is refreshed.
+    pub fn refreshed_folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.volumes_to_render
+            .iter()
+            .filter(|volume| volume.is_refreshed)
+            .map(|volume| self.copies_dir.join(&volume.name))
+            .chain([self.secrets_dir.clone()])
+    }
+
     fn add_files(&mut self, files: Files, restored: &mut Restored<'_>) -> Result<()> {
         self.file_mode = files.mode;
         self.file_items = expand_item_paths(&files.items, restored)?;

@@ -31,6 +31,7 @@ mod unresolved;
 mod whole_items;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -47,6 +48,7 @@ use crate::report;
 use flags::Flags;
 use format_1::Format1Flags;
 use job::Job;
+pub(crate) use receipt::SIDECAR_RECEIPT;
 
 /// What differs between the two programs that can run a fetch.
 pub struct FetchProgram {
@@ -105,10 +107,18 @@ fn run(program: &FetchProgram, arguments: &[OsString], flags: &mut Flags) -> Res
         None => groups::group_by_credentials(&jobs)?,
     };
     if is_refresh_round {
-        refresh_round::run(flags, &groups, program.open_resolver)
+        let runs_op = program.backends.contains(&Backend::Op);
+        refresh_round::run(flags, &groups, program.open_resolver, runs_op)
     } else {
         attempt::run(flags, &groups, program.open_resolver)
     }
+}
+
+/// The folder in which a fetch with these flags finds the secrets volumes.
+pub(crate) fn secrets_dir(arguments: &[OsString]) -> Result<PathBuf> {
+    let mut flags = Flags::default();
+    parse_flags(arguments, &mut flags)?;
+    Ok(flags.secrets_dir)
 }
 
 fn parse_flags(arguments: &[OsString], flags: &mut Flags) -> Result<Format1Flags> {

@@ -1,6 +1,7 @@
 //! Writes the receipt, which tells `op-injector list` and the restarter which items a pod has read.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -13,6 +14,10 @@ use op_onepassword::resolver::Resolver;
 use super::answers::Answers;
 use super::groups::{ContainerShare, CredentialGroup};
 use super::notes::note;
+use crate::files::write_atomically;
+
+/// A file at the top of a refreshed secrets volume. The app mounts only a folder beside it.
+pub const SIDECAR_RECEIPT: &str = "..receipt";
 
 /// How the containers of one group use each item.
 #[derive(Default)]
@@ -24,19 +29,25 @@ struct ItemUse {
     by_reference: bool,
     /// True if the item reaches a variable, or a file that no sidecar refreshes.
     needs_restart: bool,
+    is_in_refreshed_file: bool,
 }
 
-/// The slices have one element for each group.
-pub fn entries(
+/// The slices have one element for each group. `started` is the time just before the first call.
+pub fn of_reading(
+    started: SystemTime,
     groups: &[CredentialGroup<'_>],
     answers: &[Answers<'_>],
     resolvers: &[Box<dyn Resolver + '_>],
-) -> Vec<ReceiptEntry> {
+) -> Receipt {
     let mut entries = BTreeSet::new();
     for (index, group) in groups.iter().enumerate() {
         entries.extend(entries_of_group(group, &answers[index], &*resolvers[index]));
     }
-    entries.into_iter().collect()
+    Receipt {
+        fetched: started,
+        entries: entries.into_iter().collect(),
+        is_partial: false,
+    }
 }
 
 fn entries_of_group(
@@ -102,6 +113,7 @@ impl ItemUses {
     fn add_item(&mut self, name: ItemName, is_refreshed: bool) -> &mut ItemUse {
         let item_use = self.0.entry(name).or_default();
         item_use.needs_restart |= !is_refreshed;
+        item_use.is_in_refreshed_file |= is_refreshed;
         item_use
     }
 }
@@ -114,16 +126,27 @@ fn references_in<'a>(document: &Document<'a>) -> Vec<&'a [u8]> {
 }
 
 /// The secrets have been delivered by now, so a receipt that cannot be written gives only a note.
-pub fn write(path: &Path, fetched: SystemTime, entries: Vec<ReceiptEntry>) {
-    let receipt = Receipt {
-        fetched,
-        entries,
-        is_partial: false,
-    };
+pub fn write(path: &Path, receipt: &Receipt) {
     if let Err(error) = std::fs::write(path, receipt.encode()) {
         note(format_args!(
             "no receipt can be written to {}, so list and the restarter see less: {error}",
             path.display()
         ));
     }
+}
+
+/// Writes what the container's refreshed files hold, for the sidecar to report.
+pub fn write_for_sidecar(share: &ContainerShare<'_>, reading: &Receipt) -> io::Result<()> {
+    let mut uses = ItemUses::default();
+    uses.add_share(share);
+    let mut receipt = reading.clone();
+    receipt.entries.retain(|entry| {
+        let item_use = uses.0.get(&entry.name);
+        item_use.is_some_and(|item_use| item_use.is_in_refreshed_file)
+    });
+    for entry in &mut receipt.entries {
+        entry.is_refreshed = true;
+    }
+    let path = share.job.secrets_dir.with_file_name(SIDECAR_RECEIPT);
+    write_atomically(receipt.encode().as_bytes(), &path, 0o600)
 }

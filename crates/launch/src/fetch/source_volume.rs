@@ -20,6 +20,7 @@ pub struct SourceVolume {
     /// Only the files that the container mounts.
     pub files: Vec<SourceFile>,
     pub mount_points: Vec<PathBuf>,
+    pub mounts_to_confirm: Vec<(String, String)>,
 }
 
 pub struct SourceFile {
@@ -65,6 +66,7 @@ impl SourceVolume {
             is_refreshed: spec.is_refreshed,
             files,
             mount_points,
+            mounts_to_confirm: spec.mounts_to_confirm.clone(),
         })
     }
 

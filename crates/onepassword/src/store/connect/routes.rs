@@ -110,9 +110,9 @@ impl ConnectStore {
         timeout: Duration,
     ) -> Result<Vec<u8>, StoreError> {
         let response = self.transport.get(path, timeout)?;
-        // A buffer that grew would leave its earlier copies in memory, and pages that are never
-        // written cost nothing.
-        let capacity = usize::try_from(MAX_ATTACHMENT_BYTES + 1).unwrap_or_default();
+        // A buffer that grew would leave its earlier copies in memory.
+        let expected_bytes = file.size.unwrap_or(MAX_ATTACHMENT_BYTES);
+        let capacity = usize::try_from(expected_bytes + 1).unwrap_or_default();
         let mut content = Vec::with_capacity(capacity);
         let length = response
             .take(MAX_ATTACHMENT_BYTES + 1)
