@@ -54,6 +54,8 @@ op_contract::define_codes! {
     FETCH_RUNNING = "fetch-running";
     /// A fetch has left something as it was, and says so in its log.
     FETCH_NOTE = "fetch-note";
+    /// The process that sends `refresh-signal` to an app has ended.
+    SIGNAL_NOT_SENT = "signal-not-sent";
     /// A container failed, and its output shows no cause of ours.
     CONTAINER_FAILED = "container-failed";
     POD_TIMED_OUT = "pod-timed-out";

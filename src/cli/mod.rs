@@ -22,6 +22,7 @@ mod pages;
 mod report;
 mod restarter;
 mod serve;
+mod sidecar_log;
 mod tokens;
 mod verify;
 mod webhooks;

@@ -1,5 +1,6 @@
 //! Writes to standard output and standard error.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::Write;
 
@@ -40,4 +41,15 @@ pub fn align_columns<const COLUMNS: usize>(lines: &[[String; COLUMNS]]) -> Strin
         text.extend([padded.join("  ").trim_end(), "\n"]);
     }
     text
+}
+
+/// Returns text such as `a, b, c, d, e, 2 more`.
+pub fn name_a_few(all: BTreeSet<String>) -> String {
+    const MAX_NAMES: usize = 5;
+    let left_out = all.len().saturating_sub(MAX_NAMES);
+    let mut names: Vec<String> = all.into_iter().take(MAX_NAMES).collect();
+    if left_out > 0 {
+        names.push(format!("{left_out} more"));
+    }
+    names.join(", ")
 }

@@ -233,7 +233,7 @@ async fn check_pod(context: &NamespaceContext<'_>, pod: &Pod, report: &mut Check
     };
     let observation = Observation::of(&view);
     pod_health::check(context, pod, &observation, report).await;
-    helper_logs::check(context, &pod.name_any(), &observation, report).await;
+    helper_logs::check(context, pod, &observation, report).await;
     if observation.was_injected() {
         auto_restart::check(context, pod, report).await;
     }

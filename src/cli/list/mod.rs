@@ -4,6 +4,7 @@ mod auto_restart;
 mod filter;
 mod gather;
 mod rows;
+mod sidecars;
 mod table;
 mod templates;
 
@@ -54,8 +55,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         let chosen = args.namespace.as_deref();
         Some(chosen.unwrap_or(client.default_namespace()))
     };
-    let inventory = gather::inventory(&client, namespace).await?;
+    let mut inventory = gather::inventory(&client, namespace).await?;
     let catalog = if args.stale {
+        sidecars::add_reports(&client, &mut inventory).await;
         Some(read_catalog(inventory.items_in_use(), args.item.as_ref()).await?)
     } else {
         None
@@ -143,7 +145,7 @@ fn poll_once(items: &BTreeSet<ItemName>) -> Result<Catalog> {
 fn print_warnings(rows: &[Row], args: &Args) {
     let checks_one_item = args.stale && args.item.is_some();
     if args.stale || args.item.is_some() {
-        for warning in rows::blind_spots(rows, checks_one_item) {
+        for warning in rows::blind_spots(rows) {
             eprintln!("warning: {warning}");
         }
     }

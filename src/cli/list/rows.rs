@@ -2,18 +2,19 @@
 //! keep their names.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::SystemTime;
 
 use op_contract::item_path::ItemName;
-use op_contract::receipt::{Receipt, ReceiptEntry};
+use op_contract::receipt::ReceiptEntry;
 use op_onepassword::catalog::{Catalog, Verdict, WhyUnknown};
-use op_restarter::usage::{Inventory, PodGroup};
+use op_restarter::usage::{Inventory, PodDigest, PodGroup};
 use serde::Serialize;
 
 use super::filter::ListFilter;
 use super::templates::IdleWorkload;
+use crate::cli::output::name_a_few;
 
-const MAX_WORKLOADS_IN_WARNING: usize = 5;
+const NO_REPORT: &str = "refreshed files are not checked, as op-refresh has made no whole report \
+    that you can read; you need the right to read logs, and a pod of release 0.2.0 needs a restart";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -79,7 +80,7 @@ impl Row {
             oldest_fetch: oldest_fetch
                 .map(|time| humantime::format_rfc3339_seconds(time).to_string()),
             partial: receipts.iter().any(|receipt| receipt.is_partial),
-            items: held_items(&receipts, filter, catalog),
+            items: held_items(&group.pods, filter, catalog),
         }
     }
 
@@ -127,7 +128,7 @@ impl Row {
     }
 
     /// The reasons why this row may lack an item, or may not show that an item is outdated.
-    fn caveats(&self, warn_of_refreshed_files: bool) -> Vec<&str> {
+    fn caveats(&self) -> Vec<&str> {
         let mut caveats: Vec<&str> = self
             .items
             .iter()
@@ -136,35 +137,29 @@ impl Row {
         if self.partial {
             caveats.push("not all items are known, for lack of a whole receipt");
         }
-        if warn_of_refreshed_files && self.items.iter().any(|item| item.refreshed) {
-            caveats.push(
-                "refreshed files are not checked; \
-                 allow for their interval, and run op-injector check on their pods",
-            );
-        }
         caveats
     }
 }
 
 /// Merges the entries of all receipts by name.
 fn held_items(
-    receipts: &[&Receipt],
+    pods: &[&PodDigest],
     filter: Option<&ListFilter>,
     catalog: Option<&Catalog>,
 ) -> Vec<HeldItem> {
     let mut items: BTreeMap<&ItemName, HeldItem> = BTreeMap::new();
-    for receipt in receipts {
-        for entry in &receipt.entries {
-            if filter.is_some_and(|filter| !filter.matches(entry, catalog)) {
-                continue;
-            }
-            let item = items
-                .entry(&entry.name)
-                .or_insert_with(|| HeldItem::new(entry));
-            if !entry.is_refreshed {
-                item.refreshed = false;
+    for pod in pods {
+        for receipt in &pod.receipts {
+            for entry in &receipt.entries {
+                if filter.is_some_and(|filter| !filter.matches(entry, catalog)) {
+                    continue;
+                }
+                let item = items
+                    .entry(&entry.name)
+                    .or_insert_with(|| HeldItem::new(entry));
+                item.refreshed &= entry.is_refreshed;
                 if let Some(catalog) = catalog {
-                    item.check(entry, receipt.fetched, catalog);
+                    item.check(pod, entry, catalog.judge(entry, receipt.fetched));
                 }
             }
         }
@@ -186,9 +181,13 @@ impl HeldItem {
         self.outdated == Some(true)
     }
 
-    /// Compares one pod's version of the item with the catalog.
-    fn check(&mut self, entry: &ReceiptEntry, fetched: SystemTime, catalog: &Catalog) {
-        match catalog.judge(entry, fetched) {
+    /// Takes account of the verdict on one pod's version of the item.
+    fn check(&mut self, pod: &PodDigest, entry: &ReceiptEntry, verdict: Verdict<'_>) {
+        let may_have_been_renewed = entry.is_refreshed && !pod.unread_sidecars.is_empty();
+        match verdict {
+            Verdict::Outdated(_) if may_have_been_renewed => {
+                self.unchecked_warning = Some(NO_REPORT.into());
+            }
             Verdict::Outdated(_) => self.outdated = Some(true),
             // Another pod may have been found outdated already.
             Verdict::Current(_) => self.outdated = Some(self.is_outdated()),
@@ -206,12 +205,10 @@ impl HeldItem {
 
 /// The warnings that a filtered list may lack workloads. Each gives one cause, and the workloads
 /// that it applies to.
-///
-/// `warn_of_refreshed_files` is for a user who waits until no pod holds the old version of an item.
-pub fn blind_spots(rows: &[Row], warn_of_refreshed_files: bool) -> Vec<String> {
+pub fn blind_spots(rows: &[Row]) -> Vec<String> {
     let mut workloads_by_cause: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
     for row in rows {
-        for cause in row.caveats(warn_of_refreshed_files) {
+        for cause in row.caveats() {
             let workload = format!("{} in {}", row.workload(), row.namespace);
             workloads_by_cause
                 .entry(cause)
@@ -223,17 +220,4 @@ pub fn blind_spots(rows: &[Row], warn_of_refreshed_files: bool) -> Vec<String> {
         .into_iter()
         .map(|(cause, workloads)| format!("{cause} ({})", name_a_few(workloads)))
         .collect()
-}
-
-/// Returns text such as `a, b, c, d, e, 2 more`.
-fn name_a_few(workloads: BTreeSet<String>) -> String {
-    let left_out = workloads.len().saturating_sub(MAX_WORKLOADS_IN_WARNING);
-    let mut names: Vec<String> = workloads
-        .into_iter()
-        .take(MAX_WORKLOADS_IN_WARNING)
-        .collect();
-    if left_out > 0 {
-        names.push(format!("{left_out} more"));
-    }
-    names.join(", ")
 }

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{ContainerState, ContainerStatus, PodCondition, 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use op_contract::credentials::is_token;
 use op_contract::receipt::{Receipt, ReceiptEntry};
-use op_core::observe::{Observation, ObservedContainer};
+use op_core::observe::{HelperRole, Observation, ObservedContainer};
 use op_core::pod::{Pod, ValueFrom};
 use op_core::settings::restarts::{AUTO_RESTART, is_on};
 use op_core::settings::{Key, Mode, NONE};
@@ -40,6 +40,9 @@ pub struct PodDigest {
     /// A receipt for each fetch that has succeeded, and for each container in mode `run` that has
     /// started. Where a receipt is missing or cut short, it is made up from the pod's spec.
     pub receipts: Vec<Receipt>,
+    /// The names of the sidecars whose reports are not among the receipts. While there is one, a
+    /// refreshed entry says only what the pod held at its start.
+    pub unread_sidecars: Vec<String>,
 }
 
 /// The controller that a pod's owner references name.
@@ -93,6 +96,7 @@ impl Digest for PodDigest {
             modes: modes(&apps),
             token_secrets: token_secrets(&apps),
             receipts: receipts(&apps, &observation, &status),
+            unread_sidecars: sidecars(&observation),
         })
     }
 }
@@ -133,6 +137,12 @@ impl PodDigest {
 fn injected_containers<'o, 'a>(observation: &'o Observation<'a>) -> Vec<&'o ObservedContainer<'a>> {
     let containers = observation.own_containers();
     containers.filter(|app| app.was_injected()).collect()
+}
+
+fn sidecars(observation: &Observation<'_>) -> Vec<String> {
+    let containers = observation.containers.iter();
+    let sidecars = containers.filter(|observed| observed.role == Some(HelperRole::Refresh));
+    sidecars.map(|sidecar| sidecar.name().into()).collect()
 }
 
 fn modes(apps: &[&ObservedContainer<'_>]) -> Vec<Mode> {
