@@ -30,6 +30,8 @@ mod peers;
 mod random;
 mod recipes;
 mod refresh;
+mod refresh_faults;
+mod restart_faults;
 mod restarter_chart;
 mod restarts;
 mod rotation;

@@ -4,6 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::install::{Install, MAIN};
+use crate::harness::namespace::pod_with_secret;
 use crate::harness::rotation::{RotationFixture, vault, workload_with_secret};
 use crate::harness::{NODE, REGISTRY, api, kubectl, kubectl_with_input, op_injector, service};
 use crate::support::connect::Connect;
@@ -42,7 +43,13 @@ fn assert_changes_only_its_own_annotations(user: &str, path: &str) {
         json!({"annotations": {key("last-restarted"): "now"}}),
     ))
     .unwrap();
+    for annotation in ["autopilot.gke.io/warden-version", "example.com/edited"] {
+        patch(json!({"metadata": {"annotations": {annotation: "1"}}})).unwrap();
+    }
+    let of_kubectl = json!({"annotations": {"kubectl.kubernetes.io/restartedAt": "now"}});
+    patch(on_template("metadata", of_kubectl)).unwrap();
     for change in [
+        json!({"metadata": {"annotations": {"example.org/edited": "1"}}}),
         on_template(
             "spec",
             json!({"containers": [{"name": "app", "image": format!("{REGISTRY}/other")}]}),
@@ -57,7 +64,11 @@ fn assert_changes_only_its_own_annotations(user: &str, path: &str) {
     ] {
         assert_mentions(
             &patch(change).unwrap_err(),
-            &["may change only its own annotations"],
+            &[
+                "may change only its own annotations",
+                "another webhook",
+                "allowedAnnotations",
+            ],
         );
     }
 }
@@ -71,7 +82,9 @@ fn it_has_only_the_rights_that_it_needs_and_check_reports_its_faults() {
     );
     let own = Connect::start(NODE, &json!([vault("v", &["x"])]));
     let connect_host = service::expose_connect(&fixture.namespace, "connect", &own);
-    let values = json!({"enabled": true, "connectHost": connect_host, "connectSecret": "op", "interval": "1s", "namespaces": ["restarting-apps"]});
+    let values = json!({"enabled": true, "connectHost": connect_host, "connectSecret": "op", "interval": "1s",
+        "namespaces": ["restarting-apps", "restarting-gone"], "allowedAnnotations": ["example.com/"]});
+    let doomed = install.namespace("restarting-gone");
     install.upgrade(&["--set-json", &format!("restarter={values}")]);
     let kinds = ["Deployment", "StatefulSet", "DaemonSet"];
     fixture.start(&kinds.map(|kind| workload_with_secret(kind, &kind.to_lowercase(), "v/x", "")));
@@ -103,6 +116,26 @@ fn it_has_only_the_rights_that_it_needs_and_check_reports_its_faults() {
             "{who} may {right}"
         );
     }
+
+    let pod = pod_with_secret("real", "").to_string();
+    let created = kubectl_with_input(&format!("create -n restarting-apps --as={user} -f -"), &pod);
+    assert_mentions(&created.failure(), &["only in a dry run"]);
+
+    // A watch that is open outlives its Role, but a new restarter is refused.
+    kubectl(&format!("delete namespace {}", doomed.name)).ok();
+    kubectl("delete pods -n restarting -l app=restarting-restarter").ok();
+    assert_eq!(
+        await_check(&install, "\"restarting-gone\" does not exist"),
+        json!(["warning", true])
+    );
+    fixture.change("x", "2");
+    own.state().edit("x", &[]);
+    for kind in kinds {
+        fixture.await_value(&kind.to_lowercase(), "2");
+    }
+    let holder =
+        kubectl("get lease -n restarting restarting-restarter -o jsonpath={.spec.holderIdentity}");
+    assert!(holder.ok().starts_with("restarting-restarter-"));
 
     let mut asking = workload_with_secret(
         "Deployment",

@@ -222,11 +222,8 @@ fn list_waits_for_an_item_under_any_name_and_not_for_a_misspelt_one() {
     fixture.change("x", "2");
     for item in ["op://v/x", "op://v"] {
         let stale = fixture.list(&["--stale", "--item", item]);
-        assert!(stale.out.contains("deployment/by-id"), "{stale:?}");
-        assert_mentions(
-            &stale.failure(),
-            &["refreshed files are not checked", "deployment/refreshed"],
-        );
+        assert_eq!(stale.code, Some(1));
+        assert_mentions(&stale.out, &["deployment/by-id", "deployment/refreshed"]);
     }
     assert_mentions(
         &fixture.list(&["--stale", "--item", "op://v/z"]).failure(),
@@ -433,13 +430,13 @@ fn a_receipt_that_is_cut_short_forged_or_malformed_harms_nothing() {
     );
 
     let restarter = fixture.restarter();
-    fixture.await_stuck("forged", "restart it yourself");
+    fixture.await_stuck("forged", "might not find their items");
     fixture.change(LAST, "2");
     fixture.await_value("long", "2");
     restarter.await_polls();
     assert_eq!(
         ["long", "forged", "malformed", "honest"].map(|name| fixture.rollouts(name)),
-        [1, 1, 0, 0]
+        [1, 0, 0, 0]
     );
     let (requests, polls) = (
         restarter.metric("requests_total"),

@@ -118,3 +118,17 @@ fn stored_records_are_read() {
     assert_eq!(round.code, codes::NO_SUCH_ITEM);
     assert_mentions(&round.message, &["cannot fetch file key"]);
 }
+
+#[test]
+fn the_stored_report_of_a_sidecar_is_read() {
+    let log = include_str!("../stored/refresh-report-v1");
+    let [container] = &pod_output::refresh_report(log).unwrap()[..] else {
+        panic!("the report has one container");
+    };
+    let receipt = op_contract::receipt::Receipt::decode(&container.receipt).unwrap();
+    let version = receipt.entries[0].item_version.as_ref().unwrap().version;
+    assert_eq!(
+        (&*container.name, container.has_watcher, version),
+        ("app", true, Some(7))
+    );
+}

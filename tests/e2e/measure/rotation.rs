@@ -13,7 +13,7 @@ use crate::support::{eventually, items, peak_megabytes, until};
 
 const INTERVAL_SECONDS: u64 = 5;
 const VAULTS: usize = 5;
-const ITEMS_IN_A_VAULT: usize = 1000;
+const ITEMS_IN_A_VAULT: usize = 50_000;
 
 #[test]
 #[ignore = "a benchmark"]

@@ -240,3 +240,9 @@ fn a_rollback_is_recorded_under_its_stored_name() {
         )
     );
 }
+
+#[test]
+fn the_stored_record_of_version_2_is_read_whole() {
+    let stored = include_str!("../../../../tests/stored/restarted-for-v2.json");
+    assert_eq!(RestartRecord::decode(Some(stored)).encode(), stored.trim());
+}
