@@ -61,7 +61,7 @@ impl Listing {
         let items: Vec<CatalogItem> = listed
             .into_iter()
             .filter(|item| wanted.accepts(item))
-            .map(CatalogItem::new)
+            .map(|item| CatalogItem::new(item, listed_at))
             .collect();
         let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
         for (index, item) in items.iter().enumerate() {
@@ -114,7 +114,7 @@ impl Listing {
         let mut has_changed = false;
         for item in &mut self.items {
             let previous = earlier.named(&item.id).find(|other| other.id == item.id);
-            let served_since = match previous {
+            item.current_since = match previous {
                 Some(previous) if is_same_vault && previous.revision >= item.revision => {
                     previous.current_since
                 }
@@ -122,10 +122,9 @@ impl Listing {
                 None if !earlier.has_title_of(item) => continue,
                 _ => {
                     has_changed = true;
-                    now
+                    item.current_since.max(now)
                 }
             };
-            item.current_since = item.current_since.max(served_since);
         }
         has_changed
     }
@@ -146,18 +145,20 @@ impl Listing {
 }
 
 impl CatalogItem {
-    fn new(listed: ListedItem) -> Self {
+    fn new(listed: ListedItem, listed_at: SystemTime) -> Self {
         let updated_at = listed
             .updated_at
             .and_then(|time| time.parse::<Timestamp>().ok())
             .map_or(0, |time| unix_seconds(time.into()));
+        // The editor's clock may be ahead.
+        let edited_at = updated_at.min(unix_seconds(listed_at));
         Self {
             id: listed.id,
             title: listed.title,
             version: listed.version,
             revision: listed.version.unwrap_or(updated_at),
             // A fetch in the same second as the edit may have come before the edit.
-            current_since: UNIX_EPOCH + Duration::from_secs(updated_at + 1),
+            current_since: UNIX_EPOCH + Duration::from_secs(edited_at + 1),
             is_ignored: listed.tags.iter().any(|tag| tag == IGNORE_TAG),
         }
     }

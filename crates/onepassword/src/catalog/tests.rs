@@ -29,6 +29,8 @@ struct Account {
     in_use: BTreeSet<ItemName>,
     /// The ids of the vaults that the last poll listed, and the number of items that it kept.
     listed: Mutex<Vec<(String, usize)>>,
+    /// The time that every item claims for its last edit.
+    updated_at: &'static str,
     now: SystemTime,
     catalog: Option<Catalog>,
 }
@@ -48,6 +50,7 @@ impl Account {
             vaults: vaults.into(),
             in_use: [name("op://a/x"), name("op://b/x")].into(),
             listed: Mutex::default(),
+            updated_at: "2001-01-01T00:00:00Z",
             now: UNIX_EPOCH + 500_000 * HOUR,
             catalog: None,
         }
@@ -121,9 +124,8 @@ impl ItemStore for Account {
         if vault.is_failing {
             return Err(StoreError::NotSynced(500));
         }
-        // Every edit claims a time long before any pod has started.
         let items = vault.items.iter().map(|(id, version)| {
-            json!({"id": id, "title": id, "version": version, "updated_at": "2001-01-01T00:00:00Z"})
+            json!({"id": id, "title": id, "version": version, "updated_at": self.updated_at})
         });
         let mut items: Vec<ListedItem> = from_value(items.collect()).unwrap();
         items.retain(keeps);
@@ -251,4 +253,19 @@ fn the_poll_fails_if_no_vault_can_be_listed() {
     account.vault("a").is_failing = true;
     account.vault("b").is_failing = true;
     assert!(account.poll().unwrap_err().to_string().contains("500"));
+}
+
+#[test]
+fn a_change_that_is_dated_in_the_future_counts_from_its_poll_too() {
+    let mut account = Account::new();
+    account.poll().unwrap();
+    account.updated_at = "2099-01-01T00:00:00Z";
+    account.edit("a", "x");
+    account.poll().unwrap();
+    let fetched_after = account.now + Duration::from_secs(1);
+    for _ in 0..2 {
+        assert_eq!(account.verdict("op://a/x", None, fetched_after), "current");
+        account.edit("a", "y");
+        account.poll().unwrap();
+    }
 }
