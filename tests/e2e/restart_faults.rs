@@ -138,4 +138,8 @@ fn a_refreshed_item_past_the_cut_of_a_receipt_restarts_nothing() {
     fixture.change("a-long-title-59", "2");
     restarter.await_polls();
     assert_eq!(fixture.rollouts("a"), 0);
+
+    // The sidecar's report is not cut as the receipt is.
+    let listed = fixture.list(&["--stale", "--item", "op://v/a-long-title-59"]);
+    assert!(listed.out.contains("deployment/a"), "{listed:?}");
 }

@@ -125,7 +125,7 @@ fn the_stored_report_of_a_sidecar_is_read() {
     let [container] = &pod_output::refresh_report(log).unwrap()[..] else {
         panic!("the report has one container");
     };
-    let receipt = op_contract::receipt::Receipt::decode(&container.receipt).unwrap();
+    let receipt = container.decode_receipt().unwrap();
     let version = receipt.entries[0].item_version.as_ref().unwrap().version;
     assert_eq!(
         (&*container.name, container.has_watcher, version),

@@ -16,6 +16,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
+use crate::receipt::{MAX_REPORT_BYTES, Receipt};
 
 const PREFIX: &str = "op-injector record 1: ";
 
@@ -36,11 +37,17 @@ pub enum LogRecord {
 #[serde(rename_all = "camelCase")]
 pub struct RefreshedContainer {
     pub name: String,
-    /// The items of the container's refreshed files, as an encoded [`crate::receipt::Receipt`]. The
+    /// The items of the container's refreshed files, as an encoded [`Receipt`]. The
     /// text is empty if the container has lost its files.
     pub receipt: String,
     /// True while the process that sends `refresh-signal` runs in the container.
     pub has_watcher: bool,
+}
+
+impl RefreshedContainer {
+    pub fn decode_receipt(&self) -> Option<Receipt> {
+        Receipt::decode_within(&self.receipt, MAX_REPORT_BYTES)
+    }
 }
 
 impl LogRecord {

@@ -26,6 +26,8 @@ const COUNT_LABEL: &str = ", items: ";
 const REFRESHED_MARK: &str = "refreshed";
 /// If the file were longer, the kubelet would read only its end, and so lose the header.
 const MAX_RECEIPT_BYTES: usize = 4096;
+/// The limit for a receipt in the log of `op-refresh`. It has room for about 400 items.
+pub const MAX_REPORT_BYTES: usize = 32 * 1024;
 
 #[derive(Clone, PartialEq, Debug)]
 pub struct Receipt {
@@ -62,12 +64,16 @@ pub struct ItemVersion {
 impl Receipt {
     /// Leaves out the entries that do not fit.
     pub fn encode(&self) -> String {
+        self.encode_within(MAX_RECEIPT_BYTES)
+    }
+
+    pub fn encode_within(&self, max_bytes: usize) -> String {
         let time = humantime::format_rfc3339_seconds(self.fetched);
         // A count above the number of lines is how a reader learns that the receipt is partial.
         let count = self.entries.len() + usize::from(self.is_partial);
         let mut text = format!("{HEADER}{time}{COUNT_LABEL}{count}\n");
         for line in self.entries.iter().map(ReceiptEntry::encode) {
-            if text.len() + line.len() <= MAX_RECEIPT_BYTES {
+            if text.len() + line.len() <= max_bytes {
                 text.push_str(&line);
             }
         }
@@ -77,7 +83,11 @@ impl Receipt {
     /// Returns `None` if `text` is no receipt. A pod can put anything in its termination message,
     /// so no more is read than a real receipt could hold.
     pub fn decode(text: &str) -> Option<Self> {
-        let text = &text[..text.floor_char_boundary(MAX_RECEIPT_BYTES)];
+        Self::decode_within(text, MAX_RECEIPT_BYTES)
+    }
+
+    pub fn decode_within(text: &str, max_bytes: usize) -> Option<Self> {
+        let text = &text[..text.floor_char_boundary(max_bytes)];
         let (first_line, rest) = text.split_once('\n')?;
         let (time, count) = first_line.strip_prefix(HEADER)?.split_once(COUNT_LABEL)?;
         let entries: Vec<ReceiptEntry> = rest

@@ -9,7 +9,6 @@ use kube::api::LogParams;
 use op_contract::diagnostic::Diagnostic;
 use op_contract::log_record::RefreshedContainer;
 use op_contract::pod_output;
-use op_contract::receipt::Receipt;
 use op_core::observe::wrapper::NOTIFY;
 use op_core::observe::{HelperRole, Observation};
 
@@ -91,7 +90,7 @@ fn describe_holdings(containers: &[RefreshedContainer]) -> String {
     let mut items = BTreeSet::new();
     for receipt in containers
         .iter()
-        .filter_map(|each| Receipt::decode(&each.receipt))
+        .filter_map(RefreshedContainer::decode_receipt)
     {
         for entry in &receipt.entries {
             let which = match entry.item_version.as_ref().and_then(|ids| ids.version) {

@@ -44,7 +44,7 @@ async fn read_receipts(
         let log = sidecar_log::read(&api, &pod.name, sidecar);
         let log = tokio::time::timeout(LOG_TIMEOUT, log).await.ok()?.ok()?;
         for container in pod_output::refresh_report(&log)? {
-            receipts.push(Receipt::decode(&container.receipt).filter(|read| !read.is_partial)?);
+            receipts.push(container.decode_receipt().filter(|read| !read.is_partial)?);
         }
     }
     Some(receipts)

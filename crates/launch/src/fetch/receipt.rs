@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use op_contract::document::Document;
 use op_contract::item_path::ItemName;
-use op_contract::receipt::{Receipt, ReceiptEntry};
+use op_contract::receipt::{MAX_REPORT_BYTES, Receipt, ReceiptEntry};
 use op_contract::value::Piece;
 use op_onepassword::resolver::Resolver;
 
@@ -148,5 +148,9 @@ pub fn write_for_sidecar(share: &ContainerShare<'_>, reading: &Receipt) -> io::R
         entry.is_refreshed = true;
     }
     let path = share.job.secrets_dir.with_file_name(SIDECAR_RECEIPT);
-    write_atomically(receipt.encode().as_bytes(), &path, 0o600)
+    write_atomically(
+        receipt.encode_within(MAX_REPORT_BYTES).as_bytes(),
+        &path,
+        0o600,
+    )
 }

@@ -6,7 +6,6 @@ use std::fs;
 use std::path::PathBuf;
 
 use op_contract::log_record::{LogRecord, RefreshedContainer};
-use op_contract::receipt::Receipt;
 use op_contract::refresh::FOLDER;
 
 use crate::fetch::SIDECAR_RECEIPT;
@@ -76,10 +75,8 @@ impl Holdings {
 
 /// The time of a round matters only if some item has no version, so that a reader goes by the clock.
 fn say_the_same(one: &RefreshedContainer, other: &RefreshedContainer) -> bool {
-    let (Some(receipt), Some(other_receipt)) = (
-        Receipt::decode(&one.receipt),
-        Receipt::decode(&other.receipt),
-    ) else {
+    let (Some(receipt), Some(other_receipt)) = (one.decode_receipt(), other.decode_receipt())
+    else {
         return one == other;
     };
     let mut versions = receipt
