@@ -70,7 +70,12 @@ impl<'a> Assessment<'a> {
 
     /// Whether the workload's current template works.
     pub fn is_ready(&self) -> bool {
-        self.progress.has_steady_new_pod() && !self.has_stalled()
+        self.progress.has_steady_new_pod()
+    }
+
+    /// Whether the workload is ready, and no rollout of the restarter's has stalled.
+    pub fn is_healthy(&self) -> bool {
+        self.is_ready() && !self.has_stalled()
     }
 
     /// Whether a rollout that the restarter has begun is neither complete nor rolled back.
@@ -88,6 +93,7 @@ impl<'a> Assessment<'a> {
         self.record().turn.is_some_and(|start| {
             self.is_rolling()
                 && !self.has_stalled()
+                && !self.record().has_failed
                 && self.progress.last_advance < start.saturating_add(PROGRESS_DEADLINE)
                 && self.now.abs_diff(start) < MAX_TURN
         })
@@ -102,23 +108,23 @@ impl<'a> Assessment<'a> {
     /// Rule 1: the items whose current revision the workload is ready with. A slow rollout need not
     /// be complete, if its pods still become ready after a whole deadline.
     pub fn proved_items(&self) -> impl Iterator<Item = &HeldItem<'a>> {
-        let first_deadline = self.record().started.saturating_add(PROGRESS_DEADLINE);
+        let start = self.record().turn.unwrap_or(self.record().started);
+        let first_deadline = start.saturating_add(PROGRESS_DEADLINE);
         let is_long_at_work = self.is_rolling() && self.progress.last_advance >= first_deadline;
-        let is_proof = self.is_ready() && (self.progress.is_complete || is_long_at_work);
+        let is_proof = self.is_healthy() && (self.progress.is_complete || is_long_at_work);
         self.holdings.items.values().filter(move |item| {
             is_proof && item.is_current_in_steady_new_pod && !item.is_outdated_in_new_pod
         })
     }
 
-    /// Whether the open rollout has ended without a ready workload, or was rolled back.
+    /// Whether the open rollout has left a new pod unready after its turn, or was rolled back. A
+    /// failure that is on record lasts until the workload is healthy with its changes.
     pub fn has_failed(&self) -> bool {
-        if self.progress.is_complete {
-            return self.is_rolled_back() || self.may_still_be_rolled_back();
+        if self.record().has_failed {
+            return !self.is_healthy() || self.lacks_a_change() || self.may_lack_a_change();
         }
-        self.is_rolling()
-            && !self.has_turn()
-            && !self.is_ready()
-            && !self.progress.lacks_only_room()
+        let has_ended_badly = self.is_rolling() && !self.has_turn() && !self.is_healthy();
+        self.is_rolled_back() || (has_ended_badly && self.progress.has_failing_pod())
     }
 
     /// Rule 2: the workload was ready before it got the item's current revision, and is not with it.
@@ -139,24 +145,25 @@ impl<'a> Assessment<'a> {
         self.record().turn.is_some() && fetched.is_some_and(|fetched| fetched <= first_deadline)
     }
 
-    /// Whether the workload is ready, although none of its pods has a revision that the open
-    /// rollout was for. That is the state after `kubectl rollout undo`.
+    /// That is the state after `kubectl rollout undo`.
     pub fn is_rolled_back(&self) -> bool {
-        let pod_count = self.group.active_pods().count();
-        self.progress.is_complete
-            && self.holdings.changes().any(|item| {
-                self.record().pending.contains(item.id())
-                    && self.has_had_rollout_for(item.current)
-                    && item.outdated_pods() == pod_count
-            })
+        self.progress.is_complete && self.lacks_a_change()
     }
 
-    /// Whether the rollout was rolled back, and one of its items may be one that cannot be read now.
-    /// The record has only ids, and the catalog gives no id for an item that it cannot find.
-    pub fn may_still_be_rolled_back(&self) -> bool {
+    /// Whether no steady pod has a revision that the open rollout was for.
+    fn lacks_a_change(&self) -> bool {
+        self.holdings.changes().any(|item| {
+            self.record().pending.contains(item.id())
+                && self.has_had_rollout_for(item.current)
+                && !item.is_current_in_steady_new_pod
+        })
+    }
+
+    /// Whether an item of the open rollout may be one that cannot be read now. The record has only
+    /// ids, and the catalog gives no id for an item that it cannot find.
+    fn may_lack_a_change(&self) -> bool {
         let mut pending = self.record().pending.iter();
-        self.record().is_rolled_back
-            && self.holdings.has_doubts()
+        self.holdings.has_doubts()
             && pending.any(|id| !self.holdings.items.contains_key(id.as_str()))
     }
 
@@ -182,14 +189,21 @@ impl<'a> Assessment<'a> {
                 culprits: self.culprits(),
             }
         };
-        let changes: Vec<(&str, u64)> = self
-            .holdings
-            .items
-            .values()
-            .filter(|item| item.outdated_pods() > 0 || self.is_trying(item.current))
-            .map(|item| (item.id(), item.current.revision))
-            .collect();
+        let changes = self.revisions_of(|item| item.is_outdated || self.is_trying(item.current));
         self.record().restarted(&changes, state, self.now)
+    }
+
+    pub fn record_of_failure(&self) -> RestartRecord {
+        let tried = self.revisions_of(|item| self.is_trying(item.current));
+        self.record().failed(&tried)
+    }
+
+    /// The id and current revision of each item that `is_wanted` picks.
+    fn revisions_of(&self, is_wanted: impl Fn(&HeldItem<'a>) -> bool) -> Vec<(&'a str, u64)> {
+        let items = self.holdings.items.values().filter(|item| is_wanted(item));
+        items
+            .map(|item| (item.id(), item.current.revision))
+            .collect()
     }
 
     fn culprits(&self) -> BTreeSet<String> {

@@ -179,7 +179,7 @@ impl Control {
                 tracing::info!(workload = %key, "the rollout is ready");
                 self.metrics.rollout("ready");
             }
-            RolloutAction::RecordRollback => {}
+            RolloutAction::RecordFailure => {}
         }
     }
 

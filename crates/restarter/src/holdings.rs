@@ -28,9 +28,9 @@ pub struct HeldItem<'a> {
     pub name: &'a ItemName,
     /// The item as it is now in 1Password.
     pub current: &'a CatalogItem,
-    /// The pods that hold an older revision, by their position among the group's active pods.
-    outdated_pods: BTreeSet<usize>,
-    /// True if one of those pods is of the current template. A pod of an older template is being
+    /// True if some pod holds an older revision.
+    pub is_outdated: bool,
+    /// True if such a pod is of the current template. A pod of an older template is being
     /// replaced already, and its successor will fetch the item again.
     pub is_outdated_in_new_pod: bool,
     pub is_current_in_steady_new_pod: bool,
@@ -56,26 +56,20 @@ impl<'a> Holdings<'a> {
         let mut holdings = Self::default();
         // The new pods are in the order of the active pods.
         let mut new_pods = progress.new_pods.iter().peekable();
-        for (pod_index, pod) in group.active_pods().enumerate() {
+        for pod in group.active_pods() {
             let role = match new_pods.next_if(|new| std::ptr::eq(**new, pod)) {
                 None => PodRole::Old,
                 Some(_) if progress.is_steady(pod) => PodRole::NewAndSteady,
                 Some(_) => PodRole::NewAndUnsteady,
             };
             for receipt in &pod.receipts {
-                holdings.add_receipt(receipt, pod_index, role, catalog);
+                holdings.add_receipt(receipt, role, catalog);
             }
         }
         holdings
     }
 
-    fn add_receipt(
-        &mut self,
-        receipt: &'a Receipt,
-        pod_index: usize,
-        role: PodRole,
-        catalog: &'a Catalog,
-    ) {
+    fn add_receipt(&mut self, receipt: &'a Receipt, role: PodRole, catalog: &'a Catalog) {
         for entry in &receipt.entries {
             match catalog.judge(entry, receipt.fetched) {
                 // A new pod needs even its refreshed items in order to start.
@@ -83,7 +77,7 @@ impl<'a> Holdings<'a> {
                 _ if entry.is_refreshed => {}
                 Verdict::Outdated(current) => {
                     let item = self.item(entry, current);
-                    item.outdated_pods.insert(pod_index);
+                    item.is_outdated = true;
                     item.is_outdated_in_new_pod |= role != PodRole::Old;
                 }
                 Verdict::Current(current) => {
@@ -107,7 +101,7 @@ impl<'a> Holdings<'a> {
         self.items.entry(&current.id).or_insert(HeldItem {
             name: &entry.name,
             current,
-            outdated_pods: BTreeSet::new(),
+            is_outdated: false,
             is_outdated_in_new_pod: false,
             is_current_in_steady_new_pod: false,
             first_fetch_by_unsteady_pod: None,
@@ -117,7 +111,7 @@ impl<'a> Holdings<'a> {
     /// The items of which a restart would bring a new revision. That includes an item with the tag
     /// `ignore-secret`, although such an item causes no restart.
     pub fn changes(&self) -> impl Iterator<Item = &HeldItem<'a>> {
-        self.items.values().filter(|item| item.outdated_pods() > 0)
+        self.items.values().filter(|item| item.is_outdated)
     }
 
     /// The changes that call for a restart.
@@ -148,11 +142,6 @@ impl<'a> Holdings<'a> {
 impl<'a> HeldItem<'a> {
     pub fn id(&self) -> &'a str {
         &self.current.id
-    }
-
-    /// The number of pods that hold an older revision.
-    pub fn outdated_pods(&self) -> usize {
-        self.outdated_pods.len()
     }
 
     fn add_current_pod(&mut self, role: PodRole, fetched: u64) {

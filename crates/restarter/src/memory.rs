@@ -69,7 +69,9 @@ impl WorkloadMemory {
     pub fn note_outcome(&mut self, outcome: PatchOutcome, record: &RestartRecord, now: u64) {
         match outcome {
             PatchOutcome::Applied => {
+                let is_restart = record.started != self.record.started;
                 *self = Self {
+                    waiting_since: self.waiting_since.filter(|_| !is_restart),
                     record: record.clone(),
                     last_attempt: self.last_attempt.max(record.started.min(now)),
                     ..Self::default()

@@ -30,8 +30,8 @@ pub enum RolloutAction {
     Restart,
     /// The open rollout is complete, and the record closes it.
     Finish,
-    /// The open rollout was rolled back, and the record notes that.
-    RecordRollback,
+    /// The open rollout has failed or was rolled back, and the record notes that.
+    RecordFailure,
 }
 
 pub struct PlannedAction {
@@ -79,7 +79,12 @@ pub fn plan<'a>(assessments: &'a [Assessment<'a>], context: &PlanContext<'_>) ->
             let is_finished = update.action == RolloutAction::Finish;
             record_updates.push(update);
             if is_finished {
-                plan.states.insert(index, RolloutState::Rolling);
+                let state = if assessment.is_due() {
+                    RolloutState::Waiting
+                } else {
+                    RolloutState::Rolling
+                };
+                plan.states.insert(index, state);
                 continue;
             }
         }
@@ -110,17 +115,15 @@ impl PlanContext<'_> {
     }
 }
 
-/// The write that closes an open rollout, or notes that it was rolled back.
+/// The write that closes an open rollout, or notes that it has failed.
 fn record_update(index: usize, assessment: &Assessment<'_>) -> Option<PlannedAction> {
     let record = assessment.record();
-    if !record.is_open() || !assessment.progress.is_complete {
-        return None;
-    }
-    let (action, record) = if !assessment.has_failed() {
+    let has_failed = assessment.has_failed();
+    let (action, record) = if record.is_open() && assessment.progress.is_complete && !has_failed {
         (RolloutAction::Finish, record.finished())
-    } else if !record.is_rolled_back && !assessment.is_due() {
+    } else if has_failed && !record.has_failed && !assessment.is_due() {
         // A workload that is due is left out, because its restart replaces the record.
-        (RolloutAction::RecordRollback, record.rolled_back())
+        (RolloutAction::RecordFailure, assessment.record_of_failure())
     } else {
         return None;
     };

@@ -19,7 +19,8 @@ pub struct Progress<'a> {
     /// When the rollout began, or when one of its steady pods last became ready.
     pub last_advance: u64,
     /// True if every pod has been replaced, and as many are steady as the workload wants, or as it
-    /// had before. The latter allows for a `DaemonSet`'s pod on a node that is full.
+    /// had before. The latter allows for a pod that never starts, such as a `DaemonSet`'s pod on a
+    /// node that is full. A pod that has a node gets until the deadline.
     pub is_complete: bool,
     pub has_stalled: bool,
     status: RolloutStatus,
@@ -42,16 +43,17 @@ impl<'a> Progress<'a> {
             status: status.unwrap_or_default(),
             now,
         };
+        // The workload's owner can edit the record, so a start in the future counts as late too.
+        let is_late = now.abs_diff(progress.last_advance) > PROGRESS_DEADLINE;
         let has_all_it_wants = progress.status.are_all_available
             && progress.steady_pods == group.active_pods().count();
         let has_all_it_had = progress.has_steady_new_pod()
+            && (is_late || !progress.has_failing_pod())
             && record
                 .ready_pods
                 .is_some_and(|had| progress.steady_pods >= had);
         progress.is_complete =
             progress.status.are_all_updated && (has_all_it_wants || has_all_it_had);
-        // The workload's owner can edit the record, so a start in the future counts as late too.
-        let is_late = now.abs_diff(progress.last_advance) > PROGRESS_DEADLINE;
         progress.has_stalled = !progress.is_complete && (is_late || progress.status.has_timed_out);
         progress
     }
@@ -72,18 +74,11 @@ impl<'a> Progress<'a> {
         self.status.are_all_updated
     }
 
-    /// Whether the only pods that the rollout lacks are pods that cannot be created or scheduled.
-    /// No secret can be the cause of that.
-    pub fn lacks_only_room(&self) -> bool {
-        let mut lacks_room = self.status.cannot_create_pods;
-        for pod in &self.new_pods {
-            if pod.is_unschedulable {
-                lacks_room = true;
-            } else if !self.is_steady(pod) {
-                return false;
-            }
-        }
-        lacks_room
+    /// Whether a new pod has a node and is not steady. A rollout that stalls without such a pod lacks
+    /// a node or quota, or waits for an old pod to end, and no secret can be the cause of that.
+    pub fn has_failing_pod(&self) -> bool {
+        let mut pods = self.new_pods.iter();
+        pods.any(|pod| !pod.is_unschedulable && !self.is_steady(pod))
     }
 }
 

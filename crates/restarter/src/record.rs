@@ -43,9 +43,10 @@ pub struct RestartRecord {
     /// The number of restarts in a row at which the workload was not ready.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unready_restarts: Option<u32>,
-    /// True once the restarter has seen that the open rollout was rolled back.
+    /// True once the restarter has seen the open rollout fail or be rolled back. The pods that show
+    /// a failure may be deleted, and the failure must outlast them.
     #[serde(rename = "undone", skip_serializing_if = "std::ops::Not::not")]
-    pub is_rolled_back: bool,
+    pub has_failed: bool,
 }
 
 /// The state in which a restart finds a workload.
@@ -107,15 +108,13 @@ impl RestartRecord {
             }
             StateAtRestart::InTurn => next.trying.extend(ids.clone()),
             StateAtRestart::Unready { culprits } => {
+                next.has_failed = !culprits.is_empty();
                 next.trying = culprits;
                 next.turn = None;
             }
         }
         next.pending.extend(ids);
-        for &(id, revision) in changes {
-            let recorded = next.items.entry(id.into()).or_default();
-            *recorded = revision.max(*recorded);
-        }
+        next.raise_revisions(changes);
         if next.items.len() > MAX_ITEMS {
             next.items.retain(|id, _| next.pending.contains(id));
         }
@@ -133,12 +132,22 @@ impl RestartRecord {
         }
     }
 
-    /// The record to write when the open rollout was rolled back. Writing it also restores the
-    /// annotation, which the rollback may have removed.
-    pub fn rolled_back(&self) -> Self {
-        Self {
-            is_rolled_back: true,
-            ..self.successor()
+    /// The record to write when the open rollout has failed. Writing it also restores the
+    /// annotation, which a rollback may have removed.
+    ///
+    /// `tried` has the revisions that the rollout's pods have got, which may be newer than those
+    /// that it was started for.
+    pub fn failed(&self, tried: &[(&str, u64)]) -> Self {
+        let mut next = self.successor();
+        next.has_failed = true;
+        next.raise_revisions(tried);
+        next
+    }
+
+    fn raise_revisions(&mut self, revisions: &[(&str, u64)]) {
+        for &(id, revision) in revisions {
+            let recorded = self.items.entry(id.into()).or_default();
+            *recorded = revision.max(*recorded);
         }
     }
 
@@ -146,7 +155,7 @@ impl RestartRecord {
         Self {
             version: VERSION,
             serial: self.serial.saturating_add(1),
-            is_rolled_back: false,
+            has_failed: false,
             ..self.clone()
         }
     }

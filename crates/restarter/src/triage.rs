@@ -61,7 +61,7 @@ pub fn triage(assessment: &Assessment<'_>, now: u64) -> Triage {
         return Triage::Decided(state_after_restart(assessment, workload));
     }
     // A rollout that advances is not interrupted, or the last of its pods might never be replaced.
-    if assessment.is_rolling() && assessment.is_ready() {
+    if assessment.is_rolling() && assessment.is_healthy() {
         return Triage::Decided(RolloutState::Rolling);
     }
     if holdings.has_unpolled_item || needs_time_to_start(assessment, now) {
@@ -71,9 +71,13 @@ pub fn triage(assessment: &Assessment<'_>, now: u64) -> Triage {
 }
 
 /// If a workload was down before its restart and has the change now, the rest is not our concern.
+/// Neither is a failed workload that is scaled to zero, which the workloads that it holds back name.
 fn has_rollout_to_report(assessment: &Assessment<'_>) -> bool {
     let record = assessment.record();
-    record.is_open() && (!record.trying.is_empty() || assessment.takes_a_slot())
+    let is_scaled_to_zero = assessment.progress.is_complete && assessment.group.pods.is_empty();
+    record.is_open()
+        && !is_scaled_to_zero
+        && (!record.trying.is_empty() || assessment.takes_a_slot())
 }
 
 /// Rule 6, as far as the catalog shows it. The control loop also has a new pod admitted in a dry run.
@@ -112,6 +116,11 @@ fn needs_time_to_start(assessment: &Assessment<'_>, now: u64) -> bool {
         return true;
     }
     let record = assessment.record();
+    // The new pods of a later restart could not show within the turn whether they work.
+    let is_late_in_turn = |start: u64| now.abs_diff(start) >= PROGRESS_DEADLINE;
+    if assessment.has_turn() && record.turn.is_some_and(is_late_in_turn) {
+        return true;
+    }
     record.unready_restarts.is_some_and(|restarts| {
         let doublings = restarts.saturating_sub(1).min(4);
         now.abs_diff(record.started) < PROGRESS_DEADLINE.min(MINUTE << doublings)
@@ -129,12 +138,12 @@ fn state_after_restart(assessment: &Assessment<'_>, workload: &WorkloadDigest) -
             "it has had its rollout, but no pod has the new {names}, as when that is undone or \
              reverted, or Connect lags; mend the item, or restart it yourself if the item is good"
         )
-    } else if is_rolling && !progress.has_stalled {
-        return RolloutState::Rolling;
     } else if assessment.has_failed() && !assessment.record().trying.is_empty() {
         "its rollout is not ready in time, and holds back the other workloads of its items; \
          mend the item or the workload, or set auto-restart to false on it"
             .into()
+    } else if is_rolling && !progress.has_stalled {
+        return RolloutState::Rolling;
     } else if is_rolling {
         "its rollout is not ready in time, and holds nobody back; see why its new pods do not start"
             .into()

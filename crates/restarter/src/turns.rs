@@ -118,7 +118,7 @@ impl<'a> Turns<'a> {
         let is_first_blocked = self.awaits_proof(first);
         first.holdings.changes().any(|wanted| {
             let own = assessment.holdings.items.get(wanted.id());
-            own.is_some_and(|own| own.outdated_pods() > 0)
+            own.is_some_and(|own| own.is_outdated)
                 && (is_first_blocked || !self.proved_items.contains(wanted.id()))
         })
     }

@@ -61,9 +61,9 @@ impl Cluster {
         cluster
     }
 
-    pub fn step(&mut self, account: &Account, now: Seconds) {
+    pub fn step(&mut self, account: &Account, rng: &mut Rng, now: Seconds) {
         for index in 0..WORKLOADS {
-            if self.workloads[index].step(account, now) {
+            if self.workloads[index].step(account, rng, now) {
                 self.publish(index);
             }
         }

@@ -36,7 +36,7 @@ fn simulate(seed: u64) -> Oracle {
 
     for now in (START..END).step_by(usize::try_from(STEP).unwrap()) {
         account.step(&mut rng);
-        cluster.step(&account, now);
+        cluster.step(&account, &mut rng, now);
         oracle.observe(&cluster, now);
 
         restarters.retain(|_| !happens_every(60 * MINUTE, &mut rng));
@@ -45,7 +45,7 @@ fn simulate(seed: u64) -> Oracle {
             restarters.push(Restarter::start(concurrency, poll_interval, now));
         }
         for restarter in &mut restarters {
-            restarter.poll_if_due(&account, now);
+            restarter.poll_if_due(&account, &mut oracle, now);
         }
         restarter::run_passes(&mut restarters, &mut cluster, &mut oracle, &mut rng, now);
     }

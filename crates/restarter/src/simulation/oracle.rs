@@ -37,6 +37,12 @@ struct History {
     items_on_trial: Vec<usize>,
     /// The changes that the workload was ready before.
     ready_before: BTreeSet<Change>,
+    /// The number of steady pods at the last restart.
+    steady_pods: usize,
+    /// The revision of the template at the last step.
+    revision: u32,
+    /// The changes that the rollouts have met by chance, and that an undo has taken away again.
+    undone: BTreeSet<Change>,
     due_since: Option<Seconds>,
 }
 
@@ -45,13 +51,15 @@ pub struct Oracle {
     histories: Vec<History>,
     /// By item, the highest version with which a pod has been ready.
     working_versions: [u64; ITEMS],
+    /// By item, the highest version with which a whole workload has been ready.
+    proved_versions: [u64; ITEMS],
     /// The workloads that each change has reached while they were fully ready.
     reached: BTreeMap<Change, BTreeSet<usize>>,
     /// The workload that is first in line, and since when.
     front: Option<(usize, Seconds)>,
     /// When the restarter whose reports are checked was started, and when their checking began.
     reporter: (Seconds, Seconds),
-    /// By item, the highest version for which any workload has been restarted.
+    /// By item, the highest version that any poll has shown.
     newest_known_versions: [u64; ITEMS],
     /// The first breach of each rule, by the rule's number.
     pub breaches: BTreeMap<u8, String>,
@@ -92,7 +100,15 @@ impl Oracle {
     /// Notes which versions work, and which have reached a workload during its rollout.
     pub fn observe(&mut self, cluster: &Cluster, now: Seconds) {
         for (index, workload) in cluster.workloads.iter().enumerate() {
+            self.note_proofs(index, workload, now);
+            if workload.revision < self.histories[index].revision {
+                self.note_undo(index);
+            }
             let history = &mut self.histories[index];
+            history.revision = workload.revision;
+            if workload.is_fully_ready(now) {
+                history.items_on_trial.clear();
+            }
             for pod in workload.new_pods() {
                 let Some((fetched, versions)) = &pod.fetched else {
                     continue;
@@ -116,6 +132,48 @@ impl Oracle {
         }
     }
 
+    /// An undo may remove the only pod with a newer version than the rollout was for, before any
+    /// restarter has seen that version. So the workload neither counts as reached by it, nor is due.
+    fn note_undo(&mut self, index: usize) {
+        let history = &mut self.histories[index];
+        for &(item, version) in &history.ready_before {
+            if history.restarted_for.get(&item) < Some(&version) {
+                history.undone.insert((item, version));
+                self.reached
+                    .entry((item, version))
+                    .or_default()
+                    .remove(&index);
+            }
+        }
+    }
+
+    /// A workload is ready with the versions that its steady new pods hold, if its rollout is complete
+    /// or its pods still become ready after ten minutes.
+    fn note_proofs(&mut self, index: usize, workload: &Workload, now: Seconds) {
+        let history = &self.histories[index];
+        let steady_pods = workload.new_pods().filter(|pod| pod.is_steady(now));
+        let ready_times: Vec<Seconds> = steady_pods.filter_map(|pod| pod.ready_since).collect();
+        let is_complete = workload.new_pods().count() == workload.pods.len()
+            && ready_times.len() >= history.steady_pods.max(1);
+        let is_in_turn = history.last_restart < history.last_ready_restart + PROGRESS_DEADLINE;
+        let start = if is_in_turn {
+            history.last_ready_restart
+        } else {
+            history.last_restart
+        };
+        let is_slow = ready_times
+            .iter()
+            .any(|time| *time >= start + PROGRESS_DEADLINE);
+        if !is_complete && !is_slow && !workload.is_fully_ready(now) {
+            return;
+        }
+        for &item in &workload.items {
+            let steady_pods = workload.new_pods().filter(|pod| pod.is_steady(now));
+            let held = steady_pods.filter_map(|pod| workload.version_in(pod, item));
+            self.proved_versions[item] = self.proved_versions[item].max(held.max().unwrap_or(0));
+        }
+    }
+
     /// Checks rules 1, 3, 5 and 6, just before a restart takes effect.
     pub fn check_restart(
         &mut self,
@@ -130,9 +188,6 @@ impl Oracle {
         if !changes.iter().any(|change| self.is_new_to(index, *change)) {
             self.breach(5, workload, "is restarted with no new change", now);
         }
-        if !cluster.would_inject(workload, now) {
-            self.breach(6, workload, "is restarted and would not be injected", now);
-        }
         if workload.items.iter().any(|item| polled[*item].is_none()) {
             self.breach(6, workload, "is restarted while an item is gone", now);
         }
@@ -143,14 +198,16 @@ impl Oracle {
                 self.check_trial(workload, change, now);
             }
         }
-        for &(item, version) in &changes {
-            self.newest_known_versions[item] = version.max(self.newest_known_versions[item]);
-        }
         let history = &mut self.histories[index];
         history.last_restart = now;
         history.restarted_for.extend(changes.iter().copied());
         history.last_attempt = now;
         if workload.new_pods().any(|pod| pod.is_steady(now)) {
+            history.steady_pods = workload
+                .pods
+                .iter()
+                .filter(|pod| pod.is_steady(now))
+                .count();
             history.last_ready_restart = now;
         }
         if now <= history.last_ready_restart + MAX_TURN {
@@ -166,11 +223,18 @@ impl Oracle {
         self.front.take_if(|(first, _)| *first == index);
     }
 
+    pub fn note_poll(&mut self, polled: &Versions) {
+        for (newest, version) in self.newest_known_versions.iter_mut().zip(polled) {
+            *newest = version.unwrap_or(0).max(*newest);
+        }
+    }
+
     pub fn note_refusal(&mut self, index: usize, now: Seconds) {
         self.histories[index].last_attempt = now;
     }
 
-    /// Rules 1 and 3: a change that no ready pod has had must not reach a second ready workload.
+    /// An unproved change must not reach a second ready workload. If some pod has been ready with it,
+    /// the plan has taken too little for a proof, which breaks rule 1. Otherwise it breaks rule 3.
     fn check_trial(&mut self, workload: &Workload, change: Change, now: Seconds) {
         let (item, version) = change;
         // The other restarter's poll has shown that this version is gone, so it can reach nobody.
@@ -179,9 +243,14 @@ impl Oracle {
         }
         let reached = self.reached.entry(change).or_default();
         let is_added = reached.insert(index_of(&workload.key));
-        if is_added && reached.len() > 1 && self.working_versions[item] < version {
-            let what = format!("gets the unproved {change:?}, which has reached {reached:?}");
+        if !is_added || reached.len() == 1 {
+            return;
+        }
+        let what = format!("gets the unproved {change:?}, which has reached {reached:?}");
+        if self.working_versions[item] < version {
             self.breach(3, workload, &what, now);
+        } else if self.proved_versions[item] < version {
+            self.breach(1, workload, &what, now);
         }
     }
 
@@ -243,7 +312,11 @@ impl Oracle {
             let what = format!("holds others back, and was not ready before {change:?}");
             self.breach(2, culprit, &what, now);
         }
-        if culprit.is_fully_ready(now) {
+        let mut held = culprit
+            .pods
+            .iter()
+            .filter_map(|pod| culprit.version_in(pod, item));
+        if culprit.is_fully_ready(now) && held.all(|version| version >= change.1) {
             let what = format!("is ready, and holds others back for {}", title(item));
             self.breach(2, culprit, &what, now);
         }
@@ -257,7 +330,9 @@ impl Oracle {
                 .new_pods()
                 .filter_map(|pod| workload.version_in(pod, item));
             polled[item].is_some_and(|current| {
-                self.is_new_to(index, (item, current)) && held.any(|version| version < current)
+                self.is_new_to(index, (item, current))
+                    && !self.histories[index].undone.contains(&(item, current))
+                    && held.any(|version| version < current)
             })
         });
         let last_progress = workload.new_pods().filter_map(|pod| pod.ready_since).max();

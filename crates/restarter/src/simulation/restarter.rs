@@ -39,9 +39,10 @@ impl Restarter {
         }
     }
 
-    pub fn poll_if_due(&mut self, account: &Account, now: Seconds) {
+    pub fn poll_if_due(&mut self, account: &Account, oracle: &mut Oracle, now: Seconds) {
         if (now - self.started).is_multiple_of(self.poll_interval) {
             self.polled = account.versions();
+            oracle.note_poll(&self.polled);
             self.catalog = account::catalog(&self.polled, now);
         }
     }
@@ -79,7 +80,7 @@ impl Restarter {
                     if patch.action == RolloutAction::Restart {
                         oracle.check_restart(cluster, index, &self.polled, now);
                     }
-                    cluster.workloads[index].apply(patch, now);
+                    cluster.workloads[index].apply(patch);
                     cluster.publish(index);
                     has_more_to_do |= patch.action == RolloutAction::Finish;
                 }

@@ -1,13 +1,11 @@
 //! One simulated workload, with the controller and the kubelet that act on it.
 
-use std::collections::BTreeMap;
-
 use fastrand::Rng;
 use op_contract::receipt::Receipt;
 use op_core::settings::restarts::LAST_RESTARTED;
 
 use super::account::{Account, ITEMS, receipt_entry};
-use super::clock::{END, LONG_AGO, MINUTE, START, Seconds, time};
+use super::clock::{END, LONG_AGO, MINUTE, START, Seconds, happens_every, time};
 use crate::plan::RolloutAction;
 use crate::survey::WorkloadPatch;
 use crate::usage::{ObjectKey, PodDigest, PodOwner, RestartMark, RolloutStatus, WorkloadDigest};
@@ -48,7 +46,9 @@ pub struct Workload {
     /// True if a rollout deletes all old pods first. Otherwise it replaces them one by one.
     recreates: bool,
     pub revision: u32,
-    template_annotations: BTreeMap<&'static str, String>,
+    /// The number of revisions so far. After an undo, the current one is not the last.
+    revisions: u32,
+    mark: RestartMark,
     record: Option<String>,
     resource_version: u32,
     pub pods: Vec<Pod>,
@@ -81,7 +81,8 @@ impl Workload {
             replicas,
             recreates: nature == Nature::LacksANode || (nature != Nature::Slow && rng.bool()),
             revision: 0,
-            template_annotations: BTreeMap::new(),
+            revisions: 0,
+            mark: RestartMark::default(),
             record: None,
             resource_version: 0,
             pods: Vec::new(),
@@ -105,10 +106,32 @@ impl Workload {
     }
 
     /// Takes one step. Returns true if anything has changed.
-    pub fn step(&mut self, account: &Account, now: Seconds) -> bool {
-        let is_changed = self.run_kubelet(account, now) | self.run_controller(now);
+    pub fn step(&mut self, account: &Account, rng: &mut Rng, now: Seconds) -> bool {
+        let is_changed = self.undo_or_scale(rng, now)
+            | self.run_kubelet(account, now)
+            | self.run_controller(now);
         self.resource_version += u32::from(is_changed);
         is_changed
+    }
+
+    /// A person may undo a rollout whose pod does not start, and an autoscaler may add a pod.
+    fn undo_or_scale(&mut self, rng: &mut Rng, now: Seconds) -> bool {
+        if self.nature != Nature::Healthy {
+            return false;
+        }
+        let is_failing = self
+            .new_pods()
+            .any(|pod| !pod.is_ready() && now > pod.created + 2 * MINUTE);
+        if let Some(old) = self.pods.iter().find(|pod| pod.revision != self.revision)
+            && is_failing
+            && happens_every(10 * MINUTE, rng)
+        {
+            (self.revision, self.mark) = (old.revision, old.mark.clone());
+            return true;
+        }
+        let is_scaled = self.replicas < 3 && happens_every(600 * MINUTE, rng);
+        self.replicas += usize::from(is_scaled);
+        is_scaled
     }
 
     pub fn run_kubelet(&mut self, account: &Account, now: Seconds) -> bool {
@@ -149,7 +172,7 @@ impl Workload {
         let mut old_pods_needed = if self.recreates {
             0
         } else {
-            self.replicas - ready_new_pods
+            self.replicas.saturating_sub(ready_new_pods)
         };
         self.pods.retain(|pod| {
             let is_needed = pod.revision != revision && pod.is_ready() && old_pods_needed > 0;
@@ -169,7 +192,7 @@ impl Workload {
         self.pods.push(Pod {
             number: self.pods_created,
             revision: self.revision,
-            mark: self.mark(),
+            mark: self.mark.clone(),
             created: now,
             is_unschedulable: self.nature == Nature::LacksANode && self.new_pods().count() == 0,
             fetched: None,
@@ -177,23 +200,20 @@ impl Workload {
         });
     }
 
-    fn mark(&self) -> RestartMark {
-        RestartMark::read(|key| self.template_annotations.get(key).map(String::as_str))
-    }
-
     pub fn is_as_planned(&self, patch: &WorkloadPatch) -> bool {
         patch.workload.resource_version == self.resource_version.to_string()
     }
 
-    pub fn apply(&mut self, patch: &WorkloadPatch, now: Seconds) {
+    pub fn apply(&mut self, patch: &WorkloadPatch) {
         self.resource_version += 1;
         let is_owned = self.nature == Nature::Owned;
         self.record = Some(patch.record.encode());
         let annotation = patch.workload.restart_annotation();
         if patch.action == RolloutAction::Restart && !(is_owned && annotation == LAST_RESTARTED) {
-            self.template_annotations
-                .insert(annotation, now.to_string());
-            self.revision += 1;
+            self.revisions += 1;
+            self.revision = self.revisions;
+            let value = self.revision.to_string();
+            self.mark = RestartMark::read(|key| (key == annotation).then_some(&*value));
         }
     }
 
@@ -206,7 +226,7 @@ impl Workload {
             auto_restart: Some(true),
             created: Some(time(LONG_AGO)),
             is_owned: self.nature == Nature::Owned,
-            restart_mark: self.mark(),
+            restart_mark: self.mark.clone(),
             record: self.record.clone(),
             status: Some(RolloutStatus {
                 has_updated_pod: new_pods > 0,

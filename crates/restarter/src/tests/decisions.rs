@@ -233,7 +233,7 @@ fn a_rollback_is_recorded_under_its_stored_name() {
     let state = StateAtRestart::Ready { ready_pods: 3 };
     let record = RestartRecord::default().restarted(&[("x", 7)], state, 9);
     assert_eq!(
-        record.rolled_back().encode(),
+        record.failed(&[]).encode(),
         concat!(
             r#"{"version":2,"serial":2,"started":9,"items":{"x":7},"pending":["x"],"#,
             r#""trying":["x"],"turn":9,"readyPods":3,"undone":true}"#

@@ -104,7 +104,8 @@ fn a_workload_that_is_down_is_restarted_ever_less_often() {
         }
         world.wait(1);
     }
-    assert_eq!(minutes_of_restarts, [0, 1, 2, 4, 8, 16, 26, 36]);
+    // The rollout of minute 8 is the last of its turn, and has its ten minutes.
+    assert_eq!(minutes_of_restarts, [0, 1, 2, 4, 8, 19, 29, 39]);
 }
 
 #[test]

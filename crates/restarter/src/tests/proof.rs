@@ -172,3 +172,78 @@ fn a_rollout_that_release_0_2_0_has_begun_is_carried_on() {
         }
     }
 }
+
+/// Two workloads, of which `a` has had the rollout for a change of `x` that breaks it.
+fn world_with_a_broken_workload() -> World {
+    let mut world = World::new(3, &[("a", &["x"]), ("b", &["x"])]);
+    world.edit_item("x");
+    assert_eq!(world.run_restarter(), ["a"]);
+    world.add_unavailable_pod("a", &[("x", 2)]);
+    world.wait(11);
+    assert_eq!(world.run_restarter(), NONE);
+    world
+}
+
+#[test]
+fn a_pod_that_is_added_after_an_undo_does_not_release_the_bad_change() {
+    let mut world = world_with_a_broken_workload();
+    world.app("a").deployment["spec"]["template"] = json!({});
+    world.finish_rollout("a", &[("x", 1)]);
+    assert_eq!(world.run_restarter(), NONE);
+
+    world.add_unavailable_pod("a", &[("x", 2)]);
+    let deployment = &mut world.app("a").deployment;
+    deployment["spec"]["replicas"] = 2.into();
+    deployment["status"] = json!({"replicas": 2, "updatedReplicas": 2, "availableReplicas": 1});
+    assert_eq!(world.run_restarter(), NONE);
+}
+
+#[test]
+fn a_broken_workload_that_is_scaled_to_zero_holds_the_others_back_until_the_next_change() {
+    let mut world = world_with_a_broken_workload();
+    let app = world.app("a");
+    app.older_pods.clear();
+    app.pod["status"]["phase"] = "Succeeded".into();
+    app.deployment["spec"]["replicas"] = 0.into();
+    app.deployment["status"] = json!({});
+    assert_eq!(world.run_restarter(), NONE);
+    assert!(world.stuck().starts_with("b: it is held back"));
+
+    world.edit_item("x");
+    assert_eq!(world.run_restarter(), ["b"]);
+    assert_eq!(world.stuck(), "");
+}
+
+#[test]
+fn a_rollout_that_stalls_with_no_failing_pod_holds_nobody_back() {
+    // That is what a DaemonSet does if the old pod of a dead node never ends.
+    let mut world = World::new(3, &[("a", &["x"]), ("b", &["x"])]);
+    world.edit_item("x");
+    assert_eq!(world.run_restarter(), ["a"]);
+    world.wait(11);
+    assert_eq!(world.run_restarter(), ["b"]);
+}
+
+#[test]
+fn a_stalled_workload_that_still_serves_takes_its_turn_like_any_other() {
+    let mut world = world_with_a_broken_workload();
+    world.make_pod_ready("a");
+    world.add_unavailable_pod("a", &[("x", 2)]);
+    world.wait(11);
+    world.edit_item("x");
+    assert_eq!(world.run_restarter(), ["b"]);
+}
+
+#[test]
+fn an_undo_does_not_release_a_bad_edit_that_the_rollout_has_fetched_by_chance() {
+    let mut world = World::new(3, &[("a", &["x"]), ("b", &["x"])]);
+    world.edit_item("x");
+    assert_eq!(world.run_restarter(), ["a"]);
+    world.edit_item("x");
+    world.add_unavailable_pod("a", &[("x", 3)]);
+    world.wait(11);
+    assert_eq!(world.run_restarter(), NONE);
+    world.app("a").deployment["spec"]["template"] = json!({});
+    world.finish_rollout("a", &[("x", 1)]);
+    assert_eq!(world.run_restarter(), NONE);
+}

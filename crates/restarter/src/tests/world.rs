@@ -213,7 +213,9 @@ impl World {
                 .workloads
                 .insert(key("Deployment", name), workload);
             for (index, pod) in app.older_pods.iter().chain([&app.pod]).enumerate() {
-                let digest = PodDigest::of(&pod.to_string(), "Pod").unwrap();
+                let Some(digest) = PodDigest::of(&pod.to_string(), "Pod") else {
+                    continue;
+                };
                 inventory
                     .pods
                     .insert(key("Pod", &format!("{name}-{index}")), digest);

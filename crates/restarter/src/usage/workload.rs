@@ -44,8 +44,6 @@ pub struct RolloutStatus {
     pub are_all_available: bool,
     /// True if the rollout has passed its `progressDeadlineSeconds`.
     pub has_timed_out: bool,
-    /// True if the API server refuses the workload's pods, as it does when a quota is full.
-    pub cannot_create_pods: bool,
 }
 
 impl WorkloadDigest {
@@ -126,14 +124,11 @@ impl WorkloadJson {
             are_all_updated: status.replicas <= desired_pods
                 && status.updated_replicas >= desired_pods - self.partition(),
             are_all_available: status.available_replicas >= desired_pods,
-            has_timed_out: self.has_condition_with_reason("ProgressDeadlineExceeded"),
-            cannot_create_pods: self.has_condition_with_reason("FailedCreate"),
+            has_timed_out: status
+                .conditions
+                .iter()
+                .any(|condition| condition.reason == "ProgressDeadlineExceeded"),
         })
-    }
-
-    fn has_condition_with_reason(&self, reason: &str) -> bool {
-        let mut conditions = self.status.conditions.iter();
-        conditions.any(|condition| condition.reason == reason)
     }
 
     fn restart_obstacle(&self, desired_pods: i64) -> Option<&'static str> {
