@@ -1,5 +1,7 @@
 //! The restarter does no harm where a restart would fail, and a fault stops only its own part.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::harness::install::MAIN;
@@ -9,7 +11,7 @@ use crate::harness::rotation::{
 use crate::harness::{NODE, api};
 use crate::support::connect::{Connect, id_of};
 use crate::support::mock::Reply;
-use crate::support::{assert_mentions, key};
+use crate::support::{assert_mentions, key, until};
 
 fn deployment(name: &str, item: &str) -> Value {
     workload_with_secret("Deployment", name, item, "")
@@ -142,4 +144,51 @@ fn a_refreshed_item_past_the_cut_of_a_receipt_restarts_nothing() {
     // The sidecar's report is not cut as the receipt is.
     let listed = fixture.list(&["--stale", "--item", "op://v/a-long-title-59"]);
     assert!(listed.out.contains("deployment/a"), "{listed:?}");
+}
+
+#[test]
+fn a_bad_edit_between_two_polls_reaches_only_one_workload() {
+    let (fixture, names) = (
+        RotationFixture::new("restart-between-polls"),
+        ["a", "b", "c"],
+    );
+    fixture.start(&names.map(|name| deployment(name, "v/x")));
+    // A workload counts as ready after ten seconds.
+    std::thread::sleep(Duration::from_secs(11));
+    fixture.change("x", "2");
+    let flags = ["--namespaces", &fixture.namespace.name, "--interval=1h"];
+    let restarter = Restarter::start(&fixture.connect, &flags);
+    fixture.await_value("a", "2");
+    fixture.change("x", "bad");
+    restarter.process.await_log("restarting", 2);
+    until("the next pass to show the rollout", || {
+        restarter.stale("rolling") > 0
+    });
+    assert_eq!(names.map(|name| fixture.rollouts(name)), [1, 1, 0]);
+}
+
+#[test]
+fn a_full_quota_stops_a_restart_only_if_it_would_refuse_the_replacement_too() {
+    let fixture = RotationFixture::new("restart-quota");
+    let mut recreated = deployment("a", "v/x");
+    recreated["spec"]["strategy"] = json!({"type": "Recreate"});
+    fixture.start(&[recreated]);
+    let quota = json!({"metadata": {"name": "q"}, "spec": {"hard": {"pods": "0"}}});
+    fixture.namespace.add("resourcequotas", &quota);
+    let path = fixture.namespace.path("resourcequotas/q");
+    let await_limit = |pods: &str| {
+        until("the quota's status", || {
+            api::get(&path)["status"]["hard"]["pods"] == pods
+        });
+    };
+    await_limit("0");
+    fixture.change("x", "2");
+    fixture.restarter().await_polls();
+    assert_eq!(fixture.rollouts("a"), 0);
+    fixture.await_stuck("a", "exceeded quota");
+
+    api::patch(&path, &json!({"spec": {"hard": {"pods": "1"}}}));
+    await_limit("1");
+    let _restarter = fixture.restarter();
+    fixture.await_value("a", "2");
 }

@@ -14,6 +14,7 @@ use crate::memory::{PatchOutcome, RestarterMemory};
 use crate::metrics::Metrics;
 use crate::plan::RolloutAction;
 use crate::poll::LatestPoll;
+use crate::recheck::Recheck;
 use crate::reports::Reporter;
 use crate::status::{Status, StatusFinding};
 use crate::survey::{ClusterSurvey, SurveyInput, WorkloadPatch};
@@ -35,6 +36,7 @@ pub struct Control {
     metrics: Arc<Metrics>,
     concurrency: usize,
     lease: Option<RestarterLease>,
+    recheck: Recheck,
     memory: RestarterMemory,
     reporter: Reporter,
 }
@@ -46,6 +48,7 @@ impl Control {
         metrics: Arc<Metrics>,
         concurrency: usize,
         lease: Option<RestarterLease>,
+        recheck: Recheck,
     ) -> Self {
         Self {
             reporter: Reporter::new(client.clone(), metrics.clone()),
@@ -54,6 +57,7 @@ impl Control {
             metrics,
             concurrency,
             lease,
+            recheck,
             memory: RestarterMemory::default(),
         }
     }
@@ -63,7 +67,8 @@ impl Control {
             let latest_poll = polls.borrow_and_update().clone();
             let mut status = Status::default();
             let mut pause = PASS_INTERVAL;
-            if let Some(survey) = self.survey(&latest_poll, &mut status) {
+            if let Some(mut survey) = self.survey(&latest_poll, &mut status) {
+                self.recheck.defer_restarts(&mut survey, &latest_poll);
                 if self.may_patch(&survey, &mut status).await
                     && self.send_patches(&survey.patches).await
                 {
@@ -127,6 +132,8 @@ impl Control {
                 tracing::warn!(problem, workload = %patch.key, "cannot patch a workload");
                 self.metrics.rollout("refused");
                 was_any_refused = true;
+            } else if matches!(outcome, PatchOutcome::Applied) {
+                self.recheck.note_applied_patch();
             }
             patch.note_outcome(outcome, &mut self.memory, unix_seconds(SystemTime::now()));
         }

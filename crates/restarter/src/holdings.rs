@@ -116,7 +116,7 @@ impl<'a> Holdings<'a> {
 
     /// The changes that call for a restart.
     pub fn outdated_items(&self) -> impl Iterator<Item = &HeldItem<'a>> {
-        self.changes().filter(|item| !item.current.is_ignored)
+        self.items.values().filter(|item| item.calls_for_restart())
     }
 
     /// Whether some item of the pods cannot be compared with 1Password.
@@ -124,14 +124,16 @@ impl<'a> Holdings<'a> {
         self.missing_item.is_some() || !self.unreadable_vaults.is_empty() || self.has_unpolled_item
     }
 
-    /// The outdated items for a message, such as `op://v/a, op://v/b, op://v/c, 2 more`.
     pub fn outdated_names(&self) -> String {
-        let mut names: Vec<String> = self
-            .outdated_items()
-            .take(MAX_ITEMS_IN_MESSAGE)
-            .map(|item| short_name(item.name))
-            .collect();
-        let left_out = self.outdated_items().count() - names.len();
+        self.names_of(HeldItem::calls_for_restart)
+    }
+
+    /// Some of the items for a message, such as `op://v/a, op://v/b, op://v/c, 2 more`.
+    pub fn names_of(&self, is_wanted: impl Fn(&HeldItem<'a>) -> bool) -> String {
+        let wanted = self.items.values().filter(|item| is_wanted(item));
+        let mut names: Vec<String> = wanted.map(|item| short_name(item.name)).collect();
+        let left_out = names.len().saturating_sub(MAX_ITEMS_IN_MESSAGE);
+        names.truncate(MAX_ITEMS_IN_MESSAGE);
         if left_out > 0 {
             names.push(format!("{left_out} more"));
         }
@@ -142,6 +144,10 @@ impl<'a> Holdings<'a> {
 impl<'a> HeldItem<'a> {
     pub fn id(&self) -> &'a str {
         &self.current.id
+    }
+
+    fn calls_for_restart(&self) -> bool {
+        self.is_outdated && !self.current.is_ignored
     }
 
     fn add_current_pod(&mut self, role: PodRole, fetched: u64) {

@@ -22,6 +22,7 @@ mod metrics;
 mod plan;
 mod poll;
 mod progress;
+mod recheck;
 mod record;
 mod reports;
 #[cfg(test)]
@@ -80,6 +81,7 @@ impl Restarter {
         let mut tasks = Tasks::default();
         let watched = Watched::start(&self.client, &self.namespaces, &mut tasks);
         let (poll_sender, polls) = tokio::sync::watch::channel(poll::LatestPoll::default());
+        let early_poll = Arc::new(tokio::sync::Notify::new());
         let (status_sender, status) = tokio::sync::watch::channel(Status::default());
 
         server::spawn_admin(
@@ -92,9 +94,22 @@ impl Restarter {
         );
         tasks.spawn(
             "polls 1Password",
-            poll::run(self.polling, watched.clone(), poll_sender, metrics.clone()),
+            poll::run(
+                self.polling,
+                watched.clone(),
+                poll_sender,
+                early_poll.clone(),
+                metrics.clone(),
+            ),
         );
-        let control = Control::new(self.client, watched, metrics, self.concurrency, self.lease);
+        let control = Control::new(
+            self.client,
+            watched,
+            metrics,
+            self.concurrency,
+            self.lease,
+            recheck::Recheck::new(early_poll),
+        );
         tasks.spawn("rolls workloads", control.run(polls, status_sender));
         tokio::select! {
             _ = signals.wait() => Ok(()),

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use op_contract::item_path::ItemName;
 use op_onepassword::catalog::{Catalog, Poll, PollOutcome};
 use op_onepassword::store::{Access, QuotaLedger};
+use tokio::sync::Notify;
 use tokio::sync::watch::Sender;
 use tokio::time::Instant;
 
@@ -15,6 +16,9 @@ use super::watch::Watched;
 
 /// How often the first poll checks whether the watches have listed the cluster.
 const WATCH_CHECK_INTERVAL: Duration = Duration::from_millis(200);
+
+/// With a service account, early polls must not use up the quota that the regular ones need.
+const MAX_EARLY_POLLS_IN_A_DAY: usize = 100;
 
 /// How to poll.
 #[derive(Clone)]
@@ -31,16 +35,23 @@ pub struct LatestPoll {
     pub catalog: Option<Arc<Catalog>>,
     /// Why the very last poll failed, if it did.
     pub failure: Option<String>,
+    /// When the last poll that succeeded ended.
+    pub ended: Option<Instant>,
+    /// True if a request for an early poll would be granted.
+    pub may_poll_early: bool,
 }
 
-/// Polls for as long as the program runs, and sends each result to `latest`.
+/// Polls for as long as the program runs, and sends each result to `latest`. A notification of
+/// `early_poll` cuts the pause before the next poll short.
 pub async fn run(
     polling: Polling,
     watched: Watched,
     latest: Sender<LatestPoll>,
+    early_poll: Arc<Notify>,
     metrics: Arc<Metrics>,
 ) {
     let mut quota = QuotaLedger::new(Instant::now().into_std());
+    let mut early_polls: Vec<Instant> = Vec::new();
     loop {
         let items = items_in_use(&watched).await;
         let vault_names: BTreeSet<&String> = items.iter().map(|name| &name.vault).collect();
@@ -58,8 +69,15 @@ pub async fn run(
         quota = updated_quota;
         let pause = polling.interval.max(outcome.min_interval);
         metrics.polled(outcome.catalog.is_ok(), outcome.requests, pause);
-        publish(&latest, outcome, vault_count, pause);
-        tokio::time::sleep_until(started + pause).await;
+        early_polls.retain(|time| time.elapsed() < Duration::from_hours(24));
+        let has_quota = !outcome.min_interval.is_zero();
+        let may_poll_early = !has_quota || early_polls.len() < MAX_EARLY_POLLS_IN_A_DAY;
+        publish(&latest, outcome, may_poll_early, vault_count, pause);
+
+        let request = tokio::time::timeout_at(started + pause, early_poll.notified()).await;
+        if request.is_ok() && has_quota {
+            early_polls.push(Instant::now());
+        }
     }
 }
 
@@ -80,12 +98,20 @@ fn items_if_current(watched: &Watched) -> Option<BTreeSet<ItemName>> {
 }
 
 /// Every failure is logged, but a success only if it is the first or follows a failure.
-fn publish(latest: &Sender<LatestPoll>, outcome: PollOutcome, vault_count: usize, pause: Duration) {
+fn publish(
+    latest: &Sender<LatestPoll>,
+    outcome: PollOutcome,
+    may_poll_early: bool,
+    vault_count: usize,
+    pause: Duration,
+) {
     match outcome.catalog {
         Ok(catalog) => {
             let before = latest.send_replace(LatestPoll {
                 catalog: Some(Arc::new(catalog)),
                 failure: None,
+                ended: Some(Instant::now()),
+                may_poll_early,
             });
             if before.catalog.is_none() || before.failure.is_some() {
                 tracing::info!(

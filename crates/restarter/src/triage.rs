@@ -139,13 +139,23 @@ fn state_after_restart(assessment: &Assessment<'_>, workload: &WorkloadDigest) -
              reverted, or Connect lags; mend the item, or restart it yourself if the item is good"
         )
     } else if assessment.has_failed() && !assessment.record().trying.is_empty() {
-        "its rollout is not ready in time, and holds back the other workloads of its items; \
-         mend the item or the workload, or set auto-restart to false on it"
-            .into()
+        let tried = assessment
+            .holdings
+            .names_of(|item| assessment.record().trying.contains(item.id()));
+        format!(
+            "its rollout is not ready in time, and holds back the other workloads of {}; \
+             mend the item or the workload, or set auto-restart to false on it",
+            if tried.is_empty() {
+                "its items"
+            } else {
+                &tried
+            }
+        )
     } else if is_rolling && !progress.has_stalled {
         return RolloutState::Rolling;
     } else if is_rolling {
-        "its rollout is not ready in time, and holds nobody back; see why its new pods do not start"
+        "its rollout is not ready in time, and holds nobody back; \
+         op-injector check on it shows why its new pods do not start"
             .into()
     } else if workload.has_partition {
         format!("the pods below its partition still hold an old {names}; lower it, or delete them")

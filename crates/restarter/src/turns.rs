@@ -85,8 +85,14 @@ impl<'a> Turns<'a> {
             }
             let mut failures = self.failures_by_item.get(item.id()).into_iter().flatten();
             if let Some(broken) = failures.find(|other| other.is_broken_by(item.current)) {
+                let outcome = if broken.is_rolled_back() {
+                    "was undone"
+                } else {
+                    "is not ready"
+                };
                 return Some(format!(
-                    "it is held back, as the rollout of {} for {} is not ready",
+                    "it is held back, as the rollout of {} for {} {outcome}; \
+                     mend the item or that workload, or set auto-restart to false on that workload",
                     broken.group.key,
                     short_name(item.name)
                 ));
