@@ -120,6 +120,11 @@ fn a_round_that_would_not_fit_fails_by_itself_and_the_next_one_succeeds() {
 
     write(&FILES, "3", 1);
     until("the next change", || app_holds("3"));
+    // From their second change on, the old files count against the sidecar's limit too.
+    for digit in ["4", "5"] {
+        write(&FILES[..2], digit, 8 << 20);
+        until("two files of 8 MiB", || app_holds(digit));
+    }
     let helpers = &fixture.namespace.pod("large")["status"]["initContainerStatuses"];
     assert!(
         items(helpers)

@@ -39,6 +39,9 @@ const WORKING: &str = "op-refresh: working";
 const WATCHER_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 /// The stacks of a round's threads count against its limit on memory, whether or not they are used.
 const THREAD_STACK_BYTES: &str = "524288";
+/// By default, glibc keeps the memory of large files once they are freed. With a fixed threshold, it
+/// gives each large allocation back at once.
+const LARGE_ALLOCATION_BYTES: &str = "131072";
 
 /// Each round runs `program fetch` with `flags`. Only a signal ends the sidecar.
 pub fn run(program: &OsStr, flags: &[OsString]) -> Result<()> {
@@ -100,6 +103,7 @@ fn run_round(program: &OsStr, flags: &[OsString], round: &Round) -> bool {
         .args(["fetch", "--again", &round.containers.join(",")])
         .args(flags)
         .env("RUST_MIN_STACK", THREAD_STACK_BYTES)
+        .env("MALLOC_MMAP_THRESHOLD_", LARGE_ALLOCATION_BYTES)
         .status();
     orphans::end_all();
     let diagnostic = match outcome {
