@@ -167,6 +167,16 @@ impl<'a> Assessment<'a> {
             && pending.any(|id| !self.holdings.items.contains_key(id.as_str()))
     }
 
+    /// Whether the open rollout is for a newer revision than our last poll has shown, as when another
+    /// restarter has begun it. Nothing then tells whether the pods have that revision.
+    pub fn is_ahead_of_catalog(&self) -> bool {
+        let record = self.record();
+        self.holdings.items.values().any(|item| {
+            record.pending.contains(item.id())
+                && record.covers(item.id(), item.current.revision.saturating_add(1))
+        })
+    }
+
     /// The workload with the lowest value is first in line. A refused attempt counts as a restart,
     /// and a new workload starts at the back, so no workload can get ahead of another twice.
     pub fn place_in_line(&self) -> u64 {

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use crate::record::RestartRecord;
 use crate::time::MINUTE;
-use crate::usage::WorkloadDigest;
+use crate::usage::{ObjectKey, WorkloadDigest};
 
 const RETRY_DELAY_AFTER_REFUSAL: u64 = MINUTE;
 /// After this many conflicts in a row, a workload gives up its place in line.
@@ -19,6 +19,23 @@ pub struct RestarterMemory {
     pub workloads: HashMap<String, WorkloadMemory>,
     /// Since when a workload has lacked only a slot, with no restart in the meantime.
     pub slots_full_since: Option<u64>,
+    /// The workload that is first in line, and since when.
+    first_in_line: Option<(ObjectKey, u64)>,
+}
+
+impl RestarterMemory {
+    pub fn note_first_in_line(&mut self, first: Option<ObjectKey>, now: u64) {
+        let known = self.first_in_line.as_ref().map(|(key, _)| key);
+        if known != first.as_ref() {
+            self.first_in_line = first.map(|key| (key, now));
+        }
+    }
+
+    /// The workload that is first in line, if it has been so since `time` or longer.
+    pub fn first_in_line_since(&self, time: u64) -> Option<&ObjectKey> {
+        let (key, since) = self.first_in_line.as_ref()?;
+        (*since <= time).then_some(key)
+    }
 }
 
 #[derive(Clone, Default, PartialEq)]

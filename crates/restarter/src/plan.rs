@@ -22,6 +22,7 @@ use crate::assessment::Assessment;
 use crate::record::RestartRecord;
 use crate::triage::{RolloutState, Triage, triage};
 use crate::turns::Turns;
+use crate::usage::ObjectKey;
 
 /// Why the restarter patches a workload. Every patch writes the workload's record.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,6 +52,8 @@ pub struct RolloutPlan {
     pub states: BTreeMap<usize, RolloutState>,
     /// True if some workload waits only because every slot is taken.
     pub are_slots_full: bool,
+    /// The workload that is first in line, before any restart of this plan.
+    pub first_in_line: Option<ObjectKey>,
 }
 
 /// What the plan depends on, apart from the workloads.
@@ -65,6 +68,9 @@ pub struct PlanContext<'a> {
     /// True if the slots have been full for longer than any turn lasts. Only records that a
     /// workload's owner keeps rewriting can cause that, so one restart then needs no slot.
     pub has_spare_slot: bool,
+    /// A workload that has been first in line for longer than any turn lasts. It gets the next slot,
+    /// however many its namespace has.
+    pub overdue_workload: Option<&'a ObjectKey>,
 }
 
 pub fn plan<'a>(assessments: &'a [Assessment<'a>], context: &PlanContext<'_>) -> RolloutPlan {
@@ -103,6 +109,9 @@ pub fn plan<'a>(assessments: &'a [Assessment<'a>], context: &PlanContext<'_>) ->
     }
 
     line.sort_by_key(|index| assessments[*index].place_in_line());
+    plan.first_in_line = line
+        .first()
+        .map(|index| assessments[*index].group.key.clone());
     plan.add_restarts(line, assessments, &mut turns, context);
     plan.actions.extend(record_updates);
     plan
@@ -119,7 +128,8 @@ impl PlanContext<'_> {
 fn record_update(index: usize, assessment: &Assessment<'_>) -> Option<PlannedAction> {
     let record = assessment.record();
     let has_failed = assessment.has_failed();
-    let (action, record) = if record.is_open() && assessment.progress.is_complete && !has_failed {
+    let is_complete = assessment.progress.is_complete && !assessment.is_ahead_of_catalog();
+    let (action, record) = if record.is_open() && is_complete && !has_failed {
         (RolloutAction::Finish, record.finished())
     } else if has_failed && !record.has_failed && !assessment.is_due() {
         // A workload that is due is left out, because its restart replaces the record.
@@ -156,9 +166,11 @@ impl RolloutPlan {
                 self.are_slots_full = candidates.len() < count;
             }
             // The namespace with the fewest rollouts goes first, so that no team can take them all.
-            let next = candidates
-                .into_iter()
-                .min_by_key(|index| turns.slots_of_namespace(&assessments[*index]));
+            let next = candidates.into_iter().min_by_key(|index| {
+                let assessment = &assessments[*index];
+                let is_overdue = context.overdue_workload == Some(&assessment.group.key);
+                (!is_overdue, turns.slots_of_namespace(assessment))
+            });
             let Some(index) = next else { return };
 
             line.retain(|other| *other != index);

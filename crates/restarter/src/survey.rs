@@ -102,9 +102,11 @@ impl ClusterSurvey {
             may_restart: input.may_restart,
             unwatched_namespaces: input.unwatched_namespaces,
             has_spare_slot: full_since.is_some_and(|since| since + MAX_TURN < now),
+            overdue_workload: memory.first_in_line_since(now.saturating_sub(MAX_TURN)),
         };
         let mut plan = plan::plan(&assessments, &context);
         memory.slots_full_since = plan.are_slots_full.then(|| full_since.unwrap_or(now));
+        memory.note_first_in_line(plan.first_in_line, now);
 
         let mut survey = Self::default();
         for planned in plan.actions {

@@ -93,6 +93,37 @@ fn a_workload_that_needs_two_busy_items_is_not_passed_over_for_ever() {
 }
 
 #[test]
+fn the_first_in_line_is_not_passed_over_for_ever_because_its_namespace_is_busy() {
+    let mut world = World::new(
+        2,
+        &[
+            ("a/first", &["x"]),
+            ("a/other", &["w"]),
+            ("b/1", &["x"]),
+            ("b/2", &["x"]),
+        ],
+    );
+    world.edit_item("w");
+    assert_eq!(world.run_restarter(), ["a/other"]);
+    world.edit_item("x");
+    world.finish_rollout("b/1", &world.current(&["x"]));
+    // Whenever the namespace has no rollout, the first in line awaits the proof of a new edit.
+    for _ in 0..8 {
+        let [restarted] = world.run_restarter().try_into().unwrap();
+        if restarted == "a/first" {
+            return;
+        }
+        world.wait(5);
+        world.edit_item("x");
+        world.edit_item("w");
+        world.finish_rollout("a/other", &[("w", 1)]);
+        assert_eq!(world.run_restarter(), ["a/other"]);
+        world.finish_rollout(&restarted, &world.current(&["x"]));
+    }
+    panic!("the first in line has waited for 40 minutes");
+}
+
+#[test]
 fn a_workload_that_is_down_is_restarted_ever_less_often() {
     let mut world = World::new(3, &[("a", &["x"])]);
     let mut minutes_of_restarts = Vec::new();

@@ -247,3 +247,17 @@ fn an_undo_does_not_release_a_bad_edit_that_the_rollout_has_fetched_by_chance() 
     world.finish_rollout("a", &[("x", 1)]);
     assert_eq!(world.run_restarter(), NONE);
 }
+
+#[test]
+fn a_restarter_whose_poll_is_older_than_a_rollout_does_not_close_it_after_an_undo() {
+    let mut world = World::new(3, &[("a", &["x"]), ("b", &["x"])]);
+    world.edit_item("x");
+    assert_eq!(world.run_restarter(), ["a"]);
+    world.app("a").deployment["spec"]["template"] = json!({});
+    world.finish_rollout("a", &[("x", 1)]);
+
+    world.items.insert("x", 1);
+    assert_eq!(world.run_restarter(), NONE);
+    world.items.insert("x", 2);
+    assert_eq!(world.run_restarter(), NONE);
+}
