@@ -27,8 +27,9 @@ type Change = (usize, u64);
 #[derive(Clone, Default)]
 struct History {
     last_restart: Seconds,
-    /// The time of the last restart or refusal, which gives the workload's place in line.
-    last_attempt: Seconds,
+    /// The time of the last refusal, by the start of the restarter that has met it. No other
+    /// restarter knows of it.
+    last_refusals: BTreeMap<Seconds, Seconds>,
     /// The time of the last restart at which the workload had a ready pod of its current template.
     last_ready_restart: Seconds,
     /// By item, the highest version that the workload has been restarted for.
@@ -41,9 +42,16 @@ struct History {
     steady_pods: usize,
     /// The revision of the template at the last step.
     revision: u32,
-    /// The changes that the rollouts have met by chance, and that an undo has taken away again.
-    undone: BTreeSet<Change>,
+    /// By item, the highest version that a rollout has met by chance, and an undo has taken away.
+    undone: BTreeMap<usize, u64>,
     due_since: Option<Seconds>,
+}
+
+impl History {
+    fn place_in_line(&self, running_since: Seconds) -> Seconds {
+        let last_refusal = self.last_refusals.get(&running_since).copied();
+        self.last_restart.max(last_refusal.unwrap_or(0))
+    }
 }
 
 #[derive(Default)]
@@ -136,9 +144,10 @@ impl Oracle {
     /// restarter has seen that version. So the workload neither counts as reached by it, nor is due.
     fn note_undo(&mut self, index: usize) {
         let history = &mut self.histories[index];
+        history.items_on_trial.clear();
         for &(item, version) in &history.ready_before {
             if history.restarted_for.get(&item) < Some(&version) {
-                history.undone.insert((item, version));
+                history.undone.insert(item, version);
                 self.reached
                     .entry((item, version))
                     .or_default()
@@ -201,7 +210,6 @@ impl Oracle {
         let history = &mut self.histories[index];
         history.last_restart = now;
         history.restarted_for.extend(changes.iter().copied());
-        history.last_attempt = now;
         if workload.new_pods().any(|pod| pod.is_steady(now)) {
             history.steady_pods = workload
                 .pods
@@ -229,8 +237,9 @@ impl Oracle {
         }
     }
 
-    pub fn note_refusal(&mut self, index: usize, now: Seconds) {
-        self.histories[index].last_attempt = now;
+    pub fn note_refusal(&mut self, index: usize, running_since: Seconds, now: Seconds) {
+        let refusals = &mut self.histories[index].last_refusals;
+        refusals.insert(running_since, now);
     }
 
     /// An unproved change must not reach a second ready workload. If some pod has been ready with it,
@@ -331,7 +340,7 @@ impl Oracle {
                 .filter_map(|pod| workload.version_in(pod, item));
             polled[item].is_some_and(|current| {
                 self.is_new_to(index, (item, current))
-                    && !self.histories[index].undone.contains(&(item, current))
+                    && self.histories[index].undone.get(&item) < Some(&current)
                     && held.any(|version| version < current)
             })
         });
@@ -352,7 +361,12 @@ impl Oracle {
         let due = self.histories.iter().enumerate();
         let first = due
             .filter(|(_, history)| history.due_since.is_some())
-            .min_by_key(|(index, history)| (history.last_attempt, &cluster.workloads[*index].key));
+            .min_by_key(|(index, history)| {
+                (
+                    history.place_in_line(self.reporter.0),
+                    &cluster.workloads[*index].key,
+                )
+            });
         self.front = match (first, self.front) {
             (Some((index, _)), Some(front)) if front.0 == index => Some(front),
             (first, _) => first.map(|(index, _)| (index, now)),

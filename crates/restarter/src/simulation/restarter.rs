@@ -85,7 +85,7 @@ impl Restarter {
                     has_more_to_do |= patch.action == RolloutAction::Finish;
                 }
                 PatchOutcome::Refused(_) => {
-                    oracle.note_refusal(index, now);
+                    oracle.note_refusal(index, self.started, now);
                     has_more_to_do |= patch.action == RolloutAction::Restart;
                 }
                 PatchOutcome::Conflict => {}

@@ -122,7 +122,7 @@ impl Workload {
         let is_failing = self
             .new_pods()
             .any(|pod| !pod.is_ready() && now > pod.created + 2 * MINUTE);
-        if let Some(old) = self.pods.iter().find(|pod| pod.revision != self.revision)
+        if let Some(old) = self.pods.iter().find(|pod| pod.revision < self.revision)
             && is_failing
             && happens_every(10 * MINUTE, rng)
         {
