@@ -138,7 +138,7 @@ fn a_refreshed_item_past_the_cut_of_a_receipt_restarts_nothing() {
     let restarter = fixture.restarter();
     restarter.await_polls();
     fixture.change("a-long-title-59", "2");
-    restarter.await_polls();
+    restarter.await_idle();
     assert_eq!(fixture.rollouts("a"), 0);
 
     // The sidecar's report is not cut as the receipt is.
@@ -183,9 +183,11 @@ fn a_full_quota_stops_a_restart_only_if_it_would_refuse_the_replacement_too() {
     };
     await_limit("0");
     fixture.change("x", "2");
-    fixture.restarter().await_polls();
+    let restarter = fixture.restarter();
+    restarter.await_idle();
     assert_eq!(fixture.rollouts("a"), 0);
     fixture.await_stuck("a", "exceeded quota");
+    drop(restarter);
 
     api::patch(&path, &json!({"spec": {"hard": {"pods": "1"}}}));
     await_limit("1");
