@@ -279,8 +279,13 @@ fn a_fetch_that_waits_does_not_hold_up_deletion() {
     until("a line in the log", || {
         namespace
             .log("waiting", "op-fetch-app")
-            .contains("for up to 30 seconds")
+            .contains("waiting for up to 15m")
     });
+    let report = op_injector("check -n direct-waiting waiting", "");
+    assert_mentions(
+        &report.out,
+        &["has waited for", "as the server answers 503"],
+    );
     api::delete(&namespace.path("pods/waiting"));
     let ended = namespace.await_end("waiting");
     assert_eq!(

@@ -51,6 +51,8 @@ fn it_waits_only_for_what_can_get_better() {
         // An old server may answer its very first request with 401.
         (&[401], None, 4),
         (&[401, 401], Some("refuses the token"), 2),
+        (&[200, 503, 401], None, 5),
+        (&[503, 401, 401], Some("refuses the token"), 3),
         (&[200, 401], Some("refuses the token"), 2),
         (&[200, 200, 503], None, 4),
         (&[200, 403, 403], Some("outside the token's scope"), 3),
@@ -91,11 +93,7 @@ fn it_gives_up_in_the_stated_time_and_blames_no_variable() {
             .failure();
         assert_mentions(
             &message,
-            &[
-                "waiting for Connect, for up to 2 seconds",
-                "cannot fetch secrets: ",
-                cause,
-            ],
+            &["waiting for up to 2s, as ", "cannot fetch secrets: ", cause],
         );
     });
     assert!(
@@ -116,11 +114,7 @@ fn that_time_is_for_all_requests_together() {
     let message = AppPod::with_connect(&connect.url, &ENV, &[])
         .fetch_with_flags(&SHORT)
         .failure();
-    assert_eq!(
-        message.matches("waiting for Connect").count(),
-        1,
-        "{message}"
-    );
+    assert_eq!(message.matches("waiting for up to").count(), 1, "{message}");
 }
 
 #[test]

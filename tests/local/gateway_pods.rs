@@ -1,6 +1,7 @@
 //! A pod's fetch against the gateway: what it is told, and whom it trusts.
 
 use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use op_contract::gateway::GatewayEndpoint;
 use serde_json::{Value, json};
@@ -153,6 +154,25 @@ fn an_answer_that_is_cut_short_or_that_redirects_delivers_nothing() {
         assert!(!kubelet.volume.path("app/f").exists());
     }
     assert!(elsewhere.requests().is_empty());
+}
+
+#[test]
+fn a_mesh_that_cannot_reach_the_gateway_is_waited_for_but_not_a_lasting_refusal() {
+    let ca = Ca::new("own");
+    for (statuses, cause) in [
+        (&[502, 504, 429, 404][..], "answers 404"),
+        (&[503, 503, 401, 404], "answers 404"),
+        (&[503, 401, 401, 401], "does not accept the pod's identity"),
+    ] {
+        let count = AtomicUsize::new(0);
+        let server = Mock::start(LOOPBACK, Some(&ca.issue(AUDIENCE, 2100)), move |_| {
+            Reply::status(*statuses.get(count.fetch_add(1, SeqCst)).unwrap_or(&400))
+        });
+        let kubelet = with_own_secret(endpoint_of(&server, &ca));
+        let ran = kubelet.fetch("op-fetch-app", &[]);
+        assert_eq!(server.requests().len(), statuses.len(), "{ran:?}");
+        assert_mentions(&kubelet.receipt(), &[cause]);
+    }
 }
 
 /// The sample is never regenerated. Only the gateway's port and CA are replaced.

@@ -18,6 +18,7 @@ mod dependencies;
 mod failure_records;
 mod failure_reports;
 mod fetch_failures;
+mod fetch_waits;
 mod format_1_flags;
 mod gateway_commands;
 mod gateway_pods;

@@ -8,6 +8,7 @@
 //! | Program | Where it writes a record |
 //! |---|---|
 //! | A fetch that fails | On the last line of its termination message. Its log has only the message. |
+//! | A fetch that waits | In its log, once for each cause |
 //! | Any other command of `op-launch` that fails, and a failed round of `op-refresh` | In its log, on the line before the message |
 //! | `op-refresh` | In its log, after each line that says whether it is working, and whenever its report changes |
 //!
@@ -25,6 +26,8 @@ const PREFIX: &str = "op-injector record 1: ";
 pub enum LogRecord {
     /// The program failed. The code is one of [`crate::failure_codes`].
     Failure(Diagnostic),
+    /// A fetch has met this passing fault, and goes on asking.
+    Waiting(Diagnostic),
     /// `op-refresh` has started, or a round has succeeded after a failure.
     RefreshWorking,
     /// A round of `op-refresh` failed, for the cause in the last `Failure` before this record.

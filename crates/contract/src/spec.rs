@@ -19,6 +19,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,8 @@ use crate::layout::{Part, RESERVED_PREFIX};
 
 /// The format of the helpers that this release adds to a new pod.
 pub const POD_FORMAT: u32 = 2;
+/// The default of `fetch-timeout`.
+pub const DEFAULT_FETCH_TIMEOUT: Duration = Duration::from_mins(15);
 
 // A spec is written with the lowest version that has all the features it uses. An older fetch can
 // then run every spec that it understands, and refuses a feature that it would otherwise ignore.
@@ -107,6 +110,10 @@ pub struct ContainerSpec {
     /// This is set if a sidecar keeps the container's files current.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refresh: Option<Refresh>,
+    /// The setting `fetch-timeout`, if it is not the default. An older fetch ignores it, and only
+    /// gives up sooner, so it needs no new version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -328,6 +335,16 @@ impl FetchSpec {
         self.record_format_and(Backend::Gateway);
         self.version = self.version.max(VERSION_WITH_GATEWAY);
         self.gateway = Some(endpoint);
+    }
+
+    /// How long the fetch waits through passing faults. No container starts before the fetch has
+    /// ended, so the longest of their times counts.
+    pub fn timeout(&self) -> Duration {
+        let timeouts = self.containers.iter().map(|container| {
+            let seconds = container.timeout_seconds;
+            seconds.map_or(DEFAULT_FETCH_TIMEOUT, Duration::from_secs)
+        });
+        timeouts.max().unwrap_or(DEFAULT_FETCH_TIMEOUT)
     }
 
     /// The names and values of the variables that carry the spec.

@@ -30,3 +30,5 @@ pub mod matching;
 pub mod references;
 #[cfg(feature = "stores")]
 pub mod store;
+#[cfg(feature = "stores")]
+mod waiting;

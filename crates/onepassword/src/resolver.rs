@@ -52,6 +52,8 @@ pub struct ResolverSetup<'a> {
     pub gateway: Option<GatewayAccess<'a>>,
     /// The time limit for one call of `op`.
     pub time_limit: Duration,
+    /// A resolver that runs `op` ignores this, because each attempt could take from a quota.
+    pub patience: Patience,
     /// The path of the `op` CLI.
     pub op_path: &'a Path,
     /// A folder that is private to this resolver.
@@ -60,6 +62,15 @@ pub struct ResolverSetup<'a> {
     pub references: Vec<String>,
     /// Every item that will be asked for as a whole, and whether with its attachments.
     pub whole_items: BTreeMap<&'a ItemName, bool>,
+}
+
+/// How long to go on asking while a server has a passing fault.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// No new attempt starts after this time.
+    pub period: Duration,
+    /// True if the cause of the wait goes to standard error.
+    pub is_logged: bool,
 }
 
 #[derive(Clone, Copy)]

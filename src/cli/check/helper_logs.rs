@@ -54,7 +54,7 @@ pub async fn check(
     }
 }
 
-async fn read_fetch_log(
+pub async fn read_fetch_log(
     context: &NamespaceContext<'_>,
     pod: &str,
     fetch: &str,

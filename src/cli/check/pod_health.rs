@@ -15,7 +15,7 @@ use op_core::settings::Mode;
 use super::context::NamespaceContext;
 use super::output::CheckReport;
 use super::pod_status::{self, container_statuses, failed_exit, phase, waiting_message};
-use super::token_secrets;
+use super::{helper_logs, token_secrets};
 use crate::cli::api_errors::WaitingCause;
 use crate::cli::codes;
 use crate::cli::report::{ReportEntry, RowStatus};
@@ -38,6 +38,12 @@ pub async fn check(
         let Some(observed) = observation.named(&status.name) else {
             continue;
         };
+        if observed.role == Some(HelperRole::Fetch)
+            && let Some(wait) = explain_wait(context, pod, status).await
+        {
+            report.fault("container", wait);
+            continue;
+        }
         let assessment = match observed.role {
             Some(role) => assess_helper(role, writes_records(observed), status, SystemTime::now()),
             None if observed.was_injected() => assess_app(context, pod, observed, status).await,
@@ -51,6 +57,23 @@ pub async fn check(
         check_events(context, pod, report).await;
     }
     token_secrets::check_white_space(context, pod, observation, report).await;
+}
+
+/// Returns `None` unless the fetch is running and has logged a passing fault.
+async fn explain_wait(
+    context: &NamespaceContext<'_>,
+    pod: &Pod,
+    fetch: &ContainerStatus,
+) -> Option<Diagnostic> {
+    let started = pod_status::running_since(fetch)?;
+    let log = helper_logs::read_fetch_log(context, &pod.name_any(), &fetch.name).await;
+    let mut fault = pod_output::cause_of_wait(&log.ok()?)?;
+    let seconds = started.elapsed().unwrap_or_default().as_secs();
+    fault.cause = format!(
+        "init container \"{}\" has waited for {seconds} seconds, as {}",
+        fetch.name, fault.cause
+    );
+    Some(fault)
 }
 
 /// Returns `None` if there is nothing to say about the helper.

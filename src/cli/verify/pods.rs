@@ -15,6 +15,8 @@ use super::pod_base::{APP, add_setting};
 use super::setup::NamespaceSetup;
 use super::trial::{Trial, TrialUid, UNKNOWN_UID};
 
+/// A fetch names its failure only when it gives up, which must be before `--timeout` ends the trial.
+const FETCH_TIMEOUT: &str = "30s";
 const VARIABLE: &str = "VERIFIED_SECRET";
 const FILE: &str = "verified-secret";
 const VOLUME: &str = "verify";
@@ -32,6 +34,10 @@ pub fn for_trial(trial: Trial, setup: &NamespaceSetup, reference: &str) -> Value
         Trial::Refresh => refreshed_pod(setup, reference),
     };
     pod["spec"]["imagePullSecrets"] = json!(setup.pull_secrets);
+    let has_fetch = !matches!(trial, Trial::Version | Trial::Secret(Mode::Run, _));
+    if has_fetch && setup.backend != Backend::Op {
+        add_setting(&mut pod, "fetch-timeout", FETCH_TIMEOUT);
+    }
     if let Trial::Secret(mode, TrialUid::Unknown) = trial {
         pod["spec"]["containers"][0]["securityContext"]["runAsUser"] = UNKNOWN_UID.into();
         if mode != Mode::Run && setup.backend == Backend::Op {

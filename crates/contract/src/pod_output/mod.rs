@@ -99,6 +99,16 @@ pub fn refresh_report(log: &str) -> Option<Vec<RefreshedContainer>> {
         })
 }
 
+/// The last passing fault that a fetch has logged.
+pub fn cause_of_wait(log: &str) -> Option<Diagnostic> {
+    log.lines()
+        .rev()
+        .find_map(|line| match LogRecord::decode(line)? {
+            LogRecord::Waiting(fault) => Some(sanitize(fault)),
+            _ => None,
+        })
+}
+
 /// What a fetch has left as it was, such as a reference in a volume that is not rendered.
 pub fn fetch_notes(log: &str) -> impl Iterator<Item = String> {
     log.lines()

@@ -124,6 +124,11 @@ fn check_effect(
             let cause = format!("its own command overrides {setting}");
             Some(Diagnostic::new(codes::SETTING_OVERRIDDEN, cause).with_remedy("remove one"))
         }
+        Key::FetchTimeout if target.backend == Backend::Op => {
+            let cause = format!("{setting} has no effect with resolver op");
+            let diagnostic = Diagnostic::new(codes::SETTING_HAS_NO_EFFECT, cause);
+            Some(diagnostic.with_remedy("use the gateway or resolver connect"))
+        }
         Key::Version if has_other_op_version(observation, target) => Some(comes_too_late(setting)),
         Key::Masking if has_lost_masking(target) => Some(comes_too_late(setting)),
         _ => None,

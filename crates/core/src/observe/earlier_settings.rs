@@ -28,6 +28,9 @@ pub fn from_spec(spec: ContainerSpec) -> Defaults {
     if let Some(refresh) = spec.refresh {
         settings.push(("refresh".into(), format!("{}s", refresh.seconds)));
     }
+    if let Some(seconds) = spec.timeout_seconds {
+        settings.push(("fetch-timeout".into(), format!("{seconds}s")));
+    }
     push_list(&mut settings, "env-from-item", &spec.env_items);
     push_list(
         &mut settings,

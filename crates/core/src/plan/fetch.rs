@@ -183,6 +183,11 @@ pub fn describe(pod: &Pod<'_>, app: &App<'_>, env: &[EnvEntry<'_>]) -> Container
             seconds: interval.as_secs(),
             token: None,
         }),
+        timeout_seconds: target
+            .delivery
+            .file_options()
+            .filter(|files| files.fetch_timeout != spec::DEFAULT_FETCH_TIMEOUT)
+            .map(|files| files.fetch_timeout.as_secs()),
     }
 }
 

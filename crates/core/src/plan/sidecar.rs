@@ -134,6 +134,7 @@ fn keep_only_refreshed_files(mut spec: ContainerSpec) -> ContainerSpec {
         has_keys: false,
         values_mode: None,
         env_items: Vec::new(),
+        timeout_seconds: None,
         ..spec
     }
 }

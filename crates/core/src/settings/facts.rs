@@ -42,6 +42,8 @@ pub enum ValueType {
     /// Permission bits, in octal.
     FileMode,
     Interval,
+    /// A duration that may be zero.
+    Timeout,
     Signal,
     ContainerNames,
     /// Names of variables, in which `*` is a wildcard.

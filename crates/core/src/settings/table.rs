@@ -59,6 +59,9 @@ define_settings! {
     RenderVolumes = Facts::new("render-volumes", ValueType::VolumeNames).needs(MODES_WITH_FETCH);
     EnvFromItem = Facts::new("env-from-item", ValueType::Items).needs(&[Mode::Isolated]);
     FilesFromItem = Facts::new("files-from-item", ValueType::Items).needs(MODES_WITH_FETCH);
+    FetchTimeout = Facts::new("fetch-timeout", ValueType::Timeout)
+        .with_default("15m")
+        .tunes(MODES_WITH_FETCH);
     Refresh = Facts::new("refresh", ValueType::Interval).tunes(MODES_WITH_FETCH);
     RefreshSignal = Facts::new("refresh-signal", ValueType::Signal).tunes(&[Mode::Isolated]);
 }

@@ -43,6 +43,13 @@ pub fn interval(word: &str) -> Result<Duration, &'static str> {
     }
 }
 
+pub fn timeout(word: &str) -> Result<Duration, &'static str> {
+    match humantime::parse_duration(word) {
+        Ok(timeout) if timeout <= MAX_INTERVAL => Ok(timeout),
+        _ => Err("must be a duration from 0s to 30d, such as 15m"),
+    }
+}
+
 /// Returns the signal's name in upper case and without `SIG`.
 pub fn signal(word: &str) -> Result<&'static str, &'static str> {
     let upper_case = word.to_ascii_uppercase();

@@ -43,7 +43,7 @@ pub fn rule_for(value_type: ValueType) -> Value {
         ValueType::Command => string_like(r#"^(\s*\[\s*"[\s\S]+"\s*\]\s*)?$"#),
         ValueType::Reference => string_like("^(op://.+)?$"),
         ValueType::FileMode => string_like("^(0?[0-7]{3})?$"),
-        ValueType::Interval => string_like("^([0-9]+[smhd])*$"),
+        ValueType::Interval | ValueType::Timeout => string_like("^([0-9]+[smhd])*$"),
     }
 }
 

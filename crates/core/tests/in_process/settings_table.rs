@@ -32,6 +32,7 @@ fn valid_and_invalid_value(value_type: ValueType) -> (&'static str, Option<&'sta
         ValueType::Reference => ("op://v/i/f", Some("op://v/i")),
         ValueType::FileMode => ("0440", Some("0888")),
         ValueType::Interval => ("5m", Some("5")),
+        ValueType::Timeout => ("0s", Some("31d")),
         ValueType::Signal => ("HUP", Some("KILL")),
         ValueType::NamePatterns => ("A_*, B", Some("A?")),
         ValueType::Paths => ("/a b, /c", Some("-a")),

@@ -11,6 +11,10 @@ use op_contract::gateway::GatewayEndpoint;
 use op_contract::paths::{
     BIN_DIR, GATEWAY_DIR, SECRETS_DIR, TERMINATION_LOG, TOKEN, VOLUMES_DIR, WORK_DIR,
 };
+use op_onepassword::resolver::Patience;
+
+/// The wait of a sidecar's round, whose failure costs nothing but a later round.
+const SHORT_WAIT: Duration = Duration::from_secs(30);
 
 pub struct Flags {
     /// Where the secrets volumes are mounted, each in a folder named after its container.
@@ -31,6 +35,10 @@ pub struct Flags {
     pub gateway_token: PathBuf,
     /// The time limit for each call of `op`.
     pub time_limit: Duration,
+    /// The longest wait through passing faults that the flags allow.
+    longest_wait: Duration,
+    /// Only a fetch spec sets this.
+    pub fetch_timeout: Duration,
     /// This is set if the fetch is a round of the sidecar.
     pub containers_to_refresh: Option<Vec<String>>,
 }
@@ -48,6 +56,8 @@ impl Default for Flags {
             gateway: None,
             gateway_token: Path::new(GATEWAY_DIR).join(TOKEN),
             time_limit: Duration::from_mins(2),
+            longest_wait: Duration::MAX,
+            fetch_timeout: SHORT_WAIT,
             containers_to_refresh: None,
         }
     }
@@ -72,6 +82,7 @@ impl Flags {
             Some("--time-limit") => {
                 let seconds = next_text(flag, rest)?.parse().context("--time-limit")?;
                 self.time_limit = Duration::from_secs(seconds);
+                self.longest_wait = self.time_limit / 4;
             }
             Some("--again") => {
                 let names = next_text(flag, rest)?;
@@ -80,6 +91,20 @@ impl Flags {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    pub fn patience(&self) -> Patience {
+        let is_round = self.containers_to_refresh.is_some();
+        let wanted = if is_round {
+            SHORT_WAIT
+        } else {
+            self.fetch_timeout
+        };
+        Patience {
+            period: wanted.min(self.longest_wait),
+            // Such lines would push the sidecar's report out of the end of its log.
+            is_logged: !is_round,
+        }
     }
 
     /// Whether this fetch is to serve the container. A round serves only those that are due.

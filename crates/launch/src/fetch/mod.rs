@@ -98,6 +98,7 @@ fn run(program: &FetchProgram, arguments: &[OsString], flags: &mut Flags) -> Res
             check_backend(&spec, program)?;
             flags.ca_dir = spec.ca_dir.take().map(Into::into);
             flags.gateway = spec.gateway.take();
+            flags.fetch_timeout = spec.timeout();
             jobs_of_spec(spec, flags, &variables)?
         }
         None => vec![format_1_flags.into_job(&flags.secrets_dir, variables)?],

@@ -178,6 +178,14 @@ fn explain_refusal(response: Response) -> Box<RequestError> {
             format_args!("the gateway cannot answer now: {reason}"),
             "if that lasts, see its log",
         ),
+        // The proxy of a service mesh gives these while it cannot reach a replica.
+        _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
+            RequestError::passing(
+                codes::SERVER_ERROR,
+                format_args!("the gateway answers {}: {reason}", status.as_u16()),
+                "check that it is running, and any service mesh",
+            )
+        }
         _ => RequestError::lasting(
             codes::SERVER_ERROR,
             format_args!("the gateway answers {}: {reason}", status.as_u16()),

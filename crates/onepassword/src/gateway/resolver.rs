@@ -114,7 +114,7 @@ impl GatewayResolver<'_> {
             access: self.access,
             timeout: self.setup.time_limit / 3,
         };
-        match retries::ask(&client, &request, self.setup.time_limit / 4) {
+        match retries::ask(&client, &request, self.setup.patience) {
             Ok(answer) => Ok(Outcomes::new(request, answer)),
             Err(error) => Err(error.diagnostic.into()),
         }

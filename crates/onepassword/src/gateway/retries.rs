@@ -1,57 +1,50 @@
 //! Asks the gateway again while the only faults are passing ones.
 
-use std::time::{Duration, Instant};
-
 use op_contract::diagnostic::Diagnostic;
 use op_contract::failure_codes::IDENTITY_REFUSED;
 use op_contract::gateway::v1::FetchRequest;
 
 use super::answer::Answer;
 use super::client::{GatewayClient, RequestError};
+use crate::resolver::Patience;
+use crate::waiting::Waiting;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(4);
-/// If the API server fails to read the pod for a moment, it reports that as a bad token. So a
-/// refusal counts only at this attempt or a later one.
-const ATTEMPTS_WITH_A_REFUSED_IDENTITY: usize = 3;
+/// If the API server fails to read the pod for a moment, it reports that as a bad token. So only
+/// this many refusals in a row are final.
+const FINAL_REFUSALS: usize = 3;
 
 type Attempt = Result<Answer, Box<RequestError>>;
 
-/// No new attempt starts after `period`.
-pub fn ask(client: &GatewayClient<'_>, request: &FetchRequest, period: Duration) -> Attempt {
-    let started = Instant::now();
-    let mut pause = FIRST_PAUSE;
-    let mut attempts = 0;
+pub fn ask(client: &GatewayClient<'_>, request: &FetchRequest, patience: Patience) -> Attempt {
+    let waiting = Waiting::start(patience);
+    let mut pauses = 0;
+    let mut refusals = 0;
     loop {
         let attempt = client.ask(request);
-        attempts += 1;
-        let Some(fault) = passing_fault(&attempt, attempts) else {
-            return attempt;
+        refusals = if is_refusal(&attempt) {
+            refusals + 1
+        } else {
+            0
         };
-        if started.elapsed() + pause >= period {
-            return attempt;
+        match passing_fault(&attempt) {
+            Some(fault) if refusals < FINAL_REFUSALS && waiting.pause(fault, pauses) => pauses += 1,
+            _ => return attempt,
         }
-        if attempts == 1 {
-            let seconds = period.as_secs();
-            eprintln!("waiting for up to {seconds} seconds, as {}", fault.cause);
-        }
-        drop(attempt);
-        std::thread::sleep(pause);
-        pause = LONGEST_PAUSE.min(pause * 2);
     }
 }
 
+fn is_refusal(attempt: &Attempt) -> bool {
+    let error = attempt.as_ref().err();
+    error.is_some_and(|error| error.diagnostic.code == IDENTITY_REFUSED)
+}
+
 /// Returns `None` if the attempt has succeeded, or if any of its faults would last.
-fn passing_fault(attempt: &Attempt, attempts: usize) -> Option<&Diagnostic> {
+fn passing_fault(attempt: &Attempt) -> Option<&Diagnostic> {
     match attempt {
         Ok(answer) if answer.failures().all(|failed| failed.is_passing) => {
             Some(&answer.failures().next()?.diagnostic)
         }
         Ok(_) => None,
-        Err(error) => {
-            let may_be_accepted = error.diagnostic.code == IDENTITY_REFUSED
-                && attempts < ATTEMPTS_WITH_A_REFUSED_IDENTITY;
-            (error.is_passing || may_be_accepted).then_some(&error.diagnostic)
-        }
+        Err(error) => (error.is_passing || is_refusal(attempt)).then_some(&error.diagnostic),
     }
 }

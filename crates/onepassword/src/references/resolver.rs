@@ -94,7 +94,8 @@ impl ConnectResolver<'_> {
         let timeout = self.setup.time_limit / 4;
         let store = ConnectStore::new(self.setup.connection_env, self.setup.ca_dir, timeout / 3)?;
         let plan = plan_reads(&self.setup);
-        ItemReader::open(Arc::new(store), Retries::with_log(timeout), plan)
+        let retries = Retries::with_patience(timeout, self.setup.patience);
+        ItemReader::open(Arc::new(store), retries, plan)
     }
 }
 

@@ -105,6 +105,7 @@ impl StoreError {
         matches!(
             self.without_proxy(),
             Self::Unreachable { .. }
+                | Self::TimedOut { .. }
                 | Self::ReplyCutShort
                 | Self::NotSynced(_)
                 | Self::AttachmentNotSynced(_)

@@ -1,41 +1,37 @@
-//! Repeats calls of an item store while Connect may still be starting.
+//! Repeats calls of an item store while Connect has a passing fault.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::error::StoreError;
+use crate::resolver::Patience;
+use crate::waiting::Waiting;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+const PAUSE_AFTER_FORBIDDEN: Duration = Duration::from_millis(250);
 
-/// The retries of one piece of work, such as a fetch or a poll.
-///
-/// All the calls of that work share one period in which they are repeated, so that a server that
-/// keeps failing cannot hold the work up anew at each call. Each piece of work needs its own value.
+/// The retries of one piece of work, such as a fetch or a poll. Each needs its own value.
 pub struct Retries {
-    /// The time limit of each attempt, and also the length of the shared period.
+    /// The time limit of each attempt.
     timeout: Duration,
-    started: Instant,
-    has_made_a_call: AtomicBool,
-    should_log_the_wait: AtomicBool,
+    waiting: Waiting,
+    has_had_an_answer: AtomicBool,
 }
 
 impl Retries {
-    /// The period starts now.
+    /// Calls are repeated for as long as one attempt may take, and with no line in the log.
     pub fn new(timeout: Duration) -> Self {
-        Self {
-            timeout,
-            started: Instant::now(),
-            has_made_a_call: AtomicBool::new(false),
-            should_log_the_wait: AtomicBool::new(false),
-        }
+        let patience = Patience {
+            period: timeout,
+            is_logged: false,
+        };
+        Self::with_patience(timeout, patience)
     }
 
-    /// Also says once, as a plain line on standard error, that the work has to wait.
-    pub fn with_log(timeout: Duration) -> Self {
+    pub fn with_patience(timeout: Duration, patience: Patience) -> Self {
         Self {
-            should_log_the_wait: AtomicBool::new(true),
-            ..Self::new(timeout)
+            timeout,
+            waiting: Waiting::start(patience),
+            has_had_an_answer: AtomicBool::new(false),
         }
     }
 
@@ -44,37 +40,30 @@ impl Retries {
         &self,
         mut attempt: impl FnMut(Duration) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        let mut pause = FIRST_PAUSE;
+        let mut pauses = 0;
         let mut was_forbidden = false;
         loop {
-            let is_first_call = !self.has_made_a_call.swap(true, Relaxed);
-            match attempt(self.timeout) {
+            let outcome = attempt(self.timeout);
+            // After a passing fault, the server may be one that has just started.
+            let is_answer = !outcome.as_ref().is_err_and(StoreError::is_transient);
+            let is_first_answer = !self.has_had_an_answer.swap(is_answer, Relaxed);
+            match outcome {
                 // Old servers answer their very first request with 401.
-                Err(error) if is_first_call && error.is_token_refused_by_connect() => {
+                Err(error) if is_first_answer && error.is_token_refused_by_connect() => {
                     std::thread::sleep(self.timeout / 30);
                 }
                 Err(error) if error.is_forbidden_by_connect() && !was_forbidden => {
                     was_forbidden = true;
-                    std::thread::sleep(FIRST_PAUSE);
+                    std::thread::sleep(PAUSE_AFTER_FORBIDDEN);
                 }
-                Err(error) if error.is_transient() && self.has_time_for(pause) => {
-                    self.log_the_wait_once();
-                    std::thread::sleep(pause);
-                    pause = LONGEST_PAUSE.min(pause * 2);
+                Err(error) if error.is_transient() => {
+                    if !self.waiting.pause(&error.diagnostic(), pauses) {
+                        return Err(error);
+                    }
+                    pauses += 1;
                 }
                 outcome => return outcome,
             }
-        }
-    }
-
-    fn has_time_for(&self, pause: Duration) -> bool {
-        self.started.elapsed() + pause < self.timeout
-    }
-
-    fn log_the_wait_once(&self) {
-        if self.should_log_the_wait.swap(false, Relaxed) {
-            let seconds = self.timeout.as_secs();
-            eprintln!("waiting for Connect, for up to {seconds} seconds");
         }
     }
 }

@@ -57,6 +57,7 @@ impl Default for OptionsOfAllModes<'_> {
                 volumes: None,
                 refresh: None,
                 refresh_signal: None,
+                fetch_timeout: default_of(Key::FetchTimeout, values::timeout),
             },
         }
     }
@@ -120,6 +121,7 @@ impl<'a> OptionsOfAllModes<'a> {
             Key::RenderVolumes => self.files.volumes = Some(values::volume_names(text)?),
             Key::EnvFromItem => self.options.env_items = values::items(text)?,
             Key::FilesFromItem => self.files.items = values::items(text)?,
+            Key::FetchTimeout => self.files.fetch_timeout = values::timeout(trimmed)?,
             Key::Refresh => self.files.refresh = Some((values::interval(trimmed)?, setting)),
             Key::RefreshSignal => self.files.refresh_signal = Some(values::signal(trimmed)?),
         }

@@ -96,6 +96,7 @@ pub struct FileOptions<'a> {
     /// whether it gets a sidecar.
     pub refresh: Option<(Duration, Setting<'a>)>,
     pub refresh_signal: Option<&'static str>,
+    pub fetch_timeout: Duration,
 }
 
 impl FileOptions<'_> {

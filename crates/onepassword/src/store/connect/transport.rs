@@ -2,12 +2,13 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN};
 use op_runtime::tls::trust;
 use reqwest::blocking::{Client, Response};
-use reqwest::header::{AUTHORIZATION, HeaderValue};
+use reqwest::header::{AUTHORIZATION, CONNECTION, HeaderValue};
 use reqwest::redirect;
 use rustls::CertificateError;
 use url::{Position, Url};
@@ -23,6 +24,7 @@ pub struct Transport {
     authorization: HeaderValue,
     /// The name of the variable that has given the proxy, if a proxy is used.
     proxy_variable: Option<&'static str>,
+    is_failing: AtomicBool,
 }
 
 impl Transport {
@@ -63,6 +65,7 @@ impl Transport {
             server,
             authorization,
             proxy_variable,
+            is_failing: AtomicBool::new(false),
         })
     }
 
@@ -70,12 +73,24 @@ impl Transport {
     ///
     /// `path` follows `/v1/`. Any text of a user's in it must be percent-encoded.
     pub fn get(&self, path: &str, timeout: Duration) -> Result<Response, StoreError> {
+        let outcome = self.send(path, timeout);
+        let has_failed = outcome.as_ref().is_err_and(StoreError::is_transient);
+        self.is_failing.store(has_failed, Relaxed);
+        outcome
+    }
+
+    fn send(&self, path: &str, timeout: Duration) -> Result<Response, StoreError> {
         let url = format!("{}/v1/{path}", self.server.as_str().trim_end_matches('/'));
-        let response = self
+        let mut request = self
             .client
             .get(url)
             .header(AUTHORIZATION, self.authorization.clone())
-            .timeout(timeout)
+            .timeout(timeout);
+        // A Service picks a replica for each connection, so one that is kept stays with a broken one.
+        if self.is_failing.load(Relaxed) {
+            request = request.header(CONNECTION, "close");
+        }
+        let response = request
             .send()
             .map_err(|error| self.classify_send_error(&error, timeout))?;
         match response.status().as_u16() {
