@@ -77,6 +77,8 @@ gateway:
   #     vaults: ["k8s-{namespace}"]
   #     items: ["stripe*"]         # optional
   rules: []
+  # While 1Password is down, a cached item is served for this long after it was last confirmed.
+  maxStale: 24h
   replicas: 2
   resources:
     requests:

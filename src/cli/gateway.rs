@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use op_contract::rules::Rules;
-use op_gateway::Gateway;
+use op_gateway::{CacheSettings, Gateway};
 use op_onepassword::store::RotatingStore;
 use op_runtime::server::listener::Address;
 
@@ -32,6 +32,15 @@ pub struct Args {
         value_name = "COUNT"
     )]
     replicas: NonZeroU32,
+    /// While 1Password is down, serve a cached item for this long after it was last confirmed
+    #[arg(
+        long,
+        env = "OP_INJECTOR_MAX_STALE",
+        default_value = "24h",
+        value_parser = humantime::parse_duration,
+        value_name = "DURATION"
+    )]
+    max_stale: Duration,
     /// Read the rules once from this JSON file, and do not follow the config map
     #[arg(long, env = "OP_INJECTOR_RULES_FILE", value_name = "FILE")]
     rules_file: Option<PathBuf>,
@@ -79,7 +88,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             .context("cannot find a cluster")?,
         name: args.name,
         store: Arc::new(store),
-        replicas: args.replicas,
+        cache: CacheSettings {
+            replicas: args.replicas,
+            max_stale: args.max_stale,
+        },
         certificate_files: args.certificate.into_files(),
         listener: args.listen.bind()?,
         admin_listener: args.admin_listen.bind()?,

@@ -20,7 +20,7 @@ use crate::rules::CurrentRules;
 pub struct Status {
     /// How many vaults the token sees. This is `None` until they have been listed.
     pub vaults: Option<usize>,
-    /// Why the last attempt to list the vaults has failed, if it has.
+    /// Why 1Password cannot be read, if that is so.
     pub error: Option<Diagnostic>,
 }
 
@@ -35,7 +35,7 @@ pub fn router(
     readiness.require("no valid rules yet", move || rules.get().is_some());
     let status = get(show_status).with_state(cache.clone());
     let encode_metrics = move || {
-        cache.report_size(&metrics);
+        cache.update_gauges(&metrics);
         metrics.encode()
     };
     AdminRouter::new(readiness, encode_metrics).route("/status", status)
@@ -44,7 +44,7 @@ pub fn router(
 async fn show_status(State(cache): State<Arc<ItemCache>>) -> impl IntoResponse {
     let status = Status {
         vaults: cache.vault_count(),
-        error: cache.error_of_vault_list(),
+        error: cache.public_fault(),
     };
     let json = serde_json::json!(status).to_string();
     ([(CONTENT_TYPE, "application/json")], json)

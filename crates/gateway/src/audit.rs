@@ -48,6 +48,14 @@ pub struct AuditEntry {
     pub code: Option<Code>,
 }
 
+/// The age of the oldest stale copy among the entries that are served.
+pub fn stale_seconds(entries: &[AuditEntry]) -> Option<u64> {
+    let served = entries.iter().filter(|entry| entry.code.is_none());
+    let sources = served.filter_map(|entry| entry.source.as_ref());
+    let stale = sources.filter(|source| source.is_stale);
+    stale.map(|source| source.age_seconds).max()
+}
+
 /// The item that an entry has led to.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -58,6 +66,9 @@ pub struct AuditSource {
     pub rule: String,
     /// The time since 1Password last confirmed that this version is current.
     pub age_seconds: u64,
+    /// True if the copy is served because 1Password cannot be asked.
+    #[serde(rename = "stale", skip_serializing_if = "std::ops::Not::not")]
+    pub is_stale: bool,
 }
 
 /// The decisions are ordered from the best to the worst.

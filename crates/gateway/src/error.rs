@@ -1,5 +1,6 @@
 //! Why one entry of a request cannot be served.
 
+use op_contract::failure_codes::{NO_TOKEN, TOKEN_REFUSED};
 use op_onepassword::store::StoreError;
 
 #[derive(Clone, Debug)]
@@ -16,6 +17,25 @@ pub enum EntryError {
     Store(StoreError),
     /// The attachment of a whole item that has this key cannot be read.
     Attachment(String, Box<EntryError>),
+}
+
+impl EntryError {
+    /// Whether the error says nothing about the item or the token, so that a copy may still be good.
+    pub fn leaves_copies_valid(&self) -> bool {
+        match self {
+            Self::Busy | Self::ShareSpent => true,
+            Self::Store(error) => !error.is_about_a_reference() && !is_about_the_token(error),
+            Self::NotAllowed
+            | Self::AnswerTooLarge
+            | Self::ChangedMeanwhile
+            | Self::Attachment(..) => false,
+        }
+    }
+}
+
+/// Whether the token has been revoked or taken away.
+pub fn is_about_the_token(error: &StoreError) -> bool {
+    [NO_TOKEN, TOKEN_REFUSED].contains(&error.diagnostic().code)
 }
 
 impl From<StoreError> for EntryError {

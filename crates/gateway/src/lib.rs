@@ -6,7 +6,8 @@
 //! 1. `identity` asks the API server which pod the request's token belongs to.
 //! 2. `requester` makes the request wait behind the others of its own namespace only.
 //! 3. `fetch` finds each item among those that the rules allow, and picks the values from it.
-//! 4. `cache` gives the items, and reads 1Password when its copy may be out of date.
+//! 4. `cache` gives the items, and reads 1Password when its copy may be out of date. If it cannot,
+//!    the copy is served as *stale*.
 //! 5. `audit` writes the line without which there is no answer.
 
 mod admin;
@@ -26,7 +27,6 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,6 +44,7 @@ use tokio::net::TcpListener;
 
 pub use admin::Status;
 use audit::AuditLog;
+pub use cache::CacheSettings;
 use cache::ItemCache;
 use identity::TokenReviewer;
 use metrics::Metrics;
@@ -61,8 +62,7 @@ pub struct Gateway {
     /// The name of the gateway's Service and `ConfigMap`.
     pub name: String,
     pub store: Arc<dyn ItemStore>,
-    /// How many replicas share a service account's quota.
-    pub replicas: NonZeroU32,
+    pub cache: CacheSettings,
     /// If this is set, the rules in the `ConfigMap` are not followed.
     pub fixed_rules: Option<Rules>,
     /// The files of a certificate chain and its key. If they are set, no CA is kept or published.
@@ -80,7 +80,7 @@ impl Gateway {
         let mut tasks = Tasks::default();
         let rules = self.start_rules(&metrics, &mut tasks);
         let acceptor = self.start_tls(&metrics, &mut tasks)?;
-        let cache = Arc::new(ItemCache::new(self.store, self.replicas, metrics.clone()));
+        let cache = Arc::new(ItemCache::new(self.store, self.cache, metrics.clone()));
         tasks.spawn("follows the vaults", cache.clone().follow_vaults());
 
         let audience = service_host(&self.name, self.client.default_namespace());

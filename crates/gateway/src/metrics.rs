@@ -11,6 +11,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
 const DURATION_BUCKETS: [f64; 9] = [0.001, 0.005, 0.02, 0.1, 0.5, 1.0, 2.5, 10.0, 20.0];
+const AGE_BUCKETS: [f64; 5] = [60.0, 600.0, 3600.0, 6.0 * 3600.0, 24.0 * 3600.0];
 
 pub struct Metrics {
     registry: Registry,
@@ -18,6 +19,10 @@ pub struct Metrics {
     pub fetch_durations: Histogram,
     pub refusals: RefusalCounter,
     pub calls: Family<Labels<1>, Counter>,
+    pub stale_ages: Histogram,
+    pub outage: Gauge,
+    pub last_contact: Gauge,
+    pub quota_remaining: Family<Labels<1>, Gauge>,
     pub cached_items: Gauge,
     pub cache_bytes: Gauge,
     pub rules: Gauge,
@@ -34,6 +39,12 @@ impl Default for Metrics {
             "Time to answer a fetch, apart from its TokenReview",
             fetch_durations.clone(),
         );
+        let stale_ages = Histogram::new(AGE_BUCKETS);
+        registry.register(
+            "stale_age_seconds",
+            "For each fetch that got stale copies, the age of the oldest",
+            stale_ages.clone(),
+        );
         Self {
             fetches: register(
                 &mut registry,
@@ -46,6 +57,18 @@ impl Default for Metrics {
                 "Requests and connections that were refused as a whole",
             ),
             calls: register(&mut registry, "calls", "Calls of Connect or of op"),
+            stale_ages,
+            outage: register(&mut registry, "outage", "1 while 1Password cannot be read"),
+            last_contact: register(
+                &mut registry,
+                "last_contact_timestamp_seconds",
+                "When 1Password was last read",
+            ),
+            quota_remaining: register(
+                &mut registry,
+                "quota_remaining",
+                "Requests that are left of a service account's quota",
+            ),
             cached_items: register(&mut registry, "cached_items", "Items in the cache"),
             cache_bytes: register(
                 &mut registry,

@@ -36,9 +36,12 @@ struct Lane {
 }
 
 /// One request, as far as waiting, freshness and quota are concerned.
+#[derive(Clone)]
 pub struct Requester {
     pub namespace: String,
     pub arrived: Instant,
+    /// False if the request must be answered from the cache alone.
+    pub may_call: bool,
     lane: Arc<Lane>,
 }
 
@@ -76,12 +79,20 @@ impl Lanes {
         Requester {
             namespace: namespace.into(),
             arrived,
+            may_call: true,
             lane,
         }
     }
 }
 
 impl Requester {
+    pub fn without_calls(&self) -> Self {
+        Self {
+            may_call: false,
+            ..self.clone()
+        }
+    }
+
     /// Waits until the namespace may have one more request answered.
     pub async fn enter_lane(&self) -> Result<OwnedSemaphorePermit, EntryError> {
         let permit = self.wait_for(self.lane.requests.clone().acquire_owned());

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
@@ -13,9 +14,9 @@ use op_contract::gateway::v1::{FetchRequest, MAX_ENTRIES, ROUTE};
 use op_runtime::server::{PeerAddress, Refusal, RequestLimiter};
 use tokio::time::Instant;
 
-use crate::audit::{AuditEntry, AuditLog, AuditRecord, Decision};
+use crate::audit::{self, AuditEntry, AuditLog, AuditRecord, Decision};
 use crate::cache::ItemCache;
-use crate::fetch::{self, Answer};
+use crate::fetch::{Answer, Fetch};
 use crate::identity::{Caller, TokenReviewer};
 use crate::metrics::Metrics;
 use crate::requester::{Lanes, Requester};
@@ -114,8 +115,14 @@ impl FetchService {
         let request = parse_request(&body)?;
         let rules = self.rules.get();
         let rules = rules.ok_or_else(|| Refusal::unavailable("the gateway has no rules yet"))?;
-        let answer = fetch::answer(&self.cache, &rules, caller, requester, &request).await;
-        answer.map_err(|_| Refusal::busy())
+        let fetch = Fetch {
+            cache: self.cache.clone(),
+            rules,
+            caller: caller.clone(),
+            requester: requester.clone(),
+            request,
+        };
+        fetch.answer().await.map_err(|_| Refusal::busy())
     }
 
     /// Returns the refusal that the client is to get.
@@ -150,6 +157,9 @@ impl FetchService {
         self.metrics.fetches.get_or_create(&labels).inc();
         let seconds = started.elapsed().as_secs_f64();
         self.metrics.fetch_durations.observe(seconds);
+        if let Some(age) = audit::stale_seconds(entries).map(Duration::from_secs) {
+            self.metrics.stale_ages.observe(age.as_secs_f64());
+        }
     }
 }
 

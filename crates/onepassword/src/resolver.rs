@@ -38,6 +38,12 @@ pub trait Resolver {
     /// if the resolver knows that.
     fn has_namesake(&self, reference: &str) -> bool;
 
+    /// If earlier calls were answered from a cache because 1Password was down, this is the time
+    /// since 1Password last confirmed those answers.
+    fn stale_age(&self) -> Option<Duration> {
+        None
+    }
+
     /// Whether any call so far may have taken requests from a service account's quota.
     fn may_have_spent_quota(&self) -> bool;
 }

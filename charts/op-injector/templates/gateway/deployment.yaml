@@ -6,6 +6,7 @@
 {{- $holder := dict "root" . "component" "gateway" "ports" $ports "variables" (dict
   "OP_INJECTOR_NAME" $name
   "OP_INJECTOR_REPLICAS" (toString $replicas)
+  "OP_INJECTOR_MAX_STALE" (.Values.gateway.maxStale | default "24h")
   "OP_INJECTOR_SHUTDOWN_DELAY" (printf "%ds" (int .Values.injector.shutdownDelaySeconds))
 ) }}
 {{- $pod := merge (include "op-injector.tokenHolder.podArguments" $holder | fromYaml) (dict

@@ -37,9 +37,14 @@ pub struct WholeItemRequest {
 
 /// Each list has one outcome for each entry of the request's list. The head holds no value.
 #[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct AnswerHead {
     pub references: Vec<Outcome<ServedValue>>,
     pub items: Vec<Outcome<ServedItem>>,
+    /// This is set if the gateway could not ask 1Password, and has served copies. It is the time
+    /// since 1Password last confirmed the oldest of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stale_seconds: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]

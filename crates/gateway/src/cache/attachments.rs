@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use op_contract::quota::READ_BY_IDS;
-use op_contract::records::File;
+use op_contract::records::{File, Item};
 
 use super::budget::Payer;
 use super::copies::{AttachmentKey, Content};
@@ -41,6 +41,29 @@ impl ItemCache {
         let content = Arc::new(Content::from(content));
         self.attachments.insert(key, content.clone());
         Ok(content)
+    }
+
+    /// Reads each attachment of `current` whose namesake in the item's `old` version is cached.
+    pub(super) async fn renew_attachments(
+        &self,
+        requester: &Requester,
+        old: &Item,
+        current: &CurrentItem,
+    ) -> Result<(), EntryError> {
+        for old_file in &old.files {
+            let key = AttachmentKey {
+                item: current.ids.clone(),
+                item_version: old.version,
+                file_id: old_file.id.clone(),
+            };
+            let mut files = current.item.files.iter();
+            if self.attachments.remove(&key).is_some()
+                && let Some(file) = files.find(|file| file.name == old_file.name)
+            {
+                self.attachment(requester, current, file).await?;
+            }
+        }
+        Ok(())
     }
 
     fn plan_attachment(

@@ -75,6 +75,13 @@ impl Budget {
         self.0.is_some()
     }
 
+    /// What is left in each period that has a limit. Connect has none.
+    pub fn remaining_by_period(&self) -> BTreeMap<Duration, u64> {
+        let accounts = self.accounts();
+        let remaining = accounts.map(|accounts| accounts.ledger.remaining_by_period(now()));
+        remaining.unwrap_or_default()
+    }
+
     pub fn may_check(&self) -> bool {
         self.accounts()
             .is_none_or(|accounts| accounts.has_room_for_checks(BURST_OF_CHECKS))

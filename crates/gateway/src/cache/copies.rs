@@ -1,6 +1,7 @@
 //! The copies that the cache holds, and their keys.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use op_contract::records::Item;
 use secrecy::{ExposeSecret, SecretSlice};
@@ -19,6 +20,26 @@ pub struct CachedTitles {
     pub listing: Arc<Listing>,
     /// The vault's content version, as it was known before the items were listed.
     pub content_version: Option<u64>,
+    is_doubted: AtomicBool,
+}
+
+impl CachedTitles {
+    pub fn new(listing: Arc<Listing>, content_version: Option<u64>) -> Self {
+        Self {
+            listing,
+            content_version,
+            is_doubted: AtomicBool::new(false),
+        }
+    }
+
+    /// Has the vault listed again at its next use. Until then, the listing can serve in an outage.
+    pub fn doubt(&self) {
+        self.is_doubted.store(true, Relaxed);
+    }
+
+    pub fn is_doubted(&self) -> bool {
+        self.is_doubted.load(Relaxed)
+    }
 }
 
 impl MemoryUse for CachedTitles {
@@ -31,6 +52,27 @@ pub struct CachedItem {
     /// It holds no code of a one-time password.
     pub item: Arc<Item>,
     pub read_at: Instant,
+    /// The last time at which a listing has shown this version.
+    listed_at: Mutex<Instant>,
+}
+
+impl CachedItem {
+    pub fn new(item: Arc<Item>, read_at: Instant) -> Self {
+        Self {
+            item,
+            read_at,
+            listed_at: Mutex::new(read_at),
+        }
+    }
+
+    pub fn confirmed_at(&self) -> Instant {
+        *self.listed_at.lock().expect("nothing panics with the lock")
+    }
+
+    pub fn confirm(&self, time: Instant) {
+        let mut listed_at = self.listed_at.lock().expect("nothing panics with the lock");
+        *listed_at = time.max(*listed_at);
+    }
 }
 
 impl MemoryUse for CachedItem {

@@ -11,7 +11,7 @@ use super::budget::Payer;
 use super::copies::{CachedItem, ItemIds};
 use super::freshness::is_fresh;
 use super::item_cache::ItemCache;
-use super::listing::ListingEntry;
+use super::listing::{Listing, ListingEntry};
 use super::upstream::{Plan, Resource, Step, Turn};
 use crate::error::EntryError;
 use crate::requester::Requester;
@@ -57,7 +57,7 @@ impl ListedItem<'_> {
 impl ItemCache {
     /// The codes of one-time passwords are never cached, so asking for them always costs a call.
     ///
-    /// If the item turns out to be renamed or gone, its vault's listing is forgotten, and the error
+    /// If the item turns out to be renamed or gone, its vault's listing is doubted, and the error
     /// is [`EntryError::ChangedMeanwhile`].
     pub async fn item(
         &self,
@@ -75,13 +75,71 @@ impl ItemCache {
         let contradiction = match outcome {
             Ok(current) if listed.has_title_of(&current.item) => return Ok(current),
             Ok(_) => StoreError::OtherItem,
-            Err(EntryError::Store(error @ StoreError::Missing { .. })) => error,
+            Err(EntryError::Store(error @ StoreError::Missing { .. })) => {
+                let gone = listed.ids();
+                self.forget_items(|ids| *ids == gone);
+                error
+            }
             Err(error) => return Err(error),
         };
         // If the new listing is contradicted too, this keeps it from being paid for again and again.
         turn.remember_failure(contradiction);
-        self.titles.remove(listed.vault_id);
+        if let Some(titles) = self.titles.peek(listed.vault_id) {
+            titles.doubt();
+        }
         Err(EntryError::ChangedMeanwhile)
+    }
+
+    /// The copy of the item, even if the listing shows a newer version.
+    pub fn last_known_item(&self, listed: &ListedItem<'_>) -> Option<CurrentItem> {
+        let cached = self.items.get(&listed.ids())?;
+        if listed.entry.has_version_of(&cached.item) {
+            cached.confirm(listed.confirmed_at);
+        }
+        let current = listed.current(cached.item.clone(), cached.confirmed_at());
+        listed.has_title_of(&cached.item).then_some(current)
+    }
+
+    pub(super) fn confirm_listed_items(&self, vault_id: &str, titles: &Listing) {
+        for entry in titles.entries() {
+            let ids = ItemIds {
+                vault: vault_id.into(),
+                item: entry.id.clone(),
+            };
+            if let Some(cached) = self.items.peek(&ids)
+                && entry.has_version_of(&cached.item)
+            {
+                cached.confirm(titles.listed_at);
+            }
+        }
+    }
+
+    /// Reads the item again if its copy is outdated and a check is affordable. Returns the old copy
+    /// and the new one if it has done so.
+    pub(super) async fn renew_item(
+        &self,
+        requester: &Requester,
+        listed: &ListedItem<'_>,
+    ) -> Result<Option<(Arc<Item>, CurrentItem)>, EntryError> {
+        let outdated_copy = || {
+            let cached = self.items.peek(&listed.ids())?;
+            let is_outdated = cached.item.is_older_than(listed.entry.version);
+            is_outdated.then(|| cached.item.clone())
+        };
+        let Some(old) = outdated_copy() else {
+            return Ok(None);
+        };
+        let plan = || {
+            if outdated_copy().is_some() && self.upstream.budget.may_check() {
+                return Ok(Plan::Read(Payer::Checks));
+            }
+            Ok(Plan::UseCached(()))
+        };
+        let resource = Resource::Item(listed.ids());
+        match self.upstream.step(requester, resource, plan).await? {
+            Step::Cached(()) => Ok(None),
+            Step::Read(turn) => Ok(Some((old, self.read_item(&turn, listed, false).await?))),
+        }
     }
 
     fn plan_item(
@@ -108,7 +166,7 @@ impl ItemCache {
             (Ok(()), _) => Ok(Plan::Read(Payer::Namespace)),
             // The audit line shows the age of this copy.
             (Err(_), Some(cached)) => {
-                let item = listed.current(cached.item.clone(), cached.read_at);
+                let item = listed.current(cached.item.clone(), cached.confirmed_at());
                 Ok(Plan::UseCached(item))
             }
             (Err(error), None) => Err(error),
@@ -160,10 +218,7 @@ impl ItemCache {
             Some(cached) => cached.item.clone(),
             None => Arc::new(without_one_time_codes(&item)),
         };
-        let cached = CachedItem {
-            item: copy.clone(),
-            read_at,
-        };
+        let cached = CachedItem::new(copy.clone(), read_at);
         self.items.insert(listed.ids(), Arc::new(cached));
         let served = if with_one_time_codes {
             item.into()

@@ -6,21 +6,27 @@
 //!
 //! With Connect, a copy will do for five seconds. With a service account, one cheap list of the
 //! vaults shows what has changed, and the `budget` says when that list is affordable.
+//!
+//! The `probe` keeps the `health` of 1Password. While that is down, no call is made, and the copies
+//! stay as they are.
 
 mod attachments;
 mod budget;
 mod copies;
+mod forgetting;
 mod freshness;
+mod health;
 mod item_cache;
 mod items;
 mod listing;
 mod memory;
+mod probe;
 mod titles;
 mod upkeep;
 mod upstream;
 mod vaults;
 
-pub use freshness::Freshness;
-pub use item_cache::ItemCache;
+pub use freshness::{Freshness, is_fresh};
+pub use item_cache::{CacheSettings, ItemCache};
 pub use items::{CurrentItem, ListedItem};
 pub use listing::{Listing, ListingEntry};

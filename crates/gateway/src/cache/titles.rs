@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use op_contract::quota::LIST_ITEMS;
-use op_onepassword::store::ItemFilter;
+use op_onepassword::store::{ItemFilter, StoreError};
 use tokio::time::Instant;
 
 use super::budget::Payer;
@@ -41,17 +41,20 @@ impl ItemCache {
             Step::Read(turn) => turn,
         };
         let vault_id = vault.id.clone();
-        let (items, listed_at) = turn
+        let outcome = turn
             .call(LIST_ITEMS, move |store, timeout| {
                 store.find_items(&vault_id, ItemFilter::Matching(&|_| true), timeout)
             })
-            .await?;
+            .await;
+        if let Err(EntryError::Store(StoreError::Missing { .. })) = outcome {
+            self.forget_vaults(|vault_id| vault_id == vault.id);
+        }
+        let (items, listed_at) = outcome?;
         let listing = Arc::new(Listing::new(items, listed_at));
-        let cached = CachedTitles {
-            listing: listing.clone(),
-            content_version: vault.version,
-        };
+        let cached = CachedTitles::new(listing.clone(), vault.version);
         self.titles.insert(vault.id.clone(), Arc::new(cached));
+        self.forget_unlisted_items(&vault.id, &listing);
+        self.confirm_listed_items(&vault.id, &listing);
         Ok(Titles {
             listing,
             confirmed_at: listed_at,
@@ -78,7 +81,12 @@ impl ItemCache {
         let payer = match freshness {
             Freshness::Any => None,
             Freshness::Scheduled => {
-                (may_have_changed && budget.may_check()).then_some(Payer::Checks)
+                let is_due = may_have_changed || cached.is_doubted() || !self.has_quota();
+                (is_due && budget.may_check()).then_some(Payer::Checks)
+            }
+            _ if cached.is_doubted() => {
+                let payer = self.payer_after_change(requester);
+                Some(payer.ok_or(EntryError::ShareSpent)?)
             }
             _ if may_have_changed => self.payer_after_change(requester),
             _ => self

@@ -1,65 +1,98 @@
-//! Keeps the listings roughly current while no request does.
+//! Keeps the cache roughly current while no request does.
 //!
 //! A reference by id is judged from cached listings alone, because a request outside a pod's grants
-//! must cost nothing. So without upkeep, the id of a new item could stay unknown for ever.
+//! must cost nothing. So without upkeep, the id of a new item could stay unknown for ever. And an
+//! item that no pod has fetched for months would be too old to serve in an outage.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, timeout};
 
 use super::freshness::Freshness;
 use super::item_cache::ItemCache;
+use super::items::ListedItem;
+use super::listing::{Listing, ListingEntry};
+use super::probe::Probe;
 use super::upstream::is_free;
 use crate::error::EntryError;
-use crate::requester::Lanes;
+use crate::requester::{Lanes, Requester};
 
 const INTERVAL_WITH_CONNECT: Duration = Duration::from_mins(1);
 const INTERVAL_WITH_QUOTA: Duration = Duration::from_hours(1);
 const INTERVAL_AFTER_FREE_FAILURE: Duration = Duration::from_secs(10);
-const INTERVAL_OF_QUOTA_REPORTS: Duration = Duration::from_mins(5);
 
 impl ItemCache {
     /// Never returns.
     pub async fn follow_vaults(self: Arc<Self>) {
-        if self.has_quota() {
-            tokio::join!(self.follow_quota(), self.renew_every(INTERVAL_WITH_QUOTA));
-        } else {
-            self.renew_every(INTERVAL_WITH_CONNECT).await;
-        }
+        let upkeep = Upkeep {
+            cache: &self,
+            lanes: Lanes::new(self.has_quota()),
+        };
+        tokio::join!(Probe::new(&self).run(), upkeep.run());
     }
+}
 
-    async fn follow_quota(&self) {
-        loop {
-            self.upstream.update_quota().await;
-            sleep(INTERVAL_OF_QUOTA_REPORTS).await;
-        }
-    }
+struct Upkeep<'a> {
+    cache: &'a ItemCache,
+    lanes: Lanes,
+}
 
-    async fn renew_every(&self, interval: Duration) {
-        let own_lanes = Lanes::new(self.has_quota());
+impl Upkeep<'_> {
+    async fn run(&self) {
+        let has_quota = self.cache.has_quota();
         loop {
-            let pause = match self.renew_listings(&own_lanes).await {
-                Err(EntryError::Store(error)) if is_free(&error) || !self.has_quota() => {
+            let pause = match self.renew_all().await {
+                Err(EntryError::Store(error)) if is_free(&error) || !has_quota => {
                     INTERVAL_AFTER_FREE_FAILURE
                 }
-                _ => interval,
+                _ if has_quota => INTERVAL_WITH_QUOTA,
+                _ => INTERVAL_WITH_CONNECT,
             };
-            sleep(pause).await;
+            let end_of_outage = self.cache.upstream.health.until_back();
+            timeout(pause, end_of_outage).await.ok();
         }
     }
 
-    async fn renew_listings(&self, lanes: &Lanes) -> Result<(), EntryError> {
-        let requester = lanes.requester("", Instant::now());
-        let vaults = self.vaults(&requester, Freshness::Scheduled).await?;
+    /// Each step needs a new one, as a request may wait only so long after its arrival.
+    fn requester(&self) -> Requester {
+        self.lanes.requester("", Instant::now())
+    }
+
+    /// A failure has been logged, and must not keep the other vaults or items from their turn.
+    async fn renew_all(&self) -> Result<(), EntryError> {
+        let requester = self.requester();
+        let vaults = self.cache.vaults(&requester, Freshness::Scheduled).await?;
         for vault in vaults.entries() {
-            if self.titles.contains_key(&vault.id) {
-                let requester = lanes.requester("", Instant::now());
-                let outcome = self.titles(&requester, &vaults, vault, Freshness::Scheduled);
-                // The failure has been logged, and must not keep the other vaults from their turn.
-                outcome.await.ok();
+            if self.cache.titles.contains_key(&vault.id) {
+                self.renew_vault(&vaults, vault).await.ok();
             }
         }
         Ok(())
+    }
+
+    async fn renew_vault(&self, vaults: &Listing, vault: &ListingEntry) -> Result<(), EntryError> {
+        let requester = self.requester();
+        let titles = self
+            .cache
+            .titles(&requester, vaults, vault, Freshness::Scheduled)
+            .await?;
+        for entry in titles.listing.entries() {
+            let listed = ListedItem {
+                vault_id: &vault.id,
+                entry,
+                confirmed_at: titles.confirmed_at,
+            };
+            self.renew_item(&listed).await.ok();
+        }
+        Ok(())
+    }
+
+    async fn renew_item(&self, listed: &ListedItem<'_>) -> Result<(), EntryError> {
+        let requester = self.requester();
+        match self.cache.renew_item(&requester, listed).await? {
+            Some((old, new)) => self.cache.renew_attachments(&requester, &old, &new).await,
+            None => Ok(()),
+        }
     }
 }

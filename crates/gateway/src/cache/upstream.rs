@@ -1,18 +1,20 @@
 //! The calls to 1Password: one at a time for each thing to read, few at a time in all, and not
-//! again right after a failure.
+//! again right after a failure or during an outage.
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use op_contract::failure_codes as codes;
 use op_onepassword::store::{ItemStore, StoreError};
+use op_runtime::metrics::set_gauge;
 use quick_cache::sync::Cache;
 use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
 use super::budget::{Budget, Payer};
 use super::copies::ItemIds;
+use super::health::Health;
 use crate::error::EntryError;
 use crate::metrics::Metrics;
 use crate::per_key::PerKey;
@@ -21,12 +23,15 @@ use crate::requester::Requester;
 const REMEMBERED_FAILURES: usize = 4096;
 
 /// How 1Password is called, which depends on the kind of store.
-struct CallPolicy {
+pub struct CallPolicy {
     calls_at_once: usize,
     timeout: Duration,
     first_pause_after_failure: Duration,
     /// The pause doubles up to this while a call fails that takes from the quota.
     longest_pause: Duration,
+    /// A call that takes longer than this starts a probe, and a probe that does is late.
+    pub usual_time: Duration,
+    pub interval_of_probes: Duration,
 }
 
 const THROUGH_CONNECT: CallPolicy = CallPolicy {
@@ -34,6 +39,8 @@ const THROUGH_CONNECT: CallPolicy = CallPolicy {
     timeout: Duration::from_secs(10),
     first_pause_after_failure: Duration::from_secs(1),
     longest_pause: Duration::from_secs(1),
+    usual_time: Duration::from_secs(2),
+    interval_of_probes: Duration::from_secs(2),
 };
 
 const THROUGH_OP: CallPolicy = CallPolicy {
@@ -42,6 +49,8 @@ const THROUGH_OP: CallPolicy = CallPolicy {
     timeout: Duration::from_mins(1),
     first_pause_after_failure: Duration::from_secs(5),
     longest_pause: Duration::from_mins(10),
+    usual_time: Duration::from_secs(3),
+    interval_of_probes: Duration::from_secs(5),
 };
 
 /// What one call reads. Each part is an id that 1Password has given.
@@ -67,11 +76,12 @@ pub enum Step<'a, T> {
 pub struct Upstream {
     store: Arc<dyn ItemStore>,
     pub budget: Budget,
-    policy: &'static CallPolicy,
+    pub policy: &'static CallPolicy,
+    pub health: Health,
     all_calls: Semaphore,
     locks: PerKey<Resource, Mutex<()>>,
     failures: Cache<Resource, Failure>,
-    metrics: Arc<Metrics>,
+    pub metrics: Arc<Metrics>,
 }
 
 #[derive(Clone)]
@@ -103,6 +113,7 @@ impl Upstream {
             store,
             budget,
             policy,
+            health: Health::default(),
             all_calls: Semaphore::new(policy.calls_at_once),
             locks: PerKey::default(),
             failures: Cache::new(REMEMBERED_FAILURES),
@@ -120,7 +131,7 @@ impl Upstream {
         if let Plan::UseCached(value) = plan()? {
             return Ok(Step::Cached(value));
         }
-        self.repeat_failure(requester, &resource)?;
+        self.check_call(requester, &resource)?;
         // The lock comes second. Otherwise a full lane could keep it from other namespaces.
         let place_in_lane = requester.start_call().await?;
         let lock = self.locks.get_or_create(resource.clone(), Mutex::default);
@@ -131,7 +142,7 @@ impl Upstream {
             Plan::UseCached(value) => return Ok(Step::Cached(value)),
             Plan::Read(payer) => payer,
         };
-        self.repeat_failure(requester, &resource)?;
+        self.check_call(requester, &resource)?;
         Ok(Step::Read(Turn {
             upstream: self,
             requester,
@@ -147,26 +158,54 @@ impl Upstream {
         Some(self.failures.peek(resource)?.error)
     }
 
-    /// Asks `op` what is left of the quota, which costs nothing.
-    pub async fn update_quota(&self) {
-        let reported = self.run(|store, timeout| store.rate_limits(timeout)).await;
-        self.budget.update(reported);
+    pub fn forget_failures(&self) {
+        self.failures.clear();
     }
 
-    fn repeat_failure(&self, requester: &Requester, resource: &Resource) -> Result<(), StoreError> {
+    pub fn note_contact(&self) {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        set_gauge(&self.metrics.last_contact, now.as_secs());
+    }
+
+    /// Fails if a call would be in vain, or if the request must make none.
+    fn check_call(&self, requester: &Requester, resource: &Resource) -> Result<(), EntryError> {
+        if let Some(error) = self.health.outage() {
+            return Err(error.into());
+        }
         match self.failures.get(resource) {
-            Some(failure) if requester.arrived < failure.repeated_until => Err(failure.error),
+            Some(failure) if requester.arrived < failure.repeated_until => {
+                Err(failure.error.into())
+            }
+            _ if !requester.may_call => Err(EntryError::Busy),
             _ => Ok(()),
         }
     }
 
-    async fn run<T: Send + 'static>(
+    /// Makes a call with no limit on its turn or its cost.
+    pub async fn run<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&dyn ItemStore, Duration) -> Result<T, StoreError> + Send + 'static,
+        call: impl FnOnce(&dyn ItemStore) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let (store, timeout) = (self.store.clone(), self.policy.timeout);
-        let outcome = tokio::task::spawn_blocking(move || call(&*store, timeout)).await;
+        let store = self.store.clone();
+        let outcome = tokio::task::spawn_blocking(move || call(&*store)).await;
         outcome.expect("a store's call does not panic")
+    }
+
+    /// A call that hangs into an outage is left to its own timeout. It would otherwise keep its turn
+    /// for long after the outage has ended.
+    async fn watch<T>(
+        &self,
+        call: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
+        let outage = async {
+            tokio::time::sleep(self.policy.usual_time).await;
+            self.health.suspect();
+            self.health.until_down().await
+        };
+        tokio::select! {
+            outcome = call => outcome,
+            error = outage => Err(error),
+        }
     }
 }
 
@@ -184,8 +223,10 @@ impl Turn<'_> {
             Resource::Vaults => None,
             _ => Some(self.requester.acquire(&upstream.all_calls).await?),
         };
-        let started = Instant::now();
-        let outcome = upstream.run(call).await;
+        upstream.check_call(self.requester, &self.resource)?;
+        let (started, timeout) = (Instant::now(), upstream.policy.timeout);
+        let call = upstream.run(move |store| call(store, timeout));
+        let outcome = upstream.watch(call).await;
 
         if !outcome.as_ref().is_err_and(is_free) {
             let namespace = &self.requester.namespace;
@@ -197,11 +238,15 @@ impl Turn<'_> {
         match outcome {
             Ok(value) => {
                 upstream.failures.remove(&self.resource);
+                upstream.note_contact();
                 Ok((value, started))
             }
             Err(error) => {
                 tracing::warn!(%error, "a call to 1Password has failed");
                 self.remember_failure(error.clone());
+                if !error.is_about_a_reference() {
+                    upstream.health.suspect();
+                }
                 Err(error.into())
             }
         }

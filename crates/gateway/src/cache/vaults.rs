@@ -48,7 +48,11 @@ impl ItemCache {
             .await?;
         vaults.iter_mut().for_each(keep_only_content_version);
         let listing = Arc::new(Listing::new(vaults, listed_at));
-        self.vaults.store(Some(listing.clone()));
+        let earlier = self.vaults.swap(Some(listing.clone()));
+        let is_gone = |vault_id: &str| listing.with_id(vault_id).is_none();
+        if earlier.is_some_and(|earlier| earlier.entries().iter().any(|vault| is_gone(&vault.id))) {
+            self.forget_vaults(is_gone);
+        }
         Ok(listing)
     }
 

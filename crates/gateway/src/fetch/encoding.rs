@@ -13,7 +13,7 @@ use super::entries::{Entry, Wanted};
 use super::failures;
 use super::lookup::Origin;
 use super::values::{Secret, Served};
-use crate::audit::{AuditEntry, Decision, clip_name};
+use crate::audit::{AuditEntry, Decision, clip_name, stale_seconds};
 use crate::error::EntryError;
 use crate::identity::Caller;
 use crate::requester::AnswerMemory;
@@ -21,6 +21,13 @@ use crate::requester::AnswerMemory;
 pub struct Answer {
     pub body: Bytes,
     pub audit_entries: Vec<AuditEntry>,
+}
+
+impl Answer {
+    pub fn serves_every_entry(&self) -> bool {
+        let mut entries = self.audit_entries.iter();
+        entries.all(|entry| entry.decision == Decision::Allowed)
+    }
 }
 
 pub struct EntryResult<'a> {
@@ -66,6 +73,7 @@ pub fn encode(results: Vec<EntryResult<'_>>, caller: &Caller, memory: AnswerMemo
             (Err(failed), _) => head.references.push(Outcome::Failed(failed.into())),
         }
     }
+    head.stale_seconds = stale_seconds(&audit_entries);
     let body = HeldBody {
         bytes: join(&head, values),
         _memory: memory,

@@ -10,7 +10,10 @@ use crate::error::EntryError;
 use crate::identity::Caller;
 
 /// The cache paces its calls after a failure, so a fetch that asks again in vain costs little.
-const PASSING_CODES: [Code; 4] = [
+const PASSING_CODES: [Code; 6] = [
+    codes::RATE_LIMITED,
+    // `op` gives this for any fault before its first read, such as a 503.
+    codes::SIGN_IN_FAILED,
     codes::UNREACHABLE,
     codes::NO_ANSWER,
     codes::SERVER_ERROR,
@@ -32,7 +35,7 @@ pub fn explain(error: EntryError, caller: &Caller) -> FailedEntry {
         EntryError::ShareSpent => {
             let cause = format!("namespace {namespace} has used its share of the quota");
             let diagnostic = Diagnostic::new(codes::RATE_LIMITED, cause);
-            about_the_entry(diagnostic.with_remedy("wait, or put Connect behind the gateway"))
+            passing(diagnostic.with_remedy("wait, or put Connect behind the gateway"))
         }
         EntryError::AnswerTooLarge => {
             let cause = format!(

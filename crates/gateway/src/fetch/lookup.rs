@@ -3,7 +3,8 @@
 //!
 //! The rules are applied twice. First the names are judged as text, so that a name outside the
 //! caller's grants costs no request and gets the same answer whether or not it exists. Then the
-//! names are resolved among only those vaults and items that the rules allow.
+//! names are resolved among only those vaults and items that the rules allow. A stale copy is found
+//! in the same way, so the rules hold in an outage too.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -15,7 +16,9 @@ use tokio::time::Instant;
 
 use super::visible::VisibleListing;
 use crate::audit::AuditSource;
-use crate::cache::{CurrentItem, Freshness, ItemCache, ListedItem, Listing, ListingEntry};
+use crate::cache::{
+    CurrentItem, Freshness, ItemCache, ListedItem, Listing, ListingEntry, is_fresh,
+};
 use crate::error::EntryError;
 use crate::requester::Requester;
 
@@ -50,6 +53,35 @@ struct Resolved {
     confirmed_at: Instant,
 }
 
+impl Resolved {
+    fn listed(&self) -> ListedItem<'_> {
+        ListedItem {
+            vault_id: &self.vault.id,
+            entry: &self.item,
+            confirmed_at: self.confirmed_at,
+        }
+    }
+
+    fn into_allowed(self, current: CurrentItem, is_stale: bool) -> AllowedItem {
+        let origin = Origin {
+            vault_name: self.vault.name,
+            title: self.item.name,
+            source: AuditSource {
+                vault_id: self.vault.id,
+                item_id: self.item.id,
+                version: current.item.version,
+                rule: self.rule,
+                age_seconds: current.confirmed_at.elapsed().as_secs(),
+                is_stale,
+            },
+        };
+        AllowedItem {
+            current,
+            origin: Arc::new(origin),
+        }
+    }
+}
+
 impl Lookup<'_> {
     pub async fn find(
         &self,
@@ -58,17 +90,50 @@ impl Lookup<'_> {
         with_one_time_codes: bool,
     ) -> Result<AllowedItem, EntryError> {
         self.check_text(vault, item).await?;
+        let fault = match self.find_current(vault, item, with_one_time_codes).await {
+            // With a quota, a check that has failed is passed over like one that is not affordable.
+            Ok((resolved, current)) => match self.cache.fault_of_checks() {
+                Some(fault) if !is_fresh(current.confirmed_at, self.requester) => fault.into(),
+                _ => return Ok(resolved.into_allowed(current, false)),
+            },
+            Err(error) => error,
+        };
+        if with_one_time_codes || !fault.leaves_copies_valid() {
+            return Err(fault);
+        }
+        // A name that the cache lacks may be new, so the pod is told of the fault, and waits.
+        self.find_stale(vault, item).await.ok_or(fault)
+    }
+
+    async fn find_current(
+        &self,
+        vault: &str,
+        item: &str,
+        with_one_time_codes: bool,
+    ) -> Result<(Resolved, CurrentItem), EntryError> {
+        if let Some(error) = self.cache.outage() {
+            return Err(error.into());
+        }
         match self
             .resolve_and_read(vault, item, with_one_time_codes)
             .await
         {
-            // The listing was out of date, and the cache has forgotten it.
+            // The listing was out of date, and the cache now doubts it.
             Err(EntryError::ChangedMeanwhile) => {
                 self.resolve_and_read(vault, item, with_one_time_codes)
                     .await
             }
             outcome => outcome,
         }
+    }
+
+    async fn find_stale(&self, vault: &str, item: &str) -> Option<AllowedItem> {
+        let requester = self.requester.without_calls();
+        let resolved = self.resolve(&requester, vault, item, Freshness::Any);
+        let resolved = resolved.await.ok()?;
+        let copy = self.cache.last_known_item(&resolved.listed())?;
+        let is_young_enough = copy.confirmed_at.elapsed() < self.cache.max_stale;
+        is_young_enough.then(|| resolved.into_allowed(copy, true))
     }
 
     /// Whether the error for a missing name should still suggest a close name.
@@ -110,42 +175,25 @@ impl Lookup<'_> {
         vault: &str,
         item: &str,
         with_one_time_codes: bool,
-    ) -> Result<AllowedItem, EntryError> {
-        let resolved = match self.resolve(vault, item, Freshness::Current).await {
+    ) -> Result<(Resolved, CurrentItem), EntryError> {
+        let resolve = |freshness| self.resolve(self.requester, vault, item, freshness);
+        let resolved = match resolve(Freshness::Current).await {
             Err(EntryError::Store(StoreError::Missing { .. })) => {
-                let outcome = self.resolve(vault, item, Freshness::AfterMiss).await;
+                let outcome = resolve(Freshness::AfterMiss).await;
                 outcome.inspect_err(|_| self.count_failure())?
             }
             outcome => outcome?,
         };
-        let listed = ListedItem {
-            vault_id: &resolved.vault.id,
-            entry: &resolved.item,
-            confirmed_at: resolved.confirmed_at,
-        };
         let current = self
             .cache
-            .item(self.requester, &listed, with_one_time_codes);
-        let current = current.await?;
-        let origin = Origin {
-            vault_name: resolved.vault.name,
-            title: resolved.item.name,
-            source: AuditSource {
-                vault_id: resolved.vault.id,
-                item_id: resolved.item.id,
-                version: current.item.version,
-                rule: resolved.rule,
-                age_seconds: current.confirmed_at.elapsed().as_secs(),
-            },
-        };
-        Ok(AllowedItem {
-            current,
-            origin: Arc::new(origin),
-        })
+            .item(self.requester, &resolved.listed(), with_one_time_codes)
+            .await?;
+        Ok((resolved, current))
     }
 
     async fn resolve(
         &self,
+        requester: &Requester,
         vault: &str,
         item: &str,
         freshness: Freshness,
@@ -155,12 +203,12 @@ impl Lookup<'_> {
             Freshness::AfterMiss => self.suggest(),
             _ => Suggest::Nothing,
         };
-        let vaults = self.cache.vaults(self.requester, freshness).await?;
+        let vaults = self.cache.vaults(requester, freshness).await?;
         let (vault, grants) = self.find_vault(&vaults, vault, suggest)?;
         if grants.judge_text(item) == TextVerdict::Outside {
             return Err(EntryError::NotAllowed);
         }
-        let titles = self.cache.titles(self.requester, &vaults, vault, freshness);
+        let titles = self.cache.titles(requester, &vaults, vault, freshness);
         let titles = titles.await?;
         let (item, rule) = find_item(&titles.listing, &grants, item, suggest)?;
         Ok(Resolved {

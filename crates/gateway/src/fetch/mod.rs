@@ -11,8 +11,8 @@ mod values;
 mod visible;
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex};
 
 use futures::stream::{self, StreamExt};
 use op_contract::gateway::v1::FetchRequest;
@@ -33,14 +33,55 @@ const ITEMS_AT_ONCE: usize = 4;
 /// The memory that each entry takes in the answer's head and in the audit line.
 const BYTES_PER_ENTRY: usize = 512;
 
-/// Fails only if there is no memory for even the head of the answer.
-pub async fn answer(
-    cache: &ItemCache,
-    rules: &Rules,
-    caller: &Caller,
-    requester: &Requester,
-    request: &FetchRequest,
-) -> Result<Answer, EntryError> {
+pub struct Fetch {
+    pub cache: Arc<ItemCache>,
+    pub rules: Arc<Rules>,
+    pub caller: Caller,
+    pub requester: Requester,
+    pub request: FetchRequest,
+}
+
+impl Fetch {
+    /// Fails only if there is no memory for even the head of the answer.
+    ///
+    /// It takes many seconds to be sure that 1Password hangs. So as soon as it is slow, a request
+    /// that the cache can answer in full gets that answer.
+    pub async fn answer(self) -> Result<Answer, EntryError> {
+        if self.cache.is_slow() {
+            return match self.answer_from_cache().await {
+                Some(answer) => Ok(answer),
+                None => answer_as(&self.requester, &self).await,
+            };
+        }
+        let fetch = Arc::new(self);
+        let shared = fetch.clone();
+        let mut checked = Box::pin(async move { answer_as(&shared.requester, &shared).await });
+        tokio::select! {
+            answer = &mut checked => return answer,
+            () = fetch.cache.until_slow() => {}
+        }
+        let Some(answer) = fetch.answer_from_cache().await else {
+            return checked.await;
+        };
+        // The calls go on, or a server that is always slow would never renew the cache.
+        tokio::spawn(checked);
+        Ok(answer)
+    }
+
+    async fn answer_from_cache(&self) -> Option<Answer> {
+        let answer = answer_as(&self.requester.without_calls(), self).await;
+        answer.ok().filter(Answer::serves_every_entry)
+    }
+}
+
+async fn answer_as(requester: &Requester, fetch: &Fetch) -> Result<Answer, EntryError> {
+    let Fetch {
+        cache,
+        rules,
+        caller,
+        request,
+        ..
+    } = fetch;
     let entries = entries::read_all(request);
     let mut memory = requester.answer_memory();
     memory.add(entries.len() * BYTES_PER_ENTRY)?;

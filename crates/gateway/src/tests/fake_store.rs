@@ -29,6 +29,10 @@ pub struct Account {
     /// What the calls would have taken from a service account's quota.
     pub cost: u64,
     pub outage: Option<StoreError>,
+    /// Every call hangs.
+    pub hangs: bool,
+    /// Only the report of the rate limits fails.
+    pub report_error: Option<StoreError>,
     /// Each list of vaults, or of items, fails after it has been paid for.
     pub vault_lists_fail: bool,
     pub item_lists_fail: bool,
@@ -127,17 +131,32 @@ impl FakeStore {
 
     pub fn release_hanging_calls(&self) {
         self.account().hanging_vault = None;
+        self.account().hangs = false;
         self.released.notify_all();
     }
 
     fn begin_call(&self, cost: u64) -> Result<MutexGuard<'_, Account>, StoreError> {
-        let mut account = self.account();
-        account.calls += 1;
-        if let Some(error) = &account.outage {
-            return Err(error.clone());
-        }
+        self.account().calls += 1;
+        let mut account = self.connect()?;
         account.cost += cost;
         Ok(account)
+    }
+
+    fn connect(&self) -> Result<MutexGuard<'_, Account>, StoreError> {
+        let mut account = self.account();
+        if account.hangs {
+            account.hanging_calls += 1;
+            // The limit lets the runtime of a failed test end.
+            let limit = Duration::from_secs(20);
+            let waited = self
+                .released
+                .wait_timeout_while(account, limit, |account| account.hangs);
+            account = waited.unwrap().0;
+        }
+        match &account.outage {
+            Some(error) => Err(error.clone()),
+            None => Ok(account),
+        }
     }
 }
 
@@ -208,7 +227,11 @@ impl ItemStore for FakeStore {
 
     /// With no report, the gateway counts the smallest plan down by itself.
     fn rate_limits(&self, _: Duration) -> Result<Vec<RateLimit>, StoreError> {
-        let report = self.account().rate_limits.to_string();
+        let account = self.connect()?;
+        if let Some(error) = &account.report_error {
+            return Err(error.clone());
+        }
+        let report = account.rate_limits.to_string();
         Ok(RateLimit::all_in(report.as_bytes()).unwrap_or_default())
     }
 

@@ -103,7 +103,7 @@ async fn a_replica_of_connect_that_lags_does_not_bring_an_old_value_back() {
     assert_eq!(gateway.read("shop", DB).await, "new");
     gateway.account().vaults = old;
     advance(5).await;
-    assert_eq!(gateway.read("shop", DB).await, "!server-error");
+    assert_eq!(gateway.read("shop", DB).await, "new");
     advance(61).await;
     assert_eq!(gateway.read("shop", DB).await, "new");
 }

@@ -10,16 +10,16 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::fake_store::{Account, FakeStore, Kind};
-use crate::cache::ItemCache;
+use crate::cache::{CacheSettings, ItemCache};
 use crate::error::EntryError;
-use crate::fetch::{self, Answer};
+use crate::fetch::{Answer, Fetch};
 use crate::identity::Caller;
 use crate::requester::Lanes;
 
 pub struct TestGateway {
     pub store: Arc<FakeStore>,
     pub cache: Arc<ItemCache>,
-    pub rules: Rules,
+    pub rules: Arc<Rules>,
     lanes: Lanes,
 }
 
@@ -50,12 +50,16 @@ pub async fn advance(seconds: u64) {
 impl TestGateway {
     pub fn new(kind: Kind) -> Self {
         let store = Arc::new(FakeStore::new(kind));
-        let cache = ItemCache::new(store.clone(), NonZeroU32::new(2).unwrap(), Arc::default());
+        let settings = CacheSettings {
+            replicas: NonZeroU32::new(2).unwrap(),
+            max_stale: Duration::from_hours(24),
+        };
+        let cache = ItemCache::new(store.clone(), settings, Arc::default());
         Self {
             store,
             lanes: Lanes::new(cache.has_quota()),
             cache: Arc::new(cache),
-            rules: Rules::from_value(&usual_rules()).unwrap(),
+            rules: Rules::from_value(&usual_rules()).unwrap().into(),
         }
     }
 
@@ -72,7 +76,14 @@ impl TestGateway {
         let caller = caller(from);
         let requester = self.lanes.requester(&caller.namespace, Instant::now());
         let _turn = requester.enter_lane().await?;
-        fetch::answer(&self.cache, &self.rules, &caller, &requester, &request).await
+        let fetch = Fetch {
+            cache: self.cache.clone(),
+            rules: self.rules.clone(),
+            caller,
+            requester,
+            request,
+        };
+        fetch.answer().await
     }
 
     pub async fn answer(&self, from: &str, request: Value) -> Answer {

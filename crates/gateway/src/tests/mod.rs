@@ -7,4 +7,5 @@ mod fake_store;
 mod freshness;
 mod harness;
 mod model;
+mod outages;
 mod quota;

@@ -193,7 +193,7 @@ async fn a_value_is_returned_exactly_when_the_model_allows_it() {
         let mut gateway = TestGateway::new(rng.choice(BOTH).unwrap());
         let (vaults, ids) = random_account(&gateway, rng);
         let rules = random_rules(rng, &ids);
-        gateway.rules = Rules::from_value(&json!(rules)).unwrap();
+        gateway.rules = Rules::from_value(&json!(rules)).unwrap().into();
         for _ in 0..60 {
             let model = Model {
                 vaults: &vaults,

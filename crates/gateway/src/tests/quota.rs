@@ -189,12 +189,7 @@ async fn one_failed_check_stops_no_pod_and_a_failed_listing_is_soon_tried_again(
     gateway.account().item_lists_fail = true;
     gateway.account().set_value("db", "new");
     advance(5).await;
-    assert!(
-        gateway
-            .raw("shop", DB)
-            .await
-            .contains(r#""isPassing":true"#)
-    );
+    assert!(gateway.raw("shop", DB).await.contains("staleSeconds"));
     gateway.account().item_lists_fail = false;
     advance(5).await;
     assert_eq!(gateway.read("shop", DB).await, "new");

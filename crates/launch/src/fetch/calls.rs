@@ -108,6 +108,13 @@ pub fn ask_for_everything<'a>(
     }
     for (group, resolver) in groups.iter().zip(resolvers) {
         note_namesakes(group, &**resolver);
+        if let Some(age) = resolver.stale_age() {
+            note(format_args!(
+                "the gateway could not read 1Password, and gave copies that were last confirmed \
+                 {} seconds before; restart the pod if its items were edited in that time",
+                age.as_secs()
+            ));
+        }
     }
     Ok(all_answers)
 }

@@ -19,6 +19,8 @@ pub type ItemOutcome = EntryOutcome<(ServedItem, Vec<Vec<u8>>)>;
 pub struct Answer {
     pub references: Vec<ValueOutcome>,
     pub items: Vec<ItemOutcome>,
+    /// See [`AnswerHead::stale_seconds`].
+    pub stale_seconds: Option<u64>,
 }
 
 impl Answer {
@@ -36,6 +38,7 @@ impl Answer {
         let mut answer = Self {
             references: Vec::new(),
             items: Vec::new(),
+            stale_seconds: head.stale_seconds,
         };
         for outcome in head.references {
             answer.references.push(match outcome {

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use op_contract::diagnostic::Diagnostic;
 use op_contract::failure_codes::FETCH_FAILED;
@@ -29,6 +30,7 @@ struct Outcomes {
     by_reference: BTreeMap<String, ValueOutcome>,
     by_item: BTreeMap<ItemName, ItemOutcome>,
     versions: BTreeMap<ItemName, ItemVersion>,
+    stale_age: Option<Duration>,
 }
 
 pub fn open_gateway_resolver<'a>(
@@ -87,6 +89,10 @@ impl Resolver for GatewayResolver<'_> {
         let outcomes = self.earlier_outcomes();
         let outcome = outcomes.and_then(|outcomes| outcomes.by_reference.get(reference));
         matches!(outcome, Some(Ok((served, _))) if served.has_namesake)
+    }
+
+    fn stale_age(&self) -> Option<Duration> {
+        self.earlier_outcomes()?.stale_age
     }
 
     /// The gateway guards the quota, so the pod need not pause between its attempts.
@@ -153,6 +159,7 @@ impl Outcomes {
                 .collect(),
             by_item: names.zip(answer.items).collect(),
             versions: BTreeMap::new(),
+            stale_age: answer.stale_seconds.map(Duration::from_secs),
         };
         for (reference, outcome) in &outcomes.by_reference {
             if let (Some(name), Ok((served, _))) = (ItemName::of_reference(reference), outcome) {
