@@ -26,6 +26,7 @@ mod neighbours;
 mod one_fetch;
 mod op_needs;
 mod other_tools;
+mod outages;
 mod peers;
 mod random;
 mod recipes;

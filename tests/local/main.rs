@@ -21,6 +21,7 @@ mod fetch_failures;
 mod fetch_waits;
 mod format_1_flags;
 mod gateway_commands;
+mod gateway_outages;
 mod gateway_pods;
 mod gateway_requests;
 mod golden;

@@ -72,12 +72,14 @@ impl State {
     }
 
     fn answer(&mut self, request: &Request) -> Reply {
-        self.used += request.header("cost").parse::<u64>().unwrap_or(0);
+        let cost = request.header("cost").parse::<u64>().unwrap_or(0);
+        self.used += cost;
         match self.outage {
             Some(status) => Reply::status(status),
             None if request.header("names") == "?ratelimit" => {
                 op_account::rate_limits(self.daily_limit, self.used)
             }
+            None if cost > 0 && self.used > self.daily_limit => Reply::status(429),
             None => answer(&self.account, request),
         }
     }

@@ -44,6 +44,11 @@ impl GatewayInstall {
         gateway
     }
 
+    pub fn with_replicas(mut self, count: usize) -> Self {
+        self.values["replicas"] = count.into();
+        self
+    }
+
     /// The flag that gives Helm the gateway's values, with `rules` in YAML.
     pub fn helm_flag(&self, rules: &str) -> String {
         let mut values = self.values.clone();
