@@ -65,6 +65,32 @@ fn an_inject_key_on_the_workload_itself_gets_a_warning() {
 }
 
 #[test]
+fn a_cron_job_that_would_use_much_of_a_quota_is_pointed_to_the_gateway() {
+    let server = Server::start(&[]);
+    let account = "service-account-secret: s";
+    let with_file = "service-account-secret: s, mode: isolated, file.f: op://v/i/f";
+    for (schedule, settings, cost) in [
+        ("* * * * *", account, Some(2880)),
+        ("*/15 * * * *", account, None),
+        ("*/15 * * * *", with_file, Some(480)),
+        (
+            "* * * * *",
+            "connect-secret: s, connect-host: http://c",
+            None,
+        ),
+    ] {
+        let job = json!({"spec": {"template": pod_with(&format!("inject: app, {settings}"))}});
+        let spec = json!({"schedule": schedule, "jobTemplate": job});
+        let cron_job = json!({"apiVersion": "batch/v1", "kind": "CronJob", "spec": spec});
+        let warnings = warnings_about(&server, &cron_job);
+        match cost {
+            Some(cost) => assert_mentions(&warnings, &[&format!("about {cost} "), "the gateway"]),
+            None => assert_eq!(warnings, ""),
+        }
+    }
+}
+
+#[test]
 fn the_warnings_of_an_injected_pod_are_not_repeated() {
     let server = Server::start(&[]);
     let injected = server.admit(&pod_with("inject: 'app, ap'"));

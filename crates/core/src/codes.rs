@@ -82,6 +82,8 @@ op_contract::define_codes! {
     SEPARATE_COPIES = "separate-copies";
     /// `refresh` takes requests from a service account's quota.
     REFRESH_QUOTA = "refresh-quota";
+    /// A `CronJob` runs so often that it takes much of a service account's quota.
+    SCHEDULE_QUOTA = "schedule-quota";
 
     // Limits and privileges
     /// A memory limit may get one of our helpers killed.

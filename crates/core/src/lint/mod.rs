@@ -8,6 +8,7 @@ pub mod imported;
 mod keys;
 mod own_op;
 mod pod;
+mod quota;
 mod references;
 mod refresh;
 mod rules;
@@ -55,6 +56,7 @@ pub(crate) fn check_pod(
         refresh::check_refresh(targets, warnings);
         refresh::check_shared_volumes(targets, warnings);
         pod::check_runtime(observation.pod, targets, warnings);
+        quota::check_schedule(observation.pod, targets, warnings);
     }
     if targets.iter().any(|target| target.backend == Backend::Op) {
         pod::check_memory_limit(observation.pod, warnings);

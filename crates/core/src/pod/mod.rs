@@ -11,6 +11,7 @@ mod keys;
 mod projection;
 pub mod quantity;
 mod resources;
+mod schedule;
 mod scheduling;
 mod security_context;
 mod value_from;

@@ -19,6 +19,9 @@ pub struct Pod<'a> {
     pub metadata: Metadata<'a>,
     #[serde(deserialize_with = "null_as_empty")]
     pub spec: Spec<'a>,
+    /// If this is the template of a `CronJob`, how often that job runs on a day on which it runs.
+    #[serde(skip)]
+    pub runs_a_day: Option<u64>,
 }
 
 #[derive(Deserialize, Default)]

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use serde_path_to_error::Segment;
 
+use super::schedule;
 use super::view::{Metadata, Pod};
 use crate::codes;
 
@@ -69,15 +70,23 @@ pub fn read<'a>(
 ) -> Result<Workload<'a>, Box<Diagnostic>> {
     let mut json = object;
     let mut outer: Vec<Metadata<'a>> = Vec::new();
+    let mut runs_a_day = None;
     for (depth, next_field) in path.iter().enumerate() {
         let parents = &path[..depth];
         let fields: RawFields<'a> = parse(json, parents)?;
         let metadata_path = [parents, &["metadata"]].concat();
         outer.push(parse(field_json(&fields, "metadata"), &metadata_path)?);
+        if *next_field == "jobTemplate" {
+            let schedule = serde_json::from_str::<String>(field_json(&fields, "schedule"));
+            runs_a_day = schedule.ok().and_then(|text| schedule::runs_a_day(&text));
+        }
         json = field_json(&fields, next_field);
     }
     Ok(Workload {
-        pod: parse(json, path)?,
+        pod: Pod {
+            runs_a_day,
+            ..parse(json, path)?
+        },
         path,
         outer,
     })

@@ -47,6 +47,7 @@ pub fn build_target<'a>(
         };
 
     Ok(Target {
+        uses_service_account: !container.uses_gateway() && env.has_service_account(),
         observed: container.observed,
         settings: container.settings,
         options: container.options,

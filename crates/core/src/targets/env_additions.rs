@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use op_contract::credentials::{CONNECT_HOST, CONNECT_TOKEN, SERVICE_ACCOUNT_TOKEN, is_token};
+use op_contract::credentials::{
+    CONNECT_HOST, CONNECT_TOKEN, Credentials, SERVICE_ACCOUNT_TOKEN, is_token,
+};
 use op_contract::diagnostic::{Diagnostic, Quoted};
 use op_contract::expansion;
 
@@ -28,6 +30,10 @@ impl ChosenEnv<'_> {
     /// Whether the container's own env or a setting gives the variable a value.
     pub fn is_set(&self, name: &str) -> bool {
         has_value(&self.own, name) || self.additions.iter().any(|addition| addition.name == name)
+    }
+
+    pub fn has_service_account(&self) -> bool {
+        Credentials::choose_by_name(|name| self.is_set(name)).is_service_account()
     }
 }
 

@@ -35,6 +35,7 @@ pub fn build_target<'a>(
     let backend = backend::choose(&container, &env, observation, warnings)?;
 
     Ok(Target {
+        uses_service_account: env.has_service_account(),
         observed: container.observed,
         settings: container.settings,
         options: container.options,

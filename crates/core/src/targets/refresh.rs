@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use op_contract::credentials::Credentials;
 use op_contract::diagnostic::{Diagnostic, Quoted};
 use op_contract::quota;
 use op_contract::refresh::{FOLDER, MIN_INTERVAL_WITH_SERVICE_ACCOUNT};
@@ -113,8 +112,7 @@ pub fn choose_interval(
         // An earlier pass chose to refresh, and its interval is lost. This one suits any token.
         return Ok(MIN_INTERVAL_WITH_SERVICE_ACCOUNT);
     };
-    let credentials = Credentials::choose_by_name(|name| env.is_set(name));
-    if container.uses_gateway() || !credentials.is_service_account() {
+    if container.uses_gateway() || !env.has_service_account() {
         return Ok(requested);
     }
     if requested < MIN_INTERVAL_WITH_SERVICE_ACCOUNT && setting.source.is_pod() {

@@ -20,6 +20,8 @@ pub struct Target<'a> {
     pub delivery: Delivery<'a>,
     /// In mode `run` this is always [`Backend::Op`].
     pub backend: Backend,
+    /// True if `op` reads with a service account's token that the webhook can see.
+    pub uses_service_account: bool,
     /// The env entries that settings ask for and that the container lacks. Those from inherited
     /// settings come first, and those from the pod's own settings last.
     pub additions: Vec<EnvAddition<'a>>,
