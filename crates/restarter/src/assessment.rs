@@ -167,9 +167,14 @@ impl<'a> Assessment<'a> {
             && pending.any(|id| !self.holdings.items.contains_key(id.as_str()))
     }
 
+    /// Whether the catalog can tell a complete rollout from one that was undone.
+    pub fn can_judge_rollout(&self) -> bool {
+        !self.may_lack_a_change() && !self.is_ahead_of_catalog()
+    }
+
     /// Whether the open rollout is for a newer revision than our last poll has shown, as when another
-    /// restarter has begun it. Nothing then tells whether the pods have that revision.
-    pub fn is_ahead_of_catalog(&self) -> bool {
+    /// restarter has begun it.
+    fn is_ahead_of_catalog(&self) -> bool {
         let record = self.record();
         self.holdings.items.values().any(|item| {
             record.pending.contains(item.id())

@@ -128,7 +128,7 @@ impl PlanContext<'_> {
 fn record_update(index: usize, assessment: &Assessment<'_>) -> Option<PlannedAction> {
     let record = assessment.record();
     let has_failed = assessment.has_failed();
-    let is_complete = assessment.progress.is_complete && !assessment.is_ahead_of_catalog();
+    let is_complete = assessment.progress.is_complete && assessment.can_judge_rollout();
     let (action, record) = if record.is_open() && is_complete && !has_failed {
         (RolloutAction::Finish, record.finished())
     } else if has_failed && !record.has_failed && !assessment.is_due() {

@@ -75,8 +75,12 @@ pub fn triage(assessment: &Assessment<'_>, now: u64) -> Triage {
 fn has_rollout_to_report(assessment: &Assessment<'_>) -> bool {
     let record = assessment.record();
     let is_scaled_to_zero = assessment.progress.is_complete && assessment.group.pods.is_empty();
+    let awaits_only_a_poll = assessment.progress.is_complete
+        && !assessment.has_failed()
+        && !assessment.can_judge_rollout();
     record.is_open()
         && !is_scaled_to_zero
+        && !awaits_only_a_poll
         && (!record.trying.is_empty() || assessment.takes_a_slot())
 }
 

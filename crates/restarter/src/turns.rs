@@ -78,13 +78,12 @@ impl<'a> Turns<'a> {
     /// another workload.
     pub fn why_held_back(&self, assessment: &Assessment<'_>) -> Option<String> {
         for item in assessment.holdings.changes() {
-            // A change that has reached the workload already can do it no new harm.
-            if assessment.has_had_rollout_for(item.current) || assessment.is_broken_by(item.current)
-            {
+            if !could_be_harmed(assessment, item) {
                 continue;
             }
-            let mut failures = self.failures_by_item.get(item.id()).into_iter().flatten();
-            if let Some(broken) = failures.find(|other| other.is_broken_by(item.current)) {
+            let failures = self.failures_by_item.get(item.id()).into_iter().flatten();
+            let mut others = failures.filter(|other| other.group.key != assessment.group.key);
+            if let Some(broken) = others.find(|other| other.is_broken_by(item.current)) {
                 let outcome = if broken.is_rolled_back() {
                     "was undone"
                 } else {
@@ -128,6 +127,13 @@ impl<'a> Turns<'a> {
                 && (is_first_blocked || !self.proved_items.contains(wanted.id()))
         })
     }
+}
+
+/// A change that has reached the workload already can do it no new harm, unless that was undone.
+fn could_be_harmed(assessment: &Assessment<'_>, item: &HeldItem<'_>) -> bool {
+    let has_reached_it =
+        assessment.has_had_rollout_for(item.current) || assessment.is_broken_by(item.current);
+    !has_reached_it || (assessment.is_ready() && item.is_outdated_in_new_pod)
 }
 
 /// Whether a bad change could take a working service from the workload. A workload in its turn was

@@ -261,3 +261,35 @@ fn a_restarter_whose_poll_is_older_than_a_rollout_does_not_close_it_after_an_und
     world.items.insert("x", 2);
     assert_eq!(world.run_restarter(), NONE);
 }
+
+#[test]
+fn an_undo_while_the_item_is_gone_does_not_release_the_change() {
+    let mut world = World::new(3, &[("a", &["x"]), ("b", &["x"])]);
+    world.edit_item("x");
+    assert_eq!(world.run_restarter(), ["a"]);
+    world.items.remove("x");
+    world.app("a").deployment["spec"]["template"] = json!({});
+    world.finish_rollout("a", &[("x", 1)]);
+    assert_eq!(world.run_restarter(), NONE);
+    assert_eq!(
+        world.survey().counts_by_state.get("rolling").unwrap_or(&0),
+        &0
+    );
+
+    world.items.insert("x", 2);
+    assert_eq!(world.run_restarter(), NONE);
+}
+
+#[test]
+fn an_edit_of_another_item_does_not_bring_a_bad_change_back_to_a_workload_that_was_undone() {
+    let mut world = World::new(3, &[("a", &["x"]), ("b", &["x", "y"])]);
+    world.start_unavailable_pod("b", &[("x", 1), ("y", 1)]);
+    world.edit_item("x");
+    assert_eq!(world.run_restarter(), ["a", "b"]);
+    world.add_unavailable_pod("a", &[("x", 2)]);
+    world.wait(11);
+    world.app("b").deployment["spec"]["template"] = json!({});
+    world.finish_rollout("b", &[("x", 1), ("y", 1)]);
+    world.edit_item("y");
+    assert_eq!(world.run_restarter(), NONE);
+}
