@@ -59,7 +59,7 @@ pub struct ResolverSetup<'a> {
     /// The time limit for one call of `op`.
     pub time_limit: Duration,
     /// A resolver that runs `op` ignores this, because each attempt could take from a quota.
-    pub patience: Patience,
+    pub retry_policy: RetryPolicy,
     /// The path of the `op` CLI.
     pub op_path: &'a Path,
     /// A folder that is private to this resolver.
@@ -72,7 +72,7 @@ pub struct ResolverSetup<'a> {
 
 /// How long to go on asking while a server has a passing fault.
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct RetryPolicy {
     /// No new attempt starts after this time.
     pub period: Duration,
     /// True if the cause of the wait goes to standard error.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use op_contract::diagnostic::Diagnostic;
 use op_contract::log_record::LogRecord;
 
-use crate::resolver::Patience;
+use crate::resolver::RetryPolicy;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// This bounds how long a pod stays down after the server has come back.
@@ -20,16 +20,16 @@ const MAX_LOGGED_CAUSES: usize = 20;
 /// All the calls of that work share one period, so that a server that keeps failing cannot hold the
 /// work up anew at each call.
 pub struct Waiting {
-    patience: Patience,
+    policy: RetryPolicy,
     started: Instant,
     logged_causes: Mutex<BTreeSet<String>>,
 }
 
 impl Waiting {
     /// The period starts now.
-    pub fn start(patience: Patience) -> Self {
+    pub fn start(policy: RetryPolicy) -> Self {
         Self {
-            patience,
+            policy,
             started: Instant::now(),
             logged_causes: Mutex::default(),
         }
@@ -40,10 +40,10 @@ impl Waiting {
     pub fn pause(&self, fault: &Diagnostic, earlier_pauses: u32) -> bool {
         let factor = 2_u32.saturating_pow(earlier_pauses);
         let pause = LONGEST_PAUSE.min(FIRST_PAUSE.saturating_mul(factor));
-        if self.started.elapsed() + pause >= self.patience.period {
+        if self.started.elapsed() + pause >= self.policy.period {
             return false;
         }
-        if self.patience.is_logged {
+        if self.policy.is_logged {
             self.log_if_new(fault);
         }
         std::thread::sleep(pause);
@@ -55,7 +55,7 @@ impl Waiting {
         let mut logged = logged.unwrap_or_else(PoisonError::into_inner);
         if logged.len() < MAX_LOGGED_CAUSES && logged.insert(fault.cause.clone()) {
             let record = LogRecord::Waiting(fault.clone()).encode();
-            let period = humantime::format_duration(self.patience.period);
+            let period = humantime::format_duration(self.policy.period);
             eprintln!("{record}\nwaiting for up to {period}, as {fault}");
         }
     }

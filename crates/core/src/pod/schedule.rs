@@ -3,7 +3,7 @@
 const MINUTES_IN_A_DAY: u64 = 24 * 60;
 
 /// A quota is for one day, so only the minutes and the hours count. Returns `None` for a schedule
-/// that is malformed, or that runs at most once a day.
+/// that is malformed, and for `@daily` and the rarer names.
 pub fn runs_a_day(schedule: &str) -> Option<u64> {
     let mut words = schedule.split_whitespace();
     match words.next()? {

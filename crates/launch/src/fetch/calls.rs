@@ -67,7 +67,7 @@ pub fn open_resolvers<'a>(
                 token_file: &flags.gateway_token,
             }),
             time_limit: flags.time_limit,
-            patience: flags.patience(),
+            retry_policy: flags.retry_policy(),
             op_path: &flags.op,
             folder: home.folder_for_credentials(index)?,
             references: group.references().into_keys().collect(),

@@ -11,7 +11,7 @@ use op_contract::gateway::GatewayEndpoint;
 use op_contract::paths::{
     BIN_DIR, GATEWAY_DIR, SECRETS_DIR, TERMINATION_LOG, TOKEN, VOLUMES_DIR, WORK_DIR,
 };
-use op_onepassword::resolver::Patience;
+use op_onepassword::resolver::RetryPolicy;
 
 /// The wait of a sidecar's round, whose failure costs nothing but a later round.
 const SHORT_WAIT: Duration = Duration::from_secs(30);
@@ -93,14 +93,14 @@ impl Flags {
         Ok(true)
     }
 
-    pub fn patience(&self) -> Patience {
+    pub fn retry_policy(&self) -> RetryPolicy {
         let is_round = self.containers_to_refresh.is_some();
         let wanted = if is_round {
             SHORT_WAIT
         } else {
             self.fetch_timeout
         };
-        Patience {
+        RetryPolicy {
             period: wanted.min(self.longest_wait),
             // Such lines would push the sidecar's report out of the end of its log.
             is_logged: !is_round,

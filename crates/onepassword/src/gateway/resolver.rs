@@ -120,7 +120,7 @@ impl GatewayResolver<'_> {
             access: self.access,
             timeout: self.setup.time_limit / 3,
         };
-        match retries::ask(&client, &request, self.setup.patience) {
+        match retries::ask(&client, &request, self.setup.retry_policy) {
             Ok(answer) => Ok(Outcomes::new(request, answer)),
             Err(error) => Err(error.diagnostic.into()),
         }

@@ -6,7 +6,7 @@ use op_contract::gateway::v1::FetchRequest;
 
 use super::answer::Answer;
 use super::client::{GatewayClient, RequestError};
-use crate::resolver::Patience;
+use crate::resolver::RetryPolicy;
 use crate::waiting::Waiting;
 
 /// If the API server fails to read the pod for a moment, it reports that as a bad token. So only
@@ -15,8 +15,8 @@ const FINAL_REFUSALS: usize = 3;
 
 type Attempt = Result<Answer, Box<RequestError>>;
 
-pub fn ask(client: &GatewayClient<'_>, request: &FetchRequest, patience: Patience) -> Attempt {
-    let waiting = Waiting::start(patience);
+pub fn ask(client: &GatewayClient<'_>, request: &FetchRequest, policy: RetryPolicy) -> Attempt {
+    let waiting = Waiting::start(policy);
     let mut pauses = 0;
     let mut refusals = 0;
     loop {

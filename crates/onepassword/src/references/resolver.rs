@@ -94,7 +94,7 @@ impl ConnectResolver<'_> {
         let timeout = self.setup.time_limit / 4;
         let store = ConnectStore::new(self.setup.connection_env, self.setup.ca_dir, timeout / 3)?;
         let plan = plan_reads(&self.setup);
-        let retries = Retries::with_patience(timeout, self.setup.patience);
+        let retries = Retries::with_policy(timeout, self.setup.retry_policy);
         ItemReader::open(Arc::new(store), retries, plan)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::error::StoreError;
-use crate::resolver::Patience;
+use crate::resolver::RetryPolicy;
 use crate::waiting::Waiting;
 
 const PAUSE_AFTER_FORBIDDEN: Duration = Duration::from_millis(250);
@@ -20,17 +20,17 @@ pub struct Retries {
 impl Retries {
     /// Calls are repeated for as long as one attempt may take, and with no line in the log.
     pub fn new(timeout: Duration) -> Self {
-        let patience = Patience {
+        let policy = RetryPolicy {
             period: timeout,
             is_logged: false,
         };
-        Self::with_patience(timeout, patience)
+        Self::with_policy(timeout, policy)
     }
 
-    pub fn with_patience(timeout: Duration, patience: Patience) -> Self {
+    pub fn with_policy(timeout: Duration, policy: RetryPolicy) -> Self {
         Self {
             timeout,
-            waiting: Waiting::start(patience),
+            waiting: Waiting::start(policy),
             has_had_an_answer: AtomicBool::new(false),
         }
     }
