@@ -32,7 +32,7 @@ fn find<'a>(list: &'a Value, member: &str, name: &str, heeds_case: bool) -> Opti
 }
 
 pub fn rate_limits(daily: u64, used: u64) -> Reply {
-    let row = |holder: &str, action: &str, limit: u64, used: u64| json!({"type": holder, "action": action, "limit": limit, "used": used, "remaining": limit.saturating_sub(used), "reset": 3000});
+    let row = |holder: &str, action: &str, limit: u64, used: u64| json!({"type": holder, "action": action, "limit": limit, "used": used, "remaining": limit.saturating_sub(used), "reset": if used < limit { 3000 } else { 10 }});
     Reply::ok(
         json!([
             row("token", "write", 100, 0),

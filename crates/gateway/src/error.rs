@@ -15,6 +15,8 @@ pub enum EntryError {
     /// The item was edited or renamed while the request was being answered.
     ChangedMeanwhile,
     Store(StoreError),
+    /// 1Password has refused the token, and the probe has not confirmed that yet.
+    TokenInDoubt(StoreError),
     /// The attachment of a whole item that has this key cannot be read.
     Attachment(String, Box<EntryError>),
 }
@@ -28,6 +30,7 @@ impl EntryError {
             Self::NotAllowed
             | Self::AnswerTooLarge
             | Self::ChangedMeanwhile
+            | Self::TokenInDoubt(_)
             | Self::Attachment(..) => false,
         }
     }

@@ -6,7 +6,7 @@ use op_contract::quota::READ_BY_IDS;
 use op_contract::records::{File, Item};
 
 use super::budget::Payer;
-use super::copies::{AttachmentKey, Content};
+use super::copies::{AttachmentKey, Content, ItemIds};
 use super::item_cache::ItemCache;
 use super::items::CurrentItem;
 use super::upstream::{Plan, Resource, Step};
@@ -21,18 +21,58 @@ impl ItemCache {
         current: &CurrentItem,
         file: &File,
     ) -> Result<Arc<Content>, EntryError> {
-        let key = AttachmentKey {
-            item: current.ids.clone(),
-            item_version: current.item.version,
-            file_id: file.id.clone(),
+        let payer = || {
+            let budget = &self.upstream.budget;
+            budget.check_share(&requester.namespace, READ_BY_IDS)?;
+            Ok(Payer::Namespace)
         };
-        let resource = Resource::Attachment(current.ids.clone(), file.id.clone());
-        let plan = || self.plan_attachment(requester, &key);
+        let key = key_of(&current.ids, &current.item, file);
+        self.read_attachment(requester, key, file, payer).await
+    }
+
+    /// If the cached item is newer than the attachment `old`, this replaces that attachment by its
+    /// namesake in that item.
+    pub(super) async fn renew_attachment(
+        &self,
+        requester: &Requester,
+        old: &AttachmentKey,
+    ) -> Result<(), EntryError> {
+        let cached = self.items.peek(&old.item);
+        let Some(cached) = cached.filter(|cached| cached.item.version > old.item_version) else {
+            return Ok(());
+        };
+        let payer = || {
+            let is_affordable = self.upstream.budget.may_overdraw();
+            is_affordable
+                .then_some(Payer::Checks)
+                .ok_or(EntryError::ShareSpent)
+        };
+        let files = cached.item.files.iter();
+        for file in files.filter(|file| file.name == old.file_name) {
+            let key = key_of(&old.item, &cached.item, file);
+            self.read_attachment(requester, key, file, payer).await?;
+        }
+        self.attachments.remove(old);
+        Ok(())
+    }
+
+    async fn read_attachment(
+        &self,
+        requester: &Requester,
+        key: AttachmentKey,
+        file: &File,
+        payer: impl Fn() -> Result<Payer, EntryError>,
+    ) -> Result<Arc<Content>, EntryError> {
+        let resource = Resource::Attachment(key.item.clone(), file.id.clone());
+        let plan = || match self.attachments.get(&key) {
+            Some(content) => Ok(Plan::UseCached(content)),
+            None => payer().map(Plan::Read),
+        };
         let turn = match self.upstream.step(requester, resource, plan).await? {
             Step::Cached(content) => return Ok(content),
             Step::Read(turn) => turn,
         };
-        let (ids, file) = (current.ids.clone(), file.clone());
+        let (ids, file) = (key.item.clone(), file.clone());
         let (content, _) = turn
             .call(READ_BY_IDS, move |store, timeout| {
                 store.attachment(&ids.vault, &ids.item, &file, timeout)
@@ -42,40 +82,13 @@ impl ItemCache {
         self.attachments.insert(key, content.clone());
         Ok(content)
     }
+}
 
-    /// Reads each attachment of `current` whose namesake in the item's `old` version is cached.
-    pub(super) async fn renew_attachments(
-        &self,
-        requester: &Requester,
-        old: &Item,
-        current: &CurrentItem,
-    ) -> Result<(), EntryError> {
-        for old_file in &old.files {
-            let key = AttachmentKey {
-                item: current.ids.clone(),
-                item_version: old.version,
-                file_id: old_file.id.clone(),
-            };
-            let mut files = current.item.files.iter();
-            if self.attachments.remove(&key).is_some()
-                && let Some(file) = files.find(|file| file.name == old_file.name)
-            {
-                self.attachment(requester, current, file).await?;
-            }
-        }
-        Ok(())
-    }
-
-    fn plan_attachment(
-        &self,
-        requester: &Requester,
-        key: &AttachmentKey,
-    ) -> Result<Plan<Arc<Content>>, EntryError> {
-        if let Some(content) = self.attachments.get(key) {
-            return Ok(Plan::UseCached(content));
-        }
-        let budget = &self.upstream.budget;
-        budget.check_share(&requester.namespace, READ_BY_IDS)?;
-        Ok(Plan::Read(Payer::Namespace))
+fn key_of(ids: &ItemIds, item: &Item, file: &File) -> AttachmentKey {
+    AttachmentKey {
+        item: ids.clone(),
+        item_version: item.version,
+        file_id: file.id.clone(),
+        file_name: file.name.clone(),
     }
 }

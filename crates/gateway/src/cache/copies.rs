@@ -88,6 +88,8 @@ pub struct AttachmentKey {
     pub item: ItemIds,
     pub item_version: Option<u64>,
     pub file_id: String,
+    /// A file that is attached again has a new id, and usually its old name.
+    pub file_name: Option<String>,
 }
 
 impl MemoryUse for Content {

@@ -11,7 +11,7 @@ use super::budget::Payer;
 use super::copies::{CachedItem, ItemIds};
 use super::freshness::is_fresh;
 use super::item_cache::ItemCache;
-use super::listing::{Listing, ListingEntry};
+use super::listing::ListingEntry;
 use super::upstream::{Plan, Resource, Step, Turn};
 use crate::error::EntryError;
 use crate::requester::Requester;
@@ -43,6 +43,12 @@ impl ListedItem<'_> {
     fn has_title_of(&self, item: &Item) -> bool {
         let title = item.title.as_ref();
         title.is_none_or(|title| *title == self.entry.name)
+    }
+
+    fn confirm(&self, cached: &CachedItem) {
+        if self.entry.version.is_some() && self.entry.version == cached.item.version {
+            cached.confirm(self.confirmed_at);
+        }
     }
 
     fn current(&self, item: Arc<Item>, confirmed_at: Instant) -> CurrentItem {
@@ -93,53 +99,33 @@ impl ItemCache {
     /// The copy of the item, even if the listing shows a newer version.
     pub fn last_known_item(&self, listed: &ListedItem<'_>) -> Option<CurrentItem> {
         let cached = self.items.get(&listed.ids())?;
-        if listed.entry.has_version_of(&cached.item) {
-            cached.confirm(listed.confirmed_at);
-        }
+        listed.confirm(&cached);
         let current = listed.current(cached.item.clone(), cached.confirmed_at());
         listed.has_title_of(&cached.item).then_some(current)
     }
 
-    pub(super) fn confirm_listed_items(&self, vault_id: &str, titles: &Listing) {
-        for entry in titles.entries() {
-            let ids = ItemIds {
-                vault: vault_id.into(),
-                item: entry.id.clone(),
-            };
-            if let Some(cached) = self.items.peek(&ids)
-                && entry.has_version_of(&cached.item)
-            {
-                cached.confirm(titles.listed_at);
-            }
-        }
-    }
-
-    /// Reads the item again if its copy is outdated and a check is affordable. Returns the old copy
-    /// and the new one if it has done so.
+    /// Confirms the item's copy if there is one, or reads the item again if that is affordable.
     pub(super) async fn renew_item(
         &self,
         requester: &Requester,
         listed: &ListedItem<'_>,
-    ) -> Result<Option<(Arc<Item>, CurrentItem)>, EntryError> {
-        let outdated_copy = || {
-            let cached = self.items.peek(&listed.ids())?;
-            let is_outdated = cached.item.is_older_than(listed.entry.version);
-            is_outdated.then(|| cached.item.clone())
-        };
-        let Some(old) = outdated_copy() else {
-            return Ok(None);
-        };
+    ) -> Result<(), EntryError> {
         let plan = || {
-            if outdated_copy().is_some() && self.upstream.budget.may_check() {
+            let Some(cached) = self.items.peek(&listed.ids()) else {
+                return Ok(Plan::UseCached(()));
+            };
+            listed.confirm(&cached);
+            let is_outdated = cached.item.is_older_than(listed.entry.version);
+            if is_outdated && self.upstream.budget.may_overdraw() {
                 return Ok(Plan::Read(Payer::Checks));
             }
             Ok(Plan::UseCached(()))
         };
         let resource = Resource::Item(listed.ids());
-        match self.upstream.step(requester, resource, plan).await? {
-            Step::Cached(()) => Ok(None),
-            Step::Read(turn) => Ok(Some((old, self.read_item(&turn, listed, false).await?))),
+        if let Step::Read(turn) = self.upstream.step(requester, resource, plan).await? {
+            self.read_item(&turn, listed, false).await?;
         }
+        Ok(())
     }
 
     fn plan_item(
@@ -153,28 +139,19 @@ impl ItemCache {
             .get(&listed.ids())
             .filter(|cached| !with_one_time_codes && listed.has_title_of(&cached.item));
         if let Some(cached) = &cached
-            && let Some(confirmed_at) = self.confirm(cached, listed, requester)
+            && let Some(confirmed_at) = self.time_of_confirmation(cached, listed, requester)
         {
+            cached.confirm(confirmed_at);
             let item = listed.current(cached.item.clone(), confirmed_at);
             return Ok(Plan::UseCached(item));
         }
         let budget = &self.upstream.budget;
-        match (
-            budget.check_share(&requester.namespace, READ_BY_IDS),
-            cached,
-        ) {
-            (Ok(()), _) => Ok(Plan::Read(Payer::Namespace)),
-            // The audit line shows the age of this copy.
-            (Err(_), Some(cached)) => {
-                let item = listed.current(cached.item.clone(), cached.confirmed_at());
-                Ok(Plan::UseCached(item))
-            }
-            (Err(error), None) => Err(error),
-        }
+        budget.check_share(&requester.namespace, READ_BY_IDS)?;
+        Ok(Plan::Read(Payer::Namespace))
     }
 
     /// The time at which the copy was last known to be current, or `None` if it must be read again.
-    fn confirm(
+    fn time_of_confirmation(
         &self,
         cached: &CachedItem,
         listed: &ListedItem<'_>,

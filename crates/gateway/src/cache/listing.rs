@@ -1,6 +1,6 @@
 //! The vaults of the token, or the items of one vault, indexed by name and by id.
 
-use op_contract::records::{Item, Summary};
+use op_contract::records::Summary;
 use op_contract::rules::Subject;
 use tokio::time::Instant;
 
@@ -58,10 +58,6 @@ impl Listing {
 }
 
 impl ListingEntry {
-    pub fn has_version_of(&self, item: &Item) -> bool {
-        self.version.is_some() && self.version == item.version
-    }
-
     /// The entry as the rules see it.
     pub fn subject(&self) -> Subject<'_> {
         Subject {

@@ -30,6 +30,8 @@ pub struct Probe<'a> {
     /// True if a call has failed or been slow since the last probe.
     has_suspicion: bool,
     last_paid_probe: Option<Instant>,
+    /// If the last report has shown a spent limit, this is the time until it starts over.
+    time_to_reset: Duration,
 }
 
 impl<'a> Probe<'a> {
@@ -38,6 +40,7 @@ impl<'a> Probe<'a> {
             cache,
             has_suspicion: false,
             last_paid_probe: None,
+            time_to_reset: Duration::ZERO,
         }
     }
 
@@ -53,7 +56,12 @@ impl<'a> Probe<'a> {
                 Ok(()) => self.note_success(),
                 Err(error) => self.note_failure(error),
             }
-            sleep_until(started + upstream.policy.interval_of_probes).await;
+            let time_to_reset = std::mem::take(&mut self.time_to_reset);
+            let interval = time_to_reset.clamp(
+                upstream.policy.interval_of_probes,
+                INTERVAL_OF_QUOTA_REPORTS,
+            );
+            sleep_until(started + interval).await;
             if upstream.health.outage().is_none() {
                 self.has_suspicion = self.wait_for_suspicion().await;
             }
@@ -106,13 +114,17 @@ impl<'a> Probe<'a> {
     }
 
     /// Fails if the quota is spent, too.
-    async fn read_quota(&self) -> Result<(), StoreError> {
+    async fn read_quota(&mut self) -> Result<(), StoreError> {
         let upstream = &self.cache.upstream;
         let reported = upstream.run(|store| store.rate_limits(TIMEOUT)).await;
         upstream.budget.update(reported.clone());
-        if reported?.iter().all(|limit| limit.remaining >= READ_BY_IDS) {
+        let spent = reported?
+            .into_iter()
+            .filter(|limit| limit.remaining < READ_BY_IDS);
+        let Some(seconds) = spent.map(|limit| limit.reset).max() else {
             return Ok(());
-        }
+        };
+        self.time_to_reset = Duration::from_secs(seconds);
         let (cause, remedy) = OpErrorKind::RateLimit.explain();
         let diagnostic = Diagnostic::new(codes::RATE_LIMITED, cause).with_remedy(remedy);
         Err(StoreError::Op(Box::new(diagnostic.into())))

@@ -54,7 +54,6 @@ impl ItemCache {
         let cached = CachedTitles::new(listing.clone(), vault.version);
         self.titles.insert(vault.id.clone(), Arc::new(cached));
         self.forget_unlisted_items(&vault.id, &listing);
-        self.confirm_listed_items(&vault.id, &listing);
         Ok(Titles {
             listing,
             confirmed_at: listed_at,
@@ -74,24 +73,18 @@ impl ItemCache {
             return Ok(Plan::Read(Payer::Namespace));
         };
         let listed_at = cached.listing.listed_at;
-        let may_have_changed = match (vault.version, cached.content_version) {
+        let has_moved = match (vault.version, cached.content_version) {
             (Some(current), Some(listed)) => current > listed,
             _ => vaults.listed_at > listed_at && !is_fresh(listed_at, requester),
         };
+        let may_have_changed = has_moved || cached.is_doubted();
         let payer = match freshness {
             Freshness::Any => None,
-            Freshness::Scheduled => {
-                let is_due = may_have_changed || cached.is_doubted() || !self.has_quota();
-                (is_due && budget.may_check()).then_some(Payer::Checks)
-            }
-            _ if cached.is_doubted() => {
-                let payer = self.payer_after_change(requester);
-                Some(payer.ok_or(EntryError::ShareSpent)?)
-            }
-            _ if may_have_changed => self.payer_after_change(requester),
-            _ => self
+            _ if !may_have_changed => self
                 .is_due_unchanged(listed_at, requester, freshness)
                 .then_some(Payer::Checks),
+            Freshness::Scheduled => budget.may_overdraw().then_some(Payer::Checks),
+            _ => Some(self.payer_after_change(requester)?),
         };
         if let Some(payer) = payer {
             return Ok(Plan::Read(payer));
@@ -106,15 +99,14 @@ impl ItemCache {
         }))
     }
 
-    /// Once the checks are used up, each namespace pays for its own vaults. If it cannot, it gets
-    /// the old listing, and the audit line shows that listing's age.
-    fn payer_after_change(&self, requester: &Requester) -> Option<Payer> {
+    /// Once the checks are used up, each namespace pays for its own vaults.
+    fn payer_after_change(&self, requester: &Requester) -> Result<Payer, EntryError> {
         let budget = &self.upstream.budget;
         if budget.may_overdraw() {
-            return Some(Payer::Checks);
+            return Ok(Payer::Checks);
         }
-        let share = budget.check_share(&requester.namespace, LIST_ITEMS);
-        share.is_ok().then_some(Payer::Namespace)
+        budget.check_share(&requester.namespace, LIST_ITEMS)?;
+        Ok(Payer::Namespace)
     }
 
     /// A vault's content version may stay the same when an item is archived or deleted. So a vault
@@ -131,6 +123,6 @@ impl ItemCache {
         if self.has_quota() {
             return self.upstream.budget.may_list_unchanged(listed_at);
         }
-        freshness == Freshness::AfterMiss || listed_at.elapsed() > MAX_AGE_WITH_CONNECT
+        freshness != Freshness::Current || listed_at.elapsed() > MAX_AGE_WITH_CONNECT
     }
 }

@@ -68,6 +68,11 @@ impl Upkeep<'_> {
                 self.renew_vault(&vaults, vault).await.ok();
             }
         }
+        let attachments: Vec<_> = self.cache.attachments.iter().map(|(key, _)| key).collect();
+        for key in &attachments {
+            let requester = self.requester();
+            self.cache.renew_attachment(&requester, key).await.ok();
+        }
         Ok(())
     }
 
@@ -83,16 +88,8 @@ impl Upkeep<'_> {
                 entry,
                 confirmed_at: titles.confirmed_at,
             };
-            self.renew_item(&listed).await.ok();
+            self.cache.renew_item(&self.requester(), &listed).await.ok();
         }
         Ok(())
-    }
-
-    async fn renew_item(&self, listed: &ListedItem<'_>) -> Result<(), EntryError> {
-        let requester = self.requester();
-        match self.cache.renew_item(&requester, listed).await? {
-            Some((old, new)) => self.cache.renew_attachments(&requester, &old, &new).await,
-            None => Ok(()),
-        }
     }
 }

@@ -50,6 +50,10 @@ pub fn explain(error: EntryError, caller: &Caller) -> FailedEntry {
             passing(Diagnostic::new(codes::SERVER_ERROR, cause).with_remedy("try again"))
         }
         EntryError::Store(error) => explain_store_error(error),
+        EntryError::TokenInDoubt(error) => FailedEntry {
+            is_passing: true,
+            ..explain_store_error(error)
+        },
         EntryError::Attachment(key, error) => {
             let mut failed = explain(*error, caller);
             if failed.is_about_the_entry {

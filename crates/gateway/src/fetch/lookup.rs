@@ -19,7 +19,7 @@ use crate::audit::AuditSource;
 use crate::cache::{
     CurrentItem, Freshness, ItemCache, ListedItem, Listing, ListingEntry, is_fresh,
 };
-use crate::error::EntryError;
+use crate::error::{EntryError, is_about_the_token};
 use crate::requester::Requester;
 
 /// Finding a close name takes far longer than a lookup, and a fetch reports only one failure.
@@ -36,6 +36,8 @@ pub struct Lookup<'a> {
 pub struct AllowedItem {
     pub current: CurrentItem,
     pub origin: Arc<Origin>,
+    /// If the copy is stale, this is why it could not be checked.
+    pub fault: Option<EntryError>,
 }
 
 /// Where a value comes from, and why the caller may have it.
@@ -62,7 +64,7 @@ impl Resolved {
         }
     }
 
-    fn into_allowed(self, current: CurrentItem, is_stale: bool) -> AllowedItem {
+    fn into_allowed(self, current: CurrentItem, fault: Option<EntryError>) -> AllowedItem {
         let origin = Origin {
             vault_name: self.vault.name,
             title: self.item.name,
@@ -72,12 +74,13 @@ impl Resolved {
                 version: current.item.version,
                 rule: self.rule,
                 age_seconds: current.confirmed_at.elapsed().as_secs(),
-                is_stale,
+                is_stale: fault.is_some(),
             },
         };
         AllowedItem {
             current,
             origin: Arc::new(origin),
+            fault,
         }
     }
 }
@@ -94,15 +97,23 @@ impl Lookup<'_> {
             // With a quota, a check that has failed is passed over like one that is not affordable.
             Ok((resolved, current)) => match self.cache.fault_of_checks() {
                 Some(fault) if !is_fresh(current.confirmed_at, self.requester) => fault.into(),
-                _ => return Ok(resolved.into_allowed(current, false)),
+                _ => return Ok(resolved.into_allowed(current, None)),
             },
+            Err(EntryError::Store(error))
+                if is_about_the_token(&error) && self.cache.outage().is_none() =>
+            {
+                EntryError::TokenInDoubt(error)
+            }
             Err(error) => error,
         };
         if with_one_time_codes || !fault.leaves_copies_valid() {
             return Err(fault);
         }
         // A name that the cache lacks may be new, so the pod is told of the fault, and waits.
-        self.find_stale(vault, item).await.ok_or(fault)
+        match self.find_stale(vault, item).await {
+            Some((resolved, copy)) => Ok(resolved.into_allowed(copy, Some(fault))),
+            None => Err(fault),
+        }
     }
 
     async fn find_current(
@@ -127,13 +138,13 @@ impl Lookup<'_> {
         }
     }
 
-    async fn find_stale(&self, vault: &str, item: &str) -> Option<AllowedItem> {
+    async fn find_stale(&self, vault: &str, item: &str) -> Option<(Resolved, CurrentItem)> {
         let requester = self.requester.without_calls();
         let resolved = self.resolve(&requester, vault, item, Freshness::Any);
         let resolved = resolved.await.ok()?;
         let copy = self.cache.last_known_item(&resolved.listed())?;
         let is_young_enough = copy.confirmed_at.elapsed() < self.cache.max_stale;
-        is_young_enough.then(|| resolved.into_allowed(copy, true))
+        is_young_enough.then_some((resolved, copy))
     }
 
     /// Whether the error for a missing name should still suggest a close name.

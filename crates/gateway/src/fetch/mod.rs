@@ -13,10 +13,12 @@ mod visible;
 use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures::stream::{self, StreamExt};
 use op_contract::gateway::v1::FetchRequest;
 use op_contract::rules::Rules;
+use tokio::time::timeout;
 
 pub use encoding::Answer;
 use encoding::EntryResult;
@@ -29,6 +31,8 @@ use crate::error::EntryError;
 use crate::identity::Caller;
 use crate::requester::Requester;
 
+/// Some calls may hang while the probe does not. A check through `op` takes up to three calls.
+const LONGEST_CHECK: Duration = Duration::from_secs(10);
 const ITEMS_AT_ONCE: usize = 4;
 /// The memory that each entry takes in the answer's head and in the audit line.
 const BYTES_PER_ENTRY: usize = 512;
@@ -58,7 +62,7 @@ impl Fetch {
         let mut checked = Box::pin(async move { answer_as(&shared.requester, &shared).await });
         tokio::select! {
             answer = &mut checked => return answer,
-            () = fetch.cache.until_slow() => {}
+            _ = timeout(LONGEST_CHECK, fetch.cache.until_slow()) => {}
         }
         let Some(answer) = fetch.answer_from_cache().await else {
             return checked.await;

@@ -55,7 +55,9 @@ impl Values<'_> {
         reference: &Reference<'_>,
     ) -> Result<Served, EntryError> {
         let selection = member::select(&found.current.item, reference, self.lookup.suggest())
-            .inspect_err(|_| self.lookup.count_failure())?;
+            .inspect_err(|_| self.lookup.count_failure())
+            // The field may be newer than a stale copy, so the pod is told of the fault, and waits.
+            .map_err(|error| found.fault.clone().unwrap_or(error.into()))?;
         let value = match selection.content {
             Content::Text(text) => {
                 self.reserve(text.len())?;

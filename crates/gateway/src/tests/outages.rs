@@ -261,3 +261,119 @@ async fn a_server_that_hangs_delays_only_the_first_pod_and_its_late_answer_is_ke
         assert_eq!(gateway.read("shop", DB).await, "new", "{kind:?}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_of_another_item_does_not_make_a_copy_old() {
+    let gateway = running_gateway(Kind::ServiceAccount).await;
+    advance(29 * HOUR).await;
+    gateway.account().item_lists_fail = true;
+    gateway.account().set_value("api", "new");
+    advance(HOUR).await;
+    begin_outage(&gateway);
+    assert!(stale_seconds(&gateway).await.unwrap() < 2 * HOUR);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_item_that_was_deleted_long_before_an_outage_is_not_served_in_it() {
+    for kind in BOTH {
+        let gateway = running_gateway(kind).await;
+        gateway.account().item("db")["state"] = "DELETED".into();
+        advance(8 * HOUR).await;
+        begin_outage(&gateway);
+        advance(10).await;
+        assert!(must_wait(&gateway, DB).await, "{kind:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_attachment_is_renewed_although_another_pod_has_fetched_the_edit_first() {
+    for kind in BOTH {
+        let gateway = running_gateway(kind).await;
+        let file = "op://k8s-shop/db/key";
+        gateway.account().edit("db")["files"] = json!([{"id": "a", "name": "key", "size": 1}]);
+        assert_eq!(gateway.read("shop", file).await, "x");
+        gateway.account().set_value("db", "new");
+        advance(6).await;
+        assert_eq!(gateway.read("shop", DB).await, "new");
+        advance(HOUR).await;
+        begin_outage(&gateway);
+        assert_eq!(gateway.read("shop", file).await, "x", "{kind:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_vault_that_cannot_be_listed_after_an_outage_is_not_confirmed_by_its_version() {
+    for kind in BOTH {
+        let gateway = running_gateway(kind).await;
+        begin_outage(&gateway);
+        gateway.read("shop", DB).await;
+        advance(60).await;
+        gateway.account().item_lists_fail = true;
+        gateway.account().outage = None;
+        advance(25 * HOUR).await;
+        assert!(gateway.read("shop", DB).await.starts_with('!'), "{kind:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_field_that_a_stale_copy_lacks_is_waited_for() {
+    let gateway = running_gateway(Kind::Connect).await;
+    let field = "op://k8s-shop/db/new";
+    assert!(!must_wait(&gateway, field).await);
+    begin_outage(&gateway);
+    advance(10).await;
+    assert!(must_wait(&gateway, field).await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_token_stops_a_pod_only_once_the_probe_has_confirmed_it() {
+    let gateway = running_gateway(Kind::Connect).await;
+    gateway.account().outage = Some(StoreError::TokenRefused);
+    assert!(must_wait(&gateway, DB).await);
+    advance(2).await;
+    assert!(!must_wait(&gateway, DB).await);
+    assert_eq!(gateway.read("shop", DB).await, "!token-refused");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outdated_copy_is_marked_if_its_namespace_cannot_pay_for_the_edit() {
+    let gateway = running_gateway(Kind::ServiceAccount).await;
+    gateway.account().item("api")["fields"][0]["totp"] = "111111".into();
+    while gateway.read("shop", &format!("{API}?attribute=otp")).await == "111111" {}
+    gateway.account().set_value("db", "new");
+    advance(10).await;
+    assert!(stale_seconds(&gateway).await.is_some());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_that_hangs_while_the_probe_does_not_delays_a_cached_pod_by_ten_seconds() {
+    let gateway = Arc::new(running_gateway(Kind::Connect).await);
+    gateway.account().hanging_vault = Some("k8s-shop".into());
+    let shared = gateway.clone();
+    let pod = tokio::spawn(async move { shared.read("shop", DB).await });
+    await_hanging_calls(&gateway, 1).await;
+    // A small step at a time lets the probe answer before it is late.
+    for _ in 0..105 {
+        tokio::time::advance(Duration::from_millis(100)).await;
+        tokio::task::spawn_blocking(|| ()).await.unwrap();
+    }
+    let is_answered = pod.is_finished();
+    gateway.store.release_hanging_calls();
+    assert!(is_answered);
+    assert_eq!(pod.await.unwrap(), "k8s-shop.db");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_spent_quota_is_asked_about_again_when_it_is_to_start_over() {
+    let gateway = running_gateway(Kind::ServiceAccount).await;
+    let report = |left: u64| json!([{"type": "account", "action": "read", "limit": 1000, "remaining": left, "reset": 120}]);
+    gateway.account().rate_limits = report(0);
+    while gateway.cache.outage().is_none() {
+        advance(1).await;
+    }
+    gateway.account().rate_limits = report(1000);
+    advance(110).await;
+    assert!(gateway.cache.outage().is_some());
+    advance(11).await;
+    assert!(gateway.cache.outage().is_none());
+}
