@@ -129,7 +129,9 @@ impl<'a> Assessment<'a> {
 
     /// Rule 2: the workload was ready before it got the item's current revision, and is not with it.
     pub fn is_broken_by(&self, item: &CatalogItem) -> bool {
-        self.has_failed() && self.is_trying(item)
+        self.has_failed()
+            && self.is_trying(item)
+            && !self.proved_items().any(|proved| proved.id() == &*item.id)
     }
 
     fn is_trying(&self, item: &CatalogItem) -> bool {

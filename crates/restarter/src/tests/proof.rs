@@ -293,3 +293,18 @@ fn an_edit_of_another_item_does_not_bring_a_bad_change_back_to_a_workload_that_w
     world.edit_item("y");
     assert_eq!(world.run_restarter(), NONE);
 }
+
+#[test]
+fn a_workload_that_has_recovered_holds_nobody_back_although_its_other_item_is_gone() {
+    let mut world = World::new(3, &[("a", &["x", "y"]), ("b", &["x"])]);
+    world.edit_item("x");
+    world.edit_item("y");
+    assert_eq!(world.run_restarter(), ["a"]);
+    world.start_unavailable_pod("a", &[("x", 2), ("y", 2)]);
+    world.wait(11);
+    assert_eq!(world.run_restarter(), NONE);
+
+    world.items.remove("y");
+    world.finish_rollout("a", &[("x", 2), ("y", 2)]);
+    assert_eq!(world.run_restarter(), ["b"]);
+}
