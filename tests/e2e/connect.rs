@@ -281,7 +281,7 @@ fn a_fetch_that_waits_does_not_hold_up_deletion() {
             .log("waiting", "op-fetch-app")
             .contains("waiting for up to 15m")
     });
-    let report = op_injector("check -n direct-waiting waiting", "");
+    let report = op_injector("check --name main -n direct-waiting waiting", "");
     assert_mentions(
         &report.out,
         &["has waited for", "as the server answers 503"],

@@ -42,10 +42,13 @@ fn assert_pods_outlast_an_outage(name: &'static str, upstream: Upstream) {
 
     namespace.add("pods", &pod_with("waiting", "op://v/other/a"));
     await_waiting(&namespace, "waiting");
-    let report = op_injector(&format!("check -n {} waiting", namespace.name), "");
+    let report = op_injector(
+        &format!("check --name {name} -n {} waiting", namespace.name),
+        "",
+    );
     assert_mentions(&report.out, &["has waited for", "cannot read 1Password"]);
     let report = op_injector(&format!("check --name {name}"), "");
-    assert_eq!(report.code, Some(1), "{report:?}");
+    assert_mentions(&report.out, &["check the chart's gateway values"]);
 
     gateway.store.state().outage = None;
     namespace.await_success("waiting");
