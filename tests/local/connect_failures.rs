@@ -97,7 +97,7 @@ fn it_gives_up_in_the_stated_time_and_blames_no_variable() {
         );
     });
     assert!(
-        (1..=4).contains(&syncing.paths().len()),
+        (1..=5).contains(&syncing.paths().len()),
         "{:?}",
         syncing.paths()
     );

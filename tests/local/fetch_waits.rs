@@ -38,12 +38,20 @@ fn by_default_it_outlasts_half_a_minute_and_logs_the_cause_once() {
 
 #[test]
 fn the_setting_ends_the_wait() {
-    for (timeout, attempts) in [("0s", 1..=1), ("2s", 2..=4)] {
+    for (timeout, attempts) in [("0s", 1..=1), ("2s", 2..=5)] {
         let connect = connect_that_is_down_for(Duration::from_mins(1));
         let app = AppPod::with_connect(&connect.url, &ENV, &[("fetch-timeout", timeout)]);
         assert_mentions(&app.fetch().failure(), &["cannot fetch", "answers 503"]);
         assert!(attempts.contains(&connect.paths().len()), "{timeout}");
     }
+}
+
+#[test]
+fn its_last_attempt_is_at_the_end_of_the_time() {
+    // The attempt before the last is after 3.75 seconds.
+    let connect = connect_that_is_down_for(Duration::from_secs(6));
+    let app = AppPod::with_connect(&connect.url, &ENV, &[("fetch-timeout", "6s")]);
+    app.fetch().ok();
 }
 
 #[test]

@@ -36,17 +36,17 @@ impl Waiting {
     }
 
     /// Sleeps until the next attempt of a call that has had `earlier_pauses`. Returns false at once
-    /// if that attempt would start after the period.
+    /// if the period is over.
     pub fn pause(&self, fault: &Diagnostic, earlier_pauses: u32) -> bool {
         let factor = 2_u32.saturating_pow(earlier_pauses);
         let pause = LONGEST_PAUSE.min(FIRST_PAUSE.saturating_mul(factor));
-        if self.started.elapsed() + pause >= self.policy.period {
+        let Some(time_left) = self.policy.period.checked_sub(self.started.elapsed()) else {
             return false;
-        }
+        };
         if self.policy.is_logged {
             self.log_if_new(fault);
         }
-        std::thread::sleep(pause);
+        std::thread::sleep(pause.min(time_left));
         true
     }
 
