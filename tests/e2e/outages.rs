@@ -48,7 +48,7 @@ fn assert_pods_outlast_an_outage(name: &'static str, upstream: Upstream) {
     );
     assert_mentions(&report.out, &["has waited for", "cannot read 1Password"]);
     let report = op_injector(&format!("check --name {name}"), "");
-    assert_mentions(&report.out, &["check the chart's gateway values"]);
+    assert_mentions(&report.out, &["so do not restart it"]);
 
     gateway.store.state().outage = None;
     namespace.await_success("waiting");

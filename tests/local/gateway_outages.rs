@@ -11,7 +11,7 @@ use crate::support::connect::Connect;
 use crate::support::gateway::{AMPLE_QUOTA, Gateway, UPSTREAMS, Upstream, rule_for_everything};
 use crate::support::parallel::in_parallel;
 use crate::support::resolvers::{Resolver, account_with};
-use crate::support::{assert_mentions, injector, until};
+use crate::support::{assert_mentions, injector, until, yaml};
 use crate::volume::LOOPBACK;
 
 const CACHED: &str = "op://v/cached/f";
@@ -104,6 +104,14 @@ fn a_pod_with_a_cached_item_starts_and_another_waits_for_the_end() {
         assert!(audited["ageSeconds"].as_u64().unwrap() >= 5);
         assert_eq!(gateway.metric("stale_age_seconds_count"), Some(1));
         until("the outage to show", || gateway.metric("outage") == Some(1));
+        let errors = || gateway.metric("calls_total{outcome=\"error\"}");
+        let errors_so_far = errors();
+        until("a failed probe to count", || errors() > errors_so_far);
+        let status = yaml(&gateway.admin("/status"));
+        assert!(
+            status["secondsSinceContact"].as_u64() >= Some(5),
+            "{status}"
+        );
 
         let waiting = setup.pod(UNCACHED, "45s");
         let ran = std::thread::scope(|scope| {

@@ -17,11 +17,14 @@ use crate::rules::CurrentRules;
 
 /// The body of `/status`, which `op-injector check` reads.
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Status {
     /// How many vaults the token sees. This is `None` until they have been listed.
     pub vaults: Option<usize>,
     /// Why 1Password cannot be read, if that is so.
     pub error: Option<Diagnostic>,
+    /// An idle gateway learns of an outage only at its next call, so the status may be this old.
+    pub seconds_since_contact: Option<u64>,
 }
 
 /// Failures of 1Password do not make a replica unready. An outage there must not fail an upgrade,
@@ -45,6 +48,7 @@ async fn show_status(State(cache): State<Arc<ItemCache>>) -> impl IntoResponse {
     let status = Status {
         vaults: cache.vault_count(),
         error: cache.public_fault(),
+        seconds_since_contact: cache.time_since_contact().map(|time| time.as_secs()),
     };
     let json = serde_json::json!(status).to_string();
     ([(CONTENT_TYPE, "application/json")], json)

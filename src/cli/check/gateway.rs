@@ -133,15 +133,23 @@ fn explain_failed_start(pod: &Pod) -> Option<Diagnostic> {
 
 fn assess_status(status: Status, namespace: &str, pod: &str) -> ReportEntry {
     match (status.error, status.vaults) {
-        (Some(error), _) => {
-            let remedy = format!(
-                "check the chart's gateway values, and see `kubectl -n {namespace} logs {pod}`"
-            );
+        (Some(error), vaults) => {
+            let advice = match vaults {
+                Some(_) => "pods get its cached copies, so do not restart it",
+                None => "check the chart's gateway values",
+            };
+            let remedy = format!("{advice}, and see `kubectl -n {namespace} logs {pod}`");
             let diagnostic = Diagnostic::new(error.code, error.cause).with_remedy(remedy);
             ReportEntry::one_line_finding(RowStatus::Fault, diagnostic)
         }
         (None, Some(count)) => {
-            let message = format!("it reads 1Password; vaults that its token sees: {count}");
+            let last_time = status
+                .seconds_since_contact
+                .map(|seconds| format!(" (last {seconds} seconds ago)"));
+            let message = format!(
+                "it reads 1Password{}; vaults that its token sees: {count}",
+                last_time.unwrap_or_default()
+            );
             ReportEntry::statement(RowStatus::Ok, message)
         }
         (None, None) => {

@@ -58,6 +58,10 @@ impl ItemCache {
         Some(self.vaults.load_full()?.entries().len())
     }
 
+    pub fn time_since_contact(&self) -> Option<Duration> {
+        self.upstream.time_since_contact()
+    }
+
     pub fn is_slow(&self) -> bool {
         self.upstream.health.is_slow()
     }

@@ -178,5 +178,7 @@ impl<'a> Probe<'a> {
         }
         upstream.health.set(Condition::Down(error));
         set_gauge(&upstream.metrics.outage, true);
+        let calls = &upstream.metrics.calls;
+        calls.get_or_create(&[("outcome", "error")]).inc();
     }
 }

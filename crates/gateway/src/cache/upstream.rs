@@ -167,6 +167,12 @@ impl Upstream {
         set_gauge(&self.metrics.last_contact, now.as_secs());
     }
 
+    pub fn time_since_contact(&self) -> Option<Duration> {
+        let seconds = u64::try_from(self.metrics.last_contact.get()).ok()?;
+        let contact = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
+        contact.elapsed().ok().filter(|_| seconds > 0)
+    }
+
     /// Fails if a call would be in vain, or if the request must make none.
     fn check_call(&self, requester: &Requester, resource: &Resource) -> Result<(), EntryError> {
         if let Some(error) = self.health.outage() {
