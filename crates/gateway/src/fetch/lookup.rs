@@ -99,6 +99,9 @@ impl Lookup<'_> {
                 Some(fault) if !is_fresh(current.confirmed_at, self.requester) => fault.into(),
                 _ => return Ok(resolved.into_allowed(current, None)),
             },
+            Err(EntryError::Store(missing @ StoreError::Missing { .. })) => {
+                return Err(self.cache.fault_of_checks().unwrap_or(missing).into());
+            }
             Err(EntryError::Store(error))
                 if is_about_the_token(&error) && self.cache.outage().is_none() =>
             {

@@ -377,3 +377,10 @@ async fn a_spent_quota_is_asked_about_again_when_it_is_to_start_over() {
     advance(11).await;
     assert!(gateway.cache.outage().is_none());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_name_that_the_listing_lacks_is_waited_for_if_the_check_has_failed() {
+    let gateway = running_gateway(Kind::ServiceAccount).await;
+    gateway.account().vault_lists_fail = true;
+    assert!(must_wait(&gateway, "op://k8s-shop/new/f").await);
+}
