@@ -300,9 +300,10 @@ fn check_names_the_cause_of_a_stuck_rollout_while_the_old_replicas_are_ready() {
         &json!({"metadata": {"name": "empty"}, "stringData": {"token": ""}}),
     );
     for (secret, cause) in [
+        // Only this case needs its pod to run, so it must not queue behind other stuck rollouts.
+        ("empty", "it cannot start: error"),
         ("absent", "Secret \"absent\" does not exist"),
         ("op/other", "has no key \"other\""),
-        ("empty", "it cannot start: error"),
     ] {
         let flags = [
             gateway.helm_flag(&rules),
