@@ -290,36 +290,41 @@ fn assert_commands_know_the_gateway(gateway: &GatewayInstall) {
     refused.failure();
 }
 
-#[test]
-fn check_names_the_cause_of_a_stuck_rollout_while_the_old_replicas_are_ready() {
-    let rules = rule_for("stuck-apps", "v");
-    let gateway = start("stuck", &rules);
-    let own = gateway.own_namespace();
-    own.add(
-        "secrets",
-        &json!({"metadata": {"name": "empty"}, "stringData": {"token": ""}}),
-    );
-    for (secret, cause) in [
-        // Only this case needs its pod to run, so it must not queue behind other stuck rollouts.
-        ("empty", "it cannot start: error"),
-        ("absent", "Secret \"absent\" does not exist"),
-        ("op/other", "has no key \"other\""),
-    ] {
-        let flags = [
-            gateway.helm_flag(&rules),
-            format!("--set=gateway.connectSecret={secret}"),
-        ];
-        gateway
-            .install
-            .helm("upgrade", &[&flags[0], &flags[1]])
-            .ok();
-        let ran = eventually(cause, || {
-            Some(check(&gateway)).filter(|ran| ran.out.contains(cause))
-        });
-        assert_mentions(&ran.out, &["2 of 2 replicas are ready"]);
-        ran.failure();
+/// `run` starts these tests with no other beside them. Among the others, `check` has not shown the
+/// crashing replica's last words in time, for a cause that is not known.
+mod alone {
+    use super::{assert_mentions, check, eventually, json, rule_for, start};
+
+    #[test]
+    fn check_names_the_cause_of_a_stuck_rollout_while_the_old_replicas_are_ready() {
+        let rules = rule_for("stuck-apps", "v");
+        let gateway = start("stuck", &rules);
+        let own = gateway.own_namespace();
+        own.add(
+            "secrets",
+            &json!({"metadata": {"name": "empty"}, "stringData": {"token": ""}}),
+        );
+        for (secret, cause) in [
+            ("empty", "it cannot start: error"),
+            ("absent", "Secret \"absent\" does not exist"),
+            ("op/other", "has no key \"other\""),
+        ] {
+            let flags = [
+                gateway.helm_flag(&rules),
+                format!("--set=gateway.connectSecret={secret}"),
+            ];
+            gateway
+                .install
+                .helm("upgrade", &[&flags[0], &flags[1]])
+                .ok();
+            let ran = eventually(cause, || {
+                Some(check(&gateway)).filter(|ran| ran.out.contains(cause))
+            });
+            assert_mentions(&ran.out, &["2 of 2 replicas are ready"]);
+            ran.failure();
+        }
+        gateway.install.uninstall();
     }
-    gateway.install.uninstall();
 }
 
 /// The shortest life that a token may have is ten minutes.
