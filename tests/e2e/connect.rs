@@ -281,6 +281,7 @@ fn a_fetch_that_waits_does_not_hold_up_deletion() {
             .log("waiting", "op-fetch-app")
             .contains("waiting for up to 15m")
     });
+    namespace.await_running_fetch("waiting");
     let report = op_injector("check --name main -n direct-waiting waiting", "");
     assert_mentions(
         &report.out,

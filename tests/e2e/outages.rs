@@ -23,6 +23,7 @@ fn await_waiting(namespace: &Namespace, pod: &str) {
             .log(pod, "op-fetch-app")
             .contains("waiting for up to 15m")
     });
+    namespace.await_running_fetch(pod);
 }
 
 /// Each replica has a cache of its own, so this gateway has one replica.

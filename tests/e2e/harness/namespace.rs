@@ -167,6 +167,13 @@ impl Namespace {
         })
     }
 
+    /// A container's log can be read some time before the pod's status shows that it runs.
+    pub fn await_running_fetch(&self, pod: &str) {
+        until(&format!("the fetch of pod {pod} to run"), || {
+            self.pod(pod)["status"]["initContainerStatuses"][0]["state"]["running"].is_object()
+        });
+    }
+
     pub fn await_ready(&self, name: &str) {
         until(&format!("pod {name} to be ready"), || {
             self.pod(name)["status"]["containerStatuses"][0]["ready"] == true
