@@ -24,8 +24,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 pub async fn within_time_limit<T>(
     request: impl Future<Output = kube::Result<T>>,
 ) -> kube::Result<T> {
-    let outcome = tokio::time::timeout(REQUEST_TIMEOUT, request).await;
-    outcome.unwrap_or_else(|_| Err(api_error::no_answer(REQUEST_TIMEOUT)))
+    api_error::within(REQUEST_TIMEOUT, request).await
 }
 
 /// Deployments, `StatefulSet`s and `DaemonSet`s differ only in the path of their collection.

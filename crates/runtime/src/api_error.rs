@@ -28,6 +28,15 @@ pub fn no_answer(time_limit: Duration) -> kube::Error {
     kube::Error::Service(format!("no answer within {seconds} seconds").into())
 }
 
+/// Without a limit, kube's client would go on for minutes after a 429.
+pub async fn within<T>(
+    time_limit: Duration,
+    request: impl Future<Output = kube::Result<T>>,
+) -> kube::Result<T> {
+    let outcome = tokio::time::timeout(time_limit, request).await;
+    outcome.unwrap_or_else(|_| Err(no_answer(time_limit)))
+}
+
 #[cfg(test)]
 mod tests {
     use kube::core::Status;

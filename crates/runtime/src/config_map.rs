@@ -10,6 +10,15 @@ use kube::{Api, Client};
 use crate::api_error;
 use crate::watch::{self, WatchHandler};
 
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Reads a `ConfigMap` of the client's default namespace once.
+pub async fn read(client: &Client, name: &str) -> kube::Result<BTreeMap<String, String>> {
+    let api = Api::<ConfigMap>::default_namespaced(client.clone());
+    let object = api_error::within(READ_TIMEOUT, api.get(name)).await?;
+    Ok(object.data.unwrap_or_default())
+}
+
 /// Calls `on_data` after each list and each edit, and never returns. The `ConfigMap` is in the
 /// client's default namespace. If it does not exist, its data is empty.
 pub async fn follow(client: Client, name: String, on_data: impl FnMut(&BTreeMap<String, String>)) {
