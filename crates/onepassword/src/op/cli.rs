@@ -30,6 +30,8 @@ pub struct OpCli<'a> {
     pub connection_env: &'a OpEnv,
     pub ca_dir: Option<&'a Path>,
     pub time_limit: Duration,
+    /// A server's log has a format of its own, which a line of plain text would break.
+    pub logs_long_waits: bool,
 }
 
 impl OpCli<'_> {
@@ -100,17 +102,17 @@ impl OpCli<'_> {
     /// Waits for `op` to end, and kills it when the time limit has passed.
     pub fn wait(&self, op: &mut Child) -> Result<(), ReadError> {
         let started = Instant::now();
-        let mut has_logged_the_wait = false;
+        let mut must_log_the_wait = self.logs_long_waits;
         while started.elapsed() < self.time_limit {
             match op.try_wait()? {
                 Some(status) if status.success() => return Ok(()),
                 Some(status) => return Err(ReadError::OpFailed(self.read_error(status)?)),
                 None => {}
             }
-            if started.elapsed() > QUIET_WAIT && !has_logged_the_wait {
+            if started.elapsed() > QUIET_WAIT && must_log_the_wait {
                 let seconds = self.time_limit.as_secs();
                 eprintln!("op-launch: still waiting for op, which has {seconds} seconds");
-                has_logged_the_wait = true;
+                must_log_the_wait = false;
             }
             std::thread::sleep(POLL_INTERVAL);
         }

@@ -43,6 +43,7 @@ pub fn open_resolver(setup: ResolverSetup<'_>) -> Box<dyn Resolver + '_> {
             connection_env: setup.connection_env,
             ca_dir: setup.ca_dir,
             time_limit: setup.time_limit,
+            logs_long_waits: true,
         },
         got_past_sign_in: Cell::new(false),
     })

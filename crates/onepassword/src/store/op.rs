@@ -53,6 +53,7 @@ impl OpStore {
             connection_env: &self.connection_env,
             ca_dir: None,
             time_limit: timeout,
+            logs_long_waits: false,
         };
         home::make_op_folder(&op.folder)?;
 
