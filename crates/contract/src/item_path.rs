@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::paths::is_file_name;
 use crate::reference::{Reference, SCHEME};
 
@@ -16,7 +18,7 @@ pub struct ItemPath {
 
 /// An item and its vault, each by name or by id. Unlike the names in a reference, these may hold
 /// any character but `/` and control characters.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Serialize, Deserialize)]
 pub struct ItemName {
     pub vault: String,
     pub item: String,

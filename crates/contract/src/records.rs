@@ -58,6 +58,15 @@ pub struct ListedItem {
     pub tags: Vec<String>,
 }
 
+impl ListedItem {
+    /// 1Password's Operator does not restart workloads for an item with this tag, and neither do we.
+    pub const IGNORE_TAG: &str = "operator.1password.io:ignore-secret";
+
+    pub fn is_ignored(&self) -> bool {
+        self.tags.iter().any(|tag| tag == Self::IGNORE_TAG)
+    }
+}
+
 #[derive(Clone, Deserialize)]
 pub struct Item {
     pub id: String,

@@ -2,6 +2,7 @@
 
 pub mod config_map;
 pub mod v1;
+pub mod versions;
 
 use std::net::IpAddr;
 

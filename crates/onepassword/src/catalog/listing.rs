@@ -10,9 +10,6 @@ use op_contract::records::ListedItem;
 use crate::matching::{Candidate, Suggest, pick};
 use crate::store::{NameKind, StoreError};
 
-/// 1Password's Operator does not restart workloads for an item with this tag, and neither do we.
-const IGNORE_TAG: &str = "operator.1password.io:ignore-secret";
-
 /// The titles and ids by which pods name the items of one vault, in lower case.
 #[derive(Clone, Default)]
 pub struct WantedItems(BTreeSet<String>);
@@ -51,7 +48,7 @@ pub struct CatalogItem {
     pub revision: u64,
     /// A fetch that began before this time may have got an older version.
     pub current_since: SystemTime,
-    /// True if the item has [`IGNORE_TAG`].
+    /// True if the item has [`ListedItem::IGNORE_TAG`].
     pub is_ignored: bool,
 }
 
@@ -148,18 +145,19 @@ impl CatalogItem {
     fn new(listed: ListedItem, listed_at: SystemTime) -> Self {
         let updated_at = listed
             .updated_at
+            .as_ref()
             .and_then(|time| time.parse::<Timestamp>().ok())
             .map_or(0, |time| unix_seconds(time.into()));
         // The editor's clock may be ahead.
         let edited_at = updated_at.min(unix_seconds(listed_at));
         Self {
+            is_ignored: listed.is_ignored(),
             id: listed.id,
             title: listed.title,
             version: listed.version,
             revision: listed.version.unwrap_or(updated_at),
             // A fetch in the same second as the edit may have come before the edit.
             current_since: UNIX_EPOCH + Duration::from_secs(edited_at + 1),
-            is_ignored: listed.tags.iter().any(|tag| tag == IGNORE_TAG),
         }
     }
 
