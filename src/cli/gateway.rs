@@ -1,6 +1,6 @@
 //! `op-injector gateway`, which reads its flags and starts the gateway.
 
-use std::num::NonZeroU32;
+use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use op_contract::rules::Rules;
-use op_gateway::{CacheSettings, Gateway};
+use op_gateway::{Gateway, ReplicaSettings};
 use op_onepassword::store::RotatingStore;
 use op_runtime::server::listener::Address;
 
@@ -24,14 +24,23 @@ pub struct Args {
     /// the Secret NAME-ca
     #[arg(long, env = "OP_INJECTOR_NAME", default_value = "op-injector-gateway")]
     name: String,
-    /// How many replicas share the service account's quota
+    /// This pod's address. With it, the replicas share their cache, and the one that holds the Lease
+    /// NAME reads 1Password
     #[arg(
         long,
-        env = "OP_INJECTOR_REPLICAS",
-        default_value = "2",
-        value_name = "COUNT"
+        env = "OP_INJECTOR_POD_IP",
+        requires = "identity_file",
+        value_name = "IP"
     )]
-    replicas: NonZeroU32,
+    pod_ip: Option<IpAddr>,
+    /// A file with this pod's own token for the gateway, by which the other replicas know it
+    #[arg(
+        long,
+        env = "OP_INJECTOR_IDENTITY_FILE",
+        requires = "pod_ip",
+        value_name = "FILE"
+    )]
+    identity_file: Option<PathBuf>,
     /// While 1Password is down, serve a cached item for this long after it was last confirmed
     #[arg(
         long,
@@ -81,6 +90,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     rlimit::increase_nofile_limit(OPEN_FILES)?;
     let access = args.one_password.into_access()?;
     let store = tokio::task::spawn_blocking(|| RotatingStore::open(access)).await??;
+    let listener = args.listen.bind()?;
+    let port = listener.local_addr()?.port();
+    let sharing = args.pod_ip.zip(args.identity_file);
     let gateway = Gateway {
         fixed_rules: args.rules_file.as_deref().map(read_rules).transpose()?,
         client: kube::Client::try_default()
@@ -88,12 +100,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             .context("cannot find a cluster")?,
         name: args.name,
         store: Arc::new(store),
-        cache: CacheSettings {
-            replicas: args.replicas,
-            max_stale: args.max_stale,
-        },
+        max_stale: args.max_stale,
+        replica: sharing.map(|(ip, identity_file)| ReplicaSettings {
+            address: SocketAddr::new(ip, port),
+            identity_file,
+        }),
         certificate_files: args.certificate.into_files(),
-        listener: args.listen.bind()?,
+        listener,
         admin_listener: args.admin_listen.bind()?,
         shutdown_delay: args.shutdown_delay,
     };

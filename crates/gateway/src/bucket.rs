@@ -13,9 +13,17 @@ pub struct Bucket {
 
 impl Bucket {
     pub fn full() -> Self {
+        Self::full_in(Duration::ZERO)
+    }
+
+    pub fn full_in(time: Duration) -> Self {
         Self {
-            full_at: Instant::now(),
+            full_at: Instant::now() + time,
         }
+    }
+
+    pub fn time_until_full(self) -> Duration {
+        self.full_at.saturating_duration_since(Instant::now())
     }
 
     pub fn is_full(self) -> bool {
@@ -35,10 +43,8 @@ impl Bucket {
 
     /// Keeps the number of tokens that are missing, when their interval changes.
     pub fn change_interval(&mut self, old: Duration, new: Duration) {
-        let now = Instant::now();
-        let missing = self.full_at.saturating_duration_since(now);
         if !old.is_zero() {
-            self.full_at = now + new.mul_f64(missing.div_duration_f64(old));
+            *self = Self::full_in(new.mul_f64(self.time_until_full().div_duration_f64(old)));
         }
     }
 

@@ -11,6 +11,8 @@ pub enum EntryError {
     Busy,
     /// The namespace has used its share of a service account's quota.
     ShareSpent,
+    /// The replica that reads 1Password does not answer, and no other has taken over yet.
+    NoLeader,
     AnswerTooLarge,
     /// The item was edited or renamed while the request was being answered.
     ChangedMeanwhile,
@@ -25,7 +27,7 @@ impl EntryError {
     /// Whether the error says nothing about the item or the token, so that a copy may still be good.
     pub fn leaves_copies_valid(&self) -> bool {
         match self {
-            Self::Busy | Self::ShareSpent => true,
+            Self::Busy | Self::ShareSpent | Self::NoLeader => true,
             Self::Store(error) => !error.is_about_a_reference() && !is_about_the_token(error),
             Self::NotAllowed
             | Self::AnswerTooLarge

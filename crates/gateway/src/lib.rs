@@ -5,10 +5,13 @@
 //!
 //! 1. `identity` asks the API server which pod the request's token belongs to.
 //! 2. `requester` makes the request wait behind the others of its own namespace only.
-//! 3. `fetch` finds each item among those that the rules allow, and picks the values from it.
-//! 4. `cache` gives the items, and reads 1Password when its copy may be out of date. If it cannot,
+//! 3. `replicas` passes the request on, if another replica leads.
+//! 4. `fetch` finds each item among those that the rules allow, and picks the values from it.
+//! 5. `cache` gives the items, and reads 1Password when its copy may be out of date. If it cannot,
 //!    the copy is served as *stale*.
-//! 5. `audit` writes the line without which there is no answer.
+//! 6. `audit` writes the line without which there is no answer.
+//!
+//! The restarter and the commands ask only for `versions`.
 
 mod admin;
 mod audit;
@@ -21,22 +24,24 @@ mod identity;
 mod metrics;
 mod per_key;
 mod publisher;
+mod replicas;
 mod requester;
 mod routes;
 mod rules;
 #[cfg(test)]
 mod tests;
+mod versions;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use op_contract::gateway::service_host;
 use op_contract::gateway::v1::MAX_REQUEST_BYTES;
 use op_contract::rules::Rules;
 use op_onepassword::store::ItemStore;
 use op_runtime::server::{HttpsServer, Limits, RequestLimiter};
+use op_runtime::shutdown::StopSignals;
 use op_runtime::tasks::Tasks;
 use op_runtime::tls::shared_ca::SharedCa;
 use op_runtime::tls::{Acceptor, ServingCertificate, files};
@@ -44,11 +49,12 @@ use tokio::net::TcpListener;
 
 pub use admin::Status;
 use audit::AuditLog;
-pub use cache::CacheSettings;
 use cache::ItemCache;
 use identity::TokenReviewer;
 use metrics::Metrics;
 use publisher::ConfigMapPublisher;
+use replicas::Replicas;
+pub use replicas::{ReplicaSettings, Role};
 use requester::Lanes;
 use rules::CurrentRules;
 
@@ -59,10 +65,13 @@ const CA_LIFETIME: Duration = Duration::from_hours(60 * 365 * 24);
 pub struct Gateway {
     /// Its default namespace must be the gateway's own.
     pub client: kube::Client,
-    /// The name of the gateway's Service and `ConfigMap`.
+    /// The name of the gateway's Service, `ConfigMap`, Lease and service account.
     pub name: String,
     pub store: Arc<dyn ItemStore>,
-    pub cache: CacheSettings,
+    /// During a fault, a copy is served for this long after 1Password last confirmed it.
+    pub max_stale: Duration,
+    /// Without these, the gateway is a single process that shares nothing.
+    pub replica: Option<ReplicaSettings>,
     /// If this is set, the rules in the `ConfigMap` are not followed.
     pub fixed_rules: Option<Rules>,
     /// The files of a certificate chain and its key. If they are set, no CA is kept or published.
@@ -80,15 +89,26 @@ impl Gateway {
         let mut tasks = Tasks::default();
         let rules = self.start_rules(&metrics, &mut tasks);
         let acceptor = self.start_tls(&metrics, &mut tasks)?;
-        let cache = Arc::new(ItemCache::new(self.store, self.cache, metrics.clone()));
+        let cache = Arc::new(ItemCache::new(
+            self.store.clone(),
+            self.max_stale,
+            metrics.clone(),
+        ));
+        let replicas = self.start_sharing(&cache, &mut tasks)?;
         tasks.spawn("follows the vaults", cache.clone().follow_vaults());
 
-        let audience = service_host(&self.name, self.client.default_namespace());
         let limits = limits();
-        let service = routes::FetchService {
-            reviewer: TokenReviewer::new(self.client, audience),
+        let service = routes::Service {
+            reviewer: TokenReviewer::new(self.client, self.name.clone()),
+            name: self.name,
             lanes: Lanes::new(cache.has_quota()),
             limiter: RequestLimiter::new(limits),
+            replica_limiter: RequestLimiter::new(Limits {
+                // A forwarded request also names its caller.
+                max_body_bytes: 2 * MAX_REQUEST_BYTES,
+                ..limits
+            }),
+            replicas: replicas.clone(),
             rules: rules.clone(),
             cache: cache.clone(),
             audit: AuditLog::start(std::io::stdout())?,
@@ -100,7 +120,7 @@ impl Gateway {
             router: routes::router(service),
             admin_listener: self.admin_listener,
             refusals: metrics.refusals.clone(),
-            admin: admin::router(rules, cache, metrics),
+            admin: admin::router(rules, admin::Replica { cache, replicas }, metrics),
             limits,
             tasks,
             shutdown_delay: self.shutdown_delay,
@@ -117,6 +137,23 @@ impl Gateway {
             tasks.spawn("follows the rules", task);
         }
         rules
+    }
+
+    fn start_sharing(
+        &mut self,
+        cache: &Arc<ItemCache>,
+        tasks: &mut Tasks,
+    ) -> Result<Option<Arc<Replicas>>> {
+        let Some(settings) = self.replica.take() else {
+            return Ok(None);
+        };
+        let (client, name) = (self.client.clone(), self.name.clone());
+        let replicas = Replicas::new(settings, client.clone(), name.clone(), cache.clone());
+        let task = replicas
+            .clone()
+            .follow_lease(client, name, StopSignals::listen()?);
+        tasks.spawn("follows the Lease", task);
+        Ok(Some(replicas))
     }
 
     fn start_tls(&mut self, metrics: &Metrics, tasks: &mut Tasks) -> Result<Acceptor> {

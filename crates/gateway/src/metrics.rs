@@ -20,6 +20,7 @@ pub struct Metrics {
     pub refusals: RefusalCounter,
     pub calls: Family<Labels<1>, Counter>,
     pub stale_ages: Histogram,
+    pub role: Family<Labels<1>, Gauge>,
     pub outage: Gauge,
     pub last_contact: Gauge,
     pub quota_remaining: Family<Labels<1>, Gauge>,
@@ -58,6 +59,7 @@ impl Default for Metrics {
             ),
             calls: register(&mut registry, "calls", "Calls of Connect or of op"),
             stale_ages,
+            role: register(&mut registry, "role", "1 for the role that the replica has"),
             outage: register(&mut registry, "outage", "1 while 1Password cannot be read"),
             last_contact: register(
                 &mut registry,

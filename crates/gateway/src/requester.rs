@@ -4,8 +4,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Bytes;
 use op_contract::gateway::v1::MAX_ANSWER_BYTES;
 use op_runtime::budget::{ByteBudget, Reservation};
+use secrecy::{ExposeSecret, SecretSlice};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
@@ -67,6 +69,11 @@ impl Lanes {
             },
             all_answers: Arc::new(ByteBudget::new(ALL_ANSWER_BYTES)),
         }
+    }
+
+    /// The requester of the gateway's own calls, which has the empty name.
+    pub fn own_requester(&self, arrived: Instant) -> Requester {
+        self.requester("", arrived)
     }
 
     pub fn requester(&self, namespace: &str, arrived: Instant) -> Requester {
@@ -141,6 +148,14 @@ impl AnswerMemory {
         self.error.clone().map_or(Ok(()), Err)
     }
 
+    /// The memory stays charged until hyper drops the body.
+    pub fn hold(self, bytes: SecretSlice<u8>) -> Bytes {
+        Bytes::from_owner(HeldBody {
+            bytes,
+            _memory: self,
+        })
+    }
+
     fn grow(&mut self, bytes: usize) -> Result<(), EntryError> {
         let total = self.bytes + bytes;
         if total > MAX_ANSWER_BYTES {
@@ -152,5 +167,16 @@ impl AnswerMemory {
         }
         self.bytes = total;
         Ok(())
+    }
+}
+
+struct HeldBody {
+    bytes: SecretSlice<u8>,
+    _memory: AnswerMemory,
+}
+
+impl AsRef<[u8]> for HeldBody {
+    fn as_ref(&self) -> &[u8] {
+        self.bytes.expose_secret()
     }
 }

@@ -1,5 +1,6 @@
 //! The contents of attachments. Each belongs to one version of its item, so it needs no check.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use op_contract::quota::READ_BY_IDS;
@@ -13,7 +14,18 @@ use super::upstream::{Plan, Resource, Step};
 use crate::error::EntryError;
 use crate::requester::Requester;
 
+pub type AttachmentsByItem = HashMap<ItemIds, Vec<AttachmentKey>>;
+
 impl ItemCache {
+    /// The keys of the cached attachments, which show the attachments that pods use.
+    pub fn attachments_by_item(&self) -> AttachmentsByItem {
+        let mut by_item = AttachmentsByItem::new();
+        for (key, _) in self.attachments.iter() {
+            by_item.entry(key.item.clone()).or_default().push(key);
+        }
+        by_item
+    }
+
     /// `file` is one of the files of `current`.
     pub async fn attachment(
         &self,
@@ -32,7 +44,7 @@ impl ItemCache {
 
     /// If the cached item is newer than the attachment `old`, this replaces that attachment by its
     /// namesake in that item.
-    pub(super) async fn renew_attachment(
+    pub async fn renew_attachment(
         &self,
         requester: &Requester,
         old: &AttachmentKey,
@@ -79,7 +91,7 @@ impl ItemCache {
             })
             .await?;
         let content = Arc::new(Content::from(content));
-        self.attachments.insert(key, content.clone());
+        self.store_attachment(key, content.clone());
         Ok(content)
     }
 }

@@ -1,18 +1,18 @@
 //! Shares out a service account's quota. Connect has no quota, so there everything is affordable.
 //!
-//! - *Checks* are the listings that show whether cached items are current. All replicas together
-//!   spend at most half of any limit on them.
-//! - A namespace pays for what it has to have read. On all replicas together, it may take a quarter
-//!   of what there was of each limit.
+//! - *Checks* are the listings that show whether cached items are current. They take a fifth of any
+//!   limit, and a burst.
+//! - A namespace pays for what it has to have read. It may take a quarter of what there was of each
+//!   limit.
 //! - A namespace may also look for a name that is missing, a few times and then rarely.
 
 use std::collections::{BTreeMap, HashMap};
-use std::num::NonZeroU32;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use op_contract::quota::{LIST_VAULTS, RateLimit};
 use op_onepassword::store::{QuotaLedger, StoreError};
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::bucket::Bucket;
@@ -22,12 +22,16 @@ use crate::error::EntryError;
 const BURST_OF_CHECKS: u32 = 10;
 /// Lists of vaults keep the bucket empty in a busy cluster, so the other checks may overdraw it.
 const OVERDRAWN_BURST: u32 = 2 * BURST_OF_CHECKS;
+/// After this many intervals with no list of vaults, that list may overdraw the bucket too.
+const INTERVALS_UNTIL_OVERDUE: u32 = 2;
 /// A vault that looks unchanged is listed again after this many intervals between checks.
 const CHECKS_IN_THE_LIFE_OF_A_LISTING: u32 = 50;
 const BURST_OF_MISSES: u32 = 3;
 const INTERVAL_OF_MISSES: Duration = Duration::from_mins(30);
 /// A namespace must leave this many times what it has spent.
 const LEFT_FOR_OTHERS: u64 = 3;
+/// Only the namespaces that have spent the most are saved, which keeps the Lease small.
+const SAVED_SHARES: usize = 200;
 
 #[derive(Clone, Copy)]
 pub enum Payer {
@@ -40,7 +44,6 @@ pub struct Budget(Option<Mutex<Accounts>>);
 
 struct Accounts {
     ledger: QuotaLedger,
-    replicas: NonZeroU32,
     checks: Bucket,
     /// A namespace gets an entry only by reading what the rules allow it.
     by_namespace: HashMap<String, Share>,
@@ -57,15 +60,32 @@ struct Spending {
     ends_at: Instant,
 }
 
+/// What has been spent lately. The next leader takes it over, so that a gateway that keeps crashing
+/// does not get a new budget at each start. Its times count from the moment of saving.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SavedBudget {
+    checks_full_in_millis: u64,
+    interval_of_checks_millis: u64,
+    namespaces: BTreeMap<String, SavedShare>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SavedShare {
+    misses_full_in_seconds: u32,
+    /// The period of a limit and the time that is left of it, both in seconds, and the spending.
+    spendings: Vec<[u32; 3]>,
+}
+
 impl Budget {
     pub fn unlimited() -> Self {
         Self(None)
     }
 
-    pub fn with_quota(replicas: NonZeroU32) -> Self {
+    pub fn with_quota() -> Self {
         Self(Some(Mutex::new(Accounts {
             ledger: QuotaLedger::new(now()),
-            replicas,
             checks: Bucket::full(),
             by_namespace: HashMap::new(),
         })))
@@ -91,6 +111,20 @@ impl Budget {
     pub fn may_overdraw(&self) -> bool {
         self.accounts()
             .is_none_or(|accounts| accounts.has_room_for_checks(OVERDRAWN_BURST))
+    }
+
+    /// Whether a list of vaults of this age should be renewed, although the checks are used up.
+    pub fn is_check_overdue(&self, listed_at: Instant) -> bool {
+        let is_old = self.accounts().is_none_or(|accounts| {
+            listed_at.elapsed() >= accounts.interval_of_checks() * INTERVALS_UNTIL_OVERDUE
+        });
+        is_old && self.may_overdraw()
+    }
+
+    /// Whether items may be read that no pod has asked for yet.
+    pub fn may_read_ahead(&self, cost: u64) -> bool {
+        self.accounts()
+            .is_none_or(|accounts| accounts.ledger.leaves_half(cost, now()).is_ok())
     }
 
     /// Whether a listing of this age should be renewed although its vault looks unchanged.
@@ -119,11 +153,10 @@ impl Budget {
         let Some(share) = accounts.by_namespace.get(namespace) else {
             return Ok(());
         };
-        let left_for_others = LEFT_FOR_OTHERS * u64::from(accounts.replicas.get());
         for (period, remaining) in accounts.ledger.remaining_by_period(now()) {
             let spent = share.spent_in(period);
             // A namespace that has spent nothing may always try, and so learn what 1Password says.
-            if spent > 0 && (spent + cost) * left_for_others > remaining {
+            if spent > 0 && (spent + cost) * LEFT_FOR_OTHERS > remaining {
                 return Err(EntryError::ShareSpent);
             }
         }
@@ -139,7 +172,7 @@ impl Budget {
             Payer::Checks => {
                 let interval = accounts.interval_of_checks();
                 accounts.checks.take(cost, interval);
-                // Only the first list of vaults is tried at any debt, and its failures are paced.
+                // Calls that began together may each have found room for one more.
                 accounts.checks.limit_debt(OVERDRAWN_BURST + 2, interval);
             }
             Payer::Namespace => {
@@ -165,6 +198,39 @@ impl Budget {
         }
     }
 
+    /// Returns `None` if there is no quota.
+    pub fn save(&self) -> Option<SavedBudget> {
+        let accounts = self.accounts()?;
+        let mut shares: Vec<_> = accounts.by_namespace.iter().collect();
+        shares.sort_by_cached_key(|(_, share)| std::cmp::Reverse(share.largest_spending()));
+        shares.truncate(SAVED_SHARES);
+        let millis = |time: Duration| time.as_millis().try_into().unwrap_or(u64::MAX);
+        Some(SavedBudget {
+            checks_full_in_millis: millis(accounts.checks.time_until_full()),
+            interval_of_checks_millis: millis(accounts.interval_of_checks()),
+            namespaces: shares
+                .into_iter()
+                .map(|(namespace, share)| (namespace.clone(), share.save()))
+                .collect(),
+        })
+    }
+
+    /// `age` is the time since the budget was saved.
+    pub fn restore(&self, saved: SavedBudget, age: Duration) {
+        let Some(mut accounts) = self.accounts() else {
+            return;
+        };
+        let full_in = Duration::from_millis(saved.checks_full_in_millis).saturating_sub(age);
+        let saved_interval = Duration::from_millis(saved.interval_of_checks_millis);
+        let interval = accounts.interval_of_checks();
+        accounts.checks = Bucket::full_in(full_in.min(saved_interval * (OVERDRAWN_BURST + 2)));
+        accounts.checks.change_interval(saved_interval, interval);
+        let shares = saved.namespaces.into_iter();
+        accounts.by_namespace = shares
+            .map(|(namespace, share)| (namespace, Share::restore(&share, age)))
+            .collect();
+    }
+
     fn accounts(&self) -> Option<MutexGuard<'_, Accounts>> {
         let accounts = self.0.as_ref()?;
         Some(accounts.lock().expect("nothing panics with the lock"))
@@ -172,10 +238,10 @@ impl Budget {
 }
 
 impl Accounts {
-    /// The time in which this replica earns one request for checks. It is a quarter longer than the
-    /// half of the quota would allow, which leaves room for bursts and for the hourly upkeep.
+    /// The time in which one request for checks is earned. Checks stay within half of the quota,
+    /// with their bursts, even if two replicas cannot reach each other and both read 1Password.
     fn interval_of_checks(&self) -> Duration {
-        self.ledger.min_interval(1) * self.replicas.get() * 5 / 4
+        self.ledger.min_interval(1) * 5 / 2
     }
 
     fn has_room_for_checks(&self, burst: u32) -> bool {
@@ -214,10 +280,45 @@ impl Share {
         }
     }
 
-    fn is_in_use(&self) -> bool {
-        let mut periods = self.spendings.keys();
-        !self.misses.is_full() || periods.any(|period| self.spent_in(*period) > 0)
+    fn largest_spending(&self) -> u64 {
+        let periods = self.spendings.keys();
+        let largest = periods.map(|period| self.spent_in(*period)).max();
+        largest.unwrap_or_default()
     }
+
+    fn is_in_use(&self) -> bool {
+        !self.misses.is_full() || self.largest_spending() > 0
+    }
+
+    fn save(&self) -> SavedShare {
+        let spendings = self.spendings.iter().map(|(period, spending)| {
+            let time_left = spending.ends_at.saturating_duration_since(Instant::now());
+            [period.as_secs(), time_left.as_secs(), spending.spent].map(to_u32)
+        });
+        SavedShare {
+            misses_full_in_seconds: to_u32(self.misses.time_until_full().as_secs()),
+            spendings: spendings.collect(),
+        }
+    }
+
+    fn restore(saved: &SavedShare, age: Duration) -> Self {
+        let time_left = |seconds: u32| Duration::from_secs(seconds.into()).saturating_sub(age);
+        let spendings = saved.spendings.iter().map(|&[period, left, spent]| {
+            let spending = Spending {
+                spent: spent.into(),
+                ends_at: Instant::now() + time_left(left),
+            };
+            (Duration::from_secs(period.into()), spending)
+        });
+        Self {
+            spendings: spendings.collect(),
+            misses: Bucket::full_in(time_left(saved.misses_full_in_seconds)),
+        }
+    }
+}
+
+fn to_u32(number: u64) -> u32 {
+    number.try_into().unwrap_or(u32::MAX)
 }
 
 /// The time on tokio's clock, which a test can control.

@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use op_contract::records::Item;
 use secrecy::{ExposeSecret, SecretSlice};
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::listing::Listing;
 use super::memory::MemoryUse;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ItemIds {
     pub vault: String,
     pub item: String,
@@ -20,12 +21,15 @@ pub struct CachedTitles {
     pub listing: Arc<Listing>,
     /// The vault's content version, as it was known before the items were listed.
     pub content_version: Option<u64>,
+    /// The time of the listing, or of the later call that has shown one of its items to be gone.
+    pub revised_at: Instant,
     is_doubted: AtomicBool,
 }
 
 impl CachedTitles {
     pub fn new(listing: Arc<Listing>, content_version: Option<u64>) -> Self {
         Self {
+            revised_at: listing.listed_at,
             listing,
             content_version,
             is_doubted: AtomicBool::new(false),
@@ -83,7 +87,8 @@ impl MemoryUse for CachedItem {
 
 pub type Content = SecretSlice<u8>;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct AttachmentKey {
     pub item: ItemIds,
     pub item_version: Option<u64>,

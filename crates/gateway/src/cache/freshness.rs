@@ -20,6 +20,8 @@ pub enum Freshness {
     AfterMiss,
     /// The gateway's own upkeep asks.
     Scheduled,
+    /// The restarter asks. It does so every minute, and must leave the burst of checks to pods.
+    Background,
 }
 
 /// `read_at` is the time at which a call began, so its result is at least that new.

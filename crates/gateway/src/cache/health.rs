@@ -1,8 +1,12 @@
 //! Whether 1Password answers at all. The `probe` decides that, and calls only raise a suspicion. So
 //! a fault of one item, or one namespace's slow listing, changes nothing for the others.
 
+use std::sync::Mutex;
+use std::time::Duration;
+
 use op_onepassword::store::StoreError;
 use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
 
 #[derive(Clone, Default)]
 pub enum Condition {
@@ -18,6 +22,7 @@ pub enum Condition {
 pub struct Health {
     condition: watch::Sender<Condition>,
     suspicion: Notify,
+    last_contact: Mutex<Option<Instant>>,
 }
 
 impl Health {
@@ -35,6 +40,17 @@ impl Health {
             Condition::Down(error) => Some(error.clone()),
             Condition::Up | Condition::Slow => None,
         }
+    }
+
+    /// Notes that 1Password was read `age` ago.
+    pub fn note_contact(&self, age: Duration) {
+        let mut last = self.last_contact.lock().expect("nothing panics with it");
+        *last = Instant::now().checked_sub(age).max(*last);
+    }
+
+    pub fn time_since_contact(&self) -> Option<Duration> {
+        let last = self.last_contact.lock().expect("nothing panics with it");
+        last.map(|time| time.elapsed())
     }
 
     /// Asks for a probe.

@@ -1,15 +1,18 @@
 //! The cache itself, and its bounds.
 
-use std::num::NonZeroU32;
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use arc_swap::ArcSwapOption;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use op_contract::diagnostic::Diagnostic;
 use op_onepassword::store::{ItemStore, StoreError};
 use op_runtime::metrics::set_gauge;
 
+use super::budget::Budget;
 use super::copies::{AttachmentKey, CachedItem, CachedTitles, Content, ItemIds};
+use super::items::ListedItem;
+use super::journal::Journal;
 use super::listing::Listing;
 use super::memory::{self, BoundedCache};
 use super::upstream::{Resource, Upstream};
@@ -20,15 +23,8 @@ const MAX_TITLES_BYTES: u64 = 64 * MIB;
 const MAX_ITEMS_BYTES: u64 = 64 * MIB;
 const MAX_ATTACHMENTS_BYTES: u64 = 32 * MIB;
 
-#[derive(Clone, Copy)]
-pub struct CacheSettings {
-    /// How many replicas share a service account's quota.
-    pub replicas: NonZeroU32,
-    /// During a fault, a copy is served for this long after 1Password last confirmed it.
-    pub max_stale: Duration,
-}
-
 pub struct ItemCache {
+    /// During a fault, a copy is served for this long after 1Password last confirmed it.
     pub max_stale: Duration,
     pub(super) upstream: Upstream,
     pub(super) vaults: ArcSwapOption<Listing>,
@@ -36,18 +32,45 @@ pub struct ItemCache {
     pub(super) titles: BoundedCache<String, CachedTitles>,
     pub(super) items: BoundedCache<ItemIds, CachedItem>,
     pub(super) attachments: BoundedCache<AttachmentKey, Content>,
+    pub(super) journal: Journal,
+    /// By [`floor_key`], the version below which no copy is served, as the restarter has acted on it.
+    floors: ArcSwap<HashMap<String, u64>>,
 }
 
 impl ItemCache {
-    pub fn new(store: Arc<dyn ItemStore>, settings: CacheSettings, metrics: Arc<Metrics>) -> Self {
+    pub fn new(store: Arc<dyn ItemStore>, max_stale: Duration, metrics: Arc<Metrics>) -> Self {
         Self {
-            max_stale: settings.max_stale,
-            upstream: Upstream::new(store, settings.replicas, metrics),
+            max_stale,
+            upstream: Upstream::new(store, metrics),
             vaults: ArcSwapOption::empty(),
             titles: memory::bounded_cache(MAX_TITLES_BYTES),
             items: memory::bounded_cache(MAX_ITEMS_BYTES),
             attachments: memory::bounded_cache(MAX_ATTACHMENTS_BYTES),
+            journal: Journal::new(),
+            floors: ArcSwap::default(),
         }
+    }
+
+    pub fn budget(&self) -> &Budget {
+        &self.upstream.budget
+    }
+
+    /// While `is_reader` is false, the cache makes no call, and has only its copies to give.
+    pub fn set_reader(&self, is_reader: bool) {
+        self.upstream.is_reader.send_replace(is_reader);
+    }
+
+    pub fn set_floors(&self, floors: HashMap<String, u64>) {
+        self.floors.store(Arc::new(floors));
+    }
+
+    pub(super) fn floor_of(&self, listed: &ListedItem<'_>) -> Option<u64> {
+        let key = floor_key(listed.vault_id, &listed.entry.id);
+        self.floors.load().get(&key).copied()
+    }
+
+    pub fn item_count(&self) -> usize {
+        self.items.len()
     }
 
     pub fn has_quota(&self) -> bool {
@@ -59,7 +82,7 @@ impl ItemCache {
     }
 
     pub fn time_since_contact(&self) -> Option<Duration> {
-        self.upstream.time_since_contact()
+        self.upstream.health.time_since_contact()
     }
 
     pub fn is_slow(&self) -> bool {
@@ -82,12 +105,7 @@ impl ItemCache {
     }
 
     pub fn public_fault(&self) -> Option<Diagnostic> {
-        let error = self.fault_of_checks()?;
-        // The detail holds `op`'s own words, which are for the gateway's log only.
-        Some(Diagnostic {
-            detail: None,
-            ..error.diagnostic()
-        })
+        self.fault_of_checks().as_ref().map(public_diagnostic)
     }
 
     pub fn update_gauges(&self, metrics: &Metrics) {
@@ -95,10 +113,32 @@ impl ItemCache {
         // An exact figure would show any pod by how much the length of a secret has changed.
         set_gauge(&metrics.cache_bytes, bytes.next_multiple_of(MIB));
         set_gauge(&metrics.cached_items, self.items.len());
+        set_gauge(&metrics.outage, self.outage().is_some());
+        if let Some(age) = self.time_since_contact() {
+            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+            set_gauge(&metrics.last_contact, now.saturating_sub(age).as_secs());
+        }
+        // Only a replica that reads 1Password gets reports of the quota.
+        if !*self.upstream.is_reader.borrow() {
+            metrics.quota_remaining.clear();
+            return;
+        }
         for (period, remaining) in self.upstream.budget.remaining_by_period() {
             let is_daily = period > Duration::from_hours(1);
             let labels = [("period", if is_daily { "day" } else { "hour" })];
             set_gauge(&metrics.quota_remaining.get_or_create(&labels), remaining);
         }
     }
+}
+
+/// The detail holds `op`'s own words, which are for the gateway's log only.
+pub fn public_diagnostic(error: &StoreError) -> Diagnostic {
+    Diagnostic {
+        detail: None,
+        ..error.diagnostic()
+    }
+}
+
+pub fn floor_key(vault_id: &str, item_id: &str) -> String {
+    format!("{vault_id}/{item_id}")
 }

@@ -33,7 +33,7 @@ pub struct CurrentItem {
 }
 
 impl ListedItem<'_> {
-    fn ids(&self) -> ItemIds {
+    pub fn ids(&self) -> ItemIds {
         ItemIds {
             vault: self.vault_id.into(),
             item: self.entry.id.clone(),
@@ -82,8 +82,7 @@ impl ItemCache {
             Ok(current) if listed.has_title_of(&current.item) => return Ok(current),
             Ok(_) => StoreError::OtherItem,
             Err(EntryError::Store(error @ StoreError::Missing { .. })) => {
-                let gone = listed.ids();
-                self.forget_items(|ids| *ids == gone);
+                self.strike_from_listing(listed.vault_id, |entry| entry.id == listed.entry.id);
                 error
             }
             Err(error) => return Err(error),
@@ -96,12 +95,18 @@ impl ItemCache {
         Err(EntryError::ChangedMeanwhile)
     }
 
-    /// The copy of the item, even if the listing shows a newer version.
+    /// The copy of the item, even if the listing shows a newer version, unless it is below its floor.
     pub fn last_known_item(&self, listed: &ListedItem<'_>) -> Option<CurrentItem> {
         let cached = self.items.get(&listed.ids())?;
         listed.confirm(&cached);
         let current = listed.current(cached.item.clone(), cached.confirmed_at());
-        listed.has_title_of(&cached.item).then_some(current)
+        let is_below_floor = cached.item.is_older_than(self.floor_of(listed));
+        (listed.has_title_of(&cached.item) && !is_below_floor).then_some(current)
+    }
+
+    /// The version that a copy must have in order to count as current.
+    fn required_version(&self, listed: &ListedItem<'_>) -> Option<u64> {
+        listed.entry.version.max(self.floor_of(listed))
     }
 
     /// Confirms the item's copy if there is one, or reads the item again if that is affordable.
@@ -115,7 +120,7 @@ impl ItemCache {
                 return Ok(Plan::UseCached(()));
             };
             listed.confirm(&cached);
-            let is_outdated = cached.item.is_older_than(listed.entry.version);
+            let is_outdated = cached.item.is_older_than(self.required_version(listed));
             if is_outdated && self.upstream.budget.may_overdraw() {
                 return Ok(Plan::Read(Payer::Checks));
             }
@@ -157,7 +162,7 @@ impl ItemCache {
         listed: &ListedItem<'_>,
         requester: &Requester,
     ) -> Option<Instant> {
-        if cached.item.is_older_than(listed.entry.version) {
+        if cached.item.is_older_than(self.required_version(listed)) {
             return None;
         }
         if !self.has_quota() {
@@ -175,11 +180,11 @@ impl ItemCache {
         with_one_time_codes: bool,
     ) -> Result<CurrentItem, EntryError> {
         let ids = listed.ids();
-        let listed_version = listed.entry.version;
+        let required_version = self.required_version(listed);
         let (item, read_at) = turn
             .call(READ_BY_IDS, move |store, timeout| {
                 let item = store.item(&ids.vault, &ids.item, timeout)?;
-                if item.is_older_than(listed_version) {
+                if item.is_older_than(required_version) {
                     return Err(StoreError::OlderVersion);
                 }
                 Ok(item)
@@ -195,8 +200,7 @@ impl ItemCache {
             Some(cached) => cached.item.clone(),
             None => Arc::new(without_one_time_codes(&item)),
         };
-        let cached = CachedItem::new(copy.clone(), read_at);
-        self.items.insert(listed.ids(), Arc::new(cached));
+        self.store_item(listed.ids(), CachedItem::new(copy.clone(), read_at));
         let served = if with_one_time_codes {
             item.into()
         } else {

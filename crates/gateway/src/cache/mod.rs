@@ -9,6 +9,8 @@
 //!
 //! The `probe` keeps the `health` of 1Password. While that is down, no call is made, and the copies
 //! stay as they are.
+//!
+//! The `journal` has the order in which the copies have changed, for `sharing` them among replicas.
 
 mod attachments;
 mod budget;
@@ -18,15 +20,25 @@ mod freshness;
 mod health;
 mod item_cache;
 mod items;
+mod journal;
 mod listing;
 mod memory;
 mod probe;
+mod shared_copies;
+mod sharing;
+mod storing;
 mod titles;
 mod upkeep;
 mod upstream;
 mod vaults;
 
+pub use attachments::AttachmentsByItem;
+#[cfg(test)]
+pub use budget::Budget;
+pub use budget::SavedBudget;
 pub use freshness::{Freshness, is_fresh};
-pub use item_cache::{CacheSettings, ItemCache};
+pub use item_cache::{ItemCache, floor_key, public_diagnostic};
 pub use items::{CurrentItem, ListedItem};
+pub use journal::Cursor;
 pub use listing::{Listing, ListingEntry};
+pub use shared_copies::Changes;

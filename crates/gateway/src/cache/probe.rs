@@ -10,7 +10,6 @@ use op_contract::failure_codes as codes;
 use op_contract::op_error::OpErrorKind;
 use op_contract::quota::{LIST_VAULTS, READ_BY_IDS};
 use op_onepassword::store::StoreError;
-use op_runtime::metrics::set_gauge;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::budget::Payer;
@@ -47,7 +46,8 @@ impl<'a> Probe<'a> {
     /// Never returns.
     pub async fn run(mut self) {
         let upstream = &self.cache.upstream;
-        if !self.cache.has_quota() {
+        // A replica that reads again may have stopped in an outage.
+        if !self.cache.has_quota() && upstream.health.outage().is_none() {
             upstream.health.until_suspected().await;
         }
         loop {
@@ -150,7 +150,7 @@ impl<'a> Probe<'a> {
     async fn list_vaults(&self) -> Result<(), StoreError> {
         let upstream = &self.cache.upstream;
         upstream.run(|store| store.vaults(TIMEOUT)).await?;
-        upstream.note_contact();
+        upstream.health.note_contact(Duration::ZERO);
         Ok(())
     }
 
@@ -163,7 +163,6 @@ impl<'a> Probe<'a> {
             self.last_paid_probe = None;
         }
         upstream.health.set(Condition::Up);
-        set_gauge(&upstream.metrics.outage, false);
     }
 
     fn note_failure(&self, error: StoreError) {
@@ -177,7 +176,6 @@ impl<'a> Probe<'a> {
             self.cache.forget_everything();
         }
         upstream.health.set(Condition::Down(error));
-        set_gauge(&upstream.metrics.outage, true);
         let calls = &upstream.metrics.calls;
         calls.get_or_create(&[("outcome", "error")]).inc();
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use op_contract::quota::LIST_ITEMS;
-use op_onepassword::store::{ItemFilter, StoreError};
+use op_onepassword::store::StoreError;
 use tokio::time::Instant;
 
 use super::budget::Payer;
@@ -43,17 +43,16 @@ impl ItemCache {
         let vault_id = vault.id.clone();
         let outcome = turn
             .call(LIST_ITEMS, move |store, timeout| {
-                store.find_items(&vault_id, ItemFilter::Matching(&|_| true), timeout)
+                store.item_versions(&vault_id, &|item| !item.state.is_gone(), timeout)
             })
             .await;
         if let Err(EntryError::Store(StoreError::Missing { .. })) = outcome {
-            self.forget_vaults(|vault_id| vault_id == vault.id);
+            self.strike_from_listing(&vault.id, |_| true);
         }
         let (items, listed_at) = outcome?;
+        let items = items.into_iter().map(ListingEntry::of_item).collect();
         let listing = Arc::new(Listing::new(items, listed_at));
-        let cached = CachedTitles::new(listing.clone(), vault.version);
-        self.titles.insert(vault.id.clone(), Arc::new(cached));
-        self.forget_unlisted_items(&vault.id, &listing);
+        self.store_titles(&vault.id, CachedTitles::new(listing.clone(), vault.version));
         Ok(Titles {
             listing,
             confirmed_at: listed_at,
@@ -83,8 +82,10 @@ impl ItemCache {
             _ if !may_have_changed => self
                 .is_due_unchanged(listed_at, requester, freshness)
                 .then_some(Payer::Checks),
-            Freshness::Scheduled => budget.may_overdraw().then_some(Payer::Checks),
-            _ => Some(self.payer_after_change(requester)?),
+            Freshness::Scheduled | Freshness::Background => {
+                budget.may_overdraw().then_some(Payer::Checks)
+            }
+            _ => Some(self.payer_of_needed_list(requester, LIST_ITEMS)?),
         };
         if let Some(payer) = payer {
             return Ok(Plan::Read(payer));
@@ -97,16 +98,6 @@ impl ItemCache {
                 listed_at.max(vaults.listed_at)
             },
         }))
-    }
-
-    /// Once the checks are used up, each namespace pays for its own vaults.
-    fn payer_after_change(&self, requester: &Requester) -> Result<Payer, EntryError> {
-        let budget = &self.upstream.budget;
-        if budget.may_overdraw() {
-            return Ok(Payer::Checks);
-        }
-        budget.check_share(&requester.namespace, LIST_ITEMS)?;
-        Ok(Payer::Namespace)
     }
 
     /// A vault's content version may stay the same when an item is archived or deleted. So a vault
@@ -123,6 +114,7 @@ impl ItemCache {
         if self.has_quota() {
             return self.upstream.budget.may_list_unchanged(listed_at);
         }
-        freshness != Freshness::Current || listed_at.elapsed() > MAX_AGE_WITH_CONNECT
+        let is_thorough = matches!(freshness, Freshness::AfterMiss | Freshness::Scheduled);
+        is_thorough || listed_at.elapsed() > MAX_AGE_WITH_CONNECT
     }
 }

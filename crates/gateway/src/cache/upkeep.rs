@@ -23,13 +23,26 @@ const INTERVAL_WITH_QUOTA: Duration = Duration::from_hours(1);
 const INTERVAL_AFTER_FREE_FAILURE: Duration = Duration::from_secs(10);
 
 impl ItemCache {
-    /// Never returns.
+    /// Runs the probe and the upkeep whenever this replica reads 1Password. Never returns.
     pub async fn follow_vaults(self: Arc<Self>) {
         let upkeep = Upkeep {
             cache: &self,
             lanes: Lanes::new(self.has_quota()),
         };
-        tokio::join!(Probe::new(&self).run(), upkeep.run());
+        loop {
+            self.until_reader(true).await;
+            tokio::select! {
+                () = Probe::new(&self).run() => {}
+                () = upkeep.run() => {}
+                () = self.until_reader(false) => {}
+            }
+            self.upstream.forget_failures();
+        }
+    }
+
+    async fn until_reader(&self, wanted: bool) {
+        let mut is_reader = self.upstream.is_reader.subscribe();
+        is_reader.wait_for(|value| *value == wanted).await.ok();
     }
 }
 
@@ -56,7 +69,7 @@ impl Upkeep<'_> {
 
     /// Each step needs a new one, as a request may wait only so long after its arrival.
     fn requester(&self) -> Requester {
-        self.lanes.requester("", Instant::now())
+        self.lanes.own_requester(Instant::now())
     }
 
     /// A failure has been logged, and must not keep the other vaults or items from their turn.

@@ -1,15 +1,13 @@
 //! The calls to 1Password: one at a time for each thing to read, few at a time in all, and not
 //! again right after a failure or during an outage.
 
-use std::num::NonZeroU32;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use op_contract::failure_codes as codes;
 use op_onepassword::store::{ItemStore, StoreError};
-use op_runtime::metrics::set_gauge;
 use quick_cache::sync::Cache;
-use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore, SemaphorePermit};
+use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore, SemaphorePermit, watch};
 use tokio::time::Instant;
 
 use super::budget::{Budget, Payer};
@@ -78,6 +76,8 @@ pub struct Upstream {
     pub budget: Budget,
     pub policy: &'static CallPolicy,
     pub health: Health,
+    /// False while another replica reads 1Password for this one.
+    pub is_reader: watch::Sender<bool>,
     all_calls: Semaphore,
     locks: PerKey<Resource, Mutex<()>>,
     failures: Cache<Resource, Failure>,
@@ -103,9 +103,9 @@ pub struct Turn<'a> {
 }
 
 impl Upstream {
-    pub fn new(store: Arc<dyn ItemStore>, replicas: NonZeroU32, metrics: Arc<Metrics>) -> Self {
+    pub fn new(store: Arc<dyn ItemStore>, metrics: Arc<Metrics>) -> Self {
         let (budget, policy) = if store.properties().has_quota {
-            (Budget::with_quota(replicas), &THROUGH_OP)
+            (Budget::with_quota(), &THROUGH_OP)
         } else {
             (Budget::unlimited(), &THROUGH_CONNECT)
         };
@@ -114,6 +114,7 @@ impl Upstream {
             budget,
             policy,
             health: Health::default(),
+            is_reader: watch::Sender::new(true),
             all_calls: Semaphore::new(policy.calls_at_once),
             locks: PerKey::default(),
             failures: Cache::new(REMEMBERED_FAILURES),
@@ -162,21 +163,13 @@ impl Upstream {
         self.failures.clear();
     }
 
-    pub fn note_contact(&self) {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        set_gauge(&self.metrics.last_contact, now.as_secs());
-    }
-
-    pub fn time_since_contact(&self) -> Option<Duration> {
-        let seconds = u64::try_from(self.metrics.last_contact.get()).ok()?;
-        let contact = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
-        contact.elapsed().ok().filter(|_| seconds > 0)
-    }
-
     /// Fails if a call would be in vain, or if the request must make none.
     fn check_call(&self, requester: &Requester, resource: &Resource) -> Result<(), EntryError> {
         if let Some(error) = self.health.outage() {
             return Err(error.into());
+        }
+        if !*self.is_reader.borrow() {
+            return Err(EntryError::NoLeader);
         }
         match self.failures.get(resource) {
             Some(failure) if requester.arrived < failure.repeated_until => {
@@ -244,7 +237,7 @@ impl Turn<'_> {
         match outcome {
             Ok(value) => {
                 upstream.failures.remove(&self.resource);
-                upstream.note_contact();
+                upstream.health.note_contact(Duration::ZERO);
                 Ok((value, started))
             }
             Err(error) => {

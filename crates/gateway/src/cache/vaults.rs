@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use op_contract::quota::LIST_VAULTS;
-use op_contract::records::Summary;
 
 use super::budget::Payer;
 use super::freshness::{Freshness, is_fresh};
 use super::item_cache::ItemCache;
-use super::listing::Listing;
+use super::listing::{Listing, ListingEntry};
 use super::upstream::{Plan, Resource, Step, is_free};
 use crate::error::EntryError;
 use crate::requester::Requester;
@@ -34,7 +33,7 @@ impl ItemCache {
         requester: &Requester,
         freshness: Freshness,
     ) -> Result<Arc<Listing>, EntryError> {
-        let plan = || Ok(self.plan_vaults(requester, freshness));
+        let plan = || self.plan_vaults(requester, freshness);
         let turn = match self
             .upstream
             .step(requester, Resource::Vaults, plan)
@@ -43,38 +42,67 @@ impl ItemCache {
             Step::Cached(listing) => return Ok(listing),
             Step::Read(turn) => turn,
         };
-        let (mut vaults, listed_at) = turn
+        let (vaults, listed_at) = turn
             .call(LIST_VAULTS, |store, timeout| store.vaults(timeout))
             .await?;
-        vaults.iter_mut().for_each(keep_only_content_version);
+        let vaults = vaults.into_iter().map(ListingEntry::of_vault).collect();
         let listing = Arc::new(Listing::new(vaults, listed_at));
-        let earlier = self.vaults.swap(Some(listing.clone()));
-        let is_gone = |vault_id: &str| listing.with_id(vault_id).is_none();
-        if earlier.is_some_and(|earlier| earlier.entries().iter().any(|vault| is_gone(&vault.id))) {
-            self.forget_vaults(is_gone);
-        }
+        self.store_vaults(&listing);
         Ok(listing)
     }
 
-    fn plan_vaults(&self, requester: &Requester, freshness: Freshness) -> Plan<Arc<Listing>> {
+    fn plan_vaults(
+        &self,
+        requester: &Requester,
+        freshness: Freshness,
+    ) -> Result<Plan<Arc<Listing>>, EntryError> {
         let Some(cached) = self.vaults.load_full() else {
-            return Plan::Read(Payer::Checks);
+            return self
+                .payer_of_first_list(requester, freshness)
+                .map(Plan::Read);
         };
         if freshness == Freshness::Any || is_fresh(cached.listed_at, requester) {
-            return Plan::UseCached(cached);
+            return Ok(Plan::UseCached(cached));
         }
         let budget = &self.upstream.budget;
-        if budget.may_check() || (freshness == Freshness::Scheduled && budget.may_overdraw()) {
-            return Plan::Read(Payer::Checks);
+        let is_affordable = match freshness {
+            Freshness::Scheduled => budget.may_overdraw(),
+            Freshness::Background => false,
+            _ => budget.may_check(),
+        };
+        if is_affordable || budget.is_check_overdue(cached.listed_at) {
+            return Ok(Plan::Read(Payer::Checks));
         }
         if freshness == Freshness::AfterMiss && budget.may_look_for_miss(&requester.namespace) {
-            return Plan::Read(Payer::MissesOfNamespace);
+            return Ok(Plan::Read(Payer::MissesOfNamespace));
         }
-        Plan::UseCached(cached)
+        Ok(Plan::UseCached(cached))
     }
-}
 
-/// Any other version of a vault would not move when an item does, and so would hide every edit.
-fn keep_only_content_version(vault: &mut Summary) {
-    vault.version = None;
+    /// A gateway that keeps crashing needs a first list again and again.
+    fn payer_of_first_list(
+        &self,
+        requester: &Requester,
+        freshness: Freshness,
+    ) -> Result<Payer, EntryError> {
+        let is_for_no_pod = matches!(freshness, Freshness::Scheduled | Freshness::Background);
+        if is_for_no_pod && !self.upstream.budget.may_overdraw() {
+            return Err(EntryError::ShareSpent);
+        }
+        self.payer_of_needed_list(requester, LIST_VAULTS)
+    }
+
+    /// Once the checks are used up, each namespace pays for the lists that it cannot do without.
+    pub(super) fn payer_of_needed_list(
+        &self,
+        requester: &Requester,
+        cost: u64,
+    ) -> Result<Payer, EntryError> {
+        let budget = &self.upstream.budget;
+        if budget.may_overdraw() {
+            return Ok(Payer::Checks);
+        }
+        budget.check_share(&requester.namespace, cost)?;
+        Ok(Payer::Namespace)
+    }
 }

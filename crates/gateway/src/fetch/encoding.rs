@@ -20,6 +20,8 @@ use crate::requester::AnswerMemory;
 
 pub struct Answer {
     pub body: Bytes,
+    /// The age of the oldest stale copy that is served.
+    pub stale_seconds: Option<u64>,
     pub audit_entries: Vec<AuditEntry>,
 }
 
@@ -74,12 +76,9 @@ pub fn encode(results: Vec<EntryResult<'_>>, caller: &Caller, memory: AnswerMemo
         }
     }
     head.stale_seconds = stale_seconds(&audit_entries);
-    let body = HeldBody {
-        bytes: join(&head, values),
-        _memory: memory,
-    };
     Answer {
-        body: Bytes::from_owner(body),
+        body: memory.hold(join(&head, values)),
+        stale_seconds: head.stale_seconds,
         audit_entries,
     }
 }
@@ -123,17 +122,5 @@ fn audit_entry(
         },
         source: origin.map(|origin| origin.source.clone()),
         code,
-    }
-}
-
-/// Keeps the answer's memory charged until hyper drops the body.
-struct HeldBody {
-    bytes: Secret,
-    _memory: AnswerMemory,
-}
-
-impl AsRef<[u8]> for HeldBody {
-    fn as_ref(&self) -> &[u8] {
-        self.bytes.expose_secret()
     }
 }

@@ -37,6 +37,11 @@ pub fn explain(error: EntryError, caller: &Caller) -> FailedEntry {
             let diagnostic = Diagnostic::new(codes::RATE_LIMITED, cause);
             passing(diagnostic.with_remedy("wait, or put Connect behind the gateway"))
         }
+        EntryError::NoLeader => {
+            let cause = "the replica of the gateway that reads 1Password does not answer";
+            let diagnostic = Diagnostic::new(codes::GATEWAY_BUSY, cause);
+            passing(diagnostic.with_remedy("another replica takes over within seconds"))
+        }
         EntryError::AnswerTooLarge => {
             let cause = format!(
                 "the pod's secrets pass {} MiB in all",

@@ -30,7 +30,7 @@ pub struct Lookup<'a> {
     pub requester: &'a Requester,
     pub grants: &'a Grants<'a>,
     /// How many names of this request were not found so far.
-    pub failures: AtomicUsize,
+    failures: AtomicUsize,
 }
 
 pub struct AllowedItem {
@@ -48,7 +48,7 @@ pub struct Origin {
 }
 
 /// An item that the rules allow, as the listings show it.
-struct Resolved {
+pub(super) struct Resolved {
     vault: ListingEntry,
     item: ListingEntry,
     rule: String,
@@ -56,7 +56,7 @@ struct Resolved {
 }
 
 impl Resolved {
-    fn listed(&self) -> ListedItem<'_> {
+    pub(super) fn listed(&self) -> ListedItem<'_> {
         ListedItem {
             vault_id: &self.vault.id,
             entry: &self.item,
@@ -85,7 +85,16 @@ impl Resolved {
     }
 }
 
-impl Lookup<'_> {
+impl<'a> Lookup<'a> {
+    pub fn new(cache: &'a ItemCache, requester: &'a Requester, grants: &'a Grants<'a>) -> Self {
+        Self {
+            cache,
+            requester,
+            grants,
+            failures: AtomicUsize::new(0),
+        }
+    }
+
     pub async fn find(
         &self,
         vault: &str,
@@ -142,12 +151,22 @@ impl Lookup<'_> {
     }
 
     async fn find_stale(&self, vault: &str, item: &str) -> Option<(Resolved, CurrentItem)> {
-        let requester = self.requester.without_calls();
-        let resolved = self.resolve(&requester, vault, item, Freshness::Any);
-        let resolved = resolved.await.ok()?;
+        let resolved = self.resolve_from_cache(vault, item).await.ok()?;
         let copy = self.cache.last_known_item(&resolved.listed())?;
         let is_young_enough = copy.confirmed_at.elapsed() < self.cache.max_stale;
         is_young_enough.then_some((resolved, copy))
+    }
+
+    /// Makes no call.
+    pub(super) async fn resolve_from_cache(
+        &self,
+        vault: &str,
+        item: &str,
+    ) -> Result<Resolved, EntryError> {
+        let requester = self.requester.without_calls();
+        let lookup = Lookup::new(self.cache, &requester, self.grants);
+        lookup.check_text(vault, item).await?;
+        lookup.resolve(vault, item, Freshness::Any).await
     }
 
     /// Whether the error for a missing name should still suggest a close name.
@@ -190,7 +209,7 @@ impl Lookup<'_> {
         item: &str,
         with_one_time_codes: bool,
     ) -> Result<(Resolved, CurrentItem), EntryError> {
-        let resolve = |freshness| self.resolve(self.requester, vault, item, freshness);
+        let resolve = |freshness| self.resolve(vault, item, freshness);
         let resolved = match resolve(Freshness::Current).await {
             Err(EntryError::Store(StoreError::Missing { .. })) => {
                 let outcome = resolve(Freshness::AfterMiss).await;
@@ -207,7 +226,6 @@ impl Lookup<'_> {
 
     async fn resolve(
         &self,
-        requester: &Requester,
         vault: &str,
         item: &str,
         freshness: Freshness,
@@ -217,12 +235,12 @@ impl Lookup<'_> {
             Freshness::AfterMiss => self.suggest(),
             _ => Suggest::Nothing,
         };
-        let vaults = self.cache.vaults(requester, freshness).await?;
+        let vaults = self.cache.vaults(self.requester, freshness).await?;
         let (vault, grants) = self.find_vault(&vaults, vault, suggest)?;
         if grants.judge_text(item) == TextVerdict::Outside {
             return Err(EntryError::NotAllowed);
         }
-        let titles = self.cache.titles(requester, &vaults, vault, freshness);
+        let titles = self.cache.titles(self.requester, &vaults, vault, freshness);
         let titles = titles.await?;
         let (item, rule) = find_item(&titles.listing, &grants, item, suggest)?;
         Ok(Resolved {

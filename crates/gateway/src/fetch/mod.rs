@@ -3,6 +3,7 @@
 //! Each entry of the request has an outcome of its own, so that the pod learns which reference is at
 //! fault, and the audit line shows every one.
 
+mod coverage;
 mod encoding;
 mod entries;
 mod failures;
@@ -11,7 +12,6 @@ mod values;
 mod visible;
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ use tokio::time::timeout;
 pub use encoding::Answer;
 use encoding::EntryResult;
 use entries::{Entry, ItemEntries};
-use lookup::Lookup;
+pub use lookup::Lookup;
 use values::Values;
 
 use crate::cache::ItemCache;
@@ -90,12 +90,8 @@ async fn answer_as(requester: &Requester, fetch: &Fetch) -> Result<Answer, Entry
     let mut memory = requester.answer_memory();
     memory.add(entries.len() * BYTES_PER_ENTRY)?;
 
-    let lookup = Lookup {
-        cache,
-        requester,
-        grants: &rules.grants(&caller.namespace, &caller.service_account),
-        failures: AtomicUsize::new(0),
-    };
+    let grants = rules.grants(&caller.namespace, &caller.service_account);
+    let lookup = Lookup::new(cache, requester, &grants);
     let values = Values {
         lookup: &lookup,
         memory: Mutex::new(memory),

@@ -178,27 +178,25 @@ impl ItemStore for FakeStore {
 
     fn item_versions(
         &self,
-        _: &str,
-        _: &dyn Fn(&ListedItem) -> bool,
+        vault_id: &str,
+        keeps: &dyn Fn(&ListedItem) -> bool,
         _: Duration,
     ) -> Result<Vec<ListedItem>, StoreError> {
-        unreachable!("the gateway lists items with find_items")
-    }
-
-    fn find_items(
-        &self,
-        vault_id: &str,
-        filter: ItemFilter<'_>,
-        _: Duration,
-    ) -> Result<Vec<Summary>, StoreError> {
         let account = self.begin_call(2)?;
         if account.item_lists_fail {
             return Err(StoreError::BadReply);
         }
-        let items = account.vault(vault_id)?.items.iter().map(decode::<Summary>);
-        Ok(items
-            .filter(|item| !item.state.is_gone() && filter.accepts(item))
-            .collect())
+        let items = account.vault(vault_id)?.items.iter().map(decode);
+        Ok(items.filter(keeps).collect())
+    }
+
+    fn find_items(
+        &self,
+        _: &str,
+        _: ItemFilter<'_>,
+        _: Duration,
+    ) -> Result<Vec<Summary>, StoreError> {
+        unreachable!("the gateway lists items with item_versions")
     }
 
     fn item(&self, vault_id: &str, item_id: &str, _: Duration) -> Result<Item, StoreError> {

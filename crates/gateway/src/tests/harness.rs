@@ -1,20 +1,22 @@
 //! A gateway without its HTTP side, and the reading of its answers.
 
-use std::num::NonZeroU32;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use op_contract::gateway::v1::{AnswerHead, FetchRequest, Outcome};
+use op_contract::gateway::versions::{VersionsAnswer, VersionsRequest};
 use op_contract::rules::Rules;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::fake_store::{Account, FakeStore, Kind};
-use crate::cache::{CacheSettings, ItemCache};
+use crate::cache::{Changes, Cursor, ItemCache};
 use crate::error::EntryError;
 use crate::fetch::{Answer, Fetch};
 use crate::identity::Caller;
+use crate::replicas::Floor;
 use crate::requester::Lanes;
+use crate::versions::VersionsQuery;
 
 pub struct TestGateway {
     pub store: Arc<FakeStore>,
@@ -49,18 +51,59 @@ pub async fn advance(seconds: u64) {
 
 impl TestGateway {
     pub fn new(kind: Kind) -> Self {
-        let store = Arc::new(FakeStore::new(kind));
-        let settings = CacheSettings {
-            replicas: NonZeroU32::new(2).unwrap(),
-            max_stale: Duration::from_hours(24),
-        };
-        let cache = ItemCache::new(store.clone(), settings, Arc::default());
+        Self::with_store(Arc::new(FakeStore::new(kind)))
+    }
+
+    pub fn with_store(store: Arc<FakeStore>) -> Self {
+        let cache = ItemCache::new(store.clone(), Duration::from_hours(24), Arc::default());
         Self {
             store,
             lanes: Lanes::new(cache.has_quota()),
             cache: Arc::new(cache),
             rules: Rules::from_value(&usual_rules()).unwrap().into(),
         }
+    }
+
+    /// Another replica for the same account, which makes no call yet.
+    pub fn new_follower(&self) -> Self {
+        let follower = Self::with_store(self.store.clone());
+        follower.cache.set_reader(false);
+        follower
+    }
+
+    /// Pulls all pages after `cursor` from `peer`, as JSON. Returns the number of copies in them.
+    pub fn pull(&self, peer: &Self, cursor: &mut Cursor) -> usize {
+        let mut copies = 0;
+        loop {
+            let json = serde_json::to_vec(&peer.cache.changes_after(*cursor)).unwrap();
+            let changes: Changes = serde_json::from_slice(&json).unwrap();
+            let has_more = changes.has_more;
+            copies += changes.copies.len();
+            *cursor = changes.cursor;
+            self.cache.merge(changes, Instant::now());
+            if !has_more {
+                return copies;
+            }
+        }
+    }
+
+    pub fn pull_all(&self, peer: &Self) -> usize {
+        self.pull(peer, &mut Cursor::default())
+    }
+
+    /// Does what the Lease does when it passes from `leader` to this replica.
+    pub fn take_over_from(&self, leader: &Self) {
+        if let Some(saved) = leader.cache.budget().save() {
+            let saved = serde_json::from_value(json!(saved)).unwrap();
+            self.cache.budget().restore(saved, Duration::ZERO);
+        }
+        leader.cache.set_reader(false);
+        self.cache.set_reader(true);
+    }
+
+    pub async fn versions(&self, request: &VersionsRequest) -> (VersionsAnswer, Vec<Floor>) {
+        let query = VersionsQuery::new(&self.cache, &self.rules, &self.lanes, request);
+        query.answer().await
     }
 
     pub fn account(&self) -> MutexGuard<'_, Account> {

@@ -1,5 +1,5 @@
-//! What the gateway takes from a service account's quota. Each gateway here is one of two replicas,
-//! on the smallest plan of 1,000 requests a day.
+//! What the gateway takes from a service account's quota, on the smallest plan of 1,000 requests a
+//! day.
 
 use serde_json::json;
 
@@ -51,7 +51,8 @@ async fn a_day_of_constant_fetches_and_edits_leaves_half_of_the_quota() {
         minutes_with_an_old_value += u32::from(minute >= 600 && value != "edited");
         advance(60).await;
     }
-    assert!(take_cost(&gateway) <= 250);
+    // Once the checks are used up, the namespace pays for listing its busy vault.
+    assert!(take_cost(&gateway) <= 500);
     assert!(
         minutes_with_an_old_value <= 25,
         "{minutes_with_an_old_value}"
@@ -99,7 +100,7 @@ async fn a_namespace_that_reads_without_end_is_stopped_and_the_others_are_not() 
         gateway.read("bank", code).await;
     }
     assert_eq!(gateway.read("bank", code).await, "!rate-limited");
-    assert!(take_cost(&gateway) <= 1000 / 7 + 1);
+    assert!(take_cost(&gateway) <= 1000 / 4 + 1);
     assert_eq!(
         gateway.read("bank", "op://k8s-bank/login/f").await,
         "k8s-bank.login"
@@ -167,8 +168,8 @@ async fn a_listing_that_keeps_failing_is_not_paid_for_all_day() {
             advance(60).await;
             gateway.read("shop", DB).await;
         }
-        // The checks and the namespace's own share, of one replica.
-        assert!(take_cost(&gateway) <= 250 + 125, "{is_cached}");
+        // The checks and the namespace's own share.
+        assert!(take_cost(&gateway) <= 250 + 250, "{is_cached}");
 
         gateway.account().vault_lists_fail = false;
         gateway.account().item_lists_fail = false;
@@ -208,7 +209,7 @@ async fn a_namespace_gets_its_share_of_an_hourly_limit_again_each_hour() {
         advance(3601).await;
         take_cost(&gateway);
         while gateway.read("shop", &format!("{DB}?attribute=otp")).await == "123456" {}
-        assert!((125..=170).contains(&take_cost(&gateway)));
+        assert!((240..=260).contains(&take_cost(&gateway)));
     }
 }
 

@@ -1,0 +1,170 @@
+//! The task that follows the Lease, and takes, renews and releases it.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::PostParams;
+use kube::{Api, Client};
+use op_contract::failure_codes::RATE_LIMITED;
+use op_onepassword::store::StoreError;
+use op_runtime::api_error;
+use op_runtime::shutdown::StopSignals;
+use tokio::time::{Instant, sleep};
+
+use super::election::{self, Election, holder_of};
+use super::handover;
+use super::shared::Replicas;
+use crate::error::is_about_the_token;
+
+const INTERVAL: Duration = Duration::from_secs(2);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+
+struct LeaseTask {
+    replicas: Arc<Replicas>,
+    api: Api<Lease>,
+    name: String,
+    election: Election,
+    /// True from a successful claim until another holder is seen.
+    holds: bool,
+    is_stopping: bool,
+}
+
+impl Replicas {
+    /// The Lease must exist in the client's own namespace. Never returns.
+    pub async fn follow_lease(self: Arc<Self>, client: Client, name: String, stop: StopSignals) {
+        let mut task = LeaseTask {
+            election: Election::new(self.address),
+            replicas: self,
+            api: Api::default_namespaced(client),
+            name,
+            holds: false,
+            is_stopping: false,
+        };
+        let mut stop = pin!(stop.wait());
+        let mut has_failed = false;
+        loop {
+            match task.step().await {
+                Err(kube::Error::Api(status)) if status.is_conflict() => {}
+                Err(error) if !has_failed => {
+                    has_failed = true;
+                    let error = api_error::describe(&error);
+                    tracing::warn!(error, "cannot keep the Lease; the roles stay as they are");
+                }
+                outcome => has_failed = outcome.is_err(),
+            }
+            tokio::select! {
+                () = sleep(INTERVAL) => {}
+                _ = &mut stop, if !task.is_stopping => task.is_stopping = true,
+            }
+        }
+    }
+}
+
+impl LeaseTask {
+    async fn step(&mut self) -> kube::Result<()> {
+        let began = Instant::now();
+        let outcome = api_error::within(REQUEST_TIMEOUT, self.api.get(&self.name)).await;
+        self.note_look(&outcome, began);
+
+        let (mut lease, now) = (outcome?, Instant::now());
+        let has_caught_up = self.replicas.has_caught_up();
+        let spec = lease.spec.get_or_insert_default();
+        let may_hold = self.election.may_hold(spec, has_caught_up, now);
+        let is_failing = self.holds
+            && self
+                .replicas
+                .cache
+                .outage()
+                .as_ref()
+                .is_some_and(may_be_local);
+        let must_yield = self.election.must_yield(is_failing, now) || self.is_stopping;
+        if may_hold && (self.holds || !must_yield) {
+            self.claim(lease, must_yield).await?;
+        }
+        Ok(())
+    }
+
+    fn note_look(&mut self, outcome: &kube::Result<Lease>, began: Instant) {
+        match outcome {
+            Ok(lease) => {
+                self.adopt_floors(lease);
+                self.note_other_holder(lease);
+            }
+            // Nobody can publish a floor in a Lease that has been deleted.
+            Err(kube::Error::Api(status)) if status.is_not_found() => {}
+            Err(_) => {
+                let now = Instant::now();
+                return self.replicas.update(|state| state.note_failed_look(now));
+            }
+        }
+        self.replicas.update(|state| state.note_look(began));
+    }
+
+    fn adopt_floors(&self, lease: &Lease) {
+        self.replicas.floors.send_modify(|floors| {
+            if floors.read(lease) {
+                self.replicas.cache.set_floors(floors.by_item());
+            }
+        });
+    }
+
+    fn note_other_holder(&mut self, lease: &Lease) {
+        let holder = lease.spec.as_ref().and_then(holder_of);
+        if let Some(holder) = holder.filter(|holder| *holder != self.replicas.address) {
+            self.holds = false;
+            self.replicas.add_peer(holder);
+            self.replicas
+                .update(|state| state.note_holder(holder, Instant::now()));
+        }
+    }
+
+    /// The write names the `resourceVersion` that was read, so only one of two replicas succeeds.
+    async fn claim(&mut self, mut lease: Lease, must_yield: bool) -> kube::Result<()> {
+        let replicas = &self.replicas;
+        let (budget, now) = (replicas.cache.budget(), Timestamp::now());
+        if !self.holds
+            && let Some((saved, age)) = handover::read_budget(&lease, now)
+        {
+            budget.restore(saved, age);
+        }
+        if let Some(saved) = budget.save() {
+            handover::write_budget(&mut lease, &saved);
+        }
+        let added_floors = replicas.floors.borrow().pending.clone();
+        handover::add_floors(&mut lease, &added_floors);
+
+        let spec = lease.spec.get_or_insert_default();
+        let is_first = spec.holder_identity.is_none();
+        self.election.claim(spec, MicroTime(now));
+        if must_yield {
+            election::release(spec);
+        }
+        let params = PostParams::default();
+        let write = self.api.replace(&self.name, &params, &lease);
+        let written = api_error::within(REQUEST_TIMEOUT, write).await?;
+
+        self.holds = true;
+        self.adopt_floors(&written);
+        replicas.floors.send_modify(|floors| {
+            let pending = &mut floors.pending;
+            pending.retain(|item, version| added_floors.get(item) != Some(version));
+        });
+        replicas.update(|state| {
+            state.note_holder(replicas.address, Instant::now());
+            // A Lease that has never had a holder shows that no replica has any copy.
+            if is_first {
+                state.note_no_need_to_copy();
+            }
+        });
+        Ok(())
+    }
+}
+
+/// Whether another replica, on another node, might not have this fault.
+fn may_be_local(fault: &StoreError) -> bool {
+    !is_about_the_token(fault) && fault.diagnostic().code != RATE_LIMITED
+}
