@@ -21,7 +21,7 @@ CARGO_RUSTC := cargo rustc --locked $(if $(TRIPLE),--target $(TRIPLE) --config '
 output_dir = $(TARGET_DIR)/$(if $(TRIPLE),$(TRIPLE)/)$(patsubst dev,debug,$(1))
 CHECKSUMS = cd "$(DIST)" && sha256sum op-injector-* >SHA256SUMS
 
-.PHONY: demo test test-core simulate e2e test-release lint bench bench-cluster rootfs image deploy config
+.PHONY: demo test test-core simulate e2e test-release lint bench bench-quota bench-cluster rootfs image deploy config
 .PHONY: cross-tools dist dist-macos push sbom release
 
 demo:
@@ -64,6 +64,10 @@ bench:
 	$(MAKE) rootfs DEST=$(TARGET_DIR)/rootfs
 	cargo rustc --locked --release --example floor -- $(STATIC)
 	cargo bench --locked --profile dev --bench admission -- $(abspath $(TARGET_DIR)/rootfs $(TARGET_DIR)/release/examples/floor) $(ONLY)
+
+# The gateway's simulated day, on each of 1Password's plans.
+bench-quota:
+	cargo test --locked --workspace --lib figures_of_each_plan -- --ignored --nocapture
 
 bench-cluster:
 	$(MAKE) e2e ONLY='measure::$(ONLY) --ignored --nocapture'

@@ -2,6 +2,7 @@
 
 mod access;
 mod audit;
+mod day;
 mod fairness;
 mod fake_store;
 mod freshness;
@@ -9,3 +10,5 @@ mod harness;
 mod model;
 mod outages;
 mod quota;
+mod sharing;
+mod versions;
