@@ -1,11 +1,12 @@
 //! `op-injector restarter`, which reads its flags and starts the restarter.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use op_restarter::{Polling, Restarter, RestarterLease};
+use op_restarter::{GatewaySource, Polling, Restarter, RestarterLease, VersionSource};
 use op_runtime::server::listener::Address;
 
 use super::access_flags::AccessFlags;
@@ -15,7 +16,23 @@ use super::flags::LogFlags;
 pub struct Args {
     #[command(flatten)]
     one_password: AccessFlags,
-    /// The time between polls [default: 1m with Connect, 1h with a service account]
+    /// Ask the gateway of this name for versions, and use no 1Password token
+    #[arg(
+        long,
+        env = "OP_INJECTOR_GATEWAY",
+        requires = "identity_file",
+        value_name = "NAME"
+    )]
+    gateway: Option<String>,
+    /// A file with this pod's own token for the gateway
+    #[arg(
+        long,
+        env = "OP_INJECTOR_IDENTITY_FILE",
+        requires = "gateway",
+        value_name = "FILE"
+    )]
+    identity_file: Option<PathBuf>,
+    /// The time between polls [default: 1m with the gateway or Connect, 1h with a service account]
     #[arg(long, env = "OP_INJECTOR_INTERVAL", value_parser = parse_interval, value_name = "DURATION")]
     interval: Option<Duration>,
     /// The namespaces to watch [default: all]
@@ -51,18 +68,25 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     args.log.init();
-    let default_interval = if args.one_password.uses_connect() {
+    let gateway = args.gateway.zip(args.identity_file);
+    let default_interval = if gateway.is_some() || args.one_password.uses_connect() {
         Duration::from_mins(1)
     } else {
         Duration::from_hours(1)
     };
+    let source = match gateway {
+        Some((name, identity_file)) => VersionSource::Gateway(GatewaySource {
+            client: connect().await?,
+            name,
+            identity_file,
+        }),
+        None => VersionSource::OwnToken(args.one_password.into_access()?),
+    };
     let polling = Polling {
-        access: args.one_password.into_access()?,
+        source,
         interval: args.interval.unwrap_or(default_interval),
     };
-    let client = kube::Client::try_default()
-        .await
-        .context("cannot find a cluster")?;
+    let client = connect().await?;
     let lease = match args.lease {
         Some(name) => {
             let pod = std::env::var("HOSTNAME").context("--lease needs the variable HOSTNAME")?;
@@ -80,6 +104,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     restarter.run().await?;
     Ok(ExitCode::SUCCESS)
+}
+
+async fn connect() -> Result<kube::Client> {
+    let client = kube::Client::try_default().await;
+    client.context("cannot find a cluster")
 }
 
 fn parse_interval(text: &str) -> Result<Duration, &'static str> {

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use op_contract::gateway::versions::{Coverage, PodAccount};
 use op_contract::item_path::ItemName;
 use op_contract::receipt::{Receipt, ReceiptEntry};
-use op_onepassword::catalog::{Catalog, CatalogItem, Verdict, WhyUnknown};
+use op_onepassword::catalog::{Catalog, CatalogItem, GatewayCoverage, Verdict, WhyUnknown};
 
 use crate::progress::Progress;
 use crate::time::unix_seconds;
@@ -18,6 +19,8 @@ pub struct Holdings<'a> {
     pub items: BTreeMap<&'a str, HeldItem<'a>>,
     /// An item that a new pod would not find. If there are several, this is the last.
     pub missing_item: Option<MissingItem<'a>>,
+    /// An item whose current version the gateway has not been able to read.
+    pub uncached_item: Option<&'a ItemName>,
     /// The name of each vault that the pods use and the restarter cannot read, with the reason.
     pub unreadable_vaults: BTreeSet<(&'a str, &'a str)>,
     /// True if a pod holds an item that no poll has looked for yet.
@@ -41,6 +44,7 @@ pub struct HeldItem<'a> {
 pub struct MissingItem<'a> {
     pub name: &'a ItemName,
     pub reason: &'static str,
+    pub remedy: &'static str,
 }
 
 /// What a pod is to its workload's rollout.
@@ -62,8 +66,13 @@ impl<'a> Holdings<'a> {
                 Some(_) if progress.is_steady(pod) => PodRole::NewAndSteady,
                 Some(_) => PodRole::NewAndUnsteady,
             };
-            for receipt in &pod.receipts {
+            let gateway = catalog.gateway.as_ref();
+            let host = gateway.map(|coverage| coverage.host.as_str());
+            for (receipt, reader) in pod.receipts_with_reader(host) {
                 holdings.add_receipt(receipt, role, catalog);
+                if let Some((coverage, account)) = gateway.zip(reader) {
+                    holdings.add_coverage(receipt, account, coverage);
+                }
             }
         }
         holdings
@@ -88,10 +97,33 @@ impl<'a> Holdings<'a> {
         }
     }
 
+    /// A new pod gets its items from the gateway, and so only if the rules and the cache allow.
+    fn add_coverage(&mut self, receipt: &'a Receipt, account: &PodAccount, all: &GatewayCoverage) {
+        for ReceiptEntry { name, .. } in &receipt.entries {
+            match all.get(account, name) {
+                None => self.has_unpolled_item = true,
+                Some(Coverage::Refused) => {
+                    self.missing_item = Some(MissingItem {
+                        name,
+                        reason: "no rule of the gateway allows it",
+                        remedy: "add a rule, or mend the reference",
+                    });
+                }
+                Some(Coverage::Missing) => {
+                    let reason = "the gateway finds no such item among those that the rules allow";
+                    self.missing_item
+                        .get_or_insert(MissingItem::new(name, reason));
+                }
+                Some(Coverage::NotCached | Coverage::Outdated) => self.uncached_item = Some(name),
+                Some(Coverage::Expired | Coverage::Cached) => {}
+            }
+        }
+    }
+
     fn add_doubt(&mut self, entry: &'a ReceiptEntry, doubt: WhyUnknown<'a>) {
         let name = &entry.name;
         match doubt {
-            WhyUnknown::Item(reason) => self.missing_item = Some(MissingItem { name, reason }),
+            WhyUnknown::Item(reason) => self.missing_item = Some(MissingItem::new(name, reason)),
             WhyUnknown::Vault(reason) => _ = self.unreadable_vaults.insert((&name.vault, reason)),
             WhyUnknown::NotPolled => self.has_unpolled_item = true,
         }
@@ -138,6 +170,16 @@ impl<'a> Holdings<'a> {
             names.push(format!("{left_out} more"));
         }
         names.join(", ")
+    }
+}
+
+impl<'a> MissingItem<'a> {
+    fn new(name: &'a ItemName, reason: &'static str) -> Self {
+        Self {
+            name,
+            reason,
+            remedy: "mend the item or the reference",
+        }
     }
 }
 

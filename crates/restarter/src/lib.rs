@@ -27,6 +27,7 @@ mod record;
 mod reports;
 #[cfg(test)]
 mod simulation;
+mod source;
 mod status;
 mod survey;
 #[cfg(test)]
@@ -53,6 +54,7 @@ use watch::Watched;
 
 pub use lease::RestarterLease;
 pub use poll::Polling;
+pub use source::{GatewaySource, VersionSource};
 pub use status::Status;
 
 pub struct Restarter {

@@ -22,6 +22,7 @@ pub struct Metrics {
     poll_age: Gauge,
     poll_interval: Gauge,
     unreadable_vaults: Gauge,
+    uncached_items: Gauge,
     watch_healthy: Gauge,
     pods: Gauge,
     /// The time in Unix seconds from which `poll_age` is worked out. It is not exported.
@@ -70,6 +71,11 @@ impl Metrics {
                 "unreadable_vaults",
                 "Vaults that pods use and the token cannot list",
             ),
+            uncached_items: register(
+                &mut registry,
+                "uncached_items",
+                "Items that running pods have from the gateway, and that it could not serve in an outage",
+            ),
             watch_healthy: register(
                 &mut registry,
                 "watch_healthy",
@@ -102,6 +108,10 @@ impl Metrics {
         if is_good {
             set_gauge(&self.last_good_poll, unix_seconds(SystemTime::now()));
         }
+    }
+
+    pub fn set_uncached_items(&self, count: usize) {
+        set_gauge(&self.uncached_items, count);
     }
 
     /// Records whether every watch is current, and how many injected pods the watches have seen.

@@ -1,17 +1,17 @@
-//! The task that polls 1Password for the catalog of item versions.
+//! The task that polls for the catalog of item versions.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use op_contract::item_path::ItemName;
-use op_onepassword::catalog::{Catalog, Poll, PollOutcome};
-use op_onepassword::store::{Access, QuotaLedger};
+use op_onepassword::catalog::{Catalog, PollOutcome};
+use op_onepassword::store::QuotaLedger;
 use tokio::sync::Notify;
 use tokio::sync::watch::Sender;
 use tokio::time::Instant;
 
 use super::metrics::Metrics;
+use super::source::{PollContext, Question, VersionSource};
 use super::watch::Watched;
 
 /// How often the first poll checks whether the watches have listed the cluster.
@@ -20,10 +20,13 @@ const WATCH_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// With a service account, early polls must not use up the quota that the regular ones need.
 const MAX_EARLY_POLLS_IN_A_DAY: usize = 100;
 
+/// Asking the gateway is free, and often fails only while it starts.
+const PAUSE_AFTER_FAILURE_OF_GATEWAY: Duration = Duration::from_secs(10);
+
 /// How to poll.
 #[derive(Clone)]
 pub struct Polling {
-    pub access: Access,
+    pub source: VersionSource,
     /// The time between polls. A service account's quota may make it longer.
     pub interval: Duration,
 }
@@ -52,49 +55,58 @@ pub async fn run(
 ) {
     let mut quota = QuotaLedger::new(Instant::now().into_std());
     let mut early_polls: Vec<Instant> = Vec::new();
+    let mut is_early = false;
     loop {
-        let items = items_in_use(&watched).await;
-        let vault_names: BTreeSet<&String> = items.iter().map(|name| &name.vault).collect();
-        let vault_count = vault_names.len();
+        let question = next_question(&polling.source, &watched).await;
+        let vault_names = question.names.iter().map(|name| &name.vault);
+        let vault_count = vault_names.collect::<BTreeSet<_>>().len();
         let started = Instant::now();
         let earlier = latest.borrow().catalog.clone();
-        let own_polling = polling.clone();
+        let (source, own_metrics) = (polling.source.clone(), metrics.clone());
         let task = tokio::task::spawn_blocking(move || {
-            let outcome = own_polling.poll_once(&items, earlier.as_deref(), &mut quota);
-            (outcome, quota)
+            let context = PollContext {
+                earlier,
+                is_early,
+                metrics: &own_metrics,
+            };
+            (source.poll(question, &context, &mut quota), quota)
         });
         let Ok((outcome, updated_quota)) = task.await else {
             return;
         };
         quota = updated_quota;
-        let pause = polling.interval.max(outcome.min_interval);
+        let mut pause = polling.interval.max(outcome.min_interval);
         metrics.polled(outcome.catalog.is_ok(), outcome.requests, pause);
+        if outcome.catalog.is_err() && matches!(polling.source, VersionSource::Gateway(_)) {
+            pause = pause.min(PAUSE_AFTER_FAILURE_OF_GATEWAY);
+        }
         early_polls.retain(|time| time.elapsed() < Duration::from_hours(24));
         let has_quota = !outcome.min_interval.is_zero();
         let may_poll_early = !has_quota || early_polls.len() < MAX_EARLY_POLLS_IN_A_DAY;
         publish(&latest, outcome, may_poll_early, vault_count, pause);
 
         let request = tokio::time::timeout_at(started + pause, early_poll.notified()).await;
-        if request.is_ok() && has_quota {
+        is_early = request.is_ok();
+        if is_early && has_quota {
             early_polls.push(Instant::now());
         }
     }
 }
 
 /// Waits until the watches have listed the cluster, so that no item is left out.
-async fn items_in_use(watched: &Watched) -> BTreeSet<ItemName> {
+async fn next_question(source: &VersionSource, watched: &Watched) -> Question {
     loop {
-        if let Some(items) = items_if_current(watched) {
-            return items;
+        if let Some(question) = question_if_current(source, watched) {
+            return question;
         }
         tokio::time::sleep(WATCH_CHECK_INTERVAL).await;
     }
 }
 
-fn items_if_current(watched: &Watched) -> Option<BTreeSet<ItemName>> {
+fn question_if_current(source: &VersionSource, watched: &Watched) -> Option<Question> {
     let view = watched.view();
     let is_usable = view.unwatched_namespaces().is_some();
-    is_usable.then(|| view.inventory.items_in_use())
+    is_usable.then(|| source.question(&view.inventory))
 }
 
 /// Every failure is logged, but a success only if it is the first or follows a failure.
@@ -130,31 +142,6 @@ fn publish(
                 "the poll failed; nothing is restarted meanwhile"
             );
             latest.send_modify(|latest| latest.failure = Some(error));
-        }
-    }
-}
-
-impl Polling {
-    /// This blocks its thread.
-    fn poll_once(
-        &self,
-        items: &BTreeSet<ItemName>,
-        earlier: Option<&Catalog>,
-        quota: &mut QuotaLedger,
-    ) -> PollOutcome {
-        let poll = Poll {
-            items,
-            earlier,
-            quota: Some(quota),
-            clock: &SystemTime::now,
-        };
-        match self.access.open() {
-            Ok(store) => poll.run(&*store),
-            Err(error) => PollOutcome {
-                catalog: Err(error),
-                requests: 0,
-                min_interval: Duration::ZERO,
-            },
         }
     }
 }

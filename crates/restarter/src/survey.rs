@@ -196,9 +196,10 @@ impl ClusterSurvey {
             && !assessment.is_due()
         {
             let message = format!(
-                "its next pod would not find {}: {}; mend the item or the reference",
+                "its next pod would not find {}: {}; {}",
                 short_name(missing.name),
-                missing.reason
+                missing.reason,
+                missing.remedy
             );
             self.missing_items.extend(problem_of(assessment, message));
         }

@@ -97,9 +97,17 @@ fn why_restart_would_fail(
     }
     if let Some(missing) = &assessment.holdings.missing_item {
         return Some(format!(
-            "new pods would not find {}: {}; mend the item or the reference",
+            "new pods would not find {}: {}; {}",
             short_name(missing.name),
-            missing.reason
+            missing.reason,
+            missing.remedy
+        ));
+    }
+    if let Some(name) = assessment.holdings.uncached_item {
+        return Some(format!(
+            "the gateway has not been able to read the current {}; \
+             see its log and its quota, or restart the workload yourself",
+            short_name(name)
         ));
     }
     let (vault, reason) = assessment.holdings.unreadable_vaults.first()?;

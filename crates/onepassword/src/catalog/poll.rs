@@ -8,10 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use op_contract::item_path::ItemName;
-use op_contract::records::Summary;
+use op_contract::records::{ListedItem, Summary};
 
+use super::gateway_report::{GatewayReport, to_listed_item, to_summary};
 use super::listing::{Listing, WantedItems};
 use super::versions::Catalog;
 use crate::store::{ItemStore, QuotaLedger, Retries, StoreError};
@@ -86,6 +87,45 @@ impl Poll<'_> {
             quota.spend(outcome.requests, Instant::now());
         }
         outcome
+    }
+
+    /// Makes the catalog from the gateway's report about `self.items`, with no call.
+    pub fn read_report(&self, mut report: GatewayReport) -> Result<Catalog> {
+        if let Some(fault) = report.fault {
+            bail!("the gateway cannot read 1Password: {}", fault.cause);
+        }
+        let mut catalog = Catalog::new(report.vaults.values().map(to_summary).collect());
+        for vault in self.vaults_in_use(&catalog) {
+            let id = vault.summary.id.clone();
+            let reported = report
+                .vaults
+                .remove(&id)
+                .expect("the catalog has its vaults");
+            if let Some(reason) = reported.failure {
+                self.add_failure(&id, reason, &mut catalog);
+                continue;
+            }
+            let items = reported.items.into_iter().map(to_listed_item).collect();
+            let (listing, _) = self.make_listing(vault, items);
+            catalog.add_listing(&id, listing.into());
+        }
+        catalog.gateway = Some(report.coverage);
+        Ok(catalog)
+    }
+
+    /// The second result is true if an item in use has changed.
+    fn make_listing(&self, vault: VaultInUse, items: Vec<ListedItem>) -> (Listing, bool) {
+        let mut listing = Listing::new(vault.wanted, items, (self.clock)());
+        listing.content_version = vault.summary.content_version;
+        let has_changed = self.date_changes(&vault.summary, &mut listing);
+        (listing, has_changed)
+    }
+
+    fn add_failure(&self, vault_id: &str, reason: String, catalog: &mut Catalog) {
+        catalog.add_failure(vault_id, reason);
+        if let Some(listing) = self.earlier.and_then(|last| last.listing(vault_id)) {
+            catalog.add_listing(vault_id, listing.clone());
+        }
     }
 
     fn vaults_in_use(&self, catalog: &Catalog) -> Vec<VaultInUse> {
@@ -181,23 +221,19 @@ impl Reading<'_> {
     }
 
     fn list_vault(&mut self, vault: VaultInUse) -> Result<Listing, StoreError> {
-        let VaultInUse { summary, wanted } = vault;
+        let VaultInUse { summary, wanted } = &vault;
         let items = self.retries.run(|timeout| {
             self.requests += self.store.properties().cost_of_item_versions;
             self.store
                 .item_versions(&summary.id, &|item| wanted.accepts(item), timeout)
         })?;
-        let mut listing = Listing::new(wanted, items, (self.poll.clock)());
-        listing.content_version = summary.content_version;
-        self.has_seen_a_change |= self.poll.date_changes(&summary, &mut listing);
+        let (listing, has_changed) = self.poll.make_listing(vault, items);
+        self.has_seen_a_change |= has_changed;
         Ok(listing)
     }
 
     fn note_failure(&mut self, vault_id: &str, error: StoreError, catalog: &mut Catalog) {
-        catalog.add_failure(vault_id, error.to_string());
-        if let Some(listing) = self.poll.earlier.and_then(|last| last.listing(vault_id)) {
-            catalog.add_listing(vault_id, listing.clone());
-        }
+        self.poll.add_failure(vault_id, error.to_string(), catalog);
         if !error.is_about_a_reference() {
             self.store_error = Some(error);
         }

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use op_contract::receipt::ReceiptEntry;
 use op_contract::records::Summary;
 
+use super::gateway_report::GatewayCoverage;
 use super::listing::{CatalogItem, Listing};
 
 #[derive(Default)]
@@ -19,6 +20,8 @@ pub struct Catalog {
     /// Why the latest attempt to list a vault has failed, by the vault's id. The vault's listing is
     /// then kept only to be compared with the next one.
     failures: BTreeMap<String, String>,
+    /// This is set if the versions come from a gateway.
+    pub gateway: Option<GatewayCoverage>,
 }
 
 /// Whether a pod holds the current version of an item.

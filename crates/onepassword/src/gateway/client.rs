@@ -4,17 +4,19 @@
 //! own CAs, uses no proxy, and follows no redirect.
 
 use std::fmt::Display;
-use std::io::Read;
+use std::io::{BufReader, Read};
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use op_contract::diagnostic::{Code, Diagnostic, one_line};
 use op_contract::failure_codes as codes;
-use op_contract::gateway::v1::{FetchRequest, ROUTE};
+use op_contract::gateway::v1::{self, FetchRequest};
+use op_contract::gateway::versions::{self, VersionsAnswer, VersionsRequest};
 use op_runtime::tls::trust;
 use reqwest::blocking::{Client, Response};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{StatusCode, redirect};
+use serde::Serialize;
 
 use super::answer::Answer;
 use crate::error_chain::{causes, root_cause};
@@ -45,6 +47,17 @@ impl RequestError {
         error.is_passing = true;
         error
     }
+
+    fn cut_short() -> Box<Self> {
+        let cause = "the gateway's answer was cut short";
+        Self::passing(codes::SERVER_ERROR, cause, "see the gateway's log")
+    }
+}
+
+struct Message<'a> {
+    route: &'a str,
+    token: String,
+    body: Vec<u8>,
 }
 
 pub struct GatewayClient<'a> {
@@ -55,16 +68,30 @@ pub struct GatewayClient<'a> {
 
 impl GatewayClient<'_> {
     pub fn ask(&self, request: &FetchRequest) -> Result<Answer, Box<RequestError>> {
-        let token = self.read_token()?;
-        let body = serde_json::to_vec(request).expect("a request is plain JSON");
-        let response = self.send_by_any_route(&token, &body)?;
+        let response = self.post(v1::ROUTE, request)?;
+        Answer::read(response, request).map_err(|_| RequestError::cut_short())
+    }
+
+    pub fn ask_for_versions(
+        &self,
+        request: &VersionsRequest,
+    ) -> Result<VersionsAnswer, Box<RequestError>> {
+        let response = self.post(versions::ROUTE, request)?;
+        serde_json::from_reader(BufReader::new(response)).map_err(|_| RequestError::cut_short())
+    }
+
+    /// Fails unless the answer has the status 200.
+    fn post(&self, route: &str, request: &impl Serialize) -> Result<Response, Box<RequestError>> {
+        let message = Message {
+            route,
+            token: self.read_token()?,
+            body: serde_json::to_vec(request).expect("a request is plain JSON"),
+        };
+        let response = self.send_by_any_route(&message)?;
         if response.status() != StatusCode::OK {
             return Err(explain_refusal(response));
         }
-        Answer::read(response, request).map_err(|_| {
-            let cause = "the gateway's answer was cut short";
-            RequestError::passing(codes::SERVER_ERROR, cause, "see the gateway's log")
-        })
+        Ok(response)
     }
 
     /// The kubelet replaces the token before it expires, so it is read anew for each request.
@@ -80,15 +107,15 @@ impl GatewayClient<'_> {
 
     /// The Service's address comes first, because it works without DNS: with `hostNetwork`, or for
     /// the DNS server's own pod. The name still works after the Service has been made again.
-    fn send_by_any_route(&self, token: &str, body: &[u8]) -> Result<Response, Box<RequestError>> {
+    fn send_by_any_route(&self, message: &Message<'_>) -> Result<Response, Box<RequestError>> {
         let address = self.access.endpoint.address;
-        let error = match self.send(address, token, body)? {
+        let error = match self.send(address, message)? {
             Ok(response) => return Ok(response),
             Err(error) => error,
         };
         if address.is_some()
             && error.is_connect()
-            && let Ok(response) = self.send(None, token, body)?
+            && let Ok(response) = self.send(None, message)?
         {
             return Ok(response);
         }
@@ -100,8 +127,7 @@ impl GatewayClient<'_> {
     fn send(
         &self,
         address: Option<IpAddr>,
-        token: &str,
-        body: &[u8],
+        message: &Message<'_>,
     ) -> Result<reqwest::Result<Response>, Box<RequestError>> {
         let endpoint = self.access.endpoint;
         let client = self.build_client(address).map_err(|error| {
@@ -110,12 +136,12 @@ impl GatewayClient<'_> {
         })?;
         Ok(client
             .post(format!(
-                "https://{}:{}{ROUTE}",
-                endpoint.host, endpoint.port
+                "https://{}:{}{}",
+                endpoint.host, endpoint.port, message.route
             ))
-            .bearer_auth(token)
+            .bearer_auth(&message.token)
             .header(CONTENT_TYPE, "application/json")
-            .body(body.to_vec())
+            .body(message.body.clone())
             .send())
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::core::SelectorExt;
+use op_contract::gateway::versions::UsedItem;
 use op_contract::item_path::ItemName;
 use op_core::settings::restarts::{AUTO_RESTART, is_on};
 use serde::Deserialize;
@@ -153,6 +154,25 @@ impl Inventory {
             .map(|entry| &entry.name)
             .collect();
         names.into_iter().cloned().collect()
+    }
+
+    /// The same items, in the form in which the gateway at `host` is asked about them.
+    pub fn items_for_gateway(&self, host: &str) -> BTreeSet<UsedItem> {
+        let mut items = BTreeSet::new();
+        for group in self.groups() {
+            let pods = group.pods.iter();
+            for (receipt, reader) in pods.flat_map(|pod| pod.receipts_with_reader(Some(host))) {
+                for entry in &receipt.entries {
+                    items.insert(UsedItem {
+                        reader: reader.cloned(),
+                        name: entry.name.clone(),
+                        causes_restarts: group.auto_restart && !entry.is_refreshed,
+                        held: entry.item_version.clone(),
+                    });
+                }
+            }
+        }
+        items
     }
 }
 

@@ -6,8 +6,9 @@ use std::time::SystemTime;
 use k8s_openapi::api::core::v1::{ContainerState, ContainerStatus, PodCondition, PodStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use op_contract::credentials::is_token;
+use op_contract::gateway::versions::PodAccount;
 use op_contract::receipt::{Receipt, ReceiptEntry};
-use op_core::observe::{HelperRole, Observation, ObservedContainer};
+use op_core::observe::{HelperRole, Observation, ObservedContainer, read_spec};
 use op_core::pod::{Pod, ValueFrom};
 use op_core::settings::restarts::{AUTO_RESTART, is_on};
 use op_core::settings::{Key, Mode, NONE};
@@ -40,9 +41,19 @@ pub struct PodDigest {
     /// A receipt for each fetch that has succeeded, and for each container in mode `run` that has
     /// started. Where a receipt is missing or cut short, it is made up from the pod's spec.
     pub receipts: Vec<Receipt>,
+    /// This is set if any of the pod's fetches asks a gateway.
+    pub gateway: Option<Box<GatewayUse>>,
     /// The names of the sidecars whose reports are not among the receipts. While there is one, a
     /// refreshed entry says only what the pod held at its start.
     pub unread_sidecars: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct GatewayUse {
+    pub host: String,
+    pub account: PodAccount,
+    /// The fetches through the gateway have this many receipts, which come first.
+    pub receipt_count: usize,
 }
 
 /// The controller that a pod's owner references name.
@@ -64,6 +75,7 @@ struct PodJson {
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
 struct PodMetadataJson {
+    namespace: String,
     labels: BTreeMap<String, String>,
     owner_references: Vec<OwnerReference>,
     creation_timestamp: Option<Time>,
@@ -84,6 +96,15 @@ impl Digest for PodDigest {
         }
 
         let apps = injected_containers(&observation);
+        let Receipts { all, gateway } = receipts(&apps, &observation, &status);
+        let gateway = gateway.map(|(host, receipt_count)| GatewayUse {
+            host,
+            account: PodAccount {
+                namespace: metadata.namespace,
+                service_account: pod.service_account().into(),
+            },
+            receipt_count,
+        });
         Some(Self {
             owner: controller(metadata.owner_references),
             labels: metadata.labels,
@@ -95,7 +116,8 @@ impl Digest for PodDigest {
             is_terminating: metadata.deletion_timestamp.is_some(),
             modes: modes(&apps),
             token_secrets: token_secrets(&apps),
-            receipts: receipts(&apps, &observation, &status),
+            receipts: all,
+            gateway: gateway.map(Box::new),
             unread_sidecars: sidecars(&observation),
         })
     }
@@ -125,6 +147,22 @@ impl PodDigest {
             receipts,
             ..Self::default()
         })
+    }
+
+    /// Each receipt, with the pod's account if its fetch has asked the gateway at `host`.
+    pub fn receipts_with_reader<'a>(
+        &'a self,
+        host: Option<&str>,
+    ) -> impl Iterator<Item = (&'a Receipt, Option<&'a PodAccount>)> + use<'a> {
+        let gateway = self.gateway.as_deref();
+        let gateway = gateway.filter(|gateway| Some(gateway.host.as_str()) == host);
+        self.receipts
+            .iter()
+            .enumerate()
+            .map(move |(index, receipt)| {
+                let used = gateway.filter(|gateway| index < gateway.receipt_count);
+                (receipt, used.map(|gateway| &gateway.account))
+            })
     }
 
     /// The label by which the pod's controller tells the revisions of its template apart.
@@ -200,16 +238,28 @@ fn token_secrets(apps: &[&ObservedContainer<'_>]) -> Vec<String> {
     names.into_iter().collect()
 }
 
+struct Receipts {
+    all: Vec<Receipt>,
+    /// The host of the pod's gateway, and the number of receipts from it.
+    gateway: Option<(String, usize)>,
+}
+
 fn receipts(
     apps: &[&ObservedContainer<'_>],
     observation: &Observation<'_>,
     status: &PodStatus,
-) -> Vec<Receipt> {
+) -> Receipts {
     let statuses = statuses_by_container(status);
     // By the container that reads 1Password. One fetch may do that for several apps.
     let mut by_reader: BTreeMap<&str, Option<Receipt>> = BTreeMap::new();
+    let mut gateway_hosts: BTreeMap<&str, String> = BTreeMap::new();
     for app in apps {
         let reader = app.fetch.map_or(app.name(), |fetch| &fetch.name);
+        if !by_reader.contains_key(reader)
+            && let Some(endpoint) = app.fetch.and_then(|fetch| read_spec(fetch)?.gateway)
+        {
+            gateway_hosts.insert(reader, endpoint.host);
+        }
         let receipt = by_reader.entry(reader).or_insert_with(|| {
             let state = statuses.get(reader)?.state.as_ref()?;
             if app.fetch.is_some() {
@@ -227,13 +277,19 @@ fn receipts(
         }
     }
 
+    let readers = gateway_hosts.keys();
+    let mut all: Vec<Receipt> = readers.filter_map(|name| by_reader.remove(name)?).collect();
+    let gateway = gateway_hosts
+        .into_values()
+        .next()
+        .map(|host| (host, all.len()));
+    all.extend(by_reader.into_values().flatten());
     // The restarter keeps the receipts of every pod in the cluster, so spare capacity adds up.
-    let mut receipts: Vec<Receipt> = by_reader.into_values().flatten().collect();
-    for receipt in &mut receipts {
+    for receipt in &mut all {
         receipt.entries.shrink_to_fit();
     }
-    receipts.shrink_to_fit();
-    receipts
+    all.shrink_to_fit();
+    Receipts { all, gateway }
 }
 
 fn statuses_by_container(status: &PodStatus) -> BTreeMap<&str, &ContainerStatus> {
