@@ -28,6 +28,8 @@ op_contract::define_codes! {
     GUARD_LEFT_OVER = "guard-left-over";
     /// The gateway has no rule, or its rules are invalid.
     BAD_RULES = "bad-rules";
+    REPLICA_CUT_OFF = "replica-cut-off";
+    NOT_READY_FOR_OUTAGE = "not-ready-for-outage";
     RESTARTER_NOT_RUNNING = "restarter-not-running";
     RESTARTER_STARTING = "restarter-starting";
     /// The restarter reports a problem, in its own words.

@@ -11,6 +11,7 @@ mod controllers;
 mod diff;
 mod flags;
 mod gateway;
+mod gateway_viewer;
 mod inject;
 mod input;
 mod lint;

@@ -8,7 +8,7 @@ use op_contract::diagnostic::Diagnostic;
 use op_contract::gateway::config_map::{self, Data};
 use op_contract::rules::Rules;
 use op_core::codes::GATEWAY_UNAVAILABLE;
-use op_gateway::Status;
+use op_gateway::{Role, Status};
 
 use super::output::CheckReport;
 use super::pod_status::{container_statuses, failed_exit, waiting_message};
@@ -91,7 +91,7 @@ fn check_data(data: &Data, report: &mut CheckReport) -> Rules {
     rules
 }
 
-/// Each replica has a token and a network of its own, so each is asked.
+/// Each replica has a role and a network of its own, so each is asked.
 async fn check_pods(client: &Client, namespace: &str, name: &str, report: &mut CheckReport) {
     let selector = ListParams::default().labels(&format!("app={name}"));
     let result = Api::<Pod>::namespaced(client.clone(), namespace)
@@ -131,12 +131,28 @@ fn explain_failed_start(pod: &Pod) -> Option<Diagnostic> {
     Some(diagnostic.with_remedy("check the chart's gateway values, and the token"))
 }
 
+/// Returns `None` if the replica works with the others as it should.
+fn explain_role(role: Role) -> Option<Diagnostic> {
+    let cause = match role {
+        Role::Leader | Role::Follower => return None,
+        Role::Starting => "it is still waiting for the other replicas' copies",
+        Role::CutOff => "it cannot reach the leader, and serves its own copies",
+        Role::Alone => "it cannot reach a leader, so it shares nothing and adds to the requests",
+    };
+    let remedy = "if that lasts, check that the gateway's Lease exists, and that its pods may \
+                  reach each other on port 8443";
+    Some(Diagnostic::new(codes::REPLICA_CUT_OFF, cause).with_remedy(remedy))
+}
+
 fn assess_status(status: Status, namespace: &str, pod: &str) -> ReportEntry {
+    if let Some(diagnostic) = status.role.and_then(explain_role) {
+        return ReportEntry::one_line_finding(RowStatus::Warning, diagnostic);
+    }
     match (status.error, status.vaults) {
-        (Some(error), vaults) => {
-            let advice = match vaults {
-                Some(_) => "pods get its cached copies, so do not restart it",
-                None => "check the chart's gateway values",
+        (Some(error), _) => {
+            let advice = match status.cached_items {
+                Some(1..) => "pods get its cached copies, so do not stop all replicas at once",
+                _ => "check the chart's gateway values",
             };
             let remedy = format!("{advice}, and see `kubectl -n {namespace} logs {pod}`");
             let diagnostic = Diagnostic::new(error.code, error.cause).with_remedy(remedy);
@@ -146,8 +162,12 @@ fn assess_status(status: Status, namespace: &str, pod: &str) -> ReportEntry {
             let last_time = status
                 .seconds_since_contact
                 .map(|seconds| format!(" (last {seconds} seconds ago)"));
+            let how = match status.role {
+                Some(Role::Follower) => " through the leader",
+                _ => "",
+            };
             let message = format!(
-                "it reads 1Password{}; vaults that its token sees: {count}",
+                "it reads 1Password{how}{}; vaults that its token sees: {count}",
                 last_time.unwrap_or_default()
             );
             ReportEntry::statement(RowStatus::Ok, message)

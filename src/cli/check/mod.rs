@@ -16,6 +16,7 @@ mod namespace;
 mod next_pod;
 mod object_name;
 mod old_injector;
+mod outage;
 mod output;
 mod pod_health;
 mod pod_status;

@@ -82,8 +82,16 @@ impl ListFilter {
             .is_ok_and(|id| catalog.item_id_for(entry) == Ok(id))
     }
 
+    /// For a whole vault the item's name is empty, so that the poll looks for the vault alone.
+    pub fn name_to_poll(&self) -> ItemName {
+        ItemName {
+            vault: self.vault.clone(),
+            item: self.item.clone().unwrap_or_default(),
+        }
+    }
+
     /// This is `None` if the filter is a whole vault.
-    pub fn item_name(&self) -> Option<ItemName> {
+    fn item_name(&self) -> Option<ItemName> {
         Some(ItemName {
             vault: self.vault.clone(),
             item: self.item.clone()?,

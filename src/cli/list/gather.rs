@@ -10,10 +10,7 @@ use crate::cli::pages;
 
 /// Reads one namespace, or all namespaces if `namespace` is `None`.
 pub async fn inventory(client: &Client, namespace: Option<&str>) -> Result<Inventory> {
-    let mut inventory = Inventory::default();
-    read_all::<Pod, _>(api_in(client, namespace), &mut inventory.pods)
-        .await
-        .context("cannot list pods")?;
+    let mut inventory = pods(client, namespace).await.context("cannot list pods")?;
 
     let workloads = &mut inventory.workloads;
     let deployments = read_all::<Deployment, _>(api_in(client, namespace), workloads).await;
@@ -26,6 +23,13 @@ pub async fn inventory(client: &Client, namespace: Option<&str>) -> Result<Inven
     warn_if_forbidden("StatefulSets", consequence, stateful_sets)?;
     warn_if_forbidden("DaemonSets", consequence, daemon_sets)?;
     warn_if_forbidden("namespaces", consequence, namespaces)?;
+    Ok(inventory)
+}
+
+/// An inventory that has only pods.
+pub async fn pods(client: &Client, namespace: Option<&str>) -> kube::Result<Inventory> {
+    let mut inventory = Inventory::default();
+    read_all::<Pod, _>(api_in(client, namespace), &mut inventory.pods).await?;
     Ok(inventory)
 }
 

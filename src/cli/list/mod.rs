@@ -2,26 +2,23 @@
 
 mod auto_restart;
 mod filter;
-mod gather;
+pub mod gather;
 mod rows;
 mod sidecars;
 mod table;
 mod templates;
+mod versions;
 
-use std::collections::BTreeSet;
 use std::process::ExitCode;
-use std::time::SystemTime;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use kube::Client;
-use op_contract::environment;
-use op_contract::item_path::ItemName;
-use op_onepassword::catalog::{Catalog, Poll};
-use op_onepassword::store::Access;
+use op_onepassword::catalog::Catalog;
 use op_restarter::usage::Inventory;
 use serde_json::json;
 
 use super::connection::Connection;
+use super::gateway_viewer::GatewayName;
 use super::output::{Format, print};
 use filter::ListFilter;
 use rows::Row;
@@ -37,9 +34,12 @@ pub struct Args {
     /// Show only those that use this vault or item
     #[arg(long, value_name = "op://VAULT[/ITEM]")]
     item: Option<ListFilter>,
-    /// Ask 1Password with your own OP_* credentials, show only those that hold an outdated item, and exit with 1 if any do
+    /// Show only those that hold an outdated item, and exit with 1 if any do. This asks 1Password with your own OP_* credentials, or else the gateway
     #[arg(long)]
     stale: bool,
+    /// The gateway that --stale asks, even if you have credentials [default: the only one]
+    #[arg(long, requires = "stale", value_name = "NAMESPACE/NAME")]
+    gateway: Option<GatewayName>,
     /// The form of the output
     #[arg(short, long, default_value = "text", value_name = "FORMAT")]
     output: Format,
@@ -56,17 +56,27 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         Some(chosen.unwrap_or(client.default_namespace()))
     };
     let mut inventory = gather::inventory(&client, namespace).await?;
-    let catalog = if args.stale {
+    let versions = if args.stale {
         sidecars::add_reports(&client, &mut inventory).await;
-        Some(read_catalog(inventory.items_in_use(), args.item.as_ref()).await?)
+        let (gateway, items) = (args.gateway.as_ref(), inventory.items_in_use());
+        Some(versions::read(&client, gateway, items, args.item.as_ref()).await?)
     } else {
         None
     };
+    let catalog = versions.as_ref().map(|read| &read.catalog);
+    let unchecked_seconds = versions.as_ref().and_then(|read| read.unchecked_seconds);
 
-    let mut rows = all_rows(&client, namespace, &inventory, &args, catalog.as_ref()).await?;
+    let mut rows = all_rows(&client, namespace, &inventory, &args, catalog).await?;
     print_warnings(&rows, &args);
+    if let Some(seconds) = unchecked_seconds {
+        eprintln!(
+            "warning: the gateway is saving its quota, and has not seen the edits of the last \
+             {seconds} seconds"
+        );
+    }
     // A script that waits for one item must not take "not checked" for "current".
-    let is_unsure = args.item.is_some() && rows.iter().any(Row::has_doubts);
+    let has_doubts = unchecked_seconds.is_some() || rows.iter().any(Row::has_doubts);
+    let is_unsure = args.item.is_some() && has_doubts;
     if args.stale {
         rows.retain(Row::is_stale);
     } else if args.item.is_some() {
@@ -108,37 +118,6 @@ async fn all_rows(
         rows.sort_by(|a, b| a.sort_key().cmp(&b.sort_key()));
     }
     Ok(rows)
-}
-
-/// Asks 1Password with the user's own credentials. This fails if `filter` names a vault or an item
-/// that those credentials cannot find.
-async fn read_catalog(
-    mut items: BTreeSet<ItemName>,
-    filter: Option<&ListFilter>,
-) -> Result<Catalog> {
-    items.extend(filter.and_then(ListFilter::item_name));
-    let catalog = tokio::task::spawn_blocking(move || poll_once(&items))
-        .await?
-        .context("--stale cannot ask 1Password")?;
-    if let Some(reason) = filter.and_then(|filter| filter.fault(&catalog)) {
-        bail!("it cannot tell who holds an old one of that item: {reason}");
-    }
-    Ok(catalog)
-}
-
-fn poll_once(items: &BTreeSet<ItemName>) -> Result<Catalog> {
-    let access = Access {
-        variables: environment::variables(std::env::vars_os()),
-        ca_dir: std::env::var_os("SSL_CERT_DIR").map(Into::into),
-        token_file: None,
-    };
-    let poll = Poll {
-        items,
-        earlier: None,
-        quota: None,
-        clock: &SystemTime::now,
-    };
-    poll.run(&*access.open()?).catalog
 }
 
 /// A filtered list could be taken for a complete answer, so this says what the list cannot show.
