@@ -79,6 +79,7 @@ gateway:
   rules: []
   # While 1Password is down, a cached item is served for this long after it was last confirmed.
   maxStale: 24h
+  # The replicas share one cache, which lasts while one of them lives.
   replicas: 2
   resources:
     requests:
@@ -175,11 +176,11 @@ refresh:
 restarter:
   enabled: false
   # The restarter's own token, which must see the vaults that pods use: a Secret in this namespace, as `name` (key `token`) or
-  # `name/key`. Set either connectHost and connectSecret, or serviceAccountSecret.
+  # `name/key`. Set either connectHost and connectSecret, or serviceAccountSecret. With the gateway on, they are not used.
   connectHost: ""
   connectSecret: ""
   serviceAccountSecret: ""
-  # The time between polls of 1Password. Empty is 1m with Connect, and 1h with a service account.
+  # The time between polls. Empty is 1m with the gateway or Connect, and 1h with a service account.
   interval: ""
   # The namespaces where the restarter may read pods and patch workloads. Empty means all.
   namespaces: []

@@ -1,20 +1,33 @@
 {{/*
-What a pod of ours needs in order to read 1Password with a token of its own.
+What a pod of ours needs in order to read 1Password with a token of its own, or to call the gateway.
 
 With Connect, such a pod runs in our own image. With a service account it needs the `op` CLI, so it
 runs in 1Password's image, and an init container copies op-injector into the pod.
 
-Each template takes a dict of `root`, the root context, and `component`. That is the name of both the
-subcommand and its section of the values.
+Each template takes a dict with these keys:
+
+  root       The root context.
+  component  The name of both the subcommand and its section of the values.
+  token      The values connectHost, connectSecret and serviceAccountSecret. The dict is empty for a
+             pod that has no 1Password token.
+
+With the gateway on, each such pod gets a token of its own service account for the gateway.
 */}}
+
+{{/* Prints the dict `token` from a section of the values, as YAML. */}}
+{{- define "op-injector.tokenHolder.token" -}}
+{{- range $key := list "connectHost" "connectSecret" "serviceAccountSecret" }}
+{{ $key }}: {{ get $ $key | default "" | quote }}
+{{- end }}
+{{- end }}
 
 {{/* Fails unless the values give one kind of credentials. Prints more keys for op-injector.podTemplate, as YAML. */}}
 {{- define "op-injector.tokenHolder.podArguments" -}}
-{{- $values := get .root.Values .component }}
+{{- $values := .token }}
 {{- $hasWholeConnect := and $values.connectHost $values.connectSecret }}
 {{- $hasAnyConnect := or $values.connectHost $values.connectSecret }}
 {{- $usesOp := $values.serviceAccountSecret }}
-{{- if or (and $usesOp $hasAnyConnect) (not (or $usesOp $hasWholeConnect)) }}
+{{- if and .token (or (and $usesOp $hasAnyConnect) (not (or $usesOp $hasWholeConnect))) }}
 {{- fail (replace "NAME" .component "NAME.enabled needs either NAME.connectHost and NAME.connectSecret, or NAME.serviceAccountSecret, but not both.") }}
 {{- end }}
 {{- if $usesOp }}
@@ -32,18 +45,28 @@ runAsUser: {{ int $uid }}
 {{- define "op-injector.tokenHolder.podFields" -}}
 {{- $values := get .root.Values .component }}
 {{- $injector := .root.Values.injector }}
-{{- $usesOp := $values.serviceAccountSecret }}
+{{- $usesOp := .token.serviceAccountSecret }}
 {{- /* The value is `name` or `name/key`. */}}
-{{- $secret := $values.connectSecret | default $values.serviceAccountSecret | default "" | split "/" -}}
+{{- $secret := .token.connectSecret | default .token.serviceAccountSecret | default "" | split "/" -}}
 volumes:
+  {{- if .token }}
   - name: token
     secret:
       secretName: {{ quote $secret._0 }}
       items: [{key: {{ $secret._1 | default "token" | quote }}, path: token}]
+  {{- end }}
+  {{- if (.root.Values.gateway).enabled }}
+  - name: identity
+    projected:
+      sources:
+        - serviceAccountToken:
+            path: token
+            audience: {{ include "op-injector.gateway.name" .root }}.{{ .root.Release.Namespace }}.svc
+  {{- end }}
   {{- if $usesOp }}
   - {name: bin, emptyDir: {}}
   - {name: work, emptyDir: {medium: Memory}}
-  {{- else if .root.Values.init.caConfigMap }}
+  {{- else if and .token .root.Values.init.caConfigMap }}
   - name: ca
     configMap: {name: {{ quote .root.Values.init.caConfigMap }}, optional: true}
   {{- end }}
@@ -61,23 +84,25 @@ initContainers:
 {{- end }}
 {{- end }}
 
-{{/* The dict also has `variables`, the component's own env by name, and `ports`, a list in YAML. */}}
+{{/* The dict also has `variables`, the component's own env by name, any `env` entries, and `ports`, a list in YAML. */}}
 {{- define "op-injector.tokenHolder.containerFields" -}}
 {{- $values := get .root.Values .component }}
 {{- $injector := .root.Values.injector }}
-{{- $usesOp := $values.serviceAccountSecret }}
+{{- $usesOp := .token.serviceAccountSecret }}
+{{- $hasIdentity := not (empty (.root.Values.gateway).enabled) }}
 {{- $variables := merge .variables (dict
-  "OP_CONNECT_HOST" $values.connectHost
-  "OP_INJECTOR_TOKEN_FILE" "/etc/op-injector/token/token"
+  "OP_CONNECT_HOST" .token.connectHost
+  "OP_INJECTOR_TOKEN_FILE" (empty .token | ternary "" "/etc/op-injector/token/token")
+  "OP_INJECTOR_IDENTITY_FILE" ($hasIdentity | ternary "/etc/op-injector/identity/token" "")
   "OP_INJECTOR_LOG_FORMAT" $injector.logFormat
   "OP_INJECTOR_LOG_LEVEL" $injector.logLevel
 ) }}
 {{- if $usesOp }}
 {{- $_ := merge $variables (dict "PATH" "/usr/local/bin" "TMPDIR" "/op/work") }}
-{{- else if .root.Values.init.caConfigMap }}
+{{- else if and .token .root.Values.init.caConfigMap }}
 {{- $_ := set $variables "OP_INJECTOR_CA_DIR" "/etc/op-injector/ca" }}
 {{- end }}
-{{- $env := dict "variables" $variables "custom" $values.customEnvVars -}}
+{{- $env := dict "variables" $variables "custom" (concat (.env | default list) ($values.customEnvVars | default list)) -}}
 name: {{ .component }}
 {{- if $usesOp }}
 command: [/op/bin/op-injector]
@@ -93,12 +118,17 @@ resources: {{ toJson ($values.resources | default dict) }}
 securityContext: {}
 {{- end }}
 volumeMounts:
+  {{- if .token }}
   - {name: token, mountPath: /etc/op-injector/token, readOnly: true}
+  {{- end }}
+  {{- if $hasIdentity }}
+  - {name: identity, mountPath: /etc/op-injector/identity, readOnly: true}
+  {{- end }}
   {{- if $usesOp }}
   - {name: bin, mountPath: /op/bin, readOnly: true}
   - {name: work, mountPath: /op/work}
   - {name: work, mountPath: /etc/passwd, subPath: passwd, readOnly: true}
-  {{- else if .root.Values.init.caConfigMap }}
+  {{- else if and .token .root.Values.init.caConfigMap }}
   - {name: ca, mountPath: /etc/op-injector/ca, readOnly: true}
   {{- end }}
 {{- end }}

@@ -3,9 +3,10 @@
 {{- $name := include "op-injector.gateway.name" . }}
 {{- $replicas := int (.Values.gateway.replicas | default 2) }}
 {{- $ports := "- {name: https, containerPort: 8443}\n- {name: admin, containerPort: 8080}" }}
-{{- $holder := dict "root" . "component" "gateway" "ports" $ports "variables" (dict
+{{- $token := include "op-injector.tokenHolder.token" .Values.gateway | fromYaml }}
+{{- $podIp := dict "name" "OP_INJECTOR_POD_IP" "valueFrom" (dict "fieldRef" (dict "fieldPath" "status.podIP")) }}
+{{- $holder := dict "root" . "component" "gateway" "token" $token "env" (list $podIp) "ports" $ports "variables" (dict
   "OP_INJECTOR_NAME" $name
-  "OP_INJECTOR_REPLICAS" (toString $replicas)
   "OP_INJECTOR_MAX_STALE" (.Values.gateway.maxStale | default "24h")
   "OP_INJECTOR_SHUTDOWN_DELAY" (printf "%ds" (int .Values.injector.shutdownDelaySeconds))
 ) }}
@@ -24,6 +25,7 @@ spec:
   selector:
     matchLabels:
       app: {{ quote $name }}
+  {{- /* A new replica copies the cache before it is ready, and only then may an old one go. */}}
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:

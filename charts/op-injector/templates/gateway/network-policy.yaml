@@ -11,7 +11,9 @@ spec:
   ingress:
     - ports: [{port: 8443, protocol: TCP}]
       {{- with .Values.networkPolicy.gatewayFrom }}
-      from: {{ toJson . }}
+      {{- /* The other replicas and the restarter call this port too, and so do the commands, through the API server. */}}
+      {{- $ownPods := dict "podSelector" (dict "matchLabels" (dict "op-injector.internal/self" "true")) }}
+      from: {{ concat . (list $ownPods) ($.Values.networkPolicy.webhookFrom | default list) | toJson }}
       {{- end }}
     {{- include "op-injector.tokenHolder.adminIngress" . | nindent 4 }}
 {{- end }}

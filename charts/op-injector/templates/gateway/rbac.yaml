@@ -39,6 +39,10 @@ rules:
     resources: [services]
     resourceNames: [{{ quote $name }}]
     verbs: [get]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ quote $name }}]
+    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -47,7 +51,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote $name }}}
 subjects: {{ toJson $subjects }}
 ---
-{{- /* The webhook reads the rules and the CA's certificate, and never the CA's key or the token. */}}
+{{- /* The webhook and the restarter read the rules and the CA's certificate, and never the CA's key or the token. */}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -59,7 +63,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [{{ quote $name }}]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -70,4 +74,9 @@ metadata:
     {{- include "op-injector.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-reader}
 {{ include "op-injector.bindingSubjects" . }}
+  {{- if (.Values.restarter).enabled }}
+  - kind: ServiceAccount
+    name: {{ include "op-injector.restarter.name" . | quote }}
+    namespace: {{ .Release.Namespace | quote }}
+  {{- end }}
 {{- end }}

@@ -2,7 +2,15 @@
 {{- if (.Values.restarter).enabled }}
 {{- $restarter := .Values.restarter }}
 {{- $name := include "op-injector.restarter.name" . }}
-{{- $holder := dict "root" . "component" "restarter" "ports" "- {name: admin, containerPort: 8080}" "variables" (dict
+{{- $gateway := "" }}
+{{- $token := dict }}
+{{- if (.Values.gateway).enabled }}
+{{- $gateway = include "op-injector.gateway.name" . }}
+{{- else }}
+{{- $token = include "op-injector.tokenHolder.token" $restarter | fromYaml }}
+{{- end }}
+{{- $holder := dict "root" . "component" "restarter" "token" $token "ports" "- {name: admin, containerPort: 8080}" "variables" (dict
+  "OP_INJECTOR_GATEWAY" $gateway
   "OP_INJECTOR_INTERVAL" $restarter.interval
   "OP_INJECTOR_LEASE" $name
   "OP_INJECTOR_NAMESPACES" (join "," $restarter.namespaces)
