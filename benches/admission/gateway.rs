@@ -1,16 +1,20 @@
-//! The gateway's figures: a burst of fetches, a cached fetch, the cache's memory, and growth.
+//! The gateway's figures: a burst of fetches, a cached fetch, the cache's memory, the quota, and
+//! growth.
 
 use std::net::Ipv4Addr;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use crate::growth::{blocks_so_far, under_valgrind};
 use crate::setup::image_program;
+use crate::support::api_server::ApiServer;
 use crate::support::connect::Connect;
 use crate::support::gateway::{Gateway, UPSTREAMS, Upstream};
+use crate::support::parallel::in_parallel;
 use crate::support::token_reviews::pod_token;
 use crate::support::{peak_megabytes, yaml};
 
@@ -52,6 +56,11 @@ pub fn print(rootfs: &Path) -> Vec<String> {
         format!("{megabytes:.0} MB"),
         megabytes < MAX_MEGABYTES,
     );
+    let [cold, again] = requests_of_600_pods(rootfs);
+    for (what, requests, most) in [("from cold", cold, 260), ("again", again, 20)] {
+        let figure = format!("600 pods with 100 items in 5 vaults, on two replicas, {what}");
+        report(figure, format!("{requests} requests"), requests <= most);
+    }
     for (what, factor) in growth(rootfs) {
         let measured = format!("{factor:.1} times the work");
         report(
@@ -153,6 +162,40 @@ fn memory_of_full_cache(rootfs: &Path) -> f64 {
     }
     assert_eq!(gateway.metric("cached_items"), Some(10_000));
     peak_megabytes(gateway.process.id())
+}
+
+/// The pods start twice, in waves of 20 that are two seconds apart and go to both replicas.
+fn requests_of_600_pods(rootfs: &Path) -> [u64; 2] {
+    let store = Connect::start("127.0.0.1", &account(5, 20, 1));
+    let (api_server, rules) = (Arc::new(ApiServer::start()), json!([rule_for_own_vault()]));
+    let replicas = [(); 2].map(|()| {
+        let mut command = image_program(rootfs);
+        command.env("OP_INJECTOR_IDENTITY_FILE", "identity");
+        Gateway::start_replica(
+            command,
+            Upstream::ServiceAccount,
+            &store,
+            &api_server,
+            &rules,
+        )
+    });
+    replicas.iter().for_each(Gateway::await_ready);
+    let start_pod = |pod: usize| {
+        // Two pods that ask for the same item at the same time go to different replicas.
+        let (namespace, item) = (pod / 2 % 5, pod / 10 % 20);
+        let token = pod_token(&format!("n{namespace}"), "default", "pod");
+        let request = json!({"references": [format!("op://k8s-n{namespace}/i{item}/f0")]});
+        assert_served(&replicas[pod % 2].ask(&token, &request).1);
+    };
+    let start_all = || {
+        for first in (0..600).step_by(20) {
+            in_parallel((first..first + 20).collect::<Vec<_>>(), start_pod);
+            std::thread::sleep(Duration::from_secs(2));
+        }
+        store.state().used
+    };
+    let cold = start_all();
+    [cold, start_all() - cold]
 }
 
 fn growth(rootfs: &Path) -> [(&'static str, f64); 3] {

@@ -136,7 +136,9 @@ fn slow_requests_and_unread_answers_of_one_namespace_do_not_keep_another_waiting
         .collect();
     until("the answers to be made", || gateway.audit().len() == 12);
     let mut slow: Vec<_> = (0..20).map(|_| send_raw(&gateway, 100, "{")).collect();
-    until("the reviews", || gateway.api_server.requests().len() == 32);
+    until("the reviews", || {
+        gateway.api_server.mock.requests().len() == 32
+    });
 
     assert_eq!(value(&gateway, "b", "op://k8s-b/db/f"), "s3cret of b");
     assert_eq!(gateway.audit().len(), 13, "it came before any timeout");

@@ -23,6 +23,7 @@ mod format_1_flags;
 mod gateway_commands;
 mod gateway_outages;
 mod gateway_pods;
+mod gateway_replicas;
 mod gateway_requests;
 mod golden;
 mod growth;

@@ -18,8 +18,9 @@ use super::doubles::{from_hex, hex};
 use super::mock::{Mock, Reply, Request};
 use super::{items, key, op_account, until};
 
+#[derive(Clone)]
 pub struct Connect {
-    mock: Mock,
+    mock: Arc<Mock>,
     pub url: String,
     state: Arc<Mutex<State>>,
 }
@@ -113,7 +114,7 @@ impl Connect {
                 if tls.is_some() { "s" } else { "" },
                 mock.host
             ),
-            mock,
+            mock: mock.into(),
             state,
         }
     }

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use op_contract::gateway::GatewayEndpoint;
@@ -12,13 +13,12 @@ use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::certificates::Ca;
+use super::api_server::ApiServer;
 use super::connect::Connect;
 use super::doubles::{OP, write_script};
-use super::mock::Mock;
 use super::server::{addresses_in, client_trusting, metric};
-use super::token_reviews::{self, AUDIENCE};
-use super::{eventually, injector};
+use super::token_reviews::{self, AUDIENCE, pod_token};
+use super::{eventually, injector, until};
 
 /// An edit is served once it is this old.
 const FRESH_FOR: Duration = Duration::from_secs(5);
@@ -43,7 +43,7 @@ pub struct Gateway {
     pub upstream: Upstream,
     /// The double for Connect, which also holds the account of the double for `op`.
     pub store: Connect,
-    pub api_server: Mock,
+    pub api_server: Arc<ApiServer>,
     pub rules: Value,
     pub endpoint: GatewayEndpoint,
     admin_address: String,
@@ -60,18 +60,47 @@ impl Gateway {
 
     /// Runs `command` as a gateway. If `audit` is given, the audit log goes there.
     pub fn start_from(
-        mut command: Command,
+        command: Command,
         upstream: Upstream,
         store: Connect,
         rules: &Value,
         audit: Option<Stdio>,
     ) -> Self {
+        store.state().daily_limit = AMPLE_QUOTA;
+        let api_server = ApiServer::start().into();
+        Self::launch(command, upstream, store, api_server, rules, audit)
+    }
+
+    /// Runs `command` as one of the replicas that share `api_server`. It may not be ready yet.
+    /// `command` must name the identity file, and the gateway's own token is in `identity`.
+    pub fn start_replica(
+        mut command: Command,
+        upstream: Upstream,
+        store: &Connect,
+        api_server: &Arc<ApiServer>,
+        rules: &Value,
+    ) -> Self {
+        command.env("OP_INJECTOR_POD_IP", "127.0.0.1");
+        let (store, api_server) = (store.clone(), api_server.clone());
+        Self::launch(command, upstream, store, api_server, rules, None)
+    }
+
+    pub fn await_ready(&self) {
+        until("the replica", || self.admin("/readyz") == "ok\n");
+    }
+
+    fn launch(
+        mut command: Command,
+        upstream: Upstream,
+        store: Connect,
+        api_server: Arc<ApiServer>,
+        rules: &Value,
+        audit: Option<Stdio>,
+    ) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path();
-        let api_server = token_reviews::start();
-        let ca = Ca::new("gateway");
-        write_inputs(root, &api_server, &ca, rules);
-        store.state().daily_limit = AMPLE_QUOTA;
+        let ca = api_server.ca.pem();
+        write_inputs(root, &api_server, rules);
 
         command
             .current_dir(root)
@@ -97,7 +126,7 @@ impl Gateway {
             addresses_in(&log)
         });
         let address: SocketAddr = address.parse().unwrap();
-        let client = client_trusting(&ca.pem()).resolve(AUDIENCE, address);
+        let client = client_trusting(&ca).resolve(AUDIENCE, address);
         Self {
             process,
             upstream,
@@ -108,7 +137,7 @@ impl Gateway {
                 host: AUDIENCE.into(),
                 port: address.port(),
                 address: Some(address.ip()),
-                ca: ca.pem(),
+                ca,
             },
             admin_address,
             client: client.build().unwrap(),
@@ -135,6 +164,11 @@ impl Gateway {
     /// A request to the fetch route, with no token and no body yet.
     pub fn post(&self) -> RequestBuilder {
         self.client.post(self.url())
+    }
+
+    /// The same for another route.
+    pub fn post_to(&self, route: &str) -> RequestBuilder {
+        self.client.post(self.url().replace(ROUTE, route))
     }
 
     /// The status and the body of the answer to one request.
@@ -195,10 +229,14 @@ impl Drop for Gateway {
     }
 }
 
-fn write_inputs(root: &Path, api_server: &Mock, ca: &Ca, rules: &Value) {
-    let pair = ca.issue(AUDIENCE, 2100);
+fn write_inputs(root: &Path, api_server: &ApiServer, rules: &Value) {
+    let pair = api_server.ca.issue(AUDIENCE, 2100);
     for (name, content) in [
-        ("kubeconfig", token_reviews::kubeconfig(api_server)),
+        ("kubeconfig", token_reviews::kubeconfig(&api_server.mock)),
+        (
+            "identity",
+            pod_token("system", "op-injector-gateway", "replica"),
+        ),
         ("rules", rules.to_string()),
         ("token", "test-first\n".into()),
         ("certificate", pair.certificate),

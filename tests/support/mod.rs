@@ -1,6 +1,7 @@
 //! What the local tests, the cluster tests and the benchmark share. Each uses a part of it.
 #![allow(dead_code)]
 
+pub mod api_server;
 pub mod certificates;
 pub mod connect;
 pub mod doubles;

@@ -1,4 +1,4 @@
-//! A stand-in for the API server that answers `TokenReview`s, with the texts of the real one.
+//! The `TokenReview`s of a stand-in for the API server, with the texts of the real one.
 //!
 //! A token is not signed here. It is a kind, a namespace, a service account and a pod, with dots
 //! between them.
@@ -17,10 +17,6 @@ pub fn pod_token(namespace: &str, service_account: &str, pod: &str) -> String {
     format!("valid.{namespace}.{service_account}.{pod}")
 }
 
-pub fn start() -> Mock {
-    Mock::start("127.0.0.1", None, answer)
-}
-
 pub fn kubeconfig(api_server: &Mock) -> String {
     // The client wants a CA even for plain HTTP, and would otherwise load this machine's.
     let ca = BASE64_STANDARD.encode(Ca::new("unused").pem());
@@ -35,13 +31,7 @@ pub fn kubeconfig(api_server: &Mock) -> String {
     .to_string()
 }
 
-fn answer(request: &Request) -> Reply {
-    if !request
-        .path
-        .starts_with("/apis/authentication.k8s.io/v1/tokenreviews")
-    {
-        return Reply::status(403);
-    }
+pub fn answer(request: &Request) -> Reply {
     let mut review: Value = serde_json::from_str(&request.body).unwrap();
     let spec = &review["spec"];
     if spec["token"] == "api-server-fails" {
