@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::install::Install;
+use super::install::{Install, container_pid};
 use super::namespace::Namespace;
-use super::{NODE, api, service};
+use super::{NODE, api, kubectl, service, signal};
 use crate::support::connect::Connect;
 use crate::support::gateway::{AMPLE_QUOTA, Upstream};
-use crate::support::{items, yaml};
+use crate::support::{eventually, items, until, yaml};
 
 pub struct GatewayInstall {
     pub install: Install,
@@ -44,9 +44,9 @@ impl GatewayInstall {
         gateway
     }
 
-    pub fn with_replicas(mut self, count: usize) -> Self {
-        self.values["replicas"] = count.into();
-        self
+    /// Sets one of the gateway's values, for the next upgrade.
+    pub fn set(&mut self, name: &str, value: impl Into<Value>) {
+        self.values[name] = value.into();
     }
 
     /// The flag that gives Helm the gateway's values, with `rules` in YAML.
@@ -85,6 +85,43 @@ impl GatewayInstall {
         items(&api::get(&self.own_namespace().path(&selected))["items"]).to_vec()
     }
 
+    /// Waits until a rollout is complete, and returns the leader's pod and then the follower's.
+    pub fn await_pair(&self) -> [Value; 2] {
+        let (namespace, name) = (self.install.name, self.name());
+        kubectl(&format!(
+            "rollout status -n {namespace} deployment/{name} --timeout=240s"
+        ))
+        .ok();
+        eventually("a leader and a follower", || {
+            let mut pair: [Value; 2] = self.pods().try_into().ok()?;
+            pair.sort_by_cached_key(|pod| self.status(pod)["role"] != "leader");
+            let roles = pair.each_ref().map(|pod| self.status(pod)["role"].take());
+            let is_ready = |pod: &Value| pod["status"]["containerStatuses"][0]["ready"] == true;
+            (roles == ["leader", "follower"] && pair.iter().all(is_ready)).then_some(pair)
+        })
+    }
+
+    /// A replica's `/status`, which is null if the replica does not run.
+    pub fn status(&self, pod: &Value) -> Value {
+        let path = format!("{}:8080/proxy/status", self.install.pod_path(pod));
+        api::text(&path).map(|text| yaml(&text)).unwrap_or_default()
+    }
+
+    /// Kills the replicas at the same moment, and waits until their containers run again.
+    pub fn kill(&self, pods: &[Value]) {
+        let container = |pod: &Value| pod["status"]["containerStatuses"][0].clone();
+        let pids: Vec<u32> = pods.iter().map(replica_pid).collect();
+        for pid in pids {
+            signal(pid, "KILL");
+        }
+        for pod in pods {
+            until("the replica to restart", || {
+                let now = container(&api::get(&self.install.pod_path(pod)));
+                now["containerID"] != container(pod)["containerID"] && now["ready"] == true
+            });
+        }
+    }
+
     /// Both logs of every replica.
     pub fn logs(&self) -> String {
         let log_of = |pod: &Value| {
@@ -101,4 +138,8 @@ impl GatewayInstall {
         lines.retain(|line| line["namespace"] == namespace && line["references"].is_array());
         lines
     }
+}
+
+pub fn replica_pid(pod: &Value) -> u32 {
+    container_pid(&pod["status"]["containerStatuses"][0])
 }

@@ -8,6 +8,7 @@ pub mod load;
 pub mod metrics;
 pub mod namespace;
 pub mod neighbour;
+pub mod outage;
 pub mod programs;
 pub mod rotation;
 pub mod service;
@@ -70,6 +71,12 @@ pub fn op_injector(arguments: &str, input: &str) -> Ran {
         cluster_command(path_from_env("ROOTFS").join("op-injector")).args(arguments.split(' ')),
         input,
     )
+}
+
+/// Sends a signal, such as `STOP`, to a process of the test cluster.
+pub fn signal(pid: u32, name: &str) {
+    let arguments = ["-c", "kill -s $0 $1", name, &pid.to_string()];
+    run(Command::new("sh").args(arguments), "").ok();
 }
 
 /// A kubeconfig that impersonates `user`.

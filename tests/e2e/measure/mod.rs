@@ -2,4 +2,5 @@
 
 mod admission;
 mod guard;
+mod outage;
 mod rotation;
