@@ -102,6 +102,11 @@ fn a_replica_that_missed_an_edit_gives_no_pod_the_version_that_the_restarter_has
     signal(replica_pid(&follower), "STOP");
     fixture.change("x", "2");
     fixture.await_value("web", "2");
+    let lease = "/apis/coordination.k8s.io/v1/namespaces/floors/leases/floors-gateway";
+    api::delete(lease);
+    until("the Lease to be restored with its floor", || {
+        api::text(lease).is_ok_and(|text| text.contains("floors-1") && text.contains("renewTime"))
+    });
 
     let outage = Outage::Status(503);
     outage.begin(&gateway.store);
@@ -114,4 +119,13 @@ fn a_replica_that_missed_an_edit_gives_no_pod_the_version_that_the_restarter_has
     outage.end(&gateway.store);
     fixture.namespace.await_success("late");
     assert_eq!(fixture.namespace.shown("late", "app").env()["A"], "2");
+
+    // Helm takes the restored Lease back, and removes it in the end.
+    gateway
+        .install
+        .helm("upgrade", &[&gateway.helm_flag("[]"), "--force-conflicts"])
+        .ok();
+    gateway.install.uninstall();
+    until("the replicas to go", || gateway.pods().is_empty());
+    assert!(api::text(lease).is_err());
 }

@@ -139,8 +139,8 @@ fn explain_role(role: Role) -> Option<Diagnostic> {
         Role::CutOff => "it cannot reach the leader, and serves its own copies",
         Role::Alone => "it cannot reach a leader, so it shares nothing and adds to the requests",
     };
-    let remedy = "if that lasts, check that the gateway's Lease exists, and that its pods may \
-                  reach each other on port 8443";
+    let remedy = "if that lasts, see its log, and check that the gateway's pods may reach each \
+                  other on port 8443";
     Some(Diagnostic::new(codes::REPLICA_CUT_OFF, cause).with_remedy(remedy))
 }
 

@@ -42,7 +42,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [{{ quote $name }}]
-    verbs: [get, update]
+    verbs: [get, update, patch, create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

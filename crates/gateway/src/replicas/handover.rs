@@ -91,6 +91,12 @@ pub fn write_budget(lease: &mut Lease, budget: &SavedBudget) {
     write_annotation(lease, BUDGET, budget);
 }
 
+pub fn own_annotations(lease: &Lease) -> BTreeMap<String, String> {
+    let mut annotations = lease.annotations().clone();
+    annotations.retain(|key, _| [BUDGET, FLOORS].contains(&key.as_str()));
+    annotations
+}
+
 fn read_annotation<T: DeserializeOwned>(lease: &Lease, key: &str) -> Option<T> {
     serde_json::from_str(lease.annotations().get(key)?).ok()
 }

@@ -1,27 +1,32 @@
 //! The task that follows the Lease, and takes, renews and releases it.
 
+use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use k8s_openapi::jiff::Timestamp;
-use kube::api::PostParams;
+use kube::api::{Patch, PostParams};
 use kube::{Api, Client};
 use op_contract::failure_codes::RATE_LIMITED;
 use op_onepassword::store::StoreError;
 use op_runtime::api_error;
 use op_runtime::shutdown::StopSignals;
+use op_runtime::tls::shared_ca::patch_params;
 use tokio::time::{Instant, sleep};
 
 use super::election::{self, Election, holder_of};
 use super::handover;
 use super::shared::Replicas;
+use super::state::ReplicaState;
 use crate::error::is_about_the_token;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+/// After `helm uninstall`, the replicas stop and lose their rights within this time.
+const DELAY_BEFORE_RESTORING: Duration = Duration::from_secs(10);
 
 struct LeaseTask {
     replicas: Arc<Replicas>,
@@ -31,10 +36,13 @@ struct LeaseTask {
     /// True from a successful claim until another holder is seen.
     holds: bool,
     is_stopping: bool,
+    /// Our annotations as last read. This is `None` until the first attempt has had an answer.
+    annotations: Option<BTreeMap<String, String>>,
+    missing_since: Option<Instant>,
 }
 
 impl Replicas {
-    /// The Lease must exist in the client's own namespace. Never returns.
+    /// The Lease is in the client's own namespace. Never returns.
     pub async fn follow_lease(self: Arc<Self>, client: Client, name: String, stop: StopSignals) {
         let mut task = LeaseTask {
             election: Election::new(self.address),
@@ -43,6 +51,8 @@ impl Replicas {
             name,
             holds: false,
             is_stopping: false,
+            annotations: None,
+            missing_since: None,
         };
         let mut stop = pin!(stop.wait());
         let mut has_failed = false;
@@ -68,22 +78,26 @@ impl LeaseTask {
     async fn step(&mut self) -> kube::Result<()> {
         let began = Instant::now();
         let outcome = api_error::within(REQUEST_TIMEOUT, self.api.get(&self.name)).await;
+        let is_first_look = self.annotations.is_none();
         self.note_look(&outcome, began);
+        if self.must_restore() {
+            return self.restore().await;
+        }
 
         let (mut lease, now) = (outcome?, Instant::now());
         let has_caught_up = self.replicas.has_caught_up();
         let spec = lease.spec.get_or_insert_default();
         let may_hold = self.election.may_hold(spec, has_caught_up, now);
-        let is_failing = self.holds
-            && self
-                .replicas
-                .cache
-                .outage()
-                .as_ref()
-                .is_some_and(may_be_local);
+        // A Lease that has never had a holder shows that no replica has any copy.
+        let is_new_install = is_first_look && spec.holder_identity.is_none();
+        let outage = self.replicas.cache.outage();
+        let is_failing = self.holds && outage.as_ref().is_some_and(may_be_local);
         let must_yield = self.election.must_yield(is_failing, now) || self.is_stopping;
         if may_hold && (self.holds || !must_yield) {
             self.claim(lease, must_yield).await?;
+            if is_new_install {
+                self.replicas.update(ReplicaState::note_no_need_to_copy);
+            }
         }
         Ok(())
     }
@@ -91,17 +105,44 @@ impl LeaseTask {
     fn note_look(&mut self, outcome: &kube::Result<Lease>, began: Instant) {
         match outcome {
             Ok(lease) => {
+                self.missing_since = None;
+                self.annotations = Some(handover::own_annotations(lease));
                 self.adopt_floors(lease);
                 self.note_other_holder(lease);
             }
             // Nobody can publish a floor in a Lease that has been deleted.
-            Err(kube::Error::Api(status)) if status.is_not_found() => {}
+            Err(kube::Error::Api(status)) if status.is_not_found() => {
+                self.missing_since.get_or_insert(began);
+                self.annotations.get_or_insert_default();
+            }
             Err(_) => {
+                self.missing_since = None;
                 let now = Instant::now();
                 return self.replicas.update(|state| state.note_failed_look(now));
             }
         }
         self.replicas.update(|state| state.note_look(began));
+    }
+
+    fn must_restore(&self) -> bool {
+        let time_missing = self.missing_since.map(|since| since.elapsed());
+        !self.is_stopping && time_missing >= Some(DELAY_BEFORE_RESTORING)
+    }
+
+    /// Uses a server-side apply, because RBAC can limit an apply to one name, and a create to none.
+    async fn restore(&self) -> kube::Result<()> {
+        let patch = Patch::Apply(Lease {
+            metadata: ObjectMeta {
+                name: Some(self.name.clone()),
+                annotations: self.annotations.clone(),
+                ..ObjectMeta::default()
+            },
+            spec: None,
+        });
+        let params = patch_params();
+        api_error::within(REQUEST_TIMEOUT, self.api.patch(&self.name, &params, &patch)).await?;
+        tracing::info!("restored the Lease, which had been deleted");
+        Ok(())
     }
 
     fn adopt_floors(&self, lease: &Lease) {
@@ -138,7 +179,6 @@ impl LeaseTask {
         handover::add_floors(&mut lease, &added_floors);
 
         let spec = lease.spec.get_or_insert_default();
-        let is_first = spec.holder_identity.is_none();
         self.election.claim(spec, MicroTime(now));
         if must_yield {
             election::release(spec);
@@ -153,13 +193,7 @@ impl LeaseTask {
             let pending = &mut floors.pending;
             pending.retain(|item, version| added_floors.get(item) != Some(version));
         });
-        replicas.update(|state| {
-            state.note_holder(replicas.address, Instant::now());
-            // A Lease that has never had a holder shows that no replica has any copy.
-            if is_first {
-                state.note_no_need_to_copy();
-            }
-        });
+        replicas.update(|state| state.note_holder(replicas.address, Instant::now()));
         Ok(())
     }
 }
