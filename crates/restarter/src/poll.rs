@@ -20,8 +20,10 @@ const WATCH_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// With a service account, early polls must not use up the quota that the regular ones need.
 const MAX_EARLY_POLLS_IN_A_DAY: usize = 100;
 
-/// Asking the gateway is free, and often fails only while it starts.
+/// Asking the gateway is free, so a poll that has failed is soon repeated.
 const PAUSE_AFTER_FAILURE_OF_GATEWAY: Duration = Duration::from_secs(10);
+/// The gateway is installed with the restarter, so a failure this soon after the start is no fault.
+const TIME_FOR_GATEWAY_TO_START: Duration = Duration::from_mins(1);
 
 /// How to poll.
 #[derive(Clone)]
@@ -56,6 +58,7 @@ pub async fn run(
     let mut quota = QuotaLedger::new(Instant::now().into_std());
     let mut early_polls: Vec<Instant> = Vec::new();
     let mut is_early = false;
+    let gateway_is_due = Instant::now() + TIME_FOR_GATEWAY_TO_START;
     loop {
         let question = next_question(&polling.source, &watched).await;
         let vault_names = question.names.iter().map(|name| &name.vault);
@@ -77,8 +80,13 @@ pub async fn run(
         quota = updated_quota;
         let mut pause = polling.interval.max(outcome.min_interval);
         metrics.polled(outcome.catalog.is_ok(), outcome.requests, pause);
-        if outcome.catalog.is_err() && matches!(polling.source, VersionSource::Gateway(_)) {
+        if let (Err(error), VersionSource::Gateway(_)) = (&outcome.catalog, &polling.source) {
             pause = pause.min(PAUSE_AFTER_FAILURE_OF_GATEWAY);
+            if latest.borrow().catalog.is_none() && started < gateway_is_due {
+                tracing::info!(error = format!("{error:#}"), "waiting for the gateway");
+                tokio::time::sleep(pause).await;
+                continue;
+            }
         }
         early_polls.retain(|time| time.elapsed() < Duration::from_hours(24));
         let has_quota = !outcome.min_interval.is_zero();
