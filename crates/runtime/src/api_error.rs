@@ -14,8 +14,10 @@ pub fn describe(error: &(dyn Error + 'static)) -> String {
             parts.push(status.message.clone());
             break;
         }
-        // The text of a watch's error repeats the text of its cause.
-        if !(cause.is::<watcher::Error>() && cause.source().is_some()) {
+        // The text of each of these errors repeats the text of its cause.
+        let is_wrapper = cause.is::<watcher::Error>()
+            || matches!(cause.downcast_ref(), Some(kube::Error::Service(_)));
+        if !(is_wrapper && cause.source().is_some()) {
             parts.push(cause.to_string());
         }
     }
@@ -41,10 +43,16 @@ pub async fn within<T>(
 mod tests {
     use kube::core::Status;
 
-    use super::{describe, watcher};
+    use super::{Duration, describe, no_answer, watcher};
 
     fn forbidden() -> kube::Error {
         kube::Error::Api(Status::failure("pods is forbidden", "Forbidden").boxed())
+    }
+
+    #[test]
+    fn a_time_limit_is_named_once() {
+        let error = no_answer(Duration::from_secs(9));
+        assert_eq!(describe(&error), "no answer within 9 seconds");
     }
 
     #[test]
