@@ -48,7 +48,7 @@ fn workloads_are_rotated_and_listed_with_one_token_in_the_cluster() {
     gateway.kill(&gateway.await_pair());
     until("both items to be cached again", || {
         let report = op_injector("check --name onetoken -n onetoken-apps", "").out;
-        report.contains("pods could start; items in use, all cached: 2")
+        report.contains("could start again; items in use, all cached: 2")
     });
 
     gateway.upgrade(&rule_for("onetoken", "['y']"));

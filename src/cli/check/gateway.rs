@@ -12,27 +12,31 @@ use op_gateway::{Role, Status};
 
 use super::output::CheckReport;
 use super::pod_status::{container_statuses, failed_exit, waiting_message};
-use super::{admin_status, replicas, token_key};
+use super::{admin_status, outage, replicas, token_key};
 use crate::cli::codes;
+use crate::cli::gateway_viewer::GatewayName;
 use crate::cli::report::{ReportEntry, RowStatus};
 
 const CHECK: &str = "gateway";
 
-/// `name` is that of the gateway's objects. Returns the rules in force, if they can be read.
+/// `checked_namespace` is the namespace that the user asks about. Returns the rules in force, if
+/// they can be read.
 pub async fn check(
     client: &Client,
-    namespace: &str,
-    name: &str,
+    gateway: &GatewayName,
+    checked_namespace: Option<&str>,
     report: &mut CheckReport,
 ) -> Option<Rules> {
+    let GatewayName { namespace, name } = gateway;
     let result = Api::<Deployment>::namespaced(client.clone(), namespace)
         .get(name)
         .await;
     let what = format!("Deployment {namespace}/{name}");
-    if let Some(deployment) = report.value_or_report(CHECK, what, result) {
-        replicas::check(CHECK, &deployment, report);
+    let deployment = report.value_or_report(CHECK, what, result);
+    if let Some(deployment) = &deployment {
+        replicas::check(CHECK, deployment, report);
         // The old replicas of a stuck rollout stay ready, with their old token.
-        if let Some((secret, key)) = token_secret(&deployment) {
+        if let Some((secret, key)) = token_secret(deployment) {
             let secrets = Api::namespaced(client.clone(), namespace);
             token_key::check(&secrets, secret, key, CHECK, report).await;
         }
@@ -44,7 +48,12 @@ pub async fn check(
         .await;
     let what = format!("ConfigMap {namespace}/{name}");
     let object = report.value_or_report(CHECK, what, result)?;
-    Some(check_data(&object.data.unwrap_or_default(), report))
+    let rules = check_data(&object.data.unwrap_or_default(), report);
+    // With no replica, the API server's refusal would be retried until the time limit.
+    if deployment.as_ref().map(replicas::ready_replicas) > Some(0) {
+        outage::check(client, gateway, checked_namespace, report).await;
+    }
+    Some(rules)
 }
 
 /// The name and the key of the Secret from which a new replica gets its token.
@@ -148,28 +157,25 @@ fn assess_status(status: Status, namespace: &str, pod: &str) -> ReportEntry {
     if let Some(diagnostic) = status.role.and_then(explain_role) {
         return ReportEntry::one_line_finding(RowStatus::Warning, diagnostic);
     }
+    let role = status.role.unwrap_or(Role::Leader).label();
+    let last_read = status.seconds_since_contact.map_or_else(
+        || "never".to_owned(),
+        |seconds| format!("{seconds} seconds ago"),
+    );
+    let state = format!("({role}; last read {last_read})");
     match (status.error, status.vaults) {
         (Some(error), _) => {
             let advice = match status.cached_items {
-                Some(1..) => "pods get its cached copies, so do not stop all replicas at once",
-                _ => "check the chart's gateway values",
+                Some(1..) => "it holds cached items, so do not stop all replicas at once",
+                _ => "if 1Password is up, check the chart's gateway values",
             };
             let remedy = format!("{advice}, and see `kubectl -n {namespace} logs {pod}`");
-            let diagnostic = Diagnostic::new(error.code, error.cause).with_remedy(remedy);
-            ReportEntry::one_line_finding(RowStatus::Fault, diagnostic)
+            let diagnostic = Diagnostic::new(error.code, format!("{} {state}", error.cause));
+            ReportEntry::one_line_finding(RowStatus::Fault, diagnostic.with_remedy(remedy))
         }
         (None, Some(count)) => {
-            let last_time = status
-                .seconds_since_contact
-                .map(|seconds| format!(" (last {seconds} seconds ago)"));
-            let how = match status.role {
-                Some(Role::Follower) => " through the leader",
-                _ => "",
-            };
-            let message = format!(
-                "it reads 1Password{how}{}; vaults that its token sees: {count}",
-                last_time.unwrap_or_default()
-            );
+            let message =
+                format!("it reads 1Password {state}; vaults that its token sees: {count}");
             ReportEntry::statement(RowStatus::Ok, message)
         }
         (None, None) => {

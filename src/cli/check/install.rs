@@ -18,7 +18,7 @@ use op_runtime::tls::authority::Root;
 
 use super::output::CheckReport;
 use super::test_pods::Labels;
-use super::{gateway, outage, replicas, restarter};
+use super::{gateway, replicas, restarter};
 use crate::cli::codes;
 use crate::cli::gateway_viewer::GatewayName;
 use crate::cli::serve::{ALWAYS_VARIABLE, GATEWAY_VARIABLE, OPT_IN_VARIABLE, RESTARTER_VARIABLE};
@@ -197,11 +197,10 @@ pub async fn check(
             namespace: namespace.clone(),
             name: format!("{name}-gateway"),
         };
-        match gateway::check(client, namespace, &own.name, report).await {
+        match gateway::check(client, &own, checked_namespace, report).await {
             Some(rules) => install.gateway = KnownGateway::Rules(rules),
             None => install.are_values_known = false,
         }
-        outage::check(client, &own, checked_namespace, report).await;
     }
     if !install.restarter_namespaces.is_empty() {
         restarter::check(client, namespace, name, checked_namespace, report).await;

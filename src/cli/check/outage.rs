@@ -3,7 +3,7 @@
 use kube::Client;
 use op_contract::diagnostic::Diagnostic;
 use op_contract::gateway::versions::{Coverage, Purpose};
-use op_onepassword::catalog::GatewayCoverage;
+use op_onepassword::catalog::GatewayReport;
 use op_restarter::usage::{Inventory, PodDigest};
 use op_runtime::api_error;
 
@@ -33,7 +33,7 @@ pub async fn check(
     match gateway.ask(client, Purpose::Check, items).await {
         Ok(answer) => {
             let direct_pods = count_direct_pods(&inventory);
-            report.add(CHECK, assess(&answer.coverage, direct_pods));
+            report.add(CHECK, assess(&answer, direct_pods));
         }
         Err(error) if is_forbidden(&error) => {
             let role = gateway.needed_role();
@@ -57,35 +57,58 @@ fn count_direct_pods(inventory: &Inventory) -> usize {
     inventory.pods.values().filter(is_direct).count()
 }
 
-fn assess(coverage: &GatewayCoverage, direct_pods: usize) -> ReportEntry {
-    let total = coverage.names(|_| true).len();
-    let uncached = coverage.names(Coverage::depends_on_1password);
-    let lost = coverage.names(|item| matches!(item, Coverage::Refused | Coverage::Missing));
-    let mut reasons = Vec::new();
-    for (names, state) in [(uncached, "not cached"), (lost, "refused or missing")] {
+/// Each way in which an item can keep a pod from starting, with its remedy.
+const OBSTACLES: [(&[Coverage], &str, &str); 3] = [
+    (
+        &[Coverage::NotCached],
+        "not cached",
+        "an item is cached once a pod fetches it, or the restarter polls",
+    ),
+    (
+        &[Coverage::Expired],
+        "older than gateway.maxStale",
+        "raise gateway.maxStale",
+    ),
+    (
+        &[Coverage::Refused, Coverage::Missing],
+        "refused or missing",
+        "mend the rules or the items",
+    ),
+];
+
+fn assess(answer: &GatewayReport, direct_pods: usize) -> ReportEntry {
+    let total = answer.coverage.names(|_| true).len();
+    let (mut reasons, mut remedies) = (Vec::new(), Vec::new());
+    for (kinds, state, remedy) in OBSTACLES {
+        let names = answer.coverage.names(|item| kinds.contains(&item));
         if let Some(first) = names.first() {
             let (count, example) = (names.len(), first.to_string());
             reasons.push(format!(
                 "items in use that are {state}: {count} of {total}, such as {example:.120}"
             ));
+            remedies.push(remedy);
         }
     }
     if direct_pods > 0 {
         reasons.push(format!("pods that do not use the gateway: {direct_pods}"));
+        remedies.push("move their namespaces to the gateway");
     }
+    let when = match answer.fault {
+        Some(_) => "while 1Password is down",
+        None => "if 1Password went down now",
+    };
     if reasons.is_empty() {
-        let message = format!(
-            "if 1Password went down now, pods could start; items in use, all cached: {total}"
-        );
+        let message =
+            format!("{when}, running pods could start again; items in use, all cached: {total}");
         return ReportEntry::statement(RowStatus::Ok, message);
     }
-    let cause = format!(
-        "if 1Password went down now, some pods could not start ({})",
-        reasons.join("; ")
-    );
+    let reasons = reasons.join("; ");
+    let cause = format!("{when}, some running pods could not start again ({reasons})");
     let diagnostic = Diagnostic::new(codes::NOT_READY_FOR_OUTAGE, cause);
-    let remedy = "an item is cached once a pod fetches it, or the restarter polls";
-    ReportEntry::one_line_finding(RowStatus::Warning, diagnostic.with_remedy(remedy))
+    ReportEntry::one_line_finding(
+        RowStatus::Warning,
+        diagnostic.with_remedy(remedies.join("; ")),
+    )
 }
 
 #[cfg(test)]
@@ -93,19 +116,19 @@ mod tests {
     use op_contract::gateway::versions::PodAccount;
     use op_contract::item_path::ItemName;
 
-    use super::{Coverage, GatewayCoverage, RowStatus, assess};
+    use super::{Coverage, GatewayReport, RowStatus, assess};
 
     fn line(items: &[Coverage], direct_pods: usize) -> (RowStatus, String) {
-        let mut coverage = GatewayCoverage::default();
+        let mut answer = GatewayReport::new(String::new());
         for (number, item) in items.iter().enumerate() {
             let account = PodAccount {
                 namespace: "shop".into(),
                 service_account: "default".into(),
             };
             let name = ItemName::parse(&format!("op://v/i{number}")).unwrap();
-            coverage.insert(account, name, *item);
+            answer.coverage.insert(account, name, *item);
         }
-        let entry = assess(&coverage, direct_pods);
+        let entry = assess(&answer, direct_pods);
         (entry.status, entry.message)
     }
 
@@ -120,7 +143,7 @@ mod tests {
                 0,
                 "not cached: 1 of 2, such as op://v/i1",
             ),
-            (Coverage::Expired, 0, "not cached: 1 of 2"),
+            (Coverage::Expired, 0, "raise gateway.maxStale"),
             (Coverage::Refused, 0, "refused or missing: 1 of 2"),
             (Coverage::Cached, 3, "do not use the gateway: 3"),
         ] {

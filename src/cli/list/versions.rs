@@ -91,7 +91,7 @@ async fn ask_gateway(
     {
         Ok(report) => report,
         Err(error) if is_forbidden(&error) => bail!(
-            "you may not ask the gateway; have an administrator bind {} to you",
+            "you may not ask the gateway; if its name is right, have an administrator bind {} to you",
             gateway.needed_role()
         ),
         Err(error) => bail!(
