@@ -11,6 +11,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tokio::time::Instant;
 
 const LEASE_SECONDS: u16 = 10;
+/// A replica that lacks the others' copies waits this much longer, so that one that has them wins.
+const HANDICAP: Duration = Duration::from_secs(5);
 /// The fault may be the leader's own node, so another replica gets its turn after this time.
 const MAX_OUTAGE_OF_A_LEADER: Duration = Duration::from_mins(1);
 /// A leader that gives the Lease up sets this duration. It stays the holder, so that the followers
@@ -50,9 +52,18 @@ impl Election {
             _ => now,
         };
         self.last_seen = Some((lease.clone(), unchanged_since));
+        let mut expiry = Duration::from_secs(LEASE_SECONDS.into());
+        if !has_caught_up {
+            expiry += HANDICAP;
+        }
         holder_of(lease).is_none_or(|holder| holder == self.own_address)
             || (has_caught_up && lease.lease_duration_seconds == Some(RELEASED_SECONDS))
-            || now - unchanged_since >= Duration::from_secs(LEASE_SECONDS.into())
+            || now - unchanged_since >= expiry
+    }
+
+    /// While the API server is away, a live holder cannot renew either. So that time does not count.
+    pub fn note_failed_look(&mut self) {
+        self.last_seen = None;
     }
 
     /// `is_failing` says whether this replica leads and cannot reach 1Password.
@@ -95,7 +106,11 @@ mod tests {
         first.claim(&mut lease, in_1970(9));
         assert!(!second.may_hold(&lease, true, at(10)));
         assert!(!second.may_hold(&lease, true, at(19)));
+        assert!(!second.may_hold(&lease, false, at(20)));
         assert!(second.may_hold(&lease, true, at(20)));
+        assert!(second.may_hold(&lease, false, at(25)));
+        second.note_failed_look();
+        assert!(!second.may_hold(&lease, true, at(25)));
 
         second.claim(&mut lease, in_1970(20));
         assert!(!first.may_hold(&lease, true, at(21)));

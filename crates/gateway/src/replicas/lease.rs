@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{Patch, PostParams};
@@ -103,11 +103,13 @@ impl LeaseTask {
     }
 
     fn note_look(&mut self, outcome: &kube::Result<Lease>, began: Instant) {
+        if outcome.is_err() {
+            self.election.note_failed_look();
+        }
         match outcome {
             Ok(lease) => {
                 self.missing_since = None;
-                self.annotations = Some(handover::own_annotations(lease));
-                self.adopt_floors(lease);
+                self.adopt_annotations(lease);
                 self.note_other_holder(lease);
             }
             // Nobody can publish a floor in a Lease that has been deleted.
@@ -131,13 +133,17 @@ impl LeaseTask {
 
     /// Uses a server-side apply, because RBAC can limit an apply to one name, and a create to none.
     async fn restore(&self) -> kube::Result<()> {
+        let last_holder = self.replicas.state.borrow().holder();
         let patch = Patch::Apply(Lease {
             metadata: ObjectMeta {
                 name: Some(self.name.clone()),
                 annotations: self.annotations.clone(),
                 ..ObjectMeta::default()
             },
-            spec: None,
+            spec: Some(LeaseSpec {
+                holder_identity: last_holder.map(|address| address.to_string()),
+                ..LeaseSpec::default()
+            }),
         });
         let params = patch_params();
         api_error::within(REQUEST_TIMEOUT, self.api.patch(&self.name, &params, &patch)).await?;
@@ -145,7 +151,8 @@ impl LeaseTask {
         Ok(())
     }
 
-    fn adopt_floors(&self, lease: &Lease) {
+    fn adopt_annotations(&mut self, lease: &Lease) {
+        self.annotations = Some(handover::own_annotations(lease));
         self.replicas.floors.send_modify(|floors| {
             if floors.read(lease) {
                 self.replicas.cache.set_floors(floors.by_item());
@@ -165,7 +172,7 @@ impl LeaseTask {
 
     /// The write names the `resourceVersion` that was read, so only one of two replicas succeeds.
     async fn claim(&mut self, mut lease: Lease, must_yield: bool) -> kube::Result<()> {
-        let replicas = &self.replicas;
+        let replicas = self.replicas.clone();
         let (budget, now) = (replicas.cache.budget(), Timestamp::now());
         if !self.holds
             && let Some((saved, age)) = handover::read_budget(&lease, now)
@@ -188,7 +195,7 @@ impl LeaseTask {
         let written = api_error::within(REQUEST_TIMEOUT, write).await?;
 
         self.holds = true;
-        self.adopt_floors(&written);
+        self.adopt_annotations(&written);
         replicas.floors.send_modify(|floors| {
             let pending = &mut floors.pending;
             pending.retain(|item, version| added_floors.get(item) != Some(version));

@@ -70,7 +70,6 @@ pub struct ReplicaState {
     has_given_up_waiting: bool,
 }
 
-#[derive(Default)]
 struct Peer {
     /// This is `None` while the peer answers.
     silent_since: Option<Instant>,
@@ -141,7 +140,11 @@ impl ReplicaState {
     pub fn add_peer(&mut self, address: SocketAddr) -> bool {
         let is_new = address != self.own_address && !self.peers.contains_key(&address);
         if is_new {
-            self.peers.insert(address, Peer::default());
+            let peer = Peer {
+                silent_since: None,
+                has_more_copies: true,
+            };
+            self.peers.insert(address, peer);
         }
         is_new
     }
@@ -236,6 +239,12 @@ mod tests {
         let mut state = with_holder(1);
         assert_eq!(role_after(&mut state, 3), Role::Starting);
         assert_eq!(role_after(&mut state, 4), Role::Leader);
+
+        let mut called = with_holder(1);
+        called.add_peer(address(2));
+        assert_eq!(role_after(&mut called, 5), Role::Starting);
+        called.note_page(address(2), Role::CutOff, false);
+        assert_eq!(role_after(&mut called, 5), Role::Leader);
 
         let mut first = with_holder(1);
         first.note_no_need_to_copy();
