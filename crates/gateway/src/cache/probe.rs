@@ -44,7 +44,7 @@ impl<'a> Probe<'a> {
     }
 
     /// Never returns.
-    pub async fn run(mut self) {
+    pub async fn run(&mut self) {
         let upstream = &self.cache.upstream;
         // A replica that reads again may have stopped in an outage.
         if !self.cache.has_quota() && upstream.health.outage().is_none() {

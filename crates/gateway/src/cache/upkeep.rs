@@ -29,10 +29,12 @@ impl ItemCache {
             cache: &self,
             lanes: Lanes::new(self.has_quota()),
         };
+        // The probe keeps its pace when the Lease goes back and forth in an outage.
+        let mut probe = Probe::new(&self);
         loop {
             self.until_reader(true).await;
             tokio::select! {
-                () = Probe::new(&self).run() => {}
+                () = probe.run() => {}
                 () = upkeep.run() => {}
                 () = self.until_reader(false) => {}
             }

@@ -52,11 +52,16 @@ impl Lookup<'_> {
     }
 
     fn coverage_of(&self, listed: &ListedItem<'_>) -> Coverage {
-        match self.cache.last_known_item(listed) {
-            None => Coverage::NotCached,
-            Some(copy) if copy.item.is_older_than(listed.entry.version) => Coverage::Outdated,
-            Some(copy) if copy.confirmed_at.elapsed() >= self.cache.max_stale => Coverage::Expired,
-            Some(_) => Coverage::Cached,
+        let Some(copy) = self.cache.last_known_item(listed) else {
+            return Coverage::NotCached;
+        };
+        let is_outdated = copy.item.is_older_than(listed.entry.version);
+        let is_expired = copy.confirmed_at.elapsed() >= self.cache.max_stale;
+        match (is_outdated, is_expired) {
+            (true, true) => Coverage::NotCached,
+            (true, false) => Coverage::Outdated,
+            (false, true) => Coverage::Expired,
+            (false, false) => Coverage::Cached,
         }
     }
 

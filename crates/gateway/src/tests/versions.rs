@@ -121,6 +121,12 @@ async fn a_version_that_the_gateway_cannot_afford_to_read_is_marked() {
     let poll = request(Purpose::Poll, &[used("shop", "op://k8s-shop/db")]);
     let (answer, _) = gateway.versions(&poll).await;
     assert_eq!(answer.coverage, [Some(Coverage::Outdated)]);
+
+    advance(24 * 3600).await;
+    let (answer, _) = gateway
+        .versions(&request(Purpose::Check, &poll.items))
+        .await;
+    assert_eq!(answer.coverage, [Some(Coverage::NotCached)]);
 }
 
 #[tokio::test(start_paused = true)]
