@@ -91,18 +91,14 @@ fn assert_a_developer_can_list_with_the_viewers_role() {
 #[test]
 fn a_replica_that_missed_an_edit_gives_no_pod_the_version_that_the_restarter_has_replaced() {
     let (gateway, fixture) = start("floors", Upstream::Connect);
-    // The kubelet must not replace the frozen replica, whose old copy is what this is about.
-    let container = json!({"name": "gateway", "livenessProbe": {"failureThreshold": 1000}});
-    api::patch(
-        "/apis/apps/v1/namespaces/floors/deployments/floors-gateway",
-        &json!({"spec": {"template": {"spec": {"containers": [container]}}}}),
-    );
-    let [leader, follower] = gateway.await_pair();
-    assert_eq!(gateway.status(&follower)["cachedItems"], 1);
+    let [leader, follower] = gateway.restart_for_freezing();
+    until("the copy", || gateway.status(&follower)["cachedItems"] == 1);
     signal(replica_pid(&follower), "STOP");
     fixture.change("x", "2");
+    // A poll that the frozen replica had taken would hang for two minutes.
+    kubectl("delete pods -n floors -l app=floors-restarter").ok();
     fixture.await_value("web", "2");
-    let lease = "/apis/coordination.k8s.io/v1/namespaces/floors/leases/floors-gateway";
+    let lease = &gateway.lease_path();
     api::delete(lease);
     until("the Lease to be restored with its floor", || {
         api::text(lease).is_ok_and(|text| text.contains("floors-1") && text.contains("renewTime"))

@@ -59,7 +59,13 @@ fn sidecars_keep_their_files_and_all_recovers_after_a_minute_without_the_api_ser
     gateway.install.await_webhook();
     namespace.assert_gets_secret(&pod_with("afterwards", "op://v/i/a"));
     for pod in [&gateway.await_pair()[..], &[namespace.pod("reader")]].concat() {
-        let statuses = items(&pod["status"]["containerStatuses"]);
-        assert_eq!(statuses[0]["restartCount"], json!(0));
+        let lists = ["initContainerStatuses", "containerStatuses"].map(|list| &pod["status"][list]);
+        for status in lists
+            .into_iter()
+            .filter(|list| list.is_array())
+            .flat_map(items)
+        {
+            assert_eq!(status["restartCount"], json!(0), "{status}");
+        }
     }
 }

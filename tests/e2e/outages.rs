@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::harness::gateway::{GatewayInstall, replica_pid};
 use crate::harness::namespace::{Namespace, one_shot_pod};
 use crate::harness::outage::{Outage, add_waiting_pod, failure_of_pod, pod_with};
-use crate::harness::{api, kubectl, op_injector, signal};
-use crate::support::gateway::{Gateway, Upstream};
+use crate::harness::{api, op_injector, signal};
+use crate::support::gateway::Upstream;
 use crate::support::resolvers::account_with;
 use crate::support::{assert_mentions, until};
 
@@ -52,7 +52,9 @@ fn assert_pods_outlast(gateway: &GatewayInstall, namespace: &Namespace, outages:
         namespace.await_success(&cached);
         assert_eq!(namespace.shown(&cached, "app").env()["A"], "v.i.a.s3cret");
         let audit = gateway.audit_of(&namespace.name);
-        let audited = audit.iter().find(|line| line["pod"] == cached).unwrap();
+        let is_its_answer =
+            |line: &&Value| line["pod"] == cached && line["references"][0]["decision"] == "allowed";
+        let audited = audit.iter().find(is_its_answer).unwrap();
         assert_eq!(audited["references"][0]["stale"], true, "{outage:?}");
         if number == 0 {
             let report = check(gateway, &format!("-n {} {waiting}", namespace.name));
@@ -102,19 +104,22 @@ fn assert_pods_start_during(namespace: &Namespace, step: &str, disrupt: impl FnO
 fn the_cache_outlasts_restarts_upgrades_and_lost_replicas_in_an_outage() {
     let (mut gateway, namespace) = start("handover", Upstream::Connect);
     Outage::Status(503).begin(&gateway.store);
-    let first_pods = gateway.await_pair();
-    assert_pods_start_during(&namespace, "restart", || {
-        kubectl("rollout restart -n handover deployment/handover-gateway").ok();
-        gateway.await_pair();
-    });
+    let names = |gateway: &GatewayInstall| {
+        let pair = gateway.await_pair();
+        pair.map(|pod| pod["metadata"]["name"].clone())
+    };
+    let first = names(&gateway);
     gateway.set("maxStale", "23h");
     assert_pods_start_during(&namespace, "upgrade", || {
         gateway.upgrade(RULES);
         gateway.await_pair();
     });
-    let name_of = |pod: &Value| pod["metadata"]["name"].clone();
-    for pod in gateway.await_pair() {
-        assert!(!first_pods.iter().any(|old| name_of(old) == name_of(&pod)));
+    let upgraded = names(&gateway);
+    assert_pods_start_during(&namespace, "restart", || {
+        gateway.restart_for_freezing();
+    });
+    for (old, new) in [(&first, &upgraded), (&upgraded, &names(&gateway))] {
+        assert!(!new.iter().any(|name| old.contains(name)));
     }
 
     for (index, role) in ["leader", "follower"].into_iter().enumerate() {
@@ -169,6 +174,15 @@ fn rules_deletions_a_revoked_token_and_max_stale_end_serving_on_both_replicas() 
     assert_eq!(gateway.status(&gateway.await_pair()[0])["cachedItems"], 1);
 }
 
+/// The leader saves its budget at each renewal. The first renewal may have begun before this call.
+fn await_saved_budget(gateway: &GatewayInstall) {
+    let renewed_at = || api::get(&gateway.lease_path())["spec"]["renewTime"].take();
+    for _ in 0..2 {
+        let before = renewed_at();
+        until("a renewal", || renewed_at() != before);
+    }
+}
+
 #[test]
 fn crash_loops_and_missing_names_leave_the_other_teams_their_quota() {
     let own_items = (0..40).map(|number| format!("op://v/i{number}/a"));
@@ -202,7 +216,7 @@ fn crash_loops_and_missing_names_leave_the_other_teams_their_quota() {
     api::delete(&greedy.path("pods/looping"));
 
     for round in 0..2 {
-        Gateway::await_freshness();
+        await_saved_budget(&gateway);
         gateway.kill(&gateway.await_pair());
         let name = format!("after-crash-{round}");
         greedy.add("pods", &pod_asking_for(&name, &references[..40]));

@@ -107,6 +107,26 @@ impl GatewayInstall {
         api::text(&path).map(|text| yaml(&text)).unwrap_or_default()
     }
 
+    /// Restarts the replicas as `kubectl rollout restart` does, with a liveness probe that lets a test
+    /// freeze one for as long as it needs.
+    pub fn restart_for_freezing(&self) -> [Value; 2] {
+        let container = json!({"name": "gateway", "livenessProbe": {"failureThreshold": 1000}});
+        let annotations = json!({"kubectl.kubernetes.io/restartedAt": "2026-01-02T03:04:05Z"});
+        let template =
+            json!({"metadata": {"annotations": annotations}, "spec": {"containers": [container]}});
+        let (namespace, name) = (self.install.name, self.name());
+        api::patch(
+            &format!("/apis/apps/v1/namespaces/{namespace}/deployments/{name}"),
+            &json!({"spec": {"template": template}}),
+        );
+        self.await_pair()
+    }
+
+    pub fn lease_path(&self) -> String {
+        let (namespace, name) = (self.install.name, self.name());
+        format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{name}")
+    }
+
     /// Kills the replicas at the same moment, and waits until their containers run again.
     pub fn kill(&self, pods: &[Value]) {
         let container = |pod: &Value| pod["status"]["containerStatuses"][0].clone();
