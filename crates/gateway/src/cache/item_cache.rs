@@ -11,7 +11,6 @@ use op_runtime::metrics::set_gauge;
 
 use super::budget::Budget;
 use super::copies::{AttachmentKey, CachedItem, CachedTitles, Content, ItemIds};
-use super::items::ListedItem;
 use super::journal::Journal;
 use super::listing::Listing;
 use super::memory::{self, BoundedCache};
@@ -64,8 +63,8 @@ impl ItemCache {
         self.floors.store(Arc::new(floors));
     }
 
-    pub(super) fn floor_of(&self, listed: &ListedItem<'_>) -> Option<u64> {
-        let key = floor_key(listed.vault_id, &listed.entry.id);
+    pub(super) fn floor_of(&self, ids: &ItemIds) -> Option<u64> {
+        let key = floor_key(&ids.vault, &ids.item);
         self.floors.load().get(&key).copied()
     }
 

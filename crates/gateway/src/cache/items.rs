@@ -100,13 +100,13 @@ impl ItemCache {
         let cached = self.items.get(&listed.ids())?;
         listed.confirm(&cached);
         let current = listed.current(cached.item.clone(), cached.confirmed_at());
-        let is_below_floor = cached.item.is_older_than(self.floor_of(listed));
+        let is_below_floor = cached.item.is_older_than(self.floor_of(&listed.ids()));
         (listed.has_title_of(&cached.item) && !is_below_floor).then_some(current)
     }
 
     /// The version that a copy must have in order to count as current.
     fn required_version(&self, listed: &ListedItem<'_>) -> Option<u64> {
-        listed.entry.version.max(self.floor_of(listed))
+        listed.entry.version.max(self.floor_of(&listed.ids()))
     }
 
     /// Confirms the item's copy if there is one, or reads the item again if that is affordable.
