@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretSlice};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::listing::Listing;
+use super::listing::{Listing, ListingEntry};
 use super::memory::MemoryUse;
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -71,6 +71,13 @@ impl CachedItem {
 
     pub fn confirmed_at(&self) -> Instant {
         *self.listed_at.lock().expect("nothing panics with the lock")
+    }
+
+    /// Confirms the copy if a listing that was current at `time` shows its version.
+    pub fn confirm_if_listed(&self, entry: &ListingEntry, time: Instant) {
+        if entry.version.is_some() && entry.version == self.item.version {
+            self.confirm(time);
+        }
     }
 
     pub fn confirm(&self, time: Instant) {

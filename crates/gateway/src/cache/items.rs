@@ -46,9 +46,7 @@ impl ListedItem<'_> {
     }
 
     fn confirm(&self, cached: &CachedItem) {
-        if self.entry.version.is_some() && self.entry.version == cached.item.version {
-            cached.confirm(self.confirmed_at);
-        }
+        cached.confirm_if_listed(self.entry, self.confirmed_at);
     }
 
     fn current(&self, item: Arc<Item>, confirmed_at: Instant) -> CurrentItem {

@@ -37,10 +37,8 @@ impl ItemCache {
         self.items.retain(|ids, cached| {
             if ids.vault == vault_id
                 && let Some(entry) = listing.with_id(&ids.item)
-                && entry.version.is_some()
-                && entry.version == cached.item.version
             {
-                cached.confirm(listing.listed_at);
+                cached.confirm_if_listed(entry, listing.listed_at);
             }
             true
         });
